@@ -1,0 +1,47 @@
+# Needs only make and Python 3.11 or newer. Each target sets up what it uses in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: help lab app test lint lessons benchmark data
+
+help:  ## list these targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
+
+lab: $(VENV)/.lab  ## open the first lesson in JupyterLab
+	$(BIN)/jupyter lab notebooks/01_audit_your_own_model.ipynb $(ARGS)
+
+app: $(VENV)/.lab  ## serve the upload-and-audit app
+	$(BIN)/voila notebooks/app.ipynb $(ARGS)
+
+# A lesson's cells share a kernel, so each file stays on one worker.
+test: $(VENV)/.dev  ## run the tests, the doctests and the lessons
+	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval --nbval-current-env \
+		--numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+lint: $(VENV)/.dev  ## check style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lessons: $(VENV)/.dev  ## run the lessons and save their pictures (needs Chromium)
+	$(BIN)/python tools/refresh_lessons.py $(ARGS)
+
+benchmark: $(VENV)/.dev  ## print the speed table
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+data: $(VENV)/.lab  ## download the three public data sets
+	$(BIN)/python -c "from trustkit.datasets import *; compas(); football(); housing()"
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.lab: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[lab]"
+	touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[lab,dask,train,dev]"
+	touch $@ $(VENV)/.lab

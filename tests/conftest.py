@@ -1,0 +1,41 @@
+"""Skip whatever needs a data set that is not on this machine, and say how to get it."""
+
+import json
+
+import pytest
+
+from tests.repository import data_loaded_by
+from trustkit.datasets.downloads import cached_path
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "data(*names): needs these sets of trustkit.datasets")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for name in _data_needed_by(item):
+            if not cached_path(name).exists():
+                reason = f"the {name} data is missing: run `make data`, or set TRUSTKIT_DATA"
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nFailing, because tests were skipped under --no-skips.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _data_needed_by(item):
+    """A test says so with a marker, a lesson in its metadata, a doctest by calling the loader."""
+    if item.path.suffix == ".ipynb":
+        metadata = json.loads(item.path.read_bytes())["metadata"]
+        return metadata.get("trustkit", {}).get("data", [])
+    if isinstance(item, pytest.DoctestItem):
+        return data_loaded_by("".join(example.source for example in item.dtest.examples))
+    return [name for marker in item.iter_markers("data") for name in marker.args]

@@ -1,0 +1,36 @@
+"""Every Python example in the README and the manual runs, and every link between pages holds."""
+
+import re
+
+import pytest
+
+from tests.repository import ROOT, data_loaded_by
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+LOCAL_LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
+
+
+def examples(page):
+    """The page's Python blocks, padded so that a traceback gives the line in the page."""
+    text = page.read_text(encoding="utf-8")
+    return ["\n" * text.count("\n", 0, block.start(1)) + block[1] for block in BLOCK.finditer(text)]
+
+
+def with_its_data(page):
+    needs = pytest.mark.data(*data_loaded_by("".join(examples(page))))
+    return pytest.param(page, id=page.name, marks=needs)
+
+
+@pytest.mark.parametrize("page", [with_its_data(page) for page in PAGES if examples(page)])
+def test_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for example in examples(page):
+        exec(compile(example, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES + sorted(ROOT.glob("notebooks/*.md")), ids=lambda p: p.name)
+def test_links_lead_to_files(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    assert [link for link in LOCAL_LINK.findall(prose) if not (page.parent / link).exists()] == []
