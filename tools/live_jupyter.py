@@ -1,0 +1,198 @@
+"""Real Jupyter servers in real Chromium, for the browser tests, benchmarks and lesson pictures."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+
+PATIENCE = 180  # Seconds. Only a failure waits this long.
+SETTINGS = {
+    # Every cell stays in the page, however far it is scrolled.
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
+    "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
+}
+JUPYTER_OPTIONS = [
+    "--allow-root",
+    "--expose-app-in-browser",
+    "--LabApp.extension_manager=readonly",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--ServerApp.jpserver_extensions=jupyter_lsp=False",
+]
+
+
+def find_chromium() -> str | None:
+    """The browser named by TRUSTKIT_CHROMIUM, or else one on the PATH."""
+    names = [os.environ.get("TRUSTKIT_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, (shutil.which(name) for name in names if name)), None)
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """A headless browser that can resolve no host but this machine."""
+    path = find_chromium()
+    if path is None:
+        raise FileNotFoundError("Chromium is not on the PATH. Install it or set TRUSTKIT_CHROMIUM.")
+    with sync_playwright() as playwright:
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=path, args=[offline, "--disable-gpu"])
+
+
+def new_page(browser: Browser, *, width: int = 1400, height: int = 1200, scale: float = 1) -> Page:
+    page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
+    page.set_default_timeout(PATIENCE * 1000)
+    expect.set_options(timeout=PATIENCE * 1000 / 3)
+    return page
+
+
+@dataclass(frozen=True)
+class Server:
+    folder: Path
+    port: int
+    token: str
+
+    def url(self, path: str = "") -> str:
+        return f"http://127.0.0.1:{self.port}/{path}?token={self.token}"
+
+
+@contextmanager
+def serve(folder: Path, *, voila: Path | None = None) -> Iterator[Server]:
+    """Serve a folder by JupyterLab and Notebook 7, or one notebook by Voila, with own settings."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        server = Server(folder, probe.getsockname()[1], secrets.token_hex())
+    if voila:
+        command = ["voila", str(voila), "--Voila.ip=127.0.0.1", f"--token={server.token}"]
+    else:
+        command = ["jupyterlab", "--ip=127.0.0.1", "--ServerApp.port_retries=0", *JUPYTER_OPTIONS]
+    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-m", *command, "--no-browser", f"--port={server.port}"],
+            cwd=folder,
+            env=os.environ | _own_settings(Path(scratch)) | {"JUPYTER_TOKEN": server.token},
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            _wait_until_listening(process, server.port, Path(log.name))
+            yield server
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def _own_settings(scratch: Path) -> dict[str, str]:
+    for plugin, values in SETTINGS.items():
+        path = scratch / "settings" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    return {
+        "JUPYTERLAB_SETTINGS_DIR": str(scratch / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(scratch / "workspaces"),
+        "JUPYTER_CONFIG_DIR": str(scratch / "config"),
+        "JUPYTER_RUNTIME_DIR": str(scratch / "runtime"),
+        "JUPYTER_PREFER_ENV_PATH": "1",
+    }
+
+
+def _wait_until_listening(process: subprocess.Popen, port: int, log: Path) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as client:
+            if client.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+    raise RuntimeError(f"The server did not start:\n{log.read_text()}")
+
+
+def wait_until_drawn(page: Page) -> None:
+    """Wait until every figure on the page is painted, and raise if one could not be."""
+    page.wait_for_function(
+        """() => !document.querySelector('.trustkit-figures[data-state=waiting]')
+            && [...document.querySelectorAll('.trustkit-figures[data-state=drawn]')].every(
+                (el) => el.bokehDocument.views_manager.roots.every((view) => view.is_idle))"""
+    )
+    page.evaluate("new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))")
+    if failures := page.locator(".trustkit-figures[data-state=failed]").all_inner_texts():
+        raise RuntimeError(failures[0])
+
+
+class LiveNotebook:
+    """A notebook that is open in JupyterLab (``app="lab"``) or in Notebook 7 (``"notebook"``)."""
+
+    PANEL = "window.jupyterapp.shell.currentWidget"
+
+    def __init__(self, page: Page, server: Server, name: str, *, app: str = "lab") -> None:
+        self.page = page
+        page.goto(server.url(f"doc/tree/{name}" if app == "lab" else f"notebooks/{name}"))
+        self._wait_for_kernel()
+
+    def _wait_for_kernel(self) -> None:
+        self.page.wait_for_function(
+            """() => window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel
+                ?.connectionStatus === 'connected'"""
+        )
+        self.page.evaluate(f"{self.PANEL}.sessionContext.session.kernel.info")
+        self.page.evaluate("window.jupyterapp.restored.then(() => {})")
+        self.page.evaluate("window.jupyterapp.shell.collapseLeft()")
+
+    def command(self, name: str, **arguments: object) -> None:
+        script = "([name, args]) => window.jupyterapp.commands.execute(name, args).then(() => {})"
+        self.page.evaluate(script, [name, arguments])
+
+    def run(self, index: int) -> list[dict[str, Any]]:
+        """Run a cell, wait for its figures, and return its outputs. An error in it is raised."""
+        self.page.evaluate(f"{self.PANEL}.content.activeCellIndex = {index}")
+        self.command("notebook:run-cell")
+        outputs = self.page.evaluate(f"{self.PANEL}.model.cells.get({index}).toJSON().outputs")
+        for position, output in enumerate(outputs):
+            if output["output_type"] == "error":
+                raise RuntimeError(f"Cell {index} failed:\n" + "\n".join(output["traceback"]))
+            if holds_figures(output):
+                self.output(index, position).locator(".trustkit-figures").first.wait_for()
+        wait_until_drawn(self.page)
+        return outputs
+
+    def output(self, index: int, position: int = 0) -> Locator:
+        cell = self.page.locator(".jp-Notebook .jp-Cell").nth(index)
+        return cell.locator(".jp-OutputArea-output").nth(position)
+
+    def evaluate(self, expression: str) -> str:
+        """The repr of a Python expression in the notebook's kernel."""
+        reply = self.page.evaluate(
+            f"""async (value) => (await {self.PANEL}.sessionContext.session.kernel.requestExecute(
+                {{code: '', silent: true, user_expressions: {{value}}}}).done).content""",
+            expression,
+        )["user_expressions"]["value"]
+        if reply["status"] != "ok":
+            raise RuntimeError(f"{expression} raised {reply['ename']}: {reply['evalue']}")
+        return reply["data"]["text/plain"]
+
+    def reload(self) -> None:
+        self.command("docmanager:save")
+        self.page.reload()
+        self._wait_for_kernel()
+        self.page.locator(".trustkit-figures").first.wait_for()
+        wait_until_drawn(self.page)
+
+    def close(self) -> None:
+        self.page.evaluate(f"{self.PANEL}.sessionContext.shutdown()")
+        self.page.close()
+
+
+def holds_figures(output: dict[str, Any]) -> bool:
+    """Whether an output is one of trustkit's figures or explorers, which name themselves so."""
+    data = output.get("data", {})
+    is_widget = "application/vnd.jupyter.widget-view+json" in data
+    return is_widget and data["text/plain"].startswith(("<Figure", "<Explorer"))
