@@ -1,0 +1,162 @@
+"""One small table, saved in the ways that people save tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from trustkit.inputs import files
+from trustkit.inputs.files import read_table
+
+CLEAN = "city,income,p,y\nZürich,1200.5,0.125,1\nKöln,-80,0.8,0\nNA,,0.05,1\n"
+EXPECTED = pd.DataFrame(
+    {
+        "city": ["Zürich", "Köln", "NA"],
+        "income": [1200.5, -80, np.nan],
+        "p": [0.125, 0.8, 0.05],
+        "y": [1, 0, 1],
+    }
+)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+SAME_TABLE = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1200", "1.200"),
+    "thousands spaces": GERMAN.replace("1200", "1\u00a0200"),
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "spaces after separators": CLEAN.replace(",", ", "),
+    "blank rows": "\n" + CLEAN.replace("\nKöln", "\n,,,\n  \nKöln") + ",,,\n\n",
+    "title": "Forecasts, spring\n\n" + CLEAN,
+    "padded title": "Forecasts;;;\nSource:;our model;;\n" + GERMAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "leading separator": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "percent sign": CLEAN.replace("0.125", "12.5%"),
+    "missing spelled out": CLEAN.replace("NA,,", "NA,#N/A,"),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, saved_as="utf-8", **options):
+        (tmp_path / "table.CSV").write_bytes(text.encode(saved_as))
+        return read_table(tmp_path / "table.CSV", **options)
+
+    return read
+
+
+@pytest.mark.parametrize("variant", SAME_TABLE)
+def test_text_variants_give_the_clean_table(read, variant):
+    pd.testing.assert_frame_equal(read(SAME_TABLE[variant]), EXPECTED)
+
+
+def test_parquet(tmp_path):
+    EXPECTED.to_parquet(tmp_path / "table.parquet")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table.parquet"), EXPECTED)
+
+
+def test_excel_with_a_title_and_a_second_sheet(tmp_path):
+    path = tmp_path / "table.xlsx"
+    table = EXPECTED.assign(day=pd.to_datetime(["2024-01-02"] * 3), wet=[True, False, True])
+    with pd.ExcelWriter(path) as workbook:
+        table.to_excel(workbook, sheet_name="rows", index=False, startrow=2, startcol=1)
+        workbook.sheets["rows"]["A1"] = "Forecasts"
+        pd.DataFrame({"note": ["draft"]}).to_excel(workbook, sheet_name="notes")
+    with pytest.raises(ValueError, match=r"sheets \['rows', 'notes'\]. Choose one with sheet="):
+        read_table(path)
+    assert read_table(path, sheet="rows").astype(object).equals(table.astype(object))
+
+
+@pytest.mark.parametrize("separator, decimal", [(",", "."), (";", ","), ("\t", ".")])
+def test_random_numbers_come_back_to_the_last_bit(read, separator, decimal):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(300, 2)) * 10.0 ** rng.integers(-20, 20, (300, 2)))
+    table.columns = ["a", "b"]
+    assert read(table.to_csv(sep=separator, decimal=decimal, index=False)).equals(table)
+
+
+@pytest.mark.parametrize(
+    "text, message, options, first_value",
+    [
+        ("a;b\n1,234;x\n5,678;y", "line 2: '1,234'.*decimal=", {"decimal": ","}, 1.234),
+        ("a;b\n1.234;x\n5;y", "line 2: '1.234'.*decimal=", {"decimal": ","}, 1234),
+        ('a,b\n"1,234",x\n5,y', "line 2: '1,234'.*decimal=", {"decimal": "."}, 1234),
+        ("a,b\n3+,x\n1,y\n2,z", r"line 2: '3\+'.*text_columns=", {"text_columns": ["a"]}, "3+"),
+        ("a,b\n$3,x\n$1,y", r"2 of 2 values are not plain", {"text_columns": "a"}, "$3"),
+        ("0,1\n0.2,0.8\n0.3,0.7", "Line 1 should name.*header_line=", {"header_line": 1}, 0.2),
+        ("p\n0,5\n0,25", "Line 2 should name", {"separator": ";"}, 0.5),
+        (
+            "a,b\n01/02/2024,x\n03/04/2024,y",
+            "day or the month first.*line 2: '01/02/2024'.*date_format=",
+            {"date_format": "%d/%m/%Y"},
+            pd.Timestamp("2024-02-01"),
+        ),
+    ],
+)
+def test_an_ambiguity_is_named_and_an_option_settles_it(read, text, message, options, first_value):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+    assert read(text, **options).iloc[0, 0] == first_value
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("", "The file is empty"),
+        ("a,b\n", "no rows below its header on line 1"),
+        ("x,1,0.5\ny,2,0.25\n", "Line 1 should name the columns"),
+        ("a,,c\n1,2,3\n4,5,6\n", "Line 2 should name the columns"),
+        ("a,a\n1,2\n", "two columns the name 'a'"),
+        (CLEAN + "Bern,3", "Line 5 has 2 fields, but the header on line 1 has 4"),
+        (CLEAN + "Bern,3,0,5,1", "Line 5 has 5 fields"),
+        (CLEAN + '"Bern,3,0.5,1\nGraz,1,0.5,1', "Line 5 cannot be split"),
+        (CLEAN + "Total,1120.5,0.975,2", "Line 5 says 'Total'"),
+        (CLEAN + '\n"Be\nrn",1,0.5,1\nGraz,#DIV/0!,0.5,1', "'income'.*line 8: '#DIV/0!'"),
+        (GERMAN + "Bern;3;0.5;1", "decimal mark ','.*line 5: '0.5'"),
+        ("a,b\n2024-01-02,x\n2024-02-30,y", "not dates.*line 3: '2024-02-30'"),
+    ],
+)
+def test_a_broken_table_is_refused_with_its_line(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y"])
+def test_dates_are_read_when_one_of_them_shows_the_order(read, form):
+    days = pd.to_datetime(["2024-02-01", "2024-03-28"])
+    assert read("day\n" + "\n".join(days.strftime(form)))["day"].tolist() == days.tolist()
+
+
+def test_codes_keep_their_digits(read):
+    table = read("zip,id\n01067,12345678901234567\n80331,1\n")
+    assert table.iloc[0].tolist() == ["01067", "12345678901234567"]
+
+
+def test_unnamed_row_labels_and_classes_named_by_numbers(read):
+    table = read(",y,0,1\n7,1,0.25,0.75\n9,0,0.5,0.5\n")
+    assert table.iloc[0].to_dict() == {"column 1": 7, "y": 1, "0": 0.25, "1": 0.75}
+
+
+def test_another_encoding_must_be_named(read):
+    with pytest.raises(ValueError, match=r"not utf-8 text.*encoding='cp1252'"):
+        read(CLEAN, saved_as="cp1252")
+    assert read(CLEAN, saved_as="cp1252", encoding="cp1252").equals(EXPECTED)
+
+
+def test_a_file_over_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(files, "MAX_MEGABYTES", 0)
+    with pytest.raises(ValueError, match="over the limit"):
+        read(CLEAN)
+
+
+@pytest.mark.parametrize("name", ["table.xlsx", "table.parquet", "table.pdf"])
+def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
+    (tmp_path / name).write_text(CLEAN, encoding="utf-8")
+    with pytest.raises(ValueError, match=name):
+        read_table(tmp_path / name)
