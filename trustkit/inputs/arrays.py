@@ -1,0 +1,145 @@
+"""Lists, NumPy, pandas, polars, xarray and tensors, brought to one form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from trustkit.inputs.checks import plain, require
+from trustkit.inputs.limits import require_row_count
+
+
+def unwrap(values: Any) -> Any:
+    """Polars objects as pandas, tensors and masked arrays as NumPy; anything else unchanged."""
+    if hasattr(values, "detach"):
+        tensor = values.detach()
+        return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
+    if type(values).__module__.partition(".")[0] in ("polars", "pyarrow"):
+        return values.to_pandas()
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    return values
+
+
+def as_floats(values: Any, name: str) -> np.ndarray:
+    """A fresh float array, with NaN for whatever the user's library calls missing."""
+    values = unwrap(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have the same number of values in every row.") from error
+    if array.ndim:
+        require_row_count(len(array), name)
+    if array.dtype.kind in "biuf":
+        return array.astype(float)
+    if array.dtype.kind in "cmM":
+        raise ValueError(f"{name} must hold real numbers, but its type is {array.dtype}.")
+    cells = np.atleast_1d(array).astype(object)
+    numbers = pd.to_numeric(pd.Series(cells.ravel()), errors="coerce")
+    floats = numbers.to_numpy(float, copy=True, na_value=np.nan).reshape(cells.shape)
+    require(~np.isnan(floats) | pd.isna(cells), name, "be numbers", cells, "Convert the column.")
+    return floats.reshape(array.shape)
+
+
+def as_column(values: Any, name: str) -> np.ndarray:
+    """One float per row, from shape (n,) or (n, 1)."""
+    array = drop_single_column(as_floats(values, name))
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have shape (n,), one value per row, but has {array.shape}.")
+    return array
+
+
+def drop_single_column(array: np.ndarray) -> np.ndarray:
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
+
+
+def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Floats of `shape`, from one value for each row or one that all rows share."""
+    array = as_floats(values, name)
+    if len(shape) == 1:
+        array = drop_single_column(array)
+    if array.shape not in (shape, shape[1:], ()):
+        raise ValueError(
+            f"{name} must have shape {shape}, or be the same for all rows, but has {array.shape}."
+        )
+    return np.broadcast_to(array, shape).copy()
+
+
+def as_table(values: Any, name: str) -> pd.DataFrame:
+    """A DataFrame whose columns keep their types. Unnamed columns are numbered from 0."""
+    values = unwrap(values)
+    if isinstance(values, xr.Dataset):
+        if len(values.sizes) != 1:
+            raise ValueError(f"{name} must have one dimension, but has {list(values.sizes)}.")
+        values = {key: variable.to_numpy() for key, variable in values.data_vars.items()}
+    elif isinstance(values, xr.DataArray) and values.ndim in (1, 2):
+        values = values.to_pandas()
+    elif isinstance(values, Mapping):
+        row_labels({f"{name}[{key!r}]": column for key, column in values.items()})
+        values = {key: unwrap(column) for key, column in values.items()}
+    elif hasattr(values, "__dlpack__"):
+        values = np.asarray(values)
+    try:
+        table = pd.DataFrame(values)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{name} must be a column or a table of rows: {error}") from error
+    require_row_count(len(table), name)
+    return table.infer_objects()
+
+
+def column_names(values: Any) -> list[Any] | None:
+    """The names that a table gives its columns, if it gives any."""
+    values = unwrap(values)
+    if isinstance(values, xr.DataArray) and values.ndim == 2:
+        values = values.to_pandas()
+    if not isinstance(values, pd.DataFrame) or values.columns.equals(
+        pd.RangeIndex(values.shape[1])
+    ):
+        return None
+    return [plain(name) for name in values.columns]
+
+
+def as_text(value: Any) -> str:
+    """A label as text, so that 1 and 1.0 are one category."""
+    value = plain(value)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def row_labels(arguments: Mapping[str, Any]) -> pd.Index | None:
+    """The row labels that the arguments share, or None if none of them has any."""
+    indexes = {name: _index_of(values) for name, values in arguments.items()}
+    labelled = [(name, index) for name, index in indexes.items() if index is not None]
+    if not labelled:
+        return None
+    first_name, first = labelled[0]
+    for name, index in labelled[1:]:
+        if len(index) == len(first) and not index.equals(first):
+            require(
+                index.to_numpy(object) == first.to_numpy(object),
+                f"The index of {name}",
+                f"be the same as the index of {first_name}",
+                index.to_numpy(object),
+                "Align the rows with .loc or .reindex, or pass .to_numpy() to pair them in order.",
+            )
+    return first
+
+
+def _index_of(values: Any) -> pd.Index | None:
+    if isinstance(values, pd.Series | pd.DataFrame):
+        return _savable(values.index)
+    if isinstance(values, xr.DataArray | xr.Dataset) and values.sizes:
+        dim = next(iter(values.sizes))
+        if dim not in values.indexes or values[dim].attrs.get("labels") == "positions":
+            return None  # our own results number the rows that came without labels
+        return _savable(values.indexes[dim])
+    return values.row_index if hasattr(type(values), "row_index") else None
+
+
+def _savable(index: pd.Index) -> pd.Index:
+    """The labels in a type that netCDF holds: numbers, times or text."""
+    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
+        index = index.tz_convert(None)
+    labels = pd.Index(index.to_numpy(), tupleize_cols=False).infer_objects()
+    return labels if labels.dtype.kind in "iufM" else pd.Index(labels.map(str), dtype=object)

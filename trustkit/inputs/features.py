@@ -1,0 +1,203 @@
+"""Audit features: a table of numbers, dates and categories as one float array."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from trustkit.inputs.arrays import as_floats, as_table, as_text
+from trustkit.inputs.checks import require_finite, warn
+from trustkit.inputs.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
+
+Kind = Literal["number", "date", "category"]
+UNSEEN = -1
+_DAY = pd.Timedelta(days=1)
+_EPOCH = pd.Timestamp(0, tz="UTC", unit="s")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the columns are. A category is stored as its code, a date as days since 1970."""
+
+    names: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+    categories: tuple[tuple[str, ...], ...]  # empty for numbers and dates
+
+    @property
+    def is_category(self) -> np.ndarray:
+        return np.array([kind == "category" for kind in self.kinds], dtype=bool)
+
+    def encode(self, x: Any, *, name: str = "x", nan_policy: str = "raise") -> np.ndarray:
+        """New rows as floats. Named columns are matched by name; an unseen category is -1."""
+        return self._encode(self._select(as_table(x, name), name), name, nan_policy)
+
+    def _select(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
+        given = _names(table, name)
+        is_named = given != _default_names(len(given))
+        if is_named and set(self.names) <= set(given):
+            return table.iloc[:, [given.index(column) for column in self.names]]
+        was_named = self.names != _default_names(len(self.names))
+        if len(given) != len(self.names) or (is_named and was_named):
+            came = list(given) if is_named else f"shape {table.shape}"
+            raise ValueError(f"{name} must have the columns {list(self.names)}, but has {came}.")
+        return table
+
+    def _encode(self, table: pd.DataFrame, name: str, nan_policy: str) -> np.ndarray:
+        values = np.empty(table.shape)
+        for j, (kind, categories) in enumerate(zip(self.kinds, self.categories, strict=True)):
+            column, label = table.iloc[:, j], f"Column {self.names[j]!r} of {name}"
+            if kind == "category":
+                values[:, j] = _codes(column, categories)
+            else:
+                values[:, j] = _days(column, label) if kind == "date" else _numbers(column, label)
+            require_finite(values[:, j], label, nan_policy)
+        return values
+
+    def to_variables(self) -> dict[str, Any]:
+        owners = [j for j, categories in enumerate(self.categories) for _ in categories]
+        variables = {
+            "feature": ("feature", np.array(self.names)),
+            "feature_kind": ("feature", np.array(self.kinds)),
+        }
+        if owners:
+            names = [category for categories in self.categories for category in categories]
+            variables["category_name"] = ("category", np.array(names))
+            variables["category_feature"] = ("category", np.array(owners))
+        return variables
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Columns":
+        names = tuple(dataset["feature"].values.tolist())
+        categories: list[tuple[str, ...]] = [()] * len(names)
+        if "category_name" in dataset:
+            labels, owners = dataset["category_name"].values, dataset["category_feature"].values
+            categories = [tuple(labels[owners == j].tolist()) for j in range(len(names))]
+        return cls(names, tuple(dataset["feature_kind"].values.tolist()), tuple(categories))
+
+
+@dataclass(frozen=True)
+class Features:
+    """Rows of audit features: `values` has one column for each of `columns`."""
+
+    values: np.ndarray
+    columns: Columns
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> "Features":
+        return Features(self.values[rows], self.columns)
+
+    def to_variables(self) -> dict[str, Any]:
+        return {"x": (("sample", "feature"), self.values), **self.columns.to_variables()}
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Features":
+        return cls(dataset["x"].values, Columns.from_dataset(dataset))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows with their categories and dates restored."""
+        restored: dict[str, Any] = {}
+        for j, name in enumerate(self.columns.names):
+            column, kind = self.values[:, j], self.columns.kinds[j]
+            if kind == "category":
+                categories = pd.Index(self.columns.categories[j])
+                restored[name] = pd.Categorical.from_codes(column.astype(int), categories)
+            else:
+                restored[name] = as_dates(column) if kind == "date" else column
+        return pd.DataFrame(restored)
+
+
+def as_features(
+    x: Any, *, name: str = "x", nan_policy: str = "raise", as_categories: bool = False
+) -> Features:
+    """Read the user's table. Text, booleans and categorical types are categories."""
+    if isinstance(x, Features):
+        return x
+    table = as_table(x, name)
+    if table.shape[1] == 0:
+        raise ValueError(f"{name} must have at least one column, but has none.")
+    require_within(table.shape[1], MAX_COLUMNS, f"columns in {name}", "Choose those that matter.")
+    names = _names(table, name)
+    series = [table.iloc[:, j] for j in range(len(names))]
+    kinds = tuple("category" if as_categories else _kind(column) for column in series)
+    categories = tuple(
+        _categories(column, label) if kind == "category" else ()
+        for column, label, kind in zip(series, names, kinds, strict=True)
+    )
+    columns = Columns(names, kinds, categories)
+    return Features(columns._encode(table, name, nan_policy), columns)
+
+
+def as_dates(days: Any) -> Any:
+    return pd.to_datetime(np.round(np.asarray(days) * 86_400), unit="s")
+
+
+def warn_of_identifiers(features: Features) -> None:
+    """A column that names each row says nothing about any other row."""
+    n_rows = len(features)
+    if n_rows < 50:
+        return
+    for j, name in enumerate(features.columns.names):
+        column, kind = features.values[:, j], features.columns.kinds[j]
+        if kind == "date" or (column[:50] % 1).any() or len(np.unique(column[:50])) < 45:
+            continue
+        is_serial = np.ptp(column) < 10 * n_rows or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
+        n_distinct = len(np.unique(column))
+        if is_serial and n_distinct >= 0.95 * n_rows and not (column % 1).any():
+            first = features[:1].to_frame().iloc[0, j]
+            warn(
+                f"Column {name!r} looks like an identifier: {n_distinct} distinct values in "
+                f"{n_rows} rows (the first is {as_text(first)!r}). Leave it out of x, unless its "
+                "order means something."
+            )
+
+
+def _default_names(n_columns: int) -> tuple[str, ...]:
+    return tuple(f"x{j + 1}" for j in range(n_columns))
+
+
+def _names(table: pd.DataFrame, name: str) -> tuple[str, ...]:
+    names = tuple(str(column) for column in table.columns)
+    if names in (tuple(map(str, range(len(names)))), ("",)):
+        return _default_names(len(names))
+    if repeated := sorted({column for column in names if names.count(column) > 1}):
+        raise ValueError(f"{name} must name each column once, but repeats {repeated}. Rename them.")
+    return names
+
+
+def _kind(column: pd.Series) -> Kind:
+    found = pd.api.types.infer_dtype(column, skipna=True)
+    if found in ("datetime64", "datetime", "date", "period"):
+        return "date"
+    is_number = re.match("integer|floating|decimal|mixed-integer-float|timedelta|complex", found)
+    return "number" if is_number else "category"
+
+
+def _categories(column: pd.Series, name: str) -> tuple[str, ...]:
+    values = pd.Categorical(column).remove_unused_categories().categories
+    remedy = "If it is an identifier, leave it out; otherwise group its rare categories."
+    require_within(len(values), MAX_CATEGORIES, f"categories in column {name!r}", remedy)
+    return tuple(dict.fromkeys(as_text(value) for value in values))
+
+
+def _codes(column: pd.Series, categories: tuple[str, ...]) -> np.ndarray:
+    position, distinct = pd.factorize(column)
+    code_of = {category: code for code, category in enumerate(categories)}
+    codes = [code_of.get(as_text(value), UNSEEN) for value in distinct]
+    return np.array([*codes, np.nan])[position]  # factorize puts missing values at -1
+
+
+def _numbers(column: pd.Series, label: str) -> np.ndarray:
+    return as_floats(column / _DAY if column.dtype.kind == "m" else column, label)
+
+
+def _days(column: pd.Series, label: str) -> np.ndarray:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if _kind(column) != "date" and column.notna().any():
+        raise ValueError(f"{label} must hold dates, but holds {column.dtype}. Use pd.to_datetime.")
+    return as_floats((pd.to_datetime(column, utc=True) - _EPOCH) / _DAY, label)

@@ -1,0 +1,73 @@
+"""What makes a Dataset one of ours, and the check on one that comes back."""
+
+import json
+from importlib.metadata import version
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+FORMAT = 1
+_VERSION = version("trustkit-calibration")
+_MAKERS = {
+    "tessellation": "tessellate",
+    "regions": "merge_regions or another partition",
+    "scored": "score_regions or trust_regions",
+    "audit": "audit",
+    "elce_test": "elce_test",
+    "recalibrator": "to_dataset",
+}
+
+
+def stamp(dataset: xr.Dataset, kind: str) -> xr.Dataset:
+    """Mark a finished result with its kind, and with what a later cut would change."""
+    return dataset.assign_attrs(
+        trustkit_format=FORMAT,
+        trustkit_result=kind,
+        trustkit_version=_VERSION,
+        trustkit_sizes=json.dumps(dict(sorted(dataset.sizes.items()))),
+        trustkit_variables=json.dumps(sorted(map(str, dataset.data_vars))),
+    )
+
+
+def check_result(dataset: Any, *kinds: str) -> str:
+    """Return the result's kind, having checked that it is whole and one of `kinds`."""
+    wanted = " or ".join(_MAKERS.get(kind, kind) for kind in kinds) or "trustkit"
+    if not isinstance(dataset, xr.Dataset):
+        raise TypeError(f"Expected a Dataset from {wanted}, but got a {type(dataset).__name__}.")
+    attrs = dataset.attrs
+    if attrs.get("trustkit_format", FORMAT) > FORMAT:
+        raise ValueError(
+            f"This result has format {attrs['trustkit_format']}, newer than the format {FORMAT} "
+            f"that trustkit {_VERSION} reads. Upgrade trustkit."
+        )
+    if not {"trustkit_format", "trustkit_result"} <= attrs.keys():
+        raise ValueError(f"This Dataset is not a trustkit result. Pass one from {wanted}.")
+    kind = str(attrs["trustkit_result"])
+    if kinds and kind not in kinds:
+        raise ValueError(f"Expected a result of {wanted}, but got one of {_MAKERS.get(kind)}.")
+    _require_whole(dataset)
+    return kind
+
+
+def _require_whole(dataset: xr.Dataset) -> None:
+    remedy = "Its parts refer to each other by position, so pass the whole result."
+    for dim, size in json.loads(dataset.attrs["trustkit_sizes"]).items():
+        if dataset.sizes.get(dim) != size:
+            raise ValueError(
+                f"This result was cut, as by isel or sel: {dim!r} had {size} entries "
+                f"and has {dataset.sizes.get(dim, 'none')}. {remedy}"
+            )
+    for counter in ("region", "cell", "node", "position"):
+        if counter in dataset.coords and (np.diff(dataset[counter].values) <= 0).any():
+            raise ValueError(f"This result was reordered along {counter!r}. {remedy}")
+    if lost := set(json.loads(dataset.attrs["trustkit_variables"])) - set(dataset.variables):
+        raise ValueError(f"This result has lost the variables {sorted(lost)}. {remedy}")
+
+
+def draw_seed(rng: Any) -> int:
+    """One integer that stands for `rng`, so that a saved result can repeat its draws."""
+    if isinstance(rng, Integral) and 0 <= int(rng) < 2**63:
+        return int(rng)
+    return int(np.random.default_rng(rng).integers(2**63))

@@ -1,0 +1,1 @@
+"""Calibration measures and tests, computed from sums over rows."""

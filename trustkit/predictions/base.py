@@ -1,0 +1,172 @@
+"""What every kind of prediction must know about itself."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from trustkit.inputs.arrays import as_column
+
+Family = Literal["location", "spread", "event", "coverage"]
+Metric = Callable[[Any, Any], np.ndarray]
+
+
+class Aspect(NamedTuple):
+    """One way of being wrong: a column of the residuals.
+
+    With z the normal score of the outcome, the residual is z for "location", (z² - 1) / √2
+    for "spread", and happened (0 or 1) minus its chance for "event" and "coverage".
+    `output` is the column of `Prediction.expected` that it speaks of.
+    """
+
+    name: str
+    family: Family
+    output: int = 0
+
+
+class Prediction(ABC):
+    """A predictive distribution for each row.
+
+    A kind keeps its numbers in `_arrays`, rows first, and all else in `_settings`, as JSON
+    values. Selecting rows and saving then work for every kind. Methods that take `y` want it
+    as `encode` returns it.
+    """
+
+    kinds: ClassVar[dict[str, type["Prediction"]]] = {}
+    metrics: ClassVar[dict[str, Metric]]  # the first is the default
+
+    def __init_subclass__(cls) -> None:
+        Prediction.kinds[cls.__name__] = cls
+
+    def __init__(
+        self, arrays: dict[str, np.ndarray], row_index: pd.Index | None, **settings: Any
+    ) -> None:
+        for array in arrays.values():
+            array.flags.writeable = False  # checked once, so they must not change
+        self._arrays, self._row_index, self._settings = arrays, row_index, settings
+
+    @property
+    def row_index(self) -> pd.Index | None:
+        """The user's row labels, if the numbers came with any."""
+        return self._row_index
+
+    def __len__(self) -> int:
+        return len(next(iter(self._arrays.values())))
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The prediction for some rows, chosen by position, slice or mask."""
+        rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        index = None if self._row_index is None else self._row_index[rows]
+        arrays = {name: array[rows] for name, array in self._arrays.items()}
+        return self._assemble(arrays, index, self._settings)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self)} rows)"
+
+    @classmethod
+    def _assemble(
+        cls, arrays: dict[str, np.ndarray], row_index: pd.Index | None, settings: dict[str, Any]
+    ) -> Self:
+        """Build from parts that are already checked."""
+        prediction = cls.__new__(cls)
+        Prediction.__init__(prediction, arrays, row_index, **settings)
+        return prediction
+
+    @property
+    @abstractmethod
+    def aspects(self) -> tuple[Aspect, ...]:
+        """What each column of the residuals measures."""
+
+    @abstractmethod
+    def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Shape (row, aspect), with mean zero if the prediction is calibrated."""
+
+    @abstractmethod
+    def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+        """Residuals of calibrated outcomes: float32, shape (row, aspect, resample)."""
+
+    @abstractmethod
+    def expected(self) -> np.ndarray:
+        """The predicted mean of `observed`, shape (row, output)."""
+
+    @abstractmethod
+    def coordinates(self) -> dict[str, np.ndarray]:
+        """A few named numbers per row, close together for rows that are predicted alike."""
+
+    @abstractmethod
+    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        """The per-row numbers from which `measures.summary` builds this kind's measures."""
+
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        """The outcomes in the units of `expected`."""
+        return y.reshape(len(y), -1)
+
+    def chances(self) -> np.ndarray:
+        """The probability of each event aspect, shape (row, aspect); 0 for other families."""
+        return self.expected()
+
+    def residual_variance(self) -> np.ndarray:
+        """The variance of `residuals` if the prediction is calibrated."""
+        chances = self.chances()
+        return chances * (1 - chances)
+
+    def encode(self, y: Any) -> np.ndarray:
+        """The user's outcomes as floats, with NaN where one is missing."""
+        return as_column(y, "y")
+
+    def recode(self, y: np.ndarray, source: "Prediction") -> np.ndarray:
+        """Outcomes that `source` encoded, as this prediction would have encoded them."""
+        return y
+
+    def impossible(self, y: np.ndarray) -> np.ndarray:
+        """The rows whose outcome was given probability zero."""
+        return np.zeros(len(y), dtype=bool)
+
+    def missing(self) -> np.ndarray:
+        """The rows with NaN or infinity, which `nan_policy="omit"` let in."""
+        finite = [np.isfinite(a).reshape(len(a), -1).all(axis=1) for a in self._arrays.values()]
+        return ~np.all(finite, axis=0)
+
+    def split(self) -> tuple[Self, Self]:
+        """A guide, which may shape regions and kernels, and a judge, which gives residuals."""
+        return self, self
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:  # noqa: B027 - most kinds have none
+        """Warn if the outcomes suggest that the prediction was entered wrongly."""
+
+    def looks_transposed(self, n_rows: int) -> bool:
+        return any(array.shape[1:] == (n_rows,) for array in self._arrays.values())
+
+    def to_variables(self, prefix: str) -> dict[str, Any]:
+        """Dataset variables from which `from_dataset` rebuilds the prediction."""
+        header = {"kind": type(self).__name__, "arrays": list(self._arrays), **self._settings}
+        variables: dict[str, Any] = {prefix: ((), json.dumps(header))}
+        for name, array in self._arrays.items():
+            dims = ("sample", *(f"{prefix}_axis{axis}" for axis in range(1, array.ndim)))
+            variables[f"{prefix}_{name}"] = (dims, array)
+        return variables
+
+    @staticmethod
+    def from_dataset(dataset: xr.Dataset, prefix: str) -> "Prediction":
+        header = json.loads(dataset[prefix].item())
+        arrays = {name: dataset[f"{prefix}_{name}"].values.view() for name in header.pop("arrays")}
+        return Prediction.kinds[header.pop("kind")]._assemble(arrays, None, header)
+
+
+def require_prediction(value: Any, name: str) -> None:
+    if not isinstance(value, Prediction):
+        raise TypeError(
+            f"{name} must say what kind of prediction it is, but is a bare {type(value).__name__}. "
+            "Wrap it in tk.Probabilities, tk.Normal, tk.Ensemble, tk.Interval or tk.Distribution."
+        )
+
+
+def simulate_events(chances: np.ndarray, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """Happened minus chance, for independent events with `chances` of shape (row, 1)."""
+    threshold = chances.astype(np.float32)[:, :, None]
+    draws = rng.random((len(chances), 1, n_resamples), dtype=np.float32)
+    return np.subtract(draws < threshold, threshold, out=draws)

@@ -1,0 +1,69 @@
+"""How far apart two models' predictions are, row by row."""
+
+import numpy as np
+import xarray as xr
+
+from trustkit.inputs.arrays import row_labels
+from trustkit.inputs.checks import require_choice
+from trustkit.predictions.base import Prediction, require_prediction
+from trustkit.predictions.numeric import Numeric
+from trustkit.predictions.rows import require_same_rows
+
+
+def distance(
+    prediction: Prediction,
+    reference: Prediction,
+    *,
+    metric: str | None = None,
+    members: str = "half",
+) -> xr.DataArray:
+    """The distance between two predictions of each row; NaN where either is missing.
+
+    Numbers: "squared_wasserstein" (default), "wasserstein_2", "wasserstein_1", and between
+    normals "hellinger". For normals the default is (μ₁ - μ₂)² + (σ₁ - σ₂)², equation 4 of Walker,
+    Bien and Hanebeck, "Voronoi Trust Regions for Local Calibration Testing in Supervised Machine
+    Learning Models"; with several outputs the squared Bures distance replaces the second term.
+    Classes: "total_variation" (default) and "hellinger". Intervals: "squared_ends", the mean
+    squared gap between their ends.
+
+    An `Ensemble` lends the first half of its members, which leaves the rest to test the regions.
+    `members="all"` uses all of them, for distances that will not be used to make regions.
+
+    >>> from trustkit import Normal
+    >>> distance(Normal([0.0], std=1), Normal([3.0], std=5)).values
+    array([25.])
+    """
+    pair = {"prediction": prediction, "reference": reference}
+    for name, value in pair.items():
+        require_prediction(value, name)
+    require_choice(members, "members", ("half", "all"))
+    require_same_rows(pair)
+    index = row_labels(pair)
+    metrics = _shared_kind(prediction, reference).metrics
+    metric = metric or next(iter(metrics))
+    require_choice(metric, "metric", metrics)
+    if members == "half":
+        prediction, reference = prediction.split()[0], reference.split()[0]
+    known = ~(prediction.missing() | reference.missing())
+    values = np.full(len(known), np.nan)
+    if known.any():
+        rows = slice(None) if known.all() else known
+        values[rows] = metrics[metric](prediction[rows], reference[rows])
+    coords = {"metric": metric, "members": members} | ({} if index is None else {"sample": index})
+    return xr.DataArray(values, coords, dims="sample", name="distance")
+
+
+def _shared_kind(a: Prediction, b: Prediction) -> type[Prediction]:
+    if isinstance(a, Numeric) and isinstance(b, Numeric):
+        if a.outputs != b.outputs:
+            raise ValueError(
+                "prediction and reference must have the same outputs, "
+                f"but have {a.outputs or 'one'} and {b.outputs or 'one'}."
+            )
+        return type(a) if type(a) is type(b) else Numeric
+    if type(a) is not type(b):
+        raise ValueError(
+            f"There is no distance between {type(a).__name__} and {type(b).__name__}. "
+            "Give two predictions of one kind, or pass your own numbers to merge_regions."
+        )
+    return type(a)

@@ -1,0 +1,177 @@
+"""Normal predictions of one or several outputs."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from trustkit.inputs.arrays import (
+    as_floats,
+    as_table,
+    column_names,
+    drop_single_column,
+    per_row,
+    row_labels,
+)
+from trustkit.inputs.checks import require, require_finite, warn
+from trustkit.inputs.limits import MAX_CLASSES, require_within
+from trustkit.predictions import covariance
+from trustkit.predictions.base import Metric
+from trustkit.predictions.numeric import Numeric, normal_log_density
+
+_MEDIAN_ABSOLUTE_SCORE = special.ndtri(0.75)
+
+
+def squared_wasserstein(a: "Normal", b: "Normal") -> np.ndarray:
+    if a.outputs:
+        return ((a.mean - b.mean) ** 2).sum(axis=1) + covariance.squared_bures(a.cov, b.cov)
+    return (a.mean - b.mean) ** 2 + (a.std - b.std) ** 2
+
+
+def wasserstein_2(a: "Normal", b: "Normal") -> np.ndarray:
+    return np.sqrt(squared_wasserstein(a, b))
+
+
+def wasserstein_1(a: "Normal", b: "Normal") -> np.ndarray:
+    """The mean of |shift + stretch * Z|, a folded normal."""
+    if a.outputs:
+        raise ValueError('metric="wasserstein_1" needs one output. Use "wasserstein_2".')
+    shift, stretch = abs(a.mean - b.mean), abs(a.std - b.std)
+    ratio = shift / np.maximum(np.sqrt(2) * stretch, 1e-9 * shift + 1e-300)
+    return stretch * np.sqrt(2 / np.pi) * np.exp(-(ratio**2)) + shift * special.erf(ratio)
+
+
+def hellinger(a: "Normal", b: "Normal") -> np.ndarray:
+    pooled, shift = (a.cov + b.cov) / 2, (a.expected() - b.expected())[:, :, None]
+    log_a, log_b, log_pooled = (np.linalg.slogdet(cov)[1] for cov in (a.cov, b.cov, pooled))
+    separation = (shift.mT @ np.linalg.solve(pooled, shift))[:, 0, 0]
+    log_overlap = (log_a + log_b) / 4 - log_pooled / 2 - separation / 8
+    return np.sqrt(-np.expm1(log_overlap.clip(max=0)))
+
+
+class Normal(Numeric):
+    """A normal distribution for each row.
+
+    `mean` has shape (n,), or (n, outputs) for several outputs. Give exactly one of `std`, `var`
+    and `cov`, for each row or once for all. `nan_policy="omit"` lets rows be missing.
+
+    >>> Normal([1.0, 2.0], var=4).std
+    array([2., 2.])
+    """
+
+    metrics: ClassVar[dict[str, Metric]] = {
+        "squared_wasserstein": squared_wasserstein,
+        "wasserstein_2": wasserstein_2,
+        "wasserstein_1": wasserstein_1,
+        "hellinger": hellinger,
+    }
+
+    def __init__(
+        self,
+        mean: Any,
+        *,
+        std: Any = None,
+        var: Any = None,
+        cov: Any = None,
+        nan_policy: str = "raise",
+    ) -> None:
+        given = {k: v for k, v in {"std": std, "var": var, "cov": cov}.items() if v is not None}
+        if len(given) != 1:
+            raise ValueError(
+                f"Normal needs exactly one of std=, var= and cov=, but got {[*given]}."
+            )
+        [(name, spread)] = given.items()
+        centre = drop_single_column(as_floats(mean, "mean"))
+        if centre.ndim not in (1, 2):
+            raise ValueError(f"mean must have shape (n,) or (n, outputs), but has {centre.shape}.")
+        require_finite(centre, "mean", nan_policy)
+        outputs = []
+        if centre.ndim == 2:
+            require_within(centre.shape[1], MAX_CLASSES, "outputs", "Is mean transposed?")
+            numbered = [f"y{j + 1}" for j in range(centre.shape[1])]
+            outputs = [str(output) for output in column_names(mean) or numbered]
+        is_shared = np.ndim(spread) < centre.ndim + (name == "cov")
+        index = row_labels({"mean": mean} if is_shared else {"mean": mean, name: spread})
+        arrays = _spread_arrays(name, _by_name(spread, outputs, name), centre.shape, nan_policy)
+        super().__init__({"mean": centre, **arrays}, index, outputs=outputs, given=name)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._arrays["mean"]
+
+    @property
+    def std(self) -> np.ndarray:
+        return self._arrays["std"]
+
+    @property
+    def cov(self) -> np.ndarray:
+        """Shape (n, outputs, outputs)."""
+        if "cov" in self._arrays:
+            return self._arrays["cov"]
+        variances = self.std.reshape(len(self), -1, 1) ** 2
+        return variances * np.eye(variances.shape[1])
+
+    def encode(self, y: Any) -> np.ndarray:
+        if not self.outputs:
+            return super().encode(y)
+        outcomes = as_floats(_by_name(y, self.outputs, "y"), "y")
+        if outcomes.shape[1:] != self.mean.shape[1:]:
+            raise ValueError(
+                f"y must have the shape of mean, {self.mean.shape}, but has {outcomes.shape}."
+            )
+        return outcomes
+
+    def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        z = (y - self.mean) / self.std
+        if "cov" not in self._arrays:
+            return z
+        # Of all ways to decorrelate, this keeps each score closest to its own output.
+        whiten = covariance.matrix_power(covariance.correlations(self.cov), -0.5)
+        return (whiten @ z[:, :, None])[:, :, 0]
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        if not self.outputs:
+            return normal_log_density(y, self.mean, self.std)
+        error = (y - self.mean)[:, :, None]
+        squared = (error.mT @ np.linalg.solve(self.cov, error))[:, 0, 0]
+        return -0.5 * (squared + np.linalg.slogdet(2 * np.pi * self.cov)[1])
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return self.mean[:, None] + self.std[:, None] * special.ndtri(levels)
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:
+        if self._settings["given"] != "std" or len(y) < 20:
+            return
+        error = abs(y - self.mean) / _MEDIAN_ABSOLUTE_SCORE
+        as_std, as_variance = np.median(error / self.std), np.median(error / np.sqrt(self.std))
+        if not 1 / 2 < as_std < 2 and 2 / 3 < as_variance < 3 / 2:
+            warn(
+                f"std may hold variances: over {len(y)} rows the errors are {as_std:.2g} times "
+                f"std, but {as_variance:.2g} times its square root (the first value is "
+                f"{self.std.flat[0]:.4g}). If so, pass var= instead of std=."
+            )
+
+
+def _spread_arrays(
+    name: str, spread: Any, shape: tuple[int, ...], nan_policy: str
+) -> dict[str, np.ndarray]:
+    if name == "cov" and len(shape) == 2:
+        cov = per_row(spread, name, (*shape, shape[1]))
+        require_finite(cov, name, nan_policy)
+        covariance.require_covariances(cov)
+        return {"std": np.sqrt(np.diagonal(cov, axis1=1, axis2=2)), "cov": cov}
+    if name == "cov" and np.shape(spread)[-2:] == (1, 1):
+        spread = as_floats(spread, name).squeeze()
+    values = per_row(spread, name, shape)
+    require_finite(values, name, nan_policy)
+    remedy = 'If it is a code for "missing", use NaN; if it is a logarithm, take np.exp.'
+    require(~(values <= 0), name, "be positive", values, remedy)
+    return {"std": values if name == "std" else np.sqrt(values)}
+
+
+def _by_name(values: Any, outputs: list[str], name: str) -> Any:
+    """A table that names the outputs, with its columns put in their order."""
+    names = [str(column) for column in column_names(values) or []]
+    if name == "cov" or not outputs or sorted(names) != sorted(outputs):
+        return values
+    return as_table(values, name).iloc[:, [names.index(output) for output in outputs]]

@@ -1,0 +1,132 @@
+"""Predictions of a number. They are all judged on one scale: the outcome's normal score."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from trustkit.predictions.base import Aspect, Metric, Prediction
+
+LARGEST_SCORE = 38.0  # a tail probability further out rounds to zero
+_N_QUANTILES = 200
+
+
+def squared_wasserstein(a: "Numeric", b: "Numeric") -> np.ndarray:
+    return _quantile_gap(a, b, power=2)
+
+
+def wasserstein_2(a: "Numeric", b: "Numeric") -> np.ndarray:
+    return np.sqrt(_quantile_gap(a, b, power=2))
+
+
+def wasserstein_1(a: "Numeric", b: "Numeric") -> np.ndarray:
+    return _quantile_gap(a, b, power=1)
+
+
+def _quantile_gap(a: "Numeric", b: "Numeric", power: int) -> np.ndarray:
+    """The integral of |quantile of a - quantile of b| ** power; exact between samples."""
+    edges = np.union1d(a.quantile_edges(), b.quantile_edges())
+    levels, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
+    step = max(1, 2**20 // len(levels))
+    blocks = (slice(start, start + step) for start in range(0, len(a), step))
+    gaps = (abs(a[rows].quantiles(levels) - b[rows].quantiles(levels)) for rows in blocks)
+    return np.concatenate([gap**power @ widths for gap in gaps])
+
+
+class Numeric(Prediction):
+    """A distribution over numbers, with a mean, a spread and quantiles."""
+
+    metrics: ClassVar[dict[str, Metric]] = {
+        "squared_wasserstein": squared_wasserstein,
+        "wasserstein_2": wasserstein_2,
+        "wasserstein_1": wasserstein_1,
+    }
+
+    @property
+    @abstractmethod
+    def mean(self) -> np.ndarray:
+        """Each row's predicted mean."""
+
+    @property
+    @abstractmethod
+    def std(self) -> np.ndarray:
+        """Each row's predicted standard deviation."""
+
+    @abstractmethod
+    def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Φ⁻¹ of the outcome's PIT: standard normal if the prediction is calibrated."""
+
+    @abstractmethod
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        """The log-likelihood of each outcome."""
+
+    @abstractmethod
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        """Shape (row, level)."""
+
+    def quantile_edges(self) -> np.ndarray:
+        """Levels from 0 to 1, between which the quantile function changes little."""
+        return np.r_[0, special.ndtr(np.linspace(-5, 5, _N_QUANTILES - 1)), 1]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs, if there are several."""
+        return self._settings.get("outputs", [])
+
+    @property
+    def aspects(self) -> tuple[Aspect, ...]:
+        suffixes = [f" of {name}" for name in self.outputs] or [""]
+        return tuple(
+            aspect
+            for j, suffix in enumerate(suffixes)
+            for aspect in (
+                Aspect(f"bias{suffix}", "location", j),
+                Aspect(f"spread{suffix}", "spread", j),
+            )
+        )
+
+    def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        z = self.normal_scores(y, rng).reshape(len(y), -1)
+        return np.stack([z, (z**2 - 1) / np.sqrt(2)], axis=2).reshape(len(y), -1)
+
+    def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+        residuals = np.empty((len(self), len(self.aspects), n_resamples), dtype=np.float32)
+        z, spread = residuals[:, 0::2], residuals[:, 1::2]
+        z[:] = rng.standard_normal(z.shape, dtype=np.float32)
+        np.square(z, out=spread)
+        spread -= 1
+        spread *= np.float32(np.sqrt(0.5))
+        return residuals
+
+    def chances(self) -> np.ndarray:
+        return np.zeros((len(self), len(self.aspects)))
+
+    def residual_variance(self) -> np.ndarray:
+        return np.ones((len(self), len(self.aspects)))
+
+    def expected(self) -> np.ndarray:
+        return self.mean.reshape(len(self), -1)
+
+    def coordinates(self) -> dict[str, np.ndarray]:
+        if self.outputs:
+            return {f"predicted {name}": self.mean[:, j] for j, name in enumerate(self.outputs)}
+        return {"predicted mean": self.mean, "predicted std": self.std}
+
+    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        terms = {
+            "squared_error": ((self.observed(y) - self.expected()) ** 2).sum(axis=1),
+            "surprise": -self.log_density(y),
+            "nees": (residuals[:, 0::2] ** 2).mean(axis=1),
+        }
+        return terms if self.outputs else {**terms, "variance": self.std**2}
+
+
+def scores_from_tails(below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """Normal scores from whichever tail is smaller, since 1 - tiny rounds to 1."""
+    z = special.ndtri(np.minimum(below, above))
+    return np.where(below < above, z, -z).clip(-LARGEST_SCORE, LARGEST_SCORE)
+
+
+def normal_log_density(y: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+    return -0.5 * ((y - mean) / std) ** 2 - np.log(std) - 0.5 * np.log(2 * np.pi)

@@ -1,0 +1,189 @@
+"""Class probabilities, for two classes or several."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels
+from trustkit.inputs.checks import plain, require, require_choice, require_finite
+from trustkit.inputs.limits import MAX_CLASSES, require_within
+from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
+from trustkit.predictions.outcomes import class_codes
+
+_FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
+
+
+def total_variation(a: "Probabilities", b: "Probabilities") -> np.ndarray:
+    return abs(a.table - b.table_for(a.classes)).sum(axis=1) / 2
+
+
+def hellinger(a: "Probabilities", b: "Probabilities") -> np.ndarray:
+    return np.sqrt(((np.sqrt(a.table) - np.sqrt(b.table_for(a.classes))) ** 2).sum(axis=1) / 2)
+
+
+class Probabilities(Prediction):
+    """The probability of each class, shape (n, classes), or of one of two, shape (n,).
+
+    `classes` names the columns; a DataFrame's own columns do so too, and otherwise they are
+    0, 1, ... Of two classes the second is the positive one: a single column is its probability,
+    and bias is stated for it. `positive` names another. Rows that miss a sum of 1 by rounding are
+    rescaled. `nan_policy="omit"` lets rows be missing.
+
+    >>> Probabilities([0.2, 0.9], classes=["dry", "rain"]).table.round(1)
+    array([[0.8, 0.2],
+           [0.1, 0.9]])
+    """
+
+    metrics: ClassVar[dict[str, Metric]] = {
+        "total_variation": total_variation,
+        "hellinger": hellinger,
+    }
+
+    def __init__(
+        self, p: Any, classes: Any = None, *, positive: Any = None, nan_policy: str = "raise"
+    ) -> None:
+        values = as_floats(p, "p")
+        if values.ndim not in (1, 2):
+            raise ValueError(f"p must have shape (n,) or (n, classes), but has {values.shape}.")
+        is_single = drop_single_column(values).ndim == 1
+        n_classes = 2 if is_single else values.shape[1]
+        require_within(n_classes, MAX_CLASSES, "classes", "Is p transposed?")
+        require_finite(values, "p", nan_policy)
+        _require_probabilities(values, is_single)
+        names = _class_names(classes, None if is_single else column_names(p), n_classes)
+        positive = _as_label(positive)
+        against_rest = is_single and classes is None and positive not in (None, 0, 1)
+        if against_rest:
+            names = [f"not {positive}", positive]
+        elif positive is not None:
+            require_choice(positive, "positive", names)
+            if n_classes > 2:
+                raise ValueError(f"positive needs two classes, but there are {n_classes}.")
+        super().__init__(
+            {"p": np.where(np.isfinite(values), values.clip(0, 1), np.nan)},
+            row_labels({"p": p}),
+            classes=names,
+            positive=1 if positive is None else names.index(positive),
+            against_rest=against_rest,
+        )
+
+    @property
+    def p(self) -> np.ndarray:
+        """The probabilities, shaped as given."""
+        return self._arrays["p"]
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(self._settings["classes"])
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """Shape (n, classes), each row summing to 1."""
+        p = drop_single_column(self.p)
+        if p.ndim == 2:
+            return p / p.sum(axis=1, keepdims=True)
+        return np.column_stack([1 - p, p] if self._settings["positive"] else [p, 1 - p])
+
+    def table_for(self, classes: list[Any]) -> np.ndarray:
+        """`table`, with its columns in the order of `classes`."""
+        if set(classes) != set(self.classes):
+            raise ValueError(f"The classes must agree, but are {classes} and {self.classes}.")
+        return self.table[:, [self.classes.index(label) for label in classes]]
+
+    @property
+    def tracked(self) -> list[int]:
+        """The classes that have a residual: of two, one says all."""
+        n_classes = len(self.classes)
+        return [self._settings["positive"]] if n_classes == 2 else list(range(n_classes))
+
+    @property
+    def aspects(self) -> tuple[Aspect, ...]:
+        names = self.classes
+        return tuple(Aspect(f"class {names[k]}", "event", j) for j, k in enumerate(self.tracked))
+
+    def encode(self, y: Any) -> np.ndarray:
+        return class_codes(y, self.classes, against_rest=self._settings["against_rest"])
+
+    def recode(self, y: np.ndarray, source: Prediction) -> np.ndarray:
+        codes = [self.classes.index(label) for label in source._settings["classes"]]
+        return np.array(codes, dtype=float)[y.astype(int)]
+
+    def expected(self) -> np.ndarray:
+        return self.table[:, self.tracked]
+
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        return (y[:, None] == self.tracked).astype(float)
+
+    def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.observed(y) - self.expected()
+
+    def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+        if len(self.tracked) == 1:
+            return simulate_events(self.expected(), n_resamples, rng)
+        draws = rng.random((len(self), 1, n_resamples), dtype=np.float32)
+        at_most = draws < self.table.cumsum(axis=1).astype(np.float32)[:, :, None]
+        at_most[:, -1] = True
+        at_most[:, 1:] ^= at_most[:, :-1].copy()  # now one-hot
+        return at_most - self.table.astype(np.float32)[:, :, None]
+
+    def _chance_of(self, y: np.ndarray) -> np.ndarray:
+        return self.table[np.arange(len(y)), y.astype(int)]
+
+    def impossible(self, y: np.ndarray) -> np.ndarray:
+        return self._chance_of(y) == 0
+
+    def coordinates(self) -> dict[str, np.ndarray]:
+        if len(self.tracked) == 1:
+            return {"predicted probability": self.expected()[:, 0]}
+        return {f"probability of {name}": self.table[:, k] for k, name in enumerate(self.classes)}
+
+    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        confidence, correct = self.table.max(axis=1), (self.table.argmax(axis=1) == y).astype(float)
+        is_binary = len(self.tracked) == 1
+        with np.errstate(divide="ignore"):
+            surprise = -np.log(self._chance_of(y))
+        return {
+            "squared_error": (residuals**2).sum(axis=1),
+            "surprise": surprise,
+            "confidence": confidence,
+            "correct": correct,
+            "forecast": self.expected()[:, 0] if is_binary else confidence,
+            "happened": self.observed(y)[:, 0] if is_binary else correct,
+        }
+
+
+def _require_probabilities(values: np.ndarray, is_single: bool) -> None:
+    known = np.where(np.isfinite(values), values, np.nan)
+    outside = (known < -_FLOAT_SLACK) | (known > 1 + _FLOAT_SLACK)
+    if outside.any():
+        require(~outside, "p", "be between 0 and 1", values, _guess_scale(values[outside]))
+    if not is_single:
+        total = known.sum(axis=1)
+        rounding = min(0.005 * values.shape[1], 0.05) + _FLOAT_SLACK  # two decimals
+        remedy = "Give one row per sample and a column for every class. Is p transposed?"
+        require(~(abs(total - 1) > rounding), "The row sums of p", "be 1", total, remedy)
+
+
+def _guess_scale(outside: np.ndarray) -> str:
+    if outside.min() > 0 and outside.max() <= 100:
+        return "If these are percentages, divide by 100; if logits, apply expit or softmax."
+    if (outside == np.round(outside)).all() and len(np.unique(outside)) <= 3:
+        return 'If it is a code for "missing", use NaN with nan_policy="omit".'
+    return "If these are logits, apply scipy.special.expit or softmax."
+
+
+def _as_label(label: Any) -> Any:
+    label = plain(label)
+    return label if label is None or isinstance(label, str | int | float) else str(label)
+
+
+def _class_names(classes: Any, columns: list[Any] | None, n_classes: int) -> list[Any]:
+    own = None if columns is None else [_as_label(name) for name in columns]
+    if classes is None:
+        names = own or list(range(n_classes))
+    else:
+        names = [_as_label(name) for name in np.asarray(classes, dtype=object).ravel()]
+    if len(set(names)) != n_classes or len(names) != n_classes:
+        raise ValueError(f"classes must be {n_classes} distinct names, but are {names}.")
+    return own if own and set(own) == set(names) else names  # a column knows its own class

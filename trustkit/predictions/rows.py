@@ -1,0 +1,188 @@
+"""Features, outcomes and predictions, checked against each other and lined up."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from trustkit.inputs.arrays import as_column, as_table, row_labels
+from trustkit.inputs.checks import MISSING_REMEDY, require, require_finite, warn
+from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
+from trustkit.predictions.base import Prediction, require_prediction
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Which of the user's rows a result speaks of."""
+
+    position: np.ndarray  # of each kept row, among the rows given
+    index: pd.Index | None = None  # the kept rows' own labels, if they have any
+    n_omitted: int = 0
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.position if self.index is None else self.index.to_numpy()
+
+    def __getitem__(self, rows: Any) -> "Labels":
+        position = self.position[rows]
+        index = None if self.index is None else self.index[rows]
+        return Labels(position, index, self.n_omitted + len(self.position) - len(position))
+
+    def to_coords(self) -> dict[str, Any]:
+        origin = {"labels": "positions" if self.index is None else "given"}
+        return {
+            "sample": ("sample", self.values, origin),
+            "position": ("sample", self.position),
+            "n_omitted": self.n_omitted,
+        }
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Labels":
+        index = row_labels({"result": dataset["sample"]})
+        return cls(dataset["position"].values, index, int(dataset["n_omitted"]))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The checked input of every method."""
+
+    x: Features  # has no columns if none were given
+    y: np.ndarray
+    prediction: Prediction
+    reference: Prediction | None
+    labels: Labels
+    clusters: np.ndarray | None = None  # numbered from 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Any) -> "Rows":
+        return Rows(
+            self.x[rows],
+            self.y[rows],
+            self.prediction[rows],
+            None if self.reference is None else self.reference[rows],
+            self.labels[rows],
+            None if self.clusters is None else pd.factorize(self.clusters[rows])[0],
+        )
+
+    @property
+    def n_omitted(self) -> int:
+        return self.labels.n_omitted
+
+    def swapped(self) -> "Rows":
+        """The same rows, with the reference as the model under test."""
+        if self.reference is None:
+            raise ValueError("There is no reference model to swap with.")
+        y = self.reference.recode(self.y, self.prediction)
+        return replace(self, y=y, prediction=self.reference, reference=self.prediction)
+
+    def to_variables(self) -> dict[str, Any]:
+        variables = {
+            "y": (("sample", "y_axis1")[: self.y.ndim], self.y),
+            **self.prediction.to_variables("prediction"),
+        }
+        if self.x.columns.names:
+            variables |= self.x.to_variables()
+        if self.reference is not None:
+            variables |= self.reference.to_variables("reference")
+        if self.clusters is not None:
+            variables["sample_cluster"] = ("sample", self.clusters)
+        return variables
+
+    def to_dataset(self) -> xr.Dataset:
+        return xr.Dataset(self.to_variables(), self.labels.to_coords())
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Rows":
+        y = dataset["y"].values
+        return cls(
+            Features.from_dataset(dataset) if "x" in dataset else _no_features(len(y)),
+            y,
+            Prediction.from_dataset(dataset, "prediction"),
+            Prediction.from_dataset(dataset, "reference") if "reference" in dataset else None,
+            Labels.from_dataset(dataset),
+            dataset["sample_cluster"].values if "sample_cluster" in dataset else None,
+        )
+
+
+def check_rows(
+    x: Any,
+    y: Any,
+    prediction: Prediction,
+    reference: Prediction | None = None,
+    *,
+    clusters: Any = None,
+    nan_policy: str = "raise",
+) -> Rows:
+    """Check that the arguments describe the same rows. `x` may be None."""
+    require_prediction(prediction, "prediction")
+    outcomes = prediction.encode(y)
+    require_finite(outcomes, "y", nan_policy)
+    features = _no_features(len(outcomes)) if x is None else as_features(x, nan_policy=nan_policy)
+    parts: dict[str, Any] = {"y": outcomes, "x": features.values, "prediction": prediction}
+    if reference is not None:
+        require_prediction(reference, "reference")
+        parts["reference"] = reference
+    if clusters is not None:
+        parts["clusters"] = _cluster_codes(clusters)
+        require_finite(parts["clusters"], "clusters", nan_policy)
+    given = {"x": x, "y": y, "prediction": prediction, "reference": reference, "clusters": clusters}
+    labels = complete_rows(parts, given, nan_policy)
+    codes = None if clusters is None else pd.factorize(parts["clusters"])[0]
+    rows = Rows(features, outcomes, prediction, reference, labels, codes)
+    if labels.n_omitted:
+        everything = Labels(np.arange(len(outcomes)))
+        rows = replace(replace(rows, labels=everything)[labels.position], labels=labels)
+    warn_of_identifiers(rows.x)
+    rows.prediction.warn_of_mistakes(rows.y)
+    return rows
+
+
+def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str) -> Labels:
+    """The rows on which no part is missing. `given` are the arguments that the parts came from."""
+    require_same_rows(parts)
+    n_rows = len(next(iter(parts.values())))
+    labels = Labels(np.arange(n_rows), row_labels(given))
+    missing = np.zeros(n_rows, dtype=bool)
+    for name, part in parts.items():
+        if isinstance(part, Prediction):
+            absent = part.missing()
+        else:
+            absent = ~np.isfinite(part).all(axis=tuple(range(1, part.ndim)))
+        if nan_policy != "omit":
+            require(~absent, name, "be finite", np.broadcast_to(np.nan, n_rows), MISSING_REMEDY)
+        missing |= absent
+    if not missing.any():
+        return labels
+    if missing.all():
+        raise ValueError(f"All {n_rows} rows hold NaN or infinity. Is a whole column empty?")
+    warn(
+        f"Omitted {missing.sum()} of {n_rows} rows that hold NaN or infinity "
+        f"(first at row {missing.argmax()})."
+    )
+    return labels[~missing]
+
+
+def require_same_rows(parts: dict[str, Any]) -> None:
+    (first_name, first), *others = parts.items()
+    for name, part in others:
+        if len(part) != len(first):
+            is_transposed = isinstance(part, Prediction) and part.looks_transposed(len(first))
+            remedy = "It looks transposed: pass its .T." if is_transposed else "Give the same rows."
+            raise ValueError(
+                f"{name} must have as many rows as {first_name}, but has {len(part)} "
+                f"against {len(first)}. {remedy}"
+            )
+
+
+def _cluster_codes(clusters: Any) -> np.ndarray:
+    table = as_table(clusters, "clusters")
+    codes = table.groupby([table.iloc[:, j] for j in range(table.shape[1])], observed=True).ngroup()
+    return as_column(codes, "clusters")
+
+
+def _no_features(n_rows: int) -> Features:
+    return Features(np.empty((n_rows, 0)), Columns((), (), ()))
