@@ -1,0 +1,217 @@
+"""Rows as a source of sums, the same whether they are in memory or on Dask."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trustkit.inputs.arrays import as_table, row_labels
+from trustkit.inputs.checks import require_choice, require_finite, warn
+from trustkit.inputs.chunks import (
+    Sums,
+    add_up,
+    add_up_delayed,
+    aligned_chunks,
+    delay,
+    gather,
+    results_of,
+)
+from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
+from trustkit.inputs.progress import progress
+from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.predictions.rows import Labels, Rows, check_rows, require_same_rows
+
+PIECE_ROWS = 4096
+Key = tuple[int, int]  # a piece's chunk, and its place there: enough to seed its own draws
+Summand = Callable[[Rows, Key], Sums]
+Ordering = Callable[[Rows], np.ndarray]
+
+
+def spread_rows(n_rows: int, at_most: int) -> np.ndarray:
+    """Row numbers of a subsample that depends on nothing but the number of rows."""
+    if n_rows <= at_most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, at_most, replace=False))
+
+
+@dataclass(frozen=True)
+class ChunkedRows:
+    """Checked rows that are only ever summed over or sampled.
+
+    `rows` is all of them if they are in memory. Otherwise it is None, and `chunks` are delayed
+    `Rows` of `sizes` rows each.
+    """
+
+    columns: Columns
+    sizes: Sequence[int]
+    n_omitted: int
+    rows: Rows | None = None
+    chunks: Sequence[Any] = ()
+
+    @classmethod
+    def in_memory(cls, rows: Rows) -> "ChunkedRows":
+        return cls(rows.x.columns, [len(rows)], rows.n_omitted, rows)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    def sum(
+        self,
+        summand: Summand,
+        description: str = "",
+        *,
+        piece_rows: int = PIECE_ROWS,
+        order: Ordering | None = None,
+    ) -> Sums:
+        """The total of `summand(rows, key)` over pieces of at most `piece_rows` rows.
+
+        `order` says how to arrange a chunk's rows before they are cut into pieces.
+        """
+        if self.rows is not None:
+            pieces = _piece_sums(self.rows, 0, summand, piece_rows, order)
+            total = add_up(progress(pieces, description, -(-len(self.rows) // piece_rows)))
+        else:
+            task = delay(partial(_chunk_sum, summand=summand, piece_rows=piece_rows, order=order))
+            tasks = [task(chunk, number) for number, chunk in enumerate(self.chunks)]
+            total = add_up_delayed(tasks, description)
+        assert total is not None
+        return total
+
+    def sample(self, at_most: int) -> Rows:
+        """A subsample, the same however the rows are chunked."""
+        chosen = spread_rows(self.n_rows, at_most)
+        if self.rows is not None:
+            return self.rows[chosen]
+        starts = np.cumsum([0, *self.sizes[:-1]])
+        shares = np.split(chosen, np.searchsorted(chosen, starts[1:]))
+        tasks = [
+            chunk[share - start]
+            for chunk, share, start in zip(self.chunks, shares, starts, strict=True)
+            if len(share)
+        ]
+        return _concatenate(list(results_of(tasks, "Sampling")))
+
+    def moments(self, values_of: Callable[[Rows], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of each column of `values_of(rows)`."""
+        if self.rows is not None:
+            values = values_of(self.rows)
+            return values.mean(axis=0), values.std(axis=0)
+        task = delay(partial(_mean_and_variance, values_of=values_of))
+        parts = np.array(list(results_of([task(chunk) for chunk in self.chunks], "Scaling")))
+        mean = np.average(parts[:, 0], axis=0, weights=self.sizes)
+        variances = parts[:, 1] + (parts[:, 0] - mean) ** 2
+        return mean, np.sqrt(np.average(variances, axis=0, weights=self.sizes))
+
+
+def chunked_rows(
+    x: Any,
+    y: Any,
+    prediction: Any,
+    *,
+    clusters: Any = None,
+    nan_policy: str = "raise",
+    as_categories: bool = False,
+) -> ChunkedRows:
+    """`check_rows` for methods that only sum. The rows stay on Dask if the prediction is there."""
+    if not isinstance(prediction, ChunkedPrediction):
+        x, y, clusters = gather(x), gather(y), gather(clusters)
+        rows = check_rows(x, y, prediction, clusters=clusters, nan_policy=nan_policy)
+        return ChunkedRows.in_memory(rows)
+    if clusters is not None:
+        raise ValueError("clusters needs the rows in memory. Call .compute() on the prediction.")
+    require_choice(nan_policy, "nan_policy", ("raise", "omit"))
+    parts = aligned_chunks({"x": x, "y": y, **prediction.chunked_arguments})
+    reader = _Reader(prediction.without_chunks(), nan_policy, as_categories)
+    survey = delay(reader.survey)
+    surveys = list(results_of([survey(part, i) for i, part in enumerate(parts)], "Checking"))
+    n_given, sizes, examples = zip(*surveys, strict=True)
+    if not sum(sizes):
+        raise ValueError(f"None of the {sum(n_given)} rows is complete. Is a whole column empty?")
+    if n_omitted := sum(n_given) - sum(sizes):
+        warn(f"Omitted {n_omitted} of {sum(n_given)} rows that hold NaN or infinity.")
+    columns = as_features(pd.concat(examples), as_categories=as_categories).columns
+    read = delay(partial(reader.read, columns=columns))
+    chunks = [read(part) for part, size in zip(parts, sizes, strict=True) if size]
+    return ChunkedRows(columns, [size for size in sizes if size], n_omitted, None, chunks)
+
+
+def warn_of_mistakes(sample: Rows) -> None:
+    """The warnings of `check_rows`, from a sample: a worker's own would reach nobody."""
+    warn_of_identifiers(sample.x)
+    sample.prediction.warn_of_mistakes(sample.y)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Turns one chunk of the user's arguments into `Rows`, on a worker."""
+
+    prediction: ChunkedPrediction
+    nan_policy: str
+    as_categories: bool
+
+    def read(self, part: dict[str, Any], columns: Columns) -> Rows:
+        prediction = self.prediction.build(part)
+        values = columns.encode(part["x"], nan_policy=self.nan_policy)
+        y = prediction.encode(part["y"])
+        require_finite(y, "y", self.nan_policy)
+        require_same_rows({"y": y, "x": values, "prediction": prediction})
+        row_labels({"x": part["x"], "y": part["y"], "prediction": prediction})
+        missing = prediction.missing()
+        require_finite(np.where(missing, np.nan, 0), "prediction", self.nan_policy)
+        complete = np.isfinite(np.column_stack([values, y])).all(axis=1) & ~missing
+        rows = Rows(Features(values, columns), y, prediction, None, Labels(np.arange(len(y))))
+        return rows if complete.all() else rows[complete]
+
+    def survey(self, part: dict[str, Any], number: int) -> tuple[int, int, pd.DataFrame | None]:
+        """How many rows came and are complete, and a few that show every category."""
+        if len(part["y"]) == 0:
+            return 0, 0, None
+        try:
+            table = as_table(part["x"], "x")
+            features = as_features(
+                table, nan_policy=self.nan_policy, as_categories=self.as_categories
+            )
+            rows = self.read(part, features.columns)
+        except ValueError as error:
+            raise ValueError(f"In chunk {number}: {error}") from error
+        if not len(rows):
+            return len(table), 0, None
+        codes = rows.x.values[:, rows.x.columns.is_category]
+        firsts = [np.unique(column, return_index=True)[1] for column in codes.T]
+        examples = rows.labels.position[np.unique(np.concatenate([[0], *firsts]))]
+        return len(table), len(rows), table.iloc[examples]
+
+
+def _piece_sums(
+    rows: Rows, number: int, summand: Summand, piece_rows: int, order: Ordering | None
+) -> Iterator[Sums]:
+    arrangement = np.arange(len(rows)) if order is None else order(rows)
+    for place, start in enumerate(range(0, len(rows), piece_rows)):
+        yield summand(rows[arrangement[start : start + piece_rows]], (number, place))
+
+
+def _chunk_sum(
+    rows: Rows, number: int, summand: Summand, piece_rows: int, order: Ordering | None
+) -> Sums | None:
+    return add_up(_piece_sums(rows, number, summand, piece_rows, order))
+
+
+def _mean_and_variance(rows: Rows, values_of: Callable[[Rows], np.ndarray]) -> np.ndarray:
+    values = values_of(rows)
+    return np.stack([values.mean(axis=0), values.var(axis=0)])
+
+
+def _concatenate(parts: list[Rows]) -> Rows:
+    first = parts[0]
+    y = np.concatenate([part.y for part in parts])
+    arrays = {
+        name: np.concatenate([part.prediction._arrays[name] for part in parts])
+        for name in first.prediction._arrays
+    }
+    prediction = first.prediction._assemble(arrays, None, first.prediction._settings)
+    x = replace(first.x, values=np.concatenate([part.x.values for part in parts]))
+    return Rows(x, y, prediction, None, Labels(np.arange(len(y))))
