@@ -3,8 +3,22 @@
 from importlib import import_module
 from typing import Any
 
+from trustkit.kernels.comparison import compare_elce
+from trustkit.kernels.estimate import elce
+from trustkit.kernels.significance import elce_test
+from trustkit.measures.curves import calibration_curve
+from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
+from trustkit.inputs.files import read_table
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities
 from trustkit.predictions.distances import distance
+from trustkit.regions.cells import tessellate
+from trustkit.regions.groups import group_regions
+from trustkit.regions.intervals import interval_regions
+from trustkit.regions.locating import locate
+from trustkit.regions.merging import merge_regions
+from trustkit.regions.scoring import score_regions
+from trustkit.regions.trees import balltree_regions, kdtree_regions
+from trustkit.regions.voronoi import trust_regions
 
 __all__ = [
     "Distribution",
@@ -12,7 +26,29 @@ __all__ = [
     "Interval",
     "Normal",
     "Probabilities",
+    "anees",
+    "balltree_regions",
+    "calibration_curve",
+    "compare_elce",
+    "coverage",
     "distance",
+    "read_table",
+    "ece",
+    "elce",
+    "elce_test",
+    "ence",
+    "group_regions",
+    "interval_regions",
+    "kdtree_regions",
+    "locate",
+    "merge_regions",
+    "mse",
+    "nll",
+    "qce",
+    "score_regions",
+    "tessellate",
+    "trust_regions",
+    "uce",
 ]
 
 # Bokeh and ipywidgets are slow to import, so these load on first use.
