@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import Any
 
+from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
 from trustkit.kernels.significance import elce_test
 from trustkit.measures.curves import calibration_curve
 from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
-from trustkit.inputs.files import read_table
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities
 from trustkit.predictions.distances import distance
 from trustkit.regions.cells import tessellate
@@ -32,7 +32,6 @@ __all__ = [
     "compare_elce",
     "coverage",
     "distance",
-    "read_table",
     "ece",
     "elce",
     "elce_test",
@@ -45,6 +44,7 @@ __all__ = [
     "mse",
     "nll",
     "qce",
+    "read_table",
     "score_regions",
     "tessellate",
     "trust_regions",

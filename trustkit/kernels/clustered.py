@@ -1,0 +1,62 @@
+"""The sums of `kernels.sums` for dependent rows: over pairs from different clusters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trustkit.inputs.progress import progress
+from trustkit.kernels.rungs import Rung
+from trustkit.kernels.sums import PairSums
+from trustkit.measures.clusters import ClusterBootstrap, cluster_sums, studentising_ratio
+from trustkit.predictions.chunks import PIECE_ROWS
+
+_CLUSTERS_AT_ONCE = 512
+
+
+def sums_between_clusters(
+    rungs: Sequence[Rung],
+    points: np.ndarray,
+    residuals: np.ndarray,
+    variance: np.ndarray,
+    bootstrap: ClusterBootstrap,
+) -> PairSums:
+    """With s_g = Σ φ_i e_i over cluster g, the statistic is |Σ s_g|² - Σ |s_g|².
+
+    Its resamples take the centred s_g, and are studentised by the variance pooled over φ.
+    """
+    codes, n_aspects = bootstrap.codes, residuals.shape[1]
+    centre = np.concatenate([0 * r.centre if r.is_overall else r.centre for r in rungs])
+    starts = np.cumsum([0, *(rung.basis.rank for rung in rungs[:-1])])
+    order = np.argsort(codes, kind="stable")
+    edges = np.r_[0, np.bincount(codes).cumsum()]
+    moments = np.zeros((3, len(centre) * n_aspects, len(bootstrap.size)))
+    total, own = np.zeros((2, len(centre) * n_aspects))
+    independent, explained = np.zeros((2, len(centre)))
+    for first in progress(range(0, len(edges) - 1, _CLUSTERS_AT_ONCE), "Resampling clusters"):
+        last = min(first + _CLUSTERS_AT_ONCE, len(edges) - 1)
+        members = order[edges[first] : edges[last]]
+        sums = np.zeros((last - first, len(centre) + 1, n_aspects))
+        for rows in np.split(members, range(PIECE_ROWS, len(members), PIECE_ROWS)):
+            features = np.hstack(
+                [*(r.features(points[rows]) for r in rungs), np.ones((len(rows), 1))]
+            )
+            for aspect, column in enumerate(residuals[rows].T):
+                terms = features * column[:, None]
+                sums[:, :, aspect] += cluster_sums(codes[rows] - first, terms, len(sums))
+            independent += variance[rows].sum(axis=1) @ (features[:, :-1] - centre) ** 2
+            explained += (features[:, :-1] ** 2).sum(axis=0)
+        plain = sums[:, :-1].reshape(len(sums), -1)
+        total += plain.sum(axis=0)
+        own += (plain**2).sum(axis=0)
+        centred = sums[:, :-1] - centre[:, None] * sums[:, -1:]
+        moments += bootstrap.moments(centred.reshape(len(sums), -1), slice(first, last))
+
+    def per_rung(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, starts * n_aspects)
+
+    scatter = per_rung(bootstrap.scatter(moments))
+    tested = per_rung(bootstrap.deviation(moments) ** 2) - scatter
+    tested[:, 1:] *= studentising_ratio(scatter, np.add.reduceat(independent, starts))
+    tested[:, 0] = per_rung(moments[0, :, 0] ** 2 - moments[2, :, 0])
+    missed = len(codes) - np.add.reduceat(explained, starts)
+    return PairSums(tested, per_rung(total**2 - own), missed)

@@ -1,0 +1,70 @@
+"""The expected local calibration error, computed exactly."""
+
+from typing import Any
+
+import numpy as np
+
+from trustkit.inputs.checks import warn
+from trustkit.inputs.progress import progress
+from trustkit.inputs.results import draw_seed
+from trustkit.kernels.space import Kernel, Space, require_bandwidths
+from trustkit.predictions import Prediction
+from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.rows import check_rows
+
+_BLOCK_ROWS = 256
+_LONG_RUN_ROWS = 50_000
+
+
+def elce(
+    x: Any,
+    y: Any,
+    prediction: Prediction,
+    *,
+    bandwidth: float = 1.0,
+    prediction_bandwidth: float | None = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> float:
+    """The squared expected local calibration error: do nearby rows err in the same direction?
+
+        ELCE² = Σ over i ≠ j of k(x_i, x_j) e_i·e_j / (n (n - 1))
+
+    after Farahi, "Toward Trustworthy Probabilistic Machine Learning". The residual e is y - p for
+    two classes, and k = exp(-|x - x'|² / (2 bandwidth²)) on standardised numbers and one-hot
+    categories. `prediction_bandwidth` multiplies k by the same kernel on the prediction.
+
+    The estimate is unbiased, so for a calibrated model it is often negative. Its time is
+    quadratic in the rows and its memory linear. `rng` matters only for ranks and counts.
+
+    >>> import trustkit as tk
+    >>> round(elce([0, 1], [1, 1], tk.Probabilities([0.5, 0.2])), 4)  # exp(-2) * 0.5 * 0.8
+    0.0541
+    """
+    require_bandwidths(bandwidth=bandwidth or 0, prediction_bandwidth=prediction_bandwidth)
+    rows = check_rows(x, y, prediction, nan_policy=nan_policy)
+    space = Space.fit(ChunkedRows.in_memory(rows), guided=prediction_bandwidth is not None)
+    n_rows = len(rows)
+    if n_rows > _LONG_RUN_ROWS:
+        warn(
+            f"The exact ELCE is quadratic in the rows, and {n_rows:,} rows make a long run. "
+            "tk.elce_test(..., bandwidth=...) approximates it in linear time."
+        )
+    kernel = space.elce_kernel(bandwidth, prediction_bandwidth)
+    residuals = space.residuals(rows, draw_seed(rng))
+    around = neighbour_sums(kernel, space.points(rows), residuals)
+    return float((residuals * around).sum() / (n_rows * (n_rows - 1)))
+
+
+def neighbour_sums(kernel: Kernel, points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row i, Σ over j ≠ i of k(i, j) values[j], one block of pairs at a time."""
+    viewed, sums = kernel.view(points), np.zeros(values.shape)
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(points), _BLOCK_ROWS)]
+    for number, rows in enumerate(progress(blocks, "Summing over pairs")):
+        for others in blocks[number:]:
+            block = kernel.between(viewed[rows], viewed[others])
+            if others is rows:
+                block = np.triu(block, 1)
+            sums[rows] += block @ values[others]
+            sums[others] += block.T @ values[rows]
+    return sums

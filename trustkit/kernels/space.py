@@ -1,0 +1,119 @@
+"""Where rows lie for the test's kernels: their audit features and their predictions."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from trustkit.kernels.basis import gaussian_kernel
+from trustkit.kernels.embedding import Embedding
+from trustkit.predictions import Prediction
+from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.rows import Rows
+
+_BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
+_LARGEST_RESIDUAL = 1e12  # sums of its square must fit a float32
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A Gaussian kernel on some `columns` of a `Space`'s points, category codes last."""
+
+    name: str
+    bandwidth: float
+    columns: np.ndarray
+    n_coded: int = 0
+    stretch: np.ndarray | float = 1.0
+
+    def view(self, points: np.ndarray) -> np.ndarray:
+        return points[:, self.columns] * self.stretch
+
+    def between(self, left: np.ndarray, right: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """The kernel matrix of two sets of viewed points."""
+        return gaussian_kernel(left, right, self.bandwidth, dtype, self.n_coded)
+
+
+@dataclass(frozen=True)
+class Space:
+    """Points whose columns are the audit features and then, if `guided`, the prediction.
+
+    Numbers are standardised and categories keep their codes.
+    """
+
+    embedding: Embedding
+    is_coded: np.ndarray
+    n_features: int
+    guided: bool
+
+    @classmethod
+    def fit(cls, data: ChunkedRows, *, guided: bool) -> "Space":
+        if not data.columns.names:
+            raise ValueError("x must have at least one column of audit features, but is None.")
+        if data.n_rows < 2:
+            raise ValueError("ELCE compares pairs of rows, so it needs at least 2, but got 1.")
+        mean, std = data.moments(partial(_numbers, guided=guided))
+        is_coded = np.zeros(len(mean), dtype=bool)
+        is_coded[: len(data.columns.names)] = data.columns.is_category
+        embedding = Embedding.from_moments(np.where(is_coded, 0, mean), np.where(is_coded, 1, std))
+        return cls(embedding, is_coded, len(data.columns.names), guided)
+
+    @property
+    def features(self) -> np.ndarray:
+        return np.arange(self.n_features)
+
+    @property
+    def prediction(self) -> np.ndarray:
+        return np.arange(self.n_features, len(self.is_coded))
+
+    def points(self, rows: Rows) -> np.ndarray:
+        return self.embedding.points(_numbers(rows, self.guided))
+
+    def judge(self, rows: Rows) -> Prediction:
+        """What gives the residuals: not the part of an ensemble that shaped the kernel."""
+        return rows.prediction.split()[1] if self.guided else rows.prediction
+
+    def residuals(self, rows: Rows, seed: int, key: tuple[int, ...] = ()) -> np.ndarray:
+        residuals = self.judge(rows).residuals(rows.y, stream(seed, 0, *key))
+        return residuals.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
+
+    def neighbourly_order(self, rows: Rows) -> np.ndarray:
+        """An order in which rows that follow each other have similar features."""
+        points = self.points(rows)[:, self.features]
+        return KDTree(points, leafsize=64, compact_nodes=False).indices
+
+    def kernel(self, name: str, bandwidth: float, columns: np.ndarray) -> Kernel:
+        is_coded = self.is_coded[columns]
+        ordered = np.r_[columns[~is_coded], columns[is_coded]]
+        return Kernel(name, bandwidth, ordered, int(is_coded.sum()))
+
+    def elce_kernel(self, bandwidth: float, prediction_bandwidth: float | None = None) -> Kernel:
+        """The kernel of `elce`: on the features, times one on the prediction in its own units."""
+        if prediction_bandwidth is None:
+            return self.kernel("features", bandwidth, self.features)
+        kernel = self.kernel("features", bandwidth, np.arange(len(self.is_coded)))
+        own_units = self.embedding.scale[kernel.columns] * bandwidth / prediction_bandwidth
+        stretch = np.where(kernel.columns < self.n_features, 1.0, own_units)
+        return Kernel(kernel.name, bandwidth, kernel.columns, kernel.n_coded, stretch)
+
+
+def stream(seed: int, *key: int) -> np.random.Generator:
+    """Independent draws for each key, and never those that the user's data got from this seed."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xE1CE, *key)))
+
+
+def require_bandwidths(**bandwidths: float | None) -> None:
+    """Refuse any of the named bandwidths that is neither None nor a usable number."""
+    for name, value in bandwidths.items():
+        low, high = _BANDWIDTH_RANGE
+        if value is not None and not (isinstance(value, Real) and low <= float(value) <= high):
+            raise ValueError(
+                f"{name} must be a positive number from {low:g} to {high:g}, but is {value!r}."
+            )
+
+
+def _numbers(rows: Rows, guided: bool) -> np.ndarray:
+    if not guided:
+        return rows.x.values
+    return np.column_stack([rows.x.values, *rows.prediction.split()[0].coordinates().values()])

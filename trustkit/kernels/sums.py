@@ -1,0 +1,97 @@
+"""Σ k(i, j) e_i·e_j over pairs i ≠ j, for every rung and resample, from sums over rows.
+
+With k(i, j) = φ_i·φ_j the double sum is |Σ φ_i e_i|² - Σ |φ_i|² |e_i|². So all resamples are
+one matrix product, the cost is linear in the rows, and pieces of a table simply add up.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from trustkit.inputs.chunks import Sums
+from trustkit.kernels.rungs import Rung
+from trustkit.kernels.space import Space, stream
+from trustkit.predictions.chunks import Key
+from trustkit.predictions.rows import Rows
+
+
+class PairSums(NamedTuple):
+    """Per rung: the test's sums, the observed sum without centring, and what the basis missed."""
+
+    tested: np.ndarray  # (rung, 1 + resample), the observed one first
+    observed: np.ndarray
+    missed: np.ndarray
+
+
+@dataclass(frozen=True)
+class Summand:
+    """What one piece of rows adds to the sums, for one batch of resamples.
+
+    `observed` holds all rows' residuals, unless the rows are on Dask. `shuffles` (row, resample)
+    asks for permutations of those in place of simulated outcomes.
+    """
+
+    space: Space
+    rungs: Sequence[Rung]
+    seed: int
+    batch: int
+    n_resamples: int
+    observed: np.ndarray | None = None
+    shuffles: np.ndarray | None = None
+
+    def __call__(self, rows: Rows, key: Key) -> Sums:
+        residuals = self._residuals(rows, key)
+        flat = residuals.reshape(len(rows), -1)
+        points = self.space.points(rows)
+        features = [rung.features(points) for rung in self.rungs]
+        norms = np.array([_squared_norms(each) for each in features])
+        centred_norms = np.array(
+            [_squared_norms(f - rung.centre) for f, rung in zip(features, self.rungs, strict=True)]
+        )
+        projections = np.hstack([*features, np.ones((len(rows), 1), np.float32)]).T @ flat
+        near = np.zeros((len(self.rungs), flat.shape[1]))
+        for total, rung, own in zip(near, self.rungs, features, strict=True):
+            for strip_rows, others, strip in rung.corrections(points, own):
+                total += 2 * np.einsum("ib,ib->b", flat[strip_rows], strip @ flat[others])
+        observed_own = norms.astype(float) @ _squared_norms(residuals[:, :, 0])
+        centred_own = centred_norms @ np.square(flat, out=flat)
+        by_aspect = (-1, *residuals.shape[1:])
+        return (
+            projections.reshape(by_aspect).astype(float),
+            near.reshape(by_aspect).sum(axis=1),
+            centred_own.reshape(by_aspect).sum(axis=1, dtype=float),
+            observed_own,
+            (1 - norms).sum(axis=1, dtype=float),
+        )
+
+    def finish(self, sums: Sums) -> PairSums:
+        projections, near, centred_own, observed_own, missed = sums
+        *blocks, total = np.split(projections, np.cumsum([r.basis.rank for r in self.rungs]))
+        tested, observed = near - centred_own, near[:, 0] - observed_own
+        for j, (rung, block) in enumerate(zip(self.rungs, blocks, strict=True)):
+            observed[j] += np.square(block[:, :, 0]).sum()
+            centred = total if rung.is_overall else block - rung.centre[:, None, None] * total
+            tested[j] += np.einsum("mab,mab->b", centred, centred)
+        return PairSums(tested, observed, missed)
+
+    def _residuals(self, rows: Rows, key: Key) -> np.ndarray:
+        """Shape (row, aspect, 1 + resample). The observed ones go through the same arithmetic."""
+        position = rows.labels.position
+        if self.observed is None:
+            observed = self.space.residuals(rows, self.seed, key)
+        else:
+            observed = self.observed[position]
+        if self.observed is not None and self.shuffles is not None:
+            resampled = self.observed.astype(np.float32)[self.shuffles[position]].mT
+        else:
+            rng = stream(self.seed, 1 + self.batch, *key)
+            resampled = self.space.judge(rows).simulate_residuals(self.n_resamples, rng)
+        residuals = np.empty((*observed.shape, 1 + self.n_resamples), np.float32)
+        residuals[:, :, 0], residuals[:, :, 1:] = observed, resampled
+        return residuals
+
+
+def _squared_norms(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)

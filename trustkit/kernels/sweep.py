@@ -1,0 +1,58 @@
+"""A test result at other bandwidths, with the same draws: what a slider needs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from trustkit.inputs.results import check_result
+from trustkit.kernels.resampling import Resampler
+from trustkit.kernels.space import Space, require_bandwidths
+from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.rows import Rows
+
+
+class Step(NamedTuple):
+    statistic: float
+    null: np.ndarray  # empty under null="bound"
+    pvalue: float  # holds only for a bandwidth that was chosen before looking
+
+
+class BandwidthSweep:
+    """Computes all of `bandwidths` in one pass, so that `at` is a look-up for each of them."""
+
+    def __init__(self, result: xr.Dataset) -> None:
+        check_result(result, "elce_test")
+        if "y" not in result:
+            raise ValueError(
+                "This test ran on Dask, so its result holds no rows to explore. "
+                "Test a sample that fits in memory."
+            )
+        on_prediction = float(result["prediction_bandwidth"])
+        self._prediction_bandwidth = None if np.isnan(on_prediction) else on_prediction
+        is_ladder = result["method"].item() == "ladder"
+        data = ChunkedRows.in_memory(Rows.from_dataset(result))
+        space = Space.fit(data, guided=is_ladder or self._prediction_bandwidth is not None)
+        null = result["null"].item().replace("clusters", "simulate")
+        self._resampler = Resampler(
+            data, space, null, max(1, int(result["n_resamples"])), int(result["seed"])
+        )
+        self.start = float(result["bandwidth"][0]) / (2 if is_ladder else 1)
+        self.bandwidths = (self.start * 2 ** (np.arange(-5, 5) / 2)).tolist()
+        self._steps: dict[float, Step] = {}
+        self._compute(self.bandwidths)
+
+    def at(self, bandwidth: float) -> Step:
+        require_bandwidths(bandwidth=bandwidth)
+        if bandwidth not in self._steps:
+            self._compute([bandwidth])
+        return self._steps[bandwidth]
+
+    def _compute(self, bandwidths: Sequence[float]) -> None:
+        resampler = self._resampler
+        rungs = [resampler.plain_rung(width, self._prediction_bandwidth) for width in bandwidths]
+        statistics = resampler.pair_sums(rungs).tested / resampler.n_pairs
+        for width, values in zip(bandwidths, statistics, strict=True):
+            observed, null = float(values[0]), values[1:]
+            self._steps[width] = Step(observed, null, resampler.pvalue(observed, null))
