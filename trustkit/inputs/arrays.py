@@ -13,6 +13,8 @@ from trustkit.inputs.limits import require_row_count
 
 def unwrap(values: Any) -> Any:
     """Polars objects as pandas, tensors and masked arrays as NumPy; anything else unchanged."""
+    if hasattr(type(values), "__dask_graph__"):
+        values = values.compute()
     if hasattr(values, "detach"):
         tensor = values.detach()
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy()

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_column
+from trustkit.predictions.deferred import ChunkedPrediction, defer
 
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
@@ -41,6 +42,10 @@ class Prediction(ABC):
 
     def __init_subclass__(cls) -> None:
         Prediction.kinds[cls.__name__] = cls
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Numbers that are backed by Dask stay where they are, to be checked chunk by chunk."""
+        return defer(cls, args, kwargs) or super().__new__(cls)  # type: ignore[return-value]
 
     def __init__(
         self, arrays: dict[str, np.ndarray], row_index: pd.Index | None, **settings: Any
@@ -158,6 +163,11 @@ class Prediction(ABC):
 
 
 def require_prediction(value: Any, name: str) -> None:
+    if isinstance(value, ChunkedPrediction):
+        raise TypeError(
+            f"{name} is backed by Dask, which only elce_test, LocalRecalibrator and scoring by "
+            "groups take. Call .compute() on it."
+        )
     if not isinstance(value, Prediction):
         raise TypeError(
             f"{name} must say what kind of prediction it is, but is a bare {type(value).__name__}. "

@@ -114,12 +114,15 @@ class Numeric(Prediction):
         return {"predicted mean": self.mean, "predicted std": self.std}
 
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        std = self.std
         terms = {
             "squared_error": ((self.observed(y) - self.expected()) ** 2).sum(axis=1),
             "surprise": -self.log_density(y),
             "nees": (residuals[:, 0::2] ** 2).mean(axis=1),
         }
-        return terms if self.outputs else {**terms, "variance": self.std**2}
+        if self.outputs:
+            return {**terms, "spread": np.exp(np.log(std).mean(axis=1))}
+        return {**terms, "spread": std, "variance": std**2}
 
 
 def scores_from_tails(below: np.ndarray, above: np.ndarray) -> np.ndarray:

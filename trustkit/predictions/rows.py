@@ -30,6 +30,16 @@ class Labels:
         index = None if self.index is None else self.index[rows]
         return Labels(position, index, self.n_omitted + len(self.position) - len(position))
 
+    def positions_among(self, n_rows: int, name: str) -> np.ndarray:
+        """Where the kept rows are in an argument that has all the rows given, or only these."""
+        n_kept = len(self.position)
+        if n_rows not in (n_kept, n_kept + self.n_omitted):
+            raise ValueError(
+                f"{name} must have as many rows as x, but has {n_rows} against "
+                f"{n_kept + self.n_omitted}. Give the same rows."
+            )
+        return np.arange(n_kept) if n_rows == n_kept else self.position
+
     def to_coords(self) -> dict[str, Any]:
         origin = {"labels": "positions" if self.index is None else "given"}
         return {

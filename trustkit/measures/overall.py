@@ -1,0 +1,184 @@
+"""The calibration measures as functions of all rows at once.
+
+Each takes `nan_policy`, and `rng` where ranks or counts make it draw at random.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trustkit.inputs.checks import require_count, require_fraction
+from trustkit.measures.evidence import (
+    COVERAGE_LEVEL,
+    ECE_BINS,
+    QCE_LEVELS,
+    Evidence,
+    gather_evidence,
+    nees_quantile,
+)
+from trustkit.measures.summary import MEASURES, binned_measures, measures_of
+from trustkit.predictions import Prediction
+from trustkit.predictions.rows import check_rows
+
+_NEEDS = {
+    "uce": "the variance of one output",
+    "ence": "the variance of one output",
+    "qce": "a distribution over numbers",
+    "ece": "class probabilities",
+    "anees": "a distribution over numbers",
+    "coverage": "an interval or a distribution over numbers",
+    "mse": "a mean",
+    "nll": "a likelihood",
+}
+
+
+def uce(y: Any, prediction: Prediction, *, n_bins: int = 1, nan_policy: str = "raise") -> float:
+    """Uncertainty calibration error: Σ (n_b / n) |MSE_b - mean variance_b|.
+
+    The bins b have equal widths in predicted variance. From Laves et al., "Well-Calibrated
+    Regression Uncertainty in Medical Imaging with Deep Learning".
+
+    >>> from trustkit import Normal
+    >>> uce([1, -3], Normal([0, 0], std=2))
+    1.0
+    """
+    return _measure("uce", _evidence(y, prediction, nan_policy), n_bins)
+
+
+def ence(y: Any, prediction: Prediction, *, n_bins: int = 1, nan_policy: str = "raise") -> float:
+    """Expected normalised calibration error: the mean over bins of |RMSE / RMV - 1|.
+
+    RMV is the root of the mean predicted variance, and the bins hold equally many rows. From Levi
+    et al., "Evaluating and Calibrating Uncertainty Prediction in Regression Tasks".
+
+    >>> from trustkit import Normal
+    >>> ence([3, -3], Normal([0, 0], std=2))
+    0.5
+    """
+    return _measure("ence", _evidence(y, prediction, nan_policy), n_bins)
+
+
+def qce(
+    y: Any,
+    prediction: Prediction,
+    *,
+    levels: Any = QCE_LEVELS,
+    n_bins: int = 1,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> float:
+    """Quantile calibration error: Σ (n_b / n) |share of b inside the central τ set - τ|.
+
+    It is averaged over the `levels` τ, by default 0.05, 0.10, ..., 0.95. The bins have equal
+    widths in predicted standard deviation. From Küppers, Schneider and Haselhoff, "Parametric and
+    Multivariate Uncertainty Calibration for Regression and Object Detection".
+
+    >>> from trustkit import Normal
+    >>> qce([0, 0, 0, 9], Normal([0, 0, 0, 0], std=1), levels=0.5)
+    0.25
+    """
+    ordered = np.sort(np.ravel(levels)).tolist()
+    for level in ordered or [None]:
+        require_fraction(level, "levels")
+    evidence = replace(_evidence(y, prediction, nan_policy, rng), qce_levels=ordered)
+    return _measure("qce", evidence, n_bins)
+
+
+def ece(
+    y: Any, prediction: Prediction, *, n_bins: int = ECE_BINS, nan_policy: str = "raise"
+) -> float:
+    """Expected calibration error: Σ (n_b / n) |frequency_b - mean probability_b|.
+
+    The bins have equal widths in the probability of the positive class, or with several classes
+    of the likeliest one. From Naeini, Cooper and Hauskrecht, "Obtaining Well Calibrated
+    Probabilities Using Bayesian Binning".
+
+    >>> from trustkit import Probabilities
+    >>> ece([1, 0], Probabilities([0.75, 0.75]))
+    0.25
+    """
+    require_count(n_bins, "n_bins")
+    return _measure("ece", replace(_evidence(y, prediction, nan_policy), ece_bins=n_bins))
+
+
+def anees(y: Any, prediction: Prediction, *, nan_policy: str = "raise", rng: Any = None) -> float:
+    """Averaged normalised estimation error squared: the mean of eᵀ Σ⁻¹ e / outputs, ideally 1.
+
+    Other distributions than the normal use the outcome's normal score. From Bar-Shalom, Li and
+    Kirubarajan, "Estimation with Applications to Tracking and Navigation".
+
+    >>> from trustkit import Normal
+    >>> anees([2, -4], Normal([0, 0], std=2))
+    2.5
+    """
+    return _measure("anees", _evidence(y, prediction, nan_policy, rng))
+
+
+def coverage(
+    y: Any,
+    prediction: Prediction,
+    *,
+    level: float | None = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> float:
+    """The share of outcomes inside the central set of probability `level`.
+
+    The default is 0.95, and an `Interval` has its own level.
+
+    >>> from trustkit import Normal
+    >>> coverage([1.9, 2.0], Normal([0, 0], std=1))
+    0.5
+    """
+    evidence = _evidence(y, prediction, nan_policy, rng)
+    if "nees" in evidence.terms:
+        level = COVERAGE_LEVEL if level is None else level
+        require_fraction(level, "level")
+        edge = nees_quantile(level, evidence.terms["predicted"].shape[1])
+        return float((evidence.terms["nees"] <= edge).mean())
+    covered, own_level = _measure("coverage", evidence), evidence.chances[0, 0]
+    if level not in (None, own_level):
+        raise ValueError(f"level must be the interval's own, {own_level}, but is {level}.")
+    return covered
+
+
+def mse(y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> float:
+    """Mean squared error of the predicted mean, summed over outputs. For classes, Brier's score.
+
+    >>> from trustkit import Probabilities
+    >>> mse([1, 0], Probabilities([0.5, 0.5]))
+    0.25
+    """
+    return _measure("mse", _evidence(y, prediction, nan_policy))
+
+
+def nll(y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> float:
+    """Mean negative log-likelihood, in nats; infinite if an impossible outcome came.
+
+    An `Ensemble` counts as the normal with its members' mean and standard deviation.
+
+    >>> from trustkit import Probabilities
+    >>> round(nll([1, 0], Probabilities([0.5, 0.5])), 3)
+    0.693
+    """
+    return _measure("nll", _evidence(y, prediction, nan_policy))
+
+
+def _evidence(y: Any, prediction: Prediction, nan_policy: str, rng: Any = None) -> Evidence:
+    rows = check_rows(None, y, prediction, nan_policy=nan_policy)
+    return gather_evidence(rows.y, rows.prediction, np.random.default_rng(rng))
+
+
+def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
+    require_count(n_bins, "n_bins")
+    everyone = np.zeros(len(evidence.residuals), dtype=np.intp)
+    found = measures_of(evidence.totals(everyone, 1), evidence.qce_levels)
+    if name not in found:
+        raise ValueError(
+            f"{MEASURES[name]} needs {_NEEDS[name]}, which this prediction does not give. "
+            f"It has {', '.join(found)}."
+        )
+    if n_bins > 1:
+        found = binned_measures(evidence, everyone, 1, n_bins)
+    return float(found[name][0])

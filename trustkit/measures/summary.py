@@ -1,0 +1,80 @@
+"""The calibration measures of groups of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trustkit.measures.evidence import QCE_LEVELS, Evidence, Totals, equal_width_bins
+
+MEASURES = {
+    "uce": "UCE",
+    "ence": "ENCE",
+    "qce": "QCE",
+    "ece": "ECE",
+    "anees": "ANEES",
+    "coverage": "coverage",
+    "mse": "MSE",
+    "nll": "negative log-likelihood",
+}
+_MEANS = {"anees": "nees", "coverage": "covered", "mse": "squared_error", "nll": "surprise"}
+
+
+def measures_of(totals: Totals, qce_levels: Sequence[float] = QCE_LEVELS) -> dict[str, np.ndarray]:
+    """Each measure that the kind of prediction has, with all of a group's rows in one bin."""
+    count = totals["count"]
+    found = {name: totals[term] / count for name, term in _MEANS.items() if term in totals}
+    if "variance" in totals:
+        variance = totals["variance"] / count
+        found["uce"] = abs(found["mse"] - variance)
+        with np.errstate(divide="ignore", invalid="ignore"):  # members that all agree
+            found["ence"] = abs(np.sqrt(found["mse"] / variance) - 1)
+    if "qce" in totals:
+        inside = totals["qce"].cumsum(axis=1)[:, :-1] / count[:, None]
+        found["qce"] = abs(inside - np.array(qce_levels)).mean(axis=1)
+    if "ece" in totals:
+        found["ece"] = abs(totals["ece"]).sum(axis=1) / count
+    return {name: found[name] for name in MEASURES if name in found}
+
+
+def binned_measures(
+    evidence: Evidence, groups: np.ndarray, n_groups: int, n_bins: int
+) -> dict[str, np.ndarray]:
+    """UCE, ENCE and QCE with each group cut into `n_bins` bins of predicted spread."""
+    if "spread" not in evidence.terms:
+        return {}
+    spread = evidence.terms["spread"]
+    binnings = {
+        "uce": _by_width(spread**2, groups, n_groups, n_bins),
+        "ence": _by_count(spread, groups, n_bins),
+        "qce": _by_width(spread, groups, n_groups, n_bins),
+    }
+    binned = {}
+    for name, bins in binnings.items():
+        slots, slot_of_row = np.unique(groups * n_bins + bins, return_inverse=True)
+        totals = evidence.totals(slot_of_row, len(slots))
+        values = measures_of(totals, evidence.qce_levels).get(name)
+        if values is not None:
+            weights = np.ones(len(slots)) if name == "ence" else totals["count"]
+            owner = slots // n_bins
+            weight = np.bincount(owner, weights, n_groups)
+            binned[name] = np.bincount(owner, weights * values, n_groups) / np.where(
+                weight, weight, np.nan
+            )
+    return binned
+
+
+def _by_width(values: np.ndarray, groups: np.ndarray, n_groups: int, n_bins: int) -> np.ndarray:
+    low, high = np.full(n_groups, np.inf), np.full(n_groups, -np.inf)
+    np.minimum.at(low, groups, values)
+    np.maximum.at(high, groups, values)
+    width = np.where(high > low, high - low, 1)
+    return equal_width_bins(np.nan_to_num((values - low[groups]) / width[groups]), n_bins)
+
+
+def _by_count(values: np.ndarray, groups: np.ndarray, n_bins: int) -> np.ndarray:
+    """Bins of equal size. Ties share a bin, so that the order of the rows does not matter."""
+    level = np.unique(values, return_inverse=True)[1]
+    keys = groups * len(values) + level
+    ordered = np.sort(keys)
+    rank = np.searchsorted(ordered, keys) - np.searchsorted(ordered, groups * len(values))
+    return rank * n_bins // np.bincount(groups)[groups]

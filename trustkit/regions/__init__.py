@@ -1,0 +1,1 @@
+"""Partitions of the input space, and the scoring that they share."""

@@ -1,0 +1,50 @@
+"""Whether a new row is like any that was audited."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.spatial import KDTree
+
+from trustkit.inputs.features import UNSEEN, Features
+from trustkit.regions.partitions import column_scales, padded_bounds
+
+_N_LANDMARKS = 1000
+
+
+def landmark_variables(features: Features) -> dict[str, Any]:
+    """Balls around a sample of the rows, which cover all of them and the small gaps between."""
+    values = features.values
+    variables: dict[str, Any] = {
+        "bounds": (("feature", "end"), padded_bounds(values)),
+        "scale": ("feature", column_scales(values)),
+    }
+    is_number = ~features.columns.is_category
+    if not is_number.any():
+        return variables
+    chosen = np.random.default_rng(0).choice(len(values), min(len(values), _N_LANDMARKS), False)
+    landmarks = np.unique(values[chosen] * is_number, axis=0)
+    weight = is_number / variables["scale"][1]
+    tree = KDTree(landmarks * weight)
+    gap, owner = tree.query(values * weight, workers=-1)
+    to_next = tree.query(tree.data, k=[min(4, len(landmarks))])[0][:, 0]
+    reach = 1.25 * np.maximum(to_next, np.median(to_next))
+    np.maximum.at(reach, owner, 1.25 * gap)
+    return variables | {
+        "landmark_site": (("landmark", "feature"), landmarks),
+        "landmark_reach": ("landmark", reach),
+    }
+
+
+def is_familiar(result: xr.Dataset, features: Features) -> np.ndarray:
+    """Inside the box, of known categories, and within reach of a landmark if there are any."""
+    values, is_number = features.values, ~features.columns.is_category
+    familiar = (values[:, ~is_number] != UNSEEN).all(axis=1)
+    if "bounds" in result:
+        low, high = result["bounds"].values.T
+        familiar &= ((low <= values) & (values <= high))[:, is_number].all(axis=1)
+    if "landmark_site" in result:
+        weight = is_number / result["scale"].values
+        gap, owner = KDTree(result["landmark_site"].values * weight).query(values * weight)
+        familiar &= gap <= result["landmark_reach"].values[owner]
+    return familiar

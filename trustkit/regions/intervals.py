@@ -1,0 +1,105 @@
+"""Intervals of one input, cut where two models start or stop to disagree."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import ndimage
+
+from trustkit.inputs.arrays import as_column
+from trustkit.inputs.checks import require_count, require_finite
+from trustkit.inputs.features import as_features
+from trustkit.predictions.rows import complete_rows
+from trustkit.regions.partitions import (
+    distance_settings,
+    padded_bounds,
+    partition,
+    region_variables,
+    require_distances,
+    require_numbers,
+)
+from trustkit.regions.phrases import describe_values
+
+
+def interval_regions(
+    x: Any, distance: Any, *, window: int = 50, min_samples: int = 200, nan_policy: str = "raise"
+) -> xr.Dataset:
+    """Cut one input where the smoothed distance between two models crosses a level.
+
+    The distances, best from `tk.distance(..., metric="wasserstein_1")`, are averaged over `window`
+    rows. The level is the lowest that makes a cut and leaves `min_samples` rows in every piece;
+    of three pieces or more, the two ends may be shorter. A piece of s rows is then split into
+    s // min_samples near-equal parts. Equal inputs stay together. After Walker et al.,
+    "Identifying Trust Regions of Bayesian Neural Networks".
+
+    >>> x = np.arange(500) / 100
+    >>> interval_regions(x, x >= 3, window=1).description.values.tolist()
+    ['x1 0 to 2.99', 'x1 3 to 4.99']
+    """
+    require_count(window, "window")
+    require_count(min_samples, "min_samples")
+    features, distances = as_features(x, nan_policy=nan_policy), as_column(distance, "distance")
+    if features.values.shape[1] != 1:
+        raise ValueError(
+            f"x must have one column for intervals, but has shape {features.values.shape}. "
+            "Use tk.trust_regions or tk.kdtree_regions."
+        )
+    require_numbers(features, "interval_regions")
+    require_finite(distances, "distance", nan_policy)
+    parts = {"x": features.values, "distance": distances}
+    labels = complete_rows(parts, {"x": x, "distance": distance}, nan_policy)
+    features, distances = features[labels.position], distances[labels.position]
+    require_distances(distances)
+
+    inputs, input_of, counts = np.unique(features.values, return_inverse=True, return_counts=True)
+    in_order = np.repeat(np.bincount(input_of.ravel(), distances) / counts, counts)
+    smooth = ndimage.convolve1d(in_order, np.ones(window), mode="nearest", origin=window % 2 - 1)
+    cuts = _split_evenly(_crossings(smooth / window, min_samples), len(smooth), min_samples)
+    firsts = np.setdiff1d(np.searchsorted(counts.cumsum(), cuts) + 1, len(inputs))
+    pieces = np.split(inputs, firsts)
+    edges = np.array([(left[-1] + right[0]) / 2 for left, right in pairwise(pieces)])
+    box = padded_bounds(features.values)
+    names = [describe_values(features.columns, 0, piece) for piece in pieces]
+    variables = {
+        **region_variables(np.searchsorted(firsts, input_of.ravel(), side="right"), names),
+        "distance": ("sample", distances),
+        "region_low": ("region", np.r_[box[0, 0], edges]),
+        "region_high": ("region", np.r_[edges, box[0, 1]]),
+        "bounds": (("feature", "end"), box),
+    }
+    settings = {"window": window, "min_samples": min_samples, **distance_settings(distance)}
+    return partition("intervals", features, labels, variables, **settings)
+
+
+def _crossings(curve: np.ndarray, min_samples: int) -> np.ndarray:
+    """Where the curve crosses the lowest level that is allowed, if there is one."""
+    levels, rank = np.unique(curve, return_inverse=True)
+
+    def count_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """For each level, the number of pairs with low <= level < high."""
+        starts, stops = (np.bincount(ends, minlength=len(levels)) for ends in (low, high))
+        return (starts - stops).cumsum()
+
+    # Opening shaves off each peak narrower than min_samples, and closing fills each such dip.
+    # A level that passes through one of those would leave a piece too short.
+    padded, inner = np.pad(rank, min_samples, mode="edge"), slice(min_samples, -min_samples)
+    opened = ndimage.grey_opening(padded, size=min_samples)[inner]
+    closed = ndimage.grey_closing(padded, size=min_samples)[inner]
+    n_cuts = count_between(np.minimum(rank[:-1], rank[1:]), np.maximum(rank[:-1], rank[1:]))
+    n_below = np.bincount(rank).cumsum()
+    are_both_long = np.minimum(n_below, len(curve) - n_below) >= min_samples
+    is_allowed = (count_between(opened, closed) == 0) & (
+        (n_cuts > 1) | (n_cuts == 1) & are_both_long
+    )
+    if not is_allowed.any():
+        return np.array([], dtype=int)
+    return np.flatnonzero(np.diff(rank > is_allowed.argmax())) + 1
+
+
+def _split_evenly(cuts: np.ndarray, n_rows: int, min_samples: int) -> np.ndarray:
+    starts = []
+    for start, stop in pairwise([0, *cuts, n_rows]):
+        n_parts = max((stop - start) // min_samples, 1)
+        starts += [start + (stop - start) * part // n_parts for part in range(n_parts)]
+    return np.array(starts[1:], dtype=int)

@@ -1,0 +1,76 @@
+"""The region, and so the verdict, of new rows."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.spatial import KDTree
+
+from trustkit.inputs.arrays import row_labels
+from trustkit.inputs.features import Columns, Features
+from trustkit.inputs.results import check_result
+from trustkit.predictions import Prediction
+from trustkit.predictions.base import require_prediction
+from trustkit.predictions.rows import complete_rows
+from trustkit.regions.familiarity import is_familiar
+from trustkit.regions.groups import find_groups
+from trustkit.regions.trees import descend
+
+OUTSIDE = -1
+
+
+def locate(
+    result: xr.Dataset,
+    new_x: Any,
+    *,
+    prediction: Prediction | None = None,
+    nan_policy: str = "raise",
+) -> xr.DataArray:
+    """The region of each new row, or -1 for a row unlike any that were audited.
+
+    That is a row outside the box, of an unseen category or, for trees and audits, far from all
+    audited rows. With `nan_policy="omit"` a missing row gets -1 too. An audit whose regions are
+    defined by the prediction needs the new rows' `prediction`. For a scored result the
+    coordinate `verdict` gives each row's verdict, or "unknown".
+
+    >>> from trustkit import group_regions
+    >>> locate(group_regions(["a", "b"]), ["b", "z"]).values
+    array([ 1, -1])
+    """
+    check_result(result, "regions", "scored", "audit")
+    columns = Columns.from_dataset(result)
+    values = columns.encode(new_x, name="new_x", nan_policy=nan_policy)
+    parts: dict[str, Any] = {"new_x": values}
+    if prediction is not None:
+        require_prediction(prediction, "prediction")
+        parts["prediction"] = prediction
+    given = {"new_x": new_x, "prediction": prediction}
+    rows = complete_rows(parts, given, nan_policy).position
+    rows = rows[is_familiar(result, Features(values[rows], columns))]
+    region = np.full(len(values), OUTSIDE)
+    region[rows] = _find(result, values[rows], None if prediction is None else prediction[rows])
+
+    index = row_labels(given)
+    coords: dict[str, Any] = {} if index is None else {"sample": index.to_numpy()}
+    if "verdict" in result:
+        coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
+    return xr.DataArray(region, coords, dims="sample", name="sample_region")
+
+
+def _find(result: xr.Dataset, values: np.ndarray, prediction: Prediction | None) -> np.ndarray:
+    match result.attrs["trustkit_partition"]:
+        case "voronoi":
+            return result["cell_region"].values[nearest_cell(result, values)]
+        case "intervals":
+            return np.searchsorted(result["region_high"].values[:-1], values[:, 0])
+        case "groups":
+            return find_groups(result, values)
+        case _:
+            return descend(result, values)
+
+
+def nearest_cell(cells: xr.Dataset, points: np.ndarray) -> np.ndarray:
+    """The cell of each point, given in the columns' own units."""
+    centre, scale = cells["bounds"].values.mean(axis=1), cells["scale"].values
+    tree = KDTree((cells["site"].values - centre) / scale, balanced_tree=False)
+    return tree.query((points - centre) / scale, workers=-1 if len(points) > 5000 else 1)[1]

@@ -1,0 +1,147 @@
+"""Merging Voronoi cells whose two models disagree by about as much."""
+
+from numbers import Real
+from typing import Any
+
+import numba
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+
+from trustkit.inputs.arrays import as_column, row_labels
+from trustkit.inputs.checks import require_count, require_fraction, warn
+from trustkit.inputs.results import check_result, stamp
+from trustkit.predictions.rows import Labels
+from trustkit.regions.partitions import distance_settings, region_variables, require_distances
+
+THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())
+
+
+def merge_regions(
+    cells: xr.Dataset,
+    distance: Any,
+    *,
+    quantile: float | None = None,
+    threshold: float | None = None,
+    min_cells: int = 10,
+) -> xr.Dataset:
+    """Grow regions within which the distances span less than a threshold.
+
+    The threshold is the `quantile` of the cells' distances (by default 0.5), or is given. The free
+    cell with the least distance d₀ takes all free cells that it can reach through cells with
+    d - d₀ < threshold; and so on. Regions of fewer than `min_cells` cells are outliers, and
+    outliers that touch are joined. From Walker, Bien and Hanebeck, "Voronoi Trust Regions for
+    Local Calibration Testing in Supervised Machine Learning Models", section V.
+
+    >>> from trustkit import tessellate
+    >>> cells = tessellate([0, 1, 2, 3])
+    >>> merge_regions(cells, [1, 2, 5, 6], threshold=4, min_cells=1).sample_region.values
+    array([0, 0, 1, 1])
+    """
+    check_result(cells, "tessellation")
+    require_merge_settings(quantile, threshold, min_cells)
+    distances = _distances_of_kept_rows(cells, distance)
+    sample_cell = cells["sample_cell"].values
+    cell_distance = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
+    measured = cells.assign(distance=("sample", distances), cell_distance=("cell", cell_distance))
+    variables, settings = Merger(measured).merge(quantile, threshold, min_cells)
+    if variables["threshold"] == 0:
+        warn(
+            f"The threshold is zero, so no cells merge: {(cell_distance == 0).mean():.0%} of the "
+            "distances are zero. Raise quantile or threshold, or use a reference that differs."
+        )
+    regions = measured.assign(variables).assign_coords(settings | distance_settings(distance))
+    return stamp(regions, "regions")
+
+
+def require_merge_settings(quantile: Any, threshold: Any, min_cells: Any) -> None:
+    if quantile is not None and threshold is not None:
+        raise ValueError("Give quantile or threshold, not both: the quantile sets the threshold.")
+    if quantile is not None:
+        require_fraction(quantile, "quantile", ends=True)
+    if threshold is not None and not (isinstance(threshold, Real) and float(threshold) >= 0):
+        raise ValueError(f"threshold must be a number of at least 0, but is {threshold!r}.")
+    require_count(min_cells, "min_cells")
+
+
+class Merger:
+    """The part of merging that no threshold changes, kept for the next one."""
+
+    def __init__(self, cells: xr.Dataset) -> None:
+        self._distance, self._sample_cell = (
+            cells["cell_distance"].values,
+            cells["sample_cell"].values,
+        )
+        self._order = np.lexsort((*cells["site"].values.T, self._distance))
+        self._sorted = self._distance[self._order]
+        self._rank = np.argsort(self._order).astype(np.int32)
+        a, b = self._rank[cells["edge_cells"].values.T]
+        links = (np.ones(2 * len(a), dtype=bool), (np.r_[a, b], np.r_[b, a]))
+        graph = csr_array(links, shape=(len(self._rank),) * 2)
+        self._graph = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
+
+    def merge(
+        self, quantile: float | None, threshold: float | None, min_cells: int
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The regions' variables, and the settings that made them."""
+        if threshold is None:
+            quantile = 0.5 if quantile is None else quantile
+            threshold = np.quantile(self._sorted, quantile)
+        grown = np.full(len(self._rank), -1, dtype=np.int32)
+        _flood(*self._graph, self._sorted, float(threshold), grown, 0)
+
+        is_large = np.bincount(grown) >= min_cells
+        n_large = int(is_large.sum())
+        region = np.where(is_large, is_large.cumsum() - 1, -1).astype(np.int32)[grown]
+        n_regions = _flood(*self._graph, self._sorted, np.inf, region, n_large)
+
+        cell_region = region[self._rank].astype(np.intp)
+        names = [f"region {k}" if k < n_large else f"outlier region {k}" for k in range(n_regions)]
+        n_cells = np.bincount(region)
+        variables = {
+            **region_variables(cell_region[self._sample_cell], names),
+            "cell_region": ("cell", cell_region),
+            "n_cells": ("region", n_cells),
+            "is_outlier": ("region", np.arange(n_regions) >= n_large),
+            "region_distance": ("region", np.bincount(region, self._sorted) / n_cells),
+            "threshold": float(threshold),
+        }
+        used = np.nan if quantile is None else float(quantile)
+        return variables, {"threshold_quantile": used, "min_cells": int(min_cells)}
+
+
+@numba.njit(cache=True, nogil=True)
+def _flood(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    distance: np.ndarray,
+    threshold: float,
+    region: np.ndarray,
+    n_regions: int,
+) -> int:
+    """Give each free cell (-1) a region. The cells come in ascending order of distance."""
+    queue = np.empty(len(region), dtype=np.int32)
+    for seed in range(len(region)):
+        if region[seed] >= 0:
+            continue
+        region[seed], queue[0], head, tail = n_regions, seed, 0, 1
+        while head < tail:
+            cell = queue[head]
+            head += 1
+            for link in range(starts[cell], starts[cell + 1]):
+                other = neighbours[link]
+                if region[other] < 0 and distance[other] - distance[seed] < threshold:
+                    region[other], queue[tail] = n_regions, other
+                    tail += 1
+        n_regions += 1
+    return n_regions
+
+
+def _distances_of_kept_rows(cells: xr.Dataset, distance: Any) -> np.ndarray:
+    values, kept = as_column(distance, "distance"), Labels.from_dataset(cells)
+    rows = kept.positions_among(len(values), "distance")
+    index = row_labels({"distance": distance})
+    if index is not None:
+        row_labels({"x": cells["sample"], "distance": index[rows].to_series()})
+    require_distances(values[rows])
+    return values[rows]

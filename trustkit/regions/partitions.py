@@ -1,0 +1,85 @@
+"""What all partitions share: reading their input, and the form of their Dataset."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.inputs.checks import require, warn
+from trustkit.inputs.features import Features, as_features
+from trustkit.inputs.results import stamp
+from trustkit.predictions.rows import Labels, complete_rows
+
+PADDING = 0.02  # of each column's range
+
+
+def read_features(x: Any, nan_policy: str, **options: Any) -> tuple[Features, Labels]:
+    features = as_features(x, nan_policy=nan_policy, **options)
+    labels = complete_rows({"x": features.values}, {"x": x}, nan_policy)
+    return (features[labels.position] if labels.n_omitted else features), labels
+
+
+def require_numbers(features: Features, method: str) -> None:
+    columns = features.columns
+    if columns.is_category.any():
+        name = columns.names[columns.is_category.argmax()]
+        raise ValueError(
+            f"{method} needs numbers or dates, but column {name!r} holds categories. "
+            "Use tk.group_regions or tk.audit."
+        )
+
+
+def column_scales(values: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, or 1 if it is constant."""
+    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+
+
+def padded_bounds(values: np.ndarray) -> np.ndarray:
+    """Shape (feature, 2): the data's box, slightly padded, and never flat."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    extent = np.where(high > low, high - low, (high - low).max() or 1)
+    pad = np.maximum(PADDING * extent, 4 * np.spacing(np.maximum(abs(low), abs(high))))
+    return np.column_stack([low - pad, high + pad])
+
+
+def require_distances(distances: np.ndarray) -> None:
+    remedy = 'For rows that are missing, use tk.trust_regions(..., nan_policy="omit").'
+    require(np.isfinite(distances), "distance", "be finite", distances, remedy)
+    require(distances >= 0, "distance", "be zero or more", distances, "Take absolute values.")
+
+
+def distance_settings(distance: Any) -> dict[str, str]:
+    """How `tk.distance` made these numbers, if it did."""
+    coords = distance.coords if isinstance(distance, xr.DataArray) else {}
+    defaults = {"metric": "given", "members": "unknown"}
+    return {name: str(coords[name].item()) if name in coords else v for name, v in defaults.items()}
+
+
+def warn_of_scales(features: Features) -> None:
+    extent = np.ptp(features.values, axis=0)
+    varying = np.flatnonzero(extent > 0)
+    if len(varying) and extent.max() > 50 * extent[varying].min():
+        wide, narrow = extent.argmax(), varying[extent[varying].argmin()]
+        names = features.columns.names
+        warn(
+            f"Column {names[wide]!r} spans {extent[wide] / extent[narrow]:.3g} times the range of "
+            f"{names[narrow]!r}, so the cells will be slivers. Unless both have the same unit, "
+            "pass standardize=True."
+        )
+
+
+def region_variables(sample_region: np.ndarray, descriptions: Any) -> dict[str, Any]:
+    return {
+        "sample_region": ("sample", sample_region),
+        "n_samples": ("region", np.bincount(sample_region, minlength=len(descriptions))),
+        "description": ("region", np.asarray(descriptions, dtype=object)),
+        "region": ("region", np.arange(len(descriptions))),
+    }
+
+
+def partition(
+    method: str, features: Features, labels: Labels, variables: dict[str, Any], **settings: Any
+) -> xr.Dataset:
+    coords = {**labels.to_coords(), **settings}
+    dataset = xr.Dataset({**features.to_variables(), **variables}, coords)
+    return stamp(dataset.assign_attrs(trustkit_partition=method), "regions")

@@ -1,0 +1,49 @@
+"""Merging and scoring a Voronoi result again, without redoing what stays the same."""
+
+import xarray as xr
+
+from trustkit.inputs.results import check_result
+from trustkit.measures.evidence import Evidence
+from trustkit.predictions.rows import Rows
+from trustkit.regions.merging import Merger, require_merge_settings
+from trustkit.regions.scoring import (
+    Settings,
+    attach_scores,
+    evidence_for,
+    score_variables,
+    without_scores,
+)
+
+
+class Rescorer:
+    """Gives what `trust_regions` would at other settings, with the result's own draws."""
+
+    def __init__(self, result: xr.Dataset) -> None:
+        check_result(result, "scored")
+        self._cells = without_scores(result).drop_dims("region")
+        self._merger = Merger(result)
+        self._settings = Settings.from_dataset(result)
+        self._rows = Rows.from_dataset(result)
+        self._judged: dict[bool, tuple[Rows, Evidence]] = {}
+
+    def judged(self, swapped: bool = False) -> tuple[Rows, Evidence]:
+        """The rows and their evidence, for the base model or for the reference."""
+        if swapped not in self._judged:
+            rows = self._rows.swapped() if swapped else self._rows
+            self._judged[swapped] = rows, evidence_for(self._cells, rows, self._settings)
+        return self._judged[swapped]
+
+    def at(
+        self,
+        *,
+        quantile: float | None = None,
+        threshold: float | None = None,
+        min_cells: int = 10,
+        swapped: bool = False,
+    ) -> xr.Dataset:
+        require_merge_settings(quantile, threshold, min_cells)
+        rows, evidence = self.judged(swapped)
+        variables, settings = self._merger.merge(quantile, threshold, min_cells)
+        regions = self._cells.assign(variables).assign_coords(settings)
+        scores = score_variables(regions, evidence, rows, self._settings)
+        return attach_scores(regions, rows, scores, self._settings, "scored")

@@ -1,0 +1,228 @@
+"""Measures, tests and a verdict for each region of any partition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.inputs.arrays import row_labels
+from trustkit.inputs.checks import require_count, require_fraction
+from trustkit.inputs.results import check_result, draw_seed, stamp
+from trustkit.measures.effects import Effects, estimate_effects
+from trustkit.measures.evidence import ECE_BINS, Evidence, Totals, gather_evidence
+from trustkit.measures.null import holm
+from trustkit.measures.summary import MEASURES, binned_measures, measures_of
+from trustkit.measures.tolerance import Tolerance, as_tolerance, saved_tolerance
+from trustkit.measures.verdicts import decide, within_tolerance
+from trustkit.predictions import Aspect, Prediction
+from trustkit.predictions.rows import Labels, Rows, check_rows
+from trustkit.regions.merging import THRESHOLD_STOPS
+from trustkit.regions.trees import coarse_totals, multiscale_measures
+
+
+@dataclass(frozen=True)
+class Settings:
+    alpha: float
+    tolerance: Tolerance
+    n_bins: int  # 0 for each measure's own default
+    seed: int
+
+    @classmethod
+    def checked(cls, alpha: float, tolerance: Any, n_bins: int | None, rng: Any) -> "Settings":
+        require_fraction(alpha, "alpha")
+        if n_bins is not None:
+            require_count(n_bins, "n_bins")
+        return cls(float(alpha), as_tolerance(tolerance), n_bins or 0, draw_seed(rng))
+
+    @classmethod
+    def from_dataset(cls, result: xr.Dataset) -> "Settings":
+        alpha, n_bins, seed = (result[name].item() for name in ("alpha", "n_bins", "seed"))
+        return cls(alpha, saved_tolerance(result), n_bins, seed)
+
+    def to_coords(self) -> dict[str, Any]:
+        plain = {"alpha": self.alpha, "n_bins": self.n_bins, "seed": self.seed}
+        return plain | self.tolerance.to_coords()
+
+
+def score_regions(
+    regions: xr.Dataset,
+    y: Any,
+    prediction: Prediction,
+    *,
+    alpha: float = 0.05,
+    tolerance: Mapping[str, Any] | None = None,
+    n_bins: int | None = None,
+    clusters: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> xr.Dataset:
+    """Measure and test the prediction in each region of a partition that was made without `y`.
+
+    `pvalue` is the region's least p-value after Holm's adjustment over all tests and regions. The
+    `verdict` is "trusted" if one-sided 1 - alpha bounds on each effect lie within `tolerance`,
+    otherwise "miscalibrated" if `pvalue` is at most `alpha`, otherwise "inconclusive".
+
+    `tolerance` changes any of {"bias": 0.25, "spread": (0.8, 1.25), "coverage": 0.05,
+    "probability": 0.05, "odds": (0.5, 2)}. `n_bins` bins UCE, ENCE, QCE and ECE within each region.
+    `clusters` labels rows that depend on each other, which makes the tests approximate.
+
+    >>> from trustkit import Probabilities, group_regions
+    >>> groups = group_regions(["a"] * 20 + ["b"] * 20)
+    >>> scored = score_regions(groups, [1] * 30 + [0] * 10, Probabilities([0.5] * 40))
+    >>> scored.verdict.values.tolist()
+    ['miscalibrated', 'inconclusive']
+    """
+    check_result(regions, "regions", "scored")
+    settings = Settings.checked(alpha, tolerance, n_bins, rng)
+    rows = check_rows(None, y, prediction, clusters=clusters, nan_policy=nan_policy)
+    return score_rows(*_line_up(without_scores(regions), rows), settings)
+
+
+def score_rows(regions: xr.Dataset, rows: Rows, settings: Settings) -> xr.Dataset:
+    evidence = evidence_for(regions, rows, settings)
+    variables = score_variables(regions, evidence, rows, settings)
+    return attach_scores(regions, rows, variables, settings, "scored")
+
+
+def attach_scores(
+    regions: xr.Dataset, rows: Rows, variables: dict[str, Any], settings: Settings, kind: str
+) -> xr.Dataset:
+    variables = {**rows.to_variables(), **variables}
+    added = " ".join(name for name in variables if name not in regions.variables)
+    scored = regions.assign(variables).assign_coords(settings.to_coords())
+    return stamp(scored.assign_attrs(trustkit_scores=added), kind)
+
+
+def without_scores(regions: xr.Dataset) -> xr.Dataset:
+    return regions.drop_vars(regions.attrs.get("trustkit_scores", "").split())
+
+
+def evidence_for(regions: xr.Dataset, rows: Rows, settings: Settings) -> Evidence:
+    """The rows' evidence, with the same draws whenever the settings are the same."""
+    judge = rows.prediction
+    if "members" in regions.coords:  # the prediction helped to shape these regions
+        judge = rows.prediction.split()[1]
+        if judge is not rows.prediction and regions["members"].item() == "all":
+            raise ValueError(
+                "These regions were made from all of the ensemble's members, which leaves none to "
+                'test them with. Use tk.distance(..., members="half").'
+            )
+    rng = np.random.default_rng(settings.seed)
+    evidence = gather_evidence(rows.y, rows.prediction, rng, judge=judge)
+    return replace(evidence, ece_bins=settings.n_bins or ECE_BINS)
+
+
+def score_variables(
+    regions: xr.Dataset, evidence: Evidence, rows: Rows, settings: Settings
+) -> dict[str, Any]:
+    method = regions.attrs["trustkit_partition"]
+    region, n_regions = regions["sample_region"].values, regions.sizes["region"]
+    totals = evidence.totals(region, n_regions)
+    variables = describe_totals(totals, rows.prediction.aspects)
+    if settings.n_bins > 1:
+        binned = binned_measures(evidence, region, n_regions, settings.n_bins)
+        variables |= {name: ("region", values) for name, values in binned.items()}
+    if method == "balltree":
+        variables |= multiscale_measures(regions, totals)
+    if method.endswith("tree"):  # leaves and their coarse regions are one family of tests
+        coarse = coarse_totals(regions, totals)
+        totals = {name: np.concatenate([totals[name], coarse[name]]) for name in totals}
+
+    effects = estimate_effects(totals, evidence.checks, settings.alpha)
+    tests = Tests.of(effects, totals, evidence.checks, evidence.n_aspects, settings)
+    variables |= tests.to_variables(n_regions)
+    if method.endswith("tree"):
+        above = n_regions + regions["coarse_region"].values
+        variables["coarse_pvalue"] = ("region", tests.pvalue[above])
+        variables["coarse_verdict"] = ("region", tests.verdict(tests.pvalue)[above])
+    if method == "voronoi":
+        pvalue = np.minimum(tests.pvalue * len(THRESHOLD_STOPS), 1)
+        variables["pvalue_any_threshold"] = ("region", pvalue)
+        variables["verdict_any_threshold"] = ("region", tests.verdict(pvalue))
+    return variables
+
+
+def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, Any]:
+    """The measures, and the mean prediction and outcome. An empty region gets NaN."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        measures = measures_of(totals)
+        predicted, observed = (
+            totals[k] / totals["count"][:, None] for k in ("predicted", "observed")
+        )
+        means = {"predicted": predicted, "observed": observed, "bias": observed - predicted}
+    variables: dict[str, Any] = {
+        name: ("region", values, {"long_name": MEASURES[name]}) for name, values in measures.items()
+    }
+    variables["n_impossible"] = ("region", totals["impossible"].astype(int))
+    if predicted.shape[1] == 1:
+        return variables | {name: ("region", values[:, 0]) for name, values in means.items()}
+    outputs = [a.name.removeprefix("bias of ") for a in aspects if a.family != "spread"]
+    variables["output"] = ("output", np.array(outputs))
+    return variables | {name: (("region", "output"), values) for name, values in means.items()}
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The outcome of every check in every region."""
+
+    checks: tuple[Aspect, ...]
+    effects: Effects
+    check_pvalue: np.ndarray  # adjusted
+    pvalue: np.ndarray
+    is_trusted: np.ndarray
+    alpha: float
+
+    @classmethod
+    def of(
+        cls,
+        effects: Effects,
+        totals: Totals,
+        checks: tuple[Aspect, ...],
+        n_aspects: int,
+        settings: Settings,
+        adjusted: np.ndarray | None = None,
+    ) -> "Tests":
+        adjusted = holm(effects.pvalue) if adjusted is None else adjusted
+        is_refuted = totals["impossible"] > 0
+        tolerable, surely_tolerable = within_tolerance(effects, checks, settings.tolerance)
+        is_vetoed = ((adjusted <= settings.alpha) & ~tolerable).any(axis=1) | is_refuted
+        is_trusted = surely_tolerable[:, :n_aspects].all(axis=1) & ~is_vetoed
+        pvalue = np.where(is_refuted, 0, adjusted.min(axis=1))
+        return cls(checks, effects, adjusted, pvalue, is_trusted, settings.alpha)
+
+    def verdict(self, pvalue: np.ndarray) -> np.ndarray:
+        return decide(self.is_trusted, pvalue <= self.alpha)
+
+    def to_variables(self, n_regions: int) -> dict[str, Any]:
+        tables = {
+            "effect": self.effects.effect,
+            "effect_lower": self.effects.lower,
+            "effect_upper": self.effects.upper,
+            "raw_pvalue": self.effects.pvalue,
+            "check_pvalue": self.check_pvalue,
+        }
+        return {
+            "check": ("check", np.array([check.name for check in self.checks])),
+            "check_family": ("check", np.array([check.family for check in self.checks])),
+            **{name: (("region", "check"), table[:n_regions]) for name, table in tables.items()},
+            "pvalue": ("region", self.pvalue[:n_regions]),
+            "verdict": ("region", self.verdict(self.pvalue)[:n_regions]),
+        }
+
+
+def _line_up(regions: xr.Dataset, rows: Rows) -> tuple[xr.Dataset, Rows]:
+    """The partition and the rows, both cut to the rows that neither has omitted."""
+    kept = Labels.from_dataset(regions)
+    position = kept.positions_among(len(rows) + rows.n_omitted, "y")
+    if kept.n_omitted or rows.n_omitted:
+        in_both = np.isin(position, rows.labels.position)
+        regions, kept = regions.isel(sample=in_both), kept[in_both]
+        rows = rows[np.isin(rows.labels.position, position)]
+        counts = np.bincount(regions["sample_region"].values, minlength=regions.sizes["region"])
+        regions = regions.assign(n_samples=("region", counts))
+    if rows.labels.index is not None:
+        row_labels({"x": regions["sample"], "y": rows.labels.index.to_series()})
+        kept = replace(kept, index=rows.labels.index)
+    return regions.assign_coords(kept.to_coords()), rows

@@ -1,0 +1,164 @@
+"""k-d trees and ball trees: partitions in any dimension that need no second model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+
+from trustkit.inputs.checks import require_count
+from trustkit.measures.evidence import Totals, sum_by
+from trustkit.measures.summary import measures_of
+from trustkit.regions.familiarity import landmark_variables
+from trustkit.regions.partitions import (
+    column_scales,
+    partition,
+    read_features,
+    region_variables,
+    require_numbers,
+)
+
+COARSE_SIZE = 200  # about the fewest regression rows that can earn trust
+
+
+def kdtree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") -> xr.Dataset:
+    """Boxes of at most `leaf_size` rows, made by halving the widest standardised column.
+
+    Only identical rows make a larger leaf. Leaves are too small to earn trust, so scoring also
+    gives the `coarse_verdict` of each leaf's smallest ancestor with 200 rows. After Walker et al.,
+    "Trustworthy Bayesian Perceptrons".
+
+    >>> kdtree_regions(np.arange(200).reshape(100, 2) / 7).n_samples.values
+    array([25, 25, 25, 25])
+    """
+    return _tree_regions("kdtree", x, _widest_column, leaf_size, nan_policy)
+
+
+def balltree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") -> xr.Dataset:
+    """Balls of `leaf_size` / 2 to `leaf_size` rows, made by halving between two far rows.
+
+    Scoring adds `coarse_verdict`, as for `kdtree_regions`, and `multiscale_uce` and the like: the
+    mean of a measure over the nodes from a leaf to the root, weighted by 1 / radius. Columns are
+    standardised first.
+
+    >>> balltree_regions(np.arange(120).reshape(60, 2) / 7).n_samples.values
+    array([30, 30])
+    """
+    return _tree_regions("balltree", x, _longest_chord, leaf_size, nan_policy)
+
+
+def median_cut(values: np.ndarray) -> float | None:
+    """The middle of the gap that halves `values` best, or None if they are all equal."""
+    ordered = np.sort(values)
+    gaps = np.flatnonzero(np.diff(ordered) > 1e-12 * abs(ordered[1:]))
+    if not len(gaps):
+        return None
+    gap = gaps[abs(gaps + 1 - len(values) / 2).argmin()]
+    return float((ordered[gap] + ordered[gap + 1]) / 2)
+
+
+def _widest_column(points: np.ndarray) -> np.ndarray:
+    return np.eye(points.shape[1])[np.ptp(points, axis=0).argmax()]
+
+
+def _longest_chord(points: np.ndarray) -> np.ndarray:
+    one = points[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmax()]
+    return points[((points - one) ** 2).sum(axis=1).argmax()] - one
+
+
+def _tree_regions(
+    method: str,
+    x: Any,
+    choose_direction: Callable[[np.ndarray], np.ndarray],
+    leaf_size: int,
+    nan_policy: str,
+) -> xr.Dataset:
+    require_count(leaf_size, "leaf_size")
+    features, labels = read_features(x, nan_policy)
+    require_numbers(features, f"{method}_regions")
+    centre, scale = features.values.mean(axis=0), column_scales(features.values)
+    points = (features.values - centre) / scale
+
+    nodes: list[dict[str, Any]] = []
+    sample_region, coarse_roots = np.empty(len(points), dtype=np.intp), []
+    waiting = [(np.arange(len(points)), -1, -1)]  # rows, parent, root of their coarse region
+    while waiting:
+        rows, parent, coarse_root = waiting.pop()
+        here, number = points[rows], len(nodes)
+        direction = choose_direction(here) if len(rows) > leaf_size else np.zeros(len(scale))
+        along = here @ direction
+        cut = median_cut(along) if direction.any() else None
+        halves = [] if cut is None else [rows[along > cut], rows[along <= cut]]
+        if coarse_root < 0 and min(map(len, halves), default=0) < COARSE_SIZE:
+            coarse_root = number
+        waiting += [(half, number, coarse_root) for half in halves]
+        nodes.append(
+            {
+                "parent": parent,
+                "direction": direction,
+                "cut": np.nan if cut is None else cut,
+                "radius": np.sqrt(((here - here.mean(axis=0)) ** 2).sum(axis=1).max()),
+                "region": -1 if halves else len(coarse_roots),
+            }
+        )
+        if not halves:
+            sample_region[rows] = len(coarse_roots)
+            coarse_roots.append(coarse_root)
+
+    columns = {name: np.array([node[name] for node in nodes]) for name in nodes[0]}
+    variables = {
+        **region_variables(sample_region, [f"leaf {k}" for k in range(len(coarse_roots))]),
+        **{f"node_{name}": (("node", "feature")[: v.ndim], v) for name, v in columns.items()},
+        **landmark_variables(features),
+        "node": ("node", np.arange(len(nodes))),
+        "coarse_region": ("region", np.unique(coarse_roots, return_inverse=True)[1]),
+        "centre": ("feature", centre),
+        "scale": ("feature", scale),
+    }
+    return partition(method, features, labels, variables, leaf_size=leaf_size)
+
+
+def descend(tree: xr.Dataset, values: np.ndarray) -> np.ndarray:
+    """The leaf of each row. A node's lower child follows it; its upper child is its last."""
+    points = (values - tree["centre"].values) / tree["scale"].values
+    parent, direction, cut, region = (
+        tree[f"node_{name}"].values for name in ("parent", "direction", "cut", "region")
+    )
+    upper_child = np.zeros(len(parent), dtype=np.intp)
+    np.maximum.at(upper_child, parent[1:], np.arange(1, len(parent)))
+    node = np.zeros(len(points), dtype=np.intp)
+    while len(rows := np.flatnonzero(region[node] < 0)):
+        at = node[rows]
+        is_upper = np.einsum("ij,ij->i", points[rows], direction[at]) > cut[at]
+        node[rows] = np.where(is_upper, upper_child[at], at + 1)
+    return region[node]
+
+
+def coarse_totals(tree: xr.Dataset, totals: Totals) -> Totals:
+    coarse = tree["coarse_region"].values
+    return {name: sum_by(coarse, values, coarse.max() + 1) for name, values in totals.items()}
+
+
+def multiscale_measures(tree: xr.Dataset, totals: Totals) -> dict[str, Any]:
+    paths = _paths_to_root(tree)
+    radius = tree["node_radius"].values
+    weights = 1 / np.maximum(radius, 1e-9 * radius.max() or 1)  # identical rows have no radius
+    with np.errstate(divide="ignore", invalid="ignore"):  # a leaf whose rows were all omitted
+        measures = measures_of({name: paths.T @ values for name, values in totals.items()})
+    return {
+        f"multiscale_{name}": ("region", paths @ (weights * values) / (paths @ weights))
+        for name, values in measures.items()
+    }
+
+
+def _paths_to_root(tree: xr.Dataset) -> csr_array:
+    """Shape (leaf, node): 1 where the node is the leaf or one of its ancestors."""
+    parent = tree["node_parent"].values
+    node = np.flatnonzero(tree["node_region"].values >= 0)
+    leaf, steps = np.arange(len(node)), []
+    while len(node):
+        steps.append((leaf, node))
+        leaf, node = leaf[node > 0], parent[node[node > 0]]
+    leaves, nodes = np.concatenate(steps, axis=1)
+    return csr_array((np.ones(len(leaves)), (leaves, nodes)), (tree.sizes["region"], len(parent)))
