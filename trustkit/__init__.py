@@ -11,6 +11,7 @@ from trustkit.measures.curves import calibration_curve
 from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities
 from trustkit.predictions.distances import distance
+from trustkit.recalibration import GlobalRecalibrator, LocalRecalibrator
 from trustkit.regions.cells import tessellate
 from trustkit.regions.groups import group_regions
 from trustkit.regions.intervals import interval_regions
@@ -23,7 +24,9 @@ from trustkit.regions.voronoi import trust_regions
 __all__ = [
     "Distribution",
     "Ensemble",
+    "GlobalRecalibrator",
     "Interval",
+    "LocalRecalibrator",
     "Normal",
     "Probabilities",
     "anees",

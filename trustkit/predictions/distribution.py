@@ -8,6 +8,7 @@ from scipy import stats
 from trustkit.inputs.arrays import as_floats, drop_single_column, per_row, row_labels
 from trustkit.inputs.checks import require, require_finite
 from trustkit.predictions.numeric import Numeric, scores_from_tails
+from trustkit.predictions.warping import family_named
 
 
 class Distribution(Numeric):
@@ -21,7 +22,7 @@ class Distribution(Numeric):
 
     def __init__(self, frozen: Any, *, nan_policy: str = "raise") -> None:
         family = getattr(frozen, "dist", None)
-        named = getattr(stats, getattr(family, "name", None) or "", None)
+        named = family_named(getattr(family, "name", None) or "")
         if family is None or type(named) is not type(family):
             raise TypeError(
                 "frozen must be one of scipy.stats' own distributions, called with its parameters, "
@@ -54,7 +55,7 @@ class Distribution(Numeric):
 
     @property
     def _family(self) -> Any:
-        return getattr(stats, self._settings["family"])
+        return family_named(self._settings["family"])
 
     @property
     def is_discrete(self) -> bool:

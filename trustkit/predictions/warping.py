@@ -73,7 +73,12 @@ class _Warped:
         variance = ((values - mean[..., None]) ** 2 * masses).sum(axis=-1)
         # Quadrature would give a number even where the tails are too heavy for there to be one.
         has_mean, has_variance = np.isfinite(self.base.stats(*shapes[:-2]))
-        return np.where(has_mean, mean, np.nan), np.where(has_variance, variance, np.inf), None, None
+        return (
+            np.where(has_mean, mean, np.nan),
+            np.where(has_variance, variance, np.inf),
+            None,
+            None,
+        )
 
     def _nodes(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A few values and their probabilities, which stand in for the distribution."""

@@ -1,0 +1,167 @@
+"""The usual recalibrations, which see the prediction and nothing else."""
+
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import expit, log_softmax
+from sklearn.linear_model import LogisticRegression
+
+from trustkit.inputs.checks import require_choice, require_count
+from trustkit.predictions import Normal, Prediction, Probabilities
+from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.rows import Rows, check_rows
+from trustkit.recalibration.blocks import Block
+from trustkit.recalibration.curves import CURVES
+from trustkit.recalibration.links import ClassLink, Link
+from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.recalibration.space import Space
+from trustkit.recalibration.storage import joined, parted
+
+METHODS = ("platt", "temperature", *CURVES, "variance")
+_LOG_LIMIT = 20.0
+
+
+class GlobalRecalibrator(Recalibrator):
+    """One map of the prediction for all rows, behind the interface of `LocalRecalibrator`.
+
+    `x` is not used and may be None, so `bias` is that of all rows with the same prediction: a
+    fault that depends on `x` shows neither in it nor in its band. The methods, for `Probabilities`:
+
+    - "platt": expit(a + b logit p), fitted to smoothed labels (Platt, "Probabilistic Outputs for
+      Support Vector Machines").
+    - "temperature": softmax(log p / T) (Guo et al., "On Calibration of Modern Neural Networks").
+    - "isotonic": the increasing curve of least squared error.
+    - "histogram": the observed frequency in each of `n_bins` bins of equal count.
+    - "bbq": many histograms, averaged by marginal likelihood (Naeini et al., "Obtaining Well
+      Calibrated Probabilities Using Bayesian Binning").
+
+    With several classes all but "temperature" treat each against the rest, and then normalise.
+    For every other kind, "variance" multiplies the spread by one factor: for a `Normal`, the root
+    mean square of the standardised errors.
+
+    >>> fix = GlobalRecalibrator(method="variance").fit(None, [2, -2], Normal([0, 0], std=1))
+    >>> fix.recalibrate(None, Normal([5.0], std=3)).std
+    array([6.])
+    """
+
+    parameters_: list[np.ndarray]
+
+    def __init__(self, *, method: str, n_bins: int = 10) -> None:
+        require_choice(method, "method", METHODS)
+        require_count(n_bins, "n_bins")
+        self.method, self.n_bins = method, n_bins
+
+    def __repr__(self) -> str:
+        return f"GlobalRecalibrator(method={self.method!r})"
+
+    def fit(self, x: Any, y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> Self:
+        """Learn from calibration rows, which the model was not trained on."""
+        rows = check_rows(None, y, prediction, nan_policy=nan_policy)
+        self._require_meaning(prediction)
+        self._fit_correction(ChunkedRows.in_memory(rows))
+        self.parameters_ = self._fit_parameters(self.space_.link, rows)
+        return self
+
+    def _require_meaning(self, prediction: Prediction) -> None:
+        if self.method == "variance" and isinstance(prediction, Probabilities):
+            raise ValueError(
+                'method="variance" scales a spread, but a probability fixes its own variance. '
+                'Use "temperature".'
+            )
+        if self.method != "variance" and not isinstance(prediction, Probabilities):
+            raise ValueError(
+                f"method={self.method!r} maps class probabilities, but this "
+                f'{type(prediction).__name__} has none. Use "variance".'
+            )
+
+    def _fit_parameters(self, link: Link, rows: Rows) -> list[np.ndarray]:
+        """Two rows of numbers per output: a curve's knots, or an intercept and a slope."""
+        prediction = rows.prediction
+        if not (isinstance(link, ClassLink) and isinstance(prediction, Probabilities)):
+            return [np.array([[eta], [0.0]]) for eta in _log_stretches(link, rows)]
+        happened, outputs = link.happened(prediction, rows.y), range(link.n_outputs)
+        if self.method == "temperature":
+            slope = _inverse_temperature(link.scores(prediction), happened)
+            return [np.array([[0.0], [slope]]) for _ in outputs]
+        if self.method == "platt":
+            logits = link.logits(prediction)
+            return [_platt(logits[:, j], happened[:, j]) for j in outputs]
+        table, curve = link.table(prediction), CURVES[self.method]
+        return [np.array(curve(table[:, j], happened[:, j], self.n_bins)) for j in outputs]
+
+    def _repair(self, block: Block) -> Prediction:
+        link, prediction = self.space_.link, block.prediction
+        intercepts, slopes = np.transpose([pair[:, 0] for pair in self.parameters_])
+        if not (isinstance(link, ClassLink) and isinstance(prediction, Probabilities)):
+            return self.space_.link.apply(prediction, np.tile(intercepts, (len(block), 1)))
+        if self.method == "temperature":
+            return link.apply(prediction, (slopes - 1) * link.scores(prediction))
+        if self.method == "platt":
+            return link.with_chances(
+                prediction, expit(intercepts + slopes * link.logits(prediction))
+            )
+        table = link.table(prediction)
+        chances = [np.interp(table[:, j], *knots) for j, knots in enumerate(self.parameters_)]
+        return link.with_chances(prediction, np.column_stack(chances).clip(0, 1))
+
+    def _own_variables(self) -> dict[str, Any]:
+        lengths = [pair.shape[1] for pair in self.parameters_]
+        return {
+            "n_bins": self.n_bins,
+            "map_length": ("link_output", lengths),
+            **joined("map_parameters", self.parameters_),
+        }
+
+    @classmethod
+    def _from_own_variables(cls, dataset: xr.Dataset, space: Space) -> Self:
+        fix = cls(method=dataset["method"].item(), n_bins=int(dataset["n_bins"]))
+        shapes = [(2, length) for length in dataset["map_length"].values]
+        fix.parameters_ = parted(dataset, "map_parameters", shapes)
+        return fix
+
+
+def _platt(logits: np.ndarray, happened: np.ndarray) -> np.ndarray:
+    """Each row counts partly for both labels, which keeps the slope finite on separable scores."""
+    n_events = happened.sum()
+    target = np.where(happened, (n_events + 1) / (n_events + 2), 1 / (len(happened) - n_events + 2))
+    fit = LogisticRegression(C=1e8, tol=1e-8, max_iter=1000).fit(
+        np.tile(logits, 2)[:, None],
+        np.repeat([1, 0], len(logits)),
+        sample_weight=np.concatenate([target, 1 - target]),
+    )
+    return np.array([fit.intercept_, fit.coef_[0]])
+
+
+def _inverse_temperature(scores: np.ndarray, happened: np.ndarray) -> float:
+    if scores.shape[1] == 1:
+        scores, happened = np.hstack([scores, 0 * scores]), np.hstack([happened, ~happened])
+
+    def log_loss(log_slope: float) -> float:
+        return -log_softmax(np.exp(log_slope) * scores, axis=1)[happened].mean()
+
+    return float(np.exp(minimize_scalar(log_loss, bounds=(-7, 7), options={"xatol": 1e-8}).x))
+
+
+def _log_stretches(link: Link, rows: Rows) -> np.ndarray:
+    """The η, the same for all rows, that moves no mean and leaves no error in the mean spread."""
+    eta, prediction = np.zeros(link.n_outputs), rows.prediction
+    if isinstance(prediction, Normal):
+        z = ((rows.y - prediction.mean) / prediction.std).reshape(len(rows), -1)
+        eta[z.shape[1] :] = 0.5 * np.log((z**2).mean(axis=0).clip(np.exp(-2 * _LOG_LIMIT)))
+        return eta
+    slopes, last = link.likelihood(prediction, rows.y), np.arange(len(eta)) == len(eta) - 1
+
+    def excess(log_stretch: float) -> float:
+        return slopes(np.tile(log_stretch * last, (len(rows), 1))).gradient[:, -1].sum()
+
+    if excess(0) == 0:
+        return eta
+    limit = np.sign(excess(0)) * _LOG_LIMIT
+    if excess(limit) * limit > 0:
+        raise ValueError(
+            "No factor on the spread calibrates these rows: too many have no spread at all, or "
+            "an outcome exactly at the centre. Use tk.LocalRecalibrator."
+        )
+    return last * brentq(excess, 0, limit, xtol=1e-6)

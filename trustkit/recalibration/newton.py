@@ -1,0 +1,141 @@
+"""Fit a correction's coefficients and prior variances, from sums over blocks of rows.
+
+Near the current coefficients the log likelihood is taken as quadratic (Fisher scoring, and
+Laplace's approximation). Everything here then follows from its gradient and its information.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from trustkit.recalibration.blocks import Block, Blocks
+from trustkit.recalibration.links import Slopes
+from trustkit.recalibration.terms import Correction
+
+VARIANCES = np.geomspace(1e-5, 100, 57)
+MAX_STEP = 2.0
+MAX_ITERATIONS = 40
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The normal approximation to the coefficients of `correction`, given the rows."""
+
+    correction: Correction
+    gradient: np.ndarray
+    information: np.ndarray
+    dispersion: np.ndarray
+    """Per output, how much noisier the gradients are than the likelihood says (at least 1)."""
+
+    @property
+    def prior_precision(self) -> np.ndarray:
+        return self.dispersion[self.correction.outputs] / self.correction.variances
+
+    @property
+    def slope(self) -> np.ndarray:
+        """The gradient of the log posterior."""
+        return self.gradient - self.prior_precision * self.correction.vector
+
+    def covariance(self) -> np.ndarray:
+        """The inverse of the penalised information; times the dispersion, the covariance."""
+        precision = self.information + np.diag(self.prior_precision)
+        return cho_solve(cho_factor(precision), np.eye(len(precision)))
+
+    def retuned(self) -> "Posterior":
+        """Move each variance towards the largest marginal likelihood (MacKay's update)."""
+        fit, covariance = self.correction, self.covariance()
+        mean = fit.vector + covariance @ self.slope
+        determined = 1 - self.prior_precision * np.diag(covariance)
+        terms = []
+        for term, span in zip(fit.terms, fit.spans, strict=True):
+            variance = mean[span] @ mean[span] / max(determined[span].sum(), 1e-9)
+            terms.append(replace(term, variance=float(np.clip(variance, *VARIANCES[[0, -1]]))))
+        return replace(self, correction=replace(fit, terms=tuple(terms)))
+
+    def gains(self) -> np.ndarray:
+        """The log marginal likelihood that would be lost with each term."""
+        fit, covariance = self.correction, self.covariance()
+        mean = fit.vector + covariance @ self.slope
+        gains = []
+        for term, span in zip(fit.terms, fit.spans, strict=True):
+            precision = np.linalg.inv(covariance[span, span])
+            information = precision - np.diag(self.prior_precision[span])
+            dispersion = self.dispersion[term.output]
+            gains.append(evidence(precision @ mean[span] / dispersion, information / dispersion)[0])
+        return np.array(gains)
+
+
+def evidence(gradient: np.ndarray, information: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """The log Bayes factor of new coefficients against none, their best variance v, and their mean.
+
+    Along each eigenvector of the information, with eigenvalue h and gradient g, the factor is
+    (v g² / (1 + v h) - log(1 + v h)) / 2.
+    """
+    strengths, directions = np.linalg.eigh(information)
+    growth = 1 + np.outer(VARIANCES, np.maximum(strengths, 0))
+    explained = np.outer(VARIANCES, (gradient @ directions) ** 2) / growth
+    gains = 0.5 * (explained - np.log(growth)).sum(axis=1)
+    best = gains.argmax()
+    mean = directions @ (VARIANCES[best] * (gradient @ directions) / growth[best])
+    return float(gains[best]), float(VARIANCES[best]), mean
+
+
+def fit_coefficients(correction: Correction, blocks: Blocks) -> Posterior:
+    """Climb from `correction` until a further step would gain next to nothing."""
+    probe = correction.features(blocks.probe)
+    posterior = _expand(correction, blocks)
+    for _ in range(MAX_ITERATIONS if correction.terms else 0):
+        posterior = posterior.retuned()
+        correction, slope = posterior.correction, posterior.slope
+        step = posterior.covariance() @ slope
+        if slope @ step < 0.5:
+            return posterior
+        # Far from the optimum a logit or a log spread is nothing like quadratic.
+        step /= max(1, np.abs(correction.with_vector(step).combine(probe)).max() / MAX_STEP)
+        for _ in range(5):
+            posterior = _expand(correction.with_vector(correction.vector + step), blocks)
+            if posterior.slope @ step > -0.7 * (slope @ step):
+                break
+            step /= 2
+    return posterior
+
+
+def information_between(
+    slopes: Slopes, features: np.ndarray, outputs: np.ndarray, other: np.ndarray, output: int
+) -> np.ndarray:
+    """The information between `features`, which act on `outputs`, and `other`, on `output`."""
+    same = outputs == output
+    information = np.zeros((len(outputs), other.shape[1]))
+    information[same] = features[:, same].T @ (other * slopes.weight[:, [output]])
+    if slopes.shares is not None:
+        rivals = features[:, ~same] * slopes.shares[:, outputs[~same]]
+        information[~same] = -rivals.T @ (other * slopes.shares[:, [output]])
+    return information
+
+
+def dispersion_of(squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
+    return np.maximum(1, squares / np.maximum(weights, 1e-12))
+
+
+def _expand(correction: Correction, blocks: Blocks) -> Posterior:
+    gradient, information, squares, weights = blocks.sum(partial(_block_sums, correction))
+    return Posterior(correction, gradient, information, dispersion_of(squares, weights))
+
+
+def _block_sums(correction: Correction, block: Block) -> tuple[np.ndarray, ...]:
+    features, outputs = correction.features(block), correction.outputs
+    slopes = block.slopes(correction.combine(features))
+    gradient = (features.T @ slopes.gradient)[np.arange(len(outputs)), outputs]
+    if slopes.shares is None:
+        information = np.zeros((len(outputs), len(outputs)))
+    else:
+        shared = features * slopes.shares[:, outputs]
+        information = -shared.T @ shared
+    for output in np.unique(outputs):
+        own = outputs == output
+        weighted = features.compress(own, axis=1) * np.sqrt(slopes.weight[:, [output]])
+        information[np.ix_(own, own)] = weighted.T @ weighted
+    return gradient, information, (slopes.gradient**2).sum(axis=0), slopes.weight.sum(axis=0)

@@ -1,0 +1,188 @@
+"""The interface that local and global recalibrators share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+from sklearn.exceptions import NotFittedError
+
+from trustkit.inputs.checks import require_fraction
+from trustkit.inputs.features import as_features
+from trustkit.inputs.progress import progress
+from trustkit.inputs.results import check_result, stamp
+from trustkit.predictions.base import Prediction, require_prediction
+from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.rows import Labels, complete_rows
+from trustkit.recalibration.bands import Band
+from trustkit.recalibration.blocks import Block, Blocks, row_slices
+from trustkit.recalibration.links import rebuilt
+from trustkit.recalibration.search import search
+from trustkit.recalibration.space import Space
+from trustkit.recalibration.storage import correction_variables, read_correction
+from trustkit.recalibration.tables import bias_table, group_codes
+from trustkit.recalibration.terms import Correction
+
+SAMPLE_ROWS = 20_000
+
+
+class Recalibrator(ABC):
+    """Whatever its method, a recalibrator fits the self-tuning correction: the band rests on it."""
+
+    method: str
+    space_: Space
+    correction_: Correction
+    band_: Band
+    n_samples_: int
+    n_omitted_: int
+
+    @abstractmethod
+    def _repair(self, block: Block) -> Prediction:
+        """The block's prediction, recalibrated."""
+
+    @abstractmethod
+    def _own_variables(self) -> dict[str, Any]:
+        """The method's settings and whatever else it has learned, as Dataset variables."""
+
+    @classmethod
+    @abstractmethod
+    def _from_own_variables(cls, dataset: xr.Dataset, space: Space) -> Self:
+        """The inverse of `_own_variables`."""
+
+    def _estimate(self, block: Block) -> np.ndarray:
+        return self.space_.link.effects(block.prediction, self._repair(block))
+
+    def _fit_correction(self, data: ChunkedRows, bandwidth: float | None = None) -> None:
+        """Search a sample first, where steps are cheap, and then go on with all the rows."""
+        sample = data.sample(SAMPLE_ROWS)
+        space = Space.learn(sample)
+        blocks = Blocks(space, sample)
+        posterior = search(Correction(space.link.n_outputs), blocks, bandwidth)
+        if data.n_rows > len(sample):
+            blocks = Blocks(space, sample, data)
+            posterior = search(posterior.correction, blocks, bandwidth)
+        self.band_ = Band.fit(posterior, blocks)
+        self.space_, self.correction_ = space, posterior.correction
+        self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted
+
+    def recalibrate(self, x: Any, prediction: Any, *, nan_policy: str = "raise") -> Any:
+        """A prediction of the same kind, shape and row labels, with the bias taken out.
+
+        Rows that `nan_policy="omit"` leaves out keep their place, as NaN.
+        """
+        labels, blocks = self._read(x, prediction, nan_policy)
+        parts = [self._repair(block) for _, block in blocks]
+        arrays = {}
+        for name, first in parts[0]._arrays.items():
+            arrays[name] = np.full((len(prediction), *first.shape[1:]), np.nan)
+            arrays[name][labels.position] = np.concatenate([part._arrays[name] for part in parts])
+        return rebuilt(prediction, arrays, **parts[0]._settings)
+
+    def bias(
+        self, x: Any, prediction: Prediction, *, level: float = 0.95, nan_policy: str = "raise"
+    ) -> xr.Dataset:
+        """Each row's estimated bias, observed minus predicted, in the outcome's units.
+
+        The Dataset holds `bias`, and from `lower` to `upper` a band that holds the true bias with
+        probability `level`. Predictions with a spread add `spread_ratio`, true over stated, with
+        `spread_lower` and `spread_upper`.
+        """
+        require_fraction(level, "level")
+        labels, blocks = self._read(x, prediction, nan_policy)
+        parts = [(self._estimate(block), *self.band_.rows(block, level)) for _, block in blocks]
+        table = bias_table(np.concatenate(parts, axis=1), self.space_.link, "sample", level)
+        return table.assign_coords(labels.to_coords())
+
+    def group_bias(
+        self,
+        x: Any,
+        prediction: Prediction,
+        groups: Any,
+        *,
+        level: float = 0.95,
+        nan_policy: str = "raise",
+    ) -> xr.Dataset:
+        """The mean of `bias` over each group's rows, with a band for that mean, and `n_samples`.
+
+        `groups` is a label per row, or a table whose combinations of values are the groups. The
+        band reflects the rows that were fitted, not the number of rows given here.
+        """
+        require_fraction(level, "level")
+        members = as_features(groups, name="groups", nan_policy=nan_policy, as_categories=True)
+        labels, blocks = self._read(x, prediction, nan_policy, groups=(members.values, groups))
+        codes, names = group_codes(members[labels.position])
+        sizes = np.bincount(codes)
+        offsets = self.band_.group_offsets(((codes[at], b) for at, b in blocks), len(names), level)
+        sums = np.zeros((len(names), 3, self.space_.link.n_outputs))
+        for at, block in blocks:
+            ends = self.band_.effects(block, offsets[:, codes[at]])
+            np.add.at(sums, codes[at], np.stack([self._estimate(block), *ends], axis=1))
+        table = bias_table(sums.swapaxes(0, 1) / sizes[:, None], self.space_.link, "group", level)
+        table["n_samples"] = ("group", sizes)
+        return table.assign_coords(group=names, n_omitted=labels.n_omitted)
+
+    def to_dataset(self) -> xr.Dataset:
+        """Everything that was learned, as plain arrays that `to_netcdf` can save."""
+        self._require_fitted()
+        variables = {
+            **self.space_.to_variables(),
+            **correction_variables(self.correction_, self.space_, "correction"),
+            **self.band_.to_variables(self.space_),
+            **self._own_variables(),
+        }
+        settings = {
+            "recalibrator": type(self).__name__,
+            "method": self.method,
+            "n_samples": self.n_samples_,
+            "n_omitted": self.n_omitted_,
+        }
+        return stamp(xr.Dataset(variables, settings), "recalibrator")
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
+        """The fitted recalibrator that `to_dataset` described."""
+        check_result(dataset, "recalibrator")
+        if (maker := dataset["recalibrator"].item()) != cls.__name__:
+            raise ValueError(f"This Dataset holds a {maker}. Use tk.{maker}.from_dataset.")
+        space = Space.from_dataset(dataset)
+        fix = cls._from_own_variables(dataset, space)
+        fix.space_, fix.correction_ = space, read_correction(dataset, space, "correction")
+        fix.band_ = Band.from_dataset(dataset, space, fix.correction_)
+        fix.n_samples_, fix.n_omitted_ = int(dataset["n_samples"]), int(dataset["n_omitted"])
+        return fix
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "space_"):
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted. Call .fit(x, y, prediction) first."
+            )
+
+    def _read(
+        self, x: Any, prediction: Prediction, nan_policy: str, **others: tuple[np.ndarray, Any]
+    ) -> tuple[Labels, "_NewBlocks"]:
+        """The complete rows among new ones. `others` are further arguments, encoded and as given."""
+        self._require_fitted()
+        require_prediction(prediction, "prediction")
+        self.space_.link.check(prediction)
+        values = np.empty((len(prediction), 0))
+        if self.space_.n_features:
+            values = self.space_.columns.encode(x, nan_policy=nan_policy)
+        arguments = {"prediction": (prediction, prediction), "x": (values, x), **others}
+        parts, given = ({name: both[i] for name, both in arguments.items()} for i in (0, 1))
+        labels = complete_rows(parts, given, nan_policy)
+        return labels, _NewBlocks(self.space_, values, prediction, labels.position)
+
+
+class _NewBlocks:
+    """New rows as blocks, each with its place among the complete rows. Can be read twice."""
+
+    def __init__(
+        self, space: Space, values: np.ndarray, prediction: Prediction, kept: np.ndarray
+    ) -> None:
+        self._space, self._values, self._prediction, self._kept = space, values, prediction, kept
+
+    def __iter__(self) -> Iterator[tuple[slice, Block]]:
+        for at in progress(row_slices(len(self._kept)), "Recalibrating"):
+            rows = self._kept[at]
+            yield at, Block(self._space, self._values[rows], self._prediction[rows])

@@ -1,0 +1,105 @@
+"""Kernel ridge regression of the errors on x: b(x) = eᵀ(K + strength I)⁻¹κ(x)."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.linalg import solve
+
+from trustkit.kernels.basis import KernelBasis, gaussian_kernel
+from trustkit.predictions import Ensemble, Normal, Prediction, Probabilities
+from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.rows import Rows
+from trustkit.recalibration.blocks import Block
+from trustkit.recalibration.links import ClassLink, EnsembleLink, NormalLink
+from trustkit.recalibration.space import Space
+
+EXACT_ROWS = 5_000
+MAX_RANK = 512
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """b(x) = k(x, centres) @ weights. The centres are all rows, or landmarks if those are many."""
+
+    centres: np.ndarray
+    weights: np.ndarray
+    bandwidth: float
+    kernel_error: float = 0.0
+
+    @classmethod
+    def fit(cls, data: ChunkedRows, space: Space, bandwidth: float, strength: float) -> "Ridge":
+        sample = data.sample(EXACT_ROWS)
+        points = _points(space, space.levelled(sample.x.values))
+        if data.n_rows <= EXACT_ROWS:
+            kernel = gaussian_kernel(points, points, bandwidth)
+            return cls(points, ridge_solve(kernel, _errors(sample), strength), bandwidth)
+        basis = KernelBasis.fit(
+            points, bandwidth, max_rank=MAX_RANK, tolerance=1e-8, n_candidates=EXACT_ROWS
+        )
+        gram, moments = data.sum(partial(_normal_equations, space, basis), "Kernel ridge")
+        weights = basis.whitener @ ridge_solve(gram, moments, strength)
+        return cls(basis.landmarks, weights, bandwidth, basis.error)
+
+    def bias(self, block: Block) -> np.ndarray:
+        points = _points(block.space, block.table[:, : block.space.n_features])
+        parts = np.array_split(points, 8)  # a whole block by 5,000 centres would be 330 MB
+        return np.vstack(
+            [gaussian_kernel(part, self.centres, self.bandwidth) @ self.weights for part in parts]
+        )
+
+    def repair(self, block: Block) -> Prediction:
+        link, prediction, bias = block.space.link, block.prediction, self.bias(block)
+        if isinstance(link, ClassLink) and isinstance(prediction, Probabilities):
+            return link.offset(prediction, bias)
+        assert isinstance(link, NormalLink | EnsembleLink)
+        return block.space.link.apply(prediction, np.hstack([bias / link.unit, 0 * bias]))
+
+    def to_variables(self) -> dict[str, Any]:
+        return {
+            "ridge_centres": (("centre", "coordinate"), self.centres),
+            "ridge_weights": (("centre", "output"), self.weights),
+            "ridge_bandwidth": self.bandwidth,
+            "ridge_kernel_error": self.kernel_error,
+        }
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Ridge":
+        return cls(
+            dataset["ridge_centres"].values,
+            dataset["ridge_weights"].values,
+            float(dataset["ridge_bandwidth"]),
+            float(dataset["ridge_kernel_error"]),
+        )
+
+
+def require_additive(prediction: Prediction) -> None:
+    if not isinstance(prediction, Probabilities | Normal | Ensemble):
+        raise ValueError(
+            f'method="ridge" adds its estimate to a probability or a mean, which has no meaning for '
+            f"this {type(prediction).__name__}: an interval states no mean, and a shifted "
+            "distribution would leave its support. Use the default method."
+        )
+
+
+def ridge_solve(gram: np.ndarray, moments: np.ndarray, strength: float) -> np.ndarray:
+    """(gram + strength I)⁻¹ moments. It overwrites `gram`, which can be large."""
+    gram.flat[:: len(gram) + 1] += strength
+    return solve(gram.T, moments, assume_a="pos", overwrite_a=True)
+
+
+def _points(space: Space, levelled: np.ndarray) -> np.ndarray:
+    return space.embedding.select(np.arange(space.n_features)).points(levelled)
+
+
+def _errors(rows: Rows) -> np.ndarray:
+    return rows.prediction.observed(rows.y) - rows.prediction.expected()
+
+
+def _normal_equations(
+    space: Space, basis: KernelBasis, rows: Rows, key: object
+) -> tuple[np.ndarray, np.ndarray]:
+    features = basis.features(_points(space, space.levelled(rows.x.values)))
+    return features.T @ features, features.T @ _errors(rows)

@@ -1,0 +1,97 @@
+"""A cheap look at every column and pair of columns, to shortlist where a correction may help.
+
+Gradients are summed in a histogram. Divided by the root of its information, each cell is a
+standard normal when nothing is wrong. A smooth fault then shows as too much energy in the low
+frequencies of the histogram's cosine transform, whatever its shape.
+"""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import combinations
+
+import numpy as np
+from scipy.fft import dct
+
+from trustkit.recalibration.blocks import Block, Blocks
+from trustkit.recalibration.newton import Posterior
+from trustkit.recalibration.terms import Correction
+
+MAX_SUSPECTS = 24
+FREQUENCIES = (2, 3, 4, 6, 8, 12, 16, 32)
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Columns along which one output looks wrong, and a rough log Bayes factor for that."""
+
+    evidence: float
+    output: int
+    columns: tuple[int, ...]
+    frequencies: int
+
+
+def screen(posterior: Posterior, blocks: Blocks) -> list[Lead]:
+    """A lead for each column, and for each pair among the most suspect columns; best first."""
+    subsets: list[tuple[int, ...]] = [(column,) for column in blocks.distinct_columns]
+    subsets += combinations(suspect_columns(posterior, blocks), 2)
+    return _leads(posterior, blocks, subsets)
+
+
+def suspect_columns(posterior: Posterior, blocks: Blocks) -> list[int]:
+    """All columns, or, of very many, those that look worst on their own."""
+    columns = blocks.distinct_columns
+    if len(columns) <= MAX_SUSPECTS:
+        return columns
+    leads = _leads(posterior, blocks, [(column,) for column in columns])
+    return sorted(list(dict.fromkeys(lead.columns[0] for lead in leads))[:MAX_SUSPECTS])
+
+
+def _leads(posterior: Posterior, blocks: Blocks, subsets: list[tuple[int, ...]]) -> list[Lead]:
+    histograms = blocks.sum(partial(_histograms, posterior.correction, subsets))
+    leads = []
+    for columns, (gradient, weight) in zip(subsets, histograms, strict=True):
+        noise = np.sqrt(weight * posterior.dispersion.reshape(-1, *[1] * len(columns)))
+        energy, expected = gradient / np.maximum(noise, 1e-3), (noise > 0).astype(float)
+        numeric = [axis for axis, c in enumerate(columns, 1) if blocks.space.is_numeric(c)]
+        for axis in numeric:
+            cosines = _cosines(energy.shape[axis])
+            energy = np.moveaxis(np.moveaxis(energy, axis, -1) @ cosines, -1, axis)
+            expected = np.moveaxis(np.moveaxis(expected, axis, -1) @ cosines**2, -1, axis)
+        # The energy of the lowest frequencies, for each number of them, against its expectation.
+        energy, expected = (_low_passes(part, numeric) for part in (energy**2, expected))
+        ratio = np.maximum(1, energy / np.maximum(expected, 1e-9))
+        gains = 0.5 * expected * (ratio - 1 - np.log(ratio))
+        leads += [
+            Lead(float(gain.max()), output, columns, FREQUENCIES[gain.argmax()])
+            for output, gain in enumerate(gains)
+        ]
+    return sorted(leads, key=lambda lead: -lead.evidence)
+
+
+def _low_passes(spectrum: np.ndarray, numeric_axes: list[int]) -> np.ndarray:
+    others = tuple(axis for axis in range(1, spectrum.ndim) if axis not in numeric_axes)
+    spectrum = spectrum.sum(axis=others, keepdims=True)
+    for axis in numeric_axes:
+        spectrum = spectrum.cumsum(axis=axis)
+    corner = [np.minimum(FREQUENCIES, size) - 1 for size in spectrum.shape[1:]]
+    return spectrum[:, *corner]
+
+
+@cache
+def _cosines(size: int) -> np.ndarray:
+    return dct(np.eye(size), norm="ortho")
+
+
+def _histograms(
+    correction: Correction, subsets: list[tuple[int, ...]], block: Block
+) -> tuple[np.ndarray, ...]:
+    slopes = block.slopes(correction(block))
+    summands = np.vstack([slopes.gradient.T, slopes.weight.T])
+    histograms = []
+    for columns in subsets:
+        cell, shape = 0, []
+        for codes, size in (block.bins(column, coarse=len(columns) > 1) for column in columns):
+            cell, shape = cell * size + codes, [*shape, size]
+        sums = [np.bincount(cell, summand, np.prod(shape)) for summand in summands]
+        histograms.append(np.reshape(sums, (2, -1, *shape)))
+    return tuple(histograms)

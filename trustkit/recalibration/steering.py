@@ -1,0 +1,162 @@
+"""Kernel ridge over one or two columns, fast enough to follow a slider at any number of rows.
+
+Rows are summed once on a fine grid. The kernel is a product over columns, so its features on the
+grid are products of each column's eigenvectors, and a step never touches the rows again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from trustkit.inputs.checks import require_choice
+from trustkit.inputs.limits import require_within
+from trustkit.kernels.basis import gaussian_kernel
+from trustkit.kernels.embedding import Embedding
+from trustkit.predictions import Prediction
+from trustkit.predictions.rows import Rows
+from trustkit.recalibration.links import link_for
+from trustkit.recalibration.space import MAX_LEVELS
+
+GRID_CELLS = {1: 128, 2: 64}
+MAX_FEATURES = 400
+MAX_HELD_OUT = 5_000
+N_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class SteeredBias:
+    """The fit at one bandwidth and strength. Arrays have the residuals' aspects first."""
+
+    bias: np.ndarray
+    """The estimated mean residual on the grid."""
+    margin: np.ndarray
+    """Half the width of its 95% band."""
+    local_estimate: np.ndarray
+    """The mean estimate in each of ten groups of held-out rows, sorted by it. NaN if empty."""
+    local_before: np.ndarray
+    """The mean residual of those groups."""
+    local_after: np.ndarray
+    error_before: np.ndarray
+    """The mean squared residual of all held-out rows."""
+    error_after: np.ndarray
+    before: Prediction
+    """Of some held-out rows, as are `after` and `y`."""
+    after: Prediction
+    y: np.ndarray
+
+
+class BiasSteering:
+    """Fits half of `rows`, chosen by `seed`, and judges on the other half."""
+
+    def __init__(self, rows: Rows, columns: Sequence[str], seed: int) -> None:
+        known = rows.x.columns
+        if len(columns) not in GRID_CELLS or len(rows) < 2:
+            raise ValueError(f"Bias is drawn over one or two columns of 2 rows or more: {columns}.")
+        self.axes: list[np.ndarray] = []
+        self._points, cell = [], np.zeros(len(rows), dtype=int)
+        for name in columns:
+            require_choice(name, "columns", known.names)
+            column = known.names.index(name)
+            values, n_levels = rows.x.values[:, [column]], len(known.categories[column])
+            require_within(
+                n_levels, MAX_LEVELS, f"categories in {name!r}", "Choose another column."
+            )
+            axis, codes = _grid(values[:, 0], n_levels, GRID_CELLS[len(columns)])
+            self.axes.append(axis)
+            self._points.append(Embedding.fit(values, [n_levels]).points(axis[:, None]))
+            cell = cell * len(axis) + codes
+        self._shape = tuple(map(len, self.axes))
+        self.aspects = [aspect.name for aspect in rows.prediction.aspects]
+
+        rng = np.random.default_rng(seed)
+        residuals = rows.prediction.split()[1].residuals(rows.y, rng)
+        fitted, held_out = np.array_split(rng.permutation(len(rows)), 2)
+        self._fitted, self._held_out = (
+            self._sums(cell[i], residuals[i]) for i in (fitted, held_out)
+        )
+        self.counts = (self._fitted[0] + self._held_out[0]).reshape(self._shape)
+        self._noise = np.sqrt((residuals[fitted] ** 2).mean(axis=0))
+        self._error = (residuals[held_out] ** 2).mean(axis=0)
+        self._shown, self._shown_cell = rows[held_out[:MAX_HELD_OUT]], cell[held_out[:MAX_HELD_OUT]]
+        self._link = link_for(self._shown.prediction, self._shown.y)
+
+    def at(self, bandwidth: float, strength: float) -> SteeredBias:
+        bias, doubt = self._fit(bandwidth, strength)
+        counts, sums = self._held_out
+        estimate, before = np.stack(
+            [_by_groups(b, counts, total) for b, total in zip(bias, sums, strict=True)], axis=1
+        )
+        saved = (2 * bias * sums - counts * bias**2).sum(axis=1) / counts.sum()
+        return SteeredBias(
+            bias=bias.reshape(-1, *self._shape),
+            margin=1.96 * np.outer(self._noise, doubt).reshape(-1, *self._shape),
+            local_estimate=estimate,
+            local_before=before,
+            local_after=before - estimate,
+            error_before=self._error,
+            error_after=self._error - saved,
+            before=self._shown.prediction,
+            after=self._link.offset(self._shown.prediction, bias[:, self._shown_cell].T),
+            y=self._shown.y,
+        )
+
+    def _sums(self, cell: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n_cells = int(np.prod(self._shape))
+        sums = [np.bincount(cell, column, n_cells) for column in residuals.T]
+        return np.bincount(cell, minlength=n_cells), np.array(sums)
+
+    def _fit(self, bandwidth: float, strength: float) -> tuple[np.ndarray, np.ndarray]:
+        """The estimate, (aspect, cell), and its posterior std per unit of noise, (cell,)."""
+        counts, sums = self._fitted
+        factors = [_factor(points, bandwidth) for points in self._points]
+        left, right = factors if len(factors) == 2 else (factors[0], np.ones((1, 1)))
+        power = np.outer((left**2).sum(axis=0), (right**2).sum(axis=0))
+        strongest = np.argsort(-power, axis=None)[:MAX_FEATURES]
+        strongest = strongest[power.flat[strongest] > 1e-6 * power.max()]
+        i, j = np.unravel_index(strongest, power.shape)
+        left, right = left[:, : i.max() + 1], right[:, : j.max() + 1]
+        # Products of pairs of features along each axis turn sums over cells into small products.
+        left_pairs, right_pairs = (
+            (factor[:, :, None] * factor[:, None, :]).reshape(len(factor), -1)
+            for factor in (left, right)
+        )
+        pairs = np.add.outer(i * left.shape[1], i), np.add.outer(j * right.shape[1], j)
+        grid = len(left), len(right)
+        gram = (left_pairs.T @ counts.reshape(grid) @ right_pairs)[pairs]
+        identity = np.eye(len(gram))
+        root = solve_triangular(
+            np.linalg.cholesky(gram + strength * identity), identity, lower=True
+        )
+        inverse = root.T @ root
+        weights = np.zeros((len(sums), left.shape[1], right.shape[1]))
+        weights[:, i, j] = (left.T @ sums.reshape(-1, *grid) @ right)[:, i, j] @ inverse
+        # What the features miss of a cell's kernel keeps its prior variance, 1 / strength.
+        learned = np.zeros((left_pairs.shape[1], right_pairs.shape[1]))
+        learned[pairs] = identity / strength - inverse
+        variance = 1 / strength - left_pairs @ learned @ right_pairs.T
+        return (left @ weights @ right.T).reshape(len(sums), -1), np.sqrt(variance.clip(0)).ravel()
+
+
+def _grid(values: np.ndarray, n_levels: int, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centres of the cells along one column, and each row's cell."""
+    if n_levels:
+        return np.arange(n_levels), values.astype(int)
+    edges = np.histogram_bin_edges(values, n_cells)
+    return (edges[:-1] + edges[1:]) / 2, np.searchsorted(edges[1:-1], values, side="right")
+
+
+def _factor(points: np.ndarray, bandwidth: float) -> np.ndarray:
+    """Features whose inner products are the kernel between `points`, strongest first."""
+    strengths, directions = np.linalg.eigh(gaussian_kernel(points, points, bandwidth))
+    return (directions * np.sqrt(strengths.clip(0)))[:, ::-1]
+
+
+def _by_groups(bias: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The mean of the estimate and of the residual, in groups of about equal count."""
+    order = np.argsort(bias)
+    middles = (np.cumsum(counts[order]) - counts[order] / 2) / counts.sum()
+    group = np.minimum(middles * N_GROUPS, N_GROUPS - 1).astype(int)
+    sizes, *totals = (np.bincount(group, v[order], N_GROUPS) for v in (counts, counts * bias, sums))
+    return np.array(totals) / np.where(sizes > 0, sizes, np.nan)

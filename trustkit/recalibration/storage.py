@@ -1,0 +1,61 @@
+"""Corrections as Dataset variables. Terms differ in size, so their arrays lie end to end."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.kernels.basis import KernelBasis
+from trustkit.recalibration.space import Space
+from trustkit.recalibration.terms import Correction, Term
+
+
+def correction_variables(correction: Correction, space: Space, name: str) -> dict[str, Any]:
+    terms, dim = correction.terms, f"{name}_term"
+    bases = [term.basis for term in terms if term.basis is not None]
+    uses = [[column in term.columns for column in range(space.n_columns)] for term in terms]
+    return {
+        f"{name}_output": (dim, np.array([term.output for term in terms], dtype=int)),
+        f"{name}_uses": ((dim, "embedding_column"), np.reshape(uses, (-1, space.n_columns)) > 0),
+        f"{name}_bandwidth": (dim, [t.basis.bandwidth if t.basis else np.inf for t in terms]),
+        f"{name}_kernel_error": (dim, [t.basis.error if t.basis else 0.0 for t in terms]),
+        f"{name}_variance": (dim, [term.variance for term in terms]),
+        f"{name}_rank": (dim, np.array(correction.ranks, dtype=int)),
+        **joined(f"{name}_coefficients", correction.coefficients),
+        **joined(f"{name}_landmarks", (basis.landmarks for basis in bases)),
+        **joined(f"{name}_whiteners", (basis.whitener for basis in bases)),
+    }
+
+
+def read_correction(dataset: xr.Dataset, space: Space, name: str) -> Correction:
+    outputs, uses, bandwidths, errors, variances, ranks = (
+        dataset[f"{name}_{part}"].values
+        for part in ("output", "uses", "bandwidth", "kernel_error", "variance", "rank")
+    )
+    widths, has_basis = uses @ np.maximum(space.embedding.n_levels, 1), uses.any(axis=1)
+    landmarks = parted(dataset, f"{name}_landmarks", np.column_stack([ranks, widths]))
+    whiteners = parted(dataset, f"{name}_whiteners", np.column_stack([ranks, ranks * has_basis]))
+    terms = tuple(
+        Term(
+            int(outputs[i]),
+            tuple(np.flatnonzero(uses[i]).tolist()),
+            KernelBasis(landmarks[i], whiteners[i], bandwidths[i], errors[i])
+            if has_basis[i]
+            else None,
+            float(variances[i]),
+        )
+        for i in range(len(ranks))
+    )
+    coefficients = parted(dataset, f"{name}_coefficients", ranks[:, None])
+    return Correction(space.link.n_outputs, terms, tuple(coefficients))
+
+
+def joined(name: str, arrays: Iterable[np.ndarray]) -> dict[str, Any]:
+    return {name: (f"{name}_entry", np.concatenate([np.empty(0), *map(np.ravel, arrays)]))}
+
+
+def parted(dataset: xr.Dataset, name: str, shapes: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
+    ends = np.cumsum([np.prod(shape) for shape in shapes], dtype=int)
+    parts = np.split(dataset[name].values, ends)
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]

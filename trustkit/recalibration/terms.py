@@ -1,0 +1,84 @@
+"""A correction on the link scale, written as a sum of terms that are each linear in features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
+
+import numpy as np
+
+from trustkit.kernels.basis import KernelBasis
+from trustkit.recalibration.blocks import Block
+
+
+@dataclass(frozen=True)
+class Term:
+    """Features for one output of the link, and the prior variance of their coefficients.
+
+    A term with a basis is a Gaussian process over its columns. The term without one is the
+    global map: an intercept, and a slope on the prediction's own score.
+    """
+
+    output: int
+    columns: tuple[int, ...] = ()
+    basis: KernelBasis | None = None
+    variance: float = 0.0
+
+    def features(self, block: Block) -> np.ndarray:
+        if self.basis is None:
+            return block.global_features(self.output)
+        features = self.basis.features(block.points(self.columns), np.float32)
+        return features * block.fade(self.columns)[:, None]
+
+
+@dataclass(frozen=True)
+class Correction:
+    """η(row) for every output of the link. Without terms it is zero, and changes nothing."""
+
+    n_outputs: int
+    terms: tuple[Term, ...] = ()
+    coefficients: tuple[np.ndarray, ...] = ()
+
+    @property
+    def ranks(self) -> list[int]:
+        return [len(part) for part in self.coefficients]
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each term's coefficients lie when all are put end to end."""
+        ends = np.cumsum([0, *self.ranks])
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    @property
+    def vector(self) -> np.ndarray:
+        return np.concatenate([np.empty(0), *self.coefficients])
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """The output that each coefficient acts on."""
+        return np.repeat([term.output for term in self.terms], self.ranks).astype(int)
+
+    @property
+    def variances(self) -> np.ndarray:
+        """The prior variance of each coefficient."""
+        return np.repeat([term.variance for term in self.terms], self.ranks)
+
+    def with_vector(self, vector: np.ndarray) -> "Correction":
+        return replace(self, coefficients=tuple(vector[span] for span in self.spans))
+
+    def adding(self, term: Term, rank: int) -> "Correction":
+        return Correction(self.n_outputs, (*self.terms, term), (*self.coefficients, np.zeros(rank)))
+
+    def keeping(self, kept: Sequence[bool] | np.ndarray) -> "Correction":
+        terms, coefficients = compress(self.terms, kept), compress(self.coefficients, kept)
+        return Correction(self.n_outputs, tuple(terms), tuple(coefficients))
+
+    def features(self, block: Block) -> np.ndarray:
+        return np.hstack([np.empty((len(block), 0)), *(t.features(block) for t in self.terms)])
+
+    def combine(self, features: np.ndarray) -> np.ndarray:
+        """η, of shape (rows, outputs), from the rows' `features`."""
+        loadings = self.vector[:, None] * (self.outputs[:, None] == np.arange(self.n_outputs))
+        return features @ loadings
+
+    def __call__(self, block: Block) -> np.ndarray:
+        return self.combine(self.features(block))
