@@ -93,9 +93,9 @@ class BokehView(anywidget.AnyWidget):
 
     def _send_patch(self, events: list[DocumentPatchedEvent]) -> None:
         serializer = Serializer(references=self._document.models.synced_references)
-        patch = serializer.serialize({"events": events})
+        patch = {"events": serializer.encode(events)}
         self._document.models.flush_synced()
-        arrays = patch.buffers or []
+        arrays = serializer.buffers
         self.send(
             {"kind": "patch", "arrays": [array.id for array in arrays]},
             [serialize_json(patch).encode(), *(array.to_bytes() for array in arrays)],

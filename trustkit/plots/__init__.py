@@ -1,0 +1,19 @@
+"""Bokeh figures of results. In a notebook, display them with ``trustkit.widgets.show``."""
+
+from trustkit.plots.bias import bias_map, group_bias_plot
+from trustkit.plots.calibration import calibration_plot
+from trustkit.plots.distributions import distance_cdf, null_histogram
+from trustkit.plots.maps import cell_map, region_map
+from trustkit.plots.style import COLORS, blank
+
+__all__ = [
+    "COLORS",
+    "bias_map",
+    "blank",
+    "calibration_plot",
+    "cell_map",
+    "distance_cdf",
+    "group_bias_plot",
+    "null_histogram",
+    "region_map",
+]

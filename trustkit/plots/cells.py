@@ -1,0 +1,151 @@
+"""Voronoi cells on a figure, with the outlines of their regions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from bokeh.models import ColumnDataSource
+from bokeh.plotting import figure
+from bokeh.transform import transform
+
+from trustkit.plots.marks import Picture
+from trustkit.plots.shading import DOT, HATCHED, LINE, Palette
+from trustkit.plots.style import INK
+from trustkit.regions.locating import nearest_cell
+from trustkit.regions.polygons import cell_polygons
+
+# Beyond these counts a browser paints pixels much faster than it paints shapes.
+MAX_POLYGONS = 1000
+MAX_WALLS = 4000
+MAX_SITES = 8000  # In view. More would cover the colours.
+
+HATCH = {"hatch_pattern": "/", "hatch_color": INK, "hatch_scale": 8, "hatch_weight": 0.7}
+OUTLINE = {"line_color": INK, "line_width": 0.9}
+SELECTED = {"line_color": "#0033CC", "line_width": 2.5}
+SITE = {"fill_color": "#444444", "line_color": None}
+
+
+class Cells:
+    """`order` says which input lies along each axis, and `units` stretches it for Bokeh."""
+
+    def __init__(
+        self,
+        plot: figure,
+        palette: Palette,
+        cells: xr.Dataset,
+        order: Sequence[int],
+        units: Sequence[int],
+        *,
+        sites: bool,
+    ) -> None:
+        self._cells, self._order, self._units = cells, list(order), np.array(units)
+        self._sites = self._to_axes(cells["site"].values[: None if sites else 0])
+        self._walls = self._to_axes(cells["edge_segment"].values)
+        self._sides = np.ascontiguousarray(cells["edge_cells"].values.T)
+        self._picture: Picture | None = None
+        self._baked: list[tuple[np.ndarray, int]] = []  # Labels to outline in pixels, and widths.
+        if cells.sizes["cell"] <= MAX_POLYGONS:
+            self._add_polygons(plot, palette)
+        else:
+            self._add_picture(plot, palette)
+        self._outline, self._selected = (
+            plot.line(source=ColumnDataSource({"x": [], "y": []}), **look).data_source
+            for look in (OUTLINE, SELECTED)
+        )
+
+    def _to_axes(self, points: np.ndarray) -> np.ndarray:
+        return points[..., self._order] * self._units
+
+    def _locate(self, points: np.ndarray) -> np.ndarray:
+        """The cell under each point of the figure."""
+        return nearest_cell(self._cells, (points / self._units)[:, self._order])
+
+    def unit_at(self, x: float, y: float) -> int | None:
+        low, high = self._to_axes(self._cells["bounds"].values.T)
+        point = np.array([[x, y]])
+        return int(self._locate(point)[0]) if ((low <= point) & (point <= high)).all() else None
+
+    def _add_polygons(self, plot: figure, palette: Palette) -> None:
+        corners = [self._to_axes(polygon) for polygon in cell_polygons(self._cells)]
+        data = {
+            "xs": [polygon[:, 0] for polygon in corners],
+            "ys": [polygon[:, 1] for polygon in corners],
+            "unit": np.arange(len(corners), dtype=np.int32),
+            "shade": np.zeros(len(corners), np.uint8),
+            "hatch": np.zeros(len(corners), np.float32),
+        }
+        colour = transform("shade", palette.mapper)
+        self.renderer = plot.patches(
+            source=ColumnDataSource(data),
+            fill_color=colour,
+            line_color="white" if len(corners) <= 100 else colour,  # Else seams would show.
+            hatch_alpha="hatch",
+            **HATCH,
+        )
+        plot.scatter(*self._sites.T, size=6 if len(corners) <= 100 else 2.5, **SITE)
+
+    def _add_picture(self, plot: figure, palette: Palette) -> None:
+        self._picture = Picture(plot, palette, self._zoomed)
+        self.renderer = self._picture.renderer
+        # The hatching covers the whole image, and a second image hides it where it is not wanted.
+        left, right, bottom, top = self._picture.window
+        self._hatching = [
+            plot.quad(left, right, top, bottom, color=None, hatch_alpha=0.6, **HATCH),
+            self._picture.add_layer(plot, palette.unhatched_mapper),
+        ]
+        self._locate_pixels(self._picture)
+
+    def _locate_pixels(self, picture: Picture) -> None:
+        self._pixel_cell = self._locate(picture.centres()).reshape(picture.shape)
+        _, pixels = picture.pixels(self._sites)
+        pixels = pixels[: None if len(pixels) <= MAX_SITES else 0]
+        rows, columns = np.unravel_index(pixels, picture.shape)
+        square = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])[..., None]
+        corners = (rows + square[0], columns + square[1])
+        self._site_pixels = np.ravel_multi_index(corners, picture.shape, mode="clip").ravel()
+
+    def _zoomed(self) -> None:
+        assert self._picture is not None
+        self._locate_pixels(self._picture)
+        self._show_picture(self._picture)
+
+    def paint(
+        self,
+        shades: np.ndarray,
+        regions: np.ndarray | None = None,
+        hatched: np.ndarray | None = None,
+        selected: np.ndarray | None = None,
+    ) -> None:
+        """All arguments have one value per cell."""
+        hatched = np.zeros(len(shades), bool) if hatched is None else hatched
+        self._baked = []
+        self._draw_walls(self._outline, regions, width=1)
+        self._draw_walls(self._selected, selected, width=3)
+        if self._picture is None:
+            self.renderer.data_source.data.update(shade=shades, hatch=hatched * np.float32(0.6))
+            return
+        for renderer in self._hatching:
+            renderer.visible = bool(hatched.any())
+        self._shades = shades + hatched * np.uint8(HATCHED)
+        self._show_picture(self._picture)
+
+    def _draw_walls(self, source: ColumnDataSource, labels: np.ndarray | None, width: int) -> None:
+        walls = np.empty(0, int)
+        if labels is not None:
+            walls = np.flatnonzero(labels[self._sides[0]] != labels[self._sides[1]])
+            if len(walls) > MAX_WALLS:
+                self._baked.append((labels, width))
+                walls = walls[:0]
+        if len(walls) or len(source.data["x"]):
+            path = np.full((2, len(walls), 3), np.nan)  # One line, broken after each wall.
+            path[:, :, :2] = self._walls[walls].transpose(2, 0, 1)
+            source.data.update(x=path[0].ravel(), y=path[1].ravel())
+
+    def _show_picture(self, picture: Picture) -> None:
+        image = self._shades.take(self._pixel_cell)
+        image.flat[self._site_pixels] = DOT
+        for labels, width in self._baked:
+            pixels = labels.take(self._pixel_cell)
+            image[width:][pixels[width:] != pixels[:-width]] = LINE
+            image[:, width:][pixels[:, width:] != pixels[:, :-width]] = LINE
+        picture.show(image, self._pixel_cell)

@@ -1,0 +1,121 @@
+"""The distribution of the cells' distances, and that of a test's statistic under the null."""
+
+import numpy as np
+import xarray as xr
+from bokeh.models import ColumnDataSource
+from bokeh.plotting import figure
+
+from trustkit.inputs.results import check_result
+from trustkit.plots.axes import Axis
+from trustkit.plots.style import COLORS, add_legend, blank
+
+MAX_STEPS = 200  # As many as the eye can tell apart.
+N_BARS = 30
+
+
+class DistanceCdf:
+    def __init__(self, regions: xr.Dataset, *, title: str, width: int, height: int) -> None:
+        self._sorted = np.sort(regions["cell_distance"].values)
+        n_cells, positive = len(self._sorted), self._sorted[self._sorted > 0]
+        log = len(positive) > 0 and positive[-1] > 30 * np.quantile(positive, 0.25)
+        if log:  # Zeros, and the very smallest distances, lie off the left edge.
+            span = (np.quantile(positive, 0.005) / 1.5, positive[-1] * 1.5)
+        else:
+            span = Axis("").span(np.append(self._sorted, 0))
+        self._left = span[0]
+        metric = regions["metric"].item().replace("_", " ")
+        self.figure = plot = blank(
+            "distance" if metric == "given" else f"distance ({metric})",
+            "share of cells",
+            title=title,
+            width=width,
+            height=height,
+            x_axis_type="log" if log else "linear",
+            x_range=span,
+            y_range=(0, 1.03),
+        )
+        ranks = np.unique(np.linspace(0, n_cells - 1, MAX_STEPS).astype(int))
+        x = np.r_[self._left, self._sorted[ranks].clip(min=self._left)]
+        cdf = plot.step(
+            x, np.r_[0, ranks + 1] / n_cells, mode="after", color=COLORS[0], line_width=2
+        )
+        self._marker = ColumnDataSource({"x": [], "y": []})
+        marker = plot.line(source=self._marker, color=COLORS[1], line_width=2, line_dash="dashed")
+        add_legend(plot, {"at most this distance": [cdf], "threshold": [marker]})
+        self.show(float(regions["threshold"]))
+
+    def show(self, threshold: float) -> None:
+        share = np.searchsorted(self._sorted, threshold, side="right") / len(self._sorted)
+        x = max(threshold, self._left)
+        self._marker.data.update(x=np.array([self._left, x, x]), y=np.array([share, share, 0]))
+
+
+def distance_cdf(
+    regions: xr.Dataset, *, title: str = "Distances", width: int = 420, height: int = 300
+) -> figure:
+    """The cumulative distribution of the cells' distances, with the merge threshold on it.
+
+    Figure 7 of Walker, Bien and Hanebeck, "Voronoi Trust Regions for Local Calibration Testing in
+    Supervised Machine Learning Models".
+
+    >>> import trustkit as tk
+    >>> distance_cdf(tk.merge_regions(tk.tessellate([0, 1, 2]), [1, 2, 9])).yaxis.axis_label
+    'share of cells'
+    """
+    check_result(regions, "regions", "scored")
+    if "cell_distance" not in regions:
+        raise ValueError("distance_cdf needs Voronoi regions, from merge_regions or trust_regions.")
+    return DistanceCdf(regions, title=title, width=width, height=height).figure
+
+
+class NullHistogram:
+    def __init__(self, label: str, *, title: str, width: int, height: int) -> None:
+        # Each step sets the ranges itself, since ranges that follow the data cost a second paint.
+        self.figure = plot = blank(
+            label,
+            "resamples",
+            title=title,
+            width=width,
+            height=height,
+            x_range=(0, 1),
+            y_range=(0, 1),
+        )
+        self._bars = ColumnDataSource({"left": [], "right": [], "top": []})
+        self._observed = ColumnDataSource({"x": [], "y": []})
+        bars = plot.quad(bottom=0, source=self._bars, color=COLORS[5])
+        observed = plot.line(source=self._observed, color=COLORS[1], line_width=3)
+        plot.xaxis.ticker.desired_num_ticks = 4
+        add_legend(plot, {"if calibrated": [bars], "observed": [observed]})
+
+    def show(self, statistic: float, null: np.ndarray) -> None:
+        counts, edges = np.histogram(null, N_BARS)
+        top = 1.1 * max(counts.max(), 1)
+        self._bars.data.update(left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
+        self._observed.data.update(x=np.full(2, statistic), y=np.array([0, top]))
+        start, end = Axis("").span(np.append(null, statistic))
+        self.figure.x_range.update(start=start, end=end)
+        self.figure.y_range.end = top
+
+
+def null_histogram(
+    test: xr.Dataset, *, title: str | None = None, width: int = 420, height: int = 300
+) -> figure:
+    """An ELCE test's statistic beside its values for a calibrated model.
+
+    >>> import trustkit as tk
+    >>> x = np.linspace(-1, 1, 50)
+    >>> test = tk.elce_test(x, x > 0, tk.Probabilities(np.full(50, 0.5)), bandwidth=1, rng=0)
+    >>> null_histogram(test).title.text
+    'ELCE test: p = 0.001'
+    """
+    check_result(test, "elce_test")
+    if test.sizes["resample"] == 0:
+        raise ValueError('A test with null="bound" has no null distribution. Use null="simulate".')
+    histogram = NullHistogram(
+        "largest standardised ELCE²" if test["method"].item() == "ladder" else "ELCE²",
+        title=f"ELCE test: p = {float(test['pvalue']):.3g}" if title is None else title,
+        width=width,
+        height=height,
+    )
+    histogram.show(float(test["statistic"]), test["null_distribution"].values)
+    return histogram.figure

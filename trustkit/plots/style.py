@@ -1,0 +1,98 @@
+"""The look that all figures share."""
+
+import re
+from typing import Any
+
+from bokeh.models import GlyphRenderer, Legend, LegendItem, WheelZoomTool
+from bokeh.plotting import figure
+
+#: Okabe and Ito's colours, which stay apart under each kind of colour blindness.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0E442", "#000000")
+VERDICT_COLORS = {"trusted": "#56B4E9", "inconclusive": "#D0D0D0", "miscalibrated": "#D55E00"}
+INK = "#222222"
+MUTED = "#777777"
+
+_INSIDE_MATH_DELIMITER = re.compile(r"(?<=\$)(?=\$)|(?<=\\)(?=[\[(])")
+
+
+def literal(text: object) -> str:
+    """Text that Bokeh will not typeset as TeX: an invisible word joiner splits each delimiter."""
+    return _INSIDE_MATH_DELIMITER.sub("\u2060", str(text))
+
+
+def blank(
+    x_label: str = "",
+    y_label: str = "",
+    *,
+    title: str = "",
+    width: int = 480,
+    height: int = 340,
+    **options: Any,
+) -> figure:
+    """An empty figure in trustkit's style, which shrinks to fit a narrow page.
+
+    Labels are shown as typed, never as TeX. Other options go to ``bokeh.plotting.figure``.
+
+    >>> plot = blank("age", "risk", title="Risk by age")
+    >>> _ = plot.line([20, 60], [0.6, 0.2], color=COLORS[0])
+    >>> plot.xaxis.axis_label
+    'age'
+    """
+    defaults: dict[str, Any] = {
+        "tools": "pan,box_zoom,wheel_zoom,reset,save",
+        "toolbar_location": "above",
+        "toolbar_inner": True,
+        "sizing_mode": "stretch_width",
+        "max_width": width,
+        "min_border_right": 14,
+    }
+    plot = figure(
+        title=literal(title),
+        x_axis_label=literal(x_label),
+        y_axis_label=literal(y_label),
+        width=width,
+        height=height,
+        **defaults | options,
+    )
+    plot.toolbar.update(logo=None, autohide=True)
+    for wheel in plot.select(WheelZoomTool):
+        wheel.modifiers = {"ctrl": True}  # A bare wheel goes on scrolling the page.
+        plot.toolbar.active_scroll = wheel
+    plot.title.update(text_font_size="14px", text_color=INK)
+    plot.outline_line_color = "#CCCCCC"
+    plot.grid.grid_line_color = "#EEEEEE"
+    for axis in plot.axis:
+        axis.update(
+            axis_label_text_font_style="normal",
+            axis_label_text_font_size="13px",
+            axis_label_text_color=INK,
+            major_label_text_font_size="12px",
+            axis_line_color=MUTED,
+            major_tick_line_color=MUTED,
+            major_tick_in=0,
+            minor_tick_line_color=None,
+        )
+    return plot
+
+
+def add_legend(
+    plot: figure, entries: dict[str, list[GlyphRenderer]], *, columns: int | None = None
+) -> Legend:
+    """Explain marks below the figure, where the legend can hide no data."""
+    legend = Legend(
+        items=[LegendItem(label={"value": text}, renderers=of) for text, of in entries.items()],
+        orientation="horizontal",
+        ncols=columns or "auto",
+        location="center",
+        border_line_color=None,
+        background_fill_alpha=0,
+        label_text_font_size="12px",
+        label_text_color=INK,
+        glyph_height=16,
+        label_height=16,
+        padding=0,
+        margin=2,
+        spacing=6,
+    )
+    plot.add_layout(legend, "below")
+    return legend
