@@ -21,6 +21,7 @@ dependencies:
   - python-calamine>=0.3
   - scikit-learn>=1.6
   - scipy>=1.15
+  - threadpoolctl>=3.5
   - tqdm>=4.66
   - voila>=0.5.8
   - xarray>=2025.1

@@ -1,17 +1,24 @@
 """Dask collections, cut into chunks of the same rows. Dask is imported only once one is seen."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
+from operator import call
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from threadpoolctl import ThreadpoolController
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.inputs.progress import progress
 
 Sums = tuple[np.ndarray, ...]
 _FAN_IN = 4
+_FEWEST_THREADED = 6  # tasks
+_MOST_THREADS = 4  # each holds a piece's matrices
 
 
 def is_chunked(values: Any) -> bool:
@@ -83,6 +90,28 @@ def add_up(parts: Iterable[Sums | None]) -> Sums | None:
         if part is not None:
             total = part if total is None else tuple(map(np.add, total, part))
     return total
+
+
+@contextmanager
+def in_threads(tasks: Sequence[Callable[[], Sums]]) -> Iterator[Iterator[Sums]]:
+    """The tasks' results in order. They share out BLAS's threads, so all else is parallel too."""
+    n_cores = 1
+    if len(tasks) >= _FEWEST_THREADED:
+        n_cores = min((library["num_threads"] for library in _blas().info()), default=1)
+    n_threads = min(n_cores, _MOST_THREADS)
+    if n_threads == 1:
+        yield (task() for task in tasks)
+        return
+    with _blas().limit(limits=n_cores // n_threads), ThreadPoolExecutor(n_threads) as pool:
+        try:
+            yield pool.map(call, tasks)
+        finally:
+            pool.shutdown(cancel_futures=True)  # so that an interrupt does not wait for them all
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def add_up_delayed(parts: Sequence[Any], description: str) -> Sums | None:

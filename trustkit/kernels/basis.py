@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from trustkit.predictions.chunks import spread_rows
 
@@ -23,27 +23,19 @@ def gaussian_kernel(
     The last `n_coded` columns hold category codes. They count as if they were one-hot, a squared
     distance of 2 where they differ, at a cost that does not grow with the number of categories.
     """
-    exponent = _half_squares(left, bandwidth, n_coded) @ _partners(right, bandwidth, n_coded).T
-    exponent = exponent.astype(dtype, copy=False)
+    a, b = (points[:, : points.shape[1] - n_coded] / bandwidth for points in (left, right))
+    half_a, half_b = (-0.5 * np.einsum("ij,ij->i", points, points) for points in (a, b))
+    # a·b - |a|²/2 - |b|²/2 in one product, in float64 because its terms nearly cancel.
+    a, b = (
+        np.column_stack([a, half_a, np.ones(len(a))]),
+        np.column_stack([b, np.ones(len(b)), half_b]),
+    )
+    exponent = (a @ b.T).astype(dtype, copy=False)
     for column in range(-n_coded, 0):
         exponent -= (left[:, [column]] != right[:, column]) * exponent.dtype.type(bandwidth**-2)
     # The floor keeps later products clear of subnormal numbers, which are very slow.
     np.clip(exponent, np.log(np.finfo(exponent.dtype).tiny) / 3, 0, out=exponent)
     return np.exp(exponent, out=exponent)
-
-
-def _half_squares(points: np.ndarray, bandwidth: float, n_coded: int) -> np.ndarray:
-    """Rows (a, -|a|²/2, 1). Their products with `_partners` are -|a - b|²/2."""
-    scaled = points[:, : points.shape[1] - n_coded] / bandwidth
-    half = -0.5 * np.einsum("ij,ij->i", scaled, scaled)
-    return np.column_stack([scaled, half, np.ones(len(points))])
-
-
-def _partners(points: np.ndarray, bandwidth: float, n_coded: int) -> np.ndarray:
-    """Rows (b, 1, -|b|²/2)."""
-    rows = _half_squares(points, bandwidth, n_coded)
-    rows[:, [-2, -1]] = rows[:, [-1, -2]]
-    return rows
 
 
 @dataclass(frozen=True)
@@ -73,33 +65,34 @@ class KernelBasis:
     ) -> "KernelBasis":
         """Add landmarks until `error` is at most `tolerance`, or there are `max_rank` of them.
 
-        This is randomly pivoted Cholesky: each landmark is drawn in proportion to what is still
-        missed, so that dense places are served before outliers. The seed is fixed, which makes
-        the basis a function of the points alone.
+        This is randomly pivoted Cholesky: landmarks are drawn, a few at a time, in proportion to
+        what is still missed, so that dense places are served before outliers. The seed is fixed,
+        which makes the basis a function of the points alone.
         """
         points = points[spread_rows(len(points), n_candidates)]
-        left = _half_squares(points, bandwidth, n_coded)
-        right = np.ascontiguousarray(_partners(points, bandwidth, n_coded).T)
-        codes = points[:, points.shape[1] - n_coded :]
         factor = np.empty((min(max_rank, len(points)), len(points)))
-        missed = np.ones(len(points))
+        missed, rng = np.ones(len(points)), np.random.default_rng(0)
         pivots: list[int] = []
-        for rank, draw in enumerate(np.random.default_rng(0).random(len(factor))):
-            if missed.sum() <= tolerance * len(points):
-                break
+        while len(pivots) < len(factor) and missed.mean() > tolerance:
+            rank = len(pivots)
             # A point that is nearly explained already would make the whitener ill-conditioned.
             chances = (missed * (missed > tolerance)).cumsum()
-            pivot = int(chances.searchsorted(draw * chances[-1], side="right"))
-            exponent = left[pivot] @ right
-            if n_coded:
-                exponent -= (codes != codes[pivot]).sum(axis=1) / bandwidth**2
-            column = np.exp(np.maximum(exponent, -100))
-            column[pivot] = 1
-            column -= factor[:rank, pivot] @ factor[:rank]
-            factor[rank] = column / np.sqrt(column[pivot])
-            missed = np.maximum(missed - factor[rank] ** 2, 0)
-            pivots.append(pivot)
-        whitener = solve_triangular(factor[: len(pivots), pivots], np.eye(len(pivots)))
+            drawn = np.unique(chances.searchsorted(rng.random(24 + rank // 2) * chances[-1]))
+            rows = gaussian_kernel(points[drawn], points, bandwidth, n_coded=n_coded)
+            rows -= factor[:rank, drawn].T @ factor[:rank]
+            # Of landmarks drawn together, keep those that the others do not explain.
+            floor = max(tolerance, missed.mean() / 30)
+            upper, order, n_kept, _ = lapack.dpstrf(rows[:, drawn], tol=floor)
+            kept = order[: min(n_kept, len(factor) - rank)] - 1
+            if not len(kept):
+                break
+            new = _inverse(upper[: len(kept), : len(kept)]).T @ rows[kept]
+            left_after = missed.mean() - np.einsum("ij,ij->i", new, new).cumsum() / len(points)
+            new = new[: 1 + (left_after > tolerance).sum()]
+            factor[rank : rank + len(new)] = new
+            missed = np.maximum(missed - np.einsum("ij,ij->j", new, new), 0)
+            pivots += drawn[kept[: len(new)]].tolist()
+        whitener = _inverse(factor[: len(pivots), pivots])
         whitener[np.abs(whitener) < 1e-12] = 0
         return cls(points[pivots], whitener, bandwidth, float(missed.mean()), n_coded)
 
@@ -111,3 +104,8 @@ class KernelBasis:
         """φ of each point, (n, rank). It fades to zero far from the landmarks."""
         kernel = gaussian_kernel(points, self.landmarks, self.bandwidth, dtype, self.n_coded)
         return kernel @ self.whitener.astype(dtype, copy=False)
+
+
+def _inverse(upper: np.ndarray) -> np.ndarray:
+    """Of the matrix's upper triangle."""
+    return lapack.dtrtri(np.triu(upper))[0]

@@ -1,10 +1,10 @@
 """The default test's kernels, and how their statistics become one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from trustkit.kernels.rungs import Rung, centred_rung
+from trustkit.kernels.rungs import TILE_ROWS, Rung, centred_rung
 from trustkit.kernels.space import Space
 from trustkit.predictions.chunks import spread_rows
 
@@ -29,16 +29,18 @@ def build_ladder(
     varying = np.flatnonzero(np.ptp(sample, axis=0) > 0)
     features = np.intersect1d(varying, space.features)
     predicted = np.intersect1d(varying, space.prediction)
-    bandwidths = _feature_bandwidths(space, sample, n_rows)
-    kernels = [space.kernel("overall", np.inf, varying[:0])]
-    kernels += [space.elce_kernel(width, prediction_bandwidth) for width in bandwidths]
+    rungs = [centred_rung(space.kernel("overall", np.inf, varying[:0]), sample)]
+    for width, neighbours in _feature_bandwidths(space, sample, n_rows):
+        kernel = space.elce_kernel(width, prediction_bandwidth)
+        rungs.append(centred_rung(kernel, sample, is_sparse=neighbours < 4 * TILE_ROWS))
+    kernels = []
     if len(predicted):
         widest = typical_distance(space, sample, predicted)
         kernels += [space.kernel("prediction", widest * k, predicted) for k in (0.5, 0.125)]
         if len(features):
             width = typical_distance(space, sample, varying) / 2
             kernels.append(space.kernel("features and prediction", width, varying))
-    rungs = [centred_rung(kernel, sample) for kernel in kernels]
+    rungs += [centred_rung(kernel, sample) for kernel in kernels]
     for column in features if len(features) > 1 else ():
         for width in (0.5,) if space.is_coded[column] else (2.0, 0.25):
             kernel = space.kernel(_COLUMN_PREFIX + names[column], width, np.array([column]))
@@ -55,20 +57,21 @@ def typical_distance(space: Space, sample: np.ndarray, columns: np.ndarray) -> f
     return float(2 ** np.floor(np.log2(2 * max(variance, 0.25)) / 2 + 0.5))
 
 
-def _feature_bandwidths(space: Space, sample: np.ndarray, n_rows: int) -> list[float]:
-    """Halve the bandwidth until rows run out of neighbours, or keep only their duplicates."""
-    bandwidths = [typical_distance(space, sample, space.features)]
+def _feature_bandwidths(
+    space: Space, sample: np.ndarray, n_rows: int
+) -> Iterator[tuple[float, float]]:
+    """Bandwidths and a row's number of neighbours, halving until only few or duplicates remain."""
+    widest = typical_distance(space, sample, space.features)
     probe = sample[spread_rows(len(sample), 256)]
     before = np.inf
-    while len(bandwidths) < _MOST_BANDWIDTHS:
-        kernel = space.elce_kernel(bandwidths[-1] / 2)
+    for step in range(_MOST_BANDWIDTHS):
+        kernel = space.elce_kernel(widest / 2**step)
         matrix = kernel.between(kernel.view(probe), kernel.view(probe), np.float32)
         neighbours = (matrix.sum() / len(probe) - 1) * (n_rows - 1) / (len(probe) - 1)
-        if not _FEWEST_NEIGHBOURS <= neighbours < 0.9 * before:
-            break
-        bandwidths.append(kernel.bandwidth)
+        if step and not _FEWEST_NEIGHBOURS <= neighbours < 0.9 * before:
+            return
+        yield kernel.bandwidth, neighbours
         before = neighbours
-    return bandwidths
 
 
 def standardise(rungs: Sequence[Rung], statistics: np.ndarray) -> np.ndarray:

@@ -125,7 +125,7 @@ class Resampler:
                 points = self.space.points(rows)
                 return sums_between_clusters(rungs, points, observed, variance, bootstrap)
             if self.null == "permutation":
-                shuffles = np.tile(np.arange(len(rows), dtype=np.uint16), (size, 1))
+                shuffles = np.tile(np.arange(len(rows), dtype=np.uint16), (1 + size, 1))
                 summand = replace(summand, shuffles=rng.permuted(shuffles, axis=1).T)
         return summand.finish(
             self.data.sum(summand, "Resampling", order=self.space.neighbourly_order)

@@ -50,12 +50,18 @@ class Rung:
             yield rows, others, strip
 
 
-def centred_rung(kernel: Kernel, sample: np.ndarray, max_rank: int = 256) -> Rung:
-    """A rung of the ladder. Centring removes the overall mean, which would drown all else."""
+def centred_rung(
+    kernel: Kernel, sample: np.ndarray, max_rank: int = 256, *, is_sparse: bool = False
+) -> Rung:
+    """A rung of the ladder. Centring removes the overall mean, which would drown all else.
+
+    `is_sparse` says that a row has few enough neighbours for a tile to hold a fair share of them.
+    """
     basis = _fit(kernel, sample, max_rank, tolerance=1e-3, n_candidates=8 * max_rank)
     centre = basis.features(kernel.view(sample), np.float32).mean(axis=0)
-    is_local = kernel.name == "features" and basis.error > _CLOSE_ENOUGH
-    return Rung(kernel, basis, TILE_ROWS if is_local else 0, centre)
+    return Rung(
+        kernel, basis, TILE_ROWS if is_sparse and basis.error > _CLOSE_ENOUGH else 0, centre
+    )
 
 
 def plain_rung(kernel: Kernel, sample: np.ndarray, n_rows: int, *, in_one_piece: bool) -> Rung:

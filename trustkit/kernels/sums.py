@@ -29,8 +29,8 @@ class PairSums(NamedTuple):
 class Summand:
     """What one piece of rows adds to the sums, for one batch of resamples.
 
-    `observed` holds all rows' residuals, unless the rows are on Dask. `shuffles` (row, resample)
-    asks for permutations of those in place of simulated outcomes.
+    `observed` holds all rows' residuals, unless the rows are on Dask. `shuffles`, of shape
+    (row, 1 + resample), asks for permutations of those in place of simulated outcomes.
     """
 
     space: Space
@@ -84,12 +84,11 @@ class Summand:
         else:
             observed = self.observed[position]
         if self.observed is not None and self.shuffles is not None:
-            resampled = self.observed.astype(np.float32)[self.shuffles[position]].mT
+            residuals = self.observed.astype(np.float32)[self.shuffles[position]].mT.copy()
         else:
             rng = stream(self.seed, 1 + self.batch, *key)
-            resampled = self.space.judge(rows).simulate_residuals(self.n_resamples, rng)
-        residuals = np.empty((*observed.shape, 1 + self.n_resamples), np.float32)
-        residuals[:, :, 0], residuals[:, :, 1:] = observed, resampled
+            residuals = self.space.judge(rows).simulate_residuals(1 + self.n_resamples, rng)
+        residuals[:, :, 0] = observed
         return residuals
 
 

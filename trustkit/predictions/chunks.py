@@ -1,6 +1,6 @@
 """Rows as a source of sums, the same whether they are in memory or on Dask."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from trustkit.inputs.chunks import (
     aligned_chunks,
     delay,
     gather,
+    in_threads,
     results_of,
 )
 from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
@@ -72,8 +73,9 @@ class ChunkedRows:
         `order` says how to arrange a chunk's rows before they are cut into pieces.
         """
         if self.rows is not None:
-            pieces = _piece_sums(self.rows, 0, summand, piece_rows, order)
-            total = add_up(progress(pieces, description, -(-len(self.rows) // piece_rows)))
+            pieces = _pieces(self.rows, 0, summand, piece_rows, order)
+            with in_threads(pieces) as sums:
+                total = add_up(progress(sums, description, len(pieces)))
         else:
             task = delay(partial(_chunk_sum, summand=summand, piece_rows=piece_rows, order=order))
             tasks = [task(chunk, number) for number, chunk in enumerate(self.chunks)]
@@ -186,18 +188,22 @@ class _Reader:
         return len(table), len(rows), table.iloc[examples]
 
 
-def _piece_sums(
+def _pieces(
     rows: Rows, number: int, summand: Summand, piece_rows: int, order: Ordering | None
-) -> Iterator[Sums]:
+) -> list[Callable[[], Sums]]:
     arrangement = np.arange(len(rows)) if order is None else order(rows)
-    for place, start in enumerate(range(0, len(rows), piece_rows)):
-        yield summand(rows[arrangement[start : start + piece_rows]], (number, place))
+    shares = np.split(arrangement, range(piece_rows, len(rows), piece_rows))
+
+    def piece(place: int) -> Sums:
+        return summand(rows[shares[place]], (number, place))
+
+    return [partial(piece, place) for place in range(len(shares))]
 
 
 def _chunk_sum(
     rows: Rows, number: int, summand: Summand, piece_rows: int, order: Ordering | None
 ) -> Sums | None:
-    return add_up(_piece_sums(rows, number, summand, piece_rows, order))
+    return add_up(piece() for piece in _pieces(rows, number, summand, piece_rows, order))
 
 
 def _mean_and_variance(rows: Rows, values_of: Callable[[Rows], np.ndarray]) -> np.ndarray:
