@@ -31,6 +31,15 @@ def gather(values: Any) -> Any:
     return values.compute() if is_chunked(values) else values
 
 
+def stream(seed: int, *key: int) -> np.random.Generator:
+    """Independent draws for each key, and never those that the user's data got from this seed."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xE1CE, *key)))
+
+
+def is_empty(chunk: Any) -> bool:
+    return 0 in (chunk.sizes.values() if isinstance(chunk, xr.Dataset) else chunk.shape[:1])
+
+
 def aligned_chunks(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
     """For each chunk of rows, every argument's delayed part. Arrays are cut as the first one is."""
     import dask
@@ -81,6 +90,18 @@ def _cut(array: Any, rows: slice) -> Any:
         return array[rows]
     dim = next(iter(array.sizes))
     return array.drop_vars(dim, errors="ignore").isel({dim: rows})
+
+
+def join_chunks(chunks: Sequence[Any], sizes: Sequence[int], dtype: type) -> Any:
+    """Delayed columns as one Dask array. Unlike `concatenate`, this keeps the empty chunks."""
+    import dask.array as da
+    from dask.base import tokenize
+    from dask.highlevelgraph import HighLevelGraph
+
+    name = "joined-" + tokenize([chunk.key for chunk in chunks])
+    layer = {(name, number): chunk.key for number, chunk in enumerate(chunks)}
+    graph = HighLevelGraph.from_collections(name, layer, dependencies=chunks)
+    return da.Array(graph, name, (tuple(sizes),), dtype=dtype)
 
 
 def add_up(parts: Iterable[Sums | None]) -> Sums | None:

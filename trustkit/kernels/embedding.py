@@ -33,11 +33,6 @@ class Embedding:
         levels = np.zeros(len(mean), dtype=int) if n_levels is None else np.asarray(n_levels)
         return cls(mean, np.where(varies, std, 1.0), levels)
 
-    @property
-    def source_column(self) -> np.ndarray:
-        """The column that each coordinate of a point comes from."""
-        return np.repeat(np.arange(len(self.n_levels)), np.maximum(self.n_levels, 1))
-
     def points(self, values: np.ndarray) -> np.ndarray:
         points = (values - self.centre) / self.scale
         if not self.n_levels.any():

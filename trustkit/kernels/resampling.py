@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from trustkit.inputs.checks import require_choice
+from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_within
 from trustkit.inputs.progress import progress
 from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.kernels.clustered import sums_between_clusters
 from trustkit.kernels.rungs import Rung, plain_rung
-from trustkit.kernels.space import Space, stream
+from trustkit.kernels.space import Space
 from trustkit.kernels.sums import PairSums, Summand
 from trustkit.measures.clusters import ClusterBootstrap, require_enough_clusters
 from trustkit.measures.null import simulated_pvalue

@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 from scipy.spatial import KDTree
 
+from trustkit.inputs.chunks import stream
 from trustkit.kernels.basis import gaussian_kernel
 from trustkit.kernels.embedding import Embedding
 from trustkit.predictions import Prediction
@@ -96,11 +97,6 @@ class Space:
         own_units = self.embedding.scale[kernel.columns] * bandwidth / prediction_bandwidth
         stretch = np.where(kernel.columns < self.n_features, 1.0, own_units)
         return Kernel(kernel.name, bandwidth, kernel.columns, kernel.n_coded, stretch)
-
-
-def stream(seed: int, *key: int) -> np.random.Generator:
-    """Independent draws for each key, and never those that the user's data got from this seed."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xE1CE, *key)))
 
 
 def require_bandwidths(**bandwidths: float | None) -> None:

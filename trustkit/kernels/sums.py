@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.inputs.chunks import Sums
+from trustkit.inputs.chunks import Sums, stream
 from trustkit.kernels.rungs import Rung
-from trustkit.kernels.space import Space, stream
+from trustkit.kernels.space import Space
 from trustkit.predictions.chunks import Key
 from trustkit.predictions.rows import Rows
 

@@ -18,6 +18,7 @@ from trustkit.inputs.chunks import (
     delay,
     gather,
     in_threads,
+    is_empty,
     results_of,
 )
 from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
@@ -116,7 +117,6 @@ def chunked_rows(
     *,
     clusters: Any = None,
     nan_policy: str = "raise",
-    as_categories: bool = False,
 ) -> ChunkedRows:
     """`check_rows` for methods that only sum. The rows stay on Dask if the prediction is there."""
     if not isinstance(prediction, ChunkedPrediction):
@@ -127,7 +127,7 @@ def chunked_rows(
         raise ValueError("clusters needs the rows in memory. Call .compute() on the prediction.")
     require_choice(nan_policy, "nan_policy", ("raise", "omit"))
     parts = aligned_chunks({"x": x, "y": y, **prediction.chunked_arguments})
-    reader = _Reader(prediction.without_chunks(), nan_policy, as_categories)
+    reader = _Reader(prediction.without_chunks(), nan_policy)
     survey = delay(reader.survey)
     surveys = list(results_of([survey(part, i) for i, part in enumerate(parts)], "Checking"))
     n_given, sizes, examples = zip(*surveys, strict=True)
@@ -135,7 +135,7 @@ def chunked_rows(
         raise ValueError(f"None of the {sum(n_given)} rows is complete. Is a whole column empty?")
     if n_omitted := sum(n_given) - sum(sizes):
         warn(f"Omitted {n_omitted} of {sum(n_given)} rows that hold NaN or infinity.")
-    columns = as_features(pd.concat(examples), as_categories=as_categories).columns
+    columns = as_features(pd.concat(examples)).columns
     read = delay(partial(reader.read, columns=columns))
     chunks = [read(part) for part, size in zip(parts, sizes, strict=True) if size]
     return ChunkedRows(columns, [size for size in sizes if size], n_omitted, None, chunks)
@@ -153,7 +153,6 @@ class _Reader:
 
     prediction: ChunkedPrediction
     nan_policy: str
-    as_categories: bool
 
     def read(self, part: dict[str, Any], columns: Columns) -> Rows:
         prediction = self.prediction.build(part)
@@ -170,13 +169,11 @@ class _Reader:
 
     def survey(self, part: dict[str, Any], number: int) -> tuple[int, int, pd.DataFrame | None]:
         """How many rows came and are complete, and a few that show every category."""
-        if len(part["y"]) == 0:
+        if all(map(is_empty, part.values())):
             return 0, 0, None
         try:
             table = as_table(part["x"], "x")
-            features = as_features(
-                table, nan_policy=self.nan_policy, as_categories=self.as_categories
-            )
+            features = as_features(table, nan_policy=self.nan_policy)
             rows = self.read(part, features.columns)
         except ValueError as error:
             raise ValueError(f"In chunk {number}: {error}") from error

@@ -10,6 +10,8 @@ import xarray as xr
 from trustkit.inputs.arrays import row_labels
 from trustkit.inputs.checks import require_count, require_fraction
 from trustkit.inputs.results import check_result, draw_seed, stamp
+from trustkit.measures.clusters import require_enough_clusters
+from trustkit.measures.dependent import clustered_pvalues, widened
 from trustkit.measures.effects import Effects, estimate_effects
 from trustkit.measures.evidence import ECE_BINS, Evidence, Totals, gather_evidence
 from trustkit.measures.null import holm
@@ -81,6 +83,8 @@ def score_regions(
 
 
 def score_rows(regions: xr.Dataset, rows: Rows, settings: Settings) -> xr.Dataset:
+    if rows.clusters is not None:
+        require_enough_clusters(rows.clusters)
     evidence = evidence_for(regions, rows, settings)
     variables = score_variables(regions, evidence, rows, settings)
     return attach_scores(regions, rows, variables, settings, "scored")
@@ -126,12 +130,19 @@ def score_variables(
         variables |= {name: ("region", values) for name, values in binned.items()}
     if method == "balltree":
         variables |= multiscale_measures(regions, totals)
+    groupings = [(region, n_regions)]
     if method.endswith("tree"):  # leaves and their coarse regions are one family of tests
         coarse = coarse_totals(regions, totals)
+        groupings.append((regions["coarse_region"].values[region], len(coarse["count"])))
         totals = {name: np.concatenate([totals[name], coarse[name]]) for name in totals}
 
     effects = estimate_effects(totals, evidence.checks, settings.alpha)
-    tests = Tests.of(effects, totals, evidence.checks, evidence.n_aspects, settings)
+    adjusted = None
+    if rows.clusters is not None:
+        rng = np.random.default_rng([settings.seed, 1])
+        raw, adjusted = clustered_pvalues(evidence, groupings, rows.clusters, rng)
+        effects = widened(effects, evidence, rows.clusters)._replace(pvalue=raw)
+    tests = Tests.of(effects, totals, evidence.checks, evidence.n_aspects, settings, adjusted)
     variables |= tests.to_variables(n_regions)
     if method.endswith("tree"):
         above = n_regions + regions["coarse_region"].values
