@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import Any
 
+from trustkit.auditing.auditor import audit
+from trustkit.auditing.held_out import remeasure
+from trustkit.auditing.summaries import describe
 from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
@@ -30,10 +33,12 @@ __all__ = [
     "Normal",
     "Probabilities",
     "anees",
+    "audit",
     "balltree_regions",
     "calibration_curve",
     "compare_elce",
     "coverage",
+    "describe",
     "distance",
     "ece",
     "elce",
@@ -48,6 +53,7 @@ __all__ = [
     "nll",
     "qce",
     "read_table",
+    "remeasure",
     "score_regions",
     "tessellate",
     "trust_regions",

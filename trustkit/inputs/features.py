@@ -91,6 +91,12 @@ class Features:
     def __getitem__(self, rows: Any) -> "Features":
         return Features(self.values[rows], self.columns)
 
+    def select(self, numbers: list[int]) -> "Features":
+        """Some of the columns."""
+        parts = (self.columns.names, self.columns.kinds, self.columns.categories)
+        chosen: list[Any] = [tuple(part[j] for j in numbers) for part in parts]
+        return Features(self.values[:, numbers], Columns(*chosen))
+
     def to_variables(self) -> dict[str, Any]:
         return {"x": (("sample", "feature"), self.values), **self.columns.to_variables()}
 

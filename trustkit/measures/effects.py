@@ -41,7 +41,7 @@ def _location(totals: Totals, j: int, alpha: float) -> Effects:
     freedom = np.maximum(n - 1, 1)
     variance = (totals["squared_residual"][:, j] - n * mean**2).clip(min=0) / freedom
     sizes, size_of = np.unique(freedom, return_inverse=True)  # quantiles are slow, sizes are few
-    margin = special.stdtrit(sizes, 1 - alpha)[size_of] * np.sqrt(variance / n)
+    margin = -special.stdtrit(sizes, alpha)[size_of] * np.sqrt(variance / n)
     margin[n == 1] = np.inf
     pvalue = 2 * special.ndtr(-abs(mean) * np.sqrt(n))
     return Effects(mean, mean - margin, mean + margin, pvalue, np.zeros(len(n)))
@@ -52,9 +52,8 @@ def _spread(totals: Totals, j: int, alpha: float) -> Effects:
     n = totals["count"]
     squares = (n + np.sqrt(2) * totals["residual"][:, j]).clip(min=0)
     sizes, size_of = np.unique(n, return_inverse=True)
-    lower, upper = (
-        np.sqrt(squares / special.chdtri(sizes, q)[size_of]) for q in (alpha, 1 - alpha)
-    )
+    lower = np.sqrt(squares / (2 * special.gammainccinv(sizes / 2, alpha))[size_of])
+    upper = np.sqrt(squares / (2 * special.gammaincinv(sizes / 2, alpha)).clip(min=1e-250)[size_of])
     pvalue = 2 * np.minimum(special.chdtr(n, squares), special.chdtrc(n, squares))
     return Effects(np.sqrt(squares / n), lower, upper, pvalue, np.zeros(len(n)))
 
@@ -74,6 +73,6 @@ def _event(totals: Totals, j: int, alpha: float) -> Effects:
     pairs, pair_of = np.unique(size * frequency + 1j * size * (1 - frequency), return_inverse=True)
     hits, misses = pairs.real, pairs.imag
     lower = np.where(hits > 0, special.betaincinv(hits, misses + 1, alpha), 0)[pair_of]
-    upper = np.where(misses > 0, special.betaincinv(hits + 1, misses, 1 - alpha), 1)[pair_of]
+    upper = np.where(misses > 0, special.betainccinv(hits + 1, misses, alpha), 1)[pair_of]
     pvalue = two_sided_pvalue(count, trials, expected)
     return Effects(frequency - chance, lower - chance, upper - chance, pvalue, chance)

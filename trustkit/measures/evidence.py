@@ -49,6 +49,12 @@ class Evidence:
         return totals
 
     @cached_property
+    def variance(self) -> np.ndarray:
+        """Of each residual, if the prediction is calibrated."""
+        is_event = [check.family in ("event", "coverage") for check in self.checks]
+        return np.where(is_event, self.chances * (1 - self.chances), 1)
+
+    @cached_property
     def _summands(self) -> dict[str, np.ndarray]:
         tables = {
             "residual": self.residuals,

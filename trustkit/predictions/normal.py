@@ -19,8 +19,6 @@ from trustkit.predictions import covariance
 from trustkit.predictions.base import Metric
 from trustkit.predictions.numeric import Numeric, normal_log_density
 
-_MEDIAN_ABSOLUTE_SCORE = special.ndtri(0.75)
-
 
 def squared_wasserstein(a: "Normal", b: "Normal") -> np.ndarray:
     if a.outputs:
@@ -142,12 +140,15 @@ class Normal(Numeric):
     def warn_of_mistakes(self, y: np.ndarray) -> None:
         if self._settings["given"] != "std" or len(y) < 20:
             return
-        error = abs(y - self.mean) / _MEDIAN_ABSOLUTE_SCORE
-        as_std, as_variance = np.median(error / self.std), np.median(error / np.sqrt(self.std))
-        if not 1 / 2 < as_std < 2 and 2 / 3 < as_variance < 3 / 2:
+        error, levels = abs(y - self.mean), np.array([0.5, 0.9])
+        as_std, as_variance = (
+            np.quantile(error / scale, levels) / special.ndtri((1 + levels) / 2)
+            for scale in (self.std, np.sqrt(self.std))
+        )
+        if not 1 / 2 < as_std[0] < 2 and (abs(as_variance - 1) < 0.4).all():
             warn(
-                f"std may hold variances: over {len(y)} rows the errors are {as_std:.2g} times "
-                f"std, but {as_variance:.2g} times its square root (the first value is "
+                f"std may hold variances: over {len(y)} rows the errors are {as_std[0]:.2g} times "
+                f"std, but {as_variance[0]:.2g} times its square root (the first value is "
                 f"{self.std.flat[0]:.4g}). If so, pass var= instead of std=."
             )
 

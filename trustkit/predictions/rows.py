@@ -126,12 +126,21 @@ def check_rows(
     *,
     clusters: Any = None,
     nan_policy: str = "raise",
+    columns: Columns | None = None,
 ) -> Rows:
-    """Check that the arguments describe the same rows. `x` may be None."""
+    """Check that the arguments describe the same rows.
+
+    `x` may be None. With `columns`, it must have those of an earlier table.
+    """
     require_prediction(prediction, "prediction")
     outcomes = prediction.encode(y)
     require_finite(outcomes, "y", nan_policy)
-    features = _no_features(len(outcomes)) if x is None else as_features(x, nan_policy=nan_policy)
+    if columns is not None:
+        features = Features(columns.encode(x, nan_policy=nan_policy), columns)
+    elif x is not None:
+        features = as_features(x, nan_policy=nan_policy)
+    else:
+        features = _no_features(len(outcomes))
     parts: dict[str, Any] = {"y": outcomes, "x": features.values, "prediction": prediction}
     if reference is not None:
         require_prediction(reference, "reference")
@@ -146,7 +155,8 @@ def check_rows(
     if labels.n_omitted:
         everything = Labels(np.arange(len(outcomes)))
         rows = replace(replace(rows, labels=everything)[labels.position], labels=labels)
-    warn_of_identifiers(rows.x)
+    if columns is None:
+        warn_of_identifiers(rows.x)
     rows.prediction.warn_of_mistakes(rows.y)
     return rows
 

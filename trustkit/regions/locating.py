@@ -14,6 +14,7 @@ from trustkit.predictions.base import require_prediction
 from trustkit.predictions.rows import complete_rows
 from trustkit.regions.familiarity import is_familiar
 from trustkit.regions.groups import find_groups
+from trustkit.regions.rules import apply_rules
 from trustkit.regions.trees import descend
 
 OUTSIDE = -1
@@ -46,15 +47,22 @@ def locate(
         parts["prediction"] = prediction
     given = {"new_x": new_x, "prediction": prediction}
     rows = complete_rows(parts, given, nan_policy).position
-    rows = rows[is_familiar(result, Features(values[rows], columns))]
     region = np.full(len(values), OUTSIDE)
-    region[rows] = _find(result, values[rows], None if prediction is None else prediction[rows])
+    features = Features(values[rows], columns)
+    region[rows] = locate_features(result, features, prediction and prediction[rows])
 
     index = row_labels(given)
     coords: dict[str, Any] = {} if index is None else {"sample": index.to_numpy()}
     if "verdict" in result:
         coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
     return xr.DataArray(region, coords, dims="sample", name="sample_region")
+
+
+def locate_features(
+    result: xr.Dataset, features: Features, prediction: Prediction | None
+) -> np.ndarray:
+    region = _find(result, features.values, prediction)
+    return np.where(is_familiar(result, features), region, OUTSIDE)
 
 
 def _find(result: xr.Dataset, values: np.ndarray, prediction: Prediction | None) -> np.ndarray:
@@ -65,6 +73,12 @@ def _find(result: xr.Dataset, values: np.ndarray, prediction: Prediction | None)
             return np.searchsorted(result["region_high"].values[:-1], values[:, 0])
         case "groups":
             return find_groups(result, values)
+        case "audit":
+            return apply_rules(result, values, prediction)
+        case "remeasured":
+            raise ValueError(
+                "Locate rows with the audit itself: its regions have the same numbers."
+            )
         case _:
             return descend(result, values)
 

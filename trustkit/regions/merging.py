@@ -40,18 +40,23 @@ def merge_regions(
     """
     check_result(cells, "tessellation")
     require_merge_settings(quantile, threshold, min_cells)
-    distances = _distances_of_kept_rows(cells, distance)
-    sample_cell = cells["sample_cell"].values
-    cell_distance = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
-    measured = cells.assign(distance=("sample", distances), cell_distance=("cell", cell_distance))
+    measured = with_distances(cells, _distances_of_kept_rows(cells, distance))
     variables, settings = Merger(measured).merge(quantile, threshold, min_cells)
     if variables["threshold"] == 0:
+        share = (measured["cell_distance"].values == 0).mean()
         warn(
-            f"The threshold is zero, so no cells merge: {(cell_distance == 0).mean():.0%} of the "
+            f"The threshold is zero, so no cells merge: {share:.0%} of the "
             "distances are zero. Raise quantile or threshold, or use a reference that differs."
         )
     regions = measured.assign(variables).assign_coords(settings | distance_settings(distance))
     return stamp(regions, "regions")
+
+
+def with_distances(cells: xr.Dataset, distances: np.ndarray) -> xr.Dataset:
+    """A cell's distance is the mean over its rows."""
+    sample_cell = cells["sample_cell"].values
+    cell_distance = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
+    return cells.assign(distance=("sample", distances), cell_distance=("cell", cell_distance))
 
 
 def require_merge_settings(quantile: Any, threshold: Any, min_cells: Any) -> None:

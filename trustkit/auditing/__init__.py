@@ -1,0 +1,1 @@
+"""One call that searches for the places where a model is miscalibrated."""

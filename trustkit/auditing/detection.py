@@ -1,0 +1,107 @@
+"""The strongest fault among some rows, with a p-value that accounts for the search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trustkit.auditing.axes import make_views
+from trustkit.auditing.fitting import Fault
+from trustkit.auditing.outlining import Outliner
+from trustkit.auditing.scanning import Scanner, Simulator
+from trustkit.auditing.space import Space
+from trustkit.auditing.strength import row_tallies
+from trustkit.measures.clusters import ClusterBootstrap, design_effect
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.null import simulated_pvalue
+from trustkit.predictions.rows import Rows
+from trustkit.regions.rules import Rule
+
+_SCAN_SHARE = 0.9  # of alpha, for the fixed candidates; the outlines get the rest
+
+
+@dataclass(frozen=True)
+class Piece:
+    rule: Rule
+    aspect: int
+    sign: int
+    score: float
+    pvalue: float
+
+
+class Detector:
+    """Fixed candidates meet their simulated maximum, and outlines meet the union bound."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        evidence: Evidence,
+        n_resamples: int,
+        alpha: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.space, self.alpha = Space(rows), alpha
+        self.aspects, self.tallies = rows.prediction.aspects, row_tallies(evidence)
+        self._is_clustered = rows.clusters is not None
+        self.inflation = np.ones(len(self.aspects))
+        if rows.clusters is not None:
+            self.inflation = design_effect(rows.clusters, *_own_aspects(evidence))
+        views = make_views(self.space, rows, rng)
+        inflation = self.inflation if self._is_clustered else None
+        self.scanner = Scanner(views, len(rows), self.aspects, inflation)
+        simulate = _simulator(rows, evidence, n_resamples, rng)
+        self.null = self.scanner.null_maxima(self.tallies, simulate, n_resamples)
+
+    def scan_pvalue(self, score: np.ndarray | float) -> np.ndarray:
+        share = 1 if self._is_clustered else _SCAN_SHARE
+        return np.minimum(simulated_pvalue(score, self.null) / share, 1)
+
+    def strongest(self, free: np.ndarray, tallies: np.ndarray) -> tuple[Piece | None, float]:
+        """The best significant piece among the `free` rows, and the least p-value seen there."""
+        rows = np.flatnonzero(free)
+        seeds = self.scanner.seeds(rows, tallies[rows]) if len(rows) else []
+        if not seeds:
+            return None, 1.0
+        seed = seeds[0]
+        coarse = Piece(
+            seed.rule, seed.aspect, seed.sign, seed.score, float(self.scan_pvalue(seed.score))
+        )
+        outliner = self._outliner(seed.aspect, seed.sign, free, tallies)
+        alike = [s.rule for s in seeds if (s.aspect, s.sign) == (seed.aspect, seed.sign)]
+        rule = outliner.outline(alike, seed.score)
+        fine = self._piece(rule, seed.aspect, seed.sign, outliner.score(rule), coarse.pvalue)
+        significant = (piece for piece in (fine, coarse) if piece.pvalue <= self.alpha)
+        return next(significant, None), min(fine.pvalue, coarse.pvalue)
+
+    def judge(self, rule: Rule, aspect: int, sign: int, free: np.ndarray, found_at: float) -> Piece:
+        """A given rule as a piece. `found_at` is the p-value of the search that led to it."""
+        score = self._outliner(aspect, sign, free, self.tallies).score(rule)
+        return self._piece(rule, aspect, sign, score, found_at)
+
+    def _outliner(self, aspect: int, sign: int, free: np.ndarray, tallies: np.ndarray) -> Outliner:
+        fault = Fault(self.aspects[aspect].family, sign, self.inflation[aspect])
+        return Outliner(self.space, fault, free, tallies[:, aspect].T, len(self.aspects))
+
+    def _piece(self, rule: Rule, aspect: int, sign: int, score: float, found_at: float) -> Piece:
+        pvalue = min(float(np.exp(-max(score, 0))) / (1 - _SCAN_SHARE), 1)
+        if self._is_clustered:  # the union bound needs independent rows, so only the scan counts
+            pvalue = found_at if score > 0 else 1
+        return Piece(rule, aspect, sign, score, pvalue)
+
+
+def _own_aspects(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    own = slice(evidence.n_aspects)
+    return evidence.residuals[:, own], evidence.variance[:, own]
+
+
+def _simulator(
+    rows: Rows, evidence: Evidence, n_resamples: int, rng: np.random.Generator
+) -> Simulator:
+    if rows.clusters is None:
+        judge = rows.prediction.split()[1]
+        return lambda some, batch: judge[some].simulate_residuals(batch.stop - batch.start, rng)
+    clusters, (residuals, variance) = rows.clusters, _own_aspects(evidence)
+    weights, factors = ClusterBootstrap(clusters, n_resamples, rng).weights(residuals, variance)
+    observed = residuals.astype(np.float32)[:, :, None]
+    return lambda some, batch: (
+        weights[clusters[some], None, batch] * factors[:, batch] * observed[some]
+    )

@@ -1,0 +1,148 @@
+"""Scoring all fixed candidates at once, on the outcomes and on simulated ones."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numba
+import numpy as np
+
+from trustkit.auditing.axes import View
+from trustkit.auditing.strength import COUNT, MIN_ROWS, TOTAL, VARIANCE, strength
+from trustkit.inputs.progress import progress
+from trustkit.predictions import Aspect
+from trustkit.regions.rules import Rule
+
+Simulator = Callable[[slice, slice], np.ndarray]  # rows, resamples -> (row, aspect, resample)
+_CACHED_VALUES = 2**19
+_MOST_SUMS = 2**24
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A view's best candidate. Its score is its strength less its cost."""
+
+    rule: Rule
+    aspect: int
+    sign: int
+    score: float
+
+
+class Scanner:
+    """`inflation`, for clustered rows, is how many times each aspect's variance is too small."""
+
+    def __init__(
+        self,
+        views: list[View],
+        n_rows: int,
+        aspects: tuple[Aspect, ...],
+        inflation: np.ndarray | None,
+    ) -> None:
+        self._views, self._aspects, self._inflation = views, aspects, inflation
+        self._min_rows = min(MIN_ROWS, n_rows)
+        axes = {id(axis): axis for view in views for axis in view.axes}
+        self._cells = np.array([np.zeros(n_rows, np.uint8), *(a.cell for a in axes.values())])
+        number = {key: k + 1 for k, key in enumerate(axes)}
+        self._shapes = [tuple(axis.members.shape[1] for axis in view.axes) for view in views]
+        self._starts = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in self._shapes)])
+        self._layout = np.zeros((len(views), 2, 3), dtype=np.intp)  # axis numbers and strides
+        for layout, view, shape in zip(self._layout, views, self._shapes, strict=True):
+            for k, axis in enumerate(view.axes):
+                layout[:, k] = number[id(axis)], np.prod(shape[k + 1 :])
+        self._costs = [
+            reduce(np.add.outer, [a.cost for a in view.axes], np.array([view.cost])).ravel()
+            for view in views
+        ]
+
+    @property
+    def n_candidates(self) -> int:
+        return sum(map(len, self._costs))
+
+    def scores(self, rows: np.ndarray, tallies: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each view: the scores (aspect, candidate) and tallies (4, aspect, candidate)."""
+        sums = np.zeros((self._starts[-1], tallies[0].size))
+        self._add(sums, rows, tallies)
+        for candidates, cost in zip(self._candidates(sums), self._costs, strict=True):
+            tally = candidates.reshape(len(cost), -1, 4).T
+            scores = np.array([self._strength(j, *tally[:, j]) for j in range(tally.shape[1])])
+            yield np.where(tally[COUNT] >= self._min_rows, scores - cost, -np.inf), tally
+
+    def seeds(self, rows: np.ndarray, tallies: np.ndarray, n_best: int = 6) -> list[Seed]:
+        """The best candidates of the best views, best first. `tallies` are those of `rows`."""
+        best = []
+        for view, (scores, tally) in zip(self._views, self.scores(rows, tallies), strict=True):
+            aspect, candidate = np.unravel_index(scores.argmax(), scores.shape)
+            sign = 1 if tally[TOTAL, aspect, candidate] > 0 else -1
+            best.append((float(scores.max()), view, int(candidate), int(aspect), sign))
+        best.sort(key=lambda entry: -entry[0])
+        return [
+            Seed(_rule(view, candidate), aspect, sign, score)
+            for score, view, candidate, aspect, sign in best[:n_best]
+            if score > -np.inf
+        ]
+
+    def null_maxima(self, tallies: np.ndarray, simulate: Simulator, n_resamples: int) -> np.ndarray:
+        """The best score of each simulated set of outcomes."""
+        n_rows, n_aspects = tallies.shape[:2]
+        fixed = [
+            (tally[..., None].astype(np.float32), np.where(np.isinf(scores[0]), np.inf, cost))
+            for (scores, tally), cost in zip(
+                self.scores(np.arange(n_rows), tallies), self._costs, strict=True
+            )
+        ]
+        batch = int(np.clip(_MOST_SUMS // (self._starts[-1] * n_aspects), 8, 128))
+        chunk = max(_CACHED_VALUES // (batch * n_aspects), 64)
+        maxima = np.full(n_resamples, -np.inf)
+        for first in progress(range(0, n_resamples, batch), "Simulating the search"):
+            resamples = slice(first, min(first + batch, n_resamples))
+            best = maxima[resamples]
+            sums = np.zeros((self._starts[-1], n_aspects * len(best)), dtype=np.float32)
+            for start in range(0, n_rows, chunk):
+                rows = slice(start, start + chunk)
+                self._add(sums, rows, simulate(rows, resamples))
+            for totals, (tally, cost) in zip(self._candidates(sums), fixed, strict=True):
+                for j, total in enumerate(totals.reshape(len(cost), n_aspects, -1).swapaxes(0, 1)):
+                    scores = self._strength(j, tally[COUNT, j], total, *tally[VARIANCE:, j])
+                    scores -= cost[:, None].astype(np.float32)
+                    np.maximum(best, scores.max(axis=0), out=best)
+        return maxima
+
+    def _strength(
+        self, j: int, count: np.ndarray, total: np.ndarray, variance: np.ndarray, chance: np.ndarray
+    ) -> np.ndarray:
+        if self._inflation is None:
+            return strength(self._aspects[j].family, count, total, variance, chance)
+        return total**2 / (2 * float(self._inflation[j]) * variance + 1e-12)
+
+    def _add(self, sums: np.ndarray, rows: np.ndarray | slice, values: np.ndarray) -> None:
+        cells = np.ascontiguousarray(self._cells[:, rows])
+        flat = np.ascontiguousarray(values.reshape(len(values), -1))
+        _add_to_cells(sums, self._starts, self._layout, cells, flat)
+
+    def _candidates(self, sums: np.ndarray) -> Iterator[np.ndarray]:
+        """For each view, the sums of its cells added up into its candidates."""
+        for view, start, stop in zip(self._views, self._starts, self._starts[1:], strict=False):
+            block, n_done = sums[start:stop], 1
+            for axis in view.axes:
+                block = axis.members @ block.reshape(n_done, axis.members.shape[1], -1)
+                n_done *= len(axis.members)
+            yield block.reshape(n_done, -1)
+
+
+def _rule(view: View, candidate: int) -> Rule:
+    options = np.unravel_index(candidate, [len(axis.members) for axis in view.axes])
+    return tuple(axis.condition(int(k)) for axis, k in zip(view.axes, options, strict=True))
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_to_cells(
+    sums: np.ndarray, starts: np.ndarray, layout: np.ndarray, cells: np.ndarray, values: np.ndarray
+) -> None:
+    for view in range(len(layout)):
+        for row in range(len(values)):
+            slot = starts[view]
+            for k in range(3):
+                slot += cells[layout[view, 0, k], row] * layout[view, 1, k]
+            target, source = sums[slot], values[row]
+            for column in range(len(source)):
+                target[column] += source[column]
