@@ -42,9 +42,9 @@ class CalibrationPlot:
                 )
             )
             entries[name] = [line, dots[-1]]
-        bar = plot.scatter([np.nan], [np.nan], marker="dash", angle=np.pi / 2, color=MUTED, size=14)
-        entries |= {"calibrated": [ideal], "95% interval": [bar]}
-        per_row = int(width // (7 * max(map(len, entries)) + 30))
+        bar = plot.line([np.nan], [np.nan], color=MUTED)
+        entries |= {"calibrated": [ideal], "bars: 95% intervals": [bar]}
+        per_row = int(width // (6 * max(map(len, entries)) + 25))
         add_legend(plot, entries, columns=max(1, min(per_row, len(entries))))
         tooltips = [("predicted", "@predicted{0.0%}"), ("observed", "@observed{0.0%}")]
         tooltips.append(("rows", "@n_samples{0,0}"))

@@ -1,15 +1,17 @@
 """Voronoi cells on a figure, with the outlines of their regions."""
 
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource
+from bokeh.models import ColumnDataSource, LinearColorMapper
 from bokeh.plotting import figure
 from bokeh.transform import transform
+from scipy.spatial import KDTree
 
 from trustkit.plots.marks import Picture
-from trustkit.plots.shading import DOT, HATCHED, LINE, Palette
+from trustkit.plots.shading import DARKENED, HATCHED, LINE, Palette
 from trustkit.plots.style import INK
 from trustkit.regions.locating import nearest_cell
 from trustkit.regions.polygons import cell_polygons
@@ -19,10 +21,12 @@ MAX_POLYGONS = 1000
 MAX_WALLS = 4000
 MAX_SITES = 8000  # In view. More would cover the colours.
 
-HATCH = {"hatch_pattern": "/", "hatch_color": INK, "hatch_scale": 8, "hatch_weight": 0.7}
+VEIL_PIXELS = 640
+
+HATCH = {"hatch_pattern": "/", "hatch_color": INK, "hatch_scale": 18, "hatch_weight": 0.8}
 OUTLINE = {"line_color": INK, "line_width": 0.9}
 SELECTED = {"line_color": "#0033CC", "line_width": 2.5}
-SITE = {"fill_color": "#444444", "line_color": None}
+SITE = {"fill_color": "#00000066", "line_color": None}
 
 
 class Cells:
@@ -60,6 +64,23 @@ class Cells:
         """The cell under each point of the figure."""
         return nearest_cell(self._cells, (points / self._units)[:, self._order])
 
+    def veil(self, plot: figure, reach: float) -> None:
+        """Paint white over all that is farther than `reach` from every site."""
+        if not isinstance(reach, Real) or not reach > 0:
+            raise ValueError(f"reach must be a positive distance or None, but is {reach!r}.")
+        box = self._cells["bounds"].values[self._order]
+        pixel = np.ptp(box, axis=1) / VEIL_PIXELS
+        grid = np.meshgrid(*(box[:, :1] + np.outer(pixel, np.arange(VEIL_PIXELS) + 0.5)))
+        sites = KDTree(self._cells["site"].values[:, self._order])
+        distance, _ = sites.query(np.stack(grid, -1), distance_upper_bound=reach + pixel.max())
+        opacity = np.clip((distance - reach) / pixel.max(), 0, 1)  # Soft by one pixel.
+        whites = LinearColorMapper([f"#FFFFFF{17 * k:02X}" for k in range(16)], low=0, high=15)
+        (left, right), (bottom, top) = box * self._units[:, None]
+        image = (15 * opacity).astype(np.uint8)
+        plot.image(
+            [image], left, bottom, right - left, top - bottom, color_mapper=whites, level="glyph"
+        )
+
     def unit_at(self, x: float, y: float) -> int | None:
         low, high = self._to_axes(self._cells["bounds"].values.T)
         point = np.array([[x, y]])
@@ -79,9 +100,8 @@ class Cells:
             source=ColumnDataSource(data),
             fill_color=colour,
             line_color="white" if len(corners) <= 100 else colour,  # Else seams would show.
-            hatch_alpha="hatch",
-            **HATCH,
         )
+        plot.patches(source=self.renderer.data_source, color=None, hatch_alpha="hatch", **HATCH)
         plot.scatter(*self._sites.T, size=6 if len(corners) <= 100 else 2.5, **SITE)
 
     def _add_picture(self, plot: figure, palette: Palette) -> None:
@@ -126,7 +146,7 @@ class Cells:
             return
         for renderer in self._hatching:
             renderer.visible = bool(hatched.any())
-        self._shades = shades + hatched * np.uint8(HATCHED)
+        self._shades = shades + hatched * HATCHED
         self._show_picture(self._picture)
 
     def _draw_walls(self, source: ColumnDataSource, labels: np.ndarray | None, width: int) -> None:
@@ -143,9 +163,13 @@ class Cells:
 
     def _show_picture(self, picture: Picture) -> None:
         image = self._shades.take(self._pixel_cell)
-        image.flat[self._site_pixels] = DOT
+        darkened = self._shades % HATCHED + DARKENED
+        image.flat[self._site_pixels] = darkened[self._pixel_cell.flat[self._site_pixels]]
         for labels, width in self._baked:
             pixels = labels.take(self._pixel_cell)
-            image[width:][pixels[width:] != pixels[:-width]] = LINE
-            image[:, width:][pixels[:, width:] != pixels[:, :-width]] = LINE
+            edge = np.zeros(image.shape, bool)
+            edge[width:] = pixels[width:] != pixels[:-width]
+            edge[:, width:] |= pixels[:, width:] != pixels[:, :-width]
+            at = np.flatnonzero(edge)
+            image.ravel()[at] = LINE if width > 1 else darkened[self._pixel_cell.take(at)]
         picture.show(image, self._pixel_cell)

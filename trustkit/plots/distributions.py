@@ -1,5 +1,7 @@
 """The distribution of the cells' distances, and that of a test's statistic under the null."""
 
+import re
+
 import numpy as np
 import xarray as xr
 from bokeh.models import ColumnDataSource
@@ -24,6 +26,7 @@ class DistanceCdf:
             span = Axis("").span(np.append(self._sorted, 0))
         self._left = span[0]
         metric = regions["metric"].item().replace("_", " ")
+        metric = re.sub("wasserstein|hellinger|bures", lambda name: name[0].title(), metric)
         self.figure = plot = blank(
             "distance" if metric == "given" else f"distance ({metric})",
             "share of cells",

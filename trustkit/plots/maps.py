@@ -14,29 +14,32 @@ from trustkit.inputs.features import Features
 from trustkit.inputs.results import check_result
 from trustkit.measures.evidence import sum_by
 from trustkit.plots.axes import Axis, choose_columns, figure_over
-from trustkit.plots.cells import HATCH, OUTLINE, SELECTED, SITE, Cells
+from trustkit.plots.cells import HATCH, MAX_SITES, OUTLINE, SELECTED, Cells
 from trustkit.plots.colorings import WORDS, colorings, tooltip_table
 from trustkit.plots.rows import RowPlot
 from trustkit.plots.shading import FADED, MISSING_COLOR, Palette, Scale, verdict_shades
-from trustkit.plots.style import VERDICT_COLORS, add_legend
+from trustkit.plots.style import INK, VERDICT_COLORS, add_legend
 from trustkit.plots.tooltips import Tooltip
 from trustkit.predictions.rows import Labels
 
 Limits = tuple[float, float] | None
 
 
-def default_columns(result: xr.Dataset) -> tuple[str, ...]:
-    """The first two columns, with those that the leading findings use ahead of the others."""
+def default_columns(result: xr.Dataset, region: int | None = None) -> tuple[str, ...]:
+    """Two columns: by preference those of `region`, and then those of the leading findings."""
     names = result["feature"].values
     if "uses_feature" in result:
-        used = result["uses_feature"].values[result["is_finding"].values.astype(bool)].astype(bool)
-        first_use = np.vstack([used, np.ones(len(names), bool)]).argmax(axis=0)
-        names = names[np.sort(np.argsort(first_use, kind="stable")[:2])]
+        leading = [
+            *([] if region is None else [region]),
+            *np.flatnonzero(result["is_finding"].values),
+        ]
+        used = np.vstack([result["uses_feature"].values[leading], np.ones(len(names), bool)])
+        names = names[np.sort(np.argsort(used.argmax(axis=0), kind="stable")[:2])]
     return tuple(names[:2].tolist())
 
 
 def _cell_figure(
-    cells: xr.Dataset, order: list[int], *, sites: bool, **size: Any
+    cells: xr.Dataset, order: list[int], *, sites: bool, reach: float | None, **size: Any
 ) -> tuple[figure, Palette, Cells]:
     columns = Features.from_dataset(cells).columns
     axes = [Axis.of(columns, j) for j in order]
@@ -44,7 +47,10 @@ def _cell_figure(
     plot = figure_over(axes, (cells["bounds"].values[order].T * units).T.tolist(), **size)
     plot.grid.visible = False
     palette = Palette(plot)
-    return plot, palette, Cells(plot, palette, cells, order, units, sites=sites)
+    marks = Cells(plot, palette, cells, order, units, sites=sites)
+    if reach is not None:
+        marks.veil(plot, reach)
+    return plot, palette, marks
 
 
 class RegionMap:
@@ -56,6 +62,7 @@ class RegionMap:
         columns: str | Sequence[str] | None = None,
         *,
         tooltips: bool = True,
+        reach: float | None = None,
         **size: Any,
     ) -> None:
         features = Features.from_dataset(result)
@@ -63,9 +70,11 @@ class RegionMap:
         self._marks: Cells | RowPlot
         if "cell_region" in result and len(order) == len(features.columns.names) == 2:
             self.figure, self._palette, self._marks = _cell_figure(
-                result, order, sites=True, **size
+                result, order, sites=True, reach=reach, **size
             )
-            self._per, keys = "cell", self._cell_keys()
+            self._per, keys = "cell", self._cell_keys(result.sizes["cell"])
+            if reach is not None:
+                keys["no row near"] = self._swatch(fill_color="white", line_color=MISSING_COLOR)
         else:
             self._marks = RowPlot(result, features, order, **size)
             self.figure, self._palette = self._marks.figure, self._marks.palette
@@ -83,11 +92,12 @@ class RegionMap:
     def _swatch(self, marker: str = "square", size: float = 14, **look: Any) -> list[GlyphRenderer]:
         return [self.figure.scatter([np.nan], [np.nan], marker=marker, size=size, **look)]
 
-    def _cell_keys(self) -> dict[str, list[GlyphRenderer]]:
+    def _cell_keys(self, n_cells: int) -> dict[str, list[GlyphRenderer]]:
+        rows = "rows" if n_cells <= MAX_SITES else "rows, on zooming"
         return {
-            "outliers": self._swatch(fill_color=None, **OUTLINE, **HATCH | {"hatch_scale": 5}),
+            "outliers": self._swatch(fill_color=None, **OUTLINE, **HATCH | {"hatch_scale": 9}),
             "region border": self._swatch("dash", **OUTLINE),
-            "rows": self._swatch("dot", line_color=SITE["fill_color"]),
+            rows: self._swatch("dot", line_color=INK),
             "selected": self._swatch(fill_color=None, **SELECTED),
         }
 
@@ -130,7 +140,7 @@ class RegionMap:
         elif is_selected is None:
             self._marks.paint(shades, None if scale else shades == 2)
         else:
-            self._marks.paint(shades + ~is_selected * np.uint8(FADED), is_selected)
+            self._marks.paint(shades + ~is_selected * FADED, is_selected)
 
         shown = dict.fromkeys(VERDICT_COLORS, scale is None)
         shown["no value"] = scale is not None and bool(np.isnan(values).any())
@@ -149,6 +159,7 @@ def region_map(
     columns: str | Sequence[str] | None = None,
     limits: Limits = None,
     log: bool | None = None,
+    reach: float | None = None,
     title: str = "Regions",
     width: int = 560,
     height: int = 520,
@@ -158,7 +169,8 @@ def region_map(
     Voronoi regions of two inputs are drawn as cells, with outliers hatched. Otherwise each row is
     a dot over two `columns`, or over one column and the outcome, with curves of the mean
     prediction and outcome. `color` is "verdict" (the default once scored), "distance", or any
-    number that the regions have, such as "uce". `limits` and `log` set the colour scale.
+    number that the regions have, such as "uce". `limits` and `log` set the colour scale. Cells are
+    left white where they are farther than `reach`, in the columns' units, from every row.
 
     >>> import trustkit as tk
     >>> cells = tk.tessellate({"east": [0, 1, 2], "north": [0, 2, 1]})
@@ -168,7 +180,7 @@ def region_map(
     check_result(result, "regions", "scored", "audit")
     if color is None:
         color = next(c for c in ("verdict", "distance", "n_samples") if c in result)
-    drawing = RegionMap(result, columns, title=title, width=width, height=height)
+    drawing = RegionMap(result, columns, reach=reach, title=title, width=width, height=height)
     drawing.paint(result, color, limits=limits, log=log)
     return drawing.figure
 
@@ -180,6 +192,7 @@ def cell_map(
     label: str = "",
     limits: Limits = None,
     log: bool | None = None,
+    reach: float | None = None,
     title: str = "",
     width: int = 420,
     height: int = 360,
@@ -187,6 +200,7 @@ def cell_map(
     """Colour the Voronoi cells of two inputs by one number per row.
 
     Rows that share a cell are averaged. `cells` comes from ``tessellate`` or any later step.
+    `limits`, `log` and `reach` are as in `region_map`.
 
     >>> import trustkit as tk
     >>> cells = tk.tessellate([[0, 0], [1, 2], [2, 1]])
@@ -204,7 +218,7 @@ def cell_map(
     with np.errstate(invalid="ignore"):  # A cell whose rows were all omitted has no value.
         means = sum_by(cell, values, n_cells) / np.bincount(cell, minlength=n_cells)
     size: dict[str, Any] = {"title": title, "width": width, "height": height}
-    plot, palette, marks = _cell_figure(cells, [0, 1], sites=n_cells <= 100, **size)
+    plot, palette, marks = _cell_figure(cells, [0, 1], sites=n_cells <= 100, reach=reach, **size)
     scale = Scale.fit(means, label, limits=limits, log=log)
     palette.use(scale)
     marks.paint(scale.shades(means))

@@ -126,7 +126,7 @@ class Dots:
         if self._picture is None:
             self.renderer.data_source.data.update(shade=self._shades[self._order])
         else:
-            self._picture.show(np.append(self._shades, np.uint8(EMPTY))[self._units], self._units)
+            self._picture.show(np.append(self._shades, EMPTY)[self._units], self._units)
 
 
 def _diameter(n_dots: int, area: float) -> float:

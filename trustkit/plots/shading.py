@@ -13,6 +13,7 @@ from bokeh.models import (
     BasicTickFormatter,
     ColorBar,
     CustomJSTickFormatter,
+    FixedTicker,
     LinearColorMapper,
 )
 from bokeh.palettes import Inferno256, RdBu11, interp_palette
@@ -20,10 +21,10 @@ from bokeh.plotting import figure
 
 from trustkit.plots.style import INK, VERDICT_COLORS, literal
 
-LEVELS = 81  # Shades from 0 to LEVELS - 1 are the scale's own.
+LEVELS = 61  # Shades from 0 to LEVELS - 1 are the scale's own.
 MISSING = LEVELS
-HATCHED, FADED = LEVELS + 1, 2 * (LEVELS + 1)  # Added to a shade.
-DOT, LINE, EMPTY = 253, 254, 255
+HATCHED, FADED, DARKENED = (np.uint8(k * (LEVELS + 1)) for k in (1, 2, 3))  # Added to a shade.
+LINE, EMPTY = np.uint8(254), np.uint8(255)
 MISSING_COLOR = "#999999"
 CLEAR = "#FFFFFF00"
 MAX_DECADES = 4
@@ -96,6 +97,15 @@ class Scale:
         level = np.clip((values - self.low) / (self.high - self.low) * LEVELS, 0, LEVELS - 1)
         return np.where(np.isnan(level), MISSING, level).astype(np.uint8)
 
+    def round_powers(self) -> list[float]:
+        """Where a logarithmic scale has its ticks."""
+        if not self.log:
+            return []
+        steps = [1] if self.high - self.low > 2 else [1, 2, 5]
+        powers = np.add.outer(np.arange(floor(self.low), self.high + 1), np.log10(steps)).ravel()
+        powers = powers[(self.low <= powers) & (powers <= self.high)]
+        return powers.tolist() if len(powers) > 2 else np.linspace(self.low, self.high, 5).tolist()
+
     def widened(self, other: "Scale") -> "Scale":
         """This scale, grown to hold another of its kind. Colours then stay put under a slider."""
         if (self.label, self.log, self.diverging) != (other.label, other.log, other.diverging):
@@ -125,11 +135,12 @@ class Palette:
         self.scale: Scale | None = None
         self.mapper = LinearColorMapper(palette=[CLEAR], low=-0.5, high=255.5)
         self.unhatched_mapper = LinearColorMapper(palette=[CLEAR], low=-0.5, high=255.5)
+        self._evenly, self._powers = BasicTicker(), FixedTicker()
         self._plain_ticks = BasicTickFormatter()
         self._power_ticks = CustomJSTickFormatter(code="return `${+(10 ** tick).toPrecision(2)}`")
         self.bar = ColorBar(
             color_mapper=LinearColorMapper(palette=SEQUENTIAL, low=0, high=1),
-            ticker=BasicTicker(),
+            ticker=self._evenly,
             width=12,
             padding=6,
             title_text_font_style="normal",
@@ -150,13 +161,17 @@ class Palette:
         self._set_colors(scale.colors if scale else tuple(VERDICT_COLORS.values()))
         if scale:
             self.bar.color_mapper.update(palette=scale.colors, low=scale.low, high=scale.high)
-            self.bar.ticker.min_interval = 1 if scale.log and scale.high - scale.low >= 2 else 0
+            self._powers.ticks = scale.round_powers()
+            self.bar.ticker = self._powers if scale.log else self._evenly
             self.bar.formatter = self._power_ticks if scale.log else self._plain_ticks
             self.bar.title = literal(scale.label)
 
     def _set_colors(self, colors: tuple[str, ...]) -> None:
         plain = [*colors, *[MISSING_COLOR] * (HATCHED - len(colors))]
         faded = [color[:7] + "30" for color in plain]
-        rest = [*faded, *[CLEAR] * (DOT - FADED - len(faded)), "#444444", INK, CLEAR]
+        darkened = [
+            "#" + bytes(c * 3 // 5 for c in bytes.fromhex(color[1:7])).hex() for color in plain
+        ]
+        rest = [*faded, *darkened, *[CLEAR] * (LINE - 4 * len(plain)), INK, CLEAR]
         self.mapper.palette = [*plain, *plain, *rest]
         self.unhatched_mapper.palette = [*plain, *[CLEAR] * len(plain), *rest]

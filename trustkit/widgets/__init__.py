@@ -1,5 +1,6 @@
 """Live figures and explorers for Jupyter."""
 
 from trustkit.widgets.bridge import show
+from trustkit.widgets.dispatch import explore
 
-__all__ = ["show"]
+__all__ = ["explore", "show"]

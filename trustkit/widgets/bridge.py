@@ -21,7 +21,7 @@ from bokeh.core.serialization import Serializer
 from bokeh.document import Document
 from bokeh.document.events import DocumentChangedEvent, DocumentPatchedEvent
 from bokeh.embed.bundle import bundle_for_objs_and_resources
-from bokeh.models import LayoutDOM, Plot, Title
+from bokeh.models import Column, LayoutDOM, Plot, Row, Title
 from bokeh.resources import Resources
 from IPython.display import display
 
@@ -123,6 +123,8 @@ class BokehView(anywidget.AnyWidget):
 
 
 def _title(figure: LayoutDOM) -> str:
+    if isinstance(figure, Row | Column):
+        return "; ".join(map(_title, figure.children))
     title = figure.title if isinstance(figure, Plot) else None
     return str(title.text) if isinstance(title, Title) and title.text else "untitled"
 

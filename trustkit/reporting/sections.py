@@ -1,0 +1,165 @@
+"""What a report says and shows, for each kind of result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+from bokeh.plotting import figure
+
+from trustkit.auditing.sentences import count_rows, describe_pvalue
+from trustkit.kernels.space import stream
+from trustkit.measures.curves import curve_of
+from trustkit.measures.evidence import Evidence, gather_evidence
+from trustkit.measures.summary import MEASURES
+from trustkit.plots import calibration_plot, distance_cdf, null_histogram
+from trustkit.plots.axes import choose_columns
+from trustkit.plots.maps import RegionMap, default_columns
+from trustkit.plots.shading import Scale
+from trustkit.predictions.rows import Rows
+from trustkit.recalibration.steering import BiasSteering
+from trustkit.regions.phrases import number
+from trustkit.regions.scoring import Settings, evidence_for
+from trustkit.reporting.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
+from trustkit.reporting.wording import counted, headline, notes, ranked_regions, region_sentence
+
+MIN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
+MAX_FINDINGS = 20
+MAX_ILLUSTRATED = 4
+MAX_TABLE_ROWS = 200
+ELCE_LEVEL = 0.05
+
+ColumnNames = str | Sequence[str] | None
+
+
+@dataclass
+class Section:
+    heading: str = ""
+    paragraphs: list[str] = field(default_factory=list)
+    figures: list[figure] = field(default_factory=list)
+    table: list[list[str]] = field(default_factory=list)  # The first row is the header.
+    level: int = 2
+
+
+def scored_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
+    ranked, sizes = ranked_regions(result), result["n_samples"].values
+    listed = ranked[sizes[ranked] >= MIN_ROWS]
+    is_faulty = result["verdict"].values == "miscalibrated"
+    faulty = listed[is_faulty[listed]]
+    evidence = None
+    if "y" in result:  # A result from Dask has no rows.
+        evidence = evidence_for(result, Rows.from_dataset(result), Settings.from_dataset(result))
+
+    overview = Section("Verdict", [headline(result), *notes(result)])
+    if evidence is not None:
+        overview.figures += [_map(result, columns, None)] if maps else []
+        overview.figures += _calibration(evidence, slice(None), "Calibration of all rows")
+        overview.figures += [distance_cdf(result)] if maps and "cell_distance" in result else []
+    findings = Section("Findings", [] if is_faulty.any() else ["No region is miscalibrated."])
+    if n_small := int(is_faulty.sum()) - len(faulty):
+        small = counted(n_small, "miscalibrated region")
+        findings.paragraphs.append(f"Not named here: {small} of fewer than {MIN_ROWS} rows.")
+    if len(faulty) > MAX_FINDINGS:
+        findings.paragraphs.append(f"These are the first {MAX_FINDINGS} of {len(faulty):,}.")
+    sections = [overview, findings]
+    for rank, region in enumerate(faulty[:MAX_FINDINGS], start=1):
+        finding = Section(f"{rank}. {region_sentence(result, region)}", level=3)
+        if evidence is not None and rank <= MAX_ILLUSTRATED:
+            finding.figures += [_map(result, columns, region)] if maps else []
+            rows = result["sample_region"].values == region
+            finding.figures += _calibration(evidence, rows, f"Calibration of finding {rank}")
+        sections.append(finding)
+    return [*sections, _region_table(result, listed)]
+
+
+def _map(result: xr.Dataset, columns: ColumnNames, region: int | None) -> figure:
+    """The rows are shuffled afresh, so that no dot can be traced to a row or to another map."""
+    shuffled = result.isel(sample=np.random.default_rng().permutation(result.sizes["sample"]))
+    drawing = RegionMap(
+        shuffled,
+        default_columns(result, region) if columns is None else columns,
+        tooltips=False,
+        title="Regions by verdict" if region is None else "Where it lies",
+        width=520,
+        height=480 if region is None else 420,
+    )
+    drawing.paint(shuffled, "verdict", selected=region)
+    del drawing.renderer.data_source.data["unit"]
+    return drawing.figure
+
+
+def _calibration(evidence: Evidence, rows: slice | np.ndarray, title: str) -> list[figure]:
+    curves = curve_of(evidence, rows)
+    is_large = curves["n_samples"] >= MIN_ROWS
+    if not is_large.any():
+        return []
+    return [calibration_plot(curves.assign(n_samples=curves["n_samples"] * is_large), title=title)]
+
+
+def _region_table(result: xr.Dataset, listed: np.ndarray) -> Section:
+    names = {"predicted": "predicted", "observed": "observed", **MEASURES}
+    names = {k: v for k, v in names.items() if k in result and result[k].dims == ("region",)}
+    places = result["place" if "place" in result else "description"].values
+    table = [["region", "rows", "verdict", "adjusted p", *names.values()]]
+    for k in listed[:MAX_TABLE_ROWS]:
+        size, verdict, pvalue = (result[v].values[k] for v in ("n_samples", "verdict", "pvalue"))
+        pvalue = describe_pvalue(pvalue).removeprefix("p ").removeprefix("= ")
+        numbers = [number(result[name].values[k]) for name in names]
+        table.append([places[k], f"{size:,}", verdict, pvalue, *numbers])
+    remarks = []
+    if n_small := result.sizes["region"] - len(listed):
+        remarks.append(f"Not listed: {counted(n_small, 'region')} of fewer than {MIN_ROWS} rows.")
+    if len(listed) > MAX_TABLE_ROWS:
+        remarks.append(f"These are the worst {MAX_TABLE_ROWS} of {len(listed):,} regions.")
+    return Section("Regions", remarks, table=table if len(listed) else [])
+
+
+def elce_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
+    pvalue, size = float(result["pvalue"]), count_rows(int(result["n_rows"]))
+    if pvalue <= ELCE_LEVEL:
+        verdict = f"The model is not locally calibrated ({describe_pvalue(pvalue)}, {size})."
+        caveat = "The test does not say how much that matters, or where: an audit does."
+    else:
+        verdict = f"The test found no local miscalibration ({describe_pvalue(pvalue)}, {size})."
+        caveat = "That is no proof of calibration: a fault may be too small for these rows to show."
+    overview = Section("Verdict", [verdict, f"The level is {ELCE_LEVEL}. {caveat}"])
+    if n_impossible := int(result["n_impossible"]):
+        overview.paragraphs.append(
+            f"In {count_rows(n_impossible)} the outcome had been given probability 0."
+        )
+    overview.figures += [null_histogram(result, height=420)] if result.sizes["resample"] else []
+    sections = [overview]
+    if "y" in result:
+        rows = Rows.from_dataset(result)
+        evidence = gather_evidence(rows.y, rows.prediction, stream(int(result["seed"])))
+        overview.figures += _calibration(evidence, slice(None), "Calibration of all rows")
+        if maps and len(rows) >= 2 * MIN_ROWS:
+            sections.append(_bias_section(result, rows, columns))
+    table = [["kernel over", "bandwidth", "score"]]
+    for rung in np.argsort(-result["score"].values):
+        kernel, *numbers = (
+            result[k].values[rung] for k in ("rung_kernel", "rung_bandwidth", "score")
+        )
+        table.append([kernel, *map(number, numbers)])
+    remark = f"The statistic is the largest score. Approximation: {result['approximation'].item()}"
+    return [*sections, Section("Findings by kernel", [remark], table=table[: MAX_TABLE_ROWS + 1])]
+
+
+def _bias_section(result: xr.Dataset, rows: Rows, columns: ColumnNames) -> Section:
+    chosen = choose_columns(rows.x, telling_columns(result) if columns is None else columns)
+    names = [rows.x.columns.names[j] for j in chosen]
+    steering = BiasSteering(rows, names, int(result["seed"]))
+    bandwidth = float(np.median(result["bandwidth"].values))
+    fit = steering.at(bandwidth, STRENGTH)
+    figures = []
+    for j in np.argsort(fit.error_after - fit.error_before)[:MAX_ILLUSTRATED]:
+        drawing = bias_figure(steering, rows.x.columns, names, width=470, height=400)
+        label = residual_label(rows.prediction.aspects[j])
+        scale = Scale.fit(fit.bias[j][steering.counts > 0], label, centre=0)
+        drawing.show(fit.bias[j], fit.margin[j], scale)
+        figures.append(drawing.figure)
+    remark = (
+        f"A kernel ridge estimate from half of the rows, with bandwidth {bandwidth:.3g} and "
+        f"strength {STRENGTH:g}. It describes, and is no test: noise alone draws patterns too."
+    )
+    return Section("Estimated bias", [remark], figures)

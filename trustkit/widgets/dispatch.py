@@ -1,0 +1,41 @@
+"""The right explorer for a result."""
+
+from typing import Any
+
+import xarray as xr
+
+from trustkit.inputs.results import check_result
+from trustkit.widgets.elce_explorer import ElceExplorer
+from trustkit.widgets.frame import Explorer
+from trustkit.widgets.region_explorer import FindingsExplorer
+from trustkit.widgets.voronoi_explorer import VoronoiExplorer
+
+
+def explore(result: xr.Dataset, **state: Any) -> Explorer:
+    """A live view of an audit, of scored regions or of an ELCE test. End a cell with it.
+
+    Its state is in traits, which can be read, set, observed, and given here as keywords:
+
+    - any scored regions or audit: `columns`, `color`, `region`, and the read-only `selection`;
+    - Voronoi regions besides: `quantile`, `min_cells`, `swapped`, `reach`;
+    - an ELCE test: `bandwidth`, `strength`, `columns`, `aspect`, and the read-only `pvalue`.
+
+    All have the read-only `result` and `status`.
+
+    >>> import trustkit as tk
+    >>> groups = tk.group_regions(["a", "b", "b"])
+    >>> explorer = explore(tk.score_regions(groups, [0, 1, 1], tk.Probabilities([0.5] * 3)))
+    >>> explorer.region = 1
+    >>> explorer.selection
+    array([1, 2])
+    """
+    if check_result(result, "scored", "audit", "elce_test") == "elce_test":
+        return ElceExplorer(result, **state)
+    if "y" not in result:
+        raise ValueError(
+            "These groups were scored on Dask, so the result holds no rows to explore. "
+            "Use tk.report, or score a sample that fits in memory."
+        )
+    if result.attrs["trustkit_partition"] == "voronoi":
+        return VoronoiExplorer(result, **state)
+    return FindingsExplorer(result, **state)
