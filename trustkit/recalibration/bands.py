@@ -138,7 +138,7 @@ def _wider(fitted: Correction, output: int, hidden: list[Term], blocks: Blocks) 
     for term in [Term(output), curve, *hidden, *kernels]:
         rank = term.basis.rank if term.basis else blocks.probe.global_features(output).shape[1]
         variance = max(term.variance, HIDDEN_VARIANCE)
-        model = model.adding(replace(term, output=output, variance=variance), rank)
+        model = model.adding(replace(term, output=output, variance=variance), np.zeros(rank))
     return model
 
 

@@ -70,7 +70,7 @@ class Block:
 
 
 class Blocks:
-    """A sample of the calibration rows, kept ready, or else all of them, read again for each sum."""
+    """A sample of the calibration rows, kept ready; or all of them, read again for each sum."""
 
     def __init__(self, space: Space, sample: Rows, everything: ChunkedRows | None = None) -> None:
         self.space, self._everything = space, everything

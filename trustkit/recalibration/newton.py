@@ -43,6 +43,17 @@ class Posterior:
         precision = self.information + np.diag(self.prior_precision)
         return cho_solve(cho_factor(precision), np.eye(len(precision)))
 
+    def without_newest(self) -> "Posterior":
+        """The same quadratic, with the last term's coefficients set to zero and dropped."""
+        fit = self.correction
+        older, newest = slice(fit.spans[-1].start), fit.spans[-1]
+        return Posterior(
+            fit.keeping([True] * (len(fit.terms) - 1)),
+            self.gradient[older] + self.information[older, newest] @ fit.coefficients[-1],
+            self.information[older, older],
+            self.dispersion,
+        )
+
     def retuned(self) -> "Posterior":
         """Move each variance towards the largest marginal likelihood (MacKay's update)."""
         fit, covariance = self.correction, self.covariance()

@@ -1,6 +1,7 @@
 """Which kernel terms are worth a close look, and what each must gain to be taken."""
 
 from dataclasses import replace
+from itertools import combinations, product
 from math import comb
 
 import numpy as np
@@ -20,7 +21,9 @@ def price(columns: tuple[int, ...], blocks: Blocks) -> float:
     """The log Bayes factor that a term must beat: the more rivals it had, the more."""
     size = len(columns) if len(columns) <= 4 else 0
     n_rivals = comb(blocks.space.n_columns, size) * blocks.space.link.n_outputs
-    return MIN_GAIN + float(np.log(n_rivals)) + 0.5 * size
+    # Of two equal stories, take that with fewer columns, and that told in the user's own.
+    n_scores = sum(column >= blocks.space.n_features for column in columns)
+    return MIN_GAIN + float(np.log(n_rivals)) + 0.5 * (size + n_scores)
 
 
 def kernel_term(
@@ -41,13 +44,13 @@ def kernel_term(
 
 def stationary_terms(leads: list[Lead], blocks: Blocks, bandwidth: float | None) -> list[Term]:
     """Terms over the best column, the two best pairs, those pairs together, and all of x."""
-    promising = [lead for lead in leads if lead.evidence > price(lead.columns, blocks) - 4]
+    promising = [lead for lead in leads if lead.evidence > price(lead.columns, blocks) - 5]
     single = [lead for lead in promising if len(lead.columns) == 1][:1]
     pairs = [lead for lead in promising if len(lead.columns) == 2][:2]
     widths: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
     for lead in single + pairs:
         nearest = np.argsort(np.abs(np.log(LADDER * lead.frequencies / 4.5)))
-        widths[lead.output, lead.columns] = LADDER[nearest[:3]]
+        widths[lead.output, lead.columns] = LADDER[nearest[:2]]
     if len(pairs) == 2:
         together = tuple(sorted({*pairs[0].columns, *pairs[1].columns}))
         widths.setdefault((pairs[0].output, together), LADDER[4:6])
@@ -61,6 +64,17 @@ def stationary_terms(leads: list[Lead], blocks: Blocks, bandwidth: float | None)
     ]
 
 
+def variants(term: Term, blocks: Blocks, bandwidth: float | None) -> list[Term]:
+    """`term` a little narrower and wider, and with one column fewer."""
+    assert term.basis is not None
+    own = term.basis.bandwidth
+    choices = [] if bandwidth else [(term.columns, own * factor) for factor in (0.7, 1.4, 2.8)]
+    if 1 < len(term.columns) <= 4:
+        widths = [bandwidth] if bandwidth else [own, 2 * own]
+        choices += product(combinations(term.columns, len(term.columns) - 1), widths)
+    return [kernel_term(term.output, columns, width, blocks) for columns, width in choices]
+
+
 def focused_terms(
     term: Term, coefficients: np.ndarray, blocks: Blocks, bandwidth: float | None
 ) -> list[Term]:
@@ -70,15 +84,26 @@ def focused_terms(
     everywhere else.
     """
     assert term.basis is not None
+    if bandwidth is not None or len(term.columns) > 4:
+        return []
     points, values = blocks.probe.points(term.columns), term.features(blocks.probe) @ coefficients
     excess = np.abs(values - np.median(values))
-    terms = []
-    for share in (0.4, 0.7):
-        patch = points[excess > share * np.quantile(excess, 0.995)]
-        if not 0 < len(patch) < len(points) / 4:
-            continue
-        for width in [bandwidth] if bandwidth else term.basis.bandwidth * np.array([0.35, 0.7]):
-            basis = KernelBasis.fit(patch, float(width), max_rank=MAX_RANK, tolerance=0.05)
-            error = 1 - (basis.features(points) ** 2).sum(axis=1).mean()
-            terms.append(replace(term, basis=replace(basis, error=float(error))))
-    return terms
+    excess /= max(np.quantile(excess, 0.995), 1e-12)
+    bases = []
+    for patch in (points[excess > share] for share in (0.4, 0.7)):
+        if 0 < len(patch) < len(points) / 4:
+            widths = term.basis.bandwidth * np.array([0.35, 0.7])
+            bases += [KernelBasis.fit(patch, w, max_rank=MAX_RANK, tolerance=0.05) for w in widths]
+    # If the patch is one hill, a single landmark may do.
+    if 0 < (weights := (excess - 0.5).clip(0)).sum():
+        radius = 2 * term.basis.bandwidth
+        near = np.linalg.norm(points - np.average(points, 0, weights**4), axis=1) < radius
+        if (weights := weights * near).any():
+            top = np.average(points, 0, weights)[None]
+            widths = term.basis.bandwidth * np.array([0.35, 0.5, 0.7, 1.0, 1.4])
+            bases += [KernelBasis(top, np.ones((1, 1)), width) for width in widths]
+    errors = [1 - (basis.features(points) ** 2).sum(axis=1).mean() for basis in bases]
+    return [
+        replace(term, basis=replace(basis, error=error), is_focused=True)
+        for basis, error in zip(bases, errors, strict=True)
+    ]

@@ -161,7 +161,7 @@ class Recalibrator(ABC):
     def _read(
         self, x: Any, prediction: Prediction, nan_policy: str, **others: tuple[np.ndarray, Any]
     ) -> tuple[Labels, "_NewBlocks"]:
-        """The complete rows among new ones. `others` are further arguments, encoded and as given."""
+        """The complete rows among new ones. `others` are more arguments, encoded and as given."""
         self._require_fitted()
         require_prediction(prediction, "prediction")
         self.space_.link.check(prediction)

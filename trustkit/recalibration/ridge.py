@@ -78,7 +78,7 @@ class Ridge:
 def require_additive(prediction: Prediction) -> None:
     if not isinstance(prediction, Probabilities | Normal | Ensemble):
         raise ValueError(
-            f'method="ridge" adds its estimate to a probability or a mean, which has no meaning for '
+            'method="ridge" adds its estimate to a probability or a mean. That has no meaning for '
             f"this {type(prediction).__name__}: an interval states no mean, and a shifted "
             "distribution would leave its support. Use the default method."
         )

@@ -16,6 +16,7 @@ from trustkit.recalibration.proposals import (
     focused_terms,
     price,
     stationary_terms,
+    variants,
 )
 from trustkit.recalibration.screening import screen
 from trustkit.recalibration.terms import Correction, Term
@@ -36,24 +37,40 @@ def search(correction: Correction, blocks: Blocks, bandwidth: float | None = Non
     posterior = _add_global_map(fit_coefficients(correction, blocks), blocks)
     n_kernel_terms = sum(term.basis is not None for term in correction.terms)
     for _ in progress(range(n_kernel_terms, MAX_KERNEL_TERMS), "Searching"):
-        best = _best_trial(posterior, blocks, bandwidth)
-        if best is None:
+        best = _best(_first_trials(posterior, blocks, bandwidth))
+        if best is None or best.margin <= 0:
             break
-        extended = posterior.correction.adding(best.term, len(best.coefficients))
-        posterior = _prune(fit_coefficients(extended, blocks), blocks)
+        extended = posterior.correction.adding(best.term, np.zeros_like(best.coefficients))
+        posterior = _prune(_refine(fit_coefficients(extended, blocks), blocks, bandwidth), blocks)
     return posterior
 
 
-def _best_trial(posterior: Posterior, blocks: Blocks, bandwidth: float | None) -> Trial | None:
+def _first_trials(posterior: Posterior, blocks: Blocks, bandwidth: float | None) -> list[Trial]:
     terms = stationary_terms(screen(posterior, blocks), blocks, bandwidth)
-    best = max(_try(terms, posterior, blocks), key=lambda trial: trial.margin, default=None)
-    if best is None or best.margin <= 0:
-        return None
-    focused = _try(
-        focused_terms(best.term, best.coefficients, blocks, bandwidth), posterior, blocks
-    )
-    rivals = [trial._replace(margin=trial.margin - FOCUS_PRICE) for trial in focused]
-    return max([best, *rivals], key=lambda trial: trial.margin)
+    trials = _try(terms, posterior, blocks)
+    # A small patch can be too faint for a term that spans the plane, and still be plain to see.
+    pair = _best([trial for trial in trials if len(trial.term.columns) == 2])
+    if pair is not None and abs(pair.margin) < 2 * FOCUS_PRICE:
+        terms = focused_terms(pair.term, pair.coefficients, blocks, bandwidth)
+        trials += _try(terms, posterior, blocks)
+    return trials
+
+
+def _refine(posterior: Posterior, blocks: Blocks, bandwidth: float | None) -> Posterior:
+    """Swap the newest term for a better variant. Now that it is fitted, trials are more exact."""
+    newest, coefficients = posterior.correction.terms[-1], posterior.correction.coefficients[-1]
+    rivals = [] if newest.is_focused else variants(newest, blocks, bandwidth)
+    rivals += focused_terms(newest, coefficients, blocks, bandwidth)
+    trials = _try([newest, *rivals], posterior, blocks, in_place_of_newest=True)
+    best = _best(trials)
+    if best is None or best is trials[0]:
+        return posterior
+    older = posterior.without_newest().correction
+    return fit_coefficients(older.adding(best.term, best.coefficients), blocks)
+
+
+def _best(trials: list[Trial]) -> Trial | None:
+    return max(trials, key=lambda trial: trial.margin, default=None)
 
 
 def _add_global_map(posterior: Posterior, blocks: Blocks) -> Posterior:
@@ -62,7 +79,7 @@ def _add_global_map(posterior: Posterior, blocks: Blocks) -> Posterior:
     terms = [Term(output) for output in range(correction.n_outputs) if output not in mapped]
     for trial in _try(terms, posterior, blocks):
         if trial.margin > 0:
-            correction = correction.adding(trial.term, len(trial.coefficients))
+            correction = correction.adding(trial.term, np.zeros_like(trial.coefficients))
     if correction is posterior.correction:
         return posterior
     return fit_coefficients(correction, blocks)
@@ -76,21 +93,27 @@ def _prune(posterior: Posterior, blocks: Blocks) -> Posterior:
     return posterior
 
 
-def _try(terms: list[Term], posterior: Posterior, blocks: Blocks) -> list[Trial]:
+def _try(
+    terms: list[Term], posterior: Posterior, blocks: Blocks, *, in_place_of_newest: bool = False
+) -> list[Trial]:
     if not terms:
         return []
-    covariance, trials = posterior.covariance(), []
+    others = posterior.without_newest() if in_place_of_newest else posterior
+    covariance, trials = others.covariance(), []
+    n_others = len(covariance)
     sums = blocks.sum(partial(_trial_sums, posterior.correction, terms))
     for term, gradient, information, between in zip(
         terms, sums[0::3], sums[1::3], sums[2::3], strict=True
     ):
-        # Only what the present terms could not take over counts in the newcomer's favour.
+        gradient = gradient + posterior.correction.vector[n_others:] @ between[n_others:]
+        between = between[:n_others]
+        # Only what the other terms could not take over counts in the newcomer's favour.
         overlap, dispersion = between.T @ covariance, posterior.dispersion[term.output]
         gain, variance, coefficients = evidence(
-            (gradient - overlap @ posterior.slope) / dispersion,
+            (gradient - overlap @ others.slope) / dispersion,
             (information - overlap @ between) / dispersion,
         )
-        margin = gain - price(term.columns, blocks)
+        margin = gain - price(term.columns, blocks) - FOCUS_PRICE * term.is_focused
         trials.append(Trial(replace(term, variance=variance), margin, coefficients))
     return trials
 

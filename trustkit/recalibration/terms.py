@@ -22,6 +22,8 @@ class Term:
     columns: tuple[int, ...] = ()
     basis: KernelBasis | None = None
     variance: float = 0.0
+    is_focused: bool = False
+    """Whether the landmarks were put where the data had shown a fault."""
 
     def features(self, block: Block) -> np.ndarray:
         if self.basis is None:
@@ -65,8 +67,8 @@ class Correction:
     def with_vector(self, vector: np.ndarray) -> "Correction":
         return replace(self, coefficients=tuple(vector[span] for span in self.spans))
 
-    def adding(self, term: Term, rank: int) -> "Correction":
-        return Correction(self.n_outputs, (*self.terms, term), (*self.coefficients, np.zeros(rank)))
+    def adding(self, term: Term, coefficients: np.ndarray) -> "Correction":
+        return Correction(self.n_outputs, (*self.terms, term), (*self.coefficients, coefficients))
 
     def keeping(self, kept: Sequence[bool] | np.ndarray) -> "Correction":
         terms, coefficients = compress(self.terms, kept), compress(self.coefficients, kept)

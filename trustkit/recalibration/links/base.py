@@ -52,7 +52,7 @@ class Link(ABC):
 
     @abstractmethod
     def scores(self, prediction: Any) -> np.ndarray:
-        """Columns that describe the prediction. The global map of output j is linear in column j."""
+        """Columns that describe the prediction. Output j's global map is linear in column j."""
 
     @abstractmethod
     def likelihood(self, prediction: Any, y: np.ndarray) -> Likelihood:
