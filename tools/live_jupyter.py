@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
 PATIENCE = 180  # Seconds. Only a failure waits this long.
@@ -103,6 +104,7 @@ def _own_settings(scratch: Path) -> dict[str, str]:
         "JUPYTER_CONFIG_DIR": str(scratch / "config"),
         "JUPYTER_RUNTIME_DIR": str(scratch / "runtime"),
         "JUPYTER_PREFER_ENV_PATH": "1",
+        "TQDM_DISABLE": "1",  # Whether a bar appears depends on the machine's speed.
     }
 
 
@@ -114,6 +116,13 @@ def _wait_until_listening(process: subprocess.Popen, port: int, log: Path) -> No
                 return
         time.sleep(0.1)
     raise RuntimeError(f"The server did not start:\n{log.read_text()}")
+
+
+def write_notebook(path: Path, cells: list[str]) -> Path:
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c.strip()) for c in cells])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, path)
+    return path
 
 
 def wait_until_drawn(page: Page) -> None:

@@ -1,0 +1,58 @@
+"""Real Chromium and real JupyterLab. A test fails on any script error or outside request."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from tools.live_jupyter import LiveNotebook, chromium, find_chromium, new_page, serve, write_notebook
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if find_chromium() is None:
+        pytest.skip("Chromium is not on the PATH. Install it or set TRUSTKIT_CHROMIUM.")
+    with chromium() as browser:
+        yield browser
+
+
+@contextmanager
+def watched_page(browser) -> Iterator:
+    page, complaints = new_page(browser), []
+
+    def check_request(request):
+        address = urlsplit(request.url)
+        if address.scheme in ("http", "https") and address.hostname != "127.0.0.1":
+            complaints.append(f"asked the network for {request.url}")
+
+    page.on("request", check_request)
+    page.on("pageerror", lambda error: complaints.append(error.stack))
+    yield page
+    page.close()
+    assert not complaints
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as page:
+        yield page
+
+
+@pytest.fixture(scope="session")
+def jupyter(browser, tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("notebooks")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def lab(request, browser, jupyter):
+    """The test module's CELLS, run in JupyterLab. Its tests share the page, which is slow to load."""
+    name = f"{request.path.stem}.ipynb"
+    write_notebook(jupyter.folder / name, request.module.CELLS)
+    with watched_page(browser) as page:
+        notebook = LiveNotebook(page, jupyter, name)
+        for index in range(len(request.module.CELLS)):
+            notebook.run(index)
+        yield notebook
+        notebook.close()

@@ -1,0 +1,45 @@
+"""Reading and pointing at the figures on a page, as a user's eye and hand would."""
+
+import time
+
+from playwright.sync_api import Locator
+
+from tools.live_jupyter import PATIENCE
+
+PLOT = "el.closest('.trustkit-figures').bokehDocument.views_manager.roots.find((v) => el.contains(v.el))"
+
+
+def figure(output: Locator, index: int = 0) -> Locator:
+    return output.get_by_role("figure").nth(index)
+
+
+def picture(figure: Locator) -> str:
+    """What is painted on a figure's canvas, without the tooltips and toolbar above it."""
+    return figure.evaluate(f"(el) => {PLOT}.canvas_view.primary.canvas.toDataURL()")
+
+
+def point_at(figure: Locator, x: float, y: float) -> None:
+    """Put the mouse on a point, given in the units of the axes."""
+    figure.scroll_into_view_if_needed()
+    left, top = figure.evaluate(
+        f"""(el, [x, y]) => {{
+            const plot = {PLOT}, box = plot.canvas_view.el.getBoundingClientRect();
+            return [box.left + plot.frame.x_scale.compute(x), box.top + plot.frame.y_scale.compute(y)];
+        }}""",
+        [x, y],
+    )
+    figure.page.mouse.move(left - 1, top)
+    figure.page.mouse.move(left, top)
+
+
+def tap(figure: Locator, x: float, y: float) -> None:
+    point_at(figure, x, y)
+    figure.page.mouse.down()
+    figure.page.mouse.up()
+
+
+def eventually(condition) -> None:
+    deadline = time.monotonic() + PATIENCE / 3
+    while not condition():
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.05)
