@@ -11,8 +11,7 @@ from trustkit.inputs.features import Columns
 from trustkit.plots.axes import Axis
 from trustkit.plots.steered import BiasCurve, BiasField
 from trustkit.predictions import Aspect
-from trustkit.recalibration.space import MAX_LEVELS
-from trustkit.recalibration.steering import BiasSteering
+from trustkit.recalibration.steering import GRID_CELLS, BiasSteering
 
 STRENGTH = 10.0
 NEARBY = 7  # Cells of the grid, across.
@@ -23,7 +22,7 @@ def telling_columns(test: xr.Dataset) -> tuple[str, ...]:
     columns = Columns.from_dataset(test)
     kernels, scores = test["rung_kernel"].values, test["score"].values
     best = np.array([scores[kernels == f"column {name}"].max(initial=0) for name in columns.names])
-    best[[len(categories) > MAX_LEVELS for categories in columns.categories]] = -1
+    best[[len(categories) > GRID_CELLS[2] for categories in columns.categories]] = -1
     chosen = np.argsort(-best, kind="stable")[: max(1, min(2, (best >= 0).sum()))]
     return tuple(columns.names[j] for j in np.sort(chosen))
 
