@@ -146,7 +146,7 @@ def _hidden_terms(posterior: Posterior, blocks: Blocks) -> list[Term]:
     """A term for each column of x, and one for all of them together."""
     space = blocks.space
     columns = [c for c in suspect_columns(posterior, blocks) if c < space.n_features]
-    terms = [kernel_term(0, (c,), 1.0 if space.is_numeric(c) else 0.5, blocks) for c in columns]
+    terms = [kernel_term(0, (c,), 0.5 if space.is_category[c] else 1.0, blocks) for c in columns]
     if columns:
         width = 0.5 * np.sqrt(len(columns))
         terms.append(kernel_term(0, tuple(sorted(columns)), width, blocks, JOINT_RANK))

@@ -15,6 +15,7 @@ from trustkit.recalibration.links import Slopes
 from trustkit.recalibration.space import Space
 
 BLOCK_ROWS = 8192
+COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
 
 
@@ -25,7 +26,7 @@ class Block:
         self, space: Space, values: np.ndarray, prediction: Prediction, y: np.ndarray | None = None
     ) -> None:
         self.space, self.prediction = space, prediction
-        self.table = np.hstack([space.levelled(values), space.link.scores(prediction)])
+        self.table = np.hstack([values, space.link.scores(prediction)])
         self._fade = space.fade(values)
         self._bins: dict[tuple[int, bool], tuple[np.ndarray, int]] = {}
         if y is not None:
@@ -35,7 +36,7 @@ class Block:
         return len(self.table)
 
     def points(self, columns: tuple[int, ...]) -> np.ndarray:
-        return self.space.embedding.select(list(columns)).points(self.table[:, columns])
+        return self.space.points(self.table, columns)
 
     def fade(self, columns: tuple[int, ...]) -> np.ndarray:
         """How much of a term over `columns` applies: all of one that does not look at x."""
@@ -43,9 +44,9 @@ class Block:
 
     def global_features(self, output: int) -> np.ndarray:
         """1, the output's score (held at its ends beyond those that were seen), and any flags."""
-        column, embedding = self.space.n_features + output, self.space.embedding
+        column = self.space.n_features + output
         score = self.table[:, column].clip(*self.space.quantiles[column, [0, -1]])
-        standardised = (score - embedding.centre[column]) / embedding.scale[column]
+        standardised = (score - self.space.centre[column]) / self.space.scale[column]
         flags = CERTAINTY_SCALE * self._certainties[:, output]
         return np.column_stack([np.ones(len(self)), standardised, flags])
 
@@ -57,14 +58,16 @@ class Block:
         """Each row's category or quantile bin, and how many of those there are."""
         if (column, coarse) not in self._bins:
             values = self.table[:, column]
-            if self.space.is_numeric(column):
+            if not self.space.is_category[column]:
                 quantiles = self.space.quantiles[column, :: 1 + coarse]
                 distinct = np.unique(quantiles)
                 # Where values repeat, the smallest may be common enough for a bin of its own.
                 edges = distinct[:-1] if len(distinct) < len(quantiles) else distinct[1:-1]
                 found = np.searchsorted(edges, values), len(edges) + 1
             else:
-                found = values.astype(int) + 1, int(self.space.embedding.n_levels[column]) + 1
+                size = len(self.space.columns.categories[column])
+                size = min(size, COARSE_CATEGORIES) if coarse else size
+                found = values.astype(int) % size, size
             self._bins[column, coarse] = found
         return self._bins[column, coarse]
 

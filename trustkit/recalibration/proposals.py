@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from trustkit.kernels.basis import KernelBasis
+from trustkit.kernels.basis import KernelBasis, gaussian_kernel
 from trustkit.recalibration.blocks import Blocks
 from trustkit.recalibration.screening import Lead
 from trustkit.recalibration.terms import Term
@@ -35,10 +35,12 @@ def kernel_term(
 ) -> Term:
     # A wide kernel bends only through its faintest directions, so it needs them all the more.
     tolerance = 3e-3 / np.clip(bandwidth, 1, 4) ** 3
-    if not all(map(blocks.space.is_numeric, columns)):
-        tolerance = min(tolerance, 1e-4)  # or a rare category would get no landmark
+    if n_coded := blocks.space.n_coded(columns):
+        tolerance /= 30  # or a rare category would get no landmark
     points = blocks.probe.points(columns)
-    basis = KernelBasis.fit(points, float(bandwidth), max_rank=max_rank, tolerance=tolerance)
+    basis = KernelBasis.fit(
+        points, float(bandwidth), max_rank=max_rank, tolerance=tolerance, n_coded=n_coded
+    )
     return Term(output, columns, basis)
 
 
@@ -89,21 +91,28 @@ def focused_terms(
     points, values = blocks.probe.points(term.columns), term.features(blocks.probe) @ coefficients
     excess = np.abs(values - np.median(values))
     excess /= max(np.quantile(excess, 0.995), 1e-12)
-    bases = []
+    bases = _hills(points, (excess - 0.5).clip(0), term.basis)
     for patch in (points[excess > share] for share in (0.4, 0.7)):
         if 0 < len(patch) < len(points) / 4:
-            widths = term.basis.bandwidth * np.array([0.35, 0.7])
-            bases += [KernelBasis.fit(patch, w, max_rank=MAX_RANK, tolerance=0.05) for w in widths]
-    # If the patch is one hill, a single landmark may do.
-    if 0 < (weights := (excess - 0.5).clip(0)).sum():
-        radius = 2 * term.basis.bandwidth
-        near = np.linalg.norm(points - np.average(points, 0, weights**4), axis=1) < radius
-        if (weights := weights * near).any():
-            top = np.average(points, 0, weights)[None]
-            widths = term.basis.bandwidth * np.array([0.35, 0.5, 0.7, 1.0, 1.4])
-            bases += [KernelBasis(top, np.ones((1, 1)), width) for width in widths]
+            bases += [
+                KernelBasis.fit(patch, width, tolerance=0.05, n_coded=term.basis.n_coded)
+                for width in term.basis.bandwidth * np.array([0.35, 0.7])
+            ]
     errors = [1 - (basis.features(points) ** 2).sum(axis=1).mean() for basis in bases]
     return [
         replace(term, basis=replace(basis, error=error), is_focused=True)
         for basis, error in zip(bases, errors, strict=True)
     ]
+
+
+def _hills(points: np.ndarray, weights: np.ndarray, like: KernelBasis) -> list[KernelBasis]:
+    """Bases of one landmark, at the top of the highest hill of `weights`."""
+    if not weights.any():
+        return []
+    top = points[[weights.argmax()]]
+    n_numeric = points.shape[1] - like.n_coded
+    for _ in range(3):
+        nearness = gaussian_kernel(points, top, like.bandwidth, n_coded=like.n_coded)[:, 0]
+        top[0, :n_numeric] = np.average(points[:, :n_numeric], axis=0, weights=weights * nearness)
+    widths = like.bandwidth * np.array([0.35, 0.5, 0.7, 1.0, 1.4])
+    return [KernelBasis(top, np.ones((1, 1)), width, n_coded=like.n_coded) for width in widths]

@@ -14,6 +14,7 @@ from trustkit.inputs.progress import progress
 from trustkit.inputs.results import check_result, stamp
 from trustkit.predictions.base import Prediction, require_prediction
 from trustkit.predictions.chunks import ChunkedRows
+from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Labels, complete_rows
 from trustkit.recalibration.bands import Band
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
@@ -163,6 +164,11 @@ class Recalibrator(ABC):
     ) -> tuple[Labels, "_NewBlocks"]:
         """The complete rows among new ones. `others` are more arguments, encoded and as given."""
         self._require_fitted()
+        if isinstance(prediction, ChunkedPrediction):
+            raise TypeError(
+                "prediction is backed by Dask, which only fit takes. Apply the fitted recalibrator "
+                "to each chunk, as with map_partitions, or call .compute() on the prediction."
+            )
         require_prediction(prediction, "prediction")
         self.space_.link.check(prediction)
         values = np.empty((len(prediction), 0))

@@ -32,22 +32,28 @@ class Ridge:
     @classmethod
     def fit(cls, data: ChunkedRows, space: Space, bandwidth: float, strength: float) -> "Ridge":
         sample = data.sample(EXACT_ROWS)
-        points = _points(space, space.levelled(sample.x.values))
+        points, n_coded = _points(space, sample.x.values), int(space.is_category.sum())
         if data.n_rows <= EXACT_ROWS:
-            kernel = gaussian_kernel(points, points, bandwidth)
+            kernel = gaussian_kernel(points, points, bandwidth, n_coded=n_coded)
             return cls(points, ridge_solve(kernel, _errors(sample), strength), bandwidth)
         basis = KernelBasis.fit(
-            points, bandwidth, max_rank=MAX_RANK, tolerance=1e-8, n_candidates=EXACT_ROWS
+            points,
+            bandwidth,
+            max_rank=MAX_RANK,
+            tolerance=1e-8,
+            n_candidates=EXACT_ROWS,
+            n_coded=n_coded,
         )
         gram, moments = data.sum(partial(_normal_equations, space, basis), "Kernel ridge")
         weights = basis.whitener @ ridge_solve(gram, moments, strength)
         return cls(basis.landmarks, weights, bandwidth, basis.error)
 
     def bias(self, block: Block) -> np.ndarray:
-        points = _points(block.space, block.table[:, : block.space.n_features])
+        points = _points(block.space, block.table)
         parts = np.array_split(points, 8)  # a whole block by 5,000 centres would be 330 MB
+        kernel = partial(gaussian_kernel, n_coded=int(block.space.is_category.sum()))
         return np.vstack(
-            [gaussian_kernel(part, self.centres, self.bandwidth) @ self.weights for part in parts]
+            [kernel(part, self.centres, self.bandwidth) @ self.weights for part in parts]
         )
 
     def repair(self, block: Block) -> Prediction:
@@ -90,8 +96,8 @@ def ridge_solve(gram: np.ndarray, moments: np.ndarray, strength: float) -> np.nd
     return solve(gram.T, moments, assume_a="pos", overwrite_a=True)
 
 
-def _points(space: Space, levelled: np.ndarray) -> np.ndarray:
-    return space.embedding.select(np.arange(space.n_features)).points(levelled)
+def _points(space: Space, table: np.ndarray) -> np.ndarray:
+    return space.points(table, range(space.n_features))
 
 
 def _errors(rows: Rows) -> np.ndarray:
@@ -101,5 +107,5 @@ def _errors(rows: Rows) -> np.ndarray:
 def _normal_equations(
     space: Space, basis: KernelBasis, rows: Rows, key: object
 ) -> tuple[np.ndarray, np.ndarray]:
-    features = basis.features(_points(space, space.levelled(rows.x.values)))
+    features = basis.features(_points(space, rows.x.values))
     return features.T @ features, features.T @ _errors(rows)

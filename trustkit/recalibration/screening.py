@@ -52,11 +52,11 @@ def _leads(posterior: Posterior, blocks: Blocks, subsets: list[tuple[int, ...]])
     for columns, (gradient, weight) in zip(subsets, histograms, strict=True):
         noise = np.sqrt(weight * posterior.dispersion.reshape(-1, *[1] * len(columns)))
         energy, expected = gradient / np.maximum(noise, 1e-3), (noise > 0).astype(float)
-        numeric = [axis for axis, c in enumerate(columns, 1) if blocks.space.is_numeric(c)]
+        numeric = [axis for axis, c in enumerate(columns, 1) if not blocks.space.is_category[c]]
         for axis in numeric:
             cosines = _cosines(energy.shape[axis])
-            energy = np.moveaxis(np.moveaxis(energy, axis, -1) @ cosines, -1, axis)
-            expected = np.moveaxis(np.moveaxis(expected, axis, -1) @ cosines**2, -1, axis)
+            energy = (energy.swapaxes(axis, -1) @ cosines).swapaxes(axis, -1)
+            expected = (expected.swapaxes(axis, -1) @ cosines**2).swapaxes(axis, -1)
         # The energy of the lowest frequencies, for each number of them, against its expectation.
         energy, expected = (_low_passes(part, numeric) for part in (energy**2, expected))
         ratio = np.maximum(1, energy / np.maximum(expected, 1e-9))

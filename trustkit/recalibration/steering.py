@@ -11,13 +11,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from trustkit.inputs.checks import require_choice
+from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_within
 from trustkit.kernels.basis import gaussian_kernel
-from trustkit.kernels.embedding import Embedding
 from trustkit.predictions import Prediction
 from trustkit.predictions.rows import Rows
 from trustkit.recalibration.links import link_for
-from trustkit.recalibration.space import MAX_LEVELS
 
 GRID_CELLS = {1: 128, 2: 64}
 MAX_FEATURES = 400
@@ -60,17 +59,17 @@ class BiasSteering:
             require_choice(name, "columns", known.names)
             column = known.names.index(name)
             values, n_levels = rows.x.values[:, [column]], len(known.categories[column])
-            require_within(
-                n_levels, MAX_LEVELS, f"categories in {name!r}", "Choose another column."
-            )
-            axis, codes = _grid(values[:, 0], n_levels, GRID_CELLS[len(columns)])
+            limit = GRID_CELLS[len(columns)]
+            require_within(n_levels, limit, f"categories in {name!r}", "Choose another column.")
+            axis, codes = _grid(values[:, 0], n_levels, limit)
             self.axes.append(axis)
-            self._points.append(Embedding.fit(values, [n_levels]).points(axis[:, None]))
+            standardised = axis[:, None] / (values.std() or 1)
+            self._points.append(np.eye(n_levels) if n_levels else standardised - standardised[0])
             cell = cell * len(axis) + codes
         self._shape = tuple(map(len, self.axes))
         self.aspects = [aspect.name for aspect in rows.prediction.aspects]
 
-        rng = np.random.default_rng(seed)
+        rng = stream(seed)
         residuals = rows.prediction.split()[1].residuals(rows.y, rng)
         fitted, held_out = np.array_split(rng.permutation(len(rows)), 2)
         self._fitted, self._held_out = (

@@ -17,7 +17,7 @@ def correction_variables(correction: Correction, space: Space, name: str) -> dic
     uses = [[column in term.columns for column in range(space.n_columns)] for term in terms]
     return {
         f"{name}_output": (dim, np.array([term.output for term in terms], dtype=int)),
-        f"{name}_uses": ((dim, "embedding_column"), np.reshape(uses, (-1, space.n_columns)) > 0),
+        f"{name}_uses": ((dim, "column"), np.reshape(uses, (-1, space.n_columns)) > 0),
         f"{name}_bandwidth": (dim, [t.basis.bandwidth if t.basis else np.inf for t in terms]),
         f"{name}_kernel_error": (dim, [t.basis.error if t.basis else 0.0 for t in terms]),
         f"{name}_variance": (dim, [term.variance for term in terms]),
@@ -33,22 +33,17 @@ def read_correction(dataset: xr.Dataset, space: Space, name: str) -> Correction:
         dataset[f"{name}_{part}"].values
         for part in ("output", "uses", "bandwidth", "kernel_error", "variance", "rank")
     )
-    widths, has_basis = uses @ np.maximum(space.embedding.n_levels, 1), uses.any(axis=1)
-    landmarks = parted(dataset, f"{name}_landmarks", np.column_stack([ranks, widths]))
-    whiteners = parted(dataset, f"{name}_whiteners", np.column_stack([ranks, ranks * has_basis]))
-    terms = tuple(
-        Term(
-            int(outputs[i]),
-            tuple(np.flatnonzero(uses[i]).tolist()),
-            KernelBasis(landmarks[i], whiteners[i], bandwidths[i], errors[i])
-            if has_basis[i]
-            else None,
-            float(variances[i]),
+    landmarks = parted(dataset, f"{name}_landmarks", np.c_[ranks, uses.sum(axis=1)])
+    whiteners = parted(dataset, f"{name}_whiteners", np.c_[ranks, ranks * uses.any(axis=1)])
+    terms = []
+    for i, flags in enumerate(uses):
+        columns = tuple(np.flatnonzero(flags).tolist())
+        basis = KernelBasis(
+            landmarks[i], whiteners[i], bandwidths[i], errors[i], space.n_coded(columns)
         )
-        for i in range(len(ranks))
-    )
+        terms.append(Term(int(outputs[i]), columns, basis if columns else None, variances[i]))
     coefficients = parted(dataset, f"{name}_coefficients", ranks[:, None])
-    return Correction(space.link.n_outputs, terms, tuple(coefficients))
+    return Correction(space.link.n_outputs, tuple(terms), tuple(coefficients))
 
 
 def joined(name: str, arrays: Iterable[np.ndarray]) -> dict[str, Any]:
