@@ -13,6 +13,7 @@ from trustkit.kernels.significance import elce_test
 from trustkit.measures.curves import calibration_curve
 from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities
+from trustkit.predictions.adapters import from_arviz, from_sklearn
 from trustkit.predictions.distances import distance
 from trustkit.recalibration import GlobalRecalibrator, LocalRecalibrator
 from trustkit.regions.cells import tessellate
@@ -44,6 +45,8 @@ __all__ = [
     "elce",
     "elce_test",
     "ence",
+    "from_arviz",
+    "from_sklearn",
     "group_regions",
     "interval_regions",
     "kdtree_regions",

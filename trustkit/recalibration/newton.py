@@ -96,12 +96,14 @@ def evidence(gradient: np.ndarray, information: np.ndarray) -> tuple[float, floa
 def fit_coefficients(correction: Correction, blocks: Blocks) -> Posterior:
     """Climb from `correction` until a further step would gain next to nothing."""
     probe = correction.features(blocks.probe)
-    posterior = _expand(correction, blocks)
+    posterior, promised = _expand(correction, blocks), np.inf
     for _ in range(MAX_ITERATIONS if correction.terms else 0):
         posterior = posterior.retuned()
         correction, slope = posterior.correction, posterior.slope
         step = posterior.covariance() @ slope
-        if slope @ step < 0.5:
+        # Ranks and coverage jump with η, so their gradient settles in the noise, short of zero.
+        promised, before = slope @ step, promised
+        if promised < 0.5 or 0.8 * before < promised < len(step) / 4:
             return posterior
         # Far from the optimum a logit or a log spread is nothing like quadratic.
         step /= max(1, np.abs(correction.with_vector(step).combine(probe)).max() / MAX_STEP)
