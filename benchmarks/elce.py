@@ -101,7 +101,7 @@ def clusters() -> None:
         for sizes in ("equal", "unequal"):
             trial = partial(rejects_clustered, kind=kind, unequal=sizes == "unequal")
             show(f"level: {kind}, {sizes} clusters", trial, 400)
-            fault = {"common": 0.6, "rare": 1.5, "regression": 0.7}[kind]
+            fault = {"common": 0.4, "rare": 1.0, "regression": 0.4}[kind]
             show(f"power: {kind}, {sizes} clusters", partial(trial, fault=fault), 50)
 
 

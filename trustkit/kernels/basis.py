@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 from trustkit.predictions.chunks import spread_rows
 
 MAX_CANDIDATES = 2048
+_ALL_AT_ONCE = 256
 
 
 def gaussian_kernel(
@@ -75,13 +76,10 @@ class KernelBasis:
         pivots: list[int] = []
         while len(pivots) < len(factor) and missed.mean() > tolerance:
             rank = len(pivots)
-            # A point that is nearly explained already would make the whitener ill-conditioned.
-            chances = (missed * (missed > tolerance)).cumsum()
-            drawn = np.unique(chances.searchsorted(rng.random(24 + rank // 2) * chances[-1]))
+            drawn, floor = _propose(missed, rank, tolerance, rng)
             rows = gaussian_kernel(points[drawn], points, bandwidth, n_coded=n_coded)
             rows -= factor[:rank, drawn].T @ factor[:rank]
             # Of landmarks drawn together, keep those that the others do not explain.
-            floor = max(tolerance, missed.mean() / 30)
             upper, order, n_kept, _ = lapack.dpstrf(rows[:, drawn], tol=floor)
             kept = order[: min(n_kept, len(factor) - rank)] - 1
             if not len(kept):
@@ -104,6 +102,20 @@ class KernelBasis:
         """φ of each point, (n, rank). It fades to zero far from the landmarks."""
         kernel = gaussian_kernel(points, self.landmarks, self.bandwidth, dtype, self.n_coded)
         return kernel @ self.whitener.astype(dtype, copy=False)
+
+
+def _propose(
+    missed: np.ndarray, rank: int, tolerance: float, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """Candidates for the next landmarks, and how much of one must be unexplained to keep it.
+
+    A point that is nearly explained already would make the whitener ill-conditioned.
+    """
+    if len(missed) <= _ALL_AT_ONCE:
+        return np.arange(len(missed)), tolerance
+    chances = (missed * (missed > tolerance)).cumsum()
+    drawn = chances.searchsorted(rng.random(24 + rank // 2) * chances[-1])
+    return np.unique(drawn), max(tolerance, missed.mean() / 30)
 
 
 def _inverse(upper: np.ndarray) -> np.ndarray:

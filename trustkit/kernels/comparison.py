@@ -12,7 +12,7 @@ from trustkit.inputs.results import draw_seed, stamp
 from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.rungs import Rung, describe_approximation, plain_rung
-from trustkit.kernels.space import Space, require_bandwidths
+from trustkit.kernels.space import Space, require_bandwidth
 from trustkit.predictions import Prediction
 from trustkit.predictions.chunks import PIECE_ROWS, ChunkedRows, spread_rows
 from trustkit.predictions.rows import Rows, check_rows
@@ -44,7 +44,7 @@ def compare_elce(
     >>> bool(compare_elce(x, x > 0, sharp, vague).upper < 0)
     True
     """
-    require_bandwidths(bandwidth=bandwidth or 0)
+    require_bandwidth(bandwidth)
     require_fraction(alpha, "alpha")
     rows = check_rows(x, y, prediction, reference, nan_policy=nan_policy)
     n_rows, seed = len(rows), draw_seed(rng)

@@ -7,7 +7,7 @@ import numpy as np
 from trustkit.inputs.checks import warn
 from trustkit.inputs.progress import progress
 from trustkit.inputs.results import draw_seed
-from trustkit.kernels.space import Kernel, Space, require_bandwidths
+from trustkit.kernels.space import Kernel, Space, require_bandwidth, require_bandwidths
 from trustkit.predictions import Prediction
 from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import check_rows
@@ -41,7 +41,8 @@ def elce(
     >>> round(elce([0, 1], [1, 1], tk.Probabilities([0.5, 0.2])), 4)  # exp(-2) * 0.5 * 0.8
     0.0541
     """
-    require_bandwidths(bandwidth=bandwidth or 0, prediction_bandwidth=prediction_bandwidth)
+    require_bandwidth(bandwidth)
+    require_bandwidths(prediction_bandwidth=prediction_bandwidth)
     rows = check_rows(x, y, prediction, nan_policy=nan_policy)
     space = Space.fit(ChunkedRows.in_memory(rows), guided=prediction_bandwidth is not None)
     n_rows = len(rows)

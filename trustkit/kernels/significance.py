@@ -70,13 +70,13 @@ def elce_test(
         scores = standardise(rungs, sums.tested)
     else:
         scores = sums.tested / resampler.n_pairs
-    result = _summary(resampler, rungs, sums, scores).assign_coords(
-        method="ladder" if bandwidth is None else "one bandwidth",
-        prediction_bandwidth=float(prediction_bandwidth or np.nan),
-    )
+    variables, coords = _summary(resampler, rungs, sums, scores)
+    coords["method"] = "ladder" if bandwidth is None else "one bandwidth"
+    coords["prediction_bandwidth"] = float(prediction_bandwidth or np.nan)
     if data.rows is not None:
-        result = result.assign_coords(data.rows.labels.to_coords()).assign(data.rows.to_variables())
-    return stamp(result, "elce_test")
+        variables |= data.rows.to_variables()
+        coords |= data.rows.labels.to_coords()
+    return stamp(xr.Dataset(variables, coords), "elce_test")
 
 
 def _ladder_for(resampler: Resampler, prediction_bandwidth: float | None) -> list[Rung]:
@@ -92,33 +92,33 @@ def _ladder_for(resampler: Resampler, prediction_bandwidth: float | None) -> lis
 
 def _summary(
     resampler: Resampler, rungs: Sequence[Rung], sums: PairSums, scores: np.ndarray
-) -> xr.Dataset:
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The result's variables and coordinates."""
     if resampler.clusters is not None:
         rungs = [replace(rung, reach=0) for rung in rungs]  # cluster sums are low rank throughout
     largest, n_rows = scores.max(axis=0), resampler.data.n_rows
     bandwidths = np.array([rung.kernel.bandwidth for rung in rungs])
     names = np.array([rung.kernel.name for rung in rungs])
     missed = np.where([rung.basis.rank for rung in rungs], sums.missed.clip(0) / n_rows, 0)
-    return xr.Dataset(
-        {
-            "statistic": largest[0],
-            "pvalue": resampler.pvalue(largest[0], largest[1:], len(rungs)),
-            "null_distribution": ("resample", largest[1:]),
-            "elce": ("bandwidth", sums.observed[names == "features"] / resampler.n_pairs),
-            "score": ("rung", scores[:, 0]),
-            "n_impossible": resampler.n_impossible,
-            "approximation": describe_approximation(rungs, missed),
-            "rung_rank": ("rung", [rung.basis.rank for rung in rungs]),
-            "rung_missed": ("rung", missed),
-        },
-        {
-            "bandwidth": bandwidths[names == "features"],
-            "rung_kernel": ("rung", names),
-            "rung_bandwidth": ("rung", bandwidths),
-            "null": resampler.null if resampler.clusters is None else "clusters",
-            "n_resamples": resampler.n_resamples,
-            "n_rows": n_rows,
-            "n_omitted": resampler.data.n_omitted,
-            "seed": resampler.seed,
-        },
-    )
+    variables = {
+        "statistic": largest[0],
+        "pvalue": resampler.pvalue(largest[0], largest[1:], len(rungs)),
+        "null_distribution": ("resample", largest[1:]),
+        "elce": ("bandwidth", sums.observed[names == "features"] / resampler.n_pairs),
+        "score": ("rung", scores[:, 0]),
+        "n_impossible": resampler.n_impossible,
+        "approximation": describe_approximation(rungs, missed),
+        "rung_rank": ("rung", [rung.basis.rank for rung in rungs]),
+        "rung_missed": ("rung", missed),
+    }
+    coords = {
+        "bandwidth": bandwidths[names == "features"],
+        "rung_kernel": ("rung", names),
+        "rung_bandwidth": ("rung", bandwidths),
+        "null": resampler.null if resampler.clusters is None else "clusters",
+        "n_resamples": resampler.n_resamples,
+        "n_rows": n_rows,
+        "n_omitted": resampler.data.n_omitted,
+        "seed": resampler.seed,
+    }
+    return variables, coords

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -99,14 +100,19 @@ class Space:
         return Kernel(kernel.name, bandwidth, kernel.columns, kernel.n_coded, stretch)
 
 
+def require_bandwidth(value: Any, name: str = "bandwidth") -> None:
+    low, high = _BANDWIDTH_RANGE
+    if not (isinstance(value, Real) and low <= float(value) <= high):
+        raise ValueError(
+            f"{name} must be a positive number from {low:g} to {high:g}, but is {value!r}."
+        )
+
+
 def require_bandwidths(**bandwidths: float | None) -> None:
-    """Refuse any of the named bandwidths that is neither None nor a usable number."""
+    """For bandwidths that may be left out."""
     for name, value in bandwidths.items():
-        low, high = _BANDWIDTH_RANGE
-        if value is not None and not (isinstance(value, Real) and low <= float(value) <= high):
-            raise ValueError(
-                f"{name} must be a positive number from {low:g} to {high:g}, but is {value!r}."
-            )
+        if value is not None:
+            require_bandwidth(value, name)
 
 
 def _numbers(rows: Rows, guided: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.inputs.results import check_result
 from trustkit.kernels.resampling import Resampler
-from trustkit.kernels.space import Space, require_bandwidths
+from trustkit.kernels.space import Space, require_bandwidth
 from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import Rows
 
@@ -44,7 +44,7 @@ class BandwidthSweep:
         self._compute(self.bandwidths)
 
     def at(self, bandwidth: float) -> Step:
-        require_bandwidths(bandwidth=bandwidth)
+        require_bandwidth(bandwidth)
         if bandwidth not in self._steps:
             self._compute([bandwidth])
         return self._steps[bandwidth]

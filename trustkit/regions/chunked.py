@@ -9,9 +9,18 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_table
 from trustkit.inputs.checks import warn
-from trustkit.inputs.chunks import Sums, aligned_chunks, delay, is_chunked, results_of
+from trustkit.inputs.chunks import (
+    Sums,
+    aligned_chunks,
+    delay,
+    is_chunked,
+    is_empty,
+    join_chunks,
+    results_of,
+    stream,
+)
 from trustkit.inputs.features import Columns, as_features
-from trustkit.inputs.results import stamp, stream
+from trustkit.inputs.results import stamp
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence, gather_evidence
 from trustkit.predictions.chunks import Key, chunked_rows, warn_of_mistakes
@@ -25,8 +34,6 @@ _PIECE_ROWS = 2**17
 
 def chunked_groups(labels: Any, nan_policy: str) -> xr.Dataset:
     """`group_regions`, with `sample_region` left on Dask. It is -1 where a label is missing."""
-    import dask.array as da
-
     chunks = [part["labels"] for part in aligned_chunks({"labels": labels})]
     survey = delay(partial(_distinct_labels, nan_policy=nan_policy))
     sizes, distinct = zip(*results_of([*map(survey, chunks)], "Finding groups"), strict=True)
@@ -35,11 +42,10 @@ def chunked_groups(labels: Any, nan_policy: str) -> xr.Dataset:
     every_group = pd.concat(distinct, ignore_index=True).drop_duplicates()
     groups = group_regions(every_group).drop_dims("sample")
     find = delay(partial(_regions_of, groups=groups))
-    blocks = [da.from_delayed(find(c), (n,), int) for c, n in zip(chunks, sizes, strict=True)]
-    sample_region = da.concatenate(blocks)
-    n_omitted, *counts = da.bincount(
-        sample_region + 1, minlength=1 + groups.sizes["region"]
-    ).compute()
+    regions = [*map(find, chunks)]
+    count = delay(partial(_count, n_groups=groups.sizes["region"]))
+    n_omitted, *counts = sum(results_of([*map(count, regions)], "Counting"))
+    sample_region = join_chunks(regions, sizes, int)
     if n_omitted:
         warn(f"Omitted {n_omitted} of {sum(sizes)} rows whose label is missing.")
     groups = groups.assign(sample_region=("sample", sample_region), n_samples=("region", counts))
@@ -47,7 +53,7 @@ def chunked_groups(labels: Any, nan_policy: str) -> xr.Dataset:
 
 
 def score_chunks(
-    groups: xr.Dataset, y: Any, prediction: Any, settings: Settings, **options: Any
+    groups: xr.Dataset, y: Any, prediction: Any, settings: Settings, clusters: Any, nan_policy: str
 ) -> xr.Dataset:
     """`score_regions` for the result of `chunked_groups`."""
     if not (is_chunked(groups["sample_region"]) and isinstance(prediction, ChunkedPrediction)):
@@ -57,7 +63,9 @@ def score_chunks(
         )
     if settings.n_bins:
         raise ValueError("n_bins needs the rows in memory, to sort them. Leave it out on Dask.")
-    data = chunked_rows(groups["sample_region"].data, y, prediction, **options)
+    data = chunked_rows(
+        groups["sample_region"].data, y, prediction, clusters=clusters, nan_policy=nan_policy
+    )
     sample, n_groups = data.sample(1000), groups.sizes["region"]
     warn_of_mistakes(sample)
     example = _evidence(sample, settings.seed, (0, 0))
@@ -70,13 +78,13 @@ def score_chunks(
     tests = Tests.of(effects, totals, example.checks, example.n_aspects, settings)
     variables = describe_totals(totals, sample.prediction.aspects) | tests.to_variables(n_groups)
     n_omitted = groups.sizes["sample"] - totals["count"].sum()
-    scored = groups.assign(variables, n_samples=("region", totals["count"]))
-    scored = scored.assign_coords(settings.to_coords(), n_omitted=n_omitted)
+    scored = groups.assign(variables).assign(n_samples=("region", totals["count"]))
+    scored = scored.assign_coords(settings.to_coords() | {"n_omitted": n_omitted})
     return stamp(scored.assign_attrs(trustkit_scores=" ".join(variables)), "scored")
 
 
 def _distinct_labels(chunk: Any, nan_policy: str) -> tuple[int, pd.DataFrame | None]:
-    if _is_empty(chunk):
+    if is_empty(chunk):
         return 0, None
     table = as_table(chunk, "labels")
     codes = as_features(table, name="labels", nan_policy=nan_policy, as_categories=True).values
@@ -84,9 +92,13 @@ def _distinct_labels(chunk: Any, nan_policy: str) -> tuple[int, pd.DataFrame | N
 
 
 def _regions_of(chunk: Any, groups: xr.Dataset) -> np.ndarray:
-    if _is_empty(chunk):
+    if is_empty(chunk):
         return np.zeros(0, dtype=int)
     return find_groups(groups, Columns.from_dataset(groups).encode(chunk, nan_policy="omit"))
+
+
+def _count(regions: np.ndarray, n_groups: int) -> np.ndarray:
+    return np.bincount(regions + 1, minlength=1 + n_groups)
 
 
 def _evidence(rows: Rows, seed: int, key: Key) -> Evidence:

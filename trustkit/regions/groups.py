@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from trustkit.inputs.chunks import is_chunked
 from trustkit.inputs.features import Columns
 from trustkit.regions.partitions import partition, read_features, region_variables
 from trustkit.regions.phrases import describe_values
@@ -17,6 +18,10 @@ def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:
     >>> group_regions({"sex": ["M", "F", "M"]}).description.values.tolist()
     ['sex F', 'sex M']
     """
+    if is_chunked(labels):
+        from trustkit.regions.chunked import chunked_groups  # which builds on this module
+
+        return chunked_groups(labels, nan_policy)
     features, kept = read_features(labels, nan_policy, name="labels", as_categories=True)
     table = pd.DataFrame(features.values)
     sample_region = table.groupby(list(table.columns)).ngroup().to_numpy()

@@ -19,6 +19,7 @@ from trustkit.measures.summary import MEASURES, binned_measures, measures_of
 from trustkit.measures.tolerance import Tolerance, as_tolerance, saved_tolerance
 from trustkit.measures.verdicts import decide, within_tolerance
 from trustkit.predictions import Aspect, Prediction
+from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Labels, Rows, check_rows
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import coarse_totals, multiscale_measures
@@ -78,6 +79,10 @@ def score_regions(
     """
     check_result(regions, "regions", "scored")
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
+    if isinstance(prediction, ChunkedPrediction) or "position" not in regions.coords:
+        from trustkit.regions.chunked import score_chunks  # which builds on this module
+
+        return score_chunks(without_scores(regions), y, prediction, settings, clusters, nan_policy)
     rows = check_rows(None, y, prediction, clusters=clusters, nan_policy=nan_policy)
     return score_rows(*_line_up(without_scores(regions), rows), settings)
 

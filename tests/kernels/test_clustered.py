@@ -1,0 +1,74 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import trustkit as tk
+from benchmarks import elce as study
+from benchmarks import elce_problems as problems
+from tests.kernels.oracle import embed, kernel_matrix, pair_mean
+from trustkit.kernels import clustered
+from trustkit.measures.clusters import ClusterBootstrap, design_effect
+
+
+def test_only_pairs_from_different_clusters_count():
+    x, y, prediction, clusters = problems.clustered(np.random.default_rng(0), "common", fault=1)
+    result = tk.elce_test(x, y, prediction, bandwidth=1, clusters=clusters, n_resamples=9)
+    exact = pair_mean(kernel_matrix(embed(x), 1), y - prediction.p, clusters[:, None] != clusters)
+    assert result.statistic.item() == pytest.approx(exact, rel=1e-3)
+    assert result.null == "clusters"
+
+
+def test_cutting_clusters_and_rows_into_pieces_changes_nothing(monkeypatch):
+    *arguments, clusters = problems.clustered(np.random.default_rng(0), "regression")
+    test = partial(tk.elce_test, *arguments, clusters=clusters, n_resamples=19, rng=0)
+    whole = test().null_distribution.values
+    monkeypatch.setattr(clustered, "_CLUSTERS_AT_ONCE", 7)
+    monkeypatch.setattr(clustered, "PIECE_ROWS", 50)
+    assert test().null_distribution.values == pytest.approx(whole, rel=1e-3)
+
+
+def test_resampled_residuals_equal_a_literal_bootstrap():
+    rng = np.random.default_rng(0)
+    codes = np.r_[np.arange(12), rng.integers(12, size=60)]
+    residuals, chosen = rng.normal(size=(72, 1)) + codes[:, None] / 3, rng.random(72) < 0.5
+    bootstrap = ClusterBootstrap(codes, 5, rng)
+    sizes, totals = np.bincount(codes), np.bincount(codes, residuals[:, 0])
+    in_set = np.bincount(codes, residuals[:, 0] * chosen)
+
+    def centred(sums, sizes):
+        return sums - sizes * sums.sum() / sizes.sum()
+
+    expected = []
+    for counts in bootstrap.counts.T[1:]:
+        drawn = np.repeat(np.arange(12), counts)
+        ratio = np.linalg.norm(centred(totals, sizes)) / np.linalg.norm(
+            centred(totals[drawn], sizes[drawn])
+        )
+        expected.append(centred(in_set, sizes)[drawn].sum() * ratio)
+    resampled = bootstrap.residuals(residuals, np.ones((72, 1)))
+    assert resampled[chosen, 0].sum(axis=0) == pytest.approx(expected, rel=1e-4)
+
+
+def test_rows_copied_five_times_have_a_design_effect_of_five():
+    residuals = np.repeat(np.random.default_rng(0).normal(size=(4000, 1)), 5, axis=0)
+    effect = design_effect(np.arange(20_000) // 5, residuals, np.ones_like(residuals))
+    assert effect == pytest.approx(5, rel=0.07)
+
+
+@pytest.mark.parametrize(("kind", "unequal"), [("rare", False), ("regression", True)])
+def test_level_holds(kind, unequal):
+    trial = partial(study.rejects_clustered, kind=kind, unequal=unequal)
+    assert 25 * study.share(trial, 25, kind) <= stats.binom.isf(0.005, 25, 0.05)
+
+
+def test_ignoring_clusters_raises_false_alarms_and_heeding_them_keeps_power():
+    assert study.share(partial(study.rejects_ignoring_clusters, kind="regression"), 6, "") > 0.5
+    assert study.share(partial(study.rejects_clustered, kind="common", fault=0.8), 4, "") == 1
+
+
+def test_one_giant_cluster_draws_a_warning():
+    arguments = problems.regression()(np.random.default_rng(0), 100, 2)
+    with pytest.warns(UserWarning, match="weigh as much as 2"):
+        tk.elce_test(*arguments, clusters=np.minimum(np.arange(100), 30), n_resamples=9)
