@@ -1,6 +1,7 @@
 """Train the Voronoi paper's two Bayesian networks with NumPyro (the `train` extra)."""
 
 import argparse
+import math
 from dataclasses import asdict, dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,14 @@ from numpyro.diagnostics import split_gelman_rubin
 from numpyro.distributions import HalfNormal, Normal
 from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO
 from numpyro.infer.autoguide import AutoNormal
+from numpyro.infer.svi import SVIState
+from tqdm import trange
 
 from trustkit.datasets.experiment import simulate_data
 
 Draws = dict[str, jax.Array]
 
-_LOSS_BLOCKS = 100
+_SVI_BLOCKS = 100
 _FIRST_STEP_SIZE, _LAST_STEP_SIZE = 1e-2, 1e-4
 
 
@@ -30,10 +33,10 @@ class Recipe:
     n_test: int = 3000
     hidden_units: int = 50
     prior_std: float = 1.0
-    svi_steps: int = 100_000
+    svi_steps: int = 300_000
     warmup: int = 400
     draws: int = 400
-    tree_depth: int = 8
+    tree_depth: int = 10
     seed: int = 0
 
 
@@ -52,8 +55,7 @@ def train(recipe: Recipe) -> xr.Dataset:
         experiment[f"{method}_mean"] = "sample", outputs.mean(axis=0)
         experiment[f"{method}_std"] = "sample", np.sqrt(variance)
 
-    blocks = np.array_split(losses, min(_LOSS_BLOCKS, len(losses)))
-    experiment["svi_loss"] = "block", [block.mean() / len(y) for block in blocks]
+    experiment["svi_loss"] = "block", losses  # the negative ELBO per training row
     # Hidden units can swap places, so mixing is judged on the outputs and not on the weights.
     chain = _outputs(nuts_draws, experiment.x.values)[np.newaxis]
     experiment["nuts_rhat"] = "sample", split_gelman_rubin(chain)
@@ -89,7 +91,7 @@ def _outputs(draws: Draws, x: np.ndarray) -> np.ndarray:
 
 def _fit_by_svi(
     recipe: Recipe, x: np.ndarray, y: np.ndarray, key: jax.Array
-) -> tuple[Draws, np.ndarray]:
+) -> tuple[Draws, list[float]]:
     def step_size(step: jax.Array) -> jax.Array:
         shrinkage = _LAST_STEP_SIZE / _FIRST_STEP_SIZE
         return _FIRST_STEP_SIZE * shrinkage ** (step / recipe.svi_steps)
@@ -98,9 +100,19 @@ def _fit_by_svi(
     guide = AutoNormal(model, init_scale=0.01)
     fit_key, draw_key = jax.random.split(key)
     svi = SVI(model, guide, numpyro.optim.Adam(step_size), Trace_ELBO())
-    fit = svi.run(fit_key, recipe.svi_steps, x, y)
-    draws = guide.sample_posterior(draw_key, fit.params, sample_shape=(recipe.draws,))
-    return draws, np.asarray(fit.losses, dtype=float)
+
+    # SVI.run with a progress bar takes minutes just to stack this many losses.
+    @jax.jit
+    def run_block(state: SVIState) -> tuple[SVIState, jax.Array]:
+        steps = math.ceil(recipe.svi_steps / _SVI_BLOCKS)
+        return jax.lax.scan(lambda state, _: svi.update(state, x, y), state, length=steps)
+
+    state, losses = svi.init(fit_key, x, y), []
+    for _ in trange(_SVI_BLOCKS, desc="SVI", unit="block"):
+        state, block_losses = run_block(state)
+        losses.append(float(block_losses.mean()) / len(y))
+    draws = guide.sample_posterior(draw_key, svi.get_params(state), sample_shape=(recipe.draws,))
+    return draws, losses
 
 
 def _fit_by_nuts(recipe: Recipe, x: np.ndarray, y: np.ndarray, key: jax.Array) -> tuple[Draws, int]:
