@@ -1,4 +1,4 @@
-"""Skip whatever needs a data set that is not on this machine, and say how to get it."""
+"""Settings for the whole run. Whatever needs a missing data set is skipped, with the reason."""
 
 import json
 
@@ -14,6 +14,13 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "data(*names): needs these sets of trustkit.datasets")
+
+
+def pytest_collectstart(collector):
+    if hasattr(collector, "skip_compare"):  # a lesson, under nbval
+        collector.skip_compare += (
+            "stderr",
+        )  # Whether a progress bar shows depends on the machine.
 
 
 def pytest_collection_modifyitems(items):

@@ -90,12 +90,13 @@ def read_table(
         )
 
     if suffix in EXCEL_SUFFIXES:
-        lines, usual_decimal = _read_sheet(path, sheet, decimal or "."), "."
+        lines = _read_sheet(path, sheet, decimal or ".")
     else:
         text = _read_text(path, encoding)
         separator = separator or _find_separator(text)
-        lines, usual_decimal = _split_text(text, separator), "." if separator == "," else None
+        lines = _split_text(text, separator)
     cells = _cut_out_table(lines, header_line)
+    usual_decimal = "." if suffix in EXCEL_SUFFIXES or separator == "," else None
     table = parse_columns(cells, decimal, usual_decimal, date_format, text_columns)
     return table.reset_index(drop=True)
 
