@@ -31,10 +31,11 @@ class Axis:
         """Bokeh's units per unit of the column: it counts time in milliseconds, we in days."""
         return MILLISECONDS_PER_DAY if self.kind == "date" else 1
 
-    def scatter(self, values: np.ndarray, seed: int) -> np.ndarray:
-        """Positions for rows. Those of one category are spread out, always in the same way."""
-        if self.kind == "category":
-            return values + np.random.default_rng(seed).uniform(-0.36, 0.36, len(values))
+    def scatter(self, values: np.ndarray, seed: int, *, counts_too: bool = True) -> np.ndarray:
+        """Positions for rows. Categories, and small whole numbers, would pile up: spread them."""
+        is_count = self.kind == "number" and not (values % 1).any() and np.ptp(values) <= 150
+        if self.kind == "category" or (counts_too and is_count and len(values) > 150):
+            return values + np.random.default_rng([seed, 1]).uniform(-0.4, 0.4, len(values))
         return values * self.unit
 
     def span(self, positions: np.ndarray) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from bokeh.transform import transform
 from scipy.spatial import KDTree
 
 from trustkit.plots.marks import Picture
-from trustkit.plots.shading import DARKENED, HATCHED, LINE, Palette
+from trustkit.plots.shading import DARKENED, LINE, Palette
 from trustkit.plots.style import INK
 from trustkit.regions.locating import nearest_cell
 from trustkit.regions.polygons import cell_polygons
@@ -21,6 +21,7 @@ MAX_POLYGONS = 1000
 MAX_WALLS = 4000
 MAX_SITES = 8000  # In view. More would cover the colours.
 
+HATCH_SPACING = 9  # Pixels.
 VEIL_PIXELS = 640
 
 HATCH = {"hatch_pattern": "/", "hatch_color": INK, "hatch_scale": 18, "hatch_weight": 0.8}
@@ -53,7 +54,7 @@ class Cells:
         else:
             self._add_picture(plot, palette)
         self._outline, self._selected = (
-            plot.line(source=ColumnDataSource({"x": [], "y": []}), **look).data_source
+            plot.line(source=_no_path(), **look).data_source
             for look in (OUTLINE, SELECTED)
         )
 
@@ -107,16 +108,12 @@ class Cells:
     def _add_picture(self, plot: figure, palette: Palette) -> None:
         self._picture = Picture(plot, palette, self._zoomed)
         self.renderer = self._picture.renderer
-        # The hatching covers the whole image, and a second image hides it where it is not wanted.
-        left, right, bottom, top = self._picture.window
-        self._hatching = [
-            plot.quad(left, right, top, bottom, color=None, hatch_alpha=0.6, **HATCH),
-            self._picture.add_layer(plot, palette.unhatched_mapper),
-        ]
+        self._hatching = plot.line(source=_no_path(), color=INK, alpha=0.6, line_width=0.8).data_source
         self._locate_pixels(self._picture)
 
     def _locate_pixels(self, picture: Picture) -> None:
-        self._pixel_cell = self._locate(picture.centres()).reshape(picture.shape)
+        centres = picture.position(*np.indices(picture.shape) + 0.5).reshape(-1, 2)
+        self._pixel_cell = self._locate(centres).reshape(picture.shape)
         _, pixels = picture.pixels(self._sites)
         pixels = pixels[: None if len(pixels) <= MAX_SITES else 0]
         rows, columns = np.unravel_index(pixels, picture.shape)
@@ -144,9 +141,7 @@ class Cells:
         if self._picture is None:
             self.renderer.data_source.data.update(shade=shades, hatch=hatched * np.float32(0.6))
             return
-        for renderer in self._hatching:
-            renderer.visible = bool(hatched.any())
-        self._shades = shades + hatched * HATCHED
+        self._shades, self._hatched = shades, hatched
         self._show_picture(self._picture)
 
     def _draw_walls(self, source: ColumnDataSource, labels: np.ndarray | None, width: int) -> None:
@@ -156,14 +151,11 @@ class Cells:
             if len(walls) > MAX_WALLS:
                 self._baked.append((labels, width))
                 walls = walls[:0]
-        if len(walls) or len(source.data["x"]):
-            path = np.full((2, len(walls), 3), np.nan)  # One line, broken after each wall.
-            path[:, :, :2] = self._walls[walls].transpose(2, 0, 1)
-            source.data.update(x=path[0].ravel(), y=path[1].ravel())
+        _set_path(source, self._walls[walls])
 
     def _show_picture(self, picture: Picture) -> None:
         image = self._shades.take(self._pixel_cell)
-        darkened = self._shades % HATCHED + DARKENED
+        darkened = self._shades + DARKENED
         image.flat[self._site_pixels] = darkened[self._pixel_cell.flat[self._site_pixels]]
         for labels, width in self._baked:
             pixels = labels.take(self._pixel_cell)
@@ -173,3 +165,26 @@ class Cells:
             at = np.flatnonzero(edge)
             image.ravel()[at] = LINE if width > 1 else darkened[self._pixel_cell.take(at)]
         picture.show(image, self._pixel_cell)
+        _set_path(self._hatching, self._hatch_lines(picture))
+
+    def _hatch_lines(self, picture: Picture) -> np.ndarray:
+        """The stretches of the image's diagonals that cross hatched cells, as (line, end, 2)."""
+        height, width = picture.shape
+        offsets, rows = np.arange(-height, width, HATCH_SPACING), np.arange(height)
+        columns = offsets[:, None] + rows
+        crossed = self._hatched[self._pixel_cell[rows, columns.clip(0, width - 1)]]
+        crossed &= (columns >= 0) & (columns < width)
+        diagonal, row = np.diff(crossed, prepend=False, append=False).nonzero()  # In, out, in, ...
+        return picture.position(row, offsets[diagonal] + row).reshape(-1, 2, 2)
+
+
+def _no_path() -> ColumnDataSource:
+    return ColumnDataSource({"x": [], "y": []})
+
+
+def _set_path(source: ColumnDataSource, segments: np.ndarray) -> None:
+    """Draw segments as one line that breaks after each, which is far quicker than one by one."""
+    if len(segments) or len(source.data["x"]):
+        path = np.full((2, len(segments), 3), np.nan)
+        path[:, :, :2] = segments.transpose(2, 0, 1)
+        source.data.update(x=path[0].ravel(), y=path[1].ravel())

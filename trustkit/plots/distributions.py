@@ -92,7 +92,7 @@ class NullHistogram:
 
     def show(self, statistic: float, null: np.ndarray) -> None:
         counts, edges = np.histogram(null, N_BARS)
-        top = 1.1 * max(counts.max(), 1)
+        top = max(self.figure.y_range.end, 1.1 * counts.max())  # Only growing, it stays steady.
         self._bars.data.update(left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
         self._observed.data.update(x=np.full(2, statistic), y=np.array([0, top]))
         start, end = Axis("").span(np.append(null, statistic))

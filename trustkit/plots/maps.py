@@ -79,6 +79,7 @@ class RegionMap:
             self._marks = RowPlot(result, features, order, **size)
             self.figure, self._palette = self._marks.figure, self._marks.palette
             self._per, keys = "sample", self._marks.keys
+            keys["not selected"] = self._swatch("circle", color=MISSING_COLOR, alpha=0.3)
         swatches = {**VERDICT_COLORS, "no value": MISSING_COLOR}
         keys = {name: self._swatch(color=color) for name, color in swatches.items()} | keys
         legend = add_legend(self.figure, keys, columns=max(2, size["width"] // 140))
@@ -144,7 +145,7 @@ class RegionMap:
 
         shown = dict.fromkeys(VERDICT_COLORS, scale is None)
         shown["no value"] = scale is not None and bool(np.isnan(values).any())
-        shown["selected"] = selected is not None
+        shown["selected"] = shown["not selected"] = selected is not None
         for name, item in self._legend.items():
             item.visible = shown.get(name, True)
         if self._tooltip and result is not self._result:

@@ -7,15 +7,15 @@ from collections.abc import Callable
 
 import numpy as np
 from bokeh.events import RangesUpdate
-from bokeh.models import ColumnDataSource, GlyphRenderer, LinearColorMapper
+from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 from bokeh.transform import transform
 from scipy.ndimage import maximum_filter
 
 from trustkit.plots.shading import EMPTY, Palette
 
-MAX_DOTS = 5000
-PIXELS_PER_POINT = 1.0  # Of the whole figure, whose frame is smaller.
+MAX_DOTS = 10_000
+MARGIN = 60  # Pixels of a figure that the axes take, at the least.
 
 Window = tuple[float, float, float, float]  # left, right, bottom, top
 
@@ -24,18 +24,16 @@ class Picture:
     """An image of units, which is drawn again for the part of the plane that is zoomed to."""
 
     def __init__(self, plot: figure, palette: Palette, redraw: Callable[[], None]) -> None:
-        self.shape = (int(plot.height * PIXELS_PER_POINT), int(plot.width * PIXELS_PER_POINT))
+        self.shape = (max(plot.height - MARGIN, MARGIN), max(plot.width - MARGIN, MARGIN))
         self._whole = (plot.x_range.start, plot.x_range.end, plot.y_range.start, plot.y_range.end)
         self.window: Window = self._whole
         self._redraw = redraw
         self._sent: np.ndarray | None = None
         names = ("shade", "unit", "x", "y", "dw", "dh")
         self.source = ColumnDataSource({name: [] for name in names})
-        self.renderer = self.add_layer(plot, palette.mapper)
+        self.renderer = plot.image(
+"shade", source=self.source, color_mapper=palette.mapper, level="glyph")
         plot.on_event(RangesUpdate, self._zoomed)
-
-    def add_layer(self, plot: figure, mapper: LinearColorMapper) -> GlyphRenderer:
-        return plot.image("shade", source=self.source, color_mapper=mapper, level="glyph")
 
     def _zoomed(self, event: RangesUpdate) -> None:
         left, right, bottom, top = self._whole
@@ -45,12 +43,11 @@ class Picture:
             self.window = (left, right, bottom, top)
             self._redraw()
 
-    def centres(self) -> np.ndarray:
-        """The middle of each pixel, row by row from the bottom, as (pixel, 2)."""
+    def position(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+        """The points, as (..., 2), that lie so many pixels from the bottom and from the left."""
         left, right, bottom, top = self.window
-        rows, columns = ((np.arange(size) + 0.5) / size for size in self.shape)
-        grid = np.meshgrid(left + columns * (right - left), bottom + rows * (top - bottom))
-        return np.stack(grid, axis=-1).reshape(-1, 2)
+        x = left + column / self.shape[1] * (right - left)
+        return np.stack([x, bottom + row / self.shape[0] * (top - bottom)], axis=-1)
 
     def pixels(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which points are in view, and the flat index of the pixel of each of those."""

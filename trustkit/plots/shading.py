@@ -21,9 +21,9 @@ from bokeh.plotting import figure
 
 from trustkit.plots.style import INK, VERDICT_COLORS, literal
 
-LEVELS = 61  # Shades from 0 to LEVELS - 1 are the scale's own.
+LEVELS = 81  # Shades from 0 to LEVELS - 1 are the scale's own.
 MISSING = LEVELS
-HATCHED, FADED, DARKENED = (np.uint8(k * (LEVELS + 1)) for k in (1, 2, 3))  # Added to a shade.
+FADED, DARKENED = np.uint8(LEVELS + 1), np.uint8(2 * (LEVELS + 1))  # Added to a shade.
 LINE, EMPTY = np.uint8(254), np.uint8(255)
 MISSING_COLOR = "#999999"
 CLEAR = "#FFFFFF00"
@@ -134,7 +134,6 @@ class Palette:
     def __init__(self, plot: figure) -> None:
         self.scale: Scale | None = None
         self.mapper = LinearColorMapper(palette=[CLEAR], low=-0.5, high=255.5)
-        self.unhatched_mapper = LinearColorMapper(palette=[CLEAR], low=-0.5, high=255.5)
         self._evenly, self._powers = BasicTicker(), FixedTicker()
         self._plain_ticks = BasicTickFormatter()
         self._power_ticks = CustomJSTickFormatter(code="return `${+(10 ** tick).toPrecision(2)}`")
@@ -167,11 +166,10 @@ class Palette:
             self.bar.title = literal(scale.label)
 
     def _set_colors(self, colors: tuple[str, ...]) -> None:
-        plain = [*colors, *[MISSING_COLOR] * (HATCHED - len(colors))]
+        plain = [*colors, *[MISSING_COLOR] * (LEVELS + 1 - len(colors))]
         faded = [color[:7] + "30" for color in plain]
         darkened = [
             "#" + bytes(c * 3 // 5 for c in bytes.fromhex(color[1:7])).hex() for color in plain
         ]
-        rest = [*faded, *darkened, *[CLEAR] * (LINE - 4 * len(plain)), INK, CLEAR]
-        self.mapper.palette = [*plain, *plain, *rest]
-        self.unhatched_mapper.palette = [*plain, *[CLEAR] * len(plain), *rest]
+        unused = [CLEAR] * (LINE - 3 * len(plain))
+        self.mapper.palette = [*plain, *faded, *darkened, *unused, INK, CLEAR]

@@ -41,7 +41,6 @@ def blank(
     defaults: dict[str, Any] = {
         "tools": "pan,box_zoom,wheel_zoom,reset,save",
         "toolbar_location": "above",
-        "toolbar_inner": True,
         "sizing_mode": "stretch_width",
         "max_width": width,
         "min_border_right": 14,
@@ -92,7 +91,8 @@ def add_legend(
         label_height=16,
         padding=0,
         margin=2,
-        spacing=6,
+        spacing=4,
+        label_standoff=4,
     )
     plot.add_layout(legend, "below")
     return legend

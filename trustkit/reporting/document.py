@@ -90,6 +90,7 @@ def report_html(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    templates.policies["json.dumps_kwargs"] = {}  # Sorted, Bokeh's references would come too early.
     return templates.get_template("page.html").render(
         title=_TITLES[kind] if title is None else title,
         kind=kind,

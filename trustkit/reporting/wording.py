@@ -51,7 +51,10 @@ def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -
     if "is_finding" in variables and variables["is_finding"].values[region]:
         return str(variables["description"].values[region])
     if variables[verdict].values[region] == "miscalibrated":
-        return fault_sentence(result, region)
+        if verdict == "verdict":
+            return fault_sentence(result, region)
+        pvalue = describe_pvalue(variables["pvalue_any_threshold"].values[region])
+        return f"{fault_sentence(result, region)}; over all thresholds, {pvalue}"
     place = variables["place" if "place" in variables else "description"].values[region]
     size = count_rows(variables["n_samples"].values[region])
     return f"{place} ({size}): {variables[verdict].values[region]}"

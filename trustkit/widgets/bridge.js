@@ -11,6 +11,18 @@ function unpack(message, [json, ...arrays]) {
   return { content: JSON.parse(text(json)), buffers };
 }
 
+// On every paint Bokeh rewrites each renderer's style sheet with the same text, and so makes the
+// browser work out styles again dozens of times. If this internal goes, only the speed is lost.
+function skipIdleRestyling(Bokeh) {
+  const sheet = Bokeh.require("core/dom").InlineStyleSheet?.prototype;
+  const update = sheet?._update;
+  if (update) {
+    sheet._update = function (css) {
+      if (css !== this.css) update.call(this, css);
+    };
+  }
+}
+
 // BokehJS is loaded once per page, apart from window.Bokeh, which may be another version.
 async function loadBokeh(model, ask) {
   const shared = ((globalThis.trustkitBokeh ??= {})[model.get("bokeh_version")] ??= {
@@ -25,9 +37,10 @@ async function loadBokeh(model, ask) {
   if (names.length) {
     shared.loading = ask({ kind: "scripts", names }).then(({ buffers }) => {
       names.forEach((name, i) => {
+        if (shared.loaded.has(name)) return;
         // The unset parameter hides JupyterLab's MathJax, which Bokeh's own copy trips over.
-        if (!shared.loaded.has(name)) new Function("MathJax", text(buffers[i])).call(shared);
-        shared.loaded.add(name);
+        new Function("MathJax", text(buffers[i])).call(shared);
+        if (shared.loaded.add(name).size === 1) skipIdleRestyling(shared.Bokeh);
       });
     });
     await shared.loading;

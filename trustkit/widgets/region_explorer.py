@@ -151,5 +151,10 @@ class FindingsExplorer(MapExplorer):
             self._ranking.value = -1 if self.region is None else self.region
 
     def _picked(self, change: dict[str, Any]) -> None:
-        if not self._is_mirroring:
-            self.region = None if change["new"] < 0 else change["new"]
+        if self._is_mirroring:
+            return
+        self.region = region = None if change["new"] < 0 else change["new"]
+        if region is not None and "is_finding" in self.result and self.result["is_finding"][region]:
+            used = self.result["feature"].values[self.result["uses_feature"].values[region]]
+            if len(set(used) & set(self.columns)) < min(len(used), 2):
+                self.columns = default_columns(self.result, region)
