@@ -63,7 +63,11 @@ def _interval(a, b, rng):
 def _distribution(family):
     def make(a, b, rng):
         frozen = family(np.exp(a))
-        return frozen.rvs(random_state=rng), tk.Distribution(frozen), tk.Normal(1 + b, std=1)
+        return (
+            frozen.rvs(len(a), random_state=rng),
+            tk.Distribution(frozen),
+            tk.Normal(1 + b, std=1),
+        )
 
     return make
 
@@ -85,6 +89,26 @@ KINDS = {
 def calibrated(kind, n, rng):
     x = inputs(n, rng)
     return Case(x, *KINDS[kind](x.x1.to_numpy(), x.x2.to_numpy(), rng))
+
+
+def clustered(kind, rng, *, shift=0.0, is_unequal=False, n_clusters=50):
+    """1,000 rows from stations that share luck, and their labels. `shift` biases x1 > 0.
+
+    Each row by itself is calibrated. Kinds: "normal", "spread" (the stations differ in noise) and
+    "rare events".
+    """
+    sizes = rng.lognormal(0, 1, n_clusters) if is_unequal else np.ones(n_clusters)
+    station = np.sort(rng.choice(n_clusters, 1000, p=sizes / sizes.sum()))
+    x = inputs(n_clusters, rng).iloc[station].reset_index(drop=True) + rng.normal(
+        0, 0.02, (1000, 2)
+    )
+    z = np.sqrt(0.3) * rng.normal(size=n_clusters)[station] + np.sqrt(0.7) * rng.normal(size=1000)
+    if kind == "spread":
+        z = rng.choice([-1, 1], 1000) * stats.halfnorm.ppf(special.ndtr(z))
+    z += shift * (x.x1.to_numpy() > 0)
+    if kind == "rare events":
+        return Case(x, z > special.ndtri(0.97), tk.Probabilities(np.full(1000, 0.03))), station
+    return Case(x, z, tk.Normal(np.zeros(1000), std=1)), station
 
 
 def _disc(a, b, rng):

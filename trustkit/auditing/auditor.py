@@ -12,7 +12,9 @@ from trustkit.auditing.outlining import rule_cost
 from trustkit.auditing.remainder import divide, holds_a_fault
 from trustkit.auditing.sentences import count_rows, describe_place, sentence
 from trustkit.inputs.checks import require_count
+from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_within
+from trustkit.inputs.results import extended
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import widened
 from trustkit.measures.effects import Effects, estimate_effects
@@ -70,9 +72,9 @@ def audit(
     if rows.clusters is not None:
         require_enough_clusters(rows.clusters)
 
-    generator = np.random.default_rng(settings.seed)
-    evidence = gather_evidence(rows.y, rows.prediction, generator, judge=rows.prediction.split()[1])
-    detector = Detector(rows, evidence, n_resamples, settings.alpha, generator)
+    judge = rows.prediction.split()[1]
+    evidence = gather_evidence(rows.y, rows.prediction, stream(settings.seed), judge=judge)
+    detector = Detector(rows, evidence, n_resamples, settings.alpha, stream(settings.seed, 1))
     search = Search(detector, settings.tolerance)
     search.run(max_findings)
     named = [j for finding in search.findings for j in finding.columns]
@@ -87,7 +89,7 @@ def audit(
         "null_distribution": ("resample", detector.null),
     }
     searched = {"n_resamples": n_resamples, "n_candidates": detector.scanner.n_candidates}
-    regions = regions.assign_coords(max_findings=max_findings, **searched)
+    regions = extended(regions, {}, {"max_findings": max_findings, **searched})
     return with_sentences(attach_scores(regions, rows, scores, settings, "audit"), rows)
 
 
@@ -104,7 +106,7 @@ def with_sentences(scored: xr.Dataset, rows: Rows) -> xr.Dataset:
         else:
             claim = rows.prediction.aspects[j], effect[k, j], float(scored["pvalue"][k])
             sentences.append(sentence(place, rows.y[inside], rows.prediction[inside], *claim))
-    return scored.assign(description=("region", np.array(sentences, dtype=object)))
+    return extended(scored, {"description": ("region", np.array(sentences, dtype=object))}, {})
 
 
 def _partition(

@@ -7,16 +7,17 @@ import numpy as np
 from trustkit.auditing.axes import make_views
 from trustkit.auditing.fitting import Fault
 from trustkit.auditing.outlining import Outliner
-from trustkit.auditing.scanning import Scanner, Simulator
+from trustkit.auditing.scanning import Scanner, Seed, Simulator
 from trustkit.auditing.space import Space
-from trustkit.auditing.strength import row_tallies
+from trustkit.auditing.strength import TOTAL, VARIANCE, row_tallies
 from trustkit.measures.clusters import ClusterBootstrap, design_effect
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions.rows import Rows
-from trustkit.regions.rules import Rule
+from trustkit.regions.rules import Rule, columns_of
 
 _SCAN_SHARE = 0.9  # of alpha, for the fixed candidates; the outlines get the rest
+_NEARLY = 0.75
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,13 @@ class Detector:
         self.aspects, self.tallies = rows.prediction.aspects, row_tallies(evidence)
         self._is_clustered = rows.clusters is not None
         self.inflation = np.ones(len(self.aspects))
+        self.scanner = Scanner(make_views(self.space, rows, rng), len(rows), self.aspects)
         if rows.clusters is not None:
-            self.inflation = design_effect(rows.clusters, *_own_aspects(evidence))
-        views = make_views(self.space, rows, rng)
-        inflation = self.inflation if self._is_clustered else None
-        self.scanner = Scanner(views, len(rows), self.aspects, inflation)
-        simulate = _simulator(rows, evidence, n_resamples, rng)
+            self.inflation = design_effect(
+                rows.clusters, self.tallies[:, :, TOTAL], self.tallies[:, :, VARIANCE]
+            )
+            self.scanner.allow_for(rows.clusters, self.inflation, rng)
+        simulate = _simulator(rows, self.tallies, n_resamples, rng)
         self.null = self.scanner.null_maxima(self.tallies, simulate, n_resamples)
 
     def scan_pvalue(self, score: np.ndarray | float) -> np.ndarray:
@@ -61,25 +63,39 @@ class Detector:
         seeds = self.scanner.seeds(rows, tallies[rows]) if len(rows) else []
         if not seeds:
             return None, 1.0
+        piece, pvalue = self._outline(seeds, free, tallies, list(self.space.cuts))
+        features = [j for j in self.space.cuts if j < self.space.n_features]
+        if piece is not None and not set(columns_of(piece.rule)) <= set(features):
+            # A place in the user's own columns says more, so it may fit a little worse.
+            own = [seed for seed in seeds if set(columns_of(seed.rule)) <= set(features)]
+            plain = self._outline(own, free, tallies, features)[0] if own else None
+            if plain is not None and plain.score >= _NEARLY * piece.score:
+                return plain, pvalue
+        return piece, pvalue
+
+    def _outline(
+        self, seeds: list[Seed], free: np.ndarray, tallies: np.ndarray, columns: list[int]
+    ) -> tuple[Piece | None, float]:
         seed = seeds[0]
-        coarse = Piece(
-            seed.rule, seed.aspect, seed.sign, seed.score, float(self.scan_pvalue(seed.score))
-        )
-        outliner = self._outliner(seed.aspect, seed.sign, free, tallies)
+        found_at = float(self.scan_pvalue(seed.score))
+        coarse = Piece(seed.rule, seed.aspect, seed.sign, seed.score, found_at)
+        outliner = self._outliner(seed.aspect, seed.sign, free, tallies, columns)
         alike = [s.rule for s in seeds if (s.aspect, s.sign) == (seed.aspect, seed.sign)]
         rule = outliner.outline(alike, seed.score)
-        fine = self._piece(rule, seed.aspect, seed.sign, outliner.score(rule), coarse.pvalue)
+        fine = self._piece(rule, seed.aspect, seed.sign, outliner.score(rule), found_at)
         significant = (piece for piece in (fine, coarse) if piece.pvalue <= self.alpha)
-        return next(significant, None), min(fine.pvalue, coarse.pvalue)
+        return next(significant, None), min(fine.pvalue, found_at)
 
     def judge(self, rule: Rule, aspect: int, sign: int, free: np.ndarray, found_at: float) -> Piece:
         """A given rule as a piece. `found_at` is the p-value of the search that led to it."""
-        score = self._outliner(aspect, sign, free, self.tallies).score(rule)
+        score = self._outliner(aspect, sign, free, self.tallies, []).score(rule)
         return self._piece(rule, aspect, sign, score, found_at)
 
-    def _outliner(self, aspect: int, sign: int, free: np.ndarray, tallies: np.ndarray) -> Outliner:
+    def _outliner(
+        self, aspect: int, sign: int, free: np.ndarray, tallies: np.ndarray, columns: list[int]
+    ) -> Outliner:
         fault = Fault(self.aspects[aspect].family, sign, self.inflation[aspect])
-        return Outliner(self.space, fault, free, tallies[:, aspect].T, len(self.aspects))
+        return Outliner(self.space, fault, free, tallies[:, aspect].T, len(self.aspects), columns)
 
     def _piece(self, rule: Rule, aspect: int, sign: int, score: float, found_at: float) -> Piece:
         pvalue = min(float(np.exp(-max(score, 0))) / (1 - _SCAN_SHARE), 1)
@@ -88,20 +104,15 @@ class Detector:
         return Piece(rule, aspect, sign, score, pvalue)
 
 
-def _own_aspects(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    own = slice(evidence.n_aspects)
-    return evidence.residuals[:, own], evidence.variance[:, own]
-
-
 def _simulator(
-    rows: Rows, evidence: Evidence, n_resamples: int, rng: np.random.Generator
+    rows: Rows, tallies: np.ndarray, n_resamples: int, rng: np.random.Generator
 ) -> Simulator:
     if rows.clusters is None:
         judge = rows.prediction.split()[1]
         return lambda some, batch: judge[some].simulate_residuals(batch.stop - batch.start, rng)
-    clusters, (residuals, variance) = rows.clusters, _own_aspects(evidence)
+    clusters, residuals, variance = rows.clusters, tallies[:, :, TOTAL], tallies[:, :, VARIANCE]
     weights, factors = ClusterBootstrap(clusters, n_resamples, rng).weights(residuals, variance)
-    observed = residuals.astype(np.float32)[:, :, None]
+    observed = (residuals - residuals.mean(axis=0)).astype(np.float32)[:, :, None]
     return lambda some, batch: (
         weights[clusters[some], None, batch] * factors[:, batch] * observed[some]
     )

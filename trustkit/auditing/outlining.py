@@ -27,12 +27,18 @@ def rule_cost(rule: Rule, n_aspects: int) -> float:
 
 
 class Outliner:
-    """Searches the rows of the mask `free`. `tallies` has shape (4, row), for all rows."""
+    """Searches `columns` in the rows of the mask `free`. `tallies` is (4, row), for all rows."""
 
     def __init__(
-        self, space: Space, fault: Fault, free: np.ndarray, tallies: np.ndarray, n_aspects: int
+        self,
+        space: Space,
+        fault: Fault,
+        free: np.ndarray,
+        tallies: np.ndarray,
+        n_aspects: int,
+        columns: list[int],
     ) -> None:
-        self._space, self._fault, self._free = space, fault, free
+        self._space, self._fault, self._free, self._columns = space, fault, free, columns
         self._tallies, self._n_aspects = np.ascontiguousarray(tallies), n_aspects
         self._extensions: dict[Rule, Rule] = {}
 
@@ -81,7 +87,7 @@ class Outliner:
         if rule not in self._extensions:
             rows, tallies = self._rows(rule)
             taken = [c.columns for c in rule]
-            columns = [j for j in self._space.cuts if (j,) not in taken and len(rows)]
+            columns = [j for j in self._columns if (j,) not in taken and len(rows)]
             fits = [fit_column(self._space, j, self._fault, rows, tallies) for j in columns]
             self._extensions[rule] = (*rule, max(fits, key=lambda fit: fit[0])[1]) if fits else rule
         return self._extensions[rule]

@@ -49,12 +49,15 @@ def divide(
 
 def holds_a_fault(detector: Detector, rows: np.ndarray, tolerance: Tolerance) -> bool:
     """Whether some of `rows` form a significant candidate that is outside the tolerance."""
+
+    def is_significant(score: float) -> bool:
+        return bool(score > -np.inf and detector.scan_pvalue(score) <= detector.alpha)
+
     for scores, tallies in detector.scanner.scores(rows, detector.tallies[rows]):
+        if not is_significant(scores.max()):
+            continue
         for j, aspect in enumerate(detector.aspects):
             is_outside = ~is_tolerable(aspect.family, tallies[:, j], tolerance)
-            if (
-                detector.scan_pvalue(scores[j].max(where=is_outside, initial=-1e30))
-                <= detector.alpha
-            ):
+            if is_significant(scores[j].max(where=is_outside, initial=-np.inf)):
                 return True
     return False

@@ -21,13 +21,25 @@ _MAKERS = {
 
 
 def stamp(dataset: xr.Dataset, kind: str) -> xr.Dataset:
-    """Mark a finished result with its kind, and with what a later cut would change."""
-    return dataset.assign_attrs(
-        trustkit_format=FORMAT,
-        trustkit_result=kind,
-        trustkit_version=_VERSION,
-        trustkit_sizes=json.dumps(dict(sorted(dataset.sizes.items()))),
-        trustkit_variables=json.dumps(sorted(map(str, dataset.data_vars))),
+    """Mark a result that was just built with its kind, and with what a later cut would change."""
+    dataset.attrs = dataset.attrs | {
+        "trustkit_format": FORMAT,
+        "trustkit_result": kind,
+        "trustkit_version": _VERSION,
+        "trustkit_sizes": json.dumps(dict(sorted(dataset.sizes.items()))),
+        "trustkit_features": _feature_order(dataset),
+        "trustkit_variables": json.dumps(sorted(map(str, dataset.data_vars))),
+    }
+    return dataset
+
+
+def extended(dataset: xr.Dataset, variables: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
+    """`assign` and `assign_coords` in one step, without their costly aligning of indexes."""
+    old = dataset.variables
+    return xr.Dataset(
+        {name: old[name] for name in dataset.data_vars} | variables,
+        {name: old[name] for name in dataset.coords if name not in variables} | coords,
+        dataset.attrs,
     )
 
 
@@ -59,11 +71,17 @@ def _require_whole(dataset: xr.Dataset) -> None:
                 f"This result was cut, as by isel or sel: {dim!r} had {size} entries "
                 f"and has {dataset.sizes.get(dim, 'none')}. {remedy}"
             )
-    for counter in ("region", "cell", "node", "position"):
+    for counter in ("region", "cell", "node", "step", "position"):
         if counter in dataset.coords and (np.diff(dataset[counter].values) <= 0).any():
             raise ValueError(f"This result was reordered along {counter!r}. {remedy}")
+    if dataset.attrs["trustkit_features"] != _feature_order(dataset):
+        raise ValueError(f"This result was reordered or renamed along 'feature'. {remedy}")
     if lost := set(json.loads(dataset.attrs["trustkit_variables"])) - set(dataset.variables):
         raise ValueError(f"This result has lost the variables {sorted(lost)}. {remedy}")
+
+
+def _feature_order(dataset: xr.Dataset) -> str:
+    return json.dumps(dataset["feature"].values.tolist() if "feature" in dataset.coords else [])
 
 
 def draw_seed(rng: Any) -> int:

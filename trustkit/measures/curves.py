@@ -7,6 +7,8 @@ import xarray as xr
 from scipy import stats
 
 from trustkit.inputs.checks import require_count
+from trustkit.inputs.chunks import stream
+from trustkit.inputs.results import draw_seed
 from trustkit.measures.evidence import Evidence, equal_width_bins, gather_evidence, nees_quantile
 from trustkit.predictions import Prediction
 from trustkit.predictions.rows import check_rows
@@ -28,7 +30,7 @@ def calibration_curve(
     """
     require_count(n_bins, "n_bins")
     rows = check_rows(None, y, prediction, nan_policy=nan_policy)
-    evidence = gather_evidence(rows.y, rows.prediction, np.random.default_rng(rng))
+    evidence = gather_evidence(rows.y, rows.prediction, stream(draw_seed(rng)))
     return curve_of(evidence, n_bins=n_bins)
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.checks import require_count, require_fraction
+from trustkit.inputs.chunks import stream
+from trustkit.inputs.results import draw_seed
 from trustkit.measures.evidence import (
     COVERAGE_LEVEL,
     ECE_BINS,
@@ -167,7 +169,7 @@ def nll(y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> float:
 
 def _evidence(y: Any, prediction: Prediction, nan_policy: str, rng: Any = None) -> Evidence:
     rows = check_rows(None, y, prediction, nan_policy=nan_policy)
-    return gather_evidence(rows.y, rows.prediction, np.random.default_rng(rng))
+    return gather_evidence(rows.y, rows.prediction, stream(draw_seed(rng)))
 
 
 def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:

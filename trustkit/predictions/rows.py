@@ -107,6 +107,11 @@ class Rows:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Rows":
+        if "y" not in dataset:
+            raise ValueError(
+                "This result was made on Dask, so it holds no rows. "
+                "Run the method on a sample that fits in memory."
+            )
         y = dataset["y"].values
         return cls(
             Features.from_dataset(dataset) if "x" in dataset else _no_features(len(y)),

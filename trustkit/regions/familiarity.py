@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from trustkit.inputs.features import UNSEEN, Features
+from trustkit.regions.nearness import nearest_site
 from trustkit.regions.partitions import column_scales, padded_bounds
 
 _N_LANDMARKS = 1000
@@ -24,10 +25,9 @@ def landmark_variables(features: Features) -> dict[str, Any]:
         return variables
     chosen = np.random.default_rng(0).choice(len(values), min(len(values), _N_LANDMARKS), False)
     landmarks = np.unique(values[chosen] * is_number, axis=0)
-    weight = is_number / variables["scale"][1]
-    tree = KDTree(landmarks * weight)
-    gap, owner = tree.query(values * weight, workers=-1)
-    to_next = tree.query(tree.data, k=[min(4, len(landmarks))])[0][:, 0]
+    sites, scale = landmarks[:, is_number], variables["scale"][1][is_number]
+    owner, gap = nearest_site(sites, values[:, is_number], scale)
+    to_next = np.sort(cdist(sites / scale, sites / scale))[:, min(3, len(sites) - 1)]
     reach = 1.25 * np.maximum(to_next, np.median(to_next))
     np.maximum.at(reach, owner, 1.25 * gap)
     return variables | {
@@ -44,7 +44,7 @@ def is_familiar(result: xr.Dataset, features: Features) -> np.ndarray:
         low, high = result["bounds"].values.T
         familiar &= ((low <= values) & (values <= high))[:, is_number].all(axis=1)
     if "landmark_site" in result:
-        weight = is_number / result["scale"].values
-        gap, owner = KDTree(result["landmark_site"].values * weight).query(values * weight)
+        sites, scale = result["landmark_site"].values, result["scale"].values
+        owner, gap = nearest_site(sites[:, is_number], values[:, is_number], scale[is_number])
         familiar &= gap <= result["landmark_reach"].values[owner]
     return familiar

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.spatial import KDTree
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.inputs.features import Columns, Features
@@ -14,6 +13,7 @@ from trustkit.predictions.base import require_prediction
 from trustkit.predictions.rows import complete_rows
 from trustkit.regions.familiarity import is_familiar
 from trustkit.regions.groups import find_groups
+from trustkit.regions.nearness import nearest_site
 from trustkit.regions.rules import apply_rules
 from trustkit.regions.trees import descend
 
@@ -85,6 +85,4 @@ def _find(result: xr.Dataset, values: np.ndarray, prediction: Prediction | None)
 
 def nearest_cell(cells: xr.Dataset, points: np.ndarray) -> np.ndarray:
     """The cell of each point, given in the columns' own units."""
-    centre, scale = cells["bounds"].values.mean(axis=1), cells["scale"].values
-    tree = KDTree((cells["site"].values - centre) / scale, balanced_tree=False)
-    return tree.query((points - centre) / scale, workers=-1 if len(points) > 5000 else 1)[1]
+    return nearest_site(cells["site"].values, points, cells["scale"].values)[0]

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.inputs.checks import require_count, require_fraction, warn
-from trustkit.inputs.results import check_result, stamp
+from trustkit.inputs.results import check_result, extended, stamp
 from trustkit.predictions.rows import Labels
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
 
@@ -48,15 +48,16 @@ def merge_regions(
             f"The threshold is zero, so no cells merge: {share:.0%} of the "
             "distances are zero. Raise quantile or threshold, or use a reference that differs."
         )
-    regions = measured.assign(variables).assign_coords(settings | distance_settings(distance))
-    return stamp(regions, "regions")
+    return stamp(extended(measured, variables, settings | distance_settings(distance)), "regions")
 
 
 def with_distances(cells: xr.Dataset, distances: np.ndarray) -> xr.Dataset:
     """A cell's distance is the mean over its rows."""
     sample_cell = cells["sample_cell"].values
     cell_distance = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
-    return cells.assign(distance=("sample", distances), cell_distance=("cell", cell_distance))
+    return extended(
+        cells, {"distance": ("sample", distances), "cell_distance": ("cell", cell_distance)}, {}
+    )
 
 
 def require_merge_settings(quantile: Any, threshold: Any, min_cells: Any) -> None:

@@ -81,5 +81,5 @@ def partition(
     method: str, features: Features, labels: Labels, variables: dict[str, Any], **settings: Any
 ) -> xr.Dataset:
     coords = {**labels.to_coords(), **settings}
-    dataset = xr.Dataset({**features.to_variables(), **variables}, coords)
-    return stamp(dataset.assign_attrs(trustkit_partition=method), "regions")
+    attrs = {"trustkit_partition": method}
+    return stamp(xr.Dataset({**features.to_variables(), **variables}, coords, attrs), "regions")

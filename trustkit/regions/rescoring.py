@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from trustkit.inputs.results import check_result
+from trustkit.inputs.results import check_result, extended
 from trustkit.measures.evidence import Evidence
 from trustkit.predictions.rows import Rows
 from trustkit.regions.merging import Merger, require_merge_settings
@@ -44,6 +44,6 @@ class Rescorer:
         require_merge_settings(quantile, threshold, min_cells)
         rows, evidence = self.judged(swapped)
         variables, settings = self._merger.merge(quantile, threshold, min_cells)
-        regions = self._cells.assign(variables).assign_coords(settings)
+        regions = extended(self._cells, variables, settings)
         scores = score_variables(regions, evidence, rows, self._settings)
         return attach_scores(regions, rows, scores, self._settings, "scored")

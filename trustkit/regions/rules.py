@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.spatial import KDTree
 
 from trustkit.predictions import Prediction
+from trustkit.regions.nearness import nearest_site
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,7 @@ class Near(Condition):
 
     def nearest(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
         sites = (audited[list(self.anchors)] if self.anchors else audited)[:, self.columns]
-        tree = KDTree((sites - sites[0]) / self.scale)
-        return tree.query((table[:, self.columns] - sites[0]) / self.scale, workers=-1)[1]
+        return nearest_site(sites, table[:, self.columns], np.array(self.scale))[0]
 
     def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
         return np.isin(self.nearest(table, audited), self.chosen)

@@ -9,7 +9,8 @@ import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.inputs.checks import require_count, require_fraction
-from trustkit.inputs.results import check_result, draw_seed, stamp
+from trustkit.inputs.chunks import stream
+from trustkit.inputs.results import check_result, draw_seed, extended, stamp
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import clustered_pvalues, widened
 from trustkit.measures.effects import Effects, estimate_effects
@@ -100,8 +101,9 @@ def attach_scores(
 ) -> xr.Dataset:
     variables = {**rows.to_variables(), **variables}
     added = " ".join(name for name in variables if name not in regions.variables)
-    scored = regions.assign(variables).assign_coords(settings.to_coords())
-    return stamp(scored.assign_attrs(trustkit_scores=added), kind)
+    scored = extended(regions, variables, settings.to_coords())
+    scored.attrs["trustkit_scores"] = added
+    return stamp(scored, kind)
 
 
 def without_scores(regions: xr.Dataset) -> xr.Dataset:
@@ -118,8 +120,7 @@ def evidence_for(regions: xr.Dataset, rows: Rows, settings: Settings) -> Evidenc
                 "These regions were made from all of the ensemble's members, which leaves none to "
                 'test them with. Use tk.distance(..., members="half").'
             )
-    rng = np.random.default_rng(settings.seed)
-    evidence = gather_evidence(rows.y, rows.prediction, rng, judge=judge)
+    evidence = gather_evidence(rows.y, rows.prediction, stream(settings.seed), judge=judge)
     return replace(evidence, ece_bins=settings.n_bins or ECE_BINS)
 
 
@@ -144,7 +145,7 @@ def score_variables(
     effects = estimate_effects(totals, evidence.checks, settings.alpha)
     adjusted = None
     if rows.clusters is not None:
-        rng = np.random.default_rng([settings.seed, 1])
+        rng = stream(settings.seed, 1)
         raw, adjusted = clustered_pvalues(evidence, groupings, rows.clusters, rng)
         effects = widened(effects, evidence, rows.clusters)._replace(pvalue=raw)
     tests = Tests.of(effects, totals, evidence.checks, evidence.n_aspects, settings, adjusted)
@@ -241,4 +242,4 @@ def _line_up(regions: xr.Dataset, rows: Rows) -> tuple[xr.Dataset, Rows]:
     if rows.labels.index is not None:
         row_labels({"x": regions["sample"], "y": rows.labels.index.to_series()})
         kept = replace(kept, index=rows.labels.index)
-    return regions.assign_coords(kept.to_coords()), rows
+    return extended(regions, {}, kept.to_coords()), rows

@@ -1,0 +1,74 @@
+"""The parts of the search, each against a slow and obvious version."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import cases
+from trustkit.auditing.axes import make_views
+from trustkit.auditing.scanning import Scanner, _rule
+from trustkit.auditing.space import Space, range_cost, subset_cost
+from trustkit.auditing.strength import MIN_ROWS, TOTAL, row_tallies, strength
+from trustkit.measures.evidence import gather_evidence
+from trustkit.predictions.rows import check_rows
+
+
+def prepared(kind):
+    rng = np.random.default_rng(0)
+    x, y, prediction, reference, _ = cases.calibrated(kind, 300, rng)
+    rows = check_rows(x.assign(group=rng.choice(list("abc"), 300)), y, prediction, reference)
+    space = Space(rows)
+    views = make_views(space, rows, rng)
+    tallies = row_tallies(gather_evidence(rows.y, prediction, rng))
+    return prediction, space, views, Scanner(views, 300, prediction.aspects), tallies
+
+
+def test_a_candidates_sums_are_those_of_the_rows_that_follow_its_rule():
+    _, space, views, scanner, tallies = prepared("normal")
+    rng = np.random.default_rng(1)
+    for view, (_, sums) in zip(views, scanner.scores(np.arange(300), tallies), strict=True):
+        for candidate in rng.integers(sums.shape[2], size=5):
+            rows = space.rows_of(_rule(view, candidate))
+            np.testing.assert_allclose(
+                sums[:, :, candidate].T, tallies[rows].sum(axis=0), atol=1e-9
+            )
+
+
+@pytest.mark.parametrize("kind", ["normal", "three classes"])
+def test_simulated_maxima_equal_scanning_each_simulation(kind):
+    prediction, _, _, scanner, tallies = prepared(kind)
+    draws = prediction.simulate_residuals(12, np.random.default_rng(2))
+    fast = scanner.null_maxima(tallies, lambda rows, batch: draws[rows, :, batch], 12)
+    for resample in range(12):
+        tallies[:, :, TOTAL] = draws[:, :, resample]
+        assert fast[resample] == pytest.approx(
+            scanner.seeds(np.arange(300), tallies)[0].score, abs=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    "p", [np.full(40, 0.01), np.tile([0.02, 0.98], 20), np.linspace(0.1, 0.9, 40)]
+)
+def test_strength_bounds_the_tail_of_a_count(p):
+    counts, exact = np.arange(41), stats.poisson_binom(p)
+    pmf = exact.pmf(counts)
+    tail = np.where(counts > p.sum(), pmf[::-1].cumsum()[::-1], pmf.cumsum())
+    bound = np.exp(-strength("event", 40, counts - p.sum(), p @ (1 - p), p.sum()))
+    assert (tail <= bound * (1 + 1e-6)).all()
+
+
+def test_strength_bounds_the_tails_of_normal_scores():
+    n, squares = MIN_ROWS, np.geomspace(0.1, 200, 50)
+    bound = np.exp(-strength("spread", n, (squares - n) / 2**0.5, n, 0))
+    assert (np.minimum(stats.chi2.cdf(squares, n), stats.chi2.sf(squares, n)) <= bound).all()
+    assert strength("location", 25, 15.0, 25, 0) == pytest.approx(3**2 / 2)
+
+
+@pytest.mark.parametrize("n", [2, 3, 9])
+def test_the_costs_of_all_choices_fit_in_the_budget(n):
+    ranges = [range_cost(a, b, n) for a, b in combinations(range(n + 1), 2)]
+    subsets = [subset_cost(k, n) for k in range(1, n) for _ in combinations(range(n), k)]
+    assert np.exp(-np.array(ranges)).sum() <= 1
+    assert np.exp(-np.array(subsets)).sum() == pytest.approx(1 - 1 / n)

@@ -1,0 +1,21 @@
+"""The nearest of some sites, for many points."""
+
+import numpy as np
+from scipy.cluster.vq import vq
+from scipy.spatial import KDTree
+
+_MOST_TREE_COLUMNS = 4  # in more, a tree visits nearly every site, and a matrix product is faster
+_BLOCK = 512
+
+
+def nearest_site(
+    sites: np.ndarray, points: np.ndarray, scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each point: the nearest site and its distance, with columns divided by `scale`."""
+    sites, points = (sites - sites[0]) / scale, (points - sites[0]) / scale
+    if sites.shape[1] <= _MOST_TREE_COLUMNS or not len(points):
+        workers = -1 if len(points) > 5000 else 1
+        return KDTree(sites, balanced_tree=False).query(points, workers=workers)[::-1]
+    blocks = (points[start : start + _BLOCK] for start in range(0, len(points), _BLOCK))
+    owner = np.concatenate([vq(block, sites, check_finite=False)[0] for block in blocks])
+    return owner, np.linalg.norm(points - sites[owner], axis=1)
