@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, linalg, stats
+
+import trustkit as tk
+
+RNG = np.random.default_rng(0)
+
+
+def test_the_error_has_the_documented_form():
+    std = np.ones(3000)
+    std[[41, 50, 60]] = 0
+    with pytest.raises(ValueError) as error:
+        tk.Normal(np.zeros(3000), std=std)
+    assert str(error.value).startswith(
+        "std must be positive, but 3 of 3000 values are not (first at row 41). That value is 0.0."
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: tk.Normal([0, 1]), "exactly one of"),
+        (lambda: tk.Normal([0, 1], std=1, var=1), "exactly one of"),
+        (lambda: tk.Normal([0, 1], std=[1, 1, 1]), r"shape \(2,\).*has \(3,\)"),
+        (lambda: tk.Normal([0, np.nan], std=1), "mean must be finite.*row 1.*nan_policy"),
+        (lambda: tk.Normal([0, 1], var=[1, np.inf]), "var must be finite"),
+        (lambda: tk.Normal([0, 1], std=[1, -999]), "-999.*missing"),
+        (lambda: tk.Normal([0, "n/a"], std=1), "be numbers.*'n/a'"),
+        (lambda: tk.Normal([[0, 0]], cov=[[1, 2], [2, 1]]), "positive definite"),
+        (lambda: tk.Normal([[0, 0]], cov=[[1, 0], [0.5, 1]]), "symmetric.*Cholesky"),
+        (lambda: tk.Probabilities([20, 80.5]), "2 of 2.*20.0.*divide by 100"),
+        (lambda: tk.Probabilities([-1.3, 0.2, 2.5]), "2 of 3.*-1.3.*logits"),
+        (lambda: tk.Probabilities([0.2, -999]), "-999.*missing"),
+        (lambda: tk.Probabilities([[0.2, 0.3]]), "row sums.*0.5"),
+        (lambda: tk.Probabilities([0.2], classes=["a", "a"]), "2 distinct names"),
+        (lambda: tk.Probabilities([[0.2, 0.8]], classes="ab", positive="c"), "distinct names"),
+        (lambda: tk.Probabilities(np.full((1, 101), 1 / 101)), "limit is 100 classes"),
+        (lambda: tk.Ensemble([1, 2, 3]), r"\(n, members\)"),
+        (lambda: tk.Ensemble([[1, 2], [3]]), "same number of values"),
+        (lambda: tk.Ensemble(np.sort(RNG.random((50, 4)))).split(), "every row is sorted"),
+        (lambda: tk.Interval([0, 2], [1, 1], level=0.9), "at least lower.*row 1"),
+        (lambda: tk.Interval([0], [1], level=90), "between 0 and 1"),
+        (lambda: tk.Distribution(stats.gamma([1, -1])), "be valid.*row 1"),
+        (lambda: tk.Distribution(stats.norm(0, 1)), "one value per row"),
+        (lambda: tk.nll([1.5], tk.Distribution(stats.poisson([1]))), "whole numbers"),
+        (lambda: tk.nll([-1], tk.Distribution(stats.poisson([1]))), "missing"),
+        (lambda: tk.mse(np.zeros(30), tk.Ensemble(np.ones((8, 30)))), "8 against 30.*transposed"),
+        (lambda: tk.distance(tk.Normal([0], std=1), tk.Probabilities([0.5])), "no distance"),
+    ],
+)
+def test_bad_predictions(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+def test_bare_numbers_are_not_a_prediction():
+    with pytest.raises(TypeError, match=r"tk\.Probabilities"):
+        tk.ece([0, 1], np.array([0.2, 0.7]))
+
+
+def test_a_prediction_neither_changes_nor_follows_its_input():
+    mean = np.zeros(3)
+    prediction = tk.Normal(mean, std=1)
+    mean[0] = 5
+    assert prediction.mean[0] == 0
+
+
+def test_variances_given_as_std_warn_and_right_ones_do_not(recwarn):
+    std = RNG.uniform(5, 9, 500)
+    y = RNG.normal(0, std)
+    tk.anees(y, tk.Normal(0 * y, std=std))
+    tk.anees(y, tk.Normal(0 * y, var=std**2))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="std may hold variances.*500 rows.*var="):
+        tk.anees(y, tk.Normal(0 * y, std=std**2))
+
+
+def test_distances_between_normals_equal_their_integrals():
+    a, b = stats.norm(0.3, 1.0), stats.norm(-0.5, 2.5)
+    pair = tk.Normal([0.3], std=1.0), tk.Normal([-0.5], std=2.5)
+    expected = {
+        "squared_wasserstein": integrate.quad(lambda u: (a.ppf(u) - b.ppf(u)) ** 2, 0, 1)[0],
+        "wasserstein_1": integrate.quad(lambda t: abs(a.cdf(t) - b.cdf(t)), -30, 30)[0],
+        "hellinger": np.sqrt(
+            1 - integrate.quad(lambda t: np.sqrt(a.pdf(t) * b.pdf(t)), -30, 30)[0]
+        ),
+    }
+    for metric, value in expected.items():
+        assert tk.distance(*pair, metric=metric).item() == pytest.approx(value, rel=1e-6)
+    general = tk.distance(pair[0], tk.Distribution(stats.norm([-0.5], 2.5)))
+    assert general.item() == pytest.approx(expected["squared_wasserstein"], rel=0.01)
+
+
+def test_distance_between_samples_of_unequal_size_equals_scipy():
+    a, b = RNG.normal(size=(4, 14)), RNG.gamma(2, size=(4, 6))
+    for members, (m, k) in {"all": (14, 6), "half": (7, 3)}.items():
+        found = tk.distance(tk.Ensemble(a), tk.Ensemble(b), metric="wasserstein_1", members=members)
+        np.testing.assert_allclose(found, list(map(stats.wasserstein_distance, a[:, :m], b[:, :k])))
+
+
+def test_several_outputs_equal_scipy():
+    a, b, y = np.array([[2, 0.9], [0.9, 1]]), np.array([[1, -0.3], [-0.3, 3]]), np.array([1.0, -2])
+    first, second = tk.Normal([[0, 0]], cov=a), tk.Normal([[1, 1]], cov=b)
+    bures = np.trace(a + b - 2 * linalg.sqrtm(a @ b))
+    assert tk.distance(first, second).item() == pytest.approx(2 + bures)
+    assert tk.nll([y], first) == pytest.approx(-stats.multivariate_normal(cov=a).logpdf(y))
+    assert tk.anees([y], first) == pytest.approx(y @ np.linalg.solve(a, y) / 2)
+
+
+def test_named_columns_are_matched_by_name():
+    p = pd.DataFrame({"cat": [0.7], "dog": [0.2], "eel": [0.1]})
+    assert tk.distance(
+        tk.Probabilities(p), tk.Probabilities(p.iloc[:, ::-1])
+    ).item() == pytest.approx(0)
+    mean = pd.DataFrame({"east": [1.0], "north": [9.0]})
+    assert tk.mse(mean.iloc[:, ::-1], tk.Normal(mean, std=1)) == 0
+
+
+def test_an_ensemble_of_tied_members_is_not_blamed_for_ties():
+    draws = RNG.poisson(0.5, (20_000, 5))
+    assert tk.anees(draws[:, 0], tk.Ensemble(draws[:, 1:]), rng=0) == pytest.approx(1, abs=0.04)
+
+
+def test_far_tails_keep_their_scores_and_heavy_tails_can_be_audited():
+    assert tk.anees([20.0], tk.Distribution(stats.norm([0.0]))) == pytest.approx(400)
+    cauchy = stats.cauchy(np.linspace(0, 1, 300))
+    result = tk.audit(
+        RNG.random(300), cauchy.rvs(random_state=1) + 2, tk.Distribution(cauchy), rng=0
+    )
+    assert "predicted standard deviations (too low" in result.description.values[0]
