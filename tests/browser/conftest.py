@@ -6,7 +6,14 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tools.live_jupyter import LiveNotebook, chromium, find_chromium, new_page, serve, write_notebook
+from tools.live_jupyter import (
+    LiveNotebook,
+    chromium,
+    find_chromium,
+    new_page,
+    serve,
+    write_notebook,
+)
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +56,7 @@ def jupyter(browser, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lab(request, browser, jupyter):
-    """The test module's CELLS, run in JupyterLab. Its tests share the page, which is slow to load."""
+    """The test module's CELLS, run in JupyterLab. Its tests share the page, for speed."""
     name = f"{request.path.stem}.ipynb"
     write_notebook(jupyter.folder / name, request.module.CELLS)
     with watched_page(browser) as page:

@@ -6,7 +6,8 @@ from playwright.sync_api import Locator
 
 from tools.live_jupyter import PATIENCE
 
-PLOT = "el.closest('.trustkit-figures').bokehDocument.views_manager.roots.find((v) => el.contains(v.el))"
+PLOT = """el.closest('.trustkit-figures').bokehDocument.views_manager.roots
+    .find((view) => el.contains(view.el))"""
 
 
 def figure(output: Locator, index: int = 0) -> Locator:
@@ -24,7 +25,8 @@ def point_at(figure: Locator, x: float, y: float) -> None:
     left, top = figure.evaluate(
         f"""(el, [x, y]) => {{
             const plot = {PLOT}, box = plot.canvas_view.el.getBoundingClientRect();
-            return [box.left + plot.frame.x_scale.compute(x), box.top + plot.frame.y_scale.compute(y)];
+            const {{ x_scale, y_scale }} = plot.frame;
+            return [box.left + x_scale.compute(x), box.top + y_scale.compute(y)];
         }}""",
         [x, y],
     )

@@ -84,7 +84,10 @@ def bias_map(
     chosen = choose_columns(features, features.columns.names[:2] if columns is None else columns)
     axes = [Axis.of(features.columns, j) for j in chosen]
     points = np.column_stack(
-        [axis.scatter(features.values[:, j], j, counts_too=len(axes) == 2) for axis, j in zip(axes, chosen, strict=True)]
+        [
+            axis.scatter(features.values[:, j], j, counts_too=len(axes) == 2)
+            for axis, j in zip(axes, chosen, strict=True)
+        ]
     )
     known = np.isfinite(points).all(axis=1) & np.isfinite(estimates[0])
     points, estimates = points[known], estimates[:, known]

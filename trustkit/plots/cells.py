@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -24,9 +25,14 @@ MAX_SITES = 8000  # In view. More would cover the colours.
 HATCH_SPACING = 9  # Pixels.
 VEIL_PIXELS = 640
 
-HATCH = {"hatch_pattern": "/", "hatch_color": INK, "hatch_scale": 18, "hatch_weight": 0.8}
-OUTLINE = {"line_color": INK, "line_width": 0.9}
-SELECTED = {"line_color": "#0033CC", "line_width": 2.5}
+HATCH: dict[str, Any] = {
+    "hatch_pattern": "/",
+    "hatch_color": INK,
+    "hatch_scale": 18,
+    "hatch_weight": 0.8,
+}
+OUTLINE: dict[str, Any] = {"line_color": INK, "line_width": 0.9}
+SELECTED: dict[str, Any] = {"line_color": "#0033CC", "line_width": 2.5}
 SITE = {"fill_color": "#00000066", "line_color": None}
 
 
@@ -54,8 +60,7 @@ class Cells:
         else:
             self._add_picture(plot, palette)
         self._outline, self._selected = (
-            plot.line(source=_no_path(), **look).data_source
-            for look in (OUTLINE, SELECTED)
+            plot.line(source=_no_path(), **look).data_source for look in (OUTLINE, SELECTED)
         )
 
     def _to_axes(self, points: np.ndarray) -> np.ndarray:
@@ -108,7 +113,9 @@ class Cells:
     def _add_picture(self, plot: figure, palette: Palette) -> None:
         self._picture = Picture(plot, palette, self._zoomed)
         self.renderer = self._picture.renderer
-        self._hatching = plot.line(source=_no_path(), color=INK, alpha=0.6, line_width=0.8).data_source
+        self._hatching = plot.line(
+            source=_no_path(), color=INK, alpha=0.6, line_width=0.8
+        ).data_source
         self._locate_pixels(self._picture)
 
     def _locate_pixels(self, picture: Picture) -> None:

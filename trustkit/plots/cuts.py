@@ -12,7 +12,7 @@ def tree_cuts(tree: xr.Dataset, box: np.ndarray) -> np.ndarray:
     # A node's territory is where normals @ point <= limits.
     territories = {-1: (np.vstack([np.eye(2), -np.eye(2)]), np.r_[high, -low])}
     segments = []
-    for node in np.flatnonzero(~np.isnan(cut)):
+    for node in np.flatnonzero(~np.isnan(cut)).tolist():
         above = parent[node]
         normals, limits = territories[above]
         if above >= 0:

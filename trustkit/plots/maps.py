@@ -94,9 +94,10 @@ class RegionMap:
         return [self.figure.scatter([np.nan], [np.nan], marker=marker, size=size, **look)]
 
     def _cell_keys(self, n_cells: int) -> dict[str, list[GlyphRenderer]]:
+        hatched: dict[str, Any] = {**OUTLINE, **HATCH, "hatch_scale": 9, "fill_color": None}
         rows = "rows" if n_cells <= MAX_SITES else "rows, on zooming"
         return {
-            "outliers": self._swatch(fill_color=None, **OUTLINE, **HATCH | {"hatch_scale": 9}),
+            "outliers": self._swatch(**hatched),
             "region border": self._swatch("dash", **OUTLINE),
             rows: self._swatch("dot", line_color=INK),
             "selected": self._swatch(fill_color=None, **SELECTED),

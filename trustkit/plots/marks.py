@@ -32,7 +32,8 @@ class Picture:
         names = ("shade", "unit", "x", "y", "dw", "dh")
         self.source = ColumnDataSource({name: [] for name in names})
         self.renderer = plot.image(
-"shade", source=self.source, color_mapper=palette.mapper, level="glyph")
+            "shade", source=self.source, color_mapper=palette.mapper, level="glyph"
+        )
         plot.on_event(RangesUpdate, self._zoomed)
 
     def _zoomed(self, event: RangesUpdate) -> None:

@@ -1,9 +1,11 @@
 """The look that all figures share."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from bokeh.models import GlyphRenderer, Legend, LegendItem, WheelZoomTool
+from bokeh.document import Document
+from bokeh.models import GlyphRenderer, LayoutDOM, Legend, LegendItem, WheelZoomTool
 from bokeh.plotting import figure
 
 #: Okabe and Ito's colours, which stay apart under each kind of colour blindness.
@@ -54,9 +56,10 @@ def blank(
         **defaults | options,
     )
     plot.toolbar.update(logo=None, autohide=True)
-    for wheel in plot.select(WheelZoomTool):
-        wheel.modifiers = {"ctrl": True}  # A bare wheel goes on scrolling the page.
-        plot.toolbar.active_scroll = wheel
+    for tool in plot.tools:
+        if isinstance(tool, WheelZoomTool):
+            tool.modifiers = {"ctrl": True}  # A bare wheel goes on scrolling the page.
+            plot.toolbar.active_scroll = tool
     plot.title.update(text_font_size="14px", text_color=INK)
     plot.outline_line_color = "#CCCCCC"
     plot.grid.grid_line_color = "#EEEEEE"
@@ -72,6 +75,14 @@ def blank(
             minor_tick_line_color=None,
         )
     return plot
+
+
+def document_of(figures: Iterable[LayoutDOM]) -> Document:
+    document = Document()
+    with document.models.freeze():  # Else Bokeh walks all earlier figures again for each new one.
+        for root in figures:
+            document.add_root(root)
+    return document
 
 
 def add_legend(

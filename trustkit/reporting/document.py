@@ -10,10 +10,10 @@ from pathlib import Path
 
 import jinja2
 import xarray as xr
-from bokeh.document import Document
 from bokeh.resources import Resources
 
 from trustkit.inputs.results import check_result
+from trustkit.plots.style import document_of
 from trustkit.reporting.sections import MIN_ROWS, elce_sections, scored_sections
 
 _TITLES = {
@@ -72,10 +72,7 @@ def report_html(
     """The page that `report` writes."""
     kind = check_result(result, *_TITLES)
     sections = (elce_sections if kind == "elce_test" else scored_sections)(result, columns, maps)
-    document = Document()
-    for section in sections:
-        for figure in section.figures:
-            document.add_root(figure)
+    document = document_of(figure for section in sections for figure in section.figures)
     settings = {
         str(name).replace("_", " "): coordinate.item()
         for name, coordinate in result.coords.items()

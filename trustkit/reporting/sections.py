@@ -8,7 +8,7 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from trustkit.auditing.sentences import count_rows, describe_pvalue
-from trustkit.kernels.space import stream
+from trustkit.inputs.chunks import stream
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import Evidence, gather_evidence
 from trustkit.measures.summary import MEASURES

@@ -21,9 +21,12 @@ from bokeh.core.serialization import Serializer
 from bokeh.document import Document
 from bokeh.document.events import DocumentChangedEvent, DocumentPatchedEvent
 from bokeh.embed.bundle import bundle_for_objs_and_resources
+from bokeh.model import collect_models
 from bokeh.models import Column, LayoutDOM, Plot, Row, Title
 from bokeh.resources import Resources
 from IPython.display import display
+
+from trustkit.plots.style import document_of
 
 _view_of_document: WeakValueDictionary[Document, "BokehView"] = WeakValueDictionary()
 
@@ -71,12 +74,10 @@ class BokehView(anywidget.AnyWidget):
 
     def _adopt(self, figures: Sequence[LayoutDOM]) -> Document:
         """A model has one document, so a view that showed it before keeps a still picture."""
-        document = Document()
-        for figure in figures:
-            for owner in {model.document for model in figure.references()} - {None, document}:
-                if earlier := _view_of_document.pop(owner, None):
-                    earlier._freeze()
-            document.add_root(figure)
+        for owner in {model.document for model in collect_models(*figures)} - {None}:
+            if earlier := _view_of_document.pop(owner, None):
+                earlier._freeze()
+        document = document_of(figures)
         _view_of_document[document] = self
         return document
 

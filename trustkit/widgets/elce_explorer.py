@@ -9,7 +9,8 @@ import traitlets
 import xarray as xr
 
 from trustkit.inputs.checks import require_choice
-from trustkit.kernels.space import require_bandwidths, stream
+from trustkit.inputs.chunks import stream
+from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import gather_evidence
@@ -56,7 +57,7 @@ class ElceExplorer(Explorer):
 
     @traitlets.validate("bandwidth", "strength")
     def _check_size(self, proposal: Any) -> float:
-        require_bandwidths(**{proposal["trait"].name: proposal["value"]})
+        require_bandwidth(proposal["value"], proposal["trait"].name)
         return float(proposal["value"])
 
     @traitlets.validate("aspect")

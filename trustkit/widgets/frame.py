@@ -14,6 +14,7 @@ from trustkit.inputs.features import Features
 from trustkit.plots.axes import choose_columns
 from trustkit.widgets.bridge import BokehView
 
+GIVEN = -1  # A slider's stop for a trait that is None.
 NO_COLUMN = "(none: a curve)"
 
 
@@ -89,23 +90,22 @@ class Explorer(ipywidgets.VBox):
         traitlets.link((self, name), (control, "value"))
         return control
 
-    def _slider(self, name: str, label: str, stops: Sequence[float | None]) -> ipywidgets.Widget:
+    def _slider(self, name: str, label: str, stops: Sequence[float]) -> ipywidgets.Widget:
         """A slider that mirrors a trait. A value between the stops becomes a stop for the while."""
         slider = ipywidgets.SelectionSlider(options=stops, description=label)
         slider.style.description_width = "initial"
 
         def mirror(_change: object = None) -> None:
-            value = getattr(self, name)
-            values = sorted({*stops, value}, key=lambda stop: -1 if stop is None else stop)
+            value = GIVEN if getattr(self, name) is None else getattr(self, name)
+            options = tuple((_stop_label(stop), stop) for stop in sorted({*stops, value}))
             with self._mirroring():
-                options = tuple((_stop_label(stop), stop) for stop in values)
                 if options != slider.options:
                     slider.options = options
-                slider.index = values.index(value)
+                slider.value = value
 
         def slide(change: dict[str, Any]) -> None:
             if not self._is_mirroring:
-                setattr(self, name, change["new"])
+                setattr(self, name, None if change["new"] == GIVEN else change["new"])
 
         mirror()
         self.observe(mirror, name)
@@ -123,7 +123,7 @@ class Explorer(ipywidgets.VBox):
     def _step(self) -> Iterator[None]:
         """Paint a change as one frame. Jupyter hides a callback's errors, so put them on the page.
 
-        Steps never queue up: while the kernel is busy, ipywidgets keeps only a control's last value.
+        Steps never queue: while the kernel is busy, ipywidgets keeps only a control's last value.
         """
         assert self._view is not None
         with self._view.updating(), warnings.catch_warnings(record=True) as caught:
@@ -167,8 +167,8 @@ class Explorer(ipywidgets.VBox):
         return [across, up] if len(names) > 1 else []
 
 
-def _stop_label(stop: float | None) -> str:
-    return "given" if stop is None else f"{float(f'{stop:.3g}'):g}"
+def _stop_label(stop: float) -> str:
+    return "given" if stop == GIVEN else f"{float(f'{stop:.3g}'):g}"
 
 
 def close_all(widgets: Sequence[ipywidgets.Widget]) -> None:

@@ -24,7 +24,7 @@ from trustkit.reporting.wording import headline, ranked_regions, region_sentence
 from trustkit.widgets.frame import Explorer, Outcome
 
 MAX_LISTED = 50
-MAP_SIZE = {"width": 560, "height": 540}
+MAP_SIZE: dict[str, Any] = {"width": 560, "height": 540}
 SIDE_WIDTH = 400
 
 

@@ -14,6 +14,7 @@ from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
 from trustkit.reporting.wording import counted, ranked_regions, verdict_shares
+from trustkit.widgets.frame import GIVEN
 from trustkit.widgets.region_explorer import SIDE_WIDTH, MapExplorer
 
 MIN_CELLS_STOPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500)
@@ -33,7 +34,7 @@ class VoronoiExplorer(MapExplorer):
         quantile = float(result["threshold_quantile"])
         self.quantile = None if np.isnan(quantile) else quantile
         self.min_cells, self.color = int(result["min_cells"]), "verdict_any_threshold"
-        stops = (None, *THRESHOLD_STOPS) if self.quantile is None else THRESHOLD_STOPS
+        stops = (GIVEN, *THRESHOLD_STOPS) if self.quantile is None else THRESHOLD_STOPS
         region = state.pop("region", None)
         self._start_at(
             state, ["quantile", "min_cells", "swapped", "color", "columns", "reach", "region"]

@@ -1,0 +1,72 @@
+"""Small results to draw, and ways to read a figure back."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from bokeh.models import GlyphRenderer
+
+import trustkit as tk
+
+MARKUP = "<img src=x onerror='window.hit=1'></script>"
+TEX = r"$$a$$ \(b\) @{x} $y"
+
+
+def disc(n_rows, seed=0):
+    """Three times the stated noise near (1, 1), as only the reference knows."""
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame(rng.uniform(-2, 2, (n_rows, 2)), columns=["east", "north"])
+    x.index += 1000
+    noise = np.where(np.hypot(x.east - 1, x.north - 1) < 0.8, 3, 1)
+    drift = 0.1 * np.hypot(x.east, x.north).to_numpy() * rng.uniform(0.8, 1.2, n_rows)
+    base, reference = tk.Normal(np.zeros(n_rows), std=1), tk.Normal(drift, std=noise)
+    return x, rng.normal(0, noise), base, reference
+
+
+@cache
+def voronoi(n_rows):
+    return tk.trust_regions(*disc(n_rows), rng=1)
+
+
+def mixed(n_rows=1500):
+    """Odd names, a category and a date. One category's probability is off by 0.35."""
+    rng = np.random.default_rng(2)
+    x = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 400, n_rows), "D"),
+            MARKUP: rng.choice([MARKUP, TEX, "plain"], n_rows),
+            TEX: rng.normal(size=n_rows),
+        }
+    )
+    p = rng.uniform(0.2, 0.5, n_rows)
+    return x, rng.random(n_rows) < p + 0.35 * (x[MARKUP] == MARKUP), tk.Probabilities(p)
+
+
+@cache
+def audited():
+    return tk.audit(*mixed(), n_resamples=199, rng=1)
+
+
+@cache
+def elce_tested():
+    return tk.elce_test(*disc(600)[:3], n_resamples=199, rng=1)
+
+
+def drawn(plot, glyph):
+    """The data of each renderer of a kind of glyph, in drawing order."""
+    renderers = [r for r in plot.renderers if isinstance(r, GlyphRenderer)]
+    return [r.data_source.data for r in renderers if type(r.glyph).__name__ == glyph]
+
+
+def colors(plot, shades):
+    """What the browser paints for these shades."""
+    mapper = next(m for m in plot.select({"high": 255.5}))
+    return np.array(mapper.palette)[shades]
+
+
+def legend(plot):
+    return [item.label.value for item in plot.legend[0].items if item.visible]
+
+
+def segments(line):
+    return np.stack([line["x"], line["y"]], axis=-1).reshape(-1, 3, 2)[:, :2]

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import trustkit as tk
+from tests.plots.cases import colors, drawn, elce_tested, legend, voronoi
+from trustkit.plots.shading import DIVERGING
+from trustkit.plots.style import literal
+
+
+def estimates(dim, values, **more):
+    values = np.array(values, float)
+    columns = {"bias": values, "lower": values - 0.1, "upper": values + 0.2, **more}
+    return xr.Dataset({name: (dim, column) for name, column in columns.items()})
+
+
+def test_the_cdf_is_the_share_of_cells_and_the_threshold_meets_it():
+    result = voronoi(500)
+    plot = tk.plots.distance_cdf(result)
+    cdf, marker = drawn(plot, "Step")[0], drawn(plot, "Line")[0]
+    shares = (result.cell_distance.values <= cdf["x"][5:, None]).mean(axis=1)
+    np.testing.assert_allclose(cdf["y"][5:], shares)
+    assert (marker["x"][1], marker["y"][1]) == (result.threshold, 0.5)
+
+
+def test_the_null_histogram_holds_every_resample_and_the_statistic():
+    test = elce_tested()
+    plot = tk.plots.null_histogram(test)
+    assert drawn(plot, "Quad")[0]["top"].sum() == 199
+    assert drawn(plot, "Line")[0]["x"][0] == test.statistic
+    assert plot.x_range.start < test.null_distribution.min() < test.statistic < plot.x_range.end
+
+
+def test_a_bound_has_no_histogram():
+    test = tk.elce_test([0, 1, 2], [0, 1, 1], tk.Probabilities([0.5] * 3), null="bound")
+    with pytest.raises(ValueError, match="no null distribution"):
+        tk.plots.null_histogram(test)
+
+
+def test_calibration_plots_skip_empty_bins_and_name_their_curves():
+    curve = tk.calibration_curve([0, 1, 1], tk.Probabilities([0.2, 0.2, 0.9]))
+    plot = tk.plots.calibration_plot({"before": curve, "after": curve})
+    dots = drawn(plot, "Scatter")[0]
+    assert (dots["predicted"].tolist(), dots["observed"].tolist()) == ([0.2, 0.9], [0.5, 1])
+    assert legend(plot)[:2] == ["before", "after"]
+
+
+def test_a_bias_map_is_centred_on_no_bias():
+    plot = tk.plots.bias_map([[0, 0], [1, 0], [0, 1]], estimates("sample", [-0.3, 0, 0.3]))
+    shades = drawn(plot, "Scatter")[0]["shade"]
+    assert colors(plot, shades).tolist() == [DIVERGING[0], DIVERGING[40], DIVERGING[-1]]
+
+
+def test_a_bias_curve_is_a_line_only_if_the_column_decides_the_estimate():
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    band = drawn(tk.plots.bias_map(x, estimates("sample", np.sin(x))), "VArea")[0]
+    np.testing.assert_allclose(band["y2"], np.sin(np.sort(x)) + 0.2)
+    assert not drawn(tk.plots.bias_map(x, estimates("sample", noise)), "VArea")
+
+
+def test_a_recalibrators_output_is_drawn_with_classes_and_omitted_rows():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(200, 2)), rng.choice(list("abc"), 200)
+    prediction = tk.Probabilities(np.tile([0.6, 0.2, 0.2], (200, 1)), classes=list("abc"))
+    fix = tk.LocalRecalibrator().fit(x, y, prediction)
+    x[3, 0] = np.nan
+    with pytest.warns(UserWarning, match="1 of 200"):
+        bias = fix.bias(x, prediction, nan_policy="omit")
+    plot = tk.plots.bias_map(x, bias, aspect="b")
+    np.testing.assert_array_equal(drawn(plot, "Scatter")[0]["x"], np.delete(x[:, 0], 3))
+    assert plot.right[0].title.startswith("b: ")
+    with pytest.raises(ValueError, match="aspect must be one of"):
+        tk.plots.bias_map(x, bias, aspect="spread")
+    with pytest.raises(ValueError, match="has 9 against"):
+        tk.plots.bias_map(x[:9], bias)
+
+
+def test_groups_line_up_by_name_across_series():
+    before = estimates("group", [0.1, 0.2], n_samples=[5, 6], group=["a", "b"])
+    after = estimates("group", [0.3], n_samples=[6], group=["b"])
+    plot = tk.plots.group_bias_plot({"before": before, "after": after})
+    names = plot.yaxis.formatter.args["names"]
+    found = [
+        (names[round(y)], estimate)
+        for dots in drawn(plot, "Scatter")
+        for y, estimate in zip(dots["y"], dots["estimate"], strict=True)
+    ]
+    assert found == [("a", 0.1), ("b", 0.2), ("b", 0.3)]
+
+
+@pytest.mark.parametrize("text", ["$$a$$", "$$$a$$$", r"\[a\]", r"\(a\)", "US$ 5"])
+def test_labels_keep_their_letters_but_no_tex_delimiter(text):
+    assert literal(text).replace("\u2060", "") == text
+    assert not any(delimiter in literal(text) for delimiter in ("$$", r"\[", r"\("))
