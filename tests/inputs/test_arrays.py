@@ -78,7 +78,8 @@ TABLE = pd.DataFrame({"no": 1 - np.array(P), "yes": P})
         (WORDS, tk.Probabilities(P, classes=["yes", "no"], positive="yes")),
         (WORDS, tk.Probabilities(P, positive="yes")),
         (pd.Categorical(WORDS, ["yes", "no"]), tk.Probabilities(TABLE)),
-        (WORDS, tk.Probabilities(TABLE[["yes", "no"]], positive="yes")),
+        (WORDS, tk.Probabilities(TABLE[["yes", "no"]])),
+        (Y, tk.Probabilities(pd.DataFrame({1: P, 0: TABLE.no}))),
         (WORDS, tk.Probabilities(TABLE[["yes", "no"]], classes=["no", "yes"], positive="yes")),
         (pd.get_dummies(WORDS).iloc[:, ::-1], tk.Probabilities(TABLE)),
         (pd.get_dummies(WORDS, prefix="is").iloc[:, ::-1], tk.Probabilities(TABLE)),
@@ -144,6 +145,13 @@ def test_dates_of_any_unit_and_zone_are_the_same_days():
     for form in forms:
         features = as_features(form)
         assert (features.columns.kinds, features.values.ravel().tolist()) == (("date",), [1, 4])
+
+
+def test_a_dict_of_series_keeps_and_checks_its_labels():
+    a = pd.Series([1.5, 2.5], ["u", "v"])
+    assert tk.kdtree_regions({"a": a, "b": [0, 1]})["sample"].values.tolist() == ["u", "v"]
+    with pytest.raises(ValueError, match="index of"):
+        tk.kdtree_regions({"a": a, "b": a[::-1]})
 
 
 def test_an_xarray_dataset_is_a_table():

@@ -55,6 +55,10 @@ def test_bad_predictions(make, message):
         make()
 
 
+def test_one_mean_serves_all_rows():
+    assert tk.Normal(3, std=[1, 2]).mean.tolist() == [3, 3]
+
+
 def test_bare_numbers_are_not_a_prediction():
     with pytest.raises(TypeError, match=r"tk\.Probabilities"):
         tk.ece([0, 1], np.array([0.2, 0.7]))

@@ -9,6 +9,7 @@ from trustkit.regions.phrases import describe_values, number, span
 from trustkit.regions.rules import Band, Condition, Near, OneOf, Oval, Range, Rule, Without, follows
 
 _MOST_NAMED = 3
+_PLAIN_ASPECTS = ("coverage", "class 1", "class 1.0", "class True")  # these go without saying
 
 
 def describe_place(rules: list[Rule], columns: Columns, table: np.ndarray, rows: np.ndarray) -> str:
@@ -76,7 +77,8 @@ def _compare(
     if not isinstance(prediction, Numeric):
         decimals = int(np.clip(-np.floor(np.log10(abs(effect) + 1e-12)) - 2, 0, 4))
         subject = " coverage" * (aspect.family == "coverage")
-        owner = f" for {aspect.name}" * (len(prediction.aspects) > 1)
+        is_plain = len(prediction.aspects) == 1 and aspect.name in _PLAIN_ASPECTS
+        owner = "" if is_plain else f" for {aspect.name}"
         return (
             f"predicted{subject} {predicted:.{decimals}%}, observed {observed:.{decimals}%}{owner}"
         )

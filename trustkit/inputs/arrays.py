@@ -131,6 +131,8 @@ def row_labels(arguments: Mapping[str, Any]) -> pd.Index | None:
 def _index_of(values: Any) -> pd.Index | None:
     if isinstance(values, pd.Series | pd.DataFrame):
         return _savable(values.index)
+    if isinstance(values, Mapping) and not isinstance(values, xr.Dataset):
+        return row_labels(values)
     if isinstance(values, xr.DataArray | xr.Dataset) and values.sizes:
         dim = next(iter(values.sizes))
         if dim not in values.indexes or values[dim].attrs.get("labels") == "positions":

@@ -59,9 +59,9 @@ def require_count(value: Any, name: str, *, least: int = 1) -> None:
 
 def warn(message: str) -> None:
     """Warn, pointing at the user's line rather than ours."""
-    package = str(Path(__file__).parents[1])
+    package = Path(__file__).parents[1]
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
+    while frame is not None and Path(frame.f_code.co_filename).is_relative_to(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
 

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
-from trustkit.inputs.checks import require_count
 from trustkit.inputs.chunks import stream
+from trustkit.inputs.limits import require_bins
 from trustkit.inputs.results import draw_seed
 from trustkit.measures.evidence import Evidence, equal_width_bins, gather_evidence, nees_quantile
 from trustkit.predictions import Prediction
@@ -28,7 +28,7 @@ def calibration_curve(
     >>> calibration_curve([0, 1, 1], Probabilities([0.2, 0.2, 0.9]), n_bins=2).observed.values
     array([[0.5, 1. ]])
     """
-    require_count(n_bins, "n_bins")
+    require_bins(n_bins)
     rows = check_rows(None, y, prediction, nan_policy=nan_policy)
     evidence = gather_evidence(rows.y, rows.prediction, stream(draw_seed(rng)))
     return curve_of(evidence, n_bins=n_bins)

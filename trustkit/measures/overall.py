@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.inputs.checks import require_count, require_fraction
+from trustkit.inputs.checks import require_fraction
 from trustkit.inputs.chunks import stream
+from trustkit.inputs.limits import require_bins
 from trustkit.inputs.results import draw_seed
 from trustkit.measures.evidence import (
     COVERAGE_LEVEL,
@@ -100,7 +101,7 @@ def ece(
     >>> ece([1, 0], Probabilities([0.75, 0.75]))
     0.25
     """
-    require_count(n_bins, "n_bins")
+    require_bins(n_bins)
     return _measure("ece", replace(_evidence(y, prediction, nan_policy), ece_bins=n_bins))
 
 
@@ -173,7 +174,7 @@ def _evidence(y: Any, prediction: Prediction, nan_policy: str, rng: Any = None) 
 
 
 def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
-    require_count(n_bins, "n_bins")
+    require_bins(n_bins)
     everyone = np.zeros(len(evidence.residuals), dtype=np.intp)
     found = measures_of(evidence.totals(everyone, 1), evidence.qce_levels)
     if name not in found:

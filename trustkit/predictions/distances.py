@@ -55,7 +55,8 @@ def distance(
 
 def _shared_kind(a: Prediction, b: Prediction) -> type[Prediction]:
     if isinstance(a, Numeric) and isinstance(b, Numeric):
-        if a.outputs != b.outputs:
+        is_numbered = ["y1"] in (a.outputs[:1], b.outputs[:1])
+        if len(a.outputs) != len(b.outputs) or (a.outputs != b.outputs and not is_numbered):
             raise ValueError(
                 "prediction and reference must have the same outputs, "
                 f"but have {a.outputs or 'one'} and {b.outputs or 'one'}."

@@ -80,6 +80,8 @@ class Normal(Numeric):
             )
         [(name, spread)] = given.items()
         centre = drop_single_column(as_floats(mean, "mean"))
+        if centre.ndim == 0 and name != "cov":
+            centre = np.full(drop_single_column(as_floats(spread, name)).shape, centre)
         if centre.ndim not in (1, 2):
             raise ValueError(f"mean must have shape (n,) or (n, outputs), but has {centre.shape}.")
         require_finite(centre, "mean", nan_policy)

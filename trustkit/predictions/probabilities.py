@@ -26,9 +26,10 @@ class Probabilities(Prediction):
     """The probability of each class, shape (n, classes), or of one of two, shape (n,).
 
     `classes` names the columns; a DataFrame's own columns do so too, and otherwise they are
-    0, 1, ... Of two classes the second is the positive one: a single column is its probability,
-    and bias is stated for it. `positive` names another. Rows that miss a sum of 1 by rounding are
-    rescaled. `nan_policy="omit"` lets rows be missing.
+    0, 1, ... Of two classes, bias is stated for the `positive` one. A single column is its
+    probability, and by default that is the second of `classes`; of two columns it is the one whose
+    name sorts last, as in scikit-learn. Rows that miss a sum of 1 by rounding are rescaled.
+    `nan_policy="omit"` lets rows be missing.
 
     >>> Probabilities([0.2, 0.9], classes=["dry", "rain"]).table.round(1)
     array([[0.8, 0.2],
@@ -60,6 +61,8 @@ class Probabilities(Prediction):
             require_choice(positive, "positive", names)
             if n_classes > 2:
                 raise ValueError(f"positive needs two classes, but there are {n_classes}.")
+        elif n_classes == 2 and not is_single:
+            positive = max(names, key=lambda name: (isinstance(name, str), name))
         super().__init__(
             {"p": np.where(np.isfinite(values), values.clip(0, 1), np.nan)},
             row_labels({"p": p}),

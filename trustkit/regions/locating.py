@@ -23,8 +23,8 @@ OUTSIDE = -1
 def locate(
     result: xr.Dataset,
     new_x: Any,
-    *,
     prediction: Prediction | None = None,
+    *,
     nan_policy: str = "raise",
 ) -> xr.DataArray:
     """The region of each new row, or -1 for a row unlike any that were audited.

@@ -8,8 +8,9 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.checks import require_count, require_fraction
+from trustkit.inputs.checks import require_fraction
 from trustkit.inputs.chunks import stream
+from trustkit.inputs.limits import require_bins
 from trustkit.inputs.results import check_result, draw_seed, extended, stamp
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import clustered_pvalues, widened
@@ -37,7 +38,7 @@ class Settings:
     def checked(cls, alpha: float, tolerance: Any, n_bins: int | None, rng: Any) -> "Settings":
         require_fraction(alpha, "alpha")
         if n_bins is not None:
-            require_count(n_bins, "n_bins")
+            require_bins(n_bins)
         return cls(float(alpha), as_tolerance(tolerance), n_bins or 0, draw_seed(rng))
 
     @classmethod

@@ -1,6 +1,7 @@
 """k-d trees and ball trees: partitions in any dimension that need no second model."""
 
 from collections.abc import Callable
+from itertools import repeat, takewhile
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from trustkit.inputs.checks import require_count
+from trustkit.inputs.progress import progress
 from trustkit.measures.evidence import Totals, sum_by
 from trustkit.measures.summary import measures_of
 from trustkit.regions.familiarity import landmark_variables
@@ -83,7 +85,7 @@ def _tree_regions(
     nodes: list[dict[str, Any]] = []
     sample_region, coarse_roots = np.empty(len(points), dtype=np.intp), []
     waiting = [(np.arange(len(points)), -1, -1)]  # rows, parent, root of their coarse region
-    while waiting:
+    for _ in progress(takewhile(len, repeat(waiting)), "Halving"):
         rows, parent, coarse_root = waiting.pop()
         here, number = points[rows], len(nodes)
         direction = choose_direction(here) if len(rows) > leaf_size else np.zeros(len(scale))
