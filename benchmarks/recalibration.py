@@ -1,11 +1,10 @@
-"""How well and how fast recalibration works, beside MCGrad where that is installed.
+"""How well recalibration works, beside MCGrad where that is installed.
 
-python -m benchmarks.recalibration [accuracy] [disc] [bands] [compas] [speed]
+python -m benchmarks.recalibration [accuracy] [rivals] [disc] [bands] [compas]
 """
 
 import argparse
 import logging
-import time
 from importlib.util import find_spec
 
 import numpy as np
@@ -48,17 +47,17 @@ def mcgrad_fit(x, y, p):
     return MCGradRecalibrator().fit(x, y, tk.Probabilities(p))
 
 
-def recalibrators(*, with_mcgrad=HAS_MCGRAD):
+def recalibrators():
     return {
         "Platt": tk.GlobalRecalibrator(method="platt"),
         "isotonic": tk.GlobalRecalibrator(method="isotonic"),
-        **({"MCGrad": MCGradRecalibrator()} if with_mcgrad else {}),
+        **({"MCGrad": MCGradRecalibrator()} if HAS_MCGRAD else {}),
         "ridge": tk.LocalRecalibrator(method="ridge"),
         "default": tk.LocalRecalibrator(),
     }
 
 
-def accuracy(n_runs=10):
+def accuracy(n_runs=10, methods=("Platt", "isotonic", "default")):
     """Mean squared distance to the true probability, times 10,000; 5,000 calibration rows."""
     settings = [(fault, 2) for fault in problems.FAULTS]
     settings += [(fault, 20) for fault in ("missing input", "bump", "calibrated")]
@@ -69,12 +68,18 @@ def accuracy(n_runs=10):
         distances = {"none": np.mean((fresh.prediction.p - fresh.truth) ** 2)} | {
             name: problems.squared_distance(fix.fit(*fitted[:3]), fresh)
             for name, fix in recalibrators().items()
+            if name in methods
         }
         records.append({"fault": fault, "columns": n_columns, **distances})
     return (1e4 * pd.DataFrame(records).groupby(["columns", "fault"], sort=False).mean()).round(1)
 
 
-def disc(n_runs=20):
+def rivals():
+    """The same for the slower methods, on the first two runs."""
+    return accuracy(2, ("MCGrad", "ridge", "default"))
+
+
+def disc(n_runs=10):
     """Coverage of the 95% interval on fresh rows, in percent; 3,000 calibration rows."""
     records = []
     for kind, n_columns in [*((kind, 2) for kind in problems.REGRESSIONS), ("Normal", 20)]:
@@ -96,7 +101,7 @@ def disc(n_runs=20):
     return (100 * summary).round(1)
 
 
-def bands(n_runs=20):
+def bands(n_runs=10):
     """How often the 95% band holds the true bias: of a row, and of a ninth of the plane."""
     records = []
     for fault, run in ((fault, run) for fault in problems.FAULTS for run in range(n_runs)):
@@ -117,7 +122,7 @@ def bands(n_runs=20):
     return pd.DataFrame(records).groupby("fault", sort=False).mean().round(3)
 
 
-def compas(n_runs=10):
+def compas(n_runs=3):
     """A random forest on COMPAS, recalibrated on race, age and sex: scores on the test third."""
     people, records = tk.datasets.compas(), []
     inputs = pd.get_dummies(people.drop(columns=["two_year_recid", "decile_score", "race"]))
@@ -137,27 +142,8 @@ def compas(n_runs=10):
     return table.groupby("method", sort=False).mean().round(4)
 
 
-def speed():
-    """Seconds to fit, tuning included, on the bump; the best of three up to 100,000 rows."""
-    rng, records = np.random.default_rng(4), []
-    for n, n_columns in [(5000, 2), (5000, 20), (100_000, 2), (100_000, 20), (1_000_000, 2)]:
-        sample, record = problems.classification("bump", n, rng, n_columns), {}
-        fixes = recalibrators(with_mcgrad=HAS_MCGRAD and n <= 100_000)
-        for name in {"default", "MCGrad"} & set(fixes):
-            times = [_seconds(fixes[name], sample) for _ in range(3 if n <= 100_000 else 1)]
-            record[name] = min(times)
-        records.append({"rows": n, "columns": n_columns, **record})
-    return pd.DataFrame(records).set_index(["rows", "columns"]).round(2)
-
-
-def _seconds(fix, sample):
-    start = time.perf_counter()
-    fix.fit(*sample[:3])
-    return time.perf_counter() - start
-
-
 def main():
-    studies = {study.__name__: study for study in (accuracy, disc, bands, compas, speed)}
+    studies = {study.__name__: study for study in (accuracy, rivals, disc, bands, compas)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies), help=", ".join(studies))
     for name in parser.parse_args().studies:

@@ -37,8 +37,8 @@ class LocalRecalibrator(Recalibrator):
     >>> x = rng.normal(size=(4000, 2))
     >>> y = rng.random(4000) < expit(x[:, 0] + x[:, 1])
     >>> fix = LocalRecalibrator().fit(x, y, Probabilities(expit(x[:, 0])))
-    >>> fix.recalibrate([[0, 1], [0, -1]], Probabilities([0.5, 0.5])).p.round(1)
-    array([0.7, 0.3])
+    >>> fix.recalibrate([[0, 1.4], [0, -1.4]], Probabilities([0.5, 0.5])).p.round(1)
+    array([0.8, 0.2])
     """
 
     def __init__(

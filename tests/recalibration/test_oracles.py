@@ -1,0 +1,122 @@
+"""The fast formulas against scikit-learn, SciPy and plain dense algebra."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, special, stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.kernel_ridge import KernelRidge
+
+import trustkit as tk
+from trustkit.inputs.chunks import stream
+from trustkit.predictions.rows import check_rows
+from trustkit.predictions.warping import family_named
+from trustkit.recalibration.newton import evidence
+from trustkit.recalibration.steering import BiasSteering
+
+
+def table_and_points(n, rng):
+    x = pd.DataFrame(
+        {"a": rng.normal(50, 9, n), "b": rng.normal(size=n), "c": rng.choice([*"pqr"], n)}
+    )
+    numbers = stats.zscore(x[["a", "b"]].to_numpy())
+    return x, np.hstack([numbers, pd.get_dummies(x.c)])
+
+
+@pytest.mark.parametrize(("exact_rows", "tolerance"), [(5000, 1e-9), (599, 1e-3)])
+def test_ridge_is_kernel_ridge(exact_rows, tolerance, monkeypatch):
+    monkeypatch.setattr("trustkit.recalibration.ridge.EXACT_ROWS", exact_rows)
+    rng = np.random.default_rng(0)
+    x, points = table_and_points(600, rng)
+    p = special.expit(4 * points[:, 0])
+    y, stated = rng.random(600) < special.expit(points[:, 1]), tk.Probabilities(p)
+    fix = tk.LocalRecalibrator(method="ridge", bandwidth=0.8, strength=3).fit(x, y, stated)
+    fix = tk.LocalRecalibrator.from_dataset(fix.to_dataset())
+    oracle = (
+        KernelRidge(alpha=3, kernel="rbf", gamma=0.5 / 0.8**2).fit(points, y - p).predict(points)
+    )
+    np.testing.assert_allclose(fix.bias(x, stated).bias, oracle, atol=tolerance)
+    assert (p + oracle > 1).any()
+    np.testing.assert_allclose(
+        fix.recalibrate(x, stated).p, (p + oracle).clip(0, 1), atol=tolerance
+    )
+    by_group = pd.Series(oracle).groupby(x.c).mean()
+    np.testing.assert_allclose(fix.group_bias(x, stated, x.c).bias, by_group, atol=tolerance)
+
+
+def test_ridge_moves_the_mean_of_a_normal_and_leaves_its_spread():
+    rng = np.random.default_rng(0)
+    x, points = table_and_points(200, rng)
+    y, stated = rng.normal(points[:, 1]), tk.Normal(np.zeros(200), var=rng.uniform(1, 2, 200))
+    repaired = tk.LocalRecalibrator(method="ridge").fit(x, y, stated).recalibrate(x, stated)
+    oracle = KernelRidge(kernel="rbf", gamma=0.5).fit(points, y).predict(points)
+    np.testing.assert_allclose(repaired.mean, oracle)
+    np.testing.assert_array_equal(repaired.std, stated.std)
+
+
+def test_evidence_is_the_ratio_of_two_normal_densities():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(30, 4))
+    y = features @ rng.normal(size=4) + rng.normal(size=30)
+    gain, variance, mean = evidence(y @ features, features.T @ features)
+
+    def log_density(v):
+        return stats.multivariate_normal(cov=np.eye(30) + v * features @ features.T).logpdf(y)
+
+    assert gain == pytest.approx(log_density(variance) - log_density(0))
+    assert log_density(variance) > max(log_density(variance / 2), log_density(variance * 2))
+    np.testing.assert_allclose(y @ features, (features.T @ features + np.eye(4) / variance) @ mean)
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"], ["c", "b"]])
+def test_steering_is_a_gaussian_process_on_the_rows_moved_to_their_cells(columns):
+    rng = np.random.default_rng(0)
+    x, points = table_and_points(400, rng)
+    y = rng.random(400) < special.expit(points.sum(axis=1))
+    steering = BiasSteering(check_rows(x, y, tk.Probabilities(np.full(400, 0.5))), columns, seed=1)
+    view = steering.at(bandwidth=0.9, strength=4)
+
+    cells, snapped = [], []
+    for name, axis in zip(columns, steering.axes, strict=True):
+        values = pd.Categorical(x.c).codes if name == "c" else x[name].to_numpy()
+        cells.append(np.abs(values[:, None] - axis).argmin(axis=1))
+        snapped.append(points[:, 2:] if name == "c" else axis[cells[-1], None] / values.std())
+    snapped, errors = np.hstack(snapped), y - 0.5
+    fitted, held_out = np.split(stream(1).permutation(400), 2)
+    process = GaussianProcessRegressor(RBF(0.9), alpha=4, optimizer=None)
+    mean, std = process.fit(snapped[fitted], errors[fitted]).predict(snapped, return_std=True)
+    np.testing.assert_allclose(view.bias[0][*cells], mean, atol=1e-3)
+    np.testing.assert_allclose(view.margin[0][*cells], 1.96 * 0.5 * std / np.sqrt(4), atol=1e-3)
+    assert view.error_after[0] == pytest.approx(np.mean((errors - mean)[held_out] ** 2), abs=1e-4)
+    np.testing.assert_allclose(view.after.p, (0.5 + mean[held_out]).clip(0, 1), atol=1e-3)
+
+
+def test_a_warped_normal_is_a_normal():
+    warped, oracle = family_named("warped_norm")(0.5, 2, loc=1, scale=3), stats.norm(2.5, 6)
+    y = np.array([-20, 0, 3, 30])
+    for method in ("cdf", "sf", "logpdf"):
+        np.testing.assert_allclose(getattr(warped, method)(y), getattr(oracle, method)(y))
+    np.testing.assert_allclose(warped.ppf([0.01, 0.7]), oracle.ppf([0.01, 0.7]))
+    np.testing.assert_allclose(warped.stats(), oracle.stats(), rtol=1e-3)
+
+
+def test_a_warped_density_has_the_moments_that_it_states():
+    warped = family_named("warped_gamma")(2, 0.4, 1.3, scale=2)
+    moments = [integrate.quad(lambda y, k=k: y**k * warped.pdf(y), 0, 300)[0] for k in range(3)]
+    expected = [1, warped.mean(), warped.var() + warped.mean() ** 2]
+    np.testing.assert_allclose(moments, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rate", [0.05, 3, 2000])
+def test_warped_counts_have_the_moments_that_they_state(rate):
+    warped, counts = family_named("warped_poisson")(rate, -0.3, 1.5), np.arange(3000)
+    masses = warped.pmf(counts)
+    np.testing.assert_allclose(masses.cumsum(), warped.cdf(counts), atol=1e-9)
+    assert warped.mean() == pytest.approx(masses @ counts, rel=1e-4)
+    assert warped.var() == pytest.approx(masses @ (counts - masses @ counts) ** 2, rel=0.01)
+    assert warped.ppf(0.9) == counts[masses.cumsum() >= 0.9][0]
+
+
+def test_no_mean_is_made_up_for_heavy_tails():
+    assert np.isnan(family_named("warped_cauchy")(0.1, 1).mean())
