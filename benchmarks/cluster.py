@@ -5,7 +5,6 @@ python -m benchmarks.cluster [--rows N] [--resamples N]
 
 import argparse
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -19,6 +18,7 @@ from distributed import Client, LocalCluster
 from scipy.special import expit
 
 import trustkit as tk
+from benchmarks.memory import peak_megabytes
 
 CHUNK_ROWS = 250_000
 
@@ -31,11 +31,6 @@ def make_chunk(number: int, n_rows: int = CHUNK_ROWS) -> pd.DataFrame:
     truth = expit(x1 + 0.1 * x2 + 0.5 * (site == 7))
     columns = {"x1": x1, "x2": x2, "site": site, "p": expit(x1), "y": rng.random(n_rows) < truth}
     return pd.DataFrame(columns)
-
-
-def peak_megabytes() -> float:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def jobs(frame: dd.DataFrame, n_resamples: int) -> dict[str, Callable[[], str]]:

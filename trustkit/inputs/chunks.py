@@ -17,6 +17,7 @@ from trustkit.inputs.progress import progress
 
 Sums = tuple[np.ndarray, ...]
 _FAN_IN = 4
+_PROGRESS_STEPS = 8
 _FEWEST_THREADED = 6  # tasks
 _MOST_THREADS = 4  # each holds a piece's matrices
 
@@ -145,7 +146,7 @@ def add_up_delayed(parts: Sequence[Any], description: str) -> Sums | None:
     return add_up(results_of(parts, description))
 
 
-def results_of(tasks: Sequence[Any], description: str) -> Iterable[Any]:
+def results_of(tasks: Sequence[Any], description: str) -> Iterator[Any]:
     """Run delayed tasks all at once on the current scheduler, and yield their results in order."""
     import dask
     from tqdm import tqdm
@@ -154,7 +155,9 @@ def results_of(tasks: Sequence[Any], description: str) -> Iterable[Any]:
     # Local schedulers work inside `persist`; a cluster returns at once and works meanwhile.
     with TqdmCallback(tqdm_class=tqdm, desc=description, delay=2, leave=False):
         started = dask.persist(*tasks)
-    return (task.compute() for task in progress(started, description))
+    step = -(-len(started) // _PROGRESS_STEPS)
+    for first in progress(range(0, len(started), step), description):
+        yield from dask.compute(*started[first : first + step])
 
 
 def delay(function: Callable[..., Any]) -> Callable[..., Any]:
