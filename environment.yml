@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python>=3.11
+  - python=3.13  # Binder reads only an exact version, and would otherwise start from 3.10.
   - pip
   - anywidget>=0.9.18
   - bokeh>=3.9

@@ -4,6 +4,7 @@ import tomllib
 
 import yaml
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from tests.repository import ROOT
 
@@ -17,8 +18,9 @@ def floors(requirements):
 
 def test_the_conda_environment_holds_the_library_and_the_lab_extra():
     wanted = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["lab"]]
-    python = "python" + PROJECT["requires-python"]
-    assert floors(ENVIRONMENT["dependencies"]) == floors([*wanted, python, "pip"])
+    python, *packages = ENVIRONMENT["dependencies"]
+    assert floors(packages) == floors([*wanted, "pip"])
+    assert python.removeprefix("python=") in SpecifierSet(PROJECT["requires-python"])
 
 
 def test_binder_builds_the_same_environment():
