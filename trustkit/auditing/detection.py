@@ -81,7 +81,7 @@ class Detector:
         coarse = Piece(seed.rule, seed.aspect, seed.sign, seed.score, found_at)
         outliner = self._outliner(seed.aspect, seed.sign, free, tallies, columns)
         alike = [s.rule for s in seeds if (s.aspect, s.sign) == (seed.aspect, seed.sign)]
-        rule = outliner.outline(alike, seed.score)
+        rule = outliner.outline(alike, found_at)
         fine = self._piece(rule, seed.aspect, seed.sign, outliner.score(rule), found_at)
         significant = (piece for piece in (fine, coarse) if piece.pvalue <= self.alpha)
         return next(significant, None), min(fine.pvalue, found_at)

@@ -17,7 +17,7 @@ from trustkit.auditing.space import Space
 from trustkit.regions.rules import Rule, columns_of
 
 MOST_CONDITIONS = 3
-_PROMISING = -4.0  # below this score no oval or band would become significant
+_PROMISING_SCORE, _PROMISING_PVALUE = -2.0, 0.25  # with less, ovals and bands are not worth a try
 
 
 def rule_cost(rule: Rule, n_aspects: int) -> float:
@@ -46,10 +46,10 @@ class Outliner:
         tally = self._tallies @ (self._free & self._space.rows_of(rule))
         return float(self._fault.strength(tally)) - rule_cost(rule, self._n_aspects)
 
-    def outline(self, seeds: list[Rule], seed_score: float) -> Rule:
+    def outline(self, seeds: list[Rule], seed_pvalue: float) -> Rule:
         boxes = [self._polish(start) for start in (seeds[0], ())]
         box = max(boxes, key=self.score)
-        if max(self.score(box), seed_score) < _PROMISING:
+        if self.score(box) < _PROMISING_SCORE and seed_pvalue > _PROMISING_PVALUE:
             return box
         pairs: dict[tuple[int, int], Rule] = {}
         for rule in (box, *seeds):
