@@ -105,9 +105,9 @@ def test_an_error_of_a_real_slider_move_shows_on_the_page(lab):
 def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(lab):
     output = lab.output(AUDIT)
     before = picture(figure(output))
-    output.get_by_role("radio").first.press("ArrowDown")
+    output.get_by_role("button", name="Next worst region").press("Enter")
     eventually(lambda: picture(figure(output)) != before)
-    assert value(lab, "audit.region") == 0
+    expect(output.get_by_role("radio").nth(1)).to_be_checked()
     sentence = value(lab, "audit.result.description.values[0]")
     assert MARKUP in sentence
     expect(output).to_contain_text(f"Selected: {sentence}")
@@ -121,6 +121,8 @@ def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(lab):
     )
     assert (typeset, lab.page.evaluate("window.hit")) == (False, None)
     expect(output.locator("img, mjx-container")).to_have_count(0)
+    output.get_by_role("radio").first.click()
+    eventually(lambda: value(lab, "audit.region") is None)
 
 
 def test_nothing_is_cut_off_in_a_narrow_window(lab):

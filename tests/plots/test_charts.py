@@ -45,6 +45,14 @@ def test_calibration_plots_skip_empty_bins_and_name_their_curves():
     assert legend(plot)[:2] == ["before", "after"]
 
 
+def test_bins_of_few_rows_are_faint_and_not_joined():
+    p = [0.15] * 10 + [0.55] * 9 + [0.85] * 10
+    plot = tk.plots.calibration_plot(tk.calibration_curve([1] * 29, tk.Probabilities(p)))
+    assert drawn(plot, "Line")[1]["x"] == pytest.approx([0.15, 0.85])
+    assert (drawn(plot, "Scatter")[0]["alpha"] < 1).tolist() == [False, True, False]
+    assert legend(plot)[-1] == "under 10 rows"
+
+
 def test_a_bias_map_is_centred_on_no_bias():
     plot = tk.plots.bias_map([[0, 0], [1, 0], [0, 1]], estimates("sample", [-0.3, 0, 0.3]))
     shades = drawn(plot, "Scatter")[0]["shade"]

@@ -95,7 +95,6 @@ def test_rows_of_an_audit_lie_at_their_dates_and_categories():
     np.testing.assert_array_equal(np.round(dots["y"]), x[:, 1])
     verdicts = result.verdict.values[result.sample_region.values[dots["unit"]]]
     assert colors(plot, dots["shade"]).tolist() == [VERDICT_COLORS[v] for v in verdicts]
-    assert verdicts[-1] == "miscalibrated"  # On top.
     assert type(plot.xaxis[0]).__name__ == "DatetimeAxis"
     assert plot.yaxis.formatter.args["names"][0] == TEX
 
@@ -105,6 +104,15 @@ def test_an_audit_is_drawn_over_the_columns_of_its_findings():
     x = x.assign(idle=np.random.default_rng(5).normal(size=1500))[["idle", "east", "north"]]
     plot = tk.plots.region_map(tk.audit(x, y, base, n_resamples=99, rng=1))
     assert (plot.xaxis.axis_label, plot.yaxis.axis_label) == ("east", "north")
+
+
+@pytest.mark.parametrize(("n_faulty", "on_top"), [(40, 40), (500, 20)])
+def test_faulty_rows_lie_on_top_only_while_they_are_few(n_faulty, on_top):
+    is_faulty = np.arange(1000) >= 1000 - n_faulty
+    y = is_faulty | (np.arange(1000) % 2 == 0)
+    scored = tk.score_regions(tk.group_regions(is_faulty), y, tk.Probabilities([0.5] * 1000))
+    last = drawn(tk.plots.region_map(scored), "Scatter")[0]["unit"][-40:]
+    assert abs(is_faulty[last].sum() - on_top) < 10
 
 
 def test_many_rows_become_an_image_of_dots(monkeypatch):

@@ -5,13 +5,14 @@ from html import escape
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from bokeh.document import Document
 from bokeh.models import ColumnDataSource
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, audited, disc, elce_tested, voronoi
+from tests.plots.cases import MARKUP, audited, disc, elce_tested, mixed, voronoi
 from trustkit.reporting import report_html
 
 
@@ -49,6 +50,7 @@ def test_a_tests_report_gives_its_verdict_either_way():
     assert "is not locally calibrated (p = 0.005, 600 rows)" in report_html(elce_tested())
     sound = tk.elce_test([0, 1, 2, 3], [0, 1, 1, 0], tk.Probabilities([0.5] * 4), null="bound")
     assert "found no local miscalibration" in report_html(sound)
+    assert tk.describe(sound).splitlines()[1].startswith("That is no proof of calibration")
 
 
 def test_a_report_holds_only_the_columns_that_it_draws_and_in_no_order():
@@ -74,6 +76,26 @@ def test_small_groups_are_counted_but_not_described():
     text = prose(report_html(scored, maps=False))
     assert "1 miscalibrated region of fewer than 10 rows" in text
     assert ("crowd" in text, "loner" in text, "987" in text) == (True, False, False)
+
+
+def test_findings_measured_again_are_reported_and_explored():
+    x, y, prediction = mixed(600)
+    again = tk.remeasure(audited(), x, y, prediction)
+    assert "Miscalibrated: 1 of" in prose(report_html(again))
+    assert len(tk.explore(again, region=0).selection) == again.n_samples[0]
+
+
+def test_results_from_dask_are_reported_without_rows():
+    dd = pytest.importorskip("dask.dataframe")
+    table = pd.DataFrame({"site": ["a", "b"] * 50, "x": np.linspace(0, 1, 100), "y": 1, "p": 0.5})
+    table = dd.from_pandas(table, npartitions=2)
+    scored = tk.score_regions(tk.group_regions(table.site), table.y, tk.Probabilities(table.p))
+    tested = tk.elce_test(table[["x"]], table.y, tk.Probabilities(table.p), n_resamples=99)
+    assert "Miscalibrated: 2 of 2 regions" in report_html(scored)
+    assert "is not locally calibrated" in report_html(tested)
+    for result in (scored, tested):
+        with pytest.raises(ValueError, match="Dask"):
+            tk.explore(result)
 
 
 def test_a_failed_write_leaves_the_older_file(tmp_path, monkeypatch):

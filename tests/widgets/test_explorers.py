@@ -171,7 +171,7 @@ def test_only_the_sliders_move_the_picture():
     explorer = tk.explore(tk.elce_test(x, y, members, n_resamples=19))
     pictures = []
     for explorer.strength in (1.0, 100.0, 1.0):
-        after = drawn(explorer._marginal.figure, "Scatter")[1]["observed"]
+        after = drawn(explorer._marginal.figure, "Scatter")[2]["observed"]
         pictures.append([*after, *drawn(explorer._local.figure, "Scatter")[1]["after"]])
     assert pictures[0] == pictures[2] != pictures[1]
 

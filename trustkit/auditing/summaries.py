@@ -1,4 +1,4 @@
-"""A scored result in plain words."""
+"""A result in plain words."""
 
 import numpy as np
 import xarray as xr
@@ -9,10 +9,13 @@ from trustkit.measures.verdicts import VERDICTS
 from trustkit.predictions.rows import Rows
 
 _MOST_LISTED = 10
+_ELCE_LEVEL = 0.05
 
 
 def describe(result: xr.Dataset) -> str:
     """The verdict of an audit or any scored partition, and a sentence for each faulty region.
+
+    For an ELCE test it is the verdict at level 0.05.
 
     >>> from trustkit import Probabilities, group_regions, score_regions
     >>> groups = group_regions(["a"] * 20 + ["b"] * 20)
@@ -20,44 +23,89 @@ def describe(result: xr.Dataset) -> str:
     Of 40 rows, 0% are trusted, 50% inconclusive and 50% miscalibrated.
     - a (20 rows): predicted 50%, observed 100% (too low, p < 0.001)
     """
-    is_audit = check_result(result, "scored", "audit") == "audit"
-    verdict, sizes = result["verdict"].values, result["n_samples"].values
-    trusted, inconclusive, faulty = (
-        _percent(sizes[verdict == v].sum() / sizes.sum()) for v in VERDICTS
-    )
-    lines = [
-        f"Of {count_rows(sizes.sum())}, {trusted} are trusted, {inconclusive} inconclusive "
-        f"and {faulty} miscalibrated."
-    ]
-    if "is_finding" in result:
-        lines += [f"- {text}" for text in result["description"].values[result["is_finding"].values]]
-    if not is_audit:
-        lines += _faulty_regions(result)
-    lines += _audit_notes(result) if is_audit else []
+    if check_result(result, "scored", "audit", "elce_test") == "elce_test":
+        return "\n".join([headline(result), *notes(result)])
+    ranked = ranked_regions(result)
+    n_findings = int(result["is_finding"].sum()) if "is_finding" in result else 0
+    others = ranked[n_findings:][result["verdict"].values[ranked[n_findings:]] == "miscalibrated"]
+    listed = [*ranked[:n_findings], *others[:_MOST_LISTED]]
+    lines = [f"- {region_sentence(result, region)}" for region in listed]
+    if len(others) > _MOST_LISTED:
+        lines.append(f"- and {len(others) - _MOST_LISTED} more")
+    return "\n".join([verdict_shares(result), *lines, *notes(result)])
+
+
+def notes(result: xr.Dataset) -> list[str]:
+    """What a reader should know besides the verdict."""
+    lines, kind = [], result.attrs["trustkit_result"]
+    if kind == "audit":
+        lines += _audit_notes(result)
+    elif kind == "elce_test" and result["pvalue"] <= _ELCE_LEVEL:
+        lines.append("The test does not say how much that matters, or where: tk.audit does.")
+    elif kind == "elce_test":
+        lines.append("That is no proof of calibration: a fault may be too small to show here.")
     if n_impossible := int(result["n_impossible"].sum()):
         lines.append(f"In {count_rows(n_impossible)} the outcome had been given probability 0.")
     if n_omitted := int(result["n_omitted"]):
         lines.append(f"Left out for missing values: {count_rows(n_omitted)}.")
     if "sample_cluster" in result:
         lines.append("The p-values allow for clusters, and are approximate.")
-    return "\n".join(lines)
+    return lines
 
 
-def _faulty_regions(result: xr.Dataset) -> list[str]:
-    """The miscalibrated regions that are not findings, most significant first."""
-    is_listed = result["verdict"].values == "miscalibrated"
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def verdict_shares(result: xr.Dataset, verdict: str = "verdict") -> str:
+    verdicts, sizes = result.variables[verdict].values, result.variables["n_samples"].values
+    shares = [_percent(sizes[verdicts == name].sum() / sizes.sum()) for name in VERDICTS]
+    return "Of {}, {} are trusted, {} inconclusive and {} miscalibrated.".format(
+        count_rows(sizes.sum()), *shares
+    )
+
+
+def headline(result: xr.Dataset) -> str:
+    if result.attrs["trustkit_result"] == "elce_test":
+        pvalue, size = float(result["pvalue"]), count_rows(int(result["n_rows"]))
+        if pvalue <= _ELCE_LEVEL:
+            return f"The model is not locally calibrated ({describe_pvalue(pvalue)}, {size})."
+        return f"The test found no local miscalibration ({describe_pvalue(pvalue)}, {size})."
+    if result.attrs["trustkit_result"] != "audit":
+        n_faulty = int((result["verdict"] == "miscalibrated").sum())
+        regions = counted(result.sizes["region"], "region")
+        return f"Miscalibrated: {n_faulty:,} of {regions}. {verdict_shares(result)}"
+    n_findings = int(result["is_finding"].sum())
+    overall = describe_pvalue(float(result["overall_pvalue"]))
+    findings = counted(n_findings, "finding") if n_findings else "No finding"
+    return f"{findings} (overall {overall}). {verdict_shares(result)}"
+
+
+def ranked_regions(result: xr.Dataset) -> np.ndarray:
+    """Findings in their own order; then the miscalibrated, the inconclusive and the trusted."""
+    verdict = result["verdict"].values
+    keys = [-result["n_samples"].values, result["pvalue"].values]
+    keys += [verdict == "trusted", verdict != "miscalibrated"]
     if "is_finding" in result:
-        is_listed &= ~result["is_finding"].values
-    faulty = np.flatnonzero(is_listed)
-    faulty = faulty[
-        np.lexsort((-result["n_samples"].values[faulty], result["pvalue"].values[faulty]))
-    ]
-    lines = [f"- {_region_sentence(result, k)}" for k in faulty[:_MOST_LISTED]]
-    n_more = len(faulty) - _MOST_LISTED
-    return lines + [f"- and {n_more} more"] * (n_more > 0)
+        keys.append(np.where(result["is_finding"].values, result["region"].values, len(verdict)))
+    return np.lexsort(keys)
 
 
-def _region_sentence(result: xr.Dataset, k: int) -> str:
+def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -> str:
+    variables = result.variables
+    if "is_finding" in variables and variables["is_finding"].values[region]:
+        return str(variables["description"].values[region])
+    if variables[verdict].values[region] == "miscalibrated":
+        if verdict == "verdict":
+            return _fault_sentence(result, region)
+        pvalue = describe_pvalue(variables["pvalue_any_threshold"].values[region])
+        return f"{_fault_sentence(result, region)}; over all thresholds, {pvalue}"
+    place = variables["place" if "place" in variables else "description"].values[region]
+    size = count_rows(variables["n_samples"].values[region])
+    return f"{place} ({size}): {variables[verdict].values[region]}"
+
+
+def _fault_sentence(result: xr.Dataset, k: int) -> str:
     place, pvalue = result.get("place", result["description"]).values[k], result["pvalue"].values[k]
     check = int(result["raw_pvalue"].values[k].argmin())
     effect = result["effect"].values[k, check]
@@ -81,18 +129,18 @@ def _region_sentence(result: xr.Dataset, k: int) -> str:
 def _audit_notes(result: xr.Dataset) -> list[str]:
     overall = describe_pvalue(float(result["overall_pvalue"]))
     if result["is_finding"].any():
-        notes = ["Effects found by a search run high: tk.remeasure checks them on fresh rows."]
+        lines = ["Effects found by a search run high: tk.remeasure checks them on fresh rows."]
     elif result["overall_pvalue"] <= result["alpha"]:
-        notes = [f"The model is not exactly calibrated ({overall}), but no place stands out."]
+        lines = [f"The model is not exactly calibrated ({overall}), but no place stands out."]
     else:
-        notes = [f"The search found no fault ({overall})."]
+        lines = [f"The search found no fault ({overall})."]
     if not result["is_complete"]:
-        notes.append("There are more faults than the search could list: raise max_findings.")
+        lines.append("There are more faults than the search could list: raise max_findings.")
     elif not np.isin(result["verdict"].values, ("trusted", "miscalibrated")).any():
-        notes.append(
+        lines.append(
             "That is no proof of calibration: these rows cannot rule out a fault that matters."
         )
-    return notes
+    return lines
 
 
 def _percent(share: float) -> str:

@@ -10,6 +10,8 @@ from bokeh.plotting import figure
 
 from trustkit.plots.style import COLORS, MUTED, add_legend, blank
 
+MIN_JOINED = 10
+_FAINT = 0.25
 _MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex", "star")
 _VARIABLES = ("predicted", "observed", "lower", "upper", "n_samples")
 
@@ -31,21 +33,26 @@ class CalibrationPlot:
         )
         ideal = plot.line([0, 1], [0, 1], color=MUTED, line_dash="dashed")
         self._sources = {name: ColumnDataSource(data) for name, data in _columns(curves).items()}
+        self._joined = {
+            name: ColumnDataSource(_joined(s.data)) for name, s in self._sources.items()
+        }
         entries, dots = {}, []
         looks = zip(self._sources.items(), cycle(COLORS), cycle(_MARKERS), strict=False)
         for (name, source), color, marker in looks:
-            plot.segment("predicted", "lower", "predicted", "upper", source=source, color=color)
-            line = plot.line("predicted", "observed", source=source, color=color, line_width=2)
-            dots.append(
-                plot.scatter(
-                    "predicted", "observed", source=source, color=color, marker=marker, size=7
-                )
-            )
-            entries[name] = [line, dots[-1]]
+            look = {"source": source, "color": color, "alpha": "alpha"}
+            plot.segment("predicted", "lower", "predicted", "upper", **look)
+            line = plot.line(source=self._joined[name], color=color, line_width=2)
+            dots.append(plot.scatter("predicted", "observed", marker=marker, size=7, **look))
+            # A legend would copy the look of the first dot, which may be faint.
+            entries[name] = [line, plot.scatter([np.nan], [np.nan], marker=marker, color=color)]
         bar = plot.line([np.nan], [np.nan], color=MUTED)
+        faint = plot.scatter([np.nan], [np.nan], color=MUTED, alpha=_FAINT)
         entries |= {"calibrated": [ideal], "bars: 95% intervals": [bar]}
+        entries[f"under {MIN_JOINED} rows"] = [faint]
         per_row = int(width // (6 * max(map(len, entries)) + 25))
-        add_legend(plot, entries, columns=max(1, min(per_row, len(entries))))
+        legend = add_legend(plot, entries, columns=max(1, min(per_row, len(entries))))
+        self._faint_item = legend.items[-1]
+        self._explain_faint_dots()
         tooltips = [("predicted", "@predicted{0.0%}"), ("observed", "@observed{0.0%}")]
         tooltips.append(("rows", "@n_samples{0,0}"))
         plot.add_tools(HoverTool(renderers=dots, tooltips=tooltips, visible=False))
@@ -53,7 +60,20 @@ class CalibrationPlot:
     def show(self, curves: Curves) -> None:
         columns = _columns(curves)
         for name, source in self._sources.items():
-            source.data.update(columns.get(name) or {key: np.empty(0) for key in _VARIABLES})
+            data = columns.get(name) or {key: np.empty(0) for key in source.data}
+            source.data.update(data)
+            self._joined[name].data.update(_joined(data))
+        self._explain_faint_dots()
+
+    def _explain_faint_dots(self) -> None:
+        counts = np.concatenate([source.data["n_samples"] for source in self._sources.values()])
+        self._faint_item.visible = bool((counts < MIN_JOINED).any())
+
+
+def _joined(points: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The points that a line goes through. Those of few rows would only make it zigzag."""
+    is_solid = points["n_samples"] >= MIN_JOINED
+    return {"x": points["predicted"][is_solid], "y": points["observed"][is_solid]}
 
 
 def _columns(curves: Curves) -> dict[str, dict[str, np.ndarray]]:
@@ -68,6 +88,7 @@ def _columns(curves: Curves) -> dict[str, dict[str, np.ndarray]]:
             label = f"{prefix}: {name}" if prefix and len(names) > 1 else str(prefix or name)
             filled = values["n_samples"][row] > 0
             columns[label] = {key: table[row, filled] for key, table in values.items()}
+            columns[label]["alpha"] = np.where(columns[label]["n_samples"] < MIN_JOINED, _FAINT, 1)
     return columns
 
 
@@ -76,7 +97,8 @@ def calibration_plot(
 ) -> figure:
     """Draw the result of ``tk.calibration_curve``, or a dict that names several of them.
 
-    A calibrated model's points lie on the diagonal, to within their intervals.
+    A calibrated model's points lie on the diagonal, to within their intervals. Points of fewer
+    than 10 rows are faint, and are not joined.
 
     >>> import trustkit as tk
     >>> curve = tk.calibration_curve([0, 1, 1], tk.Probabilities([0.2, 0.2, 0.9]))

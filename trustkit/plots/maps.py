@@ -17,7 +17,14 @@ from trustkit.plots.axes import Axis, choose_columns, figure_over
 from trustkit.plots.cells import HATCH, MAX_SITES, OUTLINE, SELECTED, Cells
 from trustkit.plots.colorings import WORDS, colorings, tooltip_table
 from trustkit.plots.rows import RowPlot
-from trustkit.plots.shading import FADED, MISSING_COLOR, Palette, Scale, verdict_shades
+from trustkit.plots.shading import (
+    FADED,
+    MISCALIBRATED,
+    MISSING_COLOR,
+    Palette,
+    Scale,
+    verdict_shades,
+)
 from trustkit.plots.style import INK, VERDICT_COLORS, add_legend
 from trustkit.plots.tooltips import Tooltip
 from trustkit.predictions.rows import Labels
@@ -79,7 +86,7 @@ class RegionMap:
             self._marks = RowPlot(result, features, order, **size)
             self.figure, self._palette = self._marks.figure, self._marks.palette
             self._per, keys = "sample", self._marks.keys
-            keys["not selected"] = self._swatch("circle", color=MISSING_COLOR, alpha=0.3)
+            keys["pale: not selected"] = self._swatch("circle", color="#F6DFCC")
         swatches = {**VERDICT_COLORS, "no value": MISSING_COLOR}
         keys = {name: self._swatch(color=color) for name, color in swatches.items()} | keys
         legend = add_legend(self.figure, keys, columns=max(2, size["width"] // 140))
@@ -140,13 +147,15 @@ class RegionMap:
             hatched = result.variables["is_outlier"].values.astype(bool)[region]
             self._marks.paint(shades, region, hatched, is_selected)
         elif is_selected is None:
-            self._marks.paint(shades, None if scale else shades == 2)
+            # A few faulty rows must not get lost, but many on top would look like all.
+            is_faulty = (shades == MISCALIBRATED) & (scale is None)
+            self._marks.paint(shades, is_faulty & (is_faulty.mean() < 0.1))
         else:
             self._marks.paint(shades + ~is_selected * FADED, is_selected)
 
         shown = dict.fromkeys(VERDICT_COLORS, scale is None)
         shown["no value"] = scale is not None and bool(np.isnan(values).any())
-        shown["selected"] = shown["not selected"] = selected is not None
+        shown["selected"] = shown["pale: not selected"] = selected is not None
         for name, item in self._legend.items():
             item.visible = shown.get(name, True)
         if self._tooltip and result is not self._result:

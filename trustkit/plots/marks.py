@@ -94,7 +94,8 @@ class Dots:
         """Colour the rows. Where dots overlap, those of higher `rank` lie on top."""
         self._shades = shades
         if rank is not None:
-            self._order = np.argsort(rank, kind="stable")
+            mixed = np.random.default_rng(0).permutation(len(rank))  # The table may be sorted.
+            self._order = mixed[np.argsort(rank[mixed], kind="stable")]
         if rank is not None or not self._placed:
             self._place()
         else:

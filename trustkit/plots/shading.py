@@ -25,6 +25,7 @@ LEVELS = 81  # Shades from 0 to LEVELS - 1 are the scale's own.
 MISSING = LEVELS
 FADED, DARKENED = np.uint8(LEVELS + 1), np.uint8(2 * (LEVELS + 1))  # Added to a shade.
 LINE, EMPTY = np.uint8(254), np.uint8(255)
+MISCALIBRATED = list(VERDICT_COLORS).index("miscalibrated")
 MISSING_COLOR = "#999999"
 CLEAR = "#FFFFFF00"
 MAX_DECADES = 4
@@ -121,6 +122,10 @@ def _round_up(size: float) -> float:
     return next(m * decade for m in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if m * decade >= size)
 
 
+def _mix(color: str, grey: int, share: float) -> str:
+    return "#" + bytes(round(c + share * (grey - c)) for c in bytes.fromhex(color[1:7])).hex()
+
+
 def verdict_shades(verdicts: np.ndarray) -> np.ndarray:
     shades = np.zeros(len(verdicts), np.uint8)
     for shade, verdict in enumerate(VERDICT_COLORS):
@@ -167,9 +172,6 @@ class Palette:
 
     def _set_colors(self, colors: tuple[str, ...]) -> None:
         plain = [*colors, *[MISSING_COLOR] * (LEVELS + 1 - len(colors))]
-        faded = [color[:7] + "30" for color in plain]
-        darkened = [
-            "#" + bytes(c * 3 // 5 for c in bytes.fromhex(color[1:7])).hex() for color in plain
-        ]
+        faded, darkened = ([_mix(c, *into) for c in plain] for into in ((255, 0.8), (0, 0.4)))
         unused = [CLEAR] * (LINE - 3 * len(plain))
         self.mapper.palette = [*plain, *faded, *darkened, *unused, INK, CLEAR]

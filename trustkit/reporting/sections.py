@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from bokeh.plotting import figure
 
-from trustkit.auditing.sentences import count_rows, describe_pvalue
+from trustkit.auditing.sentences import describe_pvalue
+from trustkit.auditing.summaries import counted, headline, notes, ranked_regions, region_sentence
 from trustkit.inputs.chunks import stream
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import Evidence, gather_evidence
@@ -17,17 +18,15 @@ from trustkit.plots.axes import choose_columns
 from trustkit.plots.maps import RegionMap, default_columns
 from trustkit.plots.shading import Scale
 from trustkit.predictions.rows import Rows
-from trustkit.recalibration.steering import BiasSteering
+from trustkit.recalibration.steering import GRID_CELLS, BiasSteering
 from trustkit.regions.phrases import number
 from trustkit.regions.scoring import Settings, evidence_for
 from trustkit.reporting.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
-from trustkit.reporting.wording import counted, headline, notes, ranked_regions, region_sentence
 
 MIN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_FINDINGS = 20
 MAX_ILLUSTRATED = 4
 MAX_TABLE_ROWS = 200
-ELCE_LEVEL = 0.05
 
 ColumnNames = str | Sequence[str] | None
 
@@ -115,18 +114,7 @@ def _region_table(result: xr.Dataset, listed: np.ndarray) -> Section:
 
 
 def elce_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
-    pvalue, size = float(result["pvalue"]), count_rows(int(result["n_rows"]))
-    if pvalue <= ELCE_LEVEL:
-        verdict = f"The model is not locally calibrated ({describe_pvalue(pvalue)}, {size})."
-        caveat = "The test does not say how much that matters, or where: an audit does."
-    else:
-        verdict = f"The test found no local miscalibration ({describe_pvalue(pvalue)}, {size})."
-        caveat = "That is no proof of calibration: a fault may be too small for these rows to show."
-    overview = Section("Verdict", [verdict, f"The level is {ELCE_LEVEL}. {caveat}"])
-    if n_impossible := int(result["n_impossible"]):
-        overview.paragraphs.append(
-            f"In {count_rows(n_impossible)} the outcome had been given probability 0."
-        )
+    overview = Section("Verdict", [headline(result), *notes(result)])
     overview.figures += [null_histogram(result, height=420)] if result.sizes["resample"] else []
     sections = [overview]
     if "y" in result:
@@ -148,6 +136,8 @@ def elce_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[
 def _bias_section(result: xr.Dataset, rows: Rows, columns: ColumnNames) -> Section:
     chosen = choose_columns(rows.x, telling_columns(result) if columns is None else columns)
     names = [rows.x.columns.names[j] for j in chosen]
+    if columns is None and len(rows.x.columns.categories[chosen[0]]) > GRID_CELLS[1]:
+        return Section("Estimated bias", ["Every column has too many categories to draw."])
     steering = BiasSteering(rows, names, int(result["seed"]))
     bandwidth = float(np.median(result["bandwidth"].values))
     fit = steering.at(bandwidth, STRENGTH)

@@ -10,6 +10,7 @@ import xarray as xr
 from bokeh.events import Tap
 from bokeh.models import LayoutDOM
 
+from trustkit.auditing.summaries import headline, ranked_regions, region_sentence
 from trustkit.inputs.checks import require_choice
 from trustkit.inputs.features import Features
 from trustkit.measures.curves import curve_of
@@ -20,7 +21,6 @@ from trustkit.plots.maps import RegionMap, default_columns
 from trustkit.plots.style import literal
 from trustkit.predictions.rows import Rows
 from trustkit.regions.scoring import Settings, evidence_for
-from trustkit.reporting.wording import headline, ranked_regions, region_sentence
 from trustkit.widgets.frame import Explorer, Outcome
 
 MAX_LISTED = 50
@@ -74,6 +74,25 @@ class MapExplorer(Explorer):
     def _color_picker(self) -> ipywidgets.Widget:
         menu = list(color_menu(self.result).items())
         return self._mirror("color", ipywidgets.Dropdown(options=menu, description="Colour"))
+
+    def _next_button(self) -> ipywidgets.Widget:
+        """A tap by keyboard: it steps through the regions from the worst, and then to none."""
+
+        def choose_next(_button: object) -> None:
+            order = [*ranked_regions(self.result).tolist(), None]
+            self._choose(order[(order.index(self.region) + 1) % len(order)])
+
+        button = ipywidgets.Button(description="Next worst region")
+        button.on_click(choose_next)
+        return button
+
+    def _choose(self, region: int | None) -> None:
+        """Select a region and, if it is a finding, bring its columns into view."""
+        self.region = region
+        if region is not None and "is_finding" in self.result and self.result["is_finding"][region]:
+            used = self.result["feature"].values[self.result["uses_feature"].values[region]]
+            if len(set(used) & set(self.columns)) < min(len(used), 2):
+                self.columns = default_columns(self.result, region)
 
     def _add_calibration(self, height: int) -> LayoutDOM:
         self._curves_of: tuple[Evidence, bytes] | None = None
@@ -129,7 +148,8 @@ class FindingsExplorer(MapExplorer):
         self.observe(self._list_regions, "region")
         self._ranking.observe(self._picked, "value")
         heading = ipywidgets.HTML(f"<b>{escape(headline(result))}</b>")
-        self._arrange([*self._column_pickers(), self._color_picker()], heading, self._ranking)
+        controls = [*self._column_pickers(), self._color_picker(), self._next_button()]
+        self._arrange(controls, heading, self._ranking)
         self._launch()
 
     def _evidence(self) -> Evidence:
@@ -151,10 +171,5 @@ class FindingsExplorer(MapExplorer):
             self._ranking.value = -1 if self.region is None else self.region
 
     def _picked(self, change: dict[str, Any]) -> None:
-        if self._is_mirroring:
-            return
-        self.region = region = None if change["new"] < 0 else change["new"]
-        if region is not None and "is_finding" in self.result and self.result["is_finding"][region]:
-            used = self.result["feature"].values[self.result["uses_feature"].values[region]]
-            if len(set(used) & set(self.columns)) < min(len(used), 2):
-                self.columns = default_columns(self.result, region)
+        if not self._is_mirroring:
+            self._choose(None if change["new"] < 0 else change["new"])

@@ -8,12 +8,12 @@ import traitlets
 import xarray as xr
 from bokeh.models import Column, LayoutDOM
 
+from trustkit.auditing.summaries import counted, verdict_shares
 from trustkit.inputs.checks import require_count, require_fraction, warn
 from trustkit.measures.evidence import Evidence
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
-from trustkit.reporting.wording import counted, ranked_regions, verdict_shares
 from trustkit.widgets.frame import GIVEN
 from trustkit.widgets.region_explorer import SIDE_WIDTH, MapExplorer
 
@@ -44,15 +44,13 @@ class VoronoiExplorer(MapExplorer):
 
         swap = ipywidgets.Checkbox(description="Swap base and reference", indent=False)
         swap.disabled = not self._has_reference
-        step = ipywidgets.Button(description="Next worst region")
-        step.on_click(self._select_next)
         controls = [
             self._slider("quantile", "Threshold quantile", stops),
             self._slider("min_cells", "Outlier below (cells)", MIN_CELLS_STOPS),
             self._color_picker(),
             *(self._column_pickers() if result.sizes["feature"] > 2 else []),
             self._mirror("swapped", swap),
-            step,
+            self._next_button(),
         ]
         self._arrange(controls)
         self._launch()
@@ -100,11 +98,6 @@ class VoronoiExplorer(MapExplorer):
             self._paint()
         else:
             self.region = region  # Which paints.
-
-    def _select_next(self, _button: object) -> None:
-        """Step through the regions from the worst, and then back to none: a tap by keyboard."""
-        order = [*ranked_regions(self.result).tolist(), None]
-        self.region = order[(order.index(self.region) + 1) % len(order)]
 
     def _summarize(self) -> str:
         result, variables = self.result, self.result.variables
