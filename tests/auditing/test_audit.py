@@ -27,7 +27,9 @@ def test_false_alarms(kind):
     assert 0.35 < np.mean([r.overall_pvalue for r in results]) < 0.75  # nor far too cautious
 
 
-@pytest.mark.parametrize(("shape", "least"), [("disc", 0.75), ("slanted band", 0.6), ("ring", 0.6)])
+@pytest.mark.parametrize(
+    ("shape", "least"), [("disc", 0.75), ("slanted band", 0.6), ("ring", 0.6), ("wave", 0.6)]
+)
 def test_a_shape_is_outlined_and_the_rest_trusted(shape, least):
     case = cases.noisy_shape(shape, np.random.default_rng(1))
     result = run(case)
@@ -36,6 +38,9 @@ def test_a_shape_is_outlined_and_the_rest_trusted(shape, least):
     assert trusted[~case.faulty].mean() >= 0.5
     assert case.faulty[trusted].mean() <= 0.02
     assert "overconfident" in result.description.values[0]
+    assert f"the edge of {result.place.values[0]}" in result.place.values
+    located = tk.locate(result, case.x, case.prediction)
+    assert (located.values == result.sample_region.values).all()
 
 
 def test_irrelevant_columns_are_not_named():

@@ -1,6 +1,6 @@
 """The parts of the search, each against a slow and obvious version."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from scipy import stats
 
 from benchmarks import cases
 from trustkit.auditing.axes import make_views
+from trustkit.auditing.patches import _best_cut, patch_cost
 from trustkit.auditing.scanning import Scanner, _rule
 from trustkit.auditing.space import Space, range_cost, subset_cost
 from trustkit.auditing.strength import MIN_ROWS, TOTAL, row_tallies, strength
@@ -72,3 +73,14 @@ def test_the_costs_of_all_choices_fit_in_the_budget(n):
     subsets = [subset_cost(k, n) for k in range(1, n) for _ in combinations(range(n), k)]
     assert np.exp(-np.array(ranges)).sum() <= 1
     assert np.exp(-np.array(subsets)).sum() == pytest.approx(1 - 1 / n)
+
+
+def test_the_cut_is_the_best_of_all_patches_and_their_costs_fill_the_budget():
+    gain = np.random.default_rng(3).integers(-8, 9, (3, 3)) / 2
+    patches = np.array(list(product([False, True], repeat=9))).reshape(-1, 3, 3)
+
+    def worth(patch):
+        return gain[patch].sum() - np.diff(patch, axis=0).sum() - np.diff(patch, axis=1).sum()
+
+    assert worth(_best_cut(gain)) == max(map(worth, patches))
+    assert sum(np.exp(-patch_cost(patch)) for patch in patches) == pytest.approx(1)

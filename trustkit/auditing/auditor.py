@@ -24,7 +24,7 @@ from trustkit.predictions import Prediction
 from trustkit.predictions.rows import Rows, check_rows
 from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, region_variables
-from trustkit.regions.rules import Rule, columns_of, rule_variables
+from trustkit.regions.rules import Beside, Rule, columns_of, rule_variables
 from trustkit.regions.scoring import Settings, Tests, attach_scores, describe_totals
 
 MAX_AUDIT_COLUMNS = 50
@@ -77,8 +77,7 @@ def audit(
     detector = Detector(rows, evidence, n_resamples, settings.alpha, stream(settings.seed, 1))
     search = Search(detector, settings.tolerance)
     search.run(max_findings)
-    named = [j for finding in search.findings for j in finding.columns]
-    rest = divide(detector, np.flatnonzero(search.unclaimed), settings.tolerance, named)
+    rest = divide(detector, search, settings.tolerance)
 
     regions = _partition(rows, detector, search, rest)
     scores = _scores(regions, rows, evidence, detector, search, settings)
@@ -123,7 +122,9 @@ def _partition(
         sample_region[part] = k
         uses[k, [j for rule in own_rules for j in columns_of(rule)]] = True
         place = describe_place(own_rules, space.columns, space.table, part)
-        if np.any([space.rows_of(rule) for rule in own_rules], axis=0).sum() > len(part):
+        if own_rules[0] and isinstance(edge := own_rules[0][0], Beside):
+            place = f"the edge of {places[rules.index(list(edge.rules))]}"
+        elif np.any([space.rows_of(rule) for rule in own_rules], axis=0).sum() > len(part):
             place += f" outside the {'other ' * (k < len(findings))}findings"
         places.append(place)
 

@@ -64,14 +64,16 @@ class Outliner:
         return j in space.numbers and space.columns.kinds[j] == "number" and len(space.cuts[j]) > 8
 
     def _shapes(self, pair: tuple[int, int], rule: Rule) -> list[Rule]:
-        """The rule with its conditions on two columns replaced by an oval, and by a band."""
+        """The rule with its conditions on two columns replaced by an oval, a band and a patch."""
         inside = self._free & self._space.rows_of(rule)
         if not inside.any():
             return []
         near = np.array([self._space.table[inside, j].mean() for j in pair])
         others = tuple(c for c in rule if not set(c.columns) & set(pair))[: MOST_CONDITIONS - 1]
         plane = Plane(self._space, pair, self._fault, *self._rows(others))
-        return [(*others, plane.best_oval(near)), (*others, plane.best_band())]
+        patches = [(*others, patch) for patch in plane.best_patches(self._tallies @ inside)]
+        smooth = [(*others, plane.best_oval(near)), (*others, plane.best_band())]
+        return [*smooth, max(patches, key=self.score)]
 
     def _polish(self, rule: Rule) -> Rule:
         """Add, replace or drop one condition at a time, for as long as the score rises."""

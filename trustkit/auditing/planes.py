@@ -1,7 +1,7 @@
-"""The best oval, ring or slanted band in two columns.
+"""The best oval, ring, slanted band or patch in two columns.
 
-Each shape is a range of some position, on a lattice of centres, angles and elongations that is
-fixed in advance. Its cost is the logarithm of the number of shapes that it was chosen from.
+An oval or a band is a range of some position, on a fixed lattice of centres, angles and
+elongations. Its cost is the logarithm of the number of shapes that it was chosen from.
 """
 
 from functools import cache
@@ -11,11 +11,13 @@ from math import comb
 import numpy as np
 
 from trustkit.auditing.fitting import Fault
-from trustkit.auditing.space import BAND_SHARE, OVAL_SHARE, Space, range_cost
+from trustkit.auditing.patches import fit_patch, patch_cost
+from trustkit.auditing.space import BAND_SHARE, OVAL_SHARE, PATCH_SHARE, Space, range_cost
 from trustkit.auditing.strength import TOTAL
-from trustkit.regions.rules import Band, Oval
+from trustkit.regions.rules import Band, Oval, Patch, grid_square
 
 _PIXELS, _CENTRES, _ANGLES, _ELONGATIONS, _BINS = 192, 64, 48, 16, 96
+_GRIDS = (12, 16, 24, 32, 48)
 _RADII = np.geomspace(0.012, 1.2, _BINS - 1)
 _OFFSETS = np.linspace(-0.7, 0.7, _BINS - 1)
 
@@ -39,7 +41,7 @@ class Plane:
         self._middle, self._side = (low + high) / 2, high - low
         points = np.column_stack([space.table[rows, j] for j in pair])
         points = ((points - self._middle) / self._side).clip(-1, 1)
-        across, up = np.round((points.T + 1) * _PIXELS).astype(np.intp)
+        across, up = np.floor((points.T + 1) * _PIXELS).astype(np.intp)
         pixel = across * (2 * _PIXELS + 1) + up
         count = np.bincount(pixel)
         used = np.flatnonzero(count)
@@ -87,6 +89,18 @@ class Plane:
         cost += self._pair_cost + np.log((_CENTRES + 1) ** 2 / OVAL_SHARE)
         centre, stretch = self._middle + _centre(pose) * self._side, _stretch(pose) / self._side
         return Oval(self._pair, low, high, tuple(centre), tuple(stretch.ravel()), cost=cost)
+
+    def best_patches(self, start: np.ndarray) -> list[Patch]:
+        """One for each grid. `start` is the tally of a first guess at the fault."""
+        patches = []
+        for n in _GRIDS:
+            square = grid_square(self._points, n)
+            tallies = np.array([np.bincount(square, part, n * n) for part in self._tallies])
+            chosen = fit_patch(self._fault, tallies.reshape(4, n, n), start)
+            cost = patch_cost(chosen) + self._pair_cost + np.log(len(_GRIDS) / PATCH_SHARE)
+            frame = tuple(self._middle), tuple(self._side), n
+            patches.append(Patch(self._pair, *frame, tuple(np.flatnonzero(chosen)), cost=cost))
+        return patches
 
     def _best_range(
         self, cuts: np.ndarray, position: np.ndarray

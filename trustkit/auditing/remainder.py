@@ -4,19 +4,39 @@ import numpy as np
 from scipy import special
 
 from trustkit.auditing.detection import Detector
+from trustkit.auditing.findings import Search
 from trustkit.auditing.strength import TOTAL, is_tolerable
 from trustkit.measures.tolerance import Tolerance
-from trustkit.regions.rules import Range, Rule
+from trustkit.regions.rules import Beside, Range, Rule, is_box
 from trustkit.regions.trees import median_cut
 
+_EDGE = 0.04  # of a column's range
 _MOST_HALVINGS = 5
 _ROOM_FOR_LUCK = 2.2  # standard errors: so that about 97 in 100 sound regions earn trust
 
 
 def divide(
+    detector: Detector, search: Search, tolerance: Tolerance
+) -> list[tuple[Rule, np.ndarray]]:
+    """Rules and their rows: the edges of curved findings, which are unsure, then the rest."""
+    space, rest, edges = detector.space, search.unclaimed.copy(), []
+    for finding in search.findings:
+        rules = tuple(piece.rule for piece in finding.pieces)
+        if len(rules) == 1 and is_box(rules[0]):
+            continue
+        steps = [_EDGE * np.ptp(space.cuts[j]) * (j in space.numbers) for j in finding.columns]
+        edge = (Beside(tuple(finding.columns), rules, tuple(steps)),)
+        if len(rows := np.flatnonzero(rest & space.rows_of(edge))):
+            edges.append((edge, rows))
+            rest[rows] = False
+    named = [j for finding in search.findings for j in finding.columns]
+    return edges + _halves(detector, np.flatnonzero(rest), tolerance, named)
+
+
+def _halves(
     detector: Detector, rows: np.ndarray, tolerance: Tolerance, first_columns: list[int]
 ) -> list[tuple[Rule, np.ndarray]]:
-    """Rules and their rows. Only the rows' number and predictions decide, not their outcomes."""
+    """Only the rows' number and predictions decide, not their outcomes."""
     space = detector.space
     columns = [j for j in dict.fromkeys([*first_columns, *space.cuts]) if j < space.n_features]
 

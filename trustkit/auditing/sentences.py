@@ -6,7 +6,17 @@ from trustkit.inputs.features import Columns
 from trustkit.predictions import Aspect, Prediction
 from trustkit.predictions.numeric import Numeric
 from trustkit.regions.phrases import describe_values, number, span
-from trustkit.regions.rules import Band, Condition, Near, OneOf, Oval, Range, Rule, Without, follows
+from trustkit.regions.rules import (
+    Band,
+    Condition,
+    Near,
+    Oval,
+    Patch,
+    Rule,
+    Without,
+    follows,
+    is_box,
+)
 
 _MOST_NAMED = 3
 _PLAIN_ASPECTS = ("coverage", "class 1", "class 1.0", "class True")  # these go without saying
@@ -16,8 +26,9 @@ def describe_place(rules: list[Rule], columns: Columns, table: np.ndarray, rows:
     """Where the `rows` of `table` lie, which follow one of the `rules`."""
     conditions = sorted((c for rule in rules for c in rule), key=lambda c: c.columns)
     used = [j for condition in conditions for j in condition.columns]
-    is_box = all(type(condition) in (Range, OneOf) for condition in conditions)
-    if len(rules) > 1 or (len(set(used)) < len(used) and not is_box):  # too intricate to spell out
+    if len(rules) > 1 or (
+        len(set(used)) < len(used) and not is_box(rules[0])
+    ):  # too intricate to spell out
         return f"a patch within {describe_extent(sorted(set(used)), columns, table, rows)}"
     phrases = [_describe_condition(condition, columns, table, rows) for condition in conditions]
     return " and ".join(dict.fromkeys(phrases)) or "all rows"
@@ -49,7 +60,7 @@ def _describe_condition(
         case Oval(low=low, high=high):
             shape = "a ring" if low > high / 4 else "an oval"
             return f"{shape} within {describe_extent(used, columns, table, rows)}"
-        case Near():
+        case Near() | Patch():
             return f"a patch within {describe_extent(used, columns, table, rows)}"
     return describe_extent(used, columns, table, rows)
 

@@ -14,7 +14,8 @@ _TAILS = 2.0 ** -np.arange(8, 12)
 _LEVELS = np.sort(np.r_[_TAILS, np.arange(1, 128) / 128, 1 - _TAILS])
 
 # The share of the search's budget for each kind of condition. They add up to at most 1.
-COLUMN_SHARE, BAND_SHARE, OVAL_SHARE, HOLE_SHARE, NEAR_SHARE = 0.6, 0.15, 0.2, 0.04, 1e-4
+COLUMN_SHARE, BAND_SHARE, OVAL_SHARE = 0.6, 0.15, 0.2
+HOLE_SHARE, PATCH_SHARE, NEAR_SHARE = 0.04, 0.005, 1e-4
 
 
 class Space:

@@ -73,6 +73,26 @@ class Oval(Range):
 
 
 @dataclass(frozen=True)
+class Patch(Condition):
+    """Some squares of an n x n grid over two columns. The outer squares have no far edge."""
+
+    centre: tuple[float, float]
+    sides: tuple[float, float]
+    n: int
+    chosen: tuple[int, ...]
+
+    def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
+        points = (table[:, self.columns] - self.centre) / self.sides
+        return np.isin(grid_square(points.T, self.n), self.chosen)
+
+
+def grid_square(points: np.ndarray, n: int) -> np.ndarray:
+    """For `points` (2, point), their square of the grid from -0.5 to 0.5."""
+    across, up = ((points + 0.5) * n).clip(0, n - 1).astype(np.intp)
+    return across * n + up
+
+
+@dataclass(frozen=True)
 class Near(Condition):
     """The rows whose nearest anchor is a chosen one. Anchors are audited rows; none means all."""
 
@@ -98,7 +118,24 @@ class Without(Condition):
         return ~follows(self.rule, table, audited)
 
 
-_CONDITIONS = {kind.__name__: kind for kind in (OneOf, Range, Band, Oval, Near, Without)}
+@dataclass(frozen=True)
+class Beside(Condition):
+    """The rows that one step along one of the columns would bring inside any of some rules."""
+
+    rules: tuple[Rule, ...]
+    steps: tuple[float, ...]
+
+    def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
+        mask, moved = np.zeros(len(table), dtype=bool), table.copy(order="F")
+        for j, step in zip(self.columns, self.steps, strict=True):
+            for shift in (-step, step, -step / 2, step / 2) if step else ():
+                moved[:, j] = table[:, j] + shift
+                mask |= np.any([follows(rule, moved, audited) for rule in self.rules], axis=0)
+            moved[:, j] = table[:, j]
+        return mask
+
+
+_CONDITIONS = {k.__name__: k for k in (OneOf, Range, Band, Oval, Patch, Near, Without, Beside)}
 
 
 def follows(rule: Rule, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
@@ -106,6 +143,10 @@ def follows(rule: Rule, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
     for condition in rule:
         mask &= condition.holds(table, audited)
     return mask
+
+
+def is_box(rule: Rule) -> bool:
+    return all(type(condition) in (Range, OneOf) for condition in rule)
 
 
 def columns_of(rule: Rule) -> list[int]:
