@@ -67,7 +67,7 @@ def true_difference(second: Callable) -> float:
 def show(name: str, trial: Callable, n_runs: int) -> None:
     rate = share(trial, n_runs, name)
     error = np.sqrt(rate * (1 - rate) / n_runs)
-    print(f"{name:<62}{rate:6.3f} ± {error:.3f}  ({n_runs} runs)", flush=True)
+    print(f"| {name} | {rate:.3f} ± {error:.3f} | {n_runs} |", flush=True)
 
 
 def level() -> None:
@@ -116,6 +116,7 @@ if __name__ == "__main__":
     studies = {study.__name__: study for study in (level, power, fast, clusters, comparison)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; all by default")
+    print("| Study | Share ± standard error | Runs |\n|---|---|---|")
     for chosen in parser.parse_args().studies or studies:
         if chosen not in studies:
             parser.error(f"there is no study {chosen!r}")
