@@ -90,7 +90,7 @@ def _cut(array: Any, rows: slice) -> Any:
     if not isinstance(array, xr.Dataset | xr.DataArray):
         return array[rows]
     dim = next(iter(array.sizes))
-    return array.drop_vars(dim, errors="ignore").isel({dim: rows})
+    return array.drop_vars([dim], errors="ignore").isel({dim: rows})
 
 
 def join_chunks(chunks: Sequence[Any], sizes: Sequence[int], dtype: type) -> Any:
@@ -100,7 +100,7 @@ def join_chunks(chunks: Sequence[Any], sizes: Sequence[int], dtype: type) -> Any
     from dask.highlevelgraph import HighLevelGraph
 
     name = "joined-" + tokenize([chunk.key for chunk in chunks])
-    layer = {(name, number): chunk.key for number, chunk in enumerate(chunks)}
+    layer: dict[Any, Any] = {(name, number): chunk.key for number, chunk in enumerate(chunks)}
     graph = HighLevelGraph.from_collections(name, layer, dependencies=chunks)
     return da.Array(graph, name, (tuple(sizes),), dtype=dtype)
 

@@ -44,7 +44,7 @@ def chunked_groups(labels: Any, nan_policy: str) -> xr.Dataset:
     find = delay(partial(_regions_of, groups=groups))
     regions = [*map(find, chunks)]
     count = delay(partial(_count, n_groups=groups.sizes["region"]))
-    n_omitted, *counts = sum(results_of([*map(count, regions)], "Counting"))
+    n_omitted, *counts = np.sum([*results_of([*map(count, regions)], "Counting")], axis=0)
     sample_region = join_chunks(regions, sizes, int)
     if n_omitted:
         warn(f"Omitted {n_omitted} of {sum(sizes)} rows whose label is missing.")
