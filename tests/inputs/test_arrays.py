@@ -154,6 +154,14 @@ def test_a_dict_of_series_keeps_and_checks_its_labels():
         tk.kdtree_regions({"a": a, "b": a[::-1]})
 
 
+@pytest.mark.parametrize("fitted", [["x2", "x1"], ["x1"], ["x2"]])
+def test_columns_really_named_like_the_defaults_are_matched_by_name(fitted):
+    table = pd.DataFrame({"x1": [1.0], "x2": [2.0]})
+    assert (
+        as_features(table[fitted]).columns.encode(table).tolist() == table[fitted].values.tolist()
+    )
+
+
 def test_an_xarray_dataset_is_a_table():
     features = as_features(xr.Dataset({"a": ("row", [1, 2]), "b": ("row", ["v", "u"])}))
     assert features.columns.names == ("a", "b")

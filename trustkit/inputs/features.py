@@ -36,7 +36,7 @@ class Columns:
 
     def _select(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
         given = _names(table, name)
-        is_named = given != _default_names(len(given))
+        is_named = _is_named(table)
         if is_named and set(self.names) <= set(given):
             return table.iloc[:, [given.index(column) for column in self.names]]
         was_named = self.names != _default_names(len(self.names))
@@ -166,9 +166,14 @@ def _default_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j + 1}" for j in range(n_columns))
 
 
+def _is_named(table: pd.DataFrame) -> bool:
+    names = [str(column) for column in table.columns]
+    return names not in ([str(j) for j in range(len(names))], [""])
+
+
 def _names(table: pd.DataFrame, name: str) -> tuple[str, ...]:
     names = tuple(str(column) for column in table.columns)
-    if names in (tuple(map(str, range(len(names)))), ("",)):
+    if not _is_named(table):
         return _default_names(len(names))
     if repeated := sorted({column for column in names if names.count(column) > 1}):
         raise ValueError(f"{name} must name each column once, but repeats {repeated}. Rename them.")
