@@ -28,6 +28,7 @@ SETTINGS = {
 JUPYTER_OPTIONS = [
     "--allow-root",
     "--expose-app-in-browser",
+    "--JupyterNotebookApp.expose_app_in_browser=True",
     "--LabApp.extension_manager=readonly",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--ServerApp.jpserver_extensions=jupyter_lsp=False",

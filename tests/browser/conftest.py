@@ -35,8 +35,13 @@ def watched_page(browser) -> Iterator:
         if is_outside and "@fortawesome/fontawesome-free" not in request.url:
             complaints.append(f"asked the network for {request.url}")
 
+    def check_error(error):
+        # Notebook 7's own bundle throws this one while it loads.
+        if not ("reading 'schema'" in error.message and "/static/notebook/" in error.stack):
+            complaints.append(error.stack)
+
     page.on("request", check_request)
-    page.on("pageerror", lambda error: complaints.append(error.stack))
+    page.on("pageerror", check_error)
     yield page
     page.close()
     assert not complaints
