@@ -38,13 +38,18 @@ def expected():
 
 
 @pytest.fixture(scope="module")
-def client(expected):
+def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+    with (
+        # By default the cluster gives up on a worker that takes 15 seconds to come back.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "5 minutes"}),
+        LocalCluster(n_workers=2, processes=True, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
-def test_two_workers_give_what_one_process_gives(client, expected):
+def test_two_workers_give_what_one_process_gives(expected, client):
     for result, alone in zip(analyse(make_frame()), expected, strict=True):
         xr.testing.assert_allclose(result, alone, rtol=1e-6, atol=1e-12)
 
@@ -62,10 +67,11 @@ def crash_in_the_second_piece():
     Summand.__call__ = doomed
 
 
-def test_a_worker_restarted_midway_changes_nothing(client, expected):
+def test_a_worker_restarted_midway_changes_nothing(client):
+    undisturbed = run_test(make_frame())
     before = client.run(os.getpid)
     client.run(crash_in_the_second_piece, workers=[next(iter(before))])
     result = run_test(make_frame())
     client.wait_for_workers(2, timeout=120)
     assert len(set(client.run(os.getpid).values()) - set(before.values())) == 1
-    xr.testing.assert_allclose(result, expected[0], rtol=1e-6, atol=1e-12)
+    xr.testing.assert_identical(result, undisturbed)
