@@ -36,6 +36,8 @@ class Scores(ClassifierMixin, BaseEstimator):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("method", ["platt", "temperature", "isotonic"])
 def test_scikit_learn_gives_the_same(method, n_classes):
+    if method == "temperature":
+        pytest.importorskip("sklearn", minversion="1.8")
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(500, n_classes))
     y, p = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), special.softmax(2 * logits, 1)

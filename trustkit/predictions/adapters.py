@@ -83,7 +83,9 @@ def from_arviz(
     """
     variable = _variable(draws, name, group)
     # `arviz.extract` has already stacked chain and draw into "sample".
-    member_dims = [dim for dim in ("chain", "draw") if dim in variable.dims] or ["sample"]
+    member_dims: list[str] = [dim for dim in ("chain", "draw") if dim in variable.dims] or [
+        "sample"
+    ]
     row_dims = [dim for dim in variable.dims if dim not in member_dims]
     if len(row_dims) != 1 or variable.ndim < 2:
         raise ValueError(

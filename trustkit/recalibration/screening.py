@@ -89,9 +89,8 @@ def _histograms(
     summands = np.vstack([slopes.gradient.T, slopes.weight.T])
     histograms = []
     for columns in subsets:
-        cell, shape = 0, []
-        for codes, size in (block.bins(column, coarse=len(columns) > 1) for column in columns):
-            cell, shape = cell * size + codes, [*shape, size]
+        codes, shape = zip(*(block.bins(c, coarse=len(columns) > 1) for c in columns), strict=True)
+        cell = codes[0] if len(columns) == 1 else codes[0] * shape[1] + codes[1]
         sums = [np.bincount(cell, summand, np.prod(shape)) for summand in summands]
         histograms.append(np.reshape(sums, (2, -1, *shape)))
     return tuple(histograms)

@@ -56,7 +56,7 @@ class NormalLink(Link, kind="Normal"):
         shift, log_stretch = np.hsplit(eta, 2)
         shape, stretch = prediction.mean.shape, np.exp(log_stretch)
         arrays = {
-            "mean": prediction.mean + (self.unit * shift).reshape(shape),
+            "mean": prediction.mean + (shift * self.unit).reshape(shape),
             "std": prediction.std * stretch.reshape(shape),
         }
         if "cov" in prediction._arrays:
