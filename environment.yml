@@ -24,4 +24,4 @@ dependencies:
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - voila>=0.5.8
-  - xarray>=2025.1
+  - xarray>=2025.10.1

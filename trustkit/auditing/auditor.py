@@ -117,7 +117,7 @@ def _partition(
     rules += [[rule] for rule, _ in rest]
     sample_region = np.empty(len(rows), dtype=np.intp)
     uses = np.zeros((len(members), len(space.columns.names)), dtype=bool)
-    places = []
+    places: list[str] = []
     for k, (part, own_rules) in enumerate(zip(members, rules, strict=True)):
         sample_region[part] = k
         uses[k, [j for rule in own_rules for j in columns_of(rule)]] = True
@@ -172,7 +172,7 @@ def _scores(
     is_trusted[:n_found] = False
     rest = np.flatnonzero(search.unclaimed)
     if is_trusted.any() and holds_a_fault(detector, rest, settings.tolerance):
-        for k in np.flatnonzero(is_trusted):
+        for k in np.flatnonzero(is_trusted).tolist():
             is_trusted[k] = not holds_a_fault(
                 detector, np.flatnonzero(region == k), settings.tolerance
             )

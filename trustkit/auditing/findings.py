@@ -52,9 +52,9 @@ class Search:
         self._free = self.unclaimed.copy()  # nor in a fault that is too small to matter
 
     def run(self, max_findings: int) -> None:
-        for piece in self._refuted_certainties()[:max_findings]:
+        for certainty in self._refuted_certainties()[:max_findings]:
             self.overall_pvalue = 0
-            self._take(piece)
+            self._take(certainty)
         for step in progress(range(_STEPS_PER_FINDING * max_findings), "Outlining findings"):
             piece, pvalue = self._detector.strongest(self._free, self._detector.tallies)
             if step == 0:

@@ -60,6 +60,7 @@ def remeasure(
     if (region == OUTSIDE).any():
         region[region == OUTSIDE] = result.sizes["region"]
         kept = kept.reindex(region=np.arange(result.sizes["region"] + 1), fill_value=_UNFAMILIAR)
-    variables = {**kept.data_vars, **region_variables(region, kept["place"].values)}
+    variables = {name: kept[name] for name in _UNFAMILIAR}
+    variables |= region_variables(region, kept["place"].values)
     regions = partition("remeasured", rows.x, rows.labels, variables, members="half")
     return with_sentences(score_rows(regions, rows, settings), rows)

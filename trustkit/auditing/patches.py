@@ -44,6 +44,6 @@ def _best_cut(gain: np.ndarray) -> np.ndarray:
     nats = np.r_[np.full(2 * len(a), _EDGE_COST), pull.clip(min=0), (-pull).clip(min=0)]
     ends = np.r_[a, b, source, square.ravel()], np.r_[b, a, square.ravel(), sink]
     capacities = np.round(nats * _PER_NAT).astype(np.int32)
-    graph = coo_array((capacities, np.int32(ends)), shape=(gain.size + 2,) * 2).tocsr()
+    graph = coo_array((capacities, np.array(ends, np.int32)), shape=(gain.size + 2,) * 2).tocsr()
     unused = (graph - maximum_flow(graph, source[0], sink[0]).flow) > 0
     return np.isin(square, breadth_first_order(unused, source[0], return_predecessors=False))

@@ -83,7 +83,7 @@ class Plane:
         circles = [
             (x, y, 0, 0) for x, y in [*centres, *product(range(0, _CENTRES + 1, 16), repeat=2)]
         ]
-        long_ones = [(*centres[0], angle, 6) for angle in range(0, _ANGLES, 6)]
+        long_ones = [(centres[0][0], centres[0][1], angle, 6) for angle in range(0, _ANGLES, 6)]
         pose = max((climb(max(starts, key=fit)) for starts in (circles, long_ones)), key=fit)
         _, low, high, cost = fit(pose)
         cost += self._pair_cost + np.log((_CENTRES + 1) ** 2 / OVAL_SHARE)

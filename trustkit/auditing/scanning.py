@@ -64,7 +64,7 @@ class Scanner:
         Random signs on the clusters measure that. A candidate of few clusters is dropped, since
         their luck cannot be told from a fault, and would drown every other candidate's null.
         """
-        signs = rng.choice(np.float32([-1, 1]), (clusters.max() + 1, 1 + _N_SIGNS))
+        signs = rng.choice(np.array([-1, 1], np.float32), (clusters.max() + 1, 1 + _N_SIGNS))
         signs[:, 0] = 1
         sums = np.zeros((self._starts[-1], 1 + _N_SIGNS), dtype=np.float32)
         for start in range(0, len(clusters), 4096):

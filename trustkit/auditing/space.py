@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from trustkit.inputs.features import Columns
+from trustkit.inputs.features import Columns, Kind
 from trustkit.predictions.rows import Rows
 from trustkit.regions.rules import Condition, Near, OneOf, Range, Rule, rule_table
 
+_NUMBER: Kind = "number"
 _TAILS = 2.0 ** -np.arange(8, 12)
 _LEVELS = np.sort(np.r_[_TAILS, np.arange(1, 128) / 128, 1 - _TAILS])
 
@@ -27,7 +28,7 @@ class Space:
         self.n_features = len(own.names)
         self.columns = Columns(
             (*own.names, *self.added),
-            own.kinds + ("number",) * n_added,
+            own.kinds + (_NUMBER,) * n_added,
             own.categories + ((),) * n_added,
         )
         self.cuts: dict[int, np.ndarray] = {}

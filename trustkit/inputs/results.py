@@ -16,6 +16,7 @@ _MAKERS = {
     "scored": "score_regions or trust_regions",
     "audit": "audit",
     "elce_test": "elce_test",
+    "elce_comparison": "compare_elce",
     "recalibrator": "to_dataset",
 }
 

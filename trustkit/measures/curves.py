@@ -54,7 +54,7 @@ def curve_of(evidence: Evidence, rows: Any = slice(None), *, n_bins: int = 10) -
 
 
 def _event_counts(evidence: Evidence, rows: Any, n_bins: int) -> dict[str, tuple[np.ndarray, ...]]:
-    curves = {}
+    curves: dict[str, tuple[np.ndarray, ...]] = {}
     for j, aspect in enumerate(evidence.checks[: evidence.n_aspects]):
         chance, happened = evidence.chances[rows, j], evidence.terms["observed"][rows, j]
         size = n_bins if aspect.family == "event" else 1
@@ -75,7 +75,7 @@ def _quantile_counts(
     }
     if n_outputs == 1:
         scores["below the quantile"] = (evidence.residuals[:, 0], stats.norm.ppf(levels))
-    curves = {}
+    curves: dict[str, tuple[np.ndarray, ...]] = {}
     for name, (values, edges) in scores.items():
         ordered = np.sort(values[rows])
         hits = np.searchsorted(ordered, edges, side="right")

@@ -43,9 +43,9 @@ class Evidence:
         totals = {"count": np.bincount(groups, minlength=n_groups)}
         for name, values in self._summands.items():
             totals[name] = sum_by(groups, values, n_groups)
-        for name, (bins, n_bins, values) in self._histograms.items():
+        for name, (bins, n_bins, weights) in self._histograms.items():
             slots = groups * n_bins + bins
-            totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
+            totals[name] = np.bincount(slots, weights, n_groups * n_bins).reshape(n_groups, n_bins)
         return totals
 
     @cached_property

@@ -32,7 +32,7 @@ class Tolerance:
         return -most, most
 
     def to_coords(self) -> dict[str, float]:
-        coords = {}
+        coords: dict[str, float] = {}
         for field in fields(self):
             value, name = getattr(self, field.name), f"tolerance_{field.name}"
             is_pair = isinstance(value, tuple)

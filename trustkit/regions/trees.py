@@ -83,7 +83,8 @@ def _tree_regions(
     points = (features.values - centre) / scale
 
     nodes: list[dict[str, Any]] = []
-    sample_region, coarse_roots = np.empty(len(points), dtype=np.intp), []
+    sample_region = np.empty(len(points), dtype=np.intp)
+    coarse_roots: list[int] = []
     waiting = [(np.arange(len(points)), -1, -1)]  # rows, parent, root of their coarse region
     for _ in progress(takewhile(len, repeat(waiting)), "Halving"):
         rows, parent, coarse_root = waiting.pop()
