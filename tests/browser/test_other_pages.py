@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 EXPLORER = f"""
 import sys; sys.path.append({str(ROOT)!r})
 import trustkit as tk; from tests.plots.cases import voronoi
-tk.explore(voronoi(500))
+tk.explore(voronoi(2000))
 """
 
 
