@@ -158,8 +158,11 @@ class LiveNotebook:
         self.page.evaluate("window.jupyterapp.shell.collapseLeft()")
 
     def command(self, name: str, **arguments: object) -> None:
-        script = "([name, args]) => window.jupyterapp.commands.execute(name, args).then(() => {})"
-        self.page.evaluate(script, [name, arguments])
+        script = """([name, args, seconds]) => Promise.race([
+            window.jupyterapp.commands.execute(name, args).then(() => {}),
+            new Promise((_, fail) => setTimeout(fail, 1000 * seconds, `${name} never finished`)),
+        ])"""
+        self.page.evaluate(script, [name, arguments, PATIENCE])
 
     def run(self, index: int) -> list[dict[str, Any]]:
         """Run a cell, wait for its figures, and return its outputs. An error in it is raised."""

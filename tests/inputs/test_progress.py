@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 
 import pytest
@@ -12,7 +13,9 @@ def test_a_long_call_gives_its_result_or_its_error():
         patiently(lambda: 1 / 0, "Working")
 
 
-def test_an_interrupt_does_not_wait_for_the_call():
+def test_an_interrupt_does_not_wait_for_the_call(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     release, finished = threading.Event(), threading.Event()
 
     def work():

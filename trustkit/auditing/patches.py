@@ -22,7 +22,10 @@ def fit_patch(fault: Fault, tallies: np.ndarray, start: np.ndarray) -> np.ndarra
         nudged = fault.strength(start[:, None] + 1e-4 * np.eye(5)[1:])
         if not np.isfinite(nudged).all():
             break
-        chosen = _best_cut(np.tensordot((nudged[1:] - nudged[0]) / 1e-4, tallies, axes=1))
+        gain = np.tensordot((nudged[1:] - nudged[0]) / 1e-4, tallies, axes=1)
+        previous, chosen = chosen, _best_cut(gain)
+        if (chosen == previous).all():
+            break
         start = tallies[:, chosen].sum(axis=1)
     return chosen
 
