@@ -88,7 +88,7 @@ def _judge_audit(case, rng):
     )
 
 
-def clusters(n_runs=200):
+def clusters(n_runs=100):
     """Share of runs with an alarm, on 1,000 rows in 50 clusters."""
     designs = {
         "normal": {"kind": "normal"},

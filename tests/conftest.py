@@ -1,6 +1,7 @@
 """Settings for the whole run. Whatever needs a missing data set is skipped, with the reason."""
 
 import json
+import os
 
 import pytest
 
@@ -14,13 +15,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "data(*names): needs these sets of trustkit.datasets")
-
-
-def pytest_collectstart(collector):
-    if hasattr(collector, "skip_compare"):  # a lesson, under nbval
-        collector.skip_compare += (
-            "stderr",
-        )  # Whether a progress bar shows depends on the machine.
+    # For the lessons' kernels: whether a progress bar shows depends on the machine's speed.
+    os.environ["TQDM_DISABLE"] = "1"
 
 
 def pytest_collection_modifyitems(items):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pytest
@@ -49,7 +50,8 @@ def test_loading_does_not_import_jax():
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"
 
 
-def test_the_command_trains_a_tiny_version_that_learns(training, tmp_path, capsys):
+def test_the_command_trains_a_tiny_version_that_learns(training, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(training, "trange", partial(training.trange, disable=False))
     options = "--n-train 400 --n-test 300 --hidden-units 12 --svi-steps 8000 --warmup 80 --draws 40"
     training.main([str(tmp_path / "tiny.nc"), *options.split(), "--tree-depth", "6"])
     tiny = xr.load_dataset(tmp_path / "tiny.nc")
