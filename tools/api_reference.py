@@ -20,8 +20,9 @@ _PREDICTION_MEMBERS = {
 
 
 def public_names():
-    names = {f"tk.{name}": getattr(tk, name) for name in sorted([*tk.__all__, "explore", "report"])}
-    for module in ("plots", "widgets", "datasets"):
+    modules = ("plots", "widgets", "datasets")
+    names = {f"tk.{name}": getattr(tk, name) for name in sorted(set(tk.__all__) - set(modules))}
+    for module in modules:
         package = getattr(tk, module)
         names |= {f"tk.{module}.{name}": getattr(package, name) for name in package.__all__}
     return names

@@ -1,7 +1,7 @@
 """Where can I trust this model's uncertainty, how sure is that, and how do I fix the rest?"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trustkit.auditing.auditor import audit
 from trustkit.auditing.held_out import remeasure
@@ -13,9 +13,9 @@ from trustkit.kernels.significance import elce_test
 from trustkit.measures.curves import calibration_curve
 from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities
-from trustkit.predictions.adapters import from_arviz, from_sklearn
 from trustkit.predictions.distances import distance
-from trustkit.recalibration import GlobalRecalibrator, LocalRecalibrator
+from trustkit.predictions.draws import from_arviz
+from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.regions.cells import tessellate
 from trustkit.regions.groups import group_regions
 from trustkit.regions.intervals import interval_regions
@@ -24,6 +24,13 @@ from trustkit.regions.merging import merge_regions
 from trustkit.regions.scoring import score_regions
 from trustkit.regions.trees import balltree_regions, kdtree_regions
 from trustkit.regions.voronoi import trust_regions
+
+if TYPE_CHECKING:
+    from trustkit import datasets, plots, widgets
+    from trustkit.predictions.estimators import from_sklearn
+    from trustkit.recalibration.baselines import GlobalRecalibrator
+    from trustkit.reporting import report
+    from trustkit.widgets import explore
 
 __all__ = [
     "Distribution",
@@ -39,12 +46,14 @@ __all__ = [
     "calibration_curve",
     "compare_elce",
     "coverage",
+    "datasets",
     "describe",
     "distance",
     "ece",
     "elce",
     "elce_test",
     "ence",
+    "explore",
     "from_arviz",
     "from_sklearn",
     "group_regions",
@@ -54,27 +63,35 @@ __all__ = [
     "merge_regions",
     "mse",
     "nll",
+    "plots",
     "qce",
     "read_table",
     "remeasure",
+    "report",
     "score_regions",
     "tessellate",
     "trust_regions",
     "uce",
+    "widgets",
 ]
 
-# Bokeh and ipywidgets are slow to import, so these load on first use.
+# Bokeh, ipywidgets and scikit-learn are slow to import, so what needs them loads on first use.
 _LAZY_MODULES = ("datasets", "plots", "widgets")
-_LAZY_FUNCTIONS = {"explore": "widgets", "report": "reporting"}
+_LAZY_NAMES = {
+    "GlobalRecalibrator": "recalibration.baselines",
+    "explore": "widgets",
+    "from_sklearn": "predictions.estimators",
+    "report": "reporting",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in _LAZY_MODULES:
         return import_module(f"trustkit.{name}")
-    if name in _LAZY_FUNCTIONS:
-        return getattr(import_module(f"trustkit.{_LAZY_FUNCTIONS[name]}"), name)
+    if name in _LAZY_NAMES:
+        return getattr(import_module(f"trustkit.{_LAZY_NAMES[name]}"), name)
     raise AttributeError(f"module 'trustkit' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_LAZY_MODULES, *_LAZY_FUNCTIONS])
+    return __all__

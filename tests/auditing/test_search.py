@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from benchmarks import cases
-from trustkit.auditing.axes import make_views
+from trustkit.auditing.candidates import make_views
 from trustkit.auditing.patches import _best_cut, patch_cost
 from trustkit.auditing.scanning import Scanner, _rule
-from trustkit.auditing.space import Space, range_cost, subset_cost
+from trustkit.auditing.space import SearchSpace, range_cost, subset_cost
 from trustkit.auditing.strength import MIN_ROWS, TOTAL, row_tallies, strength
 from trustkit.measures.evidence import gather_evidence
 from trustkit.predictions.rows import check_rows
@@ -20,7 +20,7 @@ def prepared(kind):
     rng = np.random.default_rng(0)
     x, y, prediction, reference, _ = cases.calibrated(kind, 300, rng)
     rows = check_rows(x.assign(group=rng.choice(list("abc"), 300)), y, prediction, reference)
-    space = Space(rows)
+    space = SearchSpace(rows)
     views = make_views(space, rows, rng)
     tallies = row_tallies(gather_evidence(rows.y, prediction, rng))
     return prediction, space, views, Scanner(views, 300, prediction.aspects), tallies

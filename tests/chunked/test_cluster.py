@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import trustkit as tk
 from benchmarks.cluster import make_chunk
-from trustkit.kernels.sums import Summand
+from trustkit.kernels.pairs import Summand
 
 N_CHUNKS = 17  # enough for the sums to form a tree
 

@@ -185,6 +185,7 @@ def test_tables_that_are_refused(x, message):
 
 def test_importing_loads_no_drawing_library():
     script = (
-        "import sys, trustkit; print({'bokeh', 'ipywidgets', 'dask', 'jax'} & set(sys.modules))"
+        "import sys, trustkit; "
+        "print({'bokeh', 'ipywidgets', 'dask', 'jax', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -3,7 +3,6 @@ import pytest
 
 from tests.kernels.oracle import kernel_matrix
 from trustkit.kernels.basis import KernelBasis, gaussian_kernel
-from trustkit.kernels.embedding import Embedding
 
 
 @pytest.mark.parametrize("bandwidth", [0.01, 1.0, 50.0])
@@ -42,9 +41,3 @@ def test_basis_owns_up_to_what_it_misses():
 
 def test_repeated_points_need_one_landmark_each():
     assert KernelBasis.fit(np.repeat([[0.0], [1.0], [2.0]], 100, axis=0), 0.5).rank == 3
-
-
-def test_embedding_standardises_but_does_not_blow_up_a_constant_column():
-    values = np.array([[1.0, 0.1], [3.0, 0.1], [2.0, 0.1]])
-    embedding = Embedding.from_moments(values.mean(axis=0), values.std(axis=0))
-    assert embedding.points(np.array([[3.0, 1.1]])) == pytest.approx(np.array([[1.5**0.5, 1]]))

@@ -47,8 +47,9 @@ def test_resampled_residuals_equal_a_literal_bootstrap():
             centred(totals[drawn], sizes[drawn])
         )
         expected.append(centred(in_set, sizes)[drawn].sum() * ratio)
-    resampled = bootstrap.residuals(residuals, np.ones((72, 1)))
-    assert resampled[chosen, 0].sum(axis=0) == pytest.approx(expected, rel=1e-4)
+    weights, factors = bootstrap.weights(residuals, np.ones((72, 1)))
+    resampled = weights[bootstrap.codes] * factors * residuals
+    assert resampled[chosen].sum(axis=0) == pytest.approx(expected, rel=1e-4)
 
 
 def test_rows_copied_five_times_have_a_design_effect_of_five():

@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
 
 import trustkit as tk
-from trustkit.inputs.chunks import stream
+from trustkit.inputs.seeds import stream
 from trustkit.predictions.rows import check_rows
 from trustkit.predictions.warping import family_named
 from trustkit.recalibration.newton import evidence

@@ -13,7 +13,7 @@ from bokeh.models import ColumnDataSource
 
 import trustkit as tk
 from tests.plots.cases import MARKUP, audited, disc, elce_tested, mixed, voronoi
-from trustkit.reporting import report_html
+from trustkit.reporting.document import report_html
 
 
 def prose(page):

@@ -10,22 +10,26 @@ from trustkit.auditing.detection import Detector
 from trustkit.auditing.findings import Finding, Search
 from trustkit.auditing.outlining import rule_cost
 from trustkit.auditing.remainder import divide, holds_a_fault
-from trustkit.auditing.sentences import count_rows, describe_place, sentence
+from trustkit.auditing.sentences import describe_place, sentence
 from trustkit.inputs.checks import require_count
-from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_within
 from trustkit.inputs.results import extended
+from trustkit.inputs.seeds import stream
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import widened
 from trustkit.measures.effects import Effects, estimate_effects
 from trustkit.measures.evidence import Evidence, gather_evidence
 from trustkit.measures.null import require_resamples
+from trustkit.measures.settings import Settings
+from trustkit.measures.summary import describe_totals
+from trustkit.measures.verdicts import Tests
 from trustkit.predictions import Prediction
 from trustkit.predictions.rows import Rows, check_rows
 from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, region_variables
+from trustkit.regions.phrases import counted
 from trustkit.regions.rules import Beside, Rule, columns_of, rule_variables
-from trustkit.regions.scoring import Settings, Tests, attach_scores, describe_totals
+from trustkit.regions.scoring import attach_scores
 
 MAX_AUDIT_COLUMNS = 50
 
@@ -101,7 +105,7 @@ def with_sentences(scored: xr.Dataset, rows: Rows) -> xr.Dataset:
     for k, place in enumerate(scored["place"].values):
         inside, j = region == k, aspect[k]
         if j < 0 or not inside.any():
-            sentences.append(f"{place} ({count_rows(inside.sum())})")
+            sentences.append(f"{place} ({counted(inside.sum(), 'row')})")
         else:
             claim = rows.prediction.aspects[j], effect[k, j], float(scored["pvalue"][k])
             sentences.append(sentence(place, rows.y[inside], rows.prediction[inside], *claim))

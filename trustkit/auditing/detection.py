@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trustkit.auditing.axes import make_views
+from trustkit.auditing.candidates import make_views
 from trustkit.auditing.fitting import Fault
 from trustkit.auditing.outlining import Outliner
 from trustkit.auditing.scanning import Scanner, Seed, Simulator
-from trustkit.auditing.space import Space
+from trustkit.auditing.space import SearchSpace
 from trustkit.auditing.strength import TOTAL, VARIANCE, row_tallies
 from trustkit.measures.clusters import ClusterBootstrap, design_effect
 from trustkit.measures.evidence import Evidence
@@ -40,7 +40,7 @@ class Detector:
         alpha: float,
         rng: np.random.Generator,
     ) -> None:
-        self.space, self.alpha = Space(rows), alpha
+        self.space, self.alpha = SearchSpace(rows), alpha
         self.aspects, self.tallies = rows.prediction.aspects, row_tallies(evidence)
         self._is_clustered = rows.clusters is not None
         self.inflation = np.ones(len(self.aspects))

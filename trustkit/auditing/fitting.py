@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from trustkit.auditing.space import Space, range_cost, subset_cost
+from trustkit.auditing.space import SearchSpace, range_cost, subset_cost
 from trustkit.auditing.strength import COUNT, MIN_ROWS, TOTAL, VARIANCE, strength
 from trustkit.predictions.base import Family
 from trustkit.regions.rules import Condition
@@ -36,7 +36,7 @@ class Fault:
 
 
 def fit_column(
-    space: Space, j: int, fault: Fault, rows: np.ndarray, tallies: np.ndarray
+    space: SearchSpace, j: int, fault: Fault, rows: np.ndarray, tallies: np.ndarray
 ) -> tuple[float, Condition]:
     """The best range or set of categories among `rows`, and its strength less its cost."""
     bins, n_bins = space.bins[j][rows].astype(np.intp), len(space.cuts[j]) + 1

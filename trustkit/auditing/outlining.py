@@ -13,7 +13,7 @@ import numpy as np
 
 from trustkit.auditing.fitting import Fault, fit_column
 from trustkit.auditing.planes import Plane
-from trustkit.auditing.space import Space
+from trustkit.auditing.space import SearchSpace
 from trustkit.regions.rules import Rule, columns_of
 
 MOST_CONDITIONS = 3
@@ -31,7 +31,7 @@ class Outliner:
 
     def __init__(
         self,
-        space: Space,
+        space: SearchSpace,
         fault: Fault,
         free: np.ndarray,
         tallies: np.ndarray,

@@ -12,7 +12,7 @@ import numpy as np
 
 from trustkit.auditing.fitting import Fault
 from trustkit.auditing.patches import fit_patch, patch_cost
-from trustkit.auditing.space import BAND_SHARE, OVAL_SHARE, PATCH_SHARE, Space, range_cost
+from trustkit.auditing.space import BAND_SHARE, OVAL_SHARE, PATCH_SHARE, SearchSpace, range_cost
 from trustkit.auditing.strength import TOTAL
 from trustkit.regions.rules import Band, Oval, Patch, grid_square
 
@@ -29,7 +29,7 @@ class Plane:
 
     def __init__(
         self,
-        space: Space,
+        space: SearchSpace,
         pair: tuple[int, int],
         fault: Fault,
         rows: np.ndarray,

@@ -7,7 +7,7 @@ from functools import reduce
 import numba
 import numpy as np
 
-from trustkit.auditing.axes import View
+from trustkit.auditing.candidates import View
 from trustkit.auditing.strength import COUNT, MIN_ROWS, TOTAL, VARIANCE, strength
 from trustkit.inputs.progress import progress
 from trustkit.predictions import Aspect
@@ -41,17 +41,19 @@ class Scanner:
         self._views, self._aspects = views, aspects
         self._inflations: list[np.ndarray] = []  # for clustered rows: (aspect, candidate)
         self._min_rows = min(MIN_ROWS, n_rows)
-        axes = {id(axis): axis for view in views for axis in view.axes}
-        self._cells = np.array([np.zeros(n_rows, np.uint8), *(a.cell for a in axes.values())])
-        number = {key: k + 1 for k, key in enumerate(axes)}
-        self._shapes = [tuple(axis.members.shape[1] for axis in view.axes) for view in views]
+        binnings = {id(binning): binning for view in views for binning in view.binnings}
+        self._cells = np.array([np.zeros(n_rows, np.uint8), *(a.cell for a in binnings.values())])
+        number = {key: k + 1 for k, key in enumerate(binnings)}
+        self._shapes = [
+            tuple(binning.members.shape[1] for binning in view.binnings) for view in views
+        ]
         self._starts = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in self._shapes)])
-        self._layout = np.zeros((len(views), 2, 3), dtype=np.intp)  # axis numbers and strides
+        self._layout = np.zeros((len(views), 2, 3), dtype=np.intp)  # binning numbers and strides
         for layout, view, shape in zip(self._layout, views, self._shapes, strict=True):
-            for k, axis in enumerate(view.axes):
-                layout[:, k] = number[id(axis)], np.prod(shape[k + 1 :])
+            for k, binning in enumerate(view.binnings):
+                layout[:, k] = number[id(binning)], np.prod(shape[k + 1 :])
         self._costs = [
-            reduce(np.add.outer, [a.cost for a in view.axes], np.array([view.cost])).ravel()
+            reduce(np.add.outer, [a.cost for a in view.binnings], np.array([view.cost])).ravel()
             for view in views
         ]
 
@@ -160,15 +162,17 @@ class Scanner:
         """For each view, the sums of its cells added up into its candidates."""
         for view, start, stop in zip(self._views, self._starts, self._starts[1:], strict=False):
             block, n_done = sums[start:stop], 1
-            for axis in view.axes:
-                block = axis.members @ block.reshape(n_done, axis.members.shape[1], -1)
-                n_done *= len(axis.members)
+            for binning in view.binnings:
+                block = binning.members @ block.reshape(n_done, binning.members.shape[1], -1)
+                n_done *= len(binning.members)
             yield block.reshape(n_done, -1)
 
 
 def _rule(view: View, candidate: int) -> Rule:
-    options = np.unravel_index(candidate, [len(axis.members) for axis in view.axes])
-    return tuple(axis.condition(int(k)) for axis, k in zip(view.axes, options, strict=True))
+    options = np.unravel_index(candidate, [len(binning.members) for binning in view.binnings])
+    return tuple(
+        binning.condition(int(k)) for binning, k in zip(view.binnings, options, strict=True)
+    )
 
 
 @numba.njit(cache=True, nogil=True)

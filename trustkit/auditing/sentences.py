@@ -3,9 +3,19 @@
 import numpy as np
 
 from trustkit.inputs.features import Columns
+from trustkit.inputs.scales import column_scales
+from trustkit.kernels.basis import gaussian_kernel
 from trustkit.predictions import Aspect, Prediction
+from trustkit.predictions.chunks import spread_rows
 from trustkit.predictions.numeric import Numeric
-from trustkit.regions.phrases import describe_values, number, span
+from trustkit.regions.phrases import (
+    counted,
+    describe_pvalue,
+    describe_value,
+    describe_values,
+    number,
+    span,
+)
 from trustkit.regions.rules import (
     Band,
     Condition,
@@ -26,10 +36,9 @@ def describe_place(rules: list[Rule], columns: Columns, table: np.ndarray, rows:
     """Where the `rows` of `table` lie, which follow one of the `rules`."""
     conditions = sorted((c for rule in rules for c in rule), key=lambda c: c.columns)
     used = [j for condition in conditions for j in condition.columns]
-    if len(rules) > 1 or (
-        len(set(used)) < len(used) and not is_box(rules[0])
-    ):  # too intricate to spell out
-        return f"a patch within {describe_extent(sorted(set(used)), columns, table, rows)}"
+    is_intricate = len(rules) > 1 or (len(set(used)) < len(used) and not is_box(rules[0]))
+    if is_intricate:
+        return _describe_patch(sorted(set(used)), columns, table, rows)
     phrases = [_describe_condition(condition, columns, table, rows) for condition in conditions]
     return " and ".join(dict.fromkeys(phrases)) or "all rows"
 
@@ -40,6 +49,24 @@ def describe_extent(used: list[int], columns: Columns, table: np.ndarray, rows: 
         narrowness = [table[rows, j].std() / (table[:, j].std() or np.inf) or 1 for j in used]
         used = sorted(np.array(used)[np.argsort(narrowness)[:_MOST_NAMED]])
     return " and ".join(describe_values(columns, j, table[rows, j]) for j in used)
+
+
+def _describe_patch(used: list[int], columns: Columns, table: np.ndarray, rows: np.ndarray) -> str:
+    """A patch that holds few of the rows in its extent is given a landmark too."""
+    patch = f"a patch within {describe_extent(used, columns, table, rows)}"
+    numbers = [j for j in used if not columns.is_category[j]]
+    values, own = table[:, numbers], table[rows][:, numbers]
+    n_within = ((own.min(axis=0) <= values) & (values <= own.max(axis=0))).all(axis=1).sum()
+    if not 0 < len(numbers) <= _MOST_NAMED or n_within < 2 * len(own):
+        return patch
+    own = own[spread_rows(len(own), 1000)]
+    points = own / column_scales(values)
+    densest = own[gaussian_kernel(points, points, bandwidth=0.25).sum(axis=1).argmax()]
+    at = (
+        describe_value(columns, j, value, extent)
+        for j, value, extent in zip(numbers, densest, np.ptp(own, axis=0), strict=True)
+    )
+    return f"{patch} (densest near {', '.join(at)})"
 
 
 def _describe_condition(
@@ -61,7 +88,7 @@ def _describe_condition(
             shape = "a ring" if low > high / 4 else "an oval"
             return f"{shape} within {describe_extent(used, columns, table, rows)}"
         case Near() | Patch():
-            return f"a patch within {describe_extent(used, columns, table, rows)}"
+            return _describe_patch(used, columns, table, rows)
     return describe_extent(used, columns, table, rows)
 
 
@@ -75,7 +102,9 @@ def sentence(
         "coverage": ("too narrow", "too wide"),
     }.get(aspect.family, ("too high", "too low"))[int(is_above)]
     comparison = _compare(y, prediction, aspect, effect, is_above)
-    return f"{place} ({count_rows(len(y))}): {comparison} ({direction}, {describe_pvalue(pvalue)})"
+    return (
+        f"{place} ({counted(len(y), 'row')}): {comparison} ({direction}, {describe_pvalue(pvalue)})"
+    )
 
 
 def _compare(
@@ -104,11 +133,3 @@ def _compare(
     gap = 10 * abs(observed - predicted)
     gap = min(gap, max(abs(observed), abs(predicted)))
     return f"predicted{subject} {number(predicted, gap)}, observed {number(observed, gap)}{owner}"
-
-
-def describe_pvalue(pvalue: float) -> str:
-    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.2g}"
-
-
-def count_rows(n_rows: int) -> str:
-    return f"{n_rows:,} row{'' if n_rows == 1 else 's'}"

@@ -19,7 +19,7 @@ COLUMN_SHARE, BAND_SHARE, OVAL_SHARE = 0.6, 0.15, 0.2
 HOLE_SHARE, PATCH_SHARE, NEAR_SHARE = 0.04, 0.005, 1e-4
 
 
-class Space:
+class SearchSpace:
     """The audit features followed by the prediction's coordinates, each cut into fine bins."""
 
     def __init__(self, rows: Rows) -> None:

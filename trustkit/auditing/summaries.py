@@ -3,10 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.sentences import count_rows, describe_extent, describe_pvalue, sentence
+from trustkit.auditing.sentences import describe_extent, sentence
 from trustkit.inputs.results import check_result
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.predictions.rows import Rows
+from trustkit.regions.phrases import counted, describe_pvalue
 
 _MOST_LISTED = 10
 _ELCE_LEVEL = 0.05
@@ -45,29 +46,25 @@ def notes(result: xr.Dataset) -> list[str]:
     elif kind == "elce_test":
         lines.append("That is no proof of calibration: a fault may be too small to show here.")
     if n_impossible := int(result["n_impossible"].sum()):
-        lines.append(f"In {count_rows(n_impossible)} the outcome had been given probability 0.")
+        lines.append(f"In {counted(n_impossible, 'row')} the outcome had been given probability 0.")
     if n_omitted := int(result["n_omitted"]):
-        lines.append(f"Left out for missing values: {count_rows(n_omitted)}.")
+        lines.append(f"Left out for missing values: {counted(n_omitted, 'row')}.")
     if "sample_cluster" in result:
         lines.append("The p-values allow for clusters, and are approximate.")
     return lines
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def verdict_shares(result: xr.Dataset, verdict: str = "verdict") -> str:
     verdicts, sizes = result.variables[verdict].values, result.variables["n_samples"].values
     shares = [_percent(sizes[verdicts == name].sum() / sizes.sum()) for name in VERDICTS]
     return "Of {}, {} are trusted, {} inconclusive and {} miscalibrated.".format(
-        count_rows(sizes.sum()), *shares
+        counted(sizes.sum(), "row"), *shares
     )
 
 
 def headline(result: xr.Dataset) -> str:
     if result.attrs["trustkit_result"] == "elce_test":
-        pvalue, size = float(result["pvalue"]), count_rows(int(result["n_rows"]))
+        pvalue, size = float(result["pvalue"]), counted(int(result["n_rows"]), "row")
         if pvalue <= _ELCE_LEVEL:
             return f"The model is not locally calibrated ({describe_pvalue(pvalue)}, {size})."
         return f"The test found no local miscalibration ({describe_pvalue(pvalue)}, {size})."
@@ -101,7 +98,7 @@ def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -
         pvalue = describe_pvalue(variables["pvalue_any_threshold"].values[region])
         return f"{_fault_sentence(result, region)}; over all thresholds, {pvalue}"
     place = variables["place" if "place" in variables else "description"].values[region]
-    size = count_rows(variables["n_samples"].values[region])
+    size = counted(variables["n_samples"].values[region], "row")
     return f"{place} ({size}): {variables[verdict].values[region]}"
 
 
@@ -109,7 +106,7 @@ def _fault_sentence(result: xr.Dataset, k: int) -> str:
     place, pvalue = result.get("place", result["description"]).values[k], result["pvalue"].values[k]
     check = int(result["raw_pvalue"].values[k].argmin())
     effect = result["effect"].values[k, check]
-    size = f"{place} ({count_rows(result['n_samples'].values[k])})"
+    size = f"{place} ({counted(result['n_samples'].values[k], 'row')})"
     if "y" not in result:  # scored on Dask, so the rows are not here
         return f"{size}: {result['check'].values[check]} is off ({describe_pvalue(pvalue)})"
     rows, inside = Rows.from_dataset(result), result["sample_region"].values == k
@@ -123,7 +120,7 @@ def _fault_sentence(result: xr.Dataset, k: int) -> str:
     side_check = {"coverage": "95% intervals cover", "confidence": "the likeliest class comes"}
     how = f"{abs(effect):.0%} of the time {'more' if effect > 0 else 'less'} than predicted"
     subject = side_check[result["check"].values[check]]
-    return f"{place} ({count_rows(inside.sum())}): {subject} {how} ({describe_pvalue(pvalue)})"
+    return f"{place} ({counted(inside.sum(), 'row')}): {subject} {how} ({describe_pvalue(pvalue)})"
 
 
 def _audit_notes(result: xr.Dataset) -> list[str]:

@@ -147,3 +147,7 @@ def _savable(index: pd.Index) -> pd.Index:
         index = index.tz_convert(None)
     labels = pd.Index(index.to_numpy(), tupleize_cols=False).infer_objects()
     return labels if labels.dtype.kind in "iufM" else pd.Index(labels.map(str), dtype=object)
+
+
+def with_row_labels(values: Any, index: pd.Index | None) -> Any:
+    return values if index is None else pd.DataFrame(np.asarray(values), index=index)

@@ -1,25 +1,18 @@
 """Dask collections, cut into chunks of the same rows. Dask is imported only once one is seen."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from operator import call
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import ThreadpoolController
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.inputs.progress import progress
+from trustkit.inputs.sums import Sums, add_up
 
-Sums = tuple[np.ndarray, ...]
 _FAN_IN = 4
 _PROGRESS_STEPS = 8
-_FEWEST_THREADED = 6  # tasks
-_MOST_THREADS = 4  # each holds a piece's matrices
 
 
 def is_chunked(values: Any) -> bool:
@@ -30,11 +23,6 @@ def is_chunked(values: Any) -> bool:
 
 def gather(values: Any) -> Any:
     return values.compute() if is_chunked(values) else values
-
-
-def stream(seed: int, *key: int) -> np.random.Generator:
-    """Independent draws for each key, and never those that the user's data got from this seed."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xE1CE, *key)))
 
 
 def is_empty(chunk: Any) -> bool:
@@ -103,37 +91,6 @@ def join_chunks(chunks: Sequence[Any], sizes: Sequence[int], dtype: type) -> Any
     layer: dict[Any, Any] = {(name, number): chunk.key for number, chunk in enumerate(chunks)}
     graph = HighLevelGraph.from_collections(name, layer, dependencies=chunks)
     return da.Array(graph, name, (tuple(sizes),), dtype=dtype)
-
-
-def add_up(parts: Iterable[Sums | None]) -> Sums | None:
-    """Add tuples of arrays, in order. None stands for a chunk without rows."""
-    total = None
-    for part in parts:
-        if part is not None:
-            total = part if total is None else tuple(map(np.add, total, part))
-    return total
-
-
-@contextmanager
-def in_threads(tasks: Sequence[Callable[[], Sums]]) -> Iterator[Iterator[Sums]]:
-    """The tasks' results in order. They share out BLAS's threads, so all else is parallel too."""
-    n_cores = 1
-    if len(tasks) >= _FEWEST_THREADED:
-        n_cores = min((library["num_threads"] for library in _blas().info()), default=1)
-    n_threads = min(n_cores, _MOST_THREADS)
-    if n_threads == 1:
-        yield (task() for task in tasks)
-        return
-    with _blas().limit(limits=n_cores // n_threads), ThreadPoolExecutor(n_threads) as pool:
-        try:
-            yield pool.map(call, tasks)
-        finally:
-            pool.shutdown(cancel_futures=True)  # so that an interrupt does not wait for them all
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def add_up_delayed(parts: Sequence[Any], description: str) -> Sums | None:

@@ -104,18 +104,6 @@ class Features:
     def from_dataset(cls, dataset: xr.Dataset) -> "Features":
         return cls(dataset["x"].values, Columns.from_dataset(dataset))
 
-    def to_frame(self) -> pd.DataFrame:
-        """The rows with their categories and dates restored."""
-        restored: dict[str, Any] = {}
-        for j, name in enumerate(self.columns.names):
-            column, kind = self.values[:, j], self.columns.kinds[j]
-            if kind == "category":
-                categories = pd.Index(self.columns.categories[j])
-                restored[name] = pd.Categorical.from_codes(column.astype(int), categories)
-            else:
-                restored[name] = as_dates(column) if kind == "date" else column
-        return pd.DataFrame(restored)
-
 
 def as_features(
     x: Any, *, name: str = "x", nan_policy: str = "raise", as_categories: bool = False
@@ -154,7 +142,9 @@ def warn_of_identifiers(features: Features) -> None:
         is_serial = np.ptp(column) < 10 * n_rows or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
         n_distinct = len(np.unique(column))
         if is_serial and n_distinct >= 0.95 * n_rows and not (column % 1).any():
-            first = features[:1].to_frame().iloc[0, j]
+            first = (
+                features.columns.categories[j][int(column[0])] if kind == "category" else column[0]
+            )
             warn(
                 f"Column {name!r} looks like an identifier: {n_distinct} distinct values in "
                 f"{n_rows} rows (the first is {as_text(first)!r}). Leave it out of x, unless its "

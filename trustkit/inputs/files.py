@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
-from trustkit.inputs.cells import TEXT, looks_like_numbers, parse_columns
+from trustkit.inputs.parsing import TEXT, looks_like_numbers, parse_columns
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -2,7 +2,6 @@
 
 import json
 from importlib.metadata import version
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -83,10 +82,3 @@ def _require_whole(dataset: xr.Dataset) -> None:
 
 def _feature_order(dataset: xr.Dataset) -> str:
     return json.dumps(dataset["feature"].values.tolist() if "feature" in dataset.coords else [])
-
-
-def draw_seed(rng: Any) -> int:
-    """One integer that stands for `rng`, so that a saved result can repeat its draws."""
-    if isinstance(rng, Integral) and 0 <= int(rng) < 2**63:
-        return int(rng)
-    return int(np.random.default_rng(rng).integers(2**63))

@@ -39,7 +39,7 @@ def gaussian_kernel(
     return np.exp(exponent, out=exponent)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KernelBasis:
     """Nyström features φ(a) = k(a, landmarks) @ whitener, so that φ(a)·φ(b) ≈ k(a, b).
 

@@ -1,12 +1,12 @@
-"""The sums of `kernels.sums` for dependent rows: over pairs from different clusters."""
+"""The sums of `kernels.pairs` for dependent rows: over pairs from different clusters."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from trustkit.inputs.progress import progress
+from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.rungs import Rung
-from trustkit.kernels.sums import PairSums
 from trustkit.measures.clusters import ClusterBootstrap, cluster_sums, studentising_ratio
 from trustkit.predictions.chunks import PIECE_ROWS
 

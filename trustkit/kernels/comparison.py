@@ -8,11 +8,12 @@ from scipy import stats
 
 from trustkit.inputs.checks import require_fraction
 from trustkit.inputs.progress import progress
-from trustkit.inputs.results import draw_seed, stamp
+from trustkit.inputs.results import stamp
+from trustkit.inputs.seeds import draw_seed
 from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.rungs import Rung, describe_approximation, plain_rung
-from trustkit.kernels.space import Space, require_bandwidth
+from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.predictions import Prediction
 from trustkit.predictions.chunks import PIECE_ROWS, ChunkedRows, spread_rows
 from trustkit.predictions.rows import Rows, check_rows
@@ -51,7 +52,7 @@ def compare_elce(
     if n_rows < 4:
         raise ValueError(f"An interval needs at least 4 rows, but got {n_rows}.")
     _require_comparable(rows)
-    space = Space.fit(ChunkedRows.in_memory(rows), guided=False)
+    space = KernelSpace.fit(ChunkedRows.in_memory(rows), guided=False)
     first, second = space.residuals(rows, seed), space.residuals(rows.swapped(), seed)
     residuals = np.hstack([first, second])
     around, approximation = _around(space, rows, residuals, bandwidth)
@@ -84,7 +85,7 @@ def _require_comparable(rows: Rows) -> None:
 
 
 def _around(
-    space: Space, rows: Rows, values: np.ndarray, bandwidth: float
+    space: KernelSpace, rows: Rows, values: np.ndarray, bandwidth: float
 ) -> tuple[np.ndarray, str]:
     """`neighbour_sums`, approximated for many rows, and the approximation in words."""
     kernel, points = space.elce_kernel(bandwidth), space.points(rows)

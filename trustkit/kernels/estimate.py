@@ -6,8 +6,8 @@ import numpy as np
 
 from trustkit.inputs.checks import warn
 from trustkit.inputs.progress import progress
-from trustkit.inputs.results import draw_seed
-from trustkit.kernels.space import Kernel, Space, require_bandwidth, require_bandwidths
+from trustkit.inputs.seeds import draw_seed
+from trustkit.kernels.space import Kernel, KernelSpace, require_bandwidth, require_bandwidths
 from trustkit.predictions import Prediction
 from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import check_rows
@@ -44,7 +44,7 @@ def elce(
     require_bandwidth(bandwidth)
     require_bandwidths(prediction_bandwidth=prediction_bandwidth)
     rows = check_rows(x, y, prediction, nan_policy=nan_policy)
-    space = Space.fit(ChunkedRows.in_memory(rows), guided=prediction_bandwidth is not None)
+    space = KernelSpace.fit(ChunkedRows.in_memory(rows), guided=prediction_bandwidth is not None)
     n_rows = len(rows)
     if n_rows > _LONG_RUN_ROWS:
         warn(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from trustkit.kernels.rungs import TILE_ROWS, Rung, centred_rung
-from trustkit.kernels.space import Space
+from trustkit.kernels.space import KernelSpace
 from trustkit.predictions.chunks import spread_rows
 
 _MOST_BANDWIDTHS = 5
@@ -15,7 +15,7 @@ _TAIL = 0.975
 
 
 def build_ladder(
-    space: Space,
+    space: KernelSpace,
     sample: np.ndarray,
     n_rows: int,
     names: Sequence[str],
@@ -48,7 +48,7 @@ def build_ladder(
     return rungs
 
 
-def typical_distance(space: Space, sample: np.ndarray, columns: np.ndarray) -> float:
+def typical_distance(space: KernelSpace, sample: np.ndarray, columns: np.ndarray) -> float:
     """The root mean square distance between two rows, to the nearest power of two."""
     is_coded = space.is_coded[columns]
     shares = [np.unique(c, return_counts=True)[1] / len(c) for c in sample.T[columns[is_coded]]]
@@ -58,7 +58,7 @@ def typical_distance(space: Space, sample: np.ndarray, columns: np.ndarray) -> f
 
 
 def _feature_bandwidths(
-    space: Space, sample: np.ndarray, n_rows: int
+    space: KernelSpace, sample: np.ndarray, n_rows: int
 ) -> Iterator[tuple[float, float]]:
     """Bandwidths and a row's number of neighbours, halving until only few or duplicates remain."""
     widest = typical_distance(space, sample, space.features)

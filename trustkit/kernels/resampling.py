@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from trustkit.inputs.checks import require_choice
-from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_within
 from trustkit.inputs.progress import progress
+from trustkit.inputs.seeds import stream
 from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.kernels.clustered import sums_between_clusters
+from trustkit.kernels.pairs import PairSummand, PairSums
 from trustkit.kernels.rungs import Rung, plain_rung
-from trustkit.kernels.space import Space
-from trustkit.kernels.sums import PairSums, Summand
+from trustkit.kernels.space import KernelSpace
 from trustkit.measures.clusters import ClusterBootstrap, require_enough_clusters
 from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions.chunks import PIECE_ROWS, ChunkedRows, Key, warn_of_mistakes
@@ -31,7 +31,7 @@ class Resampler:
     """The draws depend on the rows and the seed alone, never on the kernels."""
 
     data: ChunkedRows
-    space: Space
+    space: KernelSpace
     null: str
     n_resamples: int
     seed: int
@@ -116,7 +116,7 @@ class Resampler:
 
     def _batch(self, rungs: Sequence[Rung], batch: int, size: int) -> PairSums:
         rows, rng = self.data.rows, stream(self.seed, 1 + batch)
-        summand = Summand(self.space, rungs, self.seed, batch, size)
+        summand = PairSummand(self.space, rungs, self.seed, batch, size)
         if rows is not None:
             observed = self.space.residuals(rows, self.seed)
             summand = replace(summand, observed=observed)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.results import draw_seed, stamp
+from trustkit.inputs.results import stamp
+from trustkit.inputs.seeds import draw_seed
 from trustkit.kernels.ladder import build_ladder, standardise
+from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.resampling import Resampler
 from trustkit.kernels.rungs import Rung, describe_approximation
-from trustkit.kernels.space import Space, require_bandwidths
-from trustkit.kernels.sums import PairSums
+from trustkit.kernels.space import KernelSpace, require_bandwidths
 from trustkit.measures.null import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.predictions.chunks import chunked_rows
@@ -57,7 +58,7 @@ def elce_test(
     require_bandwidths(bandwidth=bandwidth, prediction_bandwidth=prediction_bandwidth)
     require_resamples(n_resamples)
     data = chunked_rows(x, y, prediction, clusters=clusters, nan_policy=nan_policy)
-    space = Space.fit(data, guided=bandwidth is None or prediction_bandwidth is not None)
+    space = KernelSpace.fit(data, guided=bandwidth is None or prediction_bandwidth is not None)
     resampler = Resampler(data, space, null, n_resamples, draw_seed(rng))
     if bandwidth is None:
         rungs = _ladder_for(resampler, prediction_bandwidth)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from trustkit.inputs.chunks import stream
+from trustkit.inputs.scales import scale_from
+from trustkit.inputs.seeds import stream
 from trustkit.kernels.basis import gaussian_kernel
-from trustkit.kernels.embedding import Embedding
 from trustkit.predictions import Prediction
 from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import Rows
@@ -21,7 +21,7 @@ _LARGEST_RESIDUAL = 1e12  # sums of its square must fit a float32
 
 @dataclass(frozen=True)
 class Kernel:
-    """A Gaussian kernel on some `columns` of a `Space`'s points, category codes last."""
+    """A Gaussian kernel on some `columns` of a `KernelSpace`'s points, category codes last."""
 
     name: str
     bandwidth: float
@@ -38,19 +38,20 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Space:
+class KernelSpace:
     """Points whose columns are the audit features and then, if `guided`, the prediction.
 
     Numbers are standardised and categories keep their codes.
     """
 
-    embedding: Embedding
+    centre: np.ndarray
+    scale: np.ndarray
     is_coded: np.ndarray
     n_features: int
     guided: bool
 
     @classmethod
-    def fit(cls, data: ChunkedRows, *, guided: bool) -> "Space":
+    def fit(cls, data: ChunkedRows, *, guided: bool) -> "KernelSpace":
         if not data.columns.names:
             raise ValueError("x must have at least one column of audit features, but is None.")
         if data.n_rows < 2:
@@ -58,8 +59,8 @@ class Space:
         mean, std = data.moments(partial(_numbers, guided=guided))
         is_coded = np.zeros(len(mean), dtype=bool)
         is_coded[: len(data.columns.names)] = data.columns.is_category
-        embedding = Embedding.from_moments(np.where(is_coded, 0, mean), np.where(is_coded, 1, std))
-        return cls(embedding, is_coded, len(data.columns.names), guided)
+        centre, scale = np.where(is_coded, 0, mean), np.where(is_coded, 1, scale_from(mean, std))
+        return cls(centre, scale, is_coded, len(data.columns.names), guided)
 
     @property
     def features(self) -> np.ndarray:
@@ -70,7 +71,7 @@ class Space:
         return np.arange(self.n_features, len(self.is_coded))
 
     def points(self, rows: Rows) -> np.ndarray:
-        return self.embedding.points(_numbers(rows, self.guided))
+        return (_numbers(rows, self.guided) - self.centre) / self.scale
 
     def judge(self, rows: Rows) -> Prediction:
         """What gives the residuals: not the part of an ensemble that shaped the kernel."""
@@ -95,7 +96,7 @@ class Space:
         if prediction_bandwidth is None:
             return self.kernel("features", bandwidth, self.features)
         kernel = self.kernel("features", bandwidth, np.arange(len(self.is_coded)))
-        own_units = self.embedding.scale[kernel.columns] * bandwidth / prediction_bandwidth
+        own_units = self.scale[kernel.columns] * bandwidth / prediction_bandwidth
         stretch = np.where(kernel.columns < self.n_features, 1.0, own_units)
         return Kernel(kernel.name, bandwidth, kernel.columns, kernel.n_coded, stretch)
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.inputs.results import check_result
 from trustkit.kernels.resampling import Resampler
-from trustkit.kernels.space import Space, require_bandwidth
+from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import Rows
 
@@ -33,7 +33,7 @@ class BandwidthSweep:
         self._prediction_bandwidth = None if np.isnan(on_prediction) else on_prediction
         is_ladder = result["method"].item() == "ladder"
         data = ChunkedRows.in_memory(Rows.from_dataset(result))
-        space = Space.fit(data, guided=is_ladder or self._prediction_bandwidth is not None)
+        space = KernelSpace.fit(data, guided=is_ladder or self._prediction_bandwidth is not None)
         null = result["null"].item().replace("clusters", "simulate")
         self._resampler = Resampler(
             data, space, null, max(1, int(result["n_resamples"])), int(result["seed"])

@@ -74,16 +74,11 @@ class ClusterBootstrap:
         mean = moments[0] / self.size
         return np.maximum(moments[2] - 2 * mean * moments[1] + mean**2 * self._square_shares, 0)
 
-    def residuals(self, observed: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """Stand-ins for `simulate_residuals`: float32, shape (row, aspect, resample).
-
-        Their sum over any set of rows is a studentised resample of that set's sum.
-        """
-        weights, factors = self.weights(observed, variance)
-        return weights[self.codes, None] * factors * observed[:, :, None].astype(np.float32)
-
     def weights(self, observed: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`residuals` in parts: weights (cluster, resample) and factors (aspect, resample)."""
+        """Weights (cluster, resample) and factors (aspect, resample), both float32.
+
+        Residuals times both, summed over any rows, are a studentised resample of those rows' sum.
+        """
         scatter = self.scatter(self.moments(cluster_sums(self.codes, observed, len(self.shares))))
         factors = np.sqrt(studentising_ratio(scatter, variance.sum(axis=0)))
         weights = self.counts[:, 1:] - self.size[1:].astype(np.float32)

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import stats
+from scipy import special
 
-from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_bins
-from trustkit.inputs.results import draw_seed
+from trustkit.inputs.seeds import draw_seed, stream
 from trustkit.measures.evidence import Evidence, equal_width_bins, gather_evidence, nees_quantile
 from trustkit.predictions import Prediction
 from trustkit.predictions.rows import check_rows
@@ -43,8 +42,8 @@ def curve_of(evidence: Evidence, rows: Any = slice(None), *, n_bins: int = 10) -
     variables = {
         "predicted": np.where(n > 0, predicted, np.nan),
         "observed": hits / n_or_nan,
-        "lower": np.where((hits == 0) & (n > 0), 0, stats.beta.ppf(0.025, hits, n - hits + 1)),
-        "upper": np.where((hits == n) & (n > 0), 1, stats.beta.ppf(0.975, hits + 1, n - hits)),
+        "lower": np.where((hits == 0) & (n > 0), 0, special.betaincinv(hits, n - hits + 1, 0.025)),
+        "upper": np.where((hits == n) & (n > 0), 1, special.betaincinv(hits + 1, n - hits, 0.975)),
         "n_samples": n.astype(int),
     }
     return xr.Dataset(
@@ -74,7 +73,7 @@ def _quantile_counts(
         "inside the central interval": (evidence.terms["nees"], nees_quantile(levels, n_outputs))
     }
     if n_outputs == 1:
-        scores["below the quantile"] = (evidence.residuals[:, 0], stats.norm.ppf(levels))
+        scores["below the quantile"] = (evidence.residuals[:, 0], special.ndtri(levels))
     curves: dict[str, tuple[np.ndarray, ...]] = {}
     for name, (values, edges) in scores.items():
         ordered = np.sort(values[rows])

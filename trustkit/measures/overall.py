@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.checks import require_fraction
-from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_bins
-from trustkit.inputs.results import draw_seed
+from trustkit.inputs.seeds import draw_seed, stream
 from trustkit.measures.evidence import (
     COVERAGE_LEVEL,
     ECE_BINS,

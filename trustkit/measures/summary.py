@@ -1,10 +1,12 @@
 """The calibration measures of groups of rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from trustkit.measures.evidence import QCE_LEVELS, Evidence, Totals, equal_width_bins
+from trustkit.predictions import Aspect
 
 MEASURES = {
     "uce": "UCE",
@@ -34,6 +36,25 @@ def measures_of(totals: Totals, qce_levels: Sequence[float] = QCE_LEVELS) -> dic
     if "ece" in totals:
         found["ece"] = abs(totals["ece"]).sum(axis=1) / count
     return {name: found[name] for name in MEASURES if name in found}
+
+
+def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, Any]:
+    """The measures, and the mean prediction and outcome. An empty region gets NaN."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        measures = measures_of(totals)
+        predicted, observed = (
+            totals[k] / totals["count"][:, None] for k in ("predicted", "observed")
+        )
+        means = {"predicted": predicted, "observed": observed, "bias": observed - predicted}
+    variables: dict[str, Any] = {
+        name: ("region", values, {"long_name": MEASURES[name]}) for name, values in measures.items()
+    }
+    variables["n_impossible"] = ("region", totals["impossible"].astype(int))
+    if predicted.shape[1] == 1:
+        return variables | {name: ("region", values[:, 0]) for name, values in means.items()}
+    outputs = [a.name.removeprefix("bias of ") for a in aspects if a.family != "spread"]
+    variables["output"] = ("output", np.array(outputs))
+    return variables | {name: (("region", "output"), values) for name, values in means.items()}
 
 
 def binned_measures(

@@ -11,18 +11,16 @@ import pandas as pd
 from trustkit.inputs.arrays import as_table, row_labels
 from trustkit.inputs.checks import require_choice, require_finite, warn
 from trustkit.inputs.chunks import (
-    Sums,
-    add_up,
     add_up_delayed,
     aligned_chunks,
     delay,
     gather,
-    in_threads,
     is_empty,
     results_of,
 )
 from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
 from trustkit.inputs.progress import progress
+from trustkit.inputs.sums import Sums, add_up, in_threads
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Labels, Rows, check_rows, require_same_rows
 

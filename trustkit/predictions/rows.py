@@ -102,9 +102,6 @@ class Rows:
             variables["sample_cluster"] = ("sample", self.clusters)
         return variables
 
-    def to_dataset(self) -> xr.Dataset:
-        return xr.Dataset(self.to_variables(), self.labels.to_coords())
-
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Rows":
         if "y" not in dataset:

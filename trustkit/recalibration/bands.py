@@ -16,12 +16,12 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import coo_array
 from scipy.special import ndtri
 
-from trustkit.inputs.chunks import Sums
+from trustkit.inputs.sums import Sums
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.newton import Posterior
 from trustkit.recalibration.proposals import kernel_term
 from trustkit.recalibration.screening import suspect_columns
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, joined, parted, read_correction
 from trustkit.recalibration.terms import Correction, Term
 
@@ -55,14 +55,14 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Band:
+class BiasBand:
     """A fitted correction, and the doubt about each of its outputs."""
 
     fitted: Correction
     doubts: list[Doubt]
 
     @classmethod
-    def fit(cls, posterior: Posterior, blocks: Blocks) -> "Band":
+    def fit(cls, posterior: Posterior, blocks: Blocks) -> "BiasBand":
         fitted, hidden = posterior.correction, _hidden_terms(posterior, blocks)
         models = [_wider(fitted, output, hidden, blocks) for output in range(fitted.n_outputs)]
         sums, doubts = blocks.sum(partial(_block_sums, fitted, models)), []
@@ -107,7 +107,7 @@ class Band:
             effects[end, :, output] = link.effects(block.prediction, after)[:, output]
         return effects
 
-    def to_variables(self, space: Space) -> dict[str, Any]:
+    def to_variables(self, space: TermSpace) -> dict[str, Any]:
         remainders = [doubt.remainder for doubt in self.doubts]
         together = Correction(
             self.fitted.n_outputs,
@@ -118,7 +118,7 @@ class Band:
         return correction_variables(together, space, "band") | covariances
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset, space: Space, fitted: Correction) -> "Band":
+    def from_dataset(cls, dataset: xr.Dataset, space: TermSpace, fitted: Correction) -> "BiasBand":
         together = read_correction(dataset, space, "band")
         remainders = [
             together.keeping([term.output == output for term in together.terms])

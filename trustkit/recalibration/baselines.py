@@ -16,7 +16,7 @@ from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.curves import CURVES
 from trustkit.recalibration.links import ClassLink, Link
 from trustkit.recalibration.recalibrator import Recalibrator
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import joined, parted
 
 METHODS = ("platt", "temperature", *CURVES, "variance")
@@ -46,7 +46,7 @@ class GlobalRecalibrator(Recalibrator):
     array([6.])
     """
 
-    parameters_: list[np.ndarray]
+    _parameters: list[np.ndarray]
 
     def __init__(self, *, method: str, n_bins: int = 10) -> None:
         require_choice(method, "method", METHODS)
@@ -61,7 +61,7 @@ class GlobalRecalibrator(Recalibrator):
         rows = check_rows(None, y, prediction, nan_policy=nan_policy)
         self._require_meaning(prediction)
         self._fit_correction(ChunkedRows.in_memory(rows))
-        self.parameters_ = self._fit_parameters(self.space_.link, rows)
+        self._parameters = self._fit_parameters(self._space.link, rows)
         return self
 
     def _require_meaning(self, prediction: Prediction) -> None:
@@ -92,10 +92,10 @@ class GlobalRecalibrator(Recalibrator):
         return [np.array(curve(table[:, j], happened[:, j], self.n_bins)) for j in outputs]
 
     def _repair(self, block: Block) -> Prediction:
-        link, prediction = self.space_.link, block.prediction
-        intercepts, slopes = np.transpose([pair[:, 0] for pair in self.parameters_])
+        link, prediction = self._space.link, block.prediction
+        intercepts, slopes = np.transpose([pair[:, 0] for pair in self._parameters])
         if not (isinstance(link, ClassLink) and isinstance(prediction, Probabilities)):
-            return self.space_.link.apply(prediction, np.tile(intercepts, (len(block), 1)))
+            return self._space.link.apply(prediction, np.tile(intercepts, (len(block), 1)))
         if self.method == "temperature":
             return link.apply(prediction, (slopes - 1) * link.scores(prediction))
         if self.method == "platt":
@@ -103,22 +103,22 @@ class GlobalRecalibrator(Recalibrator):
                 prediction, expit(intercepts + slopes * link.logits(prediction))
             )
         table = link.table(prediction)
-        chances = [np.interp(table[:, j], *knots) for j, knots in enumerate(self.parameters_)]
+        chances = [np.interp(table[:, j], *knots) for j, knots in enumerate(self._parameters)]
         return link.with_chances(prediction, np.column_stack(chances).clip(0, 1))
 
     def _own_variables(self) -> dict[str, Any]:
-        lengths = [pair.shape[1] for pair in self.parameters_]
+        lengths = [pair.shape[1] for pair in self._parameters]
         return {
             "n_bins": self.n_bins,
             "map_length": ("link_output", lengths),
-            **joined("map_parameters", self.parameters_),
+            **joined("map_parameters", self._parameters),
         }
 
     @classmethod
-    def _from_own_variables(cls, dataset: xr.Dataset, space: Space) -> Self:
+    def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
         fix = cls(method=dataset["method"].item(), n_bins=int(dataset["n_bins"]))
         shapes = [(2, length) for length in dataset["map_length"].values]
-        fix.parameters_ = parted(dataset, "map_parameters", shapes)
+        fix._parameters = parted(dataset, "map_parameters", shapes)
         return fix
 
 

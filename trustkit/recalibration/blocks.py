@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.stats import rankdata
 
-from trustkit.inputs.chunks import Sums, add_up
+from trustkit.inputs.sums import Sums, add_up
 from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.predictions.base import Prediction
 from trustkit.predictions.chunks import ChunkedRows, spread_rows
 from trustkit.predictions.rows import Rows
 from trustkit.recalibration.links import Slopes
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 
 BLOCK_ROWS = 8192
 COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins
@@ -23,12 +23,17 @@ class Block:
     """Some rows as the terms of a correction see them. Only fitting needs `y`."""
 
     def __init__(
-        self, space: Space, values: np.ndarray, prediction: Prediction, y: np.ndarray | None = None
+        self,
+        space: TermSpace,
+        values: np.ndarray,
+        prediction: Prediction,
+        y: np.ndarray | None = None,
     ) -> None:
         self.space, self.prediction = space, prediction
         self.table = np.hstack([values, space.link.scores(prediction)])
         self._fade = space.fade(values)
         self._bins: dict[tuple[int, bool], tuple[np.ndarray, int]] = {}
+        self.kept_features: tuple[object, np.ndarray] = None, np.empty(0)  # see `Correction`
         if y is not None:
             self.slopes: Callable[[np.ndarray], Slopes] = space.link.likelihood(prediction, y)
 
@@ -75,7 +80,9 @@ class Block:
 class Blocks:
     """A sample of the calibration rows, kept ready; or all of them, read again for each sum."""
 
-    def __init__(self, space: Space, sample: Rows, everything: ChunkedRows | None = None) -> None:
+    def __init__(
+        self, space: TermSpace, sample: Rows, everything: ChunkedRows | None = None
+    ) -> None:
         self.space, self._everything = space, everything
         self._kept = list(_blocks_of(space, sample)) if everything is None else []
         few = sample[spread_rows(len(sample), MAX_CANDIDATES)]
@@ -103,10 +110,12 @@ def row_slices(n_rows: int) -> list[slice]:
     return [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS)]
 
 
-def _blocks_of(space: Space, rows: Rows) -> Iterator[Block]:
+def _blocks_of(space: TermSpace, rows: Rows) -> Iterator[Block]:
     for part in row_slices(len(rows)):
         yield Block(space, rows.x.values[part], rows.prediction[part], rows.y[part])
 
 
-def _piece_sums(space: Space, summands: Callable[[Block], Sums], rows: Rows, key: object) -> Sums:
+def _piece_sums(
+    space: TermSpace, summands: Callable[[Block], Sums], rows: Rows, key: object
+) -> Sums:
     return summands(Block(space, rows.x.values, rows.prediction, rows.y))

@@ -12,7 +12,7 @@ from trustkit.predictions.chunks import chunked_rows
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.recalibration.ridge import Ridge, require_additive
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 
 
 class LocalRecalibrator(Recalibrator):
@@ -67,33 +67,33 @@ class LocalRecalibrator(Recalibrator):
             return self
         require_additive(data.sample(1).prediction)
         self._fit_correction(data)
-        self.ridge_ = Ridge.fit(data, self.space_, self.bandwidth or 1.0, self.strength or 1.0)
+        self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
         return self
 
     def _repair(self, block: Block) -> Prediction:
         if self.method == "ridge":
-            return self.ridge_.repair(block)
-        if not self.correction_.terms:
+            return self._ridge.repair(block)
+        if not self._correction.terms:
             return block.prediction
-        return self.space_.link.apply(block.prediction, self.correction_(block))
+        return self._space.link.apply(block.prediction, self._correction(block))
 
     def _estimate(self, block: Block) -> np.ndarray:
         effects = super()._estimate(block)
         if self.method == "ridge":  # as estimated, even where adding it would leave [0, 1]
-            effects[:, : len(self.space_.link.names)] = self.ridge_.bias(block)
+            effects[:, : len(self._space.link.names)] = self._ridge.bias(block)
         return effects
 
     def _own_variables(self) -> dict[str, Any]:
         settings = {"bandwidth": self.bandwidth or np.nan, "strength": self.strength or np.nan}
-        return settings | (self.ridge_.to_variables() if self.method == "ridge" else {})
+        return settings | (self._ridge.to_variables() if self.method == "ridge" else {})
 
     @classmethod
-    def _from_own_variables(cls, dataset: xr.Dataset, space: Space) -> Self:
+    def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
         bandwidth, strength = (
             None if dataset[name].isnull() else float(dataset[name])
             for name in ("bandwidth", "strength")
         )
         fix = cls(method=dataset["method"].item(), bandwidth=bandwidth, strength=strength)
         if fix.method == "ridge":
-            fix.ridge_ = Ridge.from_dataset(dataset)
+            fix._ridge = Ridge.from_dataset(dataset)
         return fix

@@ -5,10 +5,10 @@ Laplace's approximation). Everything here then follows from its gradient and its
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, cholesky, lapack
 
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.links import Slopes
@@ -17,6 +17,7 @@ from trustkit.recalibration.terms import Correction
 VARIANCES = np.geomspace(1e-5, 100, 57)
 MAX_STEP = 2.0
 MAX_ITERATIONS = 40
+_ROUNDING = 2e-5  # added to the diagonal of a product in float32, it keeps that positive definite
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,17 @@ class Posterior:
         """The gradient of the log posterior."""
         return self.gradient - self.prior_precision * self.correction.vector
 
-    def covariance(self) -> np.ndarray:
-        """The inverse of the penalised information; times the dispersion, the covariance."""
-        precision = self.information + np.diag(self.prior_precision)
-        return cho_solve(cho_factor(precision), np.eye(len(precision)))
+    @cached_property
+    def _root(self) -> np.ndarray:
+        return cholesky(self.information + np.diag(self.prior_precision))
+
+    def solve(self, values: np.ndarray) -> np.ndarray:
+        """`values` over the penalised information, whose inverse is the covariance / dispersion."""
+        return cho_solve((self._root, False), values, check_finite=False)
+
+    def _mean_and_inverse_root(self) -> tuple[np.ndarray, np.ndarray]:
+        """The top of the quadratic, and the R for which `solve` multiplies by R Rᵀ."""
+        return self.correction.vector + self.solve(self.slope), lapack.dtrtri(self._root)[0]
 
     def without_newest(self) -> "Posterior":
         """The same quadratic, with the last term's coefficients set to zero and dropped."""
@@ -56,9 +64,8 @@ class Posterior:
 
     def retuned(self) -> "Posterior":
         """Move each variance towards the largest marginal likelihood (MacKay's update)."""
-        fit, covariance = self.correction, self.covariance()
-        mean = fit.vector + covariance @ self.slope
-        determined = 1 - self.prior_precision * np.diag(covariance)
+        fit, (mean, root) = self.correction, self._mean_and_inverse_root()
+        determined = 1 - self.prior_precision * np.einsum("ij,ij->i", root, root)
         terms = []
         for term, span in zip(fit.terms, fit.spans, strict=True):
             variance = mean[span] @ mean[span] / max(determined[span].sum(), 1e-9)
@@ -67,11 +74,10 @@ class Posterior:
 
     def gains(self) -> np.ndarray:
         """The log marginal likelihood that would be lost with each term."""
-        fit, covariance = self.correction, self.covariance()
-        mean = fit.vector + covariance @ self.slope
+        fit, (mean, root) = self.correction, self._mean_and_inverse_root()
         gains = []
         for term, span in zip(fit.terms, fit.spans, strict=True):
-            precision = np.linalg.inv(covariance[span, span])
+            precision = np.linalg.inv(root[span] @ root[span].T)
             information = precision - np.diag(self.prior_precision[span])
             dispersion = self.dispersion[term.output]
             gains.append(evidence(precision @ mean[span] / dispersion, information / dispersion)[0])
@@ -100,7 +106,7 @@ def fit_coefficients(correction: Correction, blocks: Blocks) -> Posterior:
     for _ in range(MAX_ITERATIONS if correction.terms else 0):
         posterior = posterior.retuned()
         correction, slope = posterior.correction, posterior.slope
-        step = posterior.covariance() @ slope
+        step = posterior.solve(slope)
         # Ranks and coverage jump with η, so their gradient settles in the noise, short of zero.
         promised, before = slope @ step, promised
         if promised < 0.5 or 0.8 * before < promised < len(step) / 4:
@@ -115,40 +121,57 @@ def fit_coefficients(correction: Correction, blocks: Blocks) -> Posterior:
     return posterior
 
 
-def information_between(
-    slopes: Slopes, features: np.ndarray, outputs: np.ndarray, other: np.ndarray, output: int
-) -> np.ndarray:
-    """The information between `features`, which act on `outputs`, and `other`, on `output`."""
-    same = outputs == output
-    information = np.zeros((len(outputs), other.shape[1]))
-    information[same] = features[:, same].T @ (other * slopes.weight[:, [output]])
-    if slopes.shares is not None:
-        rivals = features[:, ~same] * slopes.shares[:, outputs[~same]]
-        information[~same] = -rivals.T @ (other * slopes.shares[:, [output]])
+def information_within(slopes: Slopes, features: np.ndarray, output: int) -> np.ndarray:
+    """The information of `features` that all act on one output."""
+    weighted = _scaled(features, np.sqrt(slopes.weight[:, [output]]))
+    information = (weighted.T @ weighted).astype(float)
+    information.flat[:: len(information) + 1] *= 1 + _ROUNDING
     return information
 
 
-def dispersion_of(squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def information_between(
+    slopes: Slopes, correction: Correction, features: np.ndarray, other: np.ndarray, output: int
+) -> np.ndarray:
+    """The information between a correction's `features` and `other` ones, which act on `output`."""
+    information = np.zeros((features.shape[1], other.shape[1]))
+    weighted = _scaled(other, slopes.weight[:, [output]])
+    for term, span in zip(correction.terms, correction.spans, strict=True):
+        if term.output == output:
+            information[span] = features[:, span].T @ weighted
+        elif slopes.shares is not None:
+            rivalry = slopes.shares[:, [term.output]] * slopes.shares[:, [output]]
+            information[span] = features[:, span].T @ _scaled(other, -rivalry)
+    return information
+
+
+def _scaled(features: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """In float32. Tiny factors count as zero, since subnormal products are very slow."""
+    return features * np.where(abs(factors) < 1e-12, 0, factors).astype(np.float32)
+
+
+def _dispersion_of(squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
     return np.maximum(1, squares / np.maximum(weights, 1e-12))
 
 
 def _expand(correction: Correction, blocks: Blocks) -> Posterior:
     gradient, information, squares, weights = blocks.sum(partial(_block_sums, correction))
-    return Posterior(correction, gradient, information, dispersion_of(squares, weights))
+    return Posterior(correction, gradient, information, _dispersion_of(squares, weights))
 
 
 def _block_sums(correction: Correction, block: Block) -> tuple[np.ndarray, ...]:
     features, outputs = correction.features(block), correction.outputs
     slopes = block.slopes(correction.combine(features))
-    gradient = (features.T @ slopes.gradient)[np.arange(len(outputs)), outputs]
+    gradients = features.T @ slopes.gradient.astype(np.float32)
+    gradient = gradients[np.arange(len(outputs)), outputs].astype(float)
     if slopes.shares is None:
         information = np.zeros((len(outputs), len(outputs)))
     else:
-        shared = features * slopes.shares[:, outputs]
-        information = -shared.T @ shared
+        shared = _scaled(features, slopes.shares[:, outputs])
+        information = -(shared.T @ shared).astype(float)
     for output in np.unique(outputs):
         own = outputs == output
-        weighted = features.compress(own, axis=1) * np.sqrt(slopes.weight[:, [output]])
-        information[np.ix_(own, own)] = weighted.T @ weighted
+        information[np.ix_(own, own)] = information_within(
+            slopes, features.compress(own, 1), output
+        )
     return gradient, information, (slopes.gradient**2).sum(axis=0), slopes.weight.sum(axis=0)

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import xarray as xr
-from sklearn.exceptions import NotFittedError
 
 from trustkit.inputs.checks import require_fraction
 from trustkit.inputs.features import as_features
@@ -16,11 +15,11 @@ from trustkit.predictions.base import Prediction, require_prediction
 from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Labels, complete_rows
-from trustkit.recalibration.bands import Band
+from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
 from trustkit.recalibration.links import rebuilt
 from trustkit.recalibration.search import search
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, read_correction
 from trustkit.recalibration.tables import bias_table, group_codes
 from trustkit.recalibration.terms import Correction
@@ -32,9 +31,9 @@ class Recalibrator(ABC):
     """Whatever its method, a recalibrator fits the self-tuning correction: the band rests on it."""
 
     method: str
-    space_: Space
-    correction_: Correction
-    band_: Band
+    _space: TermSpace
+    _correction: Correction
+    _band: BiasBand
     n_samples_: int
     n_omitted_: int
 
@@ -48,23 +47,23 @@ class Recalibrator(ABC):
 
     @classmethod
     @abstractmethod
-    def _from_own_variables(cls, dataset: xr.Dataset, space: Space) -> Self:
+    def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
         """The inverse of `_own_variables`."""
 
     def _estimate(self, block: Block) -> np.ndarray:
-        return self.space_.link.effects(block.prediction, self._repair(block))
+        return self._space.link.effects(block.prediction, self._repair(block))
 
     def _fit_correction(self, data: ChunkedRows, bandwidth: float | None = None) -> None:
         """Search a sample first, where steps are cheap, and then go on with all the rows."""
         sample = data.sample(SAMPLE_ROWS)
-        space = Space.learn(sample)
+        space = TermSpace.learn(sample)
         blocks = Blocks(space, sample)
         posterior = search(Correction(space.link.n_outputs), blocks, bandwidth)
         if data.n_rows > len(sample):
             blocks = Blocks(space, sample, data)
             posterior = search(posterior.correction, blocks, bandwidth)
-        self.band_ = Band.fit(posterior, blocks)
-        self.space_, self.correction_ = space, posterior.correction
+        self._band = BiasBand.fit(posterior, blocks)
+        self._space, self._correction = space, posterior.correction
         self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted
 
     def recalibrate(self, x: Any, prediction: Any, *, nan_policy: str = "raise") -> Any:
@@ -91,8 +90,8 @@ class Recalibrator(ABC):
         """
         require_fraction(level, "level")
         labels, blocks = self._read(x, prediction, nan_policy)
-        parts = [(self._estimate(block), *self.band_.rows(block, level)) for _, block in blocks]
-        table = bias_table(np.concatenate(parts, axis=1), self.space_.link, "sample", level)
+        parts = [(self._estimate(block), *self._band.rows(block, level)) for _, block in blocks]
+        table = bias_table(np.concatenate(parts, axis=1), self._space.link, "sample", level)
         return table.assign_coords(labels.to_coords())
 
     def group_bias(
@@ -114,12 +113,12 @@ class Recalibrator(ABC):
         labels, blocks = self._read(x, prediction, nan_policy, groups=(members.values, groups))
         codes, names = group_codes(members[labels.position])
         sizes = np.bincount(codes)
-        offsets = self.band_.group_offsets(((codes[at], b) for at, b in blocks), len(names), level)
-        sums = np.zeros((len(names), 3, self.space_.link.n_outputs))
+        offsets = self._band.group_offsets(((codes[at], b) for at, b in blocks), len(names), level)
+        sums = np.zeros((len(names), 3, self._space.link.n_outputs))
         for at, block in blocks:
-            ends = self.band_.effects(block, offsets[:, codes[at]])
+            ends = self._band.effects(block, offsets[:, codes[at]])
             np.add.at(sums, codes[at], np.stack([self._estimate(block), *ends], axis=1))
-        table = bias_table(sums.swapaxes(0, 1) / sizes[:, None], self.space_.link, "group", level)
+        table = bias_table(sums.swapaxes(0, 1) / sizes[:, None], self._space.link, "group", level)
         table["n_samples"] = ("group", sizes)
         return table.assign_coords(group=names, n_omitted=labels.n_omitted)
 
@@ -127,9 +126,9 @@ class Recalibrator(ABC):
         """Everything that was learned, as plain arrays that `to_netcdf` can save."""
         self._require_fitted()
         variables = {
-            **self.space_.to_variables(),
-            **correction_variables(self.correction_, self.space_, "correction"),
-            **self.band_.to_variables(self.space_),
+            **self._space.to_variables(),
+            **correction_variables(self._correction, self._space, "correction"),
+            **self._band.to_variables(self._space),
             **self._own_variables(),
         }
         settings = {
@@ -146,15 +145,17 @@ class Recalibrator(ABC):
         check_result(dataset, "recalibrator")
         if (maker := dataset["recalibrator"].item()) != cls.__name__:
             raise ValueError(f"This Dataset holds a {maker}. Use tk.{maker}.from_dataset.")
-        space = Space.from_dataset(dataset)
+        space = TermSpace.from_dataset(dataset)
         fix = cls._from_own_variables(dataset, space)
-        fix.space_, fix.correction_ = space, read_correction(dataset, space, "correction")
-        fix.band_ = Band.from_dataset(dataset, space, fix.correction_)
+        fix._space, fix._correction = space, read_correction(dataset, space, "correction")
+        fix._band = BiasBand.from_dataset(dataset, space, fix._correction)
         fix.n_samples_, fix.n_omitted_ = int(dataset["n_samples"]), int(dataset["n_omitted"])
         return fix
 
     def _require_fitted(self) -> None:
-        if not hasattr(self, "space_"):
+        if not hasattr(self, "_space"):
+            from sklearn.exceptions import NotFittedError  # slow to import, and only needed here
+
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted. Call .fit(x, y, prediction) first."
             )
@@ -170,21 +171,21 @@ class Recalibrator(ABC):
                 "to each chunk, as with map_partitions, or call .compute() on the prediction."
             )
         require_prediction(prediction, "prediction")
-        self.space_.link.check(prediction)
+        self._space.link.check(prediction)
         values = np.empty((len(prediction), 0))
-        if self.space_.n_features:
-            values = self.space_.columns.encode(x, nan_policy=nan_policy)
+        if self._space.n_features:
+            values = self._space.columns.encode(x, nan_policy=nan_policy)
         arguments = {"prediction": (prediction, prediction), "x": (values, x), **others}
         parts, given = ({name: both[i] for name, both in arguments.items()} for i in (0, 1))
         labels = complete_rows(parts, given, nan_policy)
-        return labels, _NewBlocks(self.space_, values, prediction, labels.position)
+        return labels, _NewBlocks(self._space, values, prediction, labels.position)
 
 
 class _NewBlocks:
     """New rows as blocks, each with its place among the complete rows. Can be read twice."""
 
     def __init__(
-        self, space: Space, values: np.ndarray, prediction: Prediction, kept: np.ndarray
+        self, space: TermSpace, values: np.ndarray, prediction: Prediction, kept: np.ndarray
     ) -> None:
         self._space, self._values, self._prediction, self._kept = space, values, prediction, kept
 

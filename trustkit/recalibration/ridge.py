@@ -14,7 +14,7 @@ from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import Rows
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.links import ClassLink, EnsembleLink, NormalLink
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 
 EXACT_ROWS = 5_000
 MAX_RANK = 512
@@ -30,7 +30,7 @@ class Ridge:
     kernel_error: float = 0.0
 
     @classmethod
-    def fit(cls, data: ChunkedRows, space: Space, bandwidth: float, strength: float) -> "Ridge":
+    def fit(cls, data: ChunkedRows, space: TermSpace, bandwidth: float, strength: float) -> "Ridge":
         sample = data.sample(EXACT_ROWS)
         points, n_coded = _points(space, sample.x.values), int(space.is_category.sum())
         if data.n_rows <= EXACT_ROWS:
@@ -96,7 +96,7 @@ def ridge_solve(gram: np.ndarray, moments: np.ndarray, strength: float) -> np.nd
     return solve(gram.T, moments, assume_a="pos", overwrite_a=True)
 
 
-def _points(space: Space, table: np.ndarray) -> np.ndarray:
+def _points(space: TermSpace, table: np.ndarray) -> np.ndarray:
     return space.points(table, range(space.n_features))
 
 
@@ -105,7 +105,7 @@ def _errors(rows: Rows) -> np.ndarray:
 
 
 def _normal_equations(
-    space: Space, basis: KernelBasis, rows: Rows, key: object
+    space: TermSpace, basis: KernelBasis, rows: Rows, key: object
 ) -> tuple[np.ndarray, np.ndarray]:
     features = basis.features(_points(space, rows.x.values))
     return features.T @ features, features.T @ _errors(rows)

@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.inputs.chunks import Sums
 from trustkit.inputs.progress import progress
+from trustkit.inputs.sums import Sums
 from trustkit.recalibration.blocks import Block, Blocks
-from trustkit.recalibration.newton import Posterior, evidence, fit_coefficients, information_between
+from trustkit.recalibration.newton import (
+    Posterior,
+    evidence,
+    fit_coefficients,
+    information_between,
+    information_within,
+)
 from trustkit.recalibration.proposals import (
     FOCUS_PRICE,
     MIN_GAIN,
@@ -99,8 +105,7 @@ def _try(
     if not terms:
         return []
     others = posterior.without_newest() if in_place_of_newest else posterior
-    covariance, trials = others.covariance(), []
-    n_others = len(covariance)
+    n_others, trials = len(others.gradient), []
     sums = blocks.sum(partial(_trial_sums, posterior.correction, terms))
     for term, gradient, information, between in zip(
         terms, sums[0::3], sums[1::3], sums[2::3], strict=True
@@ -108,7 +113,7 @@ def _try(
         gradient = gradient + posterior.correction.vector[n_others:] @ between[n_others:]
         between = between[:n_others]
         # Only what the other terms could not take over counts in the newcomer's favour.
-        overlap, dispersion = between.T @ covariance, posterior.dispersion[term.output]
+        overlap, dispersion = others.solve(between).T, posterior.dispersion[term.output]
         gain, variance, coefficients = evidence(
             (gradient - overlap @ others.slope) / dispersion,
             (information - overlap @ between) / dispersion,
@@ -119,15 +124,14 @@ def _try(
 
 
 def _trial_sums(correction: Correction, terms: list[Term], block: Block) -> Sums:
-    present, outputs = correction.features(block), correction.outputs
+    present = correction.features(block)
     slopes = block.slopes(correction.combine(present))
     sums = []
     for term in terms:
         features = term.features(block)
-        weighted = features * np.sqrt(slopes.weight[:, [term.output]])
         sums += [
-            slopes.gradient[:, term.output] @ features,
-            weighted.T @ weighted,
-            information_between(slopes, present, outputs, features, term.output),
+            (slopes.gradient[:, term.output].astype(np.float32) @ features).astype(float),
+            information_within(slopes, features, term.output),
+            information_between(slopes, correction, present, features, term.output),
         ]
     return tuple(sums)

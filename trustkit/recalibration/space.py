@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.features import Columns
-from trustkit.kernels.embedding import Embedding
+from trustkit.inputs.scales import column_scales
 from trustkit.predictions.rows import Rows
 from trustkit.recalibration.links import Link, link_for
 
@@ -17,7 +17,7 @@ N_BINS = 32
 
 
 @dataclass(frozen=True)
-class Space:
+class TermSpace:
     columns: Columns
     link: Link
     centre: np.ndarray
@@ -26,12 +26,11 @@ class Space:
     """(column, N_BINS + 1), from the smallest value seen to the largest."""
 
     @classmethod
-    def learn(cls, sample: Rows) -> "Space":
+    def learn(cls, sample: Rows) -> "TermSpace":
         link = link_for(sample.prediction, sample.y)
         table = np.hstack([sample.x.values, link.scores(sample.prediction)])
-        standard = Embedding.from_moments(table.mean(axis=0), table.std(axis=0))
         quantiles = np.quantile(table, np.linspace(0, 1, N_BINS + 1), axis=0).T
-        return cls(sample.x.columns, link, standard.centre, standard.scale, quantiles)
+        return cls(sample.x.columns, link, table.mean(axis=0), column_scales(table), quantiles)
 
     @property
     def n_features(self) -> int:
@@ -72,7 +71,7 @@ class Space:
         }
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> "Space":
+    def from_dataset(cls, dataset: xr.Dataset) -> "TermSpace":
         return cls(
             Columns.from_dataset(dataset) if "feature" in dataset else Columns((), (), ()),
             Link.from_json(dataset["link"].item()),

@@ -1,18 +1,20 @@
 """Kernel ridge over one or two columns, fast enough to follow a slider at any number of rows.
 
-Rows are summed once on a fine grid. The kernel is a product over columns, so its features on the
-grid are products of each column's eigenvectors, and a step never touches the rows again.
+Rows are summed once on a fine grid, and a step never touches them again. Each bandwidth's features
+are turned so that they are orthogonal over the rows; any strength then only shrinks each of them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from trustkit.inputs.checks import require_choice
-from trustkit.inputs.chunks import stream
 from trustkit.inputs.limits import require_within
+from trustkit.inputs.progress import progress
+from trustkit.inputs.scales import column_scales
+from trustkit.inputs.seeds import stream
 from trustkit.kernels.basis import gaussian_kernel
 from trustkit.predictions import Prediction
 from trustkit.predictions.rows import Rows
@@ -22,6 +24,7 @@ GRID_CELLS = {1: 128, 2: 64}
 MAX_FEATURES = 400
 MAX_HELD_OUT = 5_000
 N_GROUPS = 10
+_KEPT_BANDWIDTHS = 16  # each takes up to 7 MB
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,31 @@ class SteeredBias:
     y: np.ndarray
 
 
+class _Modes:
+    """One bandwidth's kernel on the grid, as features that are orthogonal over the fitted rows."""
+
+    def __init__(self, factors: list[np.ndarray], counts: np.ndarray, sums: np.ndarray) -> None:
+        # The kernel is a product over columns, and so are its features.
+        left, right = factors if len(factors) == 2 else (factors[0], np.ones((1, 1)))
+        power = np.outer((left**2).sum(axis=0), (right**2).sum(axis=0))
+        strongest = np.argsort(-power, axis=None)[:MAX_FEATURES]
+        i, j = np.unravel_index(strongest[power.flat[strongest] > 1e-6 * power.max()], power.shape)
+        features = (left[:, None, i] * right[None, :, j]).reshape(len(counts), -1)
+        weighted = features[counts > 0] * np.sqrt(counts[counts > 0, None])
+        energies, turn = np.linalg.eigh(weighted.T @ weighted)
+        self._energies, self._moments = energies.clip(0), sums @ features @ turn
+        self._missed = (1 - (features**2).sum(axis=1)).clip(0)
+        self._modes = turn.T.astype(np.float32) @ features.T.astype(np.float32)
+
+    def ridge(self, strength: float) -> tuple[np.ndarray, np.ndarray]:
+        """The estimate, (aspect, cell), and its posterior std per unit of noise, (cell,)."""
+        shrinkage = (1 / (self._energies + strength)).astype(np.float32)
+        estimate = (self._moments * shrinkage).astype(np.float32) @ self._modes
+        # What the features miss of a cell's kernel keeps its prior variance, 1 / strength.
+        variance = np.einsum("m,mc,mc->c", shrinkage, self._modes, self._modes)
+        return estimate.astype(float), np.sqrt(variance + self._missed / strength)
+
+
 class BiasSteering:
     """Fits half of `rows`, chosen by `seed`, and judges on the other half."""
 
@@ -63,7 +91,7 @@ class BiasSteering:
             require_within(n_levels, limit, f"categories in {name!r}", "Choose another column.")
             axis, codes = _grid(values[:, 0], n_levels, limit)
             self.axes.append(axis)
-            standardised = axis[:, None] / (values.std() or 1)
+            standardised = axis[:, None] / column_scales(values)
             self._points.append(np.eye(n_levels) if n_levels else standardised - standardised[0])
             cell = cell * len(axis) + codes
         self._shape = tuple(map(len, self.axes))
@@ -80,9 +108,18 @@ class BiasSteering:
         self._error = (residuals[held_out] ** 2).mean(axis=0)
         self._shown, self._shown_cell = rows[held_out[:MAX_HELD_OUT]], cell[held_out[:MAX_HELD_OUT]]
         self._link = link_for(self._shown.prediction, self._shown.y)
+        self._modes = lru_cache(_KEPT_BANDWIDTHS)(self._find_modes)
+
+    def prepare(self, bandwidths: Sequence[float]) -> None:
+        """Do the slow part of `at` for each of a slider's stops."""
+        for bandwidth in progress(bandwidths, "Fitting"):
+            self._modes(bandwidth)
+
+    def _find_modes(self, bandwidth: float) -> _Modes:
+        return _Modes([_factor(points, bandwidth) for points in self._points], *self._fitted)
 
     def at(self, bandwidth: float, strength: float) -> SteeredBias:
-        bias, doubt = self._fit(bandwidth, strength)
+        bias, doubt = self._modes(bandwidth).ridge(strength)
         counts, sums = self._held_out
         estimate, before = np.stack(
             [_by_groups(b, counts, total) for b, total in zip(bias, sums, strict=True)], axis=1
@@ -105,37 +142,6 @@ class BiasSteering:
         n_cells = int(np.prod(self._shape))
         sums = [np.bincount(cell, column, n_cells) for column in residuals.T]
         return np.bincount(cell, minlength=n_cells), np.array(sums)
-
-    def _fit(self, bandwidth: float, strength: float) -> tuple[np.ndarray, np.ndarray]:
-        """The estimate, (aspect, cell), and its posterior std per unit of noise, (cell,)."""
-        counts, sums = self._fitted
-        factors = [_factor(points, bandwidth) for points in self._points]
-        left, right = factors if len(factors) == 2 else (factors[0], np.ones((1, 1)))
-        power = np.outer((left**2).sum(axis=0), (right**2).sum(axis=0))
-        strongest = np.argsort(-power, axis=None)[:MAX_FEATURES]
-        strongest = strongest[power.flat[strongest] > 1e-6 * power.max()]
-        i, j = np.unravel_index(strongest, power.shape)
-        left, right = left[:, : i.max() + 1], right[:, : j.max() + 1]
-        # Products of pairs of features along each axis turn sums over cells into small products.
-        left_pairs, right_pairs = (
-            (factor[:, :, None] * factor[:, None, :]).reshape(len(factor), -1)
-            for factor in (left, right)
-        )
-        pairs = np.add.outer(i * left.shape[1], i), np.add.outer(j * right.shape[1], j)
-        grid = len(left), len(right)
-        gram = (left_pairs.T @ counts.reshape(grid) @ right_pairs)[pairs]
-        identity = np.eye(len(gram))
-        root = solve_triangular(
-            np.linalg.cholesky(gram + strength * identity), identity, lower=True
-        )
-        inverse = root.T @ root
-        weights = np.zeros((len(sums), left.shape[1], right.shape[1]))
-        weights[:, i, j] = (left.T @ sums.reshape(-1, *grid) @ right)[:, i, j] @ inverse
-        # What the features miss of a cell's kernel keeps its prior variance, 1 / strength.
-        learned = np.zeros((left_pairs.shape[1], right_pairs.shape[1]))
-        learned[pairs] = identity / strength - inverse
-        variance = 1 / strength - left_pairs @ learned @ right_pairs.T
-        return (left @ weights @ right.T).reshape(len(sums), -1), np.sqrt(variance.clip(0)).ravel()
 
 
 def _grid(values: np.ndarray, n_levels: int, n_cells: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from trustkit.kernels.basis import KernelBasis
-from trustkit.recalibration.space import Space
+from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.terms import Correction, Term
 
 
-def correction_variables(correction: Correction, space: Space, name: str) -> dict[str, Any]:
+def correction_variables(correction: Correction, space: TermSpace, name: str) -> dict[str, Any]:
     terms, dim = correction.terms, f"{name}_term"
     bases = [term.basis for term in terms if term.basis is not None]
     uses = [[column in term.columns for column in range(space.n_columns)] for term in terms]
@@ -28,7 +28,7 @@ def correction_variables(correction: Correction, space: Space, name: str) -> dic
     }
 
 
-def read_correction(dataset: xr.Dataset, space: Space, name: str) -> Correction:
+def read_correction(dataset: xr.Dataset, space: TermSpace, name: str) -> Correction:
     outputs, uses, bandwidths, errors, variances, ranks = (
         dataset[f"{name}_{part}"].values
         for part in ("output", "uses", "bandwidth", "kernel_error", "variance", "rank")

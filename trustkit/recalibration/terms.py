@@ -26,10 +26,12 @@ class Term:
     """Whether the landmarks were put where the data had shown a fault."""
 
     def features(self, block: Block) -> np.ndarray:
+        """Shape (row, rank), in float32."""
         if self.basis is None:
-            return block.global_features(self.output)
+            return block.global_features(self.output).astype(np.float32)
         features = self.basis.features(block.points(self.columns), np.float32)
-        return features * block.fade(self.columns)[:, None]
+        features *= block.fade(self.columns).astype(np.float32)[:, None]
+        return features
 
 
 @dataclass(frozen=True)
@@ -75,12 +77,17 @@ class Correction:
         return Correction(self.n_outputs, tuple(terms), tuple(coefficients))
 
     def features(self, block: Block) -> np.ndarray:
-        return np.hstack([np.empty((len(block), 0)), *(t.features(block) for t in self.terms)])
+        """All terms' features side by side. The block keeps them while the terms stay the same."""
+        key = [(term.output, term.columns, term.basis) for term in self.terms]
+        if block.kept_features[0] != key:
+            none = np.empty((len(block), 0), np.float32)
+            block.kept_features = key, np.hstack([none, *(t.features(block) for t in self.terms)])
+        return block.kept_features[1]
 
     def combine(self, features: np.ndarray) -> np.ndarray:
         """η, of shape (rows, outputs), from the rows' `features`."""
         loadings = self.vector[:, None] * (self.outputs[:, None] == np.arange(self.n_outputs))
-        return features @ loadings
+        return (features @ loadings.astype(np.float32)).astype(float)
 
     def __call__(self, block: Block) -> np.ndarray:
         return self.combine(self.features(block))

@@ -14,10 +14,10 @@ from trustkit.inputs.checks import require, warn
 from trustkit.inputs.features import Features
 from trustkit.inputs.limits import require_within
 from trustkit.inputs.results import stamp
+from trustkit.inputs.scales import column_scales
 from trustkit.predictions.rows import Labels
 from trustkit.regions.line_and_space import line_diagram, space_diagram
 from trustkit.regions.partitions import (
-    column_scales,
     padded_bounds,
     read_features,
     require_numbers,

@@ -7,8 +7,9 @@ import xarray as xr
 from scipy.spatial.distance import cdist
 
 from trustkit.inputs.features import UNSEEN, Features
+from trustkit.inputs.scales import column_scales
 from trustkit.regions.nearness import nearest_site
-from trustkit.regions.partitions import column_scales, padded_bounds
+from trustkit.regions.partitions import padded_bounds
 
 _N_LANDMARKS = 1000
 

@@ -6,7 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 import xarray as xr
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array
 
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.inputs.checks import require_count, require_fraction, warn
@@ -74,16 +74,18 @@ class Merger:
     """The part of merging that no threshold changes, kept for the next one."""
 
     def __init__(self, cells: xr.Dataset) -> None:
-        self._distance, self._sample_cell = (
-            cells["cell_distance"].values,
-            cells["sample_cell"].values,
-        )
-        self._order = np.lexsort((*cells["site"].values.T, self._distance))
-        self._sorted = self._distance[self._order]
-        self._rank = np.argsort(self._order).astype(np.int32)
+        distance, self._sample_cell = cells["cell_distance"].values, cells["sample_cell"].values
+        order = np.argsort(distance)
+        self._sorted = distance[order]
+        if not np.diff(self._sorted).all():  # ties go by place, so the rows' order does not matter
+            order = np.lexsort((*cells["site"].values.T, distance))
+        self._rank = np.empty(len(order), dtype=np.int32)
+        self._rank[order] = np.arange(len(order))
         a, b = self._rank[cells["edge_cells"].values.T]
         links = (np.ones(2 * len(a), dtype=bool), (np.r_[a, b], np.r_[b, a]))
-        graph = csr_array(links, shape=(len(self._rank),) * 2)
+        graph = coo_array(links, shape=(len(order),) * 2)
+        graph.has_canonical_format = True  # no pair repeats, so SciPy need not sort to find out
+        graph = graph.tocsr()
         self._graph = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
 
     def merge(

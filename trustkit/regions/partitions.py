@@ -29,11 +29,6 @@ def require_numbers(features: Features, method: str) -> None:
         )
 
 
-def column_scales(values: np.ndarray) -> np.ndarray:
-    """Each column's standard deviation, or 1 if it is constant."""
-    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
-
-
 def padded_bounds(values: np.ndarray) -> np.ndarray:
     """Shape (feature, 2): the data's box, slightly padded, and never flat."""
     low, high = values.min(axis=0), values.max(axis=0)

@@ -4,15 +4,10 @@ import xarray as xr
 
 from trustkit.inputs.results import check_result, extended
 from trustkit.measures.evidence import Evidence
+from trustkit.measures.settings import Settings
 from trustkit.predictions.rows import Rows
 from trustkit.regions.merging import Merger, require_merge_settings
-from trustkit.regions.scoring import (
-    Settings,
-    attach_scores,
-    evidence_for,
-    score_variables,
-    without_scores,
-)
+from trustkit.regions.scoring import attach_scores, evidence_for, score_variables, without_scores
 
 
 class Rescorer:

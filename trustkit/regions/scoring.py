@@ -1,54 +1,28 @@
 """Measures, tests and a verdict for each region of any partition."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.checks import require_fraction
-from trustkit.inputs.chunks import stream
-from trustkit.inputs.limits import require_bins
-from trustkit.inputs.results import check_result, draw_seed, extended, stamp
+from trustkit.inputs.results import check_result, extended, stamp
+from trustkit.inputs.seeds import stream
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import clustered_pvalues, widened
-from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import ECE_BINS, Evidence, Totals, gather_evidence
-from trustkit.measures.null import holm
-from trustkit.measures.summary import MEASURES, binned_measures, measures_of
-from trustkit.measures.tolerance import Tolerance, as_tolerance, saved_tolerance
-from trustkit.measures.verdicts import decide, within_tolerance
-from trustkit.predictions import Aspect, Prediction
+from trustkit.measures.effects import estimate_effects
+from trustkit.measures.evidence import ECE_BINS, Evidence, gather_evidence
+from trustkit.measures.settings import Settings
+from trustkit.measures.summary import binned_measures, describe_totals
+from trustkit.measures.verdicts import Tests
+from trustkit.predictions import Prediction
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Labels, Rows, check_rows
+from trustkit.regions.chunked import score_chunks
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import coarse_totals, multiscale_measures
-
-
-@dataclass(frozen=True)
-class Settings:
-    alpha: float
-    tolerance: Tolerance
-    n_bins: int  # 0 for each measure's own default
-    seed: int
-
-    @classmethod
-    def checked(cls, alpha: float, tolerance: Any, n_bins: int | None, rng: Any) -> "Settings":
-        require_fraction(alpha, "alpha")
-        if n_bins is not None:
-            require_bins(n_bins)
-        return cls(float(alpha), as_tolerance(tolerance), n_bins or 0, draw_seed(rng))
-
-    @classmethod
-    def from_dataset(cls, result: xr.Dataset) -> "Settings":
-        alpha, n_bins, seed = (result[name].item() for name in ("alpha", "n_bins", "seed"))
-        return cls(alpha, saved_tolerance(result), n_bins, seed)
-
-    def to_coords(self) -> dict[str, Any]:
-        plain = {"alpha": self.alpha, "n_bins": self.n_bins, "seed": self.seed}
-        return plain | self.tolerance.to_coords()
 
 
 def score_regions(
@@ -82,8 +56,6 @@ def score_regions(
     check_result(regions, "regions", "scored")
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
     if isinstance(prediction, ChunkedPrediction) or "position" not in regions.coords:
-        from trustkit.regions.chunked import score_chunks  # which builds on this module
-
         return score_chunks(without_scores(regions), y, prediction, settings, clusters, nan_policy)
     rows = check_rows(None, y, prediction, clusters=clusters, nan_policy=nan_policy)
     return score_rows(*_line_up(without_scores(regions), rows), settings)
@@ -160,74 +132,6 @@ def score_variables(
         variables["pvalue_any_threshold"] = ("region", pvalue)
         variables["verdict_any_threshold"] = ("region", tests.verdict(pvalue))
     return variables
-
-
-def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, Any]:
-    """The measures, and the mean prediction and outcome. An empty region gets NaN."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        measures = measures_of(totals)
-        predicted, observed = (
-            totals[k] / totals["count"][:, None] for k in ("predicted", "observed")
-        )
-        means = {"predicted": predicted, "observed": observed, "bias": observed - predicted}
-    variables: dict[str, Any] = {
-        name: ("region", values, {"long_name": MEASURES[name]}) for name, values in measures.items()
-    }
-    variables["n_impossible"] = ("region", totals["impossible"].astype(int))
-    if predicted.shape[1] == 1:
-        return variables | {name: ("region", values[:, 0]) for name, values in means.items()}
-    outputs = [a.name.removeprefix("bias of ") for a in aspects if a.family != "spread"]
-    variables["output"] = ("output", np.array(outputs))
-    return variables | {name: (("region", "output"), values) for name, values in means.items()}
-
-
-@dataclass(frozen=True)
-class Tests:
-    """The outcome of every check in every region."""
-
-    checks: tuple[Aspect, ...]
-    effects: Effects
-    check_pvalue: np.ndarray  # adjusted
-    pvalue: np.ndarray
-    is_trusted: np.ndarray
-    alpha: float
-
-    @classmethod
-    def of(
-        cls,
-        effects: Effects,
-        totals: Totals,
-        checks: tuple[Aspect, ...],
-        n_aspects: int,
-        settings: Settings,
-        adjusted: np.ndarray | None = None,
-    ) -> "Tests":
-        adjusted = holm(effects.pvalue) if adjusted is None else adjusted
-        is_refuted = totals["impossible"] > 0
-        tolerable, surely_tolerable = within_tolerance(effects, checks, settings.tolerance)
-        is_vetoed = ((adjusted <= settings.alpha) & ~tolerable).any(axis=1) | is_refuted
-        is_trusted = surely_tolerable[:, :n_aspects].all(axis=1) & ~is_vetoed
-        pvalue = np.where(is_refuted, 0, adjusted.min(axis=1))
-        return cls(checks, effects, adjusted, pvalue, is_trusted, settings.alpha)
-
-    def verdict(self, pvalue: np.ndarray) -> np.ndarray:
-        return decide(self.is_trusted, pvalue <= self.alpha)
-
-    def to_variables(self, n_regions: int) -> dict[str, Any]:
-        tables = {
-            "effect": self.effects.effect,
-            "effect_lower": self.effects.lower,
-            "effect_upper": self.effects.upper,
-            "raw_pvalue": self.effects.pvalue,
-            "check_pvalue": self.check_pvalue,
-        }
-        return {
-            "check": ("check", np.array([check.name for check in self.checks])),
-            "check_family": ("check", np.array([check.family for check in self.checks])),
-            **{name: (("region", "check"), table[:n_regions]) for name, table in tables.items()},
-            "pvalue": ("region", self.pvalue[:n_regions]),
-            "verdict": ("region", self.verdict(self.pvalue)[:n_regions]),
-        }
 
 
 def _line_up(regions: xr.Dataset, rows: Rows) -> tuple[xr.Dataset, Rows]:

@@ -10,16 +10,11 @@ from scipy.sparse import csr_array
 
 from trustkit.inputs.checks import require_count
 from trustkit.inputs.progress import progress
+from trustkit.inputs.scales import column_scales
 from trustkit.measures.evidence import Totals, sum_by
 from trustkit.measures.summary import measures_of
 from trustkit.regions.familiarity import landmark_variables
-from trustkit.regions.partitions import (
-    column_scales,
-    partition,
-    read_features,
-    region_variables,
-    require_numbers,
-)
+from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
 
 COARSE_SIZE = 200  # about the fewest regression rows that can earn trust
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import xarray as xr
 
+from trustkit.measures.settings import Settings
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
 from trustkit.predictions.distances import distance
 from trustkit.predictions.rows import check_rows
 from trustkit.regions.cells import tessellate_features
 from trustkit.regions.merging import merge_regions, require_merge_settings
-from trustkit.regions.scoring import Settings, score_rows
+from trustkit.regions.scoring import score_rows
 
 
 def trust_regions(

@@ -1,5 +1,5 @@
 """Results as one HTML file that opens offline."""
 
-from trustkit.reporting.document import report, report_html
+from trustkit.reporting.document import report
 
-__all__ = ["report", "report_html"]
+__all__ = ["report"]

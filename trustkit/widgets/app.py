@@ -13,7 +13,7 @@ import xarray as xr
 
 from trustkit.inputs.files import SUFFIXES, read_table
 from trustkit.inputs.limits import MAX_COLUMNS, require_within
-from trustkit.reporting import report_html
+from trustkit.reporting.document import report_html
 from trustkit.widgets.app_examples import EXAMPLES
 from trustkit.widgets.app_forms import ColumnForm, ReadingForm, field, row
 from trustkit.widgets.app_job import Job, spreadsheet_safe_csv

@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold
 from trustkit.auditing.auditor import audit
 from trustkit.predictions import Ensemble, Interval, Normal, Probabilities
 from trustkit.predictions.base import Prediction
-from trustkit.recalibration import LocalRecalibrator
+from trustkit.recalibration.local import LocalRecalibrator
 
 EVENT = "the probability of one outcome"
 CLASSES = "a probability for each outcome"

@@ -9,7 +9,7 @@ import traitlets
 import xarray as xr
 
 from trustkit.inputs.checks import require_choice
-from trustkit.inputs.chunks import stream
+from trustkit.inputs.seeds import stream
 from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
@@ -67,6 +67,7 @@ class ElceExplorer(Explorer):
 
     def _draw(self) -> None:
         self._steering = BiasSteering(self._rows, self.columns, self._seed)
+        self._steering.prepare(self._sweep.bandwidths)
         fit = self._steering.at(self.bandwidth, self.strength)
         if not self.aspect:
             self.aspect = self._steering.aspects[np.argmax(fit.error_before - fit.error_after)]

@@ -15,12 +15,13 @@ from trustkit.inputs.checks import require_choice
 from trustkit.inputs.features import Features
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import Evidence
+from trustkit.measures.settings import Settings
 from trustkit.plots.calibration import CalibrationPlot
 from trustkit.plots.colorings import color_menu, colorings
 from trustkit.plots.maps import RegionMap, default_columns
 from trustkit.plots.style import literal
 from trustkit.predictions.rows import Rows
-from trustkit.regions.scoring import Settings, evidence_for
+from trustkit.regions.scoring import evidence_for
 from trustkit.widgets.frame import Explorer, Outcome
 
 MAX_LISTED = 50

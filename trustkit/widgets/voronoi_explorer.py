@@ -8,11 +8,12 @@ import traitlets
 import xarray as xr
 from bokeh.models import Column, LayoutDOM
 
-from trustkit.auditing.summaries import counted, verdict_shares
+from trustkit.auditing.summaries import verdict_shares
 from trustkit.inputs.checks import require_count, require_fraction, warn
 from trustkit.measures.evidence import Evidence
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
+from trustkit.regions.phrases import counted
 from trustkit.regions.rescoring import Rescorer
 from trustkit.widgets.frame import GIVEN
 from trustkit.widgets.region_explorer import SIDE_WIDTH, MapExplorer

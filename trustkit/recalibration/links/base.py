@@ -20,7 +20,7 @@ class Slopes(NamedTuple):
     """Where outputs compete, the information between two is minus the product of their shares."""
 
 
-Kind = TypeVar("Kind", bound=Prediction)
+SameKind = TypeVar("SameKind", bound=Prediction)
 Likelihood = Callable[[np.ndarray], Slopes]
 
 
@@ -101,6 +101,6 @@ def link_for(prediction: Prediction, y: np.ndarray) -> Link:
     return Link.kinds[kind].learn(prediction, y)
 
 
-def rebuilt(prediction: Kind, arrays: dict[str, np.ndarray], **settings: Any) -> Kind:
+def rebuilt(prediction: SameKind, arrays: dict[str, np.ndarray], **settings: Any) -> SameKind:
     """`prediction`, with its labels, and with new numbers that a link has made valid."""
     return prediction._assemble(arrays, prediction.row_index, prediction._settings | settings)

@@ -7,8 +7,9 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from trustkit.auditing.space import NEAR_SHARE, Space
+from trustkit.auditing.space import NEAR_SHARE, SearchSpace
 from trustkit.inputs.checks import warn
+from trustkit.inputs.scales import column_scales
 from trustkit.predictions.distances import distance
 from trustkit.predictions.rows import Rows
 from trustkit.regions.cells import tessellate_features
@@ -21,7 +22,7 @@ _VORONOI_QUANTILES = (0.3, 0.5, 0.7)
 
 
 @dataclass(frozen=True)
-class Axis:
+class Binning:
     """One way to put rows into cells, and the options: the sets of cells worth a look."""
 
     cell: np.ndarray  # of each row
@@ -32,36 +33,36 @@ class Axis:
 
 @dataclass(frozen=True)
 class View:
-    """Up to three axes. A candidate takes one option from each."""
+    """Up to three binnings. A candidate takes one option from each."""
 
-    axes: tuple[Axis, ...]
+    binnings: tuple[Binning, ...]
     cost: float
 
 
-def make_views(space: Space, rows: Rows, rng: np.random.Generator) -> list[View]:
+def make_views(space: SearchSpace, rows: Rows, rng: np.random.Generator) -> list[View]:
     """All rows; one, two and three columns; neighbourhoods; and Voronoi regions."""
     paired = [j for j in space.cuts if j < space.n_features or len(space.added) <= 3]
     is_fine = len(paired) <= 4 and len(space) >= 2000
-    doubles = [_column_axis(space, j, 16 if is_fine else 8, 16) for j in paired]
+    doubles = [_column_binning(space, j, 16 if is_fine else 8, 16) for j in paired]
     triples = [
-        _column_axis(space, j, 4, 8) for j in paired if len(paired) <= _MOST_COLUMNS_IN_TRIPLES
+        _column_binning(space, j, 4, 8) for j in paired if len(paired) <= _MOST_COLUMNS_IN_TRIPLES
     ]
-    families: list[tuple[float, list[tuple[Axis, ...]]]] = [
+    families: list[tuple[float, list[tuple[Binning, ...]]]] = [
         (0.1, [()]),
-        (0.25, [(_column_axis(space, j, 32, _MOST_CELLS),) for j in space.cuts]),
+        (0.25, [(_column_binning(space, j, 32, _MOST_CELLS),) for j in space.cuts]),
         (0.35, list(combinations(doubles, 2))),
         (0.1, list(combinations(triples, 3))),
-        (0.05, [(_neighbourhood_axis(space, rng),)] if len(space.numbers) > 1 else []),
-        (0.1, [(axis,) for axis in _voronoi_axes(space, rows)]),
+        (0.05, [(_neighbourhood_binning(space, rng),)] if len(space.numbers) > 1 else []),
+        (0.1, [(binning,) for binning in _voronoi_binnings(space, rows)]),
     ]
     return [
-        View(axes, float(np.log(len(family) / share)))
+        View(binnings, float(np.log(len(family) / share)))
         for share, family in families
-        for axes in family
+        for binnings in family
     ]
 
 
-def _column_axis(space: Space, j: int, n_ranges: int, n_categories: int) -> Axis:
+def _column_binning(space: SearchSpace, j: int, n_ranges: int, n_categories: int) -> Binning:
     bins = space.bins[j]
     counts = np.bincount(bins, minlength=len(space.cuts[j]) + 1)
     if space.columns.is_category[j]:
@@ -80,7 +81,7 @@ def _column_axis(space: Space, j: int, n_ranges: int, n_categories: int) -> Axis
     scales = [scale for scale in scales if scale]
     ranges = np.array([ends for scale in scales for ends in scale])
     cells = np.arange(n_cells)
-    return Axis(
+    return Binning(
         cell_of[bins].astype(np.uint8),
         ((ranges[:, :1] <= cells) & (cells < ranges[:, 1:])).astype(np.float32),
         np.log([len(scales) * len(scale) for scale in scales for _ in scale]),
@@ -88,18 +89,18 @@ def _column_axis(space: Space, j: int, n_ranges: int, n_categories: int) -> Axis
     )
 
 
-def _neighbourhood_axis(space: Space, rng: np.random.Generator) -> Axis:
+def _neighbourhood_binning(space: SearchSpace, rng: np.random.Generator) -> Binning:
     """Balls at many scales in all numeric columns, built from the cells of random anchor rows."""
     n_anchors = min(_MOST_CELLS, max(len(space) // 8, 2))
     anchors = rng.choice(len(space), n_anchors, replace=False)
-    scale = space.table[:, space.numbers].std(axis=0)
+    scale = column_scales(space.table[:, space.numbers])
     near = Near(tuple(space.numbers), tuple(anchors.tolist()), (), tuple(scale))
     sites = space.table[anchors][:, space.numbers] / scale
     rank = cdist(sites, sites).argsort(axis=1).argsort(axis=1)
     sizes = [size for size in 2 ** np.arange(8) if size < n_anchors]
     balls = [rank[: 8 * n_anchors // size] < size for size in sizes]
     members = np.vstack(balls)
-    return Axis(
+    return Binning(
         near.nearest(space.table, space.table).astype(np.uint8),
         members.astype(np.float32),
         np.log([len(balls) * len(scale) for scale in balls for _ in scale]),
@@ -107,7 +108,7 @@ def _neighbourhood_axis(space: Space, rng: np.random.Generator) -> Axis:
     )
 
 
-def _voronoi_axes(space: Space, rows: Rows) -> list[Axis]:
+def _voronoi_binnings(space: SearchSpace, rows: Rows) -> list[Binning]:
     if rows.reference is None:
         return []
     distances = distance(rows.prediction, rows.reference).values
@@ -121,12 +122,12 @@ def _voronoi_axes(space: Space, rows: Rows) -> list[Axis]:
     merger = Merger(with_distances(cells, distances))
     near = Near(tuple(space.numbers), (), (), tuple(cells["scale"].values))
 
-    def axis_at(quantile: float) -> Axis:
+    def binning_at(quantile: float) -> Binning:
         region = merger.merge(quantile, None, 10)[0]["sample_region"][1]
         cell = _pool_smallest(np.bincount(region), _MOST_CELLS)[region]
         return _separate(cell, lambda k: _choose(near, cell == k, int(cell.max()) + 1))
 
-    return [axis_at(quantile) for quantile in _VORONOI_QUANTILES]
+    return [binning_at(quantile) for quantile in _VORONOI_QUANTILES]
 
 
 def _choose(near: Near, is_chosen: np.ndarray, n_options: int) -> Near:
@@ -139,8 +140,8 @@ def _pool_smallest(counts: np.ndarray, n_cells: int) -> np.ndarray:
     return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), n_cells - 1)
 
 
-def _separate(cell: np.ndarray, condition: Callable[[int], Condition]) -> Axis:
-    """An axis whose options are its single cells."""
+def _separate(cell: np.ndarray, condition: Callable[[int], Condition]) -> Binning:
+    """A binning whose options are its single cells."""
     n_cells = int(cell.max()) + 1
     cost = np.full(n_cells, np.log(n_cells))
-    return Axis(cell.astype(np.uint8), np.eye(n_cells, dtype=np.float32), cost, condition)
+    return Binning(cell.astype(np.uint8), np.eye(n_cells, dtype=np.float32), cost, condition)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.inputs.chunks import Sums, stream
+from trustkit.inputs.seeds import stream
+from trustkit.inputs.sums import Sums
 from trustkit.kernels.rungs import Rung
-from trustkit.kernels.space import Space
+from trustkit.kernels.space import KernelSpace
 from trustkit.predictions.chunks import Key
 from trustkit.predictions.rows import Rows
 
@@ -26,14 +27,14 @@ class PairSums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summand:
+class PairSummand:
     """What one piece of rows adds to the sums, for one batch of resamples.
 
     `observed` holds all rows' residuals, unless the rows are on Dask. `shuffles`, of shape
     (row, 1 + resample), asks for permutations of those in place of simulated outcomes.
     """
 
-    space: Space
+    space: KernelSpace
     rungs: Sequence[Rung]
     seed: int
     batch: int

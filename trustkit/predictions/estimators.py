@@ -1,12 +1,9 @@
-"""Predictions from fitted scikit-learn models and from ArviZ's posterior-predictive draws."""
+"""Predictions from fitted scikit-learn models."""
 
 import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 from sklearn.base import is_classifier
 from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
@@ -14,8 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.checks import require_choice
+from trustkit.inputs.arrays import row_labels, with_row_labels
 from trustkit.predictions.base import Prediction
 from trustkit.predictions.ensemble import Ensemble
 from trustkit.predictions.normal import Normal
@@ -48,15 +44,15 @@ def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
                 f"model must predict one of two or more classes, but its classes are "
                 f"{model.classes_}. For several outputs, wrap each in tk.Probabilities."
             )
-        return Probabilities(_labelled(table, index), model.classes_, positive=positive)
+        return Probabilities(with_row_labels(table, index), model.classes_, positive=positive)
     if positive is not None:
         raise ValueError(f"positive needs a classifier, but model is a {type(model).__name__}.")
     model, x = _final_step(model, x)
     if "return_std" in inspect.signature(model.predict).parameters:
         mean, std = model.predict(x, return_std=True)
-        return Normal(_labelled(mean, index), std=std)
+        return Normal(with_row_labels(mean, index), std=std)
     if isinstance(model, RandomForestRegressor | ExtraTreesRegressor | BaggingRegressor):
-        return Ensemble(_labelled(_member_predictions(model, x), index))
+        return Ensemble(with_row_labels(_member_predictions(model, x), index))
     remedy = (
         "Wrap it in CalibratedClassifierCV."
         if is_classifier(model)
@@ -66,37 +62,6 @@ def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
         f"model must state its uncertainty, by predict_proba, return_std or the trees of a forest, "
         f"but this {type(model).__name__} does not. {remedy}"
     )
-
-
-def from_arviz(
-    draws: Any, name: str | None = None, *, group: str = "posterior_predictive"
-) -> Ensemble:
-    """Posterior-predictive draws as an `Ensemble`, with one member for each chain and draw.
-
-    `draws` is an `InferenceData` or `DataTree` with the given `group`, or that group's Dataset, or
-    one variable of it. `name` picks the variable if there are several. Its one dimension besides
-    `chain` and `draw` is the rows, and that dimension's coordinate labels them.
-
-    >>> draws = xr.DataArray(np.ones((4, 100, 30)), dims=["chain", "draw", "patient"])
-    >>> from_arviz(draws).samples.shape
-    (30, 400)
-    """
-    variable = _variable(draws, name, group)
-    # `arviz.extract` has already stacked chain and draw into "sample".
-    member_dims: list[str] = [dim for dim in ("chain", "draw") if dim in variable.dims] or [
-        "sample"
-    ]
-    row_dims = [dim for dim in variable.dims if dim not in member_dims]
-    if len(row_dims) != 1 or variable.ndim < 2:
-        raise ValueError(
-            f"The draws must have the dimensions chain and draw, and one for the rows, but have "
-            f"{list(variable.dims)}. Select or stack the others."
-        )
-    samples = variable.transpose(*row_dims, *member_dims).to_numpy()
-    index = variable.indexes.get(row_dims[0])
-    if index is not None and index.equals(pd.RangeIndex(len(index))):
-        index = None  # ArviZ numbers the rows that it was given no labels for
-    return Ensemble(_labelled(samples.reshape(len(samples), -1), index))
 
 
 def _final_step(model: Any, x: Any) -> tuple[Any, Any]:
@@ -122,28 +87,3 @@ def _member_predictions(model: Any, x: Any) -> np.ndarray:
     subsets = getattr(model, "estimators_features_", [slice(None)] * len(model.estimators_))
     members = zip(model.estimators_, subsets, strict=True)
     return np.column_stack([member.predict(x[:, columns]) for member, columns in members])
-
-
-def _variable(draws: Any, name: str | None, group: str) -> xr.DataArray:
-    if isinstance(draws, xr.DataArray):
-        return draws
-    if not isinstance(draws, xr.Dataset):
-        if not isinstance(draws, Mapping):
-            raise TypeError(
-                f"draws must come from ArviZ or xarray, but is a {type(draws).__name__}."
-            )
-        if not (isinstance(draws, xr.DataTree) and draws.is_leaf):
-            if group not in draws:
-                raise ValueError(
-                    f"draws must have the group {group!r}, but has {list(draws)}. Draw from the "
-                    "posterior predictive first: the posterior alone leaves out the noise."
-                )
-            draws = draws[group]
-    names = list(draws.data_vars)
-    name = names[0] if name is None and len(names) == 1 else name
-    require_choice(name, "name", names)
-    return draws[name]
-
-
-def _labelled(values: Any, index: pd.Index | None) -> Any:
-    return values if index is None else pd.DataFrame(np.asarray(values), index=index)
