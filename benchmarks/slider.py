@@ -48,7 +48,7 @@ def empty_round_trip() -> Any:
     source = plot.line([0, 1], [0, 0]).data_source
     slider = ipywidgets.SelectionSlider(options=range(20), value=10)
     slider.observe(lambda change: source.data.update(y=[0, change["new"]]), "value")
-    return ipywidgets.VBox([slider, BokehView([plot])])
+    return ipywidgets.VBox([slider, BokehView([plot], is_steered=True)])
 
 
 def explorer(kind: str, n_rows: int) -> Any:

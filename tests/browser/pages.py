@@ -15,8 +15,8 @@ def figure(output: Locator, index: int = 0) -> Locator:
 
 
 def picture(figure: Locator) -> str:
-    """What is painted on a figure's canvas, without the tooltips and toolbar above it."""
-    return figure.evaluate(f"(el) => {PLOT}.canvas_view.primary.canvas.toDataURL()")
+    """What is painted on a figure's canvases, without the tooltips and toolbar above them."""
+    return figure.evaluate(f"(el) => {PLOT}.canvas_view.compose().canvas.toDataURL()")
 
 
 def point_at(figure: Locator, x: float, y: float) -> None:

@@ -103,15 +103,21 @@ def add_up_delayed(parts: Sequence[Any], description: str) -> Sums | None:
     return add_up(results_of(parts, description))
 
 
-def results_of(tasks: Sequence[Any], description: str) -> Iterator[Any]:
-    """Run delayed tasks all at once on the current scheduler, and yield their results in order."""
+def start_tasks(tasks: Sequence[Any], description: str) -> Sequence[Any]:
+    """Delayed tasks whose results are kept. A cluster returns at once, and works meanwhile."""
     import dask
     from tqdm import tqdm
     from tqdm.dask import TqdmCallback
 
-    # Local schedulers work inside `persist`; a cluster returns at once and works meanwhile.
     with TqdmCallback(tqdm_class=tqdm, desc=description, delay=2, leave=False):
-        started = dask.persist(*tasks)
+        return dask.persist(*tasks)
+
+
+def results_of(tasks: Sequence[Any], description: str) -> Iterator[Any]:
+    """Run delayed tasks all at once on the current scheduler, and yield their results in order."""
+    import dask
+
+    started = start_tasks(tasks, description)
     step = -(-len(started) // _PROGRESS_STEPS)
     for first in progress(range(0, len(started), step), description):
         yield from dask.compute(*started[first : first + step])

@@ -8,7 +8,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.plotting import figure
 
-from trustkit.plots.style import COLORS, MUTED, add_legend, blank
+from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line_key
 
 MIN_JOINED = 10
 _FAINT = 0.25
@@ -41,12 +41,12 @@ class CalibrationPlot:
         for (name, source), color, marker in looks:
             look = {"source": source, "color": color, "alpha": "alpha"}
             plot.segment("predicted", "lower", "predicted", "upper", **look)
-            line = plot.line(source=self._joined[name], color=color, line_width=2)
+            plot.line(source=self._joined[name], color=color, line_width=2)
             dots.append(plot.scatter("predicted", "observed", marker=marker, size=7, **look))
-            # A legend would copy the look of the first dot, which may be faint.
-            entries[name] = [line, plot.scatter([np.nan], [np.nan], marker=marker, color=color)]
-        bar = plot.line([np.nan], [np.nan], color=MUTED)
-        faint = plot.scatter([np.nan], [np.nan], color=MUTED, alpha=_FAINT)
+            line = line_key(plot, color=color, line_width=2)
+            entries[name] = [line, dot_key(plot, marker=marker, color=color)]
+        bar = line_key(plot, color=MUTED)
+        faint = dot_key(plot, color=MUTED, alpha=_FAINT)
         entries |= {"calibrated": [ideal], "bars: 95% intervals": [bar]}
         entries[f"under {MIN_JOINED} rows"] = [faint]
         per_row = int(width // (6 * max(map(len, entries)) + 25))
@@ -61,6 +61,8 @@ class CalibrationPlot:
         columns = _columns(curves)
         for name, source in self._sources.items():
             data = columns.get(name) or {key: np.empty(0) for key in source.data}
+            if all(np.array_equal(values, source.data[key]) for key, values in data.items()):
+                continue
             source.data.update(data)
             self._joined[name].data.update(_joined(data))
         self._explain_faint_dots()

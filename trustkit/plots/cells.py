@@ -60,7 +60,7 @@ class Cells:
         else:
             self._add_picture(plot, palette)
         self._outline, self._selected = (
-            plot.line(source=_no_path(), **look).data_source for look in (OUTLINE, SELECTED)
+            plot.multi_line(source=_no_path(), **look).data_source for look in (OUTLINE, SELECTED)
         )
 
     def _to_axes(self, points: np.ndarray) -> np.ndarray:
@@ -113,7 +113,7 @@ class Cells:
     def _add_picture(self, plot: figure, palette: Palette) -> None:
         self._picture = Picture(plot, palette, self._zoomed)
         self.renderer = self._picture.renderer
-        self._hatching = plot.line(
+        self._hatching = plot.multi_line(
             source=_no_path(), color=INK, alpha=0.6, line_width=0.8
         ).data_source
         self._locate_pixels(self._picture)
@@ -186,12 +186,12 @@ class Cells:
 
 
 def _no_path() -> ColumnDataSource:
-    return ColumnDataSource({"x": [], "y": []})
+    return ColumnDataSource({"xs": [np.empty(0)], "ys": [np.empty(0)]})
 
 
 def _set_path(source: ColumnDataSource, segments: np.ndarray) -> None:
     """Draw segments as one line that breaks after each, which is far quicker than one by one."""
-    if len(segments) or len(source.data["x"]):
+    if len(segments) or len(source.data["xs"][0]):
         path = np.full((2, len(segments), 3), np.nan)
         path[:, :, :2] = segments.transpose(2, 0, 1)
-        source.data.update(x=path[0].ravel(), y=path[1].ravel())
+        source.data.update(xs=[path[0].ravel()], ys=[path[1].ravel()])

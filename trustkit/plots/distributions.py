@@ -1,6 +1,7 @@
 """The distribution of the cells' distances, and that of a test's statistic under the null."""
 
 import re
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,7 +10,7 @@ from bokeh.plotting import figure
 
 from trustkit.inputs.results import check_result
 from trustkit.plots.axes import Axis
-from trustkit.plots.style import COLORS, add_legend, blank
+from trustkit.plots.style import COLORS, add_legend, blank, dot_key, line_key, plain_ticks
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
 N_BARS = 30
@@ -43,8 +44,9 @@ class DistanceCdf:
             x, np.r_[0, ranks + 1] / n_cells, mode="after", color=COLORS[0], line_width=2
         )
         self._marker = ColumnDataSource({"x": [], "y": []})
-        marker = plot.line(source=self._marker, color=COLORS[1], line_width=2, line_dash="dashed")
-        add_legend(plot, {"at most this distance": [cdf], "threshold": [marker]})
+        dashed: dict[str, Any] = {"color": COLORS[1], "line_width": 2, "line_dash": "dashed"}
+        plot.line(source=self._marker, **dashed)
+        add_legend(plot, {"at most this distance": [cdf], "threshold": [line_key(plot, **dashed)]})
         self.show(float(regions["threshold"]))
 
     def show(self, threshold: float) -> None:
@@ -85,9 +87,13 @@ class NullHistogram:
         )
         self._bars = ColumnDataSource({"left": [], "right": [], "top": []})
         self._observed = ColumnDataSource({"x": [], "y": []})
-        bars = plot.quad(bottom=0, source=self._bars, color=COLORS[5])
-        observed = plot.line(source=self._observed, color=COLORS[1], line_width=3)
+        plot.quad(bottom=0, source=self._bars, color=COLORS[5])
+        plot.line(source=self._observed, color=COLORS[1], line_width=3)
         plot.xaxis.ticker.desired_num_ticks = 4
+        plot.xaxis.formatter = plain_ticks()
+        self._span: tuple[float, float] | None = None
+        bars = dot_key(plot, marker="square", color=COLORS[5])
+        observed = line_key(plot, color=COLORS[1], line_width=3)
         add_legend(plot, {"if calibrated": [bars], "observed": [observed]})
 
     def show(self, statistic: float, null: np.ndarray) -> None:
@@ -95,9 +101,18 @@ class NullHistogram:
         top = max(self.figure.y_range.end, 1.1 * counts.max())  # Only growing, it stays steady.
         self._bars.data.update(left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
         self._observed.data.update(x=np.full(2, statistic), y=np.array([0, top]))
-        start, end = Axis("").span(np.append(null, statistic))
-        self.figure.x_range.update(start=start, end=end)
         self.figure.y_range.end = top
+        self._make_room(*Axis("").span(np.append(null, statistic)))
+
+    def _make_room(self, low: float, high: float) -> None:
+        """The axis stays put while the marks fill a fair part of it, so they are seen to move."""
+        if self._span is not None:
+            start, end = self._span
+            if start <= low and high <= end and 4 * (high - low) > end - start:
+                return
+            low, high = low - 0.1 * (high - low), high + 0.4 * (high - low)
+        self._span = low, high
+        self.figure.x_range.update(start=low, end=high)
 
 
 def null_histogram(

@@ -25,7 +25,7 @@ from trustkit.plots.shading import (
     Scale,
     verdict_shades,
 )
-from trustkit.plots.style import INK, VERDICT_COLORS, add_legend
+from trustkit.plots.style import INK, VERDICT_COLORS, add_legend, dot_key
 from trustkit.plots.tooltips import Tooltip
 from trustkit.predictions.rows import Labels
 
@@ -98,7 +98,7 @@ class RegionMap:
         self._result: xr.Dataset | None = None
 
     def _swatch(self, marker: str = "square", size: float = 14, **look: Any) -> list[GlyphRenderer]:
-        return [self.figure.scatter([np.nan], [np.nan], marker=marker, size=size, **look)]
+        return [dot_key(self.figure, marker=marker, size=size, **look)]
 
     def _cell_keys(self, n_cells: int) -> dict[str, list[GlyphRenderer]]:
         hatched: dict[str, Any] = {**OUTLINE, **HATCH, "hatch_scale": 9, "fill_color": None}

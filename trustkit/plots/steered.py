@@ -8,7 +8,7 @@ from bokeh.models import ColumnDataSource
 
 from trustkit.plots.axes import Axis, figure_over
 from trustkit.plots.shading import EMPTY, MISSING_COLOR, Palette, Scale
-from trustkit.plots.style import COLORS, MUTED, add_legend, blank, literal
+from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line_key, literal
 from trustkit.plots.tooltips import Tooltip
 
 
@@ -39,9 +39,7 @@ class BiasField:
         image = plot.image("shade", *box, source=self._source, color_mapper=self._palette.mapper)
         self._tooltip = Tooltip(plot, image, ["estimate", "95% margin"])
         if not inhabited.all():
-            key = plot.scatter(
-                [np.nan], [np.nan], marker="square", color=MISSING_COLOR, fill_alpha=0
-            )
+            key = dot_key(plot, marker="square", color=MISSING_COLOR, fill_alpha=0)
             add_legend(plot, {"no rows nearby": [key]})
 
     def show(self, bias: np.ndarray, margin: np.ndarray, scale: Scale) -> None:
@@ -61,11 +59,14 @@ class BiasCurve:
         self._source = ColumnDataSource(source)
         look: dict[str, Any] = {"source": self._source, "color": COLORS[0]}
         if axis.kind == "category":
-            band = plot.segment("x", "lower", "x", "upper", line_width=8, alpha=0.25, **look)
-            estimate = plot.scatter(size=9, **look)
+            plot.segment("x", "lower", "x", "upper", line_width=8, alpha=0.2, **look)
+            plot.scatter(size=9, **look)
+            estimate = dot_key(plot, color=COLORS[0])
         else:
-            band = plot.varea("x", "lower", "upper", alpha=0.2, **look)
-            estimate = plot.line(line_width=2.5, **look)
+            plot.varea("x", "lower", "upper", alpha=0.2, **look)
+            plot.line(line_width=2.5, **look)
+            estimate = line_key(plot, color=COLORS[0], line_width=2.5)
+        band = line_key(plot, color=COLORS[0], line_width=8, alpha=0.2)
         none = plot.line(list(span), [0, 0], color=MUTED, line_dash="dashed")
         add_legend(plot, {"estimate": [estimate], "95% band": [band], "calibrated": [none]})
 
@@ -96,10 +97,10 @@ class HeldOutResiduals:
             ("before", COLORS[0], "circle"),
             ("after", COLORS[1], "square"),
         ):
-            entries[name] = [
-                plot.line("x", name, source=self._source, color=color, line_width=2),
-                plot.scatter("x", name, source=self._source, color=color, marker=marker, size=7),
-            ]
+            plot.line("x", name, source=self._source, color=color, line_width=2)
+            plot.scatter("x", name, source=self._source, color=color, marker=marker, size=7)
+            line = line_key(plot, color=color, line_width=2)
+            entries[name] = [line, dot_key(plot, color=color, marker=marker)]
         add_legend(plot, entries | {"calibrated": [none]})
 
     def show(self, before: np.ndarray, after: np.ndarray, scale: Scale) -> None:

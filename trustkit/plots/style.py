@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from bokeh.document import Document
-from bokeh.models import GlyphRenderer, LayoutDOM, Legend, LegendItem, WheelZoomTool
+from bokeh.models import (
+    CustomJSTickFormatter,
+    GlyphRenderer,
+    LayoutDOM,
+    Legend,
+    LegendItem,
+    WheelZoomTool,
+)
 from bokeh.plotting import figure
 
 #: Okabe and Ito's colours, which stay apart under each kind of colour blindness.
@@ -77,12 +84,26 @@ def blank(
     return plot
 
 
+def plain_ticks() -> CustomJSTickFormatter:
+    """Small numbers as 0.0002 and 0, where Bokeh would write 2.000e-4 and 0.000e+0."""
+    return CustomJSTickFormatter(code="return `${+tick.toFixed(15)}`.replace('-', '−')")
+
+
 def document_of(figures: Iterable[LayoutDOM]) -> Document:
     document = Document()
     with document.models.freeze():  # Else Bokeh walks all earlier figures again for each new one.
         for root in figures:
             document.add_root(root)
     return document
+
+
+def dot_key(plot: figure, **look: Any) -> GlyphRenderer:
+    """A mark for the legend alone. A legend is rebuilt whenever its marks' data change."""
+    return plot.scatter([0], [0], visible=False, **look)
+
+
+def line_key(plot: figure, **look: Any) -> GlyphRenderer:
+    return plot.line([0], [0], visible=False, **look)
 
 
 def add_legend(
@@ -102,7 +123,7 @@ def add_legend(
         label_height=16,
         padding=0,
         margin=2,
-        spacing=4,
+        spacing=6,
         label_standoff=4,
     )
     plot.add_layout(legend, "below")

@@ -17,6 +17,7 @@ from trustkit.inputs.chunks import (
     gather,
     is_empty,
     results_of,
+    start_tasks,
 )
 from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
 from trustkit.inputs.progress import progress
@@ -83,18 +84,26 @@ class ChunkedRows:
         return total
 
     def sample(self, at_most: int) -> Rows:
-        """A subsample, the same however the rows are chunked."""
+        """A subsample in memory, the same however the rows are chunked."""
+        thinned = self.thinned(at_most)
+        if thinned.rows is not None:
+            return thinned.rows
+        return _concatenate(list(results_of(thinned.chunks, "Sampling")))
+
+    def thinned(self, at_most: int) -> "ChunkedRows":
+        """The same subsample, left where the rows are. Workers keep it, ready for many sums."""
         chosen = spread_rows(self.n_rows, at_most)
         if self.rows is not None:
-            return self.rows[chosen]
+            return self.in_memory(self.rows[chosen])
         starts = np.cumsum([0, *self.sizes[:-1]])
         shares = np.split(chosen, np.searchsorted(chosen, starts[1:]))
-        tasks = [
+        chunks = [
             chunk[share - start]
             for chunk, share, start in zip(self.chunks, shares, starts, strict=True)
             if len(share)
         ]
-        return _concatenate(list(results_of(tasks, "Sampling")))
+        sizes = [len(share) for share in shares if len(share)]
+        return replace(self, sizes=sizes, chunks=start_tasks(chunks, "Sampling"))
 
     def moments(self, values_of: Callable[[Rows], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of each column of `values_of(rows)`."""

@@ -78,7 +78,7 @@ class Block:
 
 
 class Blocks:
-    """A sample of the calibration rows, kept ready; or all of them, read again for each sum."""
+    """A sample of the calibration rows, kept ready; or `everything`, read again for each sum."""
 
     def __init__(
         self, space: TermSpace, sample: Rows, everything: ChunkedRows | None = None

@@ -18,6 +18,7 @@ from trustkit.predictions.rows import Labels, complete_rows
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
 from trustkit.recalibration.links import rebuilt
+from trustkit.recalibration.newton import fit_coefficients
 from trustkit.recalibration.search import search
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, read_correction
@@ -25,6 +26,7 @@ from trustkit.recalibration.tables import bias_table, group_codes
 from trustkit.recalibration.terms import Correction
 
 SAMPLE_ROWS = 20_000
+SEARCH_ROWS = 200_000  # a term that these do not show gains under 0.0001 nats a row
 
 
 class Recalibrator(ABC):
@@ -54,14 +56,17 @@ class Recalibrator(ABC):
         return self._space.link.effects(block.prediction, self._repair(block))
 
     def _fit_correction(self, data: ChunkedRows, bandwidth: float | None = None) -> None:
-        """Search a sample first, where steps are cheap, and then go on with all the rows."""
+        """Search a small sample, where steps are cheap, then a large one. All rows fit the end."""
         sample = data.sample(SAMPLE_ROWS)
         space = TermSpace.learn(sample)
         blocks = Blocks(space, sample)
         posterior = search(Correction(space.link.n_outputs), blocks, bandwidth)
         if data.n_rows > len(sample):
-            blocks = Blocks(space, sample, data)
+            blocks = Blocks(space, sample, data.thinned(SEARCH_ROWS))
             posterior = search(posterior.correction, blocks, bandwidth)
+        if data.n_rows > SEARCH_ROWS:
+            blocks = Blocks(space, sample, data)
+            posterior = fit_coefficients(posterior.correction, blocks)
         self._band = BiasBand.fit(posterior, blocks)
         self._space, self._correction = space, posterior.correction
         self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted

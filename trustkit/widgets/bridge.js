@@ -11,18 +11,6 @@ function unpack(message, [json, ...arrays]) {
   return { content: JSON.parse(text(json)), buffers };
 }
 
-// On every paint Bokeh rewrites each renderer's style sheet with the same text, and so makes the
-// browser work out styles again dozens of times. If this internal goes, only the speed is lost.
-function skipIdleRestyling(Bokeh) {
-  const sheet = Bokeh.require("core/dom").InlineStyleSheet?.prototype;
-  const update = sheet?._update;
-  if (update) {
-    sheet._update = function (css) {
-      if (css !== this.css) update.call(this, css);
-    };
-  }
-}
-
 // BokehJS is loaded once per page, apart from window.Bokeh, which may be another version.
 async function loadBokeh(model, ask) {
   const shared = ((globalThis.trustkitBokeh ??= {})[model.get("bokeh_version")] ??= {
@@ -115,6 +103,7 @@ function render({ model, el }) {
     const items = [{ docid: view, root_ids, roots }];
     [views] = await Bokeh.embed.embed_items({ [view]: content }, items);
     const doc = (el.bokehDocument = views.roots[0].model.document);
+    if (message.isSteered) prepareForSteering(views);
     el.dataset.state = "drawn";
     forwardEvents(doc, ask);
     return doc;

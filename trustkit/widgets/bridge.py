@@ -31,20 +31,29 @@ from trustkit.plots.style import document_of
 _view_of_document: WeakValueDictionary[Document, "BokehView"] = WeakValueDictionary()
 
 
-class BokehView(anywidget.AnyWidget):
-    """Figures side by side, wrapping when the page is narrow, and kept in step with the kernel."""
+def asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
-    _esm = Path(__file__).with_name("bridge.js").read_text(encoding="utf-8")
-    _css = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+
+class BokehView(anywidget.AnyWidget):
+    """Figures side by side, wrapping when the page is narrow, and kept in step with the kernel.
+
+    `is_steered` says that the marks will often change, and the axes seldom.
+    """
+
+    _esm = asset("shortcuts.js") + asset("bridge.js")
+    _css = asset("style.css")
     bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
     scripts = traitlets.List(traitlets.Unicode()).tag(sync=True)
 
-    def __init__(self, figures: Sequence[LayoutDOM], *, columns: int | None = None) -> None:
+    def __init__(
+        self, figures: Sequence[LayoutDOM], *, columns: int | None = None, is_steered: bool = False
+    ) -> None:
         bundle = bundle_for_objs_and_resources(list(figures), Resources(mode="absolute"))
         self._script_paths = {Path(str(url)).name: Path(str(url)) for url in bundle.js_files}
         super().__init__(scripts=list(self._script_paths))
         self.figures = list(figures)
-        self._columns = columns
+        self._options = {"columns": columns, "isSteered": is_steered}
         # JupyterLab may deliver messages on another thread than the one that runs cells.
         self._lock = threading.RLock()
         self._held: list[DocumentPatchedEvent] | None = None
@@ -112,7 +121,7 @@ class BokehView(anywidget.AnyWidget):
                 self.send(reply, [self._script_paths[n].read_bytes() for n in message["names"]])
             elif message["kind"] == "document":
                 slots = [{"title": _title(f), "width": f.width} for f in self.figures]
-                reply |= {"columns": self._columns, "slots": slots}
+                reply |= {**self._options, "slots": slots}
                 self.send(reply, [self._frozen or self._serialize()])
             elif message["kind"] == "events":
                 try:

@@ -71,7 +71,7 @@ class Explorer(ipywidgets.VBox):
         self.children = [*above, bar, self._status, self._figures, self._summary]
 
     def _show(self, figures: Sequence[LayoutDOM]) -> None:
-        earlier, self._view = self._view, BokehView(figures)
+        earlier, self._view = self._view, BokehView(figures, is_steered=True)
         self._figures.children = [self._view]
         if earlier is not None:
             earlier.close()
@@ -126,7 +126,11 @@ class Explorer(ipywidgets.VBox):
         Steps never queue: while the kernel is busy, ipywidgets keeps only a control's last value.
         """
         assert self._view is not None
-        with self._view.updating(), warnings.catch_warnings(record=True) as caught:
+        with (
+            self._summary.hold_sync(),  # Sent just after the figures, it joins their frame.
+            self._view.updating(),
+            warnings.catch_warnings(record=True) as caught,
+        ):
             warnings.simplefilter("always", UserWarning)
             try:
                 yield

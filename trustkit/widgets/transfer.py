@@ -5,11 +5,12 @@ its kernel without a word. It has no download either.
 """
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
+
+from trustkit.widgets.bridge import asset
 
 MAX_BYTES = 10_000_000
 
@@ -17,8 +18,8 @@ MAX_BYTES = 10_000_000
 class FileTransfer(anywidget.AnyWidget):
     """An upload button. `on_upload` gets a name and the content, or None if it was too large."""
 
-    _esm = Path(__file__).with_name("transfer.js").read_text(encoding="utf-8")
-    _css = Path(__file__).with_name("app.css").read_text(encoding="utf-8")
+    _esm = asset("transfer.js")
+    _css = asset("app.css")
     accept = traitlets.Unicode().tag(sync=True)
     max_bytes = traitlets.Int(MAX_BYTES).tag(sync=True)
 

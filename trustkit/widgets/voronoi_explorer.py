@@ -1,5 +1,6 @@
 """The explorer of Voronoi trust regions."""
 
+from functools import lru_cache
 from typing import Any
 
 import ipywidgets
@@ -19,6 +20,7 @@ from trustkit.widgets.frame import GIVEN
 from trustkit.widgets.region_explorer import SIDE_WIDTH, MapExplorer
 
 MIN_CELLS_STOPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500)
+_MOST_PREPARED_ROWS = 200_000  # Up to here, all thresholds are scored before the explorer opens.
 
 
 class VoronoiExplorer(MapExplorer):
@@ -31,6 +33,8 @@ class VoronoiExplorer(MapExplorer):
     def __init__(self, result: xr.Dataset, **state: Any) -> None:
         super().__init__("Voronoi trust regions", result)
         self._rescorer, self._given_threshold = Rescorer(result), float(result["threshold"])
+        is_small = result.sizes["sample"] <= _MOST_PREPARED_ROWS
+        self._scored_at = lru_cache(2 * len(THRESHOLD_STOPS) if is_small else 1)(self._rescorer.at)
         self._has_reference = "reference" in result
         quantile = float(result["threshold_quantile"])
         self.quantile = None if np.isnan(quantile) else quantile
@@ -40,7 +44,9 @@ class VoronoiExplorer(MapExplorer):
         self._start_at(
             state, ["quantile", "min_cells", "swapped", "color", "columns", "reach", "region"]
         )
-        self.set_trait("result", self._rescore())
+        for stop in THRESHOLD_STOPS if is_small else ():
+            self._rescore(stop)
+        self.set_trait("result", self._rescore(self.quantile))
         self.region = region
 
         swap = ipywidgets.Checkbox(description="Swap base and reference", indent=False)
@@ -68,10 +74,10 @@ class VoronoiExplorer(MapExplorer):
             raise ValueError("This result holds no reference to swap with. Use tk.trust_regions.")
         return value
 
-    def _rescore(self) -> xr.Dataset:
-        return self._rescorer.at(
-            quantile=self.quantile,
-            threshold=self._given_threshold if self.quantile is None else None,
+    def _rescore(self, quantile: float | None) -> xr.Dataset:
+        return self._scored_at(
+            quantile=quantile,
+            threshold=self._given_threshold if quantile is None else None,
             min_cells=self.min_cells,
             swapped=self.swapped,
         )
@@ -89,7 +95,7 @@ class VoronoiExplorer(MapExplorer):
             members = self._map.region_of(self.result) == self.region
             if self._tapped is None or not members[self._tapped]:
                 self._tapped = int(members.argmax())
-        self.set_trait("result", self._rescore())
+        self.set_trait("result", self._rescore(self.quantile))
         threshold = self.result.variables["threshold"].item()
         self._cdf.show(threshold)
         if threshold == 0:
