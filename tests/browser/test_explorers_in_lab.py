@@ -96,10 +96,10 @@ def test_a_slow_kernel_skips_stale_steps(lab):
 
 
 def test_an_error_of_a_real_slider_move_shows_on_the_page(lab):
-    lab.evaluate("setattr(test._steering, 'at', lambda *_: 1 / 0)")
+    lab.evaluate("setattr(test._sweep, 'at', lambda *_: 1 / 0)")
     press(lab.output(ELCE), 0, "ArrowRight")
     expect(lab.output(ELCE).get_by_role("alert")).to_contain_text("ZeroDivisionError")
-    lab.evaluate("delattr(test._steering, 'at')")
+    lab.evaluate("delattr(test._sweep, 'at')")
 
 
 def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(lab):

@@ -121,6 +121,7 @@ class Cells:
     def _locate_pixels(self, picture: Picture) -> None:
         centres = picture.position(*np.indices(picture.shape) + 0.5).reshape(-1, 2)
         self._pixel_cell = self._locate(centres).reshape(picture.shape)
+        self._diagonal_cell = _diagonals(self._pixel_cell)
         _, pixels = picture.pixels(self._sites)
         pixels = pixels[: None if len(pixels) <= MAX_SITES else 0]
         rows, columns = np.unravel_index(pixels, picture.shape)
@@ -176,13 +177,20 @@ class Cells:
 
     def _hatch_lines(self, picture: Picture) -> np.ndarray:
         """The stretches of the image's diagonals that cross hatched cells, as (line, end, 2)."""
-        height, width = picture.shape
-        offsets, rows = np.arange(-height, width, HATCH_SPACING), np.arange(height)
-        columns = offsets[:, None] + rows
-        crossed = self._hatched[self._pixel_cell[rows, columns.clip(0, width - 1)]]
-        crossed &= (columns >= 0) & (columns < width)
+        crossed = np.append(self._hatched, False).take(self._diagonal_cell)
         diagonal, row = np.diff(crossed, prepend=False, append=False).nonzero()  # In, out, in, ...
-        return picture.position(row, offsets[diagonal] + row).reshape(-1, 2, 2)
+        return picture.position(row, diagonal * HATCH_SPACING - picture.shape[0] + row).reshape(
+            -1, 2, 2
+        )
+
+
+def _diagonals(image: np.ndarray) -> np.ndarray:
+    """The pixels under the lines of the hatching, as (line, row), and -1 beyond the image."""
+    height, width = image.shape
+    rows = np.arange(height)
+    columns = np.arange(-height, width, HATCH_SPACING)[:, None] + rows
+    is_inside = (columns >= 0) & (columns < width)
+    return np.where(is_inside, image[rows, columns.clip(0, width - 1)], -1)
 
 
 def _no_path() -> ColumnDataSource:

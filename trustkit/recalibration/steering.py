@@ -12,7 +12,6 @@ import numpy as np
 
 from trustkit.inputs.checks import require_choice
 from trustkit.inputs.limits import require_within
-from trustkit.inputs.progress import progress
 from trustkit.inputs.scales import column_scales
 from trustkit.inputs.seeds import stream
 from trustkit.kernels.basis import gaussian_kernel
@@ -109,11 +108,6 @@ class BiasSteering:
         self._shown, self._shown_cell = rows[held_out[:MAX_HELD_OUT]], cell[held_out[:MAX_HELD_OUT]]
         self._link = link_for(self._shown.prediction, self._shown.y)
         self._modes = lru_cache(_KEPT_BANDWIDTHS)(self._find_modes)
-
-    def prepare(self, bandwidths: Sequence[float]) -> None:
-        """Do the slow part of `at` for each of a slider's stops."""
-        for bandwidth in progress(bandwidths, "Fitting"):
-            self._modes(bandwidth)
 
     def _find_modes(self, bandwidth: float) -> _Modes:
         return _Modes([_factor(points, bandwidth) for points in self._points], *self._fitted)

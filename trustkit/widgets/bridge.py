@@ -105,10 +105,10 @@ class BokehView(anywidget.AnyWidget):
         serializer = Serializer(references=self._document.models.synced_references)
         patch = {"events": serializer.encode(events)}
         self._document.models.flush_synced()
-        arrays = serializer.buffers
-        self.send(
-            {"kind": "patch", "arrays": [array.id for array in arrays]},
-            [serialize_json(patch).encode(), *(array.to_bytes() for array in arrays)],
+        arrays = {array.id: array.to_bytes() for array in serializer.buffers}
+        self.send(  # Jupyter spends time on each buffer, so the arrays share one.
+            {"kind": "patch", "arrays": [(name, len(data)) for name, data in arrays.items()]},
+            [serialize_json(patch).encode(), b"".join(arrays.values())],
         )
 
     def _serialize(self) -> bytes:

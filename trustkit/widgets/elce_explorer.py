@@ -1,6 +1,7 @@
 """The explorer of an ELCE test."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import ipywidgets
@@ -9,6 +10,7 @@ import traitlets
 import xarray as xr
 
 from trustkit.inputs.checks import require_choice
+from trustkit.inputs.progress import progress
 from trustkit.inputs.seeds import stream
 from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
@@ -67,7 +69,7 @@ class ElceExplorer(Explorer):
 
     def _draw(self) -> None:
         self._steering = BiasSteering(self._rows, self.columns, self._seed)
-        self._steering.prepare(self._sweep.bandwidths)
+        self._fitted = lru_cache(4 * len(self._sweep.bandwidths))(self._fit)
         fit = self._steering.at(self.bandwidth, self.strength)
         if not self.aspect:
             self.aspect = self._steering.aspects[np.argmax(fit.error_before - fit.error_after)]
@@ -85,7 +87,9 @@ class ElceExplorer(Explorer):
             title="Held-out rows: overall calibration",
             **narrow | low,
         )
-        self._steer(fit)
+        for bandwidth in progress(self._sweep.bandwidths, "Fitting"):
+            self._fitted(bandwidth, self.strength)
+        self._steer()
         self._show([part.figure for part in (self._bias, self._null, self._local, self._marginal)])
 
     def _curve(self, prediction: Prediction, y: np.ndarray) -> xr.Dataset:
@@ -103,15 +107,19 @@ class ElceExplorer(Explorer):
         self._scales[name] = self._scales.get(name, scale).widened(scale)
         return self._scales[name]
 
-    def _steer(self, fit: SteeredBias | None = None) -> None:
-        fit = fit or self._steering.at(self.bandwidth, self.strength)
+    def _fit(self, bandwidth: float, strength: float) -> tuple[SteeredBias, xr.Dataset]:
+        fit = self._steering.at(bandwidth, strength)
+        return fit, self._curve(fit.after, fit.y)
+
+    def _steer(self) -> None:
+        fit, curve = self._fitted(self.bandwidth, self.strength)
         test, j = self._sweep.at(self.bandwidth), self._steering.aspects.index(self.aspect)
         bias, before, after = fit.bias[j], fit.local_before[j], fit.local_after[j]
         self._bias.show(
             bias, fit.margin[j], self._steady_scale("bias", [bias[self._steering.counts > 0]])
         )
         self._local.show(before, after, self._steady_scale("local", [before, after]))
-        self._marginal.show({"before": self._before, "after": self._curve(fit.after, fit.y)})
+        self._marginal.show({"before": self._before, "after": curve})
         self._null.show(test.statistic, test.null)
         self.set_trait("pvalue", test.pvalue)
         self._summary.value = (
