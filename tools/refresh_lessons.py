@@ -15,12 +15,13 @@ from pathlib import Path
 
 import nbformat
 from live_jupyter import LiveNotebook, Server, chromium, holds_figures, new_page, serve
-from PIL import Image, ImageChops, ImageOps
+from PIL import Image, ImageOps
 from playwright.sync_api import Browser, Locator
 
 LESSONS = Path(__file__).resolve().parent.parent / "notebooks"
 MAX_BYTES = 1_500_000
 SCALE = 1.5  # Sharp on a projector, at about twice the bytes.
+PALEST_INK = 215  # The next cell's border, which a screenshot can catch, is paler.
 WIDGET = "application/vnd.jupyter.widget-view+json"
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -28,7 +29,7 @@ KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 def photograph(output: Locator) -> tuple[bytes, int]:
     """A PNG of an output without its empty margin, and its width on the page."""
     image = Image.open(io.BytesIO(output.screenshot())).convert("RGB")
-    ink = ImageChops.invert(image).getbbox()
+    ink = image.convert("L").point(lambda grey: grey < PALEST_INK).getbbox()
     image = ImageOps.expand(image.crop(ink), border=6, fill="white")
     png = io.BytesIO()
     image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(png, "PNG", optimize=True)
