@@ -1,7 +1,11 @@
 """Reading and pointing at the figures on a page, as a user's eye and hand would."""
 
+import base64
+import io
 import time
 
+import numpy as np
+from PIL import Image
 from playwright.sync_api import Locator
 
 from tools.live_jupyter import PATIENCE
@@ -17,6 +21,11 @@ def figure(output: Locator, index: int = 0) -> Locator:
 def picture(figure: Locator) -> str:
     """What is painted on a figure's canvases, without the tooltips and toolbar above them."""
     return figure.evaluate(f"(el) => {PLOT}.canvas_view.compose().canvas.toDataURL()")
+
+
+def pixels(figure: Locator) -> np.ndarray:
+    png = base64.b64decode(picture(figure).partition(",")[2])
+    return np.asarray(Image.open(io.BytesIO(png)), dtype=int)
 
 
 def point_at(figure: Locator, x: float, y: float) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import eventually, figure, picture, point_at, tap
+from tests.browser.pages import eventually, figure, picture, pixels, point_at, tap
 from tests.plots.cases import MARKUP, TEX
 from tools.live_jupyter import wait_until_drawn
 
@@ -16,8 +16,19 @@ CELLS = [
     "cells = tk.explore(voronoi(2000)); cells",
     "test = tk.explore(elce_tested()); test",
     "audit = tk.explore(audited(), columns=[MARKUP, TEX]); audit",
+    """
+from ipywidgets import VBox
+from trustkit.plots.maps import RegionMap
+from trustkit.widgets.bridge import BokehView
+
+twins = [RegionMap(cells.result, title="", width=400, height=300) for _ in range(2)]
+for twin in twins:
+    twin.figure.x_range.update(start=0, end=1)  # so that marks reach beyond the frame
+    twin.paint(cells.result, "verdict")
+VBox([BokehView([twins[0].figure], is_steered=True), BokehView([twins[1].figure])])
+""",
 ]
-VORONOI, ELCE, AUDIT = 1, 2, 3
+VORONOI, ELCE, AUDIT, TWINS = 1, 2, 3, 4
 
 
 def value(lab, expression):
@@ -72,6 +83,23 @@ def test_a_zoom_fetches_a_sharper_image_and_a_reload_keeps_everything(lab):
     before = picture(figure(output))
     press(output, 0, "ArrowLeft")
     eventually(lambda: picture(figure(output)) != before)
+
+
+def test_the_shortcuts_paint_what_plain_bokeh_paints(lab):
+    steered, plain = (figure(lab.output(TWINS), k) for k in range(2))
+    levels = "(el) => el.parentNode.bokehDocument.roots()[0].renderers[0].level"
+    assert (steered.evaluate(levels), plain.evaluate(levels)) == ("overlay", "glyph")
+
+    def are_alike():
+        first, second = pixels(steered), pixels(plain)
+        return first.shape == second.shape and (abs(first - second) > 8).mean() < 0.01
+
+    # The first change adds a colour bar, and the second touches only the marks.
+    for result in ("cells.result", "cells.result.assign(uce=1 - cells.result.uce)"):
+        before = picture(plain)
+        lab.evaluate(f"[twin.paint({result}, 'uce', limits=(0, 1)) for twin in twins]")
+        eventually(lambda before=before: picture(plain) != before)
+        eventually(are_alike)
 
 
 def test_the_bandwidth_slider_steers_every_picture(lab):

@@ -27,8 +27,8 @@ def assert_the_slider_repaints(page):
     page.locator(".trustkit-figures").wait_for()
     wait_until_drawn(page)
     before = picture(figure(page))
-    page.locator(".noUi-target").first.click(position={"x": 15, "y": 2})
-    expect(page.locator(".widget-readout").first).not_to_have_text("0.5")
+    page.locator(".noUi-handle").first.press("ArrowLeft")
+    expect(page.locator(".widget-readout").first).to_have_text("0.45")
     eventually(lambda: picture(figure(page)) != before)
 
 

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import trustkit as tk
 from benchmarks.cluster import make_chunk
-from trustkit.kernels.pairs import Summand
+from trustkit.kernels.pairs import PairSummand
 
 N_CHUNKS = 17  # enough for the sums to form a tree
 
@@ -56,7 +56,7 @@ def test_two_workers_give_what_one_process_gives(expected, client):
 
 def crash_in_the_second_piece():
     """Make this worker die while it holds a finished sum. Its nanny starts a sound one."""
-    original, calls = Summand.__call__, []
+    original, calls = PairSummand.__call__, []
 
     def doomed(self, rows, key):
         calls.append(key)
@@ -64,7 +64,7 @@ def crash_in_the_second_piece():
             os._exit(1)
         return original(self, rows, key)
 
-    Summand.__call__ = doomed
+    PairSummand.__call__ = doomed
 
 
 def test_a_worker_restarted_midway_changes_nothing(client):

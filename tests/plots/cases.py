@@ -54,7 +54,7 @@ def elce_tested():
 
 def drawn(plot, glyph):
     """The data of each renderer of a kind of glyph, in drawing order."""
-    renderers = [r for r in plot.renderers if isinstance(r, GlyphRenderer)]
+    renderers = [r for r in plot.renderers if isinstance(r, GlyphRenderer) and r.visible]
     return [r.data_source.data for r in renderers if type(r.glyph).__name__ == glyph]
 
 
@@ -69,4 +69,4 @@ def legend(plot):
 
 
 def segments(line):
-    return np.stack([line["x"], line["y"]], axis=-1).reshape(-1, 3, 2)[:, :2]
+    return np.stack([*line["xs"], *line["ys"]], axis=-1).reshape(-1, 3, 2)[:, :2]

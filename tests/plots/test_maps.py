@@ -55,7 +55,7 @@ def test_a_large_map_is_an_image_that_is_drawn_again_on_zoom(columns):
 
 def test_lines_follow_region_borders_and_hatch_only_outliers():
     result = voronoi(2000)
-    hatching, outline, selected = map(segments, drawn(tk.plots.region_map(result), "Line"))
+    hatching, outline, selected = map(segments, drawn(tk.plots.region_map(result), "MultiLine"))
     sides = result.cell_region.values[result.edge_cells]
     np.testing.assert_array_equal(outline, result.edge_segment[sides[:, 0] != sides[:, 1]])
     assert len(selected) == 0
@@ -75,7 +75,7 @@ def test_too_many_walls_are_drawn_into_the_image(monkeypatch):
     plot = tk.plots.region_map(result)
     region = result.cell_region.values[plain["unit"][0]]
     is_border = np.diff(region, axis=1) != 0
-    assert len(drawn(plot, "Line")[1]["x"]) == 0
+    assert len(drawn(plot, "MultiLine")[1]["xs"][0]) == 0
     assert (drawn(plot, "Image")[0]["shade"][0][:, 1:][is_border] >= DARKENED).all()
 
 

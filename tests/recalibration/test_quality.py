@@ -144,3 +144,21 @@ def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch):
     assert not sample.bias.any()
     np.testing.assert_allclose(memory.bias, [0, 0.04], atol=0.012)
     np.testing.assert_allclose(chunked.to_dataarray(), memory.to_dataarray(), atol=1e-5)
+
+
+def test_the_search_stops_at_a_sample_but_all_rows_set_the_size_and_the_band(monkeypatch):
+    dd = pytest.importorskip("dask.dataframe")
+    monkeypatch.setattr("trustkit.recalibration.recalibrator.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("trustkit.recalibration.recalibrator.SEARCH_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"c": rng.choice([*"pq"], 40_000), "p": 0.5})
+    table["y"] = rng.random(40_000) < 0.5 + 0.2 * (table.c == "q")
+    new = pd.DataFrame({"c": [*"pq"]}), tk.Probabilities([0.5, 0.5])
+    memory, chunked = (
+        tk.LocalRecalibrator().fit(rows[["c"]], rows.y, tk.Probabilities(rows.p)).bias(*new)
+        for rows in (table, dd.from_pandas(table, npartitions=3))
+    )
+    groups = table.groupby("c").y
+    np.testing.assert_allclose(memory.bias, groups.mean() - 0.5, atol=0.002)
+    np.testing.assert_allclose(memory.upper - memory.lower, 2 * 1.96 * groups.sem(), rtol=0.1)
+    np.testing.assert_allclose(chunked.to_dataarray(), memory.to_dataarray(), atol=1e-5)

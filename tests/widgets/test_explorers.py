@@ -98,7 +98,7 @@ def test_an_error_or_a_warning_in_a_step_reaches_the_status_line(monkeypatch):
     explorer.quantile = 0.1
     assert "threshold is zero" in explorer.status
     with monkeypatch.context() as patch, pytest.raises(KeyError):
-        patch.setattr(explorer._rescorer, "at", lambda **_: {}["<b>"])
+        patch.setattr(explorer, "_scored_at", lambda **_: {}["<b>"])
         explorer.quantile = 0.6
     assert "out of date" in explorer.status
     assert "&lt;b&gt;" in explorer._status.value
@@ -171,8 +171,8 @@ def test_only_the_sliders_move_the_picture():
     explorer = tk.explore(tk.elce_test(x, y, members, n_resamples=19))
     pictures = []
     for explorer.strength in (1.0, 100.0, 1.0):
-        after = drawn(explorer._marginal.figure, "Scatter")[2]["observed"]
-        pictures.append([*after, *drawn(explorer._local.figure, "Scatter")[1]["after"]])
+        after = drawn(explorer._marginal.figure, "Scatter")[1]["observed"]
+        pictures.append([*after, *drawn(explorer._local.figure, "Scatter")[0]["after"]])
     assert pictures[0] == pictures[2] != pictures[1]
 
 

@@ -164,7 +164,7 @@ def group_bias_plot(
         bars = plot.segment("lower", "y", "upper", "y", source=source, color=color, line_width=2)
         dots.append(plot.scatter("estimate", "y", source=source, color=color, size=8))
         entries[f"{name}, with its interval"] = [bars, dots[-1]]
-    add_legend(plot, entries | {"calibrated": [none]}, columns=2)
+    add_legend(plot, entries | {"calibrated": [none]}, columns=3 if len(series) <= 2 else 2)
     tooltips = [("group", "@group"), ("rows", "@rows{0,0}"), ("estimate", "@estimate")]
     tooltips.append(("interval", "@lower to @upper"))
     plot.add_tools(HoverTool(renderers=dots, tooltips=tooltips, visible=False))

@@ -49,7 +49,7 @@ class CalibrationPlot:
         faint = dot_key(plot, color=MUTED, alpha=_FAINT)
         entries |= {"calibrated": [ideal], "bars: 95% intervals": [bar]}
         entries[f"under {MIN_JOINED} rows"] = [faint]
-        per_row = int(width // (6 * max(map(len, entries)) + 25))
+        per_row = int(width // (6 * max(map(len, entries)) + 35))
         legend = add_legend(plot, entries, columns=max(1, min(per_row, len(entries))))
         self._faint_item = legend.items[-1]
         self._explain_faint_dots()

@@ -30,7 +30,7 @@ MISSING_COLOR = "#999999"
 CLEAR = "#FFFFFF00"
 MAX_DECADES = 4
 
-SEQUENTIAL = interp_palette(Inferno256[250:70:-1], LEVELS)
+SEQUENTIAL = interp_palette(Inferno256[244:95:-1], LEVELS)  # Black lines show on all of it.
 DIVERGING = interp_palette((*RdBu11[1:5], "#E8E8E8", *RdBu11[6:-1]), LEVELS)
 
 

@@ -123,8 +123,9 @@ def add_legend(
         label_height=16,
         padding=0,
         margin=2,
-        spacing=6,
+        spacing=4,
         label_standoff=4,
+        stylesheets=[".bk-grid { column-gap: 14px !important; }"],
     )
     plot.add_layout(legend, "below")
     return legend

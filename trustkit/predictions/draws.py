@@ -20,6 +20,7 @@ def from_arviz(
     one variable of it. `name` picks the variable if there are several. Its one dimension besides
     `chain` and `draw` is the rows, and that dimension's coordinate labels them.
 
+    >>> import numpy as np
     >>> draws = xr.DataArray(np.ones((4, 100, 30)), dims=["chain", "draw", "patient"])
     >>> from_arviz(draws).samples.shape
     (30, 400)

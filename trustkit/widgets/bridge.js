@@ -1,6 +1,7 @@
 // The page's half of BokehView; bridge.py explains the design.
 
 const GAP = 8; // Pixels between figures, as in style.css.
+const SETTLING = 100; // Milliseconds, by which a first paint has begun.
 const PATIENCE = 5000; // Milliseconds to wait for another view's copy of BokehJS.
 
 const text = (view) => new TextDecoder().decode(view);
@@ -10,6 +11,16 @@ function unpack(message, [json, arrays]) {
   const next = (size) => arrays.buffer.slice(end, (end += size));
   const buffers = new Map(message.arrays.map(([id, size]) => [id, next(size)]));
   return { content: JSON.parse(text(json)), buffers };
+}
+
+function applyPatch(doc, views, { content, buffers }) {
+  doc.apply_json_patch(content, buffers);
+  // Bokeh makes room for a changed colour bar or legend only on the paint after its first.
+  if (content.events.some(({ attr }) => attr === "visible" || attr === "title")) {
+    const plots = [...views.all_views()].filter((view) => view.model.type === "Figure");
+    const paintAgain = () => plots.forEach((plot) => plot.request_paint());
+    setTimeout(() => requestAnimationFrame(paintAgain), SETTLING);
+  }
 }
 
 // BokehJS is loaded once per page, apart from window.Bokeh, which may be another version.
@@ -105,6 +116,8 @@ function render({ model, el }) {
     [views] = await Bokeh.embed.embed_items({ [view]: content }, items);
     const doc = (el.bokehDocument = views.roots[0].model.document);
     if (message.isSteered) prepareForSteering(views);
+    // Notebook 7 would take the controls' arrow keys for its own shortcuts.
+    el.closest(".trustkit-explorer")?.setAttribute("data-lm-suppress-shortcuts", "true");
     el.dataset.state = "drawn";
     forwardEvents(doc, ask);
     return doc;
@@ -113,7 +126,7 @@ function render({ model, el }) {
   function receive(message, buffers) {
     if (message.kind === "patch") {
       const patch = unpack(message, buffers);
-      drawn?.then((doc) => doc.apply_json_patch(patch.content, patch.buffers)).catch(fail);
+      drawn?.then((doc) => applyPatch(doc, views, patch)).catch(fail);
     } else if (message.view === view && message.kind === "document") {
       drawn = library.then((Bokeh) => draw(Bokeh, message, buffers));
       drawn.catch(fail);
