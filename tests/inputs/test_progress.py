@@ -3,14 +3,15 @@ import signal
 import threading
 
 import pytest
+from tqdm import tqdm
 
-from trustkit.inputs.progress import patiently
+from trustkit.inputs.progress import clock, interruptibly
 
 
 def test_a_long_call_gives_its_result_or_its_error():
-    assert patiently(lambda: 7, "Working") == 7
+    assert interruptibly(lambda: 7) == 7
     with pytest.raises(ZeroDivisionError):
-        patiently(lambda: 1 / 0, "Working")
+        interruptibly(lambda: 1 / 0)
 
 
 def test_an_interrupt_does_not_wait_for_the_call(request):
@@ -24,6 +25,17 @@ def test_an_interrupt_does_not_wait_for_the_call(request):
         finished.set()
 
     with pytest.raises(KeyboardInterrupt):
-        patiently(work, "Working")
+        interruptibly(work)
     assert not finished.is_set()
     release.set()
+
+
+def test_a_clock_runs_during_the_work_and_stops_with_its_error(monkeypatch, capsys):
+    def without_delay(**options):
+        return tqdm(**options | {"delay": 0, "disable": False})
+
+    monkeypatch.setattr("trustkit.inputs.progress.tqdm", without_delay)
+    with pytest.raises(ZeroDivisionError), clock("Working"):
+        _ = 1 / 0
+    assert "Working: 00:00" in capsys.readouterr().err
+    assert not [thread for thread in threading.enumerate() if "tick" in thread.name]

@@ -8,6 +8,7 @@ from scipy import stats
 import trustkit as tk
 from benchmarks.cases import KINDS, calibrated
 from trustkit.predictions import Prediction
+from trustkit.predictions.base import residual_variance
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -28,7 +29,7 @@ def test_calibrated_residuals_look_like_simulated_ones(kind):
     rng = np.random.default_rng(1)
     real = prediction.residuals(prediction.encode(y), rng)
     simulated = prediction.simulate_residuals(2, rng)
-    variance = prediction.residual_variance()
+    variance = residual_variance(prediction.aspects, prediction.chances())
     assert real.shape == variance.shape == (20_000, len(prediction.aspects))
     assert (simulated.shape, simulated.dtype) == ((*real.shape, 2), np.float32)
     assert (abs(real.sum(axis=0)) < 4 * np.sqrt(variance.sum(axis=0))).all()

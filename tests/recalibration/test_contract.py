@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
 from benchmarks import cases
+from trustkit.predictions.base import residual_variance
 
 N = 1500
 
@@ -40,7 +41,7 @@ def worst_score(x, y, prediction):
     """The largest mean residual of a city, in standard errors."""
     judge = prediction.split()[1]
     residuals = judge.residuals(judge.encode(y), np.random.default_rng(1))
-    variance = judge.residual_variance()
+    variance = residual_variance(judge.aspects, judge.chances())
     masks = [(x["城市"] == city).to_numpy() for city in ("北京", "Köln")]
     return max(np.abs(residuals[m].sum(0) / np.sqrt(variance[m].sum(0))).max() for m in masks)
 

@@ -12,7 +12,6 @@ import trustkit as tk
 from trustkit.inputs.seeds import stream
 from trustkit.predictions.rows import check_rows
 from trustkit.predictions.warping import family_named
-from trustkit.recalibration.newton import evidence
 from trustkit.recalibration.steering import BiasSteering
 
 
@@ -55,11 +54,11 @@ def test_ridge_moves_the_mean_of_a_normal_and_leaves_its_spread():
     np.testing.assert_array_equal(repaired.std, stated.std)
 
 
-def test_evidence_is_the_ratio_of_two_normal_densities():
+def test_the_bayes_factor_is_the_ratio_of_two_normal_densities():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(30, 4))
     y = features @ rng.normal(size=4) + rng.normal(size=30)
-    gain, variance, mean = evidence(y @ features, features.T @ features)
+    gain, variance, mean = bayes_factor(y @ features, features.T @ features)
 
     def log_density(v):
         return stats.multivariate_normal(cov=np.eye(30) + v * features @ features.T).logpdf(y)

@@ -150,7 +150,7 @@ def test_a_reading_option_settles_an_ambiguous_file():
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr(app_module, "MAX_ROWS", 2)
+    monkeypatch.setattr(app_module, "MAX_UPLOADED_ROWS", 2)
     app = App()
     app.open_file("table.csv", SMALL)
     assert "The limit is 2 rows, but there are 3" in app.table_message.value

@@ -17,7 +17,7 @@ from trustkit.predictions.base import Family
 COUNT, TOTAL, VARIANCE, CHANCE = range(4)
 MIN_ROWS = 10
 _TINY = 1e-12
-_LARGEST_SCORE = 5.0  # one calibrated row in 1.7 million goes further
+_SCORE_CAP = 5.0  # one calibrated row in 1.7 million goes further
 
 
 def row_tallies(evidence: Evidence) -> np.ndarray:
@@ -25,7 +25,7 @@ def row_tallies(evidence: Evidence) -> np.ndarray:
     ones = np.ones_like(evidence.residuals)
     parts = [ones, evidence.residuals, evidence.variance, evidence.chances]
     tallies = np.stack([part[:, : evidence.n_aspects] for part in parts], axis=2)
-    caps = {"location": _LARGEST_SCORE, "spread": (_LARGEST_SCORE**2 - 1) / 2**0.5}
+    caps = {"location": _SCORE_CAP, "spread": (_SCORE_CAP**2 - 1) / 2**0.5}
     largest = np.array(
         [caps.get(check.family, 1) for check in evidence.checks[: evidence.n_aspects]]
     )

@@ -61,7 +61,10 @@ def warn(message: str) -> None:
     """Warn, pointing at the user's line rather than ours."""
     package = Path(__file__).parents[1]
     frame, level = inspect.currentframe(), 1
-    while frame is not None and Path(frame.f_code.co_filename).is_relative_to(package):
+    while frame is not None and (
+        Path(frame.f_code.co_filename).is_relative_to(package)
+        or frame.f_globals.get("__name__") == "contextlib"  # which wraps a call in its clock
+    ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
 

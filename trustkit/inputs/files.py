@@ -13,6 +13,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from trustkit.inputs.parsing import TEXT, looks_like_numbers, parse_columns
+from trustkit.inputs.progress import clock
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -25,6 +26,7 @@ _SEPARATORS = "\t;|,"
 _OPENING_LINES = 200
 
 
+@clock("Reading")
 def read_table(
     path: str | PathLike[str],
     *,

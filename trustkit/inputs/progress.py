@@ -1,7 +1,9 @@
 """A progress bar that stays away from quick work."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from threading import Event, Thread
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -16,12 +18,30 @@ def progress(
     return tqdm(steps, desc=description, total=total, delay=2, leave=False)
 
 
-def patiently(work: Callable[[], Step], description: str) -> Step:
-    """Run one long compiled call on a thread, so that a clock shows and interrupts get through."""
+@contextmanager
+def clock(description: str) -> Iterator[None]:
+    """For work that has no steps to count: show the time that it has taken, from two seconds on."""
+    done = Event()
+
+    def tick() -> None:
+        with tqdm(desc=description, delay=2, leave=False, bar_format="{desc}: {elapsed}") as bar:
+            while not done.wait(0.2):
+                bar.update()
+
+    ticker = Thread(target=tick)
+    ticker.start()
+    try:
+        yield
+    finally:
+        done.set()
+        ticker.join()
+
+
+def interruptibly(work: Callable[[], Step]) -> Step:
+    """Run one long compiled call on a thread, so that an interrupt need not wait for it."""
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)
     pool.shutdown(wait=False)
-    with tqdm(desc=description, delay=2, leave=False, bar_format="{desc}: {elapsed}") as clock:
-        while not wait([future], timeout=0.2).done:
-            clock.update()
+    while not wait([future], timeout=0.2).done:
+        pass
     return future.result()

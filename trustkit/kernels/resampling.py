@@ -17,6 +17,7 @@ from trustkit.kernels.rungs import Rung, plain_rung
 from trustkit.kernels.space import KernelSpace
 from trustkit.measures.clusters import ClusterBootstrap, require_enough_clusters
 from trustkit.measures.null import simulated_pvalue
+from trustkit.predictions.base import residual_variance
 from trustkit.predictions.chunks import PIECE_ROWS, ChunkedRows, Key, warn_of_mistakes
 from trustkit.predictions.rows import Labels, Rows
 
@@ -121,7 +122,8 @@ class Resampler:
             observed = self.space.residuals(rows, self.seed)
             summand = replace(summand, observed=observed)
             if rows.clusters is not None:
-                variance = self.space.judge(rows).residual_variance()
+                judge = self.space.judge(rows)
+                variance = residual_variance(judge.aspects, judge.chances())
                 bootstrap = ClusterBootstrap(rows.clusters, size, rng)
                 points = self.space.points(rows)
                 return sums_between_clusters(rungs, points, observed, variance, bootstrap)

@@ -13,7 +13,7 @@ from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.rows import Rows
 
 
-class Step(NamedTuple):
+class BandwidthTest(NamedTuple):
     statistic: float
     null: np.ndarray  # empty under null="bound"
     pvalue: float  # holds only for a bandwidth that was chosen before looking
@@ -40,10 +40,10 @@ class BandwidthSweep:
         )
         self.start = float(result["bandwidth"][0]) / (2 if is_ladder else 1)
         self.bandwidths = (self.start * 2 ** (np.arange(-5, 5) / 2)).tolist()
-        self._steps: dict[float, Step] = {}
+        self._steps: dict[float, BandwidthTest] = {}
         self._compute(self.bandwidths)
 
-    def at(self, bandwidth: float) -> Step:
+    def at(self, bandwidth: float) -> BandwidthTest:
         require_bandwidth(bandwidth)
         if bandwidth not in self._steps:
             self._compute([bandwidth])
@@ -55,4 +55,4 @@ class BandwidthSweep:
         statistics = resampler.pair_sums(rungs).tested / resampler.n_pairs
         for width, values in zip(bandwidths, statistics, strict=True):
             observed, null = float(values[0]), values[1:]
-            self._steps[width] = Step(observed, null, resampler.pvalue(observed, null))
+            self._steps[width] = BandwidthTest(observed, null, resampler.pvalue(observed, null))

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from trustkit.predictions import Aspect, Prediction
+from trustkit.predictions.base import residual_variance
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
 
@@ -51,8 +52,7 @@ class Evidence:
     @cached_property
     def variance(self) -> np.ndarray:
         """Of each residual, if the prediction is calibrated."""
-        is_event = [check.family in ("event", "coverage") for check in self.checks]
-        return np.where(is_event, self.chances * (1 - self.chances), 1)
+        return residual_variance(self.checks, self.chances)
 
     @cached_property
     def _summands(self) -> dict[str, np.ndarray]:

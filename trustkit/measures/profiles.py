@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAX_BINS = 30
+MAX_POINTS = 30
 ROWS_PER_BIN = 60
 
 
@@ -26,7 +26,7 @@ def profile_along(
     """
     bins = column
     if not is_category:
-        n_bins = int(np.clip(len(column) // ROWS_PER_BIN, 1, MAX_BINS))
+        n_bins = int(np.clip(len(column) // ROWS_PER_BIN, 1, MAX_POINTS))
         bins = np.searchsorted(np.quantile(column, np.arange(1, n_bins) / n_bins), column)
     _, bins, count = np.unique(bins, return_inverse=True, return_counts=True)
     position, mean_predicted, mean_observed = (

@@ -11,6 +11,8 @@ from bokeh.models import (
     LayoutDOM,
     Legend,
     LegendItem,
+    Line,
+    Scatter,
     WheelZoomTool,
 )
 from bokeh.plotting import figure
@@ -97,13 +99,15 @@ def document_of(figures: Iterable[LayoutDOM]) -> Document:
     return document
 
 
-def dot_key(plot: figure, **look: Any) -> GlyphRenderer:
+def dot_key(plot: figure, *, color: str = INK, alpha: float = 1, **look: Any) -> GlyphRenderer:
     """A mark for the legend alone. A legend is rebuilt whenever its marks' data change."""
-    return plot.scatter([0], [0], visible=False, **look)
+    plain = {"fill_color": color, "line_color": color, "fill_alpha": alpha, "line_alpha": alpha}
+    return plot.add_glyph(Scatter(x=0, y=0, **plain | look), visible=False)
 
 
-def line_key(plot: figure, **look: Any) -> GlyphRenderer:
-    return plot.line([0], [0], visible=False, **look)
+def line_key(plot: figure, *, color: str, alpha: float = 1, **look: Any) -> GlyphRenderer:
+    line = Line(x=0, y=0, line_color=color, line_alpha=alpha, **look)
+    return plot.add_glyph(line, visible=False)
 
 
 def add_legend(

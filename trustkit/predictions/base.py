@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -114,11 +114,6 @@ class Prediction(ABC):
         """The probability of each event aspect, shape (row, aspect); 0 for other families."""
         return self.expected()
 
-    def residual_variance(self) -> np.ndarray:
-        """The variance of `residuals` if the prediction is calibrated."""
-        chances = self.chances()
-        return chances * (1 - chances)
-
     def encode(self, y: Any) -> np.ndarray:
         """The user's outcomes as floats, with NaN where one is missing."""
         return as_column(y, "y")
@@ -173,6 +168,12 @@ def require_prediction(value: Any, name: str) -> None:
             f"{name} must say what kind of prediction it is, but is a bare {type(value).__name__}. "
             "Wrap it in tk.Probabilities, tk.Normal, tk.Ensemble, tk.Interval or tk.Distribution."
         )
+
+
+def residual_variance(aspects: Sequence[Aspect], chances: np.ndarray) -> np.ndarray:
+    """The variance of each residual of a calibrated prediction, shaped as its `chances`."""
+    is_event = [aspect.family in ("event", "coverage") for aspect in aspects]
+    return np.where(is_event, chances * (1 - chances), 1)
 
 
 def simulate_events(chances: np.ndarray, n_resamples: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
+from trustkit.inputs.progress import progress
 from trustkit.predictions.base import Aspect, Metric, Prediction
 
 LARGEST_SCORE = 38.0  # a tail probability further out rounds to zero
@@ -29,7 +30,7 @@ def _quantile_gap(a: "Numeric", b: "Numeric", power: int) -> np.ndarray:
     edges = np.union1d(a.quantile_edges(), b.quantile_edges())
     levels, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
     step = max(1, 2**20 // len(levels))
-    blocks = (slice(start, start + step) for start in range(0, len(a), step))
+    blocks = progress([slice(at, at + step) for at in range(0, len(a), step)], "Comparing")
     gaps = (abs(a[rows].quantiles(levels) - b[rows].quantiles(levels)) for rows in blocks)
     return np.concatenate([gap**power @ widths for gap in gaps])
 
@@ -101,9 +102,6 @@ class Numeric(Prediction):
 
     def chances(self) -> np.ndarray:
         return np.zeros((len(self), len(self.aspects)))
-
-    def residual_variance(self) -> np.ndarray:
-        return np.ones((len(self), len(self.aspects)))
 
     def expected(self) -> np.ndarray:
         return self.mean.reshape(len(self), -1)

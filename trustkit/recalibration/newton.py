@@ -79,12 +79,12 @@ class Posterior:
         for term, span in zip(fit.terms, fit.spans, strict=True):
             precision = np.linalg.inv(root[span] @ root[span].T)
             information = precision - np.diag(self.prior_precision[span])
-            dispersion = self.dispersion[term.output]
-            gains.append(evidence(precision @ mean[span] / dispersion, information / dispersion)[0])
+            gradient, dispersion = precision @ mean[span], self.dispersion[term.output]
+            gains.append(bayes_factor(gradient / dispersion, information / dispersion)[0])
         return np.array(gains)
 
 
-def evidence(gradient: np.ndarray, information: np.ndarray) -> tuple[float, float, np.ndarray]:
+def bayes_factor(gradient: np.ndarray, information: np.ndarray) -> tuple[float, float, np.ndarray]:
     """The log Bayes factor of new coefficients against none, their best variance v, and their mean.
 
     Along each eigenvector of the information, with eigenvalue h and gradient g, the factor is

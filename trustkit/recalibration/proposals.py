@@ -46,7 +46,7 @@ def kernel_term(
 
 def stationary_terms(leads: list[Lead], blocks: Blocks, bandwidth: float | None) -> list[Term]:
     """Terms over the best column, the two best pairs, those pairs together, and all of x."""
-    promising = [lead for lead in leads if lead.evidence > price(lead.columns, blocks) - 5]
+    promising = [lead for lead in leads if lead.gain > price(lead.columns, blocks) - 5]
     single = [lead for lead in promising if len(lead.columns) == 1][:1]
     pairs = [lead for lead in promising if len(lead.columns) == 2][:2]
     widths: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}

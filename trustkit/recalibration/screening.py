@@ -24,7 +24,7 @@ FREQUENCIES = (2, 3, 4, 6, 8, 12, 16, 32)
 class Lead:
     """Columns along which one output looks wrong, and a rough log Bayes factor for that."""
 
-    evidence: float
+    gain: float
     output: int
     columns: tuple[int, ...]
     frequencies: int
@@ -65,7 +65,7 @@ def _leads(posterior: Posterior, blocks: Blocks, subsets: list[tuple[int, ...]])
             Lead(float(gain.max()), output, columns, FREQUENCIES[gain.argmax()])
             for output, gain in enumerate(gains)
         ]
-    return sorted(leads, key=lambda lead: -lead.evidence)
+    return sorted(leads, key=lambda lead: -lead.gain)
 
 
 def _low_passes(spectrum: np.ndarray, numeric_axes: list[int]) -> np.ndarray:

@@ -11,7 +11,7 @@ from trustkit.inputs.sums import Sums
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.newton import (
     Posterior,
-    evidence,
+    bayes_factor,
     fit_coefficients,
     information_between,
     information_within,
@@ -114,7 +114,7 @@ def _try(
         between = between[:n_others]
         # Only what the other terms could not take over counts in the newcomer's favour.
         overlap, dispersion = others.solve(between).T, posterior.dispersion[term.output]
-        gain, variance, coefficients = evidence(
+        gain, variance, coefficients = bayes_factor(
             (gradient - overlap @ others.slope) / dispersion,
             (information - overlap @ between) / dispersion,
         )

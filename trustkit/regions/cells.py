@@ -13,6 +13,7 @@ from trustkit.inputs.arrays import as_floats
 from trustkit.inputs.checks import require, warn
 from trustkit.inputs.features import Features
 from trustkit.inputs.limits import require_within
+from trustkit.inputs.progress import clock
 from trustkit.inputs.results import stamp
 from trustkit.inputs.scales import column_scales
 from trustkit.predictions.rows import Labels
@@ -46,6 +47,7 @@ def tessellate(
     return tessellate_features(*read_features(x, nan_policy), bounds, standardize)
 
 
+@clock("Tessellating")
 def tessellate_features(
     features: Features, labels: Labels, bounds: Any, standardize: bool
 ) -> xr.Dataset:

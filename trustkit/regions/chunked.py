@@ -21,7 +21,7 @@ from trustkit.predictions.chunks import Key, chunked_rows, warn_of_mistakes
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Rows
 
-_PIECE_ROWS = 2**17
+_SCORED_AT_ONCE = 2**17
 
 
 def score_chunks(
@@ -43,7 +43,7 @@ def score_chunks(
     example = _evidence(sample, settings.seed, (0, 0))
     names = list(example.totals(np.zeros(len(sample), dtype=int), 1))
     summand = partial(_totals, n_groups=n_groups, seed=settings.seed)
-    sums = data.sum(summand, "Scoring", piece_rows=_PIECE_ROWS)
+    sums = data.sum(summand, "Scoring", piece_rows=_SCORED_AT_ONCE)
     totals = {name: total[1:] for name, total in zip(names, sums, strict=True)}
 
     effects = estimate_effects(totals, example.checks, settings.alpha)

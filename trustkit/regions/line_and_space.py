@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial import ConvexHull, Delaunay, HalfspaceIntersection
 
-from trustkit.inputs.progress import patiently, progress
+from trustkit.inputs.progress import interruptibly, progress
 from trustkit.regions.plane import Diagram
 
 _GUARDS = np.array(list(product((-2.0, 2.0), repeat=3))) * np.linspace(1, 1.2, 8)[:, None]
@@ -21,7 +21,7 @@ def line_diagram(sites: np.ndarray, half: np.ndarray, noise: float) -> Diagram:
 
 def space_diagram(sites: np.ndarray, half: np.ndarray, noise: float) -> Diagram | None:
     """Cut each cell out of the box with the bisectors to its Delaunay neighbours."""
-    mesh = patiently(lambda: Delaunay(np.vstack([sites, _GUARDS])), "Triangulating")
+    mesh = interruptibly(lambda: Delaunay(np.vstack([sites, _GUARDS])))
     if len(mesh.coplanar):
         return None
     starts, neighbours = mesh.vertex_neighbor_vertices

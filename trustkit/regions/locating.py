@@ -7,6 +7,7 @@ import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.inputs.features import Columns, Features
+from trustkit.inputs.progress import clock
 from trustkit.inputs.results import check_result
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
@@ -20,6 +21,7 @@ from trustkit.regions.trees import descend
 OUTSIDE = -1
 
 
+@clock("Locating")
 def locate(
     result: xr.Dataset,
     new_x: Any,

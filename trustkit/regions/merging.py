@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.inputs.checks import require_count, require_fraction, warn
+from trustkit.inputs.progress import clock
 from trustkit.inputs.results import check_result, extended, stamp
 from trustkit.predictions.rows import Labels
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
@@ -17,6 +18,7 @@ from trustkit.regions.partitions import distance_settings, region_variables, req
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())
 
 
+@clock("Merging")
 def merge_regions(
     cells: xr.Dataset,
     distance: Any,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
-from trustkit.inputs.progress import patiently
+from trustkit.inputs.progress import interruptibly
 
 # Around a box of side 1, four far points close every cell and take none of the box. They also
 # spare Qhull the cases that it refuses: collinear points, and fewer than three.
@@ -25,7 +25,7 @@ def plane_diagram(sites: np.ndarray, half: np.ndarray, noise: float) -> Diagram 
     """
     order = np.lexsort((sites[:, 0], (sites[:, 1] * np.sqrt(len(sites)) / 4).astype(int)))
     points = np.vstack([sites[order], _GUARDS])  # near in space is near in memory: much faster
-    mesh = patiently(lambda: Delaunay(points), "Triangulating")
+    mesh = interruptibly(lambda: Delaunay(points))
     if len(mesh.coplanar):
         return None
     pairs, walls = _dual_walls(mesh)

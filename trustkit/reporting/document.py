@@ -12,9 +12,10 @@ import jinja2
 import xarray as xr
 from bokeh.resources import Resources
 
+from trustkit.inputs.progress import clock
 from trustkit.inputs.results import check_result
 from trustkit.plots.style import document_of
-from trustkit.reporting.sections import MIN_ROWS, elce_sections, scored_sections
+from trustkit.reporting.sections import MIN_SHOWN_ROWS, elce_sections, scored_sections
 
 _TITLES = {
     "audit": "Calibration audit",
@@ -62,6 +63,7 @@ def report(
         draft.unlink(missing_ok=True)
 
 
+@clock("Drawing the report")
 def report_html(
     result: xr.Dataset,
     *,
@@ -97,7 +99,7 @@ def report_html(
         has_clusters="sample_cluster" in result,
         versions=versions,
         maps=maps,
-        min_rows=MIN_ROWS,
+        min_rows=MIN_SHOWN_ROWS,
         figures=document.to_json(deferred=False),
         bokeh=Resources(mode="inline", components=["bokeh"]).render_js(),
     )

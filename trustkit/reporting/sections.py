@@ -23,7 +23,7 @@ from trustkit.regions.phrases import counted, describe_pvalue, number
 from trustkit.regions.scoring import evidence_for
 from trustkit.reporting.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
 
-MIN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
+MIN_SHOWN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_FINDINGS = 20
 MAX_ILLUSTRATED = 4
 MAX_TABLE_ROWS = 200
@@ -42,7 +42,7 @@ class Section:
 
 def scored_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
     ranked, sizes = ranked_regions(result), result["n_samples"].values
-    listed = ranked[sizes[ranked] >= MIN_ROWS]
+    listed = ranked[sizes[ranked] >= MIN_SHOWN_ROWS]
     is_faulty = result["verdict"].values == "miscalibrated"
     faulty = listed[is_faulty[listed]]
     evidence = None
@@ -57,7 +57,7 @@ def scored_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> lis
     findings = Section("Findings", [] if is_faulty.any() else ["No region is miscalibrated."])
     if n_small := int(is_faulty.sum()) - len(faulty):
         small = counted(n_small, "miscalibrated region")
-        findings.paragraphs.append(f"Not named here: {small} of fewer than {MIN_ROWS} rows.")
+        findings.paragraphs.append(f"Not named here: {small} of fewer than {MIN_SHOWN_ROWS} rows.")
     if len(faulty) > MAX_FINDINGS:
         findings.paragraphs.append(f"These are the first {MAX_FINDINGS} of {len(faulty):,}.")
     sections = [overview, findings]
@@ -89,7 +89,7 @@ def _map(result: xr.Dataset, columns: ColumnNames, region: int | None) -> figure
 
 def _calibration(evidence: Evidence, rows: slice | np.ndarray, title: str) -> list[figure]:
     curves = curve_of(evidence, rows)
-    is_large = curves["n_samples"] >= MIN_ROWS
+    is_large = curves["n_samples"] >= MIN_SHOWN_ROWS
     if not is_large.any():
         return []
     return [calibration_plot(curves.assign(n_samples=curves["n_samples"] * is_large), title=title)]
@@ -107,7 +107,9 @@ def _region_table(result: xr.Dataset, listed: np.ndarray) -> Section:
         table.append([places[k], f"{size:,}", verdict, pvalue, *numbers])
     remarks = []
     if n_small := result.sizes["region"] - len(listed):
-        remarks.append(f"Not listed: {counted(n_small, 'region')} of fewer than {MIN_ROWS} rows.")
+        remarks.append(
+            f"Not listed: {counted(n_small, 'region')} of fewer than {MIN_SHOWN_ROWS} rows."
+        )
     if len(listed) > MAX_TABLE_ROWS:
         remarks.append(f"These are the worst {MAX_TABLE_ROWS} of {len(listed):,} regions.")
     return Section("Regions", remarks, table=table if len(listed) else [])
@@ -121,7 +123,7 @@ def elce_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[
         rows = Rows.from_dataset(result)
         evidence = gather_evidence(rows.y, rows.prediction, stream(int(result["seed"])))
         overview.figures += _calibration(evidence, slice(None), "Calibration of all rows")
-        if maps and len(rows) >= 2 * MIN_ROWS:
+        if maps and len(rows) >= 2 * MIN_SHOWN_ROWS:
             sections.append(_bias_section(result, rows, columns))
     table = [["kernel over", "bandwidth", "score"]]
     for rung in np.argsort(-result["score"].values):

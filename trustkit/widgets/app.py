@@ -21,12 +21,13 @@ from trustkit.widgets.dispatch import explore
 from trustkit.widgets.frame import close_all
 from trustkit.widgets.transfer import MAX_BYTES, FileTransfer
 
-MAX_ROWS = 100_000
+MAX_UPLOADED_ROWS = 100_000
 _MEGABYTES = f"{MAX_BYTES / 1e6:.0f} MB"
 _INTRODUCTION = f"""<h2>1. Choose a table</h2>
 One row per case that the model was not trained on, with what happened, what the model predicted,
 and any columns in which a fault might hide. CSV, TSV, Excel or Parquet, up to {_MEGABYTES},
-{MAX_ROWS:,} rows and {MAX_COLUMNS} columns. It goes to the machine that serves this page."""
+{MAX_UPLOADED_ROWS:,} rows and {MAX_COLUMNS} columns.
+It goes to the machine that serves this page."""
 
 
 class Message(ipywidgets.HTML):
@@ -114,7 +115,7 @@ class App(ipywidgets.VBox):
 
     def _offer(self, name: str, table: pd.DataFrame) -> None:
         remedy = "Upload a part of it, or use tk.audit in Python."
-        require_within(len(table), MAX_ROWS, "rows", remedy)
+        require_within(len(table), MAX_UPLOADED_ROWS, "rows", remedy)
         require_within(table.shape[1], MAX_COLUMNS, "columns", remedy)
         # A Parquet file may keep a column as its index, and name its columns by numbers.
         has_plain_index = isinstance(table.index, pd.RangeIndex)
