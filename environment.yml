@@ -7,7 +7,7 @@ dependencies:
   - python=3.13  # Binder reads only an exact version, and would otherwise start from 3.10.
   - pip
   - anywidget>=0.9.18
-  - bokeh>=3.9
+  - bokeh>=3.9,<4
   - h5netcdf>=1.6
   - h5py>=3.12
   - ipywidgets>=8.1.5

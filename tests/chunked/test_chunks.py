@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from dask.sizeof import sizeof
 from scipy import stats
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
@@ -136,3 +137,15 @@ def test_threads_add_the_same_pieces_in_the_same_order(table):
 
     np.testing.assert_array_equal(total(2)[0], total(1)[0])
     assert total(2)[1] == sum(range(15))
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, xr.DataArray], ids=["array", "xarray"])
+def test_arguments_cut_from_one_source_come_from_one_reading_of_it(wrap):
+    def drawn_afresh(block):
+        return np.repeat(np.random.default_rng().random((len(block), 1)), 3, axis=1)
+
+    source = wrap(da.zeros((40, 3), chunks=(10, 3)).map_blocks(drawn_afresh, dtype=float))
+    rows = chunked_rows(source[:, 0], source[:, 1], tk.Normal(source[:, 2], std=1)).sample(40)
+    np.testing.assert_array_equal(rows.y, rows.x.values[:, 0])
+    np.testing.assert_array_equal(rows.y, rows.prediction.mean)
+    assert sizeof(rows) >= 4 * rows.y.nbytes

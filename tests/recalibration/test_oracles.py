@@ -12,6 +12,7 @@ import trustkit as tk
 from trustkit.inputs.seeds import stream
 from trustkit.predictions.rows import check_rows
 from trustkit.predictions.warping import family_named
+from trustkit.recalibration.newton import bayes_factor
 from trustkit.recalibration.steering import BiasSteering
 
 

@@ -180,3 +180,11 @@ def test_three_inputs(x):
 def test_bad_input(x, options, message):
     with pytest.raises(ValueError, match=message):
         tk.tessellate(x, **options)
+
+
+@pytest.mark.filterwarnings("ignore:Column .* spans", "ignore::RuntimeWarning")
+@pytest.mark.parametrize("sides", [(1, 1, 1e-15), (1, 1e-15, 1e-15)])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_box_too_flat_for_qhull_is_refused_with_a_remedy(sides, seed):
+    with pytest.raises(ValueError, match="standardize=True"):
+        tk.tessellate(np.random.default_rng(seed).random((40, 3)) * sides)

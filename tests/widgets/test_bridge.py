@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from bokeh.embed import file_html
+from bokeh.layouts import row
 from bokeh.plotting import figure
 
 import trustkit as tk
@@ -54,3 +56,9 @@ def test_a_figure_can_be_shown_twice():
 def test_show_names_what_is_no_figure():
     with pytest.raises(TypeError, match="got list"):
         tk.widgets.show([figure()])
+
+
+def test_a_figure_that_was_saved_can_be_shown():
+    plot = figure(title="saved")
+    file_html(row(plot), "cdn")
+    assert '"text": "saved"' in json.dumps(ask_for_document(BokehView([plot])))

@@ -1,7 +1,7 @@
 """Dask collections, cut into chunks of the same rows. Dask is imported only once one is seen."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,11 @@ def is_empty(chunk: Any) -> bool:
 
 
 def aligned_chunks(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """For each chunk of rows, every argument's delayed part. Arrays are cut as the first one is."""
-    import dask
+    """For each chunk of rows, every argument's delayed part. Arrays are cut as the first one is.
 
+    The graphs are not optimised, so that arguments from one source share each reading of it.
+    Optimising would also join small files into partitions that differ from column to column.
+    """
     for name, values in arguments.items():
         if not is_chunked(values):
             raise ValueError(
@@ -41,13 +43,11 @@ def aligned_chunks(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
             )
     frames = {name: v for name, v in arguments.items() if hasattr(v, "map_partitions")}
     arrays = {name: v for name, v in arguments.items() if name not in frames}
-    # Optimising would join small files into partitions that differ from column to column.
     parts = {name: frame.to_delayed(optimize_graph=False) for name, frame in frames.items()}
     if arrays:
         row_labels(arrays)
-        edges = _shared_edges(arrays)
-        for name, array in arrays.items():
-            parts[name] = [dask.delayed(_cut(array, slice(*ends))) for ends in pairwise(edges)]
+        sizes = _shared_sizes(arrays)
+        parts |= {name: _cut(array, sizes) for name, array in arrays.items()}
     counts = {name: len(chunks) for name, chunks in parts.items()}
     if len(set(counts.values())) > 1:
         raise ValueError(
@@ -57,7 +57,7 @@ def aligned_chunks(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(parts, chunk, strict=True)) for chunk in zip(*parts.values(), strict=True)]
 
 
-def _shared_edges(arrays: Mapping[str, Any]) -> list[int]:
+def _shared_sizes(arrays: Mapping[str, Any]) -> tuple[int, ...]:
     sizes = {name: _row_chunks(array) for name, array in arrays.items()}
     lengths = {name: sum(chunks) for name, chunks in sizes.items()}
     if len(set(lengths.values())) > 1 or np.isnan(list(lengths.values())).any():
@@ -65,7 +65,7 @@ def _shared_edges(arrays: Mapping[str, Any]) -> list[int]:
             f"The arguments must have the same, known number of rows, but have {lengths}. "
             "If it is unknown, call .compute_chunk_sizes()."
         )
-    return np.cumsum([0, *next(iter(sizes.values()))]).tolist()
+    return next(iter(sizes.values()))
 
 
 def _row_chunks(array: Any) -> tuple[int, ...]:
@@ -74,11 +74,23 @@ def _row_chunks(array: Any) -> tuple[int, ...]:
     return array.chunks[0]
 
 
-def _cut(array: Any, rows: slice) -> Any:
+def _cut(array: Any, sizes: tuple[int, ...]) -> list[Any]:
+    """Delayed runs of whole rows. Those of xarray objects keep their columns' names."""
     if not isinstance(array, xr.Dataset | xr.DataArray):
-        return array[rows]
+        whole_rows = array.rechunk((sizes, *array.shape[1:]))
+        return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
     dim = next(iter(array.sizes))
-    return array.drop_vars([dim], errors="ignore").isel({dim: rows})
+    array = array.drop_vars([dim], errors="ignore").reset_coords(drop=True)
+    if isinstance(array, xr.DataArray):
+        label = delay(partial(xr.DataArray, dims=array.dims, coords=array.coords, name=array.name))
+        return [label(block) for block in _cut(array.data, sizes)]
+    columns = [_cut(column, sizes) for column in array.chunk({dim: sizes}).values()]
+    join = delay(partial(_as_dataset, list(array)))
+    return [join(*parts) for parts in zip(*columns, strict=True)]
+
+
+def _as_dataset(names: list[Any], *columns: xr.DataArray) -> xr.Dataset:
+    return xr.Dataset(dict(zip(names, columns, strict=True)))
 
 
 def join_chunks(chunks: Sequence[Any], sizes: Sequence[int], dtype: type) -> Any:

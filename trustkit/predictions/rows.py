@@ -78,6 +78,11 @@ class Rows:
             None if self.clusters is None else pd.factorize(self.clusters[rows])[0],
         )
 
+    def __sizeof__(self) -> int:
+        """Dask asks this when it decides what to spill to disk."""
+        arrays = self.x.values, self.y, self.labels.position, *self.prediction._arrays.values()
+        return sum(array.nbytes for array in arrays)
+
     @property
     def n_omitted(self) -> int:
         return self.labels.n_omitted

@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy.spatial import ConvexHull, Delaunay, HalfspaceIntersection
+from scipy.spatial import ConvexHull, Delaunay, HalfspaceIntersection, QhullError
 
 from trustkit.inputs.progress import interruptibly, progress
 from trustkit.regions.plane import Diagram
@@ -29,7 +29,10 @@ def space_diagram(sites: np.ndarray, half: np.ndarray, noise: float) -> Diagram 
     for cell in progress(range(len(sites)), "Cutting cells"):
         others = neighbours[starts[cell] : starts[cell + 1]]
         others = others[others < len(sites)]
-        volume[cell], touches = _cut_cell(sites[cell], sites[others], half, noise)
+        try:
+            volume[cell], touches = _cut_cell(sites[cell], sites[others], half, noise)
+        except (QhullError, ValueError):  # the cell is too flat to have corners
+            return None
         pairs += [(cell, other) for other in others[touches] if other > cell]
     if not np.isclose(volume.sum(), 8 * half.prod(), rtol=1e-6, atol=0):
         return None

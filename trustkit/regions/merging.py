@@ -86,7 +86,7 @@ class Merger:
         a, b = self._rank[cells["edge_cells"].values.T]
         links = (np.ones(2 * len(a), dtype=bool), (np.r_[a, b], np.r_[b, a]))
         graph = coo_array(links, shape=(len(order),) * 2)
-        graph.has_canonical_format = True  # no pair repeats, so SciPy need not sort to find out
+        graph.has_canonical_format = True  # spares a sort: no pair repeats, and any order will do
         graph = graph.tocsr()
         self._graph = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
 

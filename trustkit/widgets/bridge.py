@@ -86,6 +86,7 @@ class BokehView(anywidget.AnyWidget):
         for owner in {model.document for model in collect_models(*figures)} - {None}:
             if earlier := _view_of_document.pop(owner, None):
                 earlier._freeze()
+            owner.clear()  # Saving a figure leaves it in a document too.
         document = document_of(figures)
         _view_of_document[document] = self
         return document
@@ -93,7 +94,6 @@ class BokehView(anywidget.AnyWidget):
     def _freeze(self) -> None:
         self._frozen = self._serialize()
         self._document.remove_on_change(self._changed)
-        self._document.clear()
 
     def _changed(self, event: DocumentChangedEvent) -> None:
         if isinstance(event, DocumentPatchedEvent) and event.setter is not self:
@@ -144,6 +144,7 @@ def show(*figures: LayoutDOM, columns: int | None = None) -> None:
 
     Several figures stand side by side, at most ``columns`` to a row, and wrap when the page is
     narrow. They stay connected to the kernel, so a large map is drawn again when it is zoomed.
+    Showing a figure again, or another that shares a range with it, leaves its first view still.
 
     >>> from bokeh.plotting import figure
     >>> show(figure(title="Left"), figure(title="Right"))
