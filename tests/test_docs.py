@@ -34,3 +34,8 @@ def test_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     assert [link for link in LOCAL_LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_opens_with_its_title(page):
+    assert page.read_text(encoding="utf-8").startswith("# ")

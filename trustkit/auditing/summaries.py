@@ -43,6 +43,8 @@ def notes(result: xr.Dataset) -> list[str]:
         lines += _audit_notes(result)
     elif kind == "elce_test" and result["pvalue"] <= _ELCE_LEVEL:
         lines.append("The test does not say how much that matters, or where: tk.audit does.")
+    elif kind == "elce_test" and 0 < (n := result.sizes["resample"]) < 1 / _ELCE_LEVEL - 1:
+        lines.append(f"With {counted(n, 'resample')} it never could: raise n_resamples.")
     elif kind == "elce_test":
         lines.append("That is no proof of calibration: a fault may be too small to show here.")
     if n_impossible := int(result["n_impossible"].sum()):

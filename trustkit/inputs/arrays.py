@@ -27,6 +27,7 @@ def unwrap(values: Any) -> Any:
 
 def as_floats(values: Any, name: str) -> np.ndarray:
     """A fresh float array, with NaN for whatever the user's library calls missing."""
+    _refuse_name(values, name)
     values = unwrap(values)
     try:
         array = np.asarray(values)
@@ -71,6 +72,7 @@ def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
 
 def as_table(values: Any, name: str) -> pd.DataFrame:
     """A DataFrame whose columns keep their types. Unnamed columns are numbered from 0."""
+    _refuse_name(values, name)
     values = unwrap(values)
     if isinstance(values, xr.Dataset):
         if len(values.sizes) != 1:
@@ -89,6 +91,14 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
         raise ValueError(f"{name} must be a column or a table of rows: {error}") from error
     require_row_count(len(table), name)
     return table.infer_objects()
+
+
+def _refuse_name(values: Any, name: str) -> None:
+    if isinstance(values, str):
+        raise ValueError(
+            f"{name} must hold the values themselves, but is the text {values!r}. "
+            f"Pass a column, as in table[{values!r}]."
+        )
 
 
 def column_names(values: Any) -> list[Any] | None:

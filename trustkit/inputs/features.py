@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_floats, as_table, as_text
-from trustkit.inputs.checks import require_finite, warn
+from trustkit.inputs.checks import plain, require_finite, warn
 from trustkit.inputs.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
 
 Kind = Literal["number", "date", "category"]
@@ -42,7 +43,11 @@ class Columns:
         was_named = self.names != _default_names(len(self.names))
         if len(given) != len(self.names) or (is_named and was_named):
             came = list(given) if is_named else f"shape {table.shape}"
-            raise ValueError(f"{name} must have the columns {list(self.names)}, but has {came}.")
+            is_one_row = set(self.names) <= set(map(str, table.index[:MAX_COLUMNS]))
+            remedy = " For one row of a table, use .iloc[[0]]." * is_one_row
+            raise ValueError(
+                f"{name} must have the columns {list(self.names)}, but has {came}.{remedy}"
+            )
         return table
 
     def _encode(self, table: pd.DataFrame, name: str, nan_policy: str) -> np.ndarray:
@@ -51,6 +56,11 @@ class Columns:
             column, label = table.iloc[:, j], f"Column {self.names[j]!r} of {name}"
             if kind == "category":
                 values[:, j] = _codes(column, categories)
+                if len(column) >= 10 and (values[:, j] == UNSEEN).all():
+                    warn(
+                        f"{label} holds none of the known categories: it starts with "
+                        f"{plain(column.iloc[0])!r}, and they with {list(categories[:3])}."
+                    )
             else:
                 values[:, j] = _days(column, label) if kind == "date" else _numbers(column, label)
             require_finite(values[:, j], label, nan_policy)
@@ -130,28 +140,6 @@ def as_dates(days: Any) -> Any:
     return pd.to_datetime(np.round(np.asarray(days) * 86_400), unit="s")
 
 
-def warn_of_identifiers(features: Features) -> None:
-    """A column that names each row says nothing about any other row."""
-    n_rows = len(features)
-    if n_rows < 50:
-        return
-    for j, name in enumerate(features.columns.names):
-        column, kind = features.values[:, j], features.columns.kinds[j]
-        if kind == "date" or (column[:50] % 1).any() or len(np.unique(column[:50])) < 45:
-            continue
-        is_serial = np.ptp(column) < 10 * n_rows or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
-        n_distinct = len(np.unique(column))
-        if is_serial and n_distinct >= 0.95 * n_rows and not (column % 1).any():
-            first = (
-                features.columns.categories[j][int(column[0])] if kind == "category" else column[0]
-            )
-            warn(
-                f"Column {name!r} looks like an identifier: {n_distinct} distinct values in "
-                f"{n_rows} rows (the first is {as_text(first)!r}). Leave it out of x, unless its "
-                "order means something."
-            )
-
-
 def _default_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j + 1}" for j in range(n_columns))
 
@@ -188,6 +176,10 @@ def _categories(column: pd.Series, name: str) -> tuple[str, ...]:
 def _codes(column: pd.Series, categories: tuple[str, ...]) -> np.ndarray:
     position, distinct = pd.factorize(column)
     code_of = {category: code for code, category in enumerate(categories)}
+    for spellings in (("True", "1"), ("False", "0")):  # as a file or a database gives them back
+        for known, other in permutations(spellings):
+            if known in code_of:
+                code_of.setdefault(other, code_of[known])
     codes = [code_of.get(as_text(value), UNSEEN) for value in distinct]
     return np.array([*codes, np.nan])[position]  # factorize puts missing values at -1
 

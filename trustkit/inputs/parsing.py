@@ -16,7 +16,7 @@ _GROUPING = " \u00a0\u202f'’"
 _OTHER_MARK = {".": ",", ",": "."}
 # Wider than what we parse, so that "$12" or "(7)" draws an error and does not become a category.
 _NUMBER_LIKE = rf"[-+−($€£ ]*[.,]?[0-9][0-9.,{_GROUPING}]*([eE][-+]?[0-9]+)?[-)%$€£ \xa0]*"
-_DATE_LIKE = r"[0-9]{1,4}[-/. ]([0-9]{1,2}|[A-Za-z]{3,9})[-/. ]([0-9]{1,2}|[0-9]{4})([ T][0-9].*)?"
+DATE_LIKE = r"[0-9]{1,4}[-/. ]([0-9]{1,2}|[A-Za-z]{3,9})[-/. ]([0-9]{1,2}|[0-9]{4})([ T][0-9].*)?"
 # As numbers, these would lose a leading zero or their last digits.
 _CODE = r"0[0-9]+|[0-9]{16,}"
 
@@ -42,7 +42,7 @@ def parse_columns(
         elif present.str.fullmatch("true|false", case=False).all():
             dtype = bool if len(present) == len(column) else "boolean"
             columns[name] = (present.str.lower() == "true").astype(dtype)
-        elif _mostly(present, _DATE_LIKE):
+        elif _mostly(present, DATE_LIKE):
             columns[name] = _as_dates(present, date_format)
         elif looks_like_numbers(present):
             numeric[name] = present.str.replace("−", "-")
@@ -106,7 +106,7 @@ def _as_numbers(column: pd.Series, decimal: str) -> pd.Series:
 
 
 def _as_dates(column: pd.Series, date_format: str | None) -> pd.Series:
-    first = column[_matches(column, _DATE_LIKE)].iloc[0]
+    first = column[_matches(column, DATE_LIKE)].iloc[0]
     if first[:4].isdigit():
         formats = ["ISO8601"]
     elif date_format is not None:

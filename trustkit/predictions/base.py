@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import as_column
+from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.predictions.deferred import ChunkedPrediction, defer
 
 Family = Literal["location", "spread", "event", "coverage"]
@@ -64,7 +64,15 @@ class Prediction(ABC):
 
     def __getitem__(self, rows: Any) -> Self:
         """The prediction for some rows, chosen by position, slice or mask."""
+        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
+            row_labels({"the prediction": self, "the mask": rows})
+            rows = rows.to_numpy(bool)
         rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        if not isinstance(rows, slice) and rows.dtype.kind not in "biu":
+            raise IndexError(
+                f"Rows are chosen by position, slice or mask, but got {rows.dtype} values. "
+                "For labels, use prediction[table.index.get_indexer(labels)]."
+            )
         index = None if self._row_index is None else self._row_index[rows]
         arrays = {name: array[rows] for name, array in self._arrays.items()}
         return self._assemble(arrays, index, self._settings)
@@ -162,6 +170,11 @@ def require_prediction(value: Any, name: str) -> None:
         raise TypeError(
             f"{name} is backed by Dask, which only elce_test, LocalRecalibrator and scoring by "
             "groups take. Call .compute() on it."
+        )
+    if hasattr(type(value), "predict"):
+        raise TypeError(
+            f"{name} must hold a model's predictions, but is the {type(value).__name__} itself. "
+            "Use tk.from_sklearn(model, x)."
         )
     if not isinstance(value, Prediction):
         raise TypeError(

@@ -19,9 +19,10 @@ from trustkit.inputs.chunks import (
     results_of,
     start_tasks,
 )
-from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
+from trustkit.inputs.features import Columns, Features, as_features
 from trustkit.inputs.progress import progress
 from trustkit.inputs.sums import Sums, add_up, in_threads
+from trustkit.inputs.suspicions import warn_of_odd_columns
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.rows import Labels, Rows, check_rows, require_same_rows
 
@@ -150,7 +151,7 @@ def chunked_rows(
 
 def warn_of_mistakes(sample: Rows) -> None:
     """The warnings of `check_rows`, from a sample: a worker's own would reach nobody."""
-    warn_of_identifiers(sample.x)
+    warn_of_odd_columns(sample.x, sample.y)
     sample.prediction.warn_of_mistakes(sample.y)
 
 

@@ -9,7 +9,8 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.inputs.checks import MISSING_REMEDY, require, require_finite, warn
-from trustkit.inputs.features import Columns, Features, as_features, warn_of_identifiers
+from trustkit.inputs.features import Columns, Features, as_features
+from trustkit.inputs.suspicions import warn_of_odd_columns
 from trustkit.predictions.base import Prediction, require_prediction
 
 
@@ -163,7 +164,7 @@ def check_rows(
         everything = Labels(np.arange(len(outcomes)))
         rows = replace(replace(rows, labels=everything)[labels.position], labels=labels)
     if columns is None:
-        warn_of_identifiers(rows.x)
+        warn_of_odd_columns(rows.x, rows.y)
     rows.prediction.warn_of_mistakes(rows.y)
     return rows
 

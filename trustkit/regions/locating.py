@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
@@ -54,7 +55,9 @@ def locate(
     region[rows] = locate_features(result, features, prediction and prediction[rows])
 
     index = row_labels(given)
-    coords: dict[str, Any] = {} if index is None else {"sample": index.to_numpy()}
+    if isinstance(new_x, pd.Series | pd.DataFrame) and new_x.index.nlevels == 1:
+        index = new_x.index.rename(None)  # as it is, so that the answer lines up with the table
+    coords: dict[str, Any] = {} if index is None else {"sample": index}
     if "verdict" in result:
         coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
     return xr.DataArray(region, coords, dims="sample", name="sample_region")

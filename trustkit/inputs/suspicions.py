@@ -1,0 +1,68 @@
+"""Columns that are valid, but probably not what the user meant. Each is a guess, so it warns."""
+
+import re
+
+import numpy as np
+
+from trustkit.inputs.arrays import as_text
+from trustkit.inputs.checks import warn
+from trustkit.inputs.features import Features
+from trustkit.inputs.parsing import DATE_LIKE
+
+_FEWEST_ROWS = 50
+_MOST_DATES_AS_CATEGORIES = 30
+
+
+def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
+    if len(features) < _FEWEST_ROWS:
+        return
+    columns = features.columns
+    for column, name, kind, categories in zip(
+        features.values.T, columns.names, columns.kinds, columns.categories, strict=True
+    ):
+        if _is_outcome(column, y, is_category=kind == "category"):
+            warn(
+                f"Column {name!r} gives the outcome away. Every model looks wrong on rows that "
+                "were picked by their outcome, so leave it out of x."
+            )
+        elif _are_dates(categories):
+            warn(
+                f"Column {name!r} holds dates as text, such as {categories[0]!r}, so each counts "
+                "as a category and their order is lost. Convert it with pd.to_datetime."
+            )
+        elif kind != "date" and _is_identifier(column, name):
+            first = categories[int(column[0])] if categories else column[0]
+            warn(
+                f"Column {name!r} looks like an identifier: {len(np.unique(column))} distinct "
+                f"values in {len(column)} rows (the first is {as_text(first)!r}). Leave it out "
+                "of x, unless its order means something."
+            )
+
+
+def _is_outcome(column: np.ndarray, y: np.ndarray, *, is_category: bool) -> bool:
+    """Whether the column equals an outcome that varies, or spells out its classes."""
+
+    def matches(rows: slice, outcome: np.ndarray) -> bool:
+        a, b = column[rows], outcome[rows]
+        if np.array_equal(a, b) or not (is_category or len(np.unique(a)) == 2):
+            return np.array_equal(a, b)
+        return len(np.unique(a + 1j * b)) == len(np.unique(a)) == len(np.unique(b)) < len(a) / 2
+
+    return any(
+        matches(slice(_FEWEST_ROWS), outcome) and np.ptp(outcome) and matches(slice(None), outcome)
+        for outcome in y.reshape(len(y), -1).T
+    )
+
+
+def _are_dates(categories: tuple[str, ...]) -> bool:
+    is_many = len(categories) > _MOST_DATES_AS_CATEGORIES
+    return is_many and all(re.fullmatch(DATE_LIKE, category) for category in categories)
+
+
+def _is_identifier(column: np.ndarray, name: str) -> bool:
+    """A column that names each row says nothing about any other row."""
+    if (column[:50] % 1).any() or len(np.unique(column[:50])) < 45:
+        return False
+    is_serial = np.ptp(column) < 10 * len(column) or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
+    is_distinct = len(np.unique(column)) >= 0.95 * len(column)
+    return bool(is_serial and is_distinct and not (column % 1).any())
