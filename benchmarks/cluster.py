@@ -86,6 +86,6 @@ def main(n_rows: int, n_resamples: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--resamples", type=int, default=999)
+    parser.add_argument("--resamples", type=int, default=199)
     arguments = parser.parse_args()
     main(arguments.rows, arguments.resamples)
