@@ -76,6 +76,11 @@ function forwardEvents(doc, ask) {
   });
 }
 
+// Notebook 7 takes the arrow keys for its own shortcuts, unless the focused element itself objects.
+function keepKeys({ target }) {
+  target.setAttribute("data-lm-suppress-shortcuts", "true");
+}
+
 function makeSlots(el, { columns, slots }) {
   if (columns && slots.every(({ width }) => width)) {
     el.style.maxWidth = `${columns * (Math.max(...slots.map(({ width }) => width)) + GAP)}px`;
@@ -116,8 +121,7 @@ function render({ model, el }) {
     [views] = await Bokeh.embed.embed_items({ [view]: content }, items);
     const doc = (el.bokehDocument = views.roots[0].model.document);
     if (message.isSteered) prepareForSteering(views);
-    // Notebook 7 would take the controls' arrow keys for its own shortcuts.
-    el.closest(".trustkit-explorer")?.setAttribute("data-lm-suppress-shortcuts", "true");
+    el.closest(".trustkit-explorer")?.addEventListener("focusin", keepKeys);
     el.dataset.state = "drawn";
     forwardEvents(doc, ask);
     return doc;
