@@ -24,6 +24,7 @@ from trustkit.datasets.downloads import cached_path
 
 DENSE = ("dense", 4000)
 MILLION = 1_000_000
+_COMPILED = ("merge_regions", "trust_regions", "rescore", "audit")  # only large inputs start Numba
 _PATIENCE = 2.0  # seconds spent on repeats
 
 
@@ -33,7 +34,7 @@ class Figure(NamedTuple):
 
 
 def _run(name: str, n_rows: int) -> Figure:
-    WORKLOADS[name](2000)()
+    WORKLOADS[name](25_000 if name in _COMPILED else 2000)()
     call, times = WORKLOADS[name](n_rows), []
     while sum(times) < _PATIENCE and len(times) < 10:
         start = time.perf_counter()

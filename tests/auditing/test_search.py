@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import trustkit as tk
 from benchmarks import cases
 from trustkit.auditing.candidates import make_views
 from trustkit.auditing.patches import _best_cut, patch_cost
@@ -84,3 +85,13 @@ def test_the_cut_is_the_best_of_all_patches_and_their_costs_fill_the_budget():
 
     assert worth(_best_cut(gain)) == max(map(worth, patches))
     assert sum(np.exp(-patch_cost(patch)) for patch in patches) == pytest.approx(1)
+
+
+def test_the_compiled_sums_give_the_sparse_sums_audit(monkeypatch):
+    x, y, prediction, *_ = cases.subgroup(np.random.default_rng(0))
+    monkeypatch.setattr("trustkit.auditing.binned_sums.MOST_SPARSE_MEMBERSHIPS", np.inf)
+    sparse = tk.audit(x, y, prediction, n_resamples=99, rng=0)
+    monkeypatch.setattr("trustkit.auditing.binned_sums.MOST_SPARSE_MEMBERSHIPS", 0)
+    compiled = tk.audit(x, y, prediction, n_resamples=99, rng=0)
+    np.testing.assert_allclose(compiled.null_distribution, sparse.null_distribution, atol=1e-3)
+    assert compiled.description.values.tolist() == sparse.description.values.tolist()

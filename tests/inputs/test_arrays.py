@@ -186,6 +186,6 @@ def test_tables_that_are_refused(x, message):
 def test_importing_loads_no_drawing_library():
     script = (
         "import sys, trustkit; "
-        "print({'bokeh', 'ipywidgets', 'dask', 'jax', 'sklearn'} & set(sys.modules))"
+        "print({'bokeh', 'ipywidgets', 'dask', 'jax', 'numba', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

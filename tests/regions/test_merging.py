@@ -89,3 +89,11 @@ def test_a_threshold_of_zero_warns():
 def test_bad_input(distance, options, message):
     with pytest.raises(ValueError, match=message):
         tk.merge_regions(tk.tessellate([0, 1, 2]), distance, **options)
+
+
+def test_the_compiled_walk_gives_the_interpreted_walks_regions(monkeypatch):
+    rng = np.random.default_rng(0)
+    cells, distances = tk.tessellate(rng.random((2000, 2))), rng.random(2000)
+    interpreted = tk.merge_regions(cells, distances)
+    monkeypatch.setattr("trustkit.regions.flooding.MOST_INTERPRETED_CELLS", 0)
+    assert tk.merge_regions(cells, distances).identical(interpreted)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-import numba
 import numpy as np
 
+from trustkit.auditing.binned_sums import adder_for
 from trustkit.auditing.candidates import View
 from trustkit.auditing.strength import COUNT, MIN_ROWS, TOTAL, VARIANCE, strength
 from trustkit.inputs.progress import progress
@@ -52,6 +52,7 @@ class Scanner:
         for layout, view, shape in zip(self._layout, views, self._shapes, strict=True):
             for k, binning in enumerate(view.binnings):
                 layout[:, k] = number[id(binning)], np.prod(shape[k + 1 :])
+        self._add_to_cells = adder_for(n_rows * len(views))
         self._costs = [
             reduce(np.add.outer, [a.cost for a in view.binnings], np.array([view.cost])).ravel()
             for view in views
@@ -156,7 +157,7 @@ class Scanner:
     def _add(self, sums: np.ndarray, rows: np.ndarray | slice, values: np.ndarray) -> None:
         cells = np.ascontiguousarray(self._cells[:, rows])
         flat = np.ascontiguousarray(values.reshape(len(values), -1))
-        _add_to_cells(sums, self._starts, self._layout, cells, flat)
+        self._add_to_cells(sums, self._starts[:-1], self._layout, cells, flat)
 
     def _candidates(self, sums: np.ndarray) -> Iterator[np.ndarray]:
         """For each view, the sums of its cells added up into its candidates."""
@@ -173,17 +174,3 @@ def _rule(view: View, candidate: int) -> Rule:
     return tuple(
         binning.condition(int(k)) for binning, k in zip(view.binnings, options, strict=True)
     )
-
-
-@numba.njit(cache=True, nogil=True)
-def _add_to_cells(
-    sums: np.ndarray, starts: np.ndarray, layout: np.ndarray, cells: np.ndarray, values: np.ndarray
-) -> None:
-    for view in range(len(layout)):
-        for row in range(len(values)):
-            slot = starts[view]
-            for k in range(3):
-                slot += cells[layout[view, 0, k], row] * layout[view, 1, k]
-            target, source = sums[slot], values[row]
-            for column in range(len(source)):
-                target[column] += source[column]

@@ -3,7 +3,6 @@
 from numbers import Real
 from typing import Any
 
-import numba
 import numpy as np
 import xarray as xr
 from scipy.sparse import coo_array
@@ -13,6 +12,7 @@ from trustkit.inputs.checks import require_count, require_fraction, warn
 from trustkit.inputs.progress import clock
 from trustkit.inputs.results import check_result, extended, stamp
 from trustkit.predictions.rows import Labels
+from trustkit.regions.flooding import flood
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
 
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())
@@ -98,12 +98,12 @@ class Merger:
             quantile = 0.5 if quantile is None else quantile
             threshold = np.quantile(self._sorted, quantile)
         grown = np.full(len(self._rank), -1, dtype=np.int32)
-        _flood(*self._graph, self._sorted, float(threshold), grown, 0)
+        flood(*self._graph, self._sorted, float(threshold), grown, 0)
 
         is_large = np.bincount(grown) >= min_cells
         n_large = int(is_large.sum())
         region = np.where(is_large, is_large.cumsum() - 1, -1).astype(np.int32)[grown]
-        n_regions = _flood(*self._graph, self._sorted, np.inf, region, n_large)
+        n_regions = flood(*self._graph, self._sorted, np.inf, region, n_large)
 
         cell_region = region[self._rank].astype(np.intp)
         names = [f"region {k}" if k < n_large else f"outlier region {k}" for k in range(n_regions)]
@@ -118,33 +118,6 @@ class Merger:
         }
         used = np.nan if quantile is None else float(quantile)
         return variables, {"threshold_quantile": used, "min_cells": int(min_cells)}
-
-
-@numba.njit(cache=True, nogil=True)
-def _flood(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    distance: np.ndarray,
-    threshold: float,
-    region: np.ndarray,
-    n_regions: int,
-) -> int:
-    """Give each free cell (-1) a region. The cells come in ascending order of distance."""
-    queue = np.empty(len(region), dtype=np.int32)
-    for seed in range(len(region)):
-        if region[seed] >= 0:
-            continue
-        region[seed], queue[0], head, tail = n_regions, seed, 0, 1
-        while head < tail:
-            cell = queue[head]
-            head += 1
-            for link in range(starts[cell], starts[cell + 1]):
-                other = neighbours[link]
-                if region[other] < 0 and distance[other] - distance[seed] < threshold:
-                    region[other], queue[tail] = n_regions, other
-                    tail += 1
-        n_regions += 1
-    return n_regions
 
 
 def _distances_of_kept_rows(cells: xr.Dataset, distance: Any) -> np.ndarray:
