@@ -89,7 +89,7 @@ class RegionMap:
             keys["pale: not selected"] = self._swatch("circle", color="#F6DFCC")
         swatches = {**VERDICT_COLORS, "no value": MISSING_COLOR}
         keys = {name: self._swatch(color=color) for name, color in swatches.items()} | keys
-        legend = add_legend(self.figure, keys, columns=max(3, size["width"] // 140))
+        legend = add_legend(self.figure, keys, columns=3)  # More are cut off on a narrow page.
         self._legend = dict(zip(keys, legend.items, strict=True))
         self.renderer = self._marks.renderer
         labels = list(tooltip_table(result))
