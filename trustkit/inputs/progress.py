@@ -4,18 +4,21 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 Step = TypeVar("Step")
+
+# All bars share one line: a notebook would print the codes that move between several.
+_LOOK: dict[str, Any] = {"delay": 2, "leave": False, "position": 0}
 
 
 def progress(
     steps: Iterable[Step], description: str = "", total: int | None = None
 ) -> Iterable[Step]:
     """Iterate over `steps`, with a bar once two seconds have passed."""
-    return tqdm(steps, desc=description, total=total, delay=2, leave=False)
+    return tqdm(steps, desc=description, total=total, **_LOOK)
 
 
 @contextmanager
@@ -24,7 +27,7 @@ def clock(description: str) -> Iterator[None]:
     done = Event()
 
     def tick() -> None:
-        with tqdm(desc=description, delay=2, leave=False, bar_format="{desc}: {elapsed}") as bar:
+        with tqdm(desc=description, bar_format="{desc}: {elapsed}", **_LOOK) as bar:
             while not done.wait(0.2):
                 bar.update()
 

@@ -7,7 +7,7 @@ const PATIENCE = 5000; // Milliseconds to wait for another view's copy of BokehJ
 const text = (view) => new TextDecoder().decode(view);
 
 function unpack(message, [json, arrays]) {
-  let end = arrays.byteOffset;
+  let end = arrays?.byteOffset;
   const next = (size) => arrays.buffer.slice(end, (end += size));
   const buffers = new Map(message.arrays.map(([id, size]) => [id, next(size)]));
   return { content: JSON.parse(text(json)), buffers };

@@ -4,7 +4,6 @@ from typing import Any
 
 import xarray as xr
 
-from trustkit.inputs.progress import clock
 from trustkit.inputs.results import check_result
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.frame import Explorer
@@ -12,7 +11,6 @@ from trustkit.widgets.region_explorer import FindingsExplorer
 from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
 
-@clock("Preparing the explorer")
 def explore(result: xr.Dataset, **state: Any) -> Explorer:
     """A live view of an audit, of scored regions or of an ELCE test. End a cell with it.
 

@@ -11,6 +11,7 @@ from bokeh.models import Column, LayoutDOM
 
 from trustkit.auditing.summaries import verdict_shares
 from trustkit.inputs.checks import require_count, require_fraction, warn
+from trustkit.inputs.progress import progress
 from trustkit.measures.evidence import Evidence
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
@@ -44,7 +45,7 @@ class VoronoiExplorer(MapExplorer):
         self._start_at(
             state, ["quantile", "min_cells", "swapped", "color", "columns", "reach", "region"]
         )
-        for stop in THRESHOLD_STOPS if is_small else ():
+        for stop in progress(THRESHOLD_STOPS if is_small else (), "Scoring thresholds"):
             self._rescore(stop)
         self.set_trait("result", self._rescore(self.quantile))
         self.region = region
