@@ -179,9 +179,8 @@ class Cells:
         """The stretches of the image's diagonals that cross hatched cells, as (line, end, 2)."""
         crossed = np.append(self._hatched, False).take(self._diagonal_cell)
         diagonal, row = np.diff(crossed, prepend=False, append=False).nonzero()  # In, out, in, ...
-        return picture.position(row, diagonal * HATCH_SPACING - picture.shape[0] + row).reshape(
-            -1, 2, 2
-        )
+        column = diagonal * HATCH_SPACING - picture.shape[0] + row
+        return picture.position(row, column).reshape(-1, 2, 2)
 
 
 def _diagonals(image: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ from trustkit.recalibration.tables import bias_table, group_codes
 from trustkit.recalibration.terms import Correction
 
 SAMPLE_ROWS = 20_000
-SEARCH_ROWS = 200_000  # a term that these do not show gains under 0.0001 nats a row
+SEARCH_ROWS = 200_000  # more rows support larger terms, so the search would outgrow linear time
 
 
 class Recalibrator(ABC):
