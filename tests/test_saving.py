@@ -9,7 +9,7 @@ import xarray as xr
 
 import trustkit as tk
 from tests.saved.recipe import example, make_results
-from trustkit.inputs.results import check_result
+from trustkit.support.results import check_result
 
 FORMAT_1 = Path(__file__).parent / "saved" / "format_1"
 

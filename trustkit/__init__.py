@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from trustkit.auditing.auditor import audit
 from trustkit.auditing.held_out import remeasure
-from trustkit.auditing.summaries import describe
 from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
@@ -24,6 +23,7 @@ from trustkit.regions.merging import merge_regions
 from trustkit.regions.scoring import score_regions
 from trustkit.regions.trees import balltree_regions, kdtree_regions
 from trustkit.regions.voronoi import trust_regions
+from trustkit.wording.summaries import describe
 
 if TYPE_CHECKING:
     from trustkit import datasets, plots, widgets

@@ -14,7 +14,7 @@ from trustkit.auditing.scanning import Scanner, _rule
 from trustkit.auditing.space import SearchSpace, range_cost, subset_cost
 from trustkit.auditing.strength import MIN_ROWS, TOTAL, row_tallies, strength
 from trustkit.measures.evidence import gather_evidence
-from trustkit.predictions.rows import check_rows
+from trustkit.rows.checked import check_rows
 
 
 def prepared(kind):

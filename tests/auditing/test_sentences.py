@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from trustkit.auditing.sentences import describe_place
-from trustkit.inputs.features import as_features
 from trustkit.regions.rules import Range
+from trustkit.rows.features import as_features
 
 DAYS = pd.date_range("2020-01-01", periods=101)
 FEATURES = as_features({"day": DAYS.repeat(101), "depth": np.tile(np.arange(101), 101)})

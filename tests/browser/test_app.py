@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.repository import ROOT
 from tools.live_jupyter import serve, wait_until_drawn
-from trustkit.widgets.transfer import MAX_BYTES
+from trustkit.app.transfer import MAX_BYTES
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

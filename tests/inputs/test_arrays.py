@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import trustkit as tk
-from trustkit.inputs.features import as_features
+from trustkit.rows.features import as_features
 
 X, P, Y = [[0.5, 2.0], [1.5, 1.0], [2.5, 4.0], [3.0, 3.0]], [0.25, 0.5, 0.75, 0.875], [0, 1, 1, 0]
 BRIER = np.mean((np.array(Y) - P) ** 2)

@@ -9,11 +9,11 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
 
 import trustkit as tk
-from trustkit.inputs.seeds import stream
-from trustkit.predictions.rows import check_rows
 from trustkit.predictions.warping import family_named
 from trustkit.recalibration.newton import bayes_factor
 from trustkit.recalibration.steering import BiasSteering
+from trustkit.rows.checked import check_rows
+from trustkit.support.seeds import stream
 
 
 def table_and_points(n, rng):

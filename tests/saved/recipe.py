@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import trustkit as tk
-from trustkit.inputs.results import FORMAT
+from trustkit.support.results import FORMAT
 
 
 def example():

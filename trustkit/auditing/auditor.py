@@ -11,10 +11,6 @@ from trustkit.auditing.findings import Finding, Search
 from trustkit.auditing.outlining import rule_cost
 from trustkit.auditing.remainder import divide, holds_a_fault
 from trustkit.auditing.sentences import describe_place, sentence
-from trustkit.inputs.checks import require_count
-from trustkit.inputs.limits import require_within
-from trustkit.inputs.results import extended
-from trustkit.inputs.seeds import stream
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import widened
 from trustkit.measures.effects import Effects, estimate_effects
@@ -24,12 +20,16 @@ from trustkit.measures.settings import Settings
 from trustkit.measures.summary import describe_totals
 from trustkit.measures.verdicts import Tests
 from trustkit.predictions import Prediction
-from trustkit.predictions.rows import Rows, check_rows
 from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, region_variables
-from trustkit.regions.phrases import counted
 from trustkit.regions.rules import Beside, Rule, columns_of, rule_variables
 from trustkit.regions.scoring import attach_scores
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.phrases import counted
+from trustkit.support.checks import require_count
+from trustkit.support.limits import require_within
+from trustkit.support.results import extended
+from trustkit.support.seeds import stream
 
 MAX_AUDIT_COLUMNS = 50
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csc_array
 
-from trustkit.inputs.compiling import compiled
+from trustkit.support.compiling import compiled
 
 MOST_SPARSE_MEMBERSHIPS = 500_000  # rows times views; beyond, the loop repays its compilation
 

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from trustkit.auditing.space import NEAR_SHARE, SearchSpace
-from trustkit.inputs.checks import warn
-from trustkit.inputs.scales import column_scales
 from trustkit.predictions.distances import distance
-from trustkit.predictions.rows import Rows
 from trustkit.regions.cells import tessellate_features
 from trustkit.regions.merging import Merger, with_distances
 from trustkit.regions.rules import Condition, Near
+from trustkit.rows.checked import Rows
+from trustkit.support.checks import warn
+from trustkit.support.scales import column_scales
 
 _MOST_CELLS = 256
 _MOST_COLUMNS_IN_TRIPLES = 7  # with more, only the outlining reaches three columns

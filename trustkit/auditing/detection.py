@@ -13,8 +13,8 @@ from trustkit.auditing.strength import TOTAL, VARIANCE, row_tallies
 from trustkit.measures.clusters import ClusterBootstrap, design_effect
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.null import simulated_pvalue
-from trustkit.predictions.rows import Rows
 from trustkit.regions.rules import Rule, columns_of
+from trustkit.rows.checked import Rows
 
 _SCAN_SHARE = 0.9  # of alpha, for the fixed candidates; the outlines get the rest
 _NEARLY = 0.75

@@ -8,9 +8,9 @@ from trustkit.auditing.detection import Detector, Piece
 from trustkit.auditing.outlining import rule_cost
 from trustkit.auditing.space import HOLE_SHARE
 from trustkit.auditing.strength import CHANCE, TOTAL, VARIANCE, is_tolerable, recentred, slope
-from trustkit.inputs.progress import progress
 from trustkit.measures.tolerance import Tolerance
 from trustkit.regions.rules import Range, Without, columns_of
+from trustkit.support.progress import progress
 
 _STEPS_PER_FINDING = 3
 

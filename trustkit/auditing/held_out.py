@@ -7,15 +7,15 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.auditor import with_sentences
-from trustkit.inputs.features import Columns
-from trustkit.inputs.results import check_result
-from trustkit.inputs.seeds import draw_seed
 from trustkit.measures.settings import Settings
 from trustkit.predictions import Prediction
-from trustkit.predictions.rows import check_rows
 from trustkit.regions.locating import OUTSIDE, locate_features
 from trustkit.regions.partitions import partition, region_variables
 from trustkit.regions.scoring import score_rows
+from trustkit.rows.checked import check_rows
+from trustkit.rows.features import Columns
+from trustkit.support.results import check_result
+from trustkit.support.seeds import draw_seed
 
 _UNFAMILIAR = {
     "place": "rows unlike any that were audited",

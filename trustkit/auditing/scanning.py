@@ -9,9 +9,9 @@ import numpy as np
 from trustkit.auditing.binned_sums import adder_for
 from trustkit.auditing.candidates import View
 from trustkit.auditing.strength import COUNT, MIN_ROWS, TOTAL, VARIANCE, strength
-from trustkit.inputs.progress import progress
 from trustkit.predictions import Aspect
 from trustkit.regions.rules import Rule
+from trustkit.support.progress import progress
 
 Simulator = Callable[[slice, slice], np.ndarray]  # rows, resamples -> (row, aspect, resample)
 _CACHED_VALUES = 2**19

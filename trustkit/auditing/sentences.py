@@ -2,20 +2,8 @@
 
 import numpy as np
 
-from trustkit.inputs.features import Columns
-from trustkit.inputs.scales import column_scales
-from trustkit.kernels.basis import gaussian_kernel
 from trustkit.predictions import Aspect, Prediction
-from trustkit.predictions.chunks import spread_rows
 from trustkit.predictions.numeric import Numeric
-from trustkit.regions.phrases import (
-    counted,
-    describe_pvalue,
-    describe_value,
-    describe_values,
-    number,
-    span,
-)
 from trustkit.regions.rules import (
     Band,
     Condition,
@@ -27,6 +15,18 @@ from trustkit.regions.rules import (
     follows,
     is_box,
 )
+from trustkit.rows.basis import gaussian_kernel
+from trustkit.rows.features import Columns
+from trustkit.rows.phrases import (
+    counted,
+    describe_pvalue,
+    describe_value,
+    describe_values,
+    number,
+    span,
+)
+from trustkit.support.scales import column_scales
+from trustkit.support.seeds import spread_rows
 
 _MOST_NAMED = 3
 _PLAIN_ASPECTS = ("coverage", "class 1", "class 1.0", "class True")  # these go without saying

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from trustkit.inputs.features import Columns, Kind
-from trustkit.predictions.rows import Rows
 from trustkit.regions.rules import Condition, Near, OneOf, Range, Rule, rule_table
+from trustkit.rows.checked import Rows
+from trustkit.rows.features import Columns, Kind
 
 _NUMBER: Kind = "number"
 _TAILS = 2.0 ** -np.arange(8, 12)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.checks import plain, require
-from trustkit.inputs.limits import require_row_count
+from trustkit.support.checks import plain, require
+from trustkit.support.limits import require_row_count
 
 
 def unwrap(values: Any) -> Any:
@@ -161,3 +161,13 @@ def _savable(index: pd.Index) -> pd.Index:
 
 def with_row_labels(values: Any, index: pd.Index | None) -> Any:
     return values if index is None else pd.DataFrame(np.asarray(values), index=index)
+
+
+def is_chunked(values: Any) -> bool:
+    """Whether `values` is a Dask array or DataFrame, or an xarray object backed by one."""
+    graph = getattr(type(values), "__dask_graph__", None)
+    return graph is not None and graph(values) is not None
+
+
+def gather(values: Any) -> Any:
+    return values.compute() if is_chunked(values) else values

@@ -13,7 +13,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from trustkit.inputs.parsing import TEXT, looks_like_numbers, parse_columns
-from trustkit.inputs.progress import clock
+from trustkit.support.progress import clock
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

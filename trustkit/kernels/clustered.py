@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trustkit.inputs.progress import progress
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.rungs import Rung
 from trustkit.measures.clusters import ClusterBootstrap, cluster_sums, studentising_ratio
-from trustkit.predictions.chunks import PIECE_ROWS
+from trustkit.rows.chunked import PIECE_ROWS
+from trustkit.support.progress import progress
 
 _CLUSTERS_AT_ONCE = 512
 

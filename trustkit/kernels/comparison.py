@@ -6,17 +6,17 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
-from trustkit.inputs.checks import require_fraction
-from trustkit.inputs.progress import progress
-from trustkit.inputs.results import stamp
-from trustkit.inputs.seeds import draw_seed
-from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.rungs import Rung, describe_approximation, plain_rung
 from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.predictions import Prediction
-from trustkit.predictions.chunks import PIECE_ROWS, ChunkedRows, spread_rows
-from trustkit.predictions.rows import Rows, check_rows
+from trustkit.rows.basis import MAX_CANDIDATES
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
+from trustkit.support.checks import require_fraction
+from trustkit.support.progress import progress
+from trustkit.support.results import stamp
+from trustkit.support.seeds import draw_seed, spread_rows
 
 _EXACT_ROWS = 20_000
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.inputs.checks import warn
-from trustkit.inputs.progress import progress
-from trustkit.inputs.seeds import draw_seed
 from trustkit.kernels.space import Kernel, KernelSpace, require_bandwidth, require_bandwidths
 from trustkit.predictions import Prediction
-from trustkit.predictions.chunks import ChunkedRows
-from trustkit.predictions.rows import check_rows
+from trustkit.rows.checked import check_rows
+from trustkit.rows.chunked import ChunkedRows
+from trustkit.support.checks import warn
+from trustkit.support.progress import progress
+from trustkit.support.seeds import draw_seed
 
 _BLOCK_ROWS = 256
 _LONG_RUN_ROWS = 50_000

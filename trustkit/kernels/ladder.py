@@ -6,7 +6,7 @@ import numpy as np
 
 from trustkit.kernels.rungs import TILE_ROWS, Rung, centred_rung
 from trustkit.kernels.space import KernelSpace
-from trustkit.predictions.chunks import spread_rows
+from trustkit.support.seeds import spread_rows
 
 _MOST_BANDWIDTHS = 5
 _FEWEST_NEIGHBOURS = 8

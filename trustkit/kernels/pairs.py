@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.inputs.seeds import stream
-from trustkit.inputs.sums import Sums
 from trustkit.kernels.rungs import Rung
 from trustkit.kernels.space import KernelSpace
-from trustkit.predictions.chunks import Key
-from trustkit.predictions.rows import Rows
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import Key
+from trustkit.support.seeds import stream
+from trustkit.support.sums import Sums
 
 
 class PairSums(NamedTuple):

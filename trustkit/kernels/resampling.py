@@ -6,11 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.limits import require_within
-from trustkit.inputs.progress import progress
-from trustkit.inputs.seeds import stream
-from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.kernels.clustered import sums_between_clusters
 from trustkit.kernels.pairs import PairSummand, PairSums
 from trustkit.kernels.rungs import Rung, plain_rung
@@ -18,8 +13,13 @@ from trustkit.kernels.space import KernelSpace
 from trustkit.measures.clusters import ClusterBootstrap, require_enough_clusters
 from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions.base import residual_variance
-from trustkit.predictions.chunks import PIECE_ROWS, ChunkedRows, Key, warn_of_mistakes
-from trustkit.predictions.rows import Labels, Rows
+from trustkit.rows.basis import MAX_CANDIDATES
+from trustkit.rows.checked import Labels, Rows
+from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows, Key, warn_of_mistakes
+from trustkit.support.checks import require_choice
+from trustkit.support.limits import require_within
+from trustkit.support.progress import progress
+from trustkit.support.seeds import stream
 
 NULLS = ("simulate", "permutation", "bound")
 MAX_PERMUTED_ROWS = 50_000

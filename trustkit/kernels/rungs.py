@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trustkit.kernels.basis import KernelBasis
 from trustkit.kernels.space import Kernel
-from trustkit.predictions.chunks import PIECE_ROWS
+from trustkit.rows.basis import KernelBasis
+from trustkit.rows.chunked import PIECE_ROWS
 
 TILE_ROWS = 256
 _ALWAYS_EXACT_ROWS = 1024

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.results import stamp
-from trustkit.inputs.seeds import draw_seed
 from trustkit.kernels.ladder import build_ladder, standardise
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.resampling import Resampler
@@ -16,7 +14,9 @@ from trustkit.kernels.rungs import Rung, describe_approximation
 from trustkit.kernels.space import KernelSpace, require_bandwidths
 from trustkit.measures.null import require_resamples
 from trustkit.predictions import Prediction
-from trustkit.predictions.chunks import chunked_rows
+from trustkit.rows.chunked import chunked_rows
+from trustkit.support.results import stamp
+from trustkit.support.seeds import draw_seed
 
 
 def elce_test(

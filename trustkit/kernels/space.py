@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from trustkit.inputs.scales import scale_from
-from trustkit.inputs.seeds import stream
-from trustkit.kernels.basis import gaussian_kernel
 from trustkit.predictions import Prediction
-from trustkit.predictions.chunks import ChunkedRows
-from trustkit.predictions.rows import Rows
+from trustkit.rows.basis import gaussian_kernel
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import ChunkedRows
+from trustkit.support.scales import scale_from
+from trustkit.support.seeds import stream
 
 _BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
 _LARGEST_RESIDUAL = 1e12  # sums of its square must fit a float32

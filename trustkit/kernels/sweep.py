@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.results import check_result
 from trustkit.kernels.resampling import Resampler
 from trustkit.kernels.space import KernelSpace, require_bandwidth
-from trustkit.predictions.chunks import ChunkedRows
-from trustkit.predictions.rows import Rows
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import ChunkedRows
+from trustkit.support.results import check_result
 
 
 class BandwidthTest(NamedTuple):

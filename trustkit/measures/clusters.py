@@ -10,7 +10,7 @@ approximate, and improves with the number of clusters, not of rows.
 import numpy as np
 from scipy import sparse
 
-from trustkit.inputs.checks import warn
+from trustkit.support.checks import warn
 
 MIN_CLUSTERS = 10
 _FEW_CLUSTERS = 15

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from trustkit.inputs.limits import require_bins
-from trustkit.inputs.seeds import draw_seed, stream
 from trustkit.measures.evidence import Evidence, equal_width_bins, gather_evidence, nees_quantile
 from trustkit.predictions import Prediction
-from trustkit.predictions.rows import check_rows
+from trustkit.rows.checked import check_rows
+from trustkit.support.limits import require_bins
+from trustkit.support.seeds import draw_seed, stream
 
 
 def calibration_curve(

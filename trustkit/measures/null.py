@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.inputs.checks import require_count
-from trustkit.inputs.limits import MAX_RESAMPLES, require_within
+from trustkit.support.checks import require_count
+from trustkit.support.limits import MAX_RESAMPLES, require_within
 
 _ROUNDING = 1e-5  # simulations run in float32
 

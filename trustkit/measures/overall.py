@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.inputs.checks import require_fraction
-from trustkit.inputs.limits import require_bins
-from trustkit.inputs.seeds import draw_seed, stream
 from trustkit.measures.evidence import (
     COVERAGE_LEVEL,
     ECE_BINS,
@@ -21,7 +18,10 @@ from trustkit.measures.evidence import (
 )
 from trustkit.measures.summary import MEASURES, binned_measures, measures_of
 from trustkit.predictions import Prediction
-from trustkit.predictions.rows import check_rows
+from trustkit.rows.checked import check_rows
+from trustkit.support.checks import require_fraction
+from trustkit.support.limits import require_bins
+from trustkit.support.seeds import draw_seed, stream
 
 _NEEDS = {
     "uce": "the variance of one output",

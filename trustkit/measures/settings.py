@@ -5,10 +5,10 @@ from typing import Any
 
 import xarray as xr
 
-from trustkit.inputs.checks import require_fraction
-from trustkit.inputs.limits import require_bins
-from trustkit.inputs.seeds import draw_seed
 from trustkit.measures.tolerance import Tolerance, as_tolerance, saved_tolerance
+from trustkit.support.checks import require_fraction
+from trustkit.support.limits import require_bins
+from trustkit.support.seeds import draw_seed
 
 
 @dataclass(frozen=True)

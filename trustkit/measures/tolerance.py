@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from trustkit.inputs.checks import require_choice
 from trustkit.predictions.base import Family
+from trustkit.support.checks import require_choice
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from bokeh.models import CustomJSTickFormatter, FixedTicker, Range1d
 from bokeh.plotting import figure
 
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.features import Columns, Features
 from trustkit.plots.style import blank
+from trustkit.rows.features import Columns, Features
+from trustkit.support.checks import require_choice
 
 MILLISECONDS_PER_DAY = 86_400_000
 MAX_TICKS = 40

@@ -9,13 +9,13 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.plotting import figure
 
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.features import as_features
 from trustkit.plots.axes import Axis, choose_columns, figure_over
 from trustkit.plots.marks import MAX_DOTS, Dots
 from trustkit.plots.shading import Palette, Scale
 from trustkit.plots.style import COLORS, MUTED, add_legend
 from trustkit.plots.tooltips import Tooltip
+from trustkit.rows.features import as_features
+from trustkit.support.checks import require_choice
 
 _VARIABLES = {
     "bias": ("bias", "lower", "upper"),

@@ -8,9 +8,9 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
-from trustkit.inputs.results import check_result
 from trustkit.plots.axes import Axis
 from trustkit.plots.style import COLORS, add_legend, blank, dot_key, line_key, plain_ticks
+from trustkit.support.results import check_result
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
 N_BARS = 30

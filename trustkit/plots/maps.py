@@ -9,9 +9,6 @@ from bokeh.models import GlyphRenderer
 from bokeh.plotting import figure
 
 from trustkit.inputs.arrays import as_column
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.features import Features
-from trustkit.inputs.results import check_result
 from trustkit.measures.evidence import sum_by
 from trustkit.plots.axes import Axis, choose_columns, figure_over
 from trustkit.plots.cells import HATCH, MAX_SITES, OUTLINE, SELECTED, Cells
@@ -27,7 +24,10 @@ from trustkit.plots.shading import (
 )
 from trustkit.plots.style import INK, VERDICT_COLORS, add_legend, dot_key
 from trustkit.plots.tooltips import Tooltip
-from trustkit.predictions.rows import Labels
+from trustkit.rows.checked import Labels
+from trustkit.rows.features import Features
+from trustkit.support.checks import require_choice
+from trustkit.support.results import check_result
 
 Limits = tuple[float, float] | None
 

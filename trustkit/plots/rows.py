@@ -6,14 +6,14 @@ import numpy as np
 import xarray as xr
 from bokeh.models import GlyphRenderer
 
-from trustkit.inputs.features import Features
 from trustkit.measures.profiles import profile_along
 from trustkit.plots.axes import Axis, figure_over
 from trustkit.plots.cuts import tree_cuts
 from trustkit.plots.marks import Dots
 from trustkit.plots.shading import Palette
 from trustkit.plots.style import INK, MUTED
-from trustkit.predictions.rows import Rows
+from trustkit.rows.checked import Rows
+from trustkit.rows.features import Features
 
 MAX_LEAVES = 1100  # Beyond this, borders would hide the rows.
 TAP_RADIUS = 15  # Pixels.

@@ -194,3 +194,15 @@ def simulate_events(chances: np.ndarray, n_resamples: int, rng: np.random.Genera
     threshold = chances.astype(np.float32)[:, :, None]
     draws = rng.random((len(chances), 1, n_resamples), dtype=np.float32)
     return np.subtract(draws < threshold, threshold, out=draws)
+
+
+def require_same_rows(parts: dict[str, Any]) -> None:
+    (first_name, first), *others = parts.items()
+    for name, part in others:
+        if len(part) != len(first):
+            is_transposed = isinstance(part, Prediction) and part.looks_transposed(len(first))
+            remedy = "It looks transposed: pass its .T." if is_transposed else "Give the same rows."
+            raise ValueError(
+                f"{name} must have as many rows as {first_name}, but has {len(part)} "
+                f"against {len(first)}. {remedy}"
+            )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trustkit.inputs.checks import require
+from trustkit.support.checks import require
 
 
 def matrix_power(matrices: np.ndarray, power: float) -> np.ndarray:

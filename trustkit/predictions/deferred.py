@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass, field
 from typing import Any
 
-from trustkit.inputs.chunks import gather, is_chunked
+from trustkit.inputs.arrays import gather, is_chunked
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -4,10 +4,9 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.checks import require_choice
-from trustkit.predictions.base import Prediction, require_prediction
+from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
 from trustkit.predictions.numeric import Numeric
-from trustkit.predictions.rows import require_same_rows
+from trustkit.support.checks import require_choice
 
 
 def distance(

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import stats
 
 from trustkit.inputs.arrays import as_floats, drop_single_column, per_row, row_labels
-from trustkit.inputs.checks import require, require_finite
 from trustkit.predictions.numeric import Numeric, scores_from_tails
 from trustkit.predictions.warping import family_named
+from trustkit.support.checks import require, require_finite
 
 
 class Distribution(Numeric):

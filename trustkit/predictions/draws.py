@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import with_row_labels
-from trustkit.inputs.checks import require_choice
 from trustkit.predictions.ensemble import Ensemble
+from trustkit.support.checks import require_choice
 
 
 def from_arviz(

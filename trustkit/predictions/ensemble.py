@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from trustkit.inputs.arrays import as_floats, row_labels
-from trustkit.inputs.checks import require_finite
 from trustkit.predictions.numeric import Numeric, normal_log_density, scores_from_tails
+from trustkit.support.checks import require_finite
 
 
 class Ensemble(Numeric):

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
-from trustkit.inputs.checks import require, require_finite, require_fraction
 from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
+from trustkit.support.checks import require, require_finite, require_fraction
 
 
 def squared_ends(a: "Interval", b: "Interval") -> np.ndarray:

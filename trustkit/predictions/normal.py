@@ -13,11 +13,11 @@ from trustkit.inputs.arrays import (
     per_row,
     row_labels,
 )
-from trustkit.inputs.checks import require, require_finite, warn
-from trustkit.inputs.limits import MAX_CLASSES, require_within
 from trustkit.predictions import covariance
 from trustkit.predictions.base import Metric
 from trustkit.predictions.numeric import Numeric, normal_log_density
+from trustkit.support.checks import require, require_finite, warn
+from trustkit.support.limits import MAX_CLASSES, require_within
 
 
 def squared_wasserstein(a: "Normal", b: "Normal") -> np.ndarray:

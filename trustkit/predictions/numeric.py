@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from trustkit.inputs.progress import progress
 from trustkit.predictions.base import Aspect, Metric, Prediction
+from trustkit.support.progress import progress
 
 LARGEST_SCORE = 38.0  # a tail probability further out rounds to zero
 _N_QUANTILES = 200

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trustkit.inputs.arrays import as_floats, as_table, column_names
-from trustkit.inputs.checks import plain, require
+from trustkit.support.checks import plain, require
 
 
 def class_codes(y: Any, classes: list[Any], *, against_rest: bool = False) -> np.ndarray:

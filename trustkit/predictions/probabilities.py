@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels
-from trustkit.inputs.checks import plain, require, require_choice, require_finite
-from trustkit.inputs.limits import MAX_CLASSES, require_within
 from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
 from trustkit.predictions.outcomes import class_codes
+from trustkit.support.checks import plain, require, require_choice, require_finite
+from trustkit.support.limits import MAX_CLASSES, require_within
 
 _FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
 

@@ -16,7 +16,6 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import coo_array
 from scipy.special import ndtri
 
-from trustkit.inputs.sums import Sums
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.newton import Posterior
 from trustkit.recalibration.proposals import kernel_term
@@ -24,6 +23,7 @@ from trustkit.recalibration.screening import suspect_columns
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, joined, parted, read_correction
 from trustkit.recalibration.terms import Correction, Term
+from trustkit.support.sums import Sums
 
 HIDDEN_VARIANCE = 0.25
 JOINT_RANK = 96

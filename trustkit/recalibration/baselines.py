@@ -8,16 +8,16 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
-from trustkit.inputs.checks import require_choice, require_count
 from trustkit.predictions import Normal, Prediction, Probabilities
-from trustkit.predictions.chunks import ChunkedRows
-from trustkit.predictions.rows import Rows, check_rows
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.curves import CURVES
 from trustkit.recalibration.links import ClassLink, Link
 from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import joined, parted
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.chunked import ChunkedRows
+from trustkit.support.checks import require_choice, require_count
 
 METHODS = ("platt", "temperature", *CURVES, "variance")
 _LOG_LIMIT = 20.0

@@ -6,13 +6,14 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.stats import rankdata
 
-from trustkit.inputs.sums import Sums, add_up
-from trustkit.kernels.basis import MAX_CANDIDATES
 from trustkit.predictions.base import Prediction
-from trustkit.predictions.chunks import ChunkedRows, spread_rows
-from trustkit.predictions.rows import Rows
 from trustkit.recalibration.links import Slopes
 from trustkit.recalibration.space import TermSpace
+from trustkit.rows.basis import MAX_CANDIDATES
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import ChunkedRows
+from trustkit.support.seeds import spread_rows
+from trustkit.support.sums import Sums, add_up
 
 BLOCK_ROWS = 8192
 COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.checks import require_choice
 from trustkit.predictions.base import Prediction
-from trustkit.predictions.chunks import chunked_rows
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.recalibration.ridge import Ridge, require_additive
 from trustkit.recalibration.space import TermSpace
+from trustkit.rows.chunked import chunked_rows
+from trustkit.support.checks import require_choice
 
 
 class LocalRecalibrator(Recalibrator):

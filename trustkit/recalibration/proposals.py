@@ -6,10 +6,10 @@ from math import comb
 
 import numpy as np
 
-from trustkit.kernels.basis import KernelBasis, gaussian_kernel
 from trustkit.recalibration.blocks import Blocks
 from trustkit.recalibration.screening import Lead
 from trustkit.recalibration.terms import Term
+from trustkit.rows.basis import KernelBasis, gaussian_kernel
 
 MAX_RANK = 256
 LADDER = 2.0 ** np.arange(-4, 3)

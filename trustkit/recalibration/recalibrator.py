@@ -7,14 +7,8 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.checks import require_fraction
-from trustkit.inputs.features import as_features
-from trustkit.inputs.progress import progress
-from trustkit.inputs.results import check_result, stamp
 from trustkit.predictions.base import Prediction, require_prediction
-from trustkit.predictions.chunks import ChunkedRows
 from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.rows import Labels, complete_rows
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
 from trustkit.recalibration.links import rebuilt
@@ -24,6 +18,12 @@ from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, read_correction
 from trustkit.recalibration.tables import bias_table, group_codes
 from trustkit.recalibration.terms import Correction
+from trustkit.rows.checked import Labels, complete_rows
+from trustkit.rows.chunked import ChunkedRows
+from trustkit.rows.features import as_features
+from trustkit.support.checks import require_fraction
+from trustkit.support.progress import progress
+from trustkit.support.results import check_result, stamp
 
 SAMPLE_ROWS = 20_000
 SEARCH_ROWS = 200_000  # more rows support larger terms, so the search would outgrow linear time

@@ -8,13 +8,13 @@ import numpy as np
 import xarray as xr
 from scipy.linalg import solve
 
-from trustkit.kernels.basis import KernelBasis, gaussian_kernel
 from trustkit.predictions import Ensemble, Normal, Prediction, Probabilities
-from trustkit.predictions.chunks import ChunkedRows
-from trustkit.predictions.rows import Rows
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.links import ClassLink, EnsembleLink, NormalLink
 from trustkit.recalibration.space import TermSpace
+from trustkit.rows.basis import KernelBasis, gaussian_kernel
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import ChunkedRows
 
 EXACT_ROWS = 5_000
 MAX_RANK = 512

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.inputs.progress import progress
-from trustkit.inputs.sums import Sums
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.newton import (
     Posterior,
@@ -26,6 +24,8 @@ from trustkit.recalibration.proposals import (
 )
 from trustkit.recalibration.screening import screen
 from trustkit.recalibration.terms import Correction, Term
+from trustkit.support.progress import progress
+from trustkit.support.sums import Sums
 
 MAX_KERNEL_TERMS = 12
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.features import Columns
-from trustkit.inputs.scales import column_scales
-from trustkit.predictions.rows import Rows
 from trustkit.recalibration.links import Link, link_for
+from trustkit.rows.checked import Rows
+from trustkit.rows.features import Columns
+from trustkit.support.scales import column_scales
 
 N_BINS = 32
 

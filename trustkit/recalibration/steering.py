@@ -10,14 +10,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.limits import require_within
-from trustkit.inputs.scales import column_scales
-from trustkit.inputs.seeds import stream
-from trustkit.kernels.basis import gaussian_kernel
 from trustkit.predictions import Prediction
-from trustkit.predictions.rows import Rows
 from trustkit.recalibration.links import link_for
+from trustkit.rows.basis import gaussian_kernel
+from trustkit.rows.checked import Rows
+from trustkit.support.checks import require_choice
+from trustkit.support.limits import require_within
+from trustkit.support.scales import column_scales
+from trustkit.support.seeds import stream
 
 GRID_CELLS = {1: 128, 2: 64}
 MAX_FEATURES = 400

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.kernels.basis import KernelBasis
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.terms import Correction, Term
+from trustkit.rows.basis import KernelBasis
 
 
 def correction_variables(correction: Correction, space: TermSpace, name: str) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.features import Features
-from trustkit.inputs.limits import MAX_CATEGORIES, require_within
 from trustkit.recalibration.links import Link
+from trustkit.rows.features import Features
+from trustkit.support.limits import MAX_CATEGORIES, require_within
 
 
 def bias_table(effects: np.ndarray, link: Link, dim: str, level: float) -> xr.Dataset:

@@ -6,8 +6,8 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from trustkit.kernels.basis import KernelBasis
 from trustkit.recalibration.blocks import Block
+from trustkit.rows.basis import KernelBasis
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,6 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from trustkit.inputs.arrays import as_floats
-from trustkit.inputs.checks import require, warn
-from trustkit.inputs.features import Features
-from trustkit.inputs.limits import require_within
-from trustkit.inputs.progress import clock
-from trustkit.inputs.results import stamp
-from trustkit.inputs.scales import column_scales
-from trustkit.predictions.rows import Labels
 from trustkit.regions.line_and_space import line_diagram, space_diagram
 from trustkit.regions.partitions import (
     padded_bounds,
@@ -25,6 +18,13 @@ from trustkit.regions.partitions import (
     warn_of_scales,
 )
 from trustkit.regions.plane import plane_diagram
+from trustkit.rows.checked import Labels
+from trustkit.rows.features import Features
+from trustkit.support.checks import require, warn
+from trustkit.support.limits import require_within
+from trustkit.support.progress import clock
+from trustkit.support.results import stamp
+from trustkit.support.scales import column_scales
 
 MAX_ROWS_IN_SPACE = 200_000
 _DIAGRAMS = {1: line_diagram, 2: plane_diagram, 3: space_diagram}

@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.chunks import (
-    is_chunked,
-)
-from trustkit.inputs.results import stamp
-from trustkit.inputs.seeds import stream
-from trustkit.inputs.sums import Sums
+from trustkit.inputs.arrays import is_chunked
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence, gather_evidence
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import describe_totals
 from trustkit.measures.verdicts import Tests
-from trustkit.predictions.chunks import Key, chunked_rows, warn_of_mistakes
 from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.rows import Rows
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import Key, chunked_rows, warn_of_mistakes
+from trustkit.support.results import stamp
+from trustkit.support.seeds import stream
+from trustkit.support.sums import Sums
 
 _SCORED_AT_ONCE = 2**17
 

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 from scipy.spatial.distance import cdist
 
-from trustkit.inputs.features import UNSEEN, Features
-from trustkit.inputs.scales import column_scales
 from trustkit.regions.nearness import nearest_site
 from trustkit.regions.partitions import padded_bounds
+from trustkit.rows.features import UNSEEN, Features
+from trustkit.support.scales import column_scales
 
 _N_LANDMARKS = 1000
 

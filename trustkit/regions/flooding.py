@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.inputs.compiling import compiled
+from trustkit.support.compiling import compiled
 
 MOST_INTERPRETED_CELLS = 20_000  # These take milliseconds, and starting Numba takes seconds.
 

@@ -7,20 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import as_table
-from trustkit.inputs.checks import warn
-from trustkit.inputs.chunks import (
-    aligned_chunks,
-    delay,
-    is_chunked,
-    is_empty,
-    join_chunks,
-    results_of,
-)
-from trustkit.inputs.features import Columns, as_features
-from trustkit.inputs.results import stamp
+from trustkit.inputs.arrays import as_table, is_chunked
 from trustkit.regions.partitions import partition, read_features, region_variables
-from trustkit.regions.phrases import describe_values
+from trustkit.rows.dask_collections import aligned_chunks, delay, is_empty, join_chunks, results_of
+from trustkit.rows.features import Columns, as_features
+from trustkit.rows.phrases import describe_values
+from trustkit.support.checks import warn
+from trustkit.support.results import stamp
 
 
 def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:

@@ -8,9 +8,6 @@ import xarray as xr
 from scipy import ndimage
 
 from trustkit.inputs.arrays import as_column
-from trustkit.inputs.checks import require_count, require_finite
-from trustkit.inputs.features import as_features
-from trustkit.predictions.rows import complete_rows
 from trustkit.regions.partitions import (
     distance_settings,
     padded_bounds,
@@ -19,7 +16,10 @@ from trustkit.regions.partitions import (
     require_distances,
     require_numbers,
 )
-from trustkit.regions.phrases import describe_values
+from trustkit.rows.checked import complete_rows
+from trustkit.rows.features import as_features
+from trustkit.rows.phrases import describe_values
+from trustkit.support.checks import require_count, require_finite
 
 
 def interval_regions(

@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 from scipy.spatial import ConvexHull, Delaunay, HalfspaceIntersection, QhullError
 
-from trustkit.inputs.progress import interruptibly, progress
 from trustkit.regions.plane import Diagram
+from trustkit.support.progress import interruptibly, progress
 
 _GUARDS = np.array(list(product((-2.0, 2.0), repeat=3))) * np.linspace(1, 1.2, 8)[:, None]
 

@@ -7,17 +7,17 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.features import Columns, Features
-from trustkit.inputs.progress import clock
-from trustkit.inputs.results import check_result
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
-from trustkit.predictions.rows import complete_rows
 from trustkit.regions.familiarity import is_familiar
 from trustkit.regions.groups import find_groups
 from trustkit.regions.nearness import nearest_site
 from trustkit.regions.rules import apply_rules
 from trustkit.regions.trees import descend
+from trustkit.rows.checked import complete_rows
+from trustkit.rows.features import Columns, Features
+from trustkit.support.progress import clock
+from trustkit.support.results import check_result
 
 OUTSIDE = -1
 

@@ -8,12 +8,12 @@ import xarray as xr
 from scipy.sparse import coo_array
 
 from trustkit.inputs.arrays import as_column, row_labels
-from trustkit.inputs.checks import require_count, require_fraction, warn
-from trustkit.inputs.progress import clock
-from trustkit.inputs.results import check_result, extended, stamp
-from trustkit.predictions.rows import Labels
 from trustkit.regions.flooding import flood
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
+from trustkit.rows.checked import Labels
+from trustkit.support.checks import require_count, require_fraction, warn
+from trustkit.support.progress import clock
+from trustkit.support.results import check_result, extended, stamp
 
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())
 

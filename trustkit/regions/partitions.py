@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.checks import require, warn
-from trustkit.inputs.features import Features, as_features
-from trustkit.inputs.results import stamp
-from trustkit.predictions.rows import Labels, complete_rows
+from trustkit.rows.checked import Labels, complete_rows
+from trustkit.rows.features import Features, as_features
+from trustkit.support.checks import require, warn
+from trustkit.support.results import stamp
 
 PADDING = 0.02  # of each column's range
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
-from trustkit.inputs.progress import interruptibly
+from trustkit.support.progress import interruptibly
 
 # Around a box of side 1, four far points close every cell and take none of the box. They also
 # spare Qhull the cases that it refuses: collinear points, and fewer than three.

@@ -2,12 +2,12 @@
 
 import xarray as xr
 
-from trustkit.inputs.results import check_result, extended
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
-from trustkit.predictions.rows import Rows
 from trustkit.regions.merging import Merger, require_merge_settings
 from trustkit.regions.scoring import attach_scores, evidence_for, score_variables, without_scores
+from trustkit.rows.checked import Rows
+from trustkit.support.results import check_result, extended
 
 
 class Rescorer:

@@ -8,8 +8,6 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.results import check_result, extended, stamp
-from trustkit.inputs.seeds import stream
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.dependent import clustered_pvalues, widened
 from trustkit.measures.effects import estimate_effects
@@ -19,10 +17,12 @@ from trustkit.measures.summary import binned_measures, describe_totals
 from trustkit.measures.verdicts import Tests
 from trustkit.predictions import Prediction
 from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.rows import Labels, Rows, check_rows
 from trustkit.regions.chunked import score_chunks
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import coarse_totals, multiscale_measures
+from trustkit.rows.checked import Labels, Rows, check_rows
+from trustkit.support.results import check_result, extended, stamp
+from trustkit.support.seeds import stream
 
 
 def score_regions(

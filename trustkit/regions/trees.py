@@ -8,13 +8,13 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from trustkit.inputs.checks import require_count
-from trustkit.inputs.progress import progress
-from trustkit.inputs.scales import column_scales
 from trustkit.measures.evidence import Totals, sum_by
 from trustkit.measures.summary import measures_of
 from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
+from trustkit.support.checks import require_count
+from trustkit.support.progress import progress
+from trustkit.support.scales import column_scales
 
 COARSE_SIZE = 200  # about the fewest regression rows that can earn trust
 

@@ -9,10 +9,10 @@ from trustkit.measures.settings import Settings
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
 from trustkit.predictions.distances import distance
-from trustkit.predictions.rows import check_rows
 from trustkit.regions.cells import tessellate_features
 from trustkit.regions.merging import merge_regions, require_merge_settings
 from trustkit.regions.scoring import score_rows
+from trustkit.rows.checked import check_rows
 
 
 def trust_regions(

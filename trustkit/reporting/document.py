@@ -12,10 +12,10 @@ import jinja2
 import xarray as xr
 from bokeh.resources import Resources
 
-from trustkit.inputs.progress import clock
-from trustkit.inputs.results import check_result
 from trustkit.plots.style import document_of
 from trustkit.reporting.sections import MIN_SHOWN_ROWS, elce_sections, scored_sections
+from trustkit.support.progress import clock
+from trustkit.support.results import check_result
 
 _TITLES = {
     "audit": "Calibration audit",

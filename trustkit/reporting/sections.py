@@ -7,21 +7,21 @@ import numpy as np
 import xarray as xr
 from bokeh.plotting import figure
 
-from trustkit.auditing.summaries import headline, notes, ranked_regions, region_sentence
-from trustkit.inputs.seeds import stream
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import Evidence, gather_evidence
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import MEASURES
 from trustkit.plots import calibration_plot, distance_cdf, null_histogram
 from trustkit.plots.axes import choose_columns
+from trustkit.plots.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
 from trustkit.plots.maps import RegionMap, default_columns
 from trustkit.plots.shading import Scale
-from trustkit.predictions.rows import Rows
 from trustkit.recalibration.steering import GRID_CELLS, BiasSteering
-from trustkit.regions.phrases import counted, describe_pvalue, number
 from trustkit.regions.scoring import evidence_for
-from trustkit.reporting.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
+from trustkit.rows.checked import Rows
+from trustkit.rows.phrases import counted, describe_pvalue, number
+from trustkit.support.seeds import stream
+from trustkit.wording.summaries import headline, notes, ranked_regions, region_sentence
 
 MIN_SHOWN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_FINDINGS = 20

@@ -4,7 +4,7 @@ from typing import Any
 
 import xarray as xr
 
-from trustkit.inputs.results import check_result
+from trustkit.support.results import check_result
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.frame import Explorer
 from trustkit.widgets.region_explorer import FindingsExplorer

@@ -9,21 +9,21 @@ import numpy as np
 import traitlets
 import xarray as xr
 
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.progress import progress
-from trustkit.inputs.seeds import stream
 from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import gather_evidence
 from trustkit.plots.calibration import CalibrationPlot
 from trustkit.plots.distributions import NullHistogram
+from trustkit.plots.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
 from trustkit.plots.shading import Scale
 from trustkit.plots.steered import HeldOutResiduals
 from trustkit.predictions import Prediction
-from trustkit.predictions.rows import Rows
 from trustkit.recalibration.steering import N_GROUPS, BiasSteering, SteeredBias
-from trustkit.reporting.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
+from trustkit.rows.checked import Rows
+from trustkit.support.checks import require_choice
+from trustkit.support.progress import progress
+from trustkit.support.seeds import stream
 from trustkit.widgets.frame import Explorer
 
 STRENGTH_STOPS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)

@@ -10,8 +10,8 @@ import ipywidgets
 import traitlets
 from bokeh.models import LayoutDOM
 
-from trustkit.inputs.features import Features
 from trustkit.plots.axes import choose_columns
+from trustkit.rows.features import Features
 from trustkit.widgets.bridge import BokehView
 
 GIVEN = -1  # A slider's stop for a trait that is None.

@@ -10,9 +10,6 @@ import xarray as xr
 from bokeh.events import Tap
 from bokeh.models import LayoutDOM
 
-from trustkit.auditing.summaries import headline, ranked_regions, region_sentence
-from trustkit.inputs.checks import require_choice
-from trustkit.inputs.features import Features
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
@@ -20,9 +17,12 @@ from trustkit.plots.calibration import CalibrationPlot
 from trustkit.plots.colorings import color_menu, colorings
 from trustkit.plots.maps import RegionMap, default_columns
 from trustkit.plots.style import literal
-from trustkit.predictions.rows import Rows
 from trustkit.regions.scoring import evidence_for
+from trustkit.rows.checked import Rows
+from trustkit.rows.features import Features
+from trustkit.support.checks import require_choice
 from trustkit.widgets.frame import Explorer, Outcome
+from trustkit.wording.summaries import headline, ranked_regions, region_sentence
 
 MAX_LISTED = 50
 MAP_SIZE: dict[str, Any] = {"width": 560, "height": 540}

@@ -9,16 +9,16 @@ import traitlets
 import xarray as xr
 from bokeh.models import Column, LayoutDOM
 
-from trustkit.auditing.summaries import verdict_shares
-from trustkit.inputs.checks import require_count, require_fraction, warn
-from trustkit.inputs.progress import progress
 from trustkit.measures.evidence import Evidence
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
-from trustkit.regions.phrases import counted
 from trustkit.regions.rescoring import Rescorer
+from trustkit.rows.phrases import counted
+from trustkit.support.checks import require_count, require_fraction, warn
+from trustkit.support.progress import progress
 from trustkit.widgets.frame import GIVEN
 from trustkit.widgets.region_explorer import SIDE_WIDTH, MapExplorer
+from trustkit.wording.summaries import verdict_shares
 
 MIN_CELLS_STOPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500)
 _MOST_PREPARED_ROWS = 200_000  # Up to here, all thresholds are scored before the explorer opens.

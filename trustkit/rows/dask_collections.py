@@ -7,22 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.inputs.arrays import row_labels
-from trustkit.inputs.progress import progress
-from trustkit.inputs.sums import Sums, add_up
+from trustkit.inputs.arrays import is_chunked, row_labels
+from trustkit.support.progress import progress
+from trustkit.support.sums import Sums, add_up
 
 _FAN_IN = 4
 _PROGRESS_STEPS = 8
-
-
-def is_chunked(values: Any) -> bool:
-    """Whether `values` is a Dask array or DataFrame, or an xarray object backed by one."""
-    graph = getattr(type(values), "__dask_graph__", None)
-    return graph is not None and graph(values) is not None
-
-
-def gather(values: Any) -> Any:
-    return values.compute() if is_chunked(values) else values
 
 
 def is_empty(chunk: Any) -> bool:

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from trustkit import datasets
-from trustkit.widgets.app_job import CLASSES, EVENT, NORMAL, Job
+from trustkit.app.job import CLASSES, EVENT, NORMAL, Job
 
 
 def _rain() -> Job:

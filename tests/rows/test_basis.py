@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.kernels.oracle import kernel_matrix
-from trustkit.kernels.basis import KernelBasis, gaussian_kernel
+from trustkit.rows.basis import KernelBasis, gaussian_kernel
 
 
 @pytest.mark.parametrize("bandwidth", [0.01, 1.0, 50.0])

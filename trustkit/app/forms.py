@@ -7,8 +7,8 @@ from typing import Any
 import ipywidgets
 import pandas as pd
 
-from trustkit.inputs.checks import plain
-from trustkit.widgets.app_job import CLASSES, ENSEMBLE, EVENT, INTERVAL, KINDS, NORMAL, Job
+from trustkit.app.job import CLASSES, ENSEMBLE, EVENT, INTERVAL, KINDS, NORMAL, Job
+from trustkit.support.checks import plain
 
 MAX_OUTCOMES = 20
 

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from scipy.ndimage import maximum_filter
 
-from trustkit.inputs.features import Columns
 from trustkit.plots.axes import Axis
 from trustkit.plots.steered import BiasCurve, BiasField
 from trustkit.predictions import Aspect
 from trustkit.recalibration.steering import GRID_CELLS, BiasSteering
+from trustkit.rows.features import Columns
 
 STRENGTH = 10.0
 NEARBY = 7  # Cells of the grid, across.

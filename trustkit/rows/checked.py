@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_column, as_table, row_labels
-from trustkit.inputs.checks import MISSING_REMEDY, require, require_finite, warn
-from trustkit.inputs.features import Columns, Features, as_features
-from trustkit.inputs.suspicions import warn_of_odd_columns
-from trustkit.predictions.base import Prediction, require_prediction
+from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
+from trustkit.rows.features import Columns, Features, as_features
+from trustkit.rows.suspicions import warn_of_odd_columns
+from trustkit.support.checks import MISSING_REMEDY, require, require_finite, warn
 
 
 @dataclass(frozen=True)
@@ -192,18 +192,6 @@ def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str)
         f"(first at row {missing.argmax()})."
     )
     return labels[~missing]
-
-
-def require_same_rows(parts: dict[str, Any]) -> None:
-    (first_name, first), *others = parts.items()
-    for name, part in others:
-        if len(part) != len(first):
-            is_transposed = isinstance(part, Prediction) and part.looks_transposed(len(first))
-            remedy = "It looks transposed: pass its .T." if is_transposed else "Give the same rows."
-            raise ValueError(
-                f"{name} must have as many rows as {first_name}, but has {len(part)} "
-                f"against {len(first)}. {remedy}"
-            )
 
 
 def _cluster_codes(clusters: Any) -> np.ndarray:

@@ -8,35 +8,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trustkit.inputs.arrays import as_table, row_labels
-from trustkit.inputs.checks import require_choice, require_finite, warn
-from trustkit.inputs.chunks import (
+from trustkit.inputs.arrays import as_table, gather, row_labels
+from trustkit.predictions.base import require_same_rows
+from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.rows.checked import Labels, Rows, check_rows
+from trustkit.rows.dask_collections import (
     add_up_delayed,
     aligned_chunks,
     delay,
-    gather,
     is_empty,
     results_of,
     start_tasks,
 )
-from trustkit.inputs.features import Columns, Features, as_features
-from trustkit.inputs.progress import progress
-from trustkit.inputs.sums import Sums, add_up, in_threads
-from trustkit.inputs.suspicions import warn_of_odd_columns
-from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.rows import Labels, Rows, check_rows, require_same_rows
+from trustkit.rows.features import Columns, Features, as_features
+from trustkit.rows.suspicions import warn_of_odd_columns
+from trustkit.support.checks import require_choice, require_finite, warn
+from trustkit.support.progress import progress
+from trustkit.support.seeds import spread_rows
+from trustkit.support.sums import Sums, add_up, in_threads
 
 PIECE_ROWS = 4096
 Key = tuple[int, int]  # a piece's chunk, and its place there: enough to seed its own draws
 Summand = Callable[[Rows, Key], Sums]
 Ordering = Callable[[Rows], np.ndarray]
-
-
-def spread_rows(n_rows: int, at_most: int) -> np.ndarray:
-    """Row numbers of a subsample that depends on nothing but the number of rows."""
-    if n_rows <= at_most:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, at_most, replace=False))
 
 
 @dataclass(frozen=True)

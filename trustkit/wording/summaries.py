@@ -4,10 +4,10 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.sentences import describe_extent, sentence
-from trustkit.inputs.results import check_result
 from trustkit.measures.verdicts import VERDICTS
-from trustkit.predictions.rows import Rows
-from trustkit.regions.phrases import counted, describe_pvalue
+from trustkit.rows.checked import Rows
+from trustkit.rows.phrases import counted, describe_pvalue
+from trustkit.support.results import check_result
 
 _MOST_LISTED = 10
 _ELCE_LEVEL = 0.05

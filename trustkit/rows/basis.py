@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import lapack
 
-from trustkit.predictions.chunks import spread_rows
+from trustkit.support.seeds import spread_rows
 
 MAX_CANDIDATES = 2048
 _ALL_AT_ONCE = 256

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_floats, as_table, as_text
-from trustkit.inputs.checks import plain, require_finite, warn
-from trustkit.inputs.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
+from trustkit.support.checks import plain, require_finite, warn
+from trustkit.support.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
 
 Kind = Literal["number", "date", "category"]
 UNSEEN = -1

@@ -13,7 +13,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import trustkit as tk
-from trustkit.predictions.chunks import chunked_rows
+from trustkit.rows.chunked import chunked_rows
 
 FEATURES = ["a", "b", "site"]
 

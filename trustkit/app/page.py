@@ -11,15 +11,15 @@ import ipywidgets
 import pandas as pd
 import xarray as xr
 
+from trustkit.app.examples import EXAMPLES
+from trustkit.app.forms import ColumnForm, ReadingForm, field, row
+from trustkit.app.job import Job, spreadsheet_safe_csv
+from trustkit.app.transfer import MAX_BYTES, FileTransfer
 from trustkit.inputs.files import SUFFIXES, read_table
-from trustkit.inputs.limits import MAX_COLUMNS, require_within
 from trustkit.reporting.document import report_html
-from trustkit.widgets.app_examples import EXAMPLES
-from trustkit.widgets.app_forms import ColumnForm, ReadingForm, field, row
-from trustkit.widgets.app_job import Job, spreadsheet_safe_csv
+from trustkit.support.limits import MAX_COLUMNS, require_within
 from trustkit.widgets.dispatch import explore
 from trustkit.widgets.frame import close_all
-from trustkit.widgets.transfer import MAX_BYTES, FileTransfer
 
 MAX_UPLOADED_ROWS = 100_000
 _MEGABYTES = f"{MAX_BYTES / 1e6:.0f} MB"

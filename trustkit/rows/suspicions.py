@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from trustkit.inputs.arrays import as_text
-from trustkit.inputs.checks import warn
-from trustkit.inputs.features import Features
 from trustkit.inputs.parsing import DATE_LIKE
+from trustkit.rows.features import Features
+from trustkit.support.checks import warn
 
 _FEWEST_ROWS = 50
 _MOST_DATES_AS_CATEGORIES = 30

@@ -1,6 +1,6 @@
 """The sizes past which input is refused before any work starts."""
 
-from trustkit.inputs.checks import require_count
+from trustkit.support.checks import require_count
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 200

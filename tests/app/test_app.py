@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import trustkit as tk
-from trustkit.widgets import app as app_module
-from trustkit.widgets import app_job
-from trustkit.widgets.app import App
-from trustkit.widgets.app_examples import EXAMPLES
-from trustkit.widgets.app_job import Job, spreadsheet_safe_csv
+from trustkit.app import job as app_job
+from trustkit.app import page as app_module
+from trustkit.app.examples import EXAMPLES
+from trustkit.app.job import Job, spreadsheet_safe_csv
+from trustkit.app.page import App
 
 SMALL = b"x,p,y\n0.5,0.2,0\n1.5,0.7,1\n2.5,0.4,0\n"
 

@@ -16,3 +16,10 @@ def draw_seed(rng: Any) -> int:
 def stream(seed: int, *key: int) -> np.random.Generator:
     """Independent draws for each key, and never those that the user's data got from this seed."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0xE1CE, *key)))
+
+
+def spread_rows(n_rows: int, at_most: int) -> np.ndarray:
+    """Row numbers of a subsample that depends on nothing but the number of rows."""
+    if n_rows <= at_most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, at_most, replace=False))

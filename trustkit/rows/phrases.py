@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trustkit.inputs.features import Columns, as_dates
+from trustkit.rows.features import Columns, as_dates
 
 _MOST_CATEGORIES = 6
 

@@ -5,12 +5,11 @@ its kernel without a word. It has no download either.
 """
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
-
-from trustkit.widgets.bridge import asset
 
 MAX_BYTES = 10_000_000
 
@@ -18,8 +17,8 @@ MAX_BYTES = 10_000_000
 class FileTransfer(anywidget.AnyWidget):
     """An upload button. `on_upload` gets a name and the content, or None if it was too large."""
 
-    _esm = asset("transfer.js")
-    _css = asset("app.css")
+    _esm = Path(__file__).with_name("transfer.js")
+    _css = Path(__file__).with_name("app.css")
     accept = traitlets.Unicode().tag(sync=True)
     max_bytes = traitlets.Int(MAX_BYTES).tag(sync=True)
 

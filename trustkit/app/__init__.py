@@ -1,0 +1,1 @@
+"""The page that audits an uploaded table."""

@@ -1,0 +1,1 @@
+"""Features, outcomes and predictions, checked together."""

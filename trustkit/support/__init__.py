@@ -1,0 +1,1 @@
+"""Errors, limits, progress, seeds and compiling."""
