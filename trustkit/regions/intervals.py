@@ -39,7 +39,8 @@ def interval_regions(
     """
     require_count(window, "window")
     require_count(min_samples, "min_samples")
-    features, distances = as_features(x, nan_policy=nan_policy), as_column(distance, "distance")
+    features = as_features(x, nan_policy=nan_policy, can_keep=False)
+    distances = as_column(distance, "distance")
     if features.values.shape[1] != 1:
         raise ValueError(
             f"x must have one column for intervals, but has shape {features.values.shape}. "

@@ -14,7 +14,7 @@ PADDING = 0.02  # of each column's range
 
 
 def read_features(x: Any, nan_policy: str, **options: Any) -> tuple[Features, Labels]:
-    features = as_features(x, nan_policy=nan_policy, **options)
+    features = as_features(x, nan_policy=nan_policy, can_keep=False, **options)
     labels = complete_rows({"x": features.values}, {"x": x}, nan_policy)
     return (features[labels.position] if labels.n_omitted else features), labels
 

@@ -52,7 +52,9 @@ def trust_regions(
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
     require_merge_settings(quantile, threshold, min_cells)
     require_prediction(reference, "reference")
-    rows = check_rows(x, y, prediction, reference, clusters=clusters, nan_policy=nan_policy)
+    rows = check_rows(
+        x, y, prediction, reference, clusters=clusters, nan_policy=nan_policy, can_keep=False
+    )
     assert rows.reference is not None
     distances = distance(rows.prediction, rows.reference, metric=metric)
     cells = tessellate_features(rows.x, rows.labels, bounds, standardize)

@@ -11,7 +11,8 @@ from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
 from trustkit.rows.features import Columns, Features, as_features
 from trustkit.rows.suspicions import warn_of_odd_columns
-from trustkit.support.checks import MISSING_REMEDY, require, require_finite, warn
+from trustkit.rows.weights import normalised, read_weights
+from trustkit.support.checks import missing_remedy, require, require_finite, warn
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Rows:
     reference: Prediction | None
     labels: Labels
     clusters: np.ndarray | None = None  # numbered from 0
+    weights: np.ndarray | None = None  # positive, with mean 1 before any slicing; None if all equal
 
     def __len__(self) -> int:
         return len(self.y)
@@ -77,6 +79,7 @@ class Rows:
             None if self.reference is None else self.reference[rows],
             self.labels[rows],
             None if self.clusters is None else pd.factorize(self.clusters[rows])[0],
+            None if self.weights is None else self.weights[rows],
         )
 
     def __sizeof__(self) -> int:
@@ -87,6 +90,10 @@ class Rows:
     @property
     def n_omitted(self) -> int:
         return self.labels.n_omitted
+
+    @property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     def swapped(self) -> "Rows":
         """The same rows, with the reference as the model under test."""
@@ -106,6 +113,8 @@ class Rows:
             variables |= self.reference.to_variables("reference")
         if self.clusters is not None:
             variables["sample_cluster"] = ("sample", self.clusters)
+        if self.weights is not None:
+            variables["sample_weight"] = ("sample", self.weights)
         return variables
 
     @classmethod
@@ -123,6 +132,7 @@ class Rows:
             Prediction.from_dataset(dataset, "reference") if "reference" in dataset else None,
             Labels.from_dataset(dataset),
             dataset["sample_cluster"].values if "sample_cluster" in dataset else None,
+            dataset["sample_weight"].values if "sample_weight" in dataset else None,
         )
 
 
@@ -133,12 +143,15 @@ def check_rows(
     reference: Prediction | None = None,
     *,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
+    can_keep: bool = True,
     columns: Columns | None = None,
 ) -> Rows:
     """Check that the arguments describe the same rows.
 
-    `x` may be None. With `columns`, it must have those of an earlier table.
+    `x` may be None. With `columns`, it must have those of an earlier table. Rows of weight zero
+    are omitted. `nan_policy="keep"`, if the method `can_keep`, leaves missing features as NaN.
     """
     require_prediction(prediction, "prediction")
     outcomes = prediction.encode(y)
@@ -146,7 +159,7 @@ def check_rows(
     if columns is not None:
         features = Features(columns.encode(x, nan_policy=nan_policy), columns)
     elif x is not None:
-        features = as_features(x, nan_policy=nan_policy)
+        features = as_features(x, nan_policy=nan_policy, can_keep=can_keep)
     else:
         features = _no_features(len(outcomes))
     parts: dict[str, Any] = {"y": outcomes, "x": features.values, "prediction": prediction}
@@ -156,13 +169,19 @@ def check_rows(
     if clusters is not None:
         parts["clusters"] = _cluster_codes(clusters)
         require_finite(parts["clusters"], "clusters", nan_policy)
-    given = {"x": x, "y": y, "prediction": prediction, "reference": reference, "clusters": clusters}
-    labels = complete_rows(parts, given, nan_policy)
+    if weights is not None:
+        parts["weights"] = read_weights(weights, nan_policy)
+    given = {"x": x, "y": y, "prediction": prediction, "reference": reference}
+    labels = complete_rows(parts, given | {"clusters": clusters, "weights": weights}, nan_policy)
+    if weights is not None:
+        labels = _with_weight(labels, parts["weights"])
     codes = None if clusters is None else pd.factorize(parts["clusters"])[0]
-    rows = Rows(features, outcomes, prediction, reference, labels, codes)
+    rows = Rows(features, outcomes, prediction, reference, labels, codes, parts.get("weights"))
     if labels.n_omitted:
         everything = Labels(np.arange(len(outcomes)))
         rows = replace(replace(rows, labels=everything)[labels.position], labels=labels)
+    if rows.weights is not None:
+        rows = replace(rows, weights=normalised(rows.weights))
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
     rows.prediction.warn_of_mistakes(rows.y)
@@ -176,12 +195,20 @@ def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str)
     labels = Labels(np.arange(n_rows), row_labels(given))
     missing = np.zeros(n_rows, dtype=bool)
     for name, part in parts.items():
+        if nan_policy == "keep" and name in ("x", "new_x"):
+            continue
         if isinstance(part, Prediction):
             absent = part.missing()
         else:
             absent = ~np.isfinite(part).all(axis=tuple(range(1, part.ndim)))
         if nan_policy != "omit":
-            require(~absent, name, "be finite", np.broadcast_to(np.nan, n_rows), MISSING_REMEDY)
+            require(
+                ~absent,
+                name,
+                "be finite",
+                np.broadcast_to(np.nan, n_rows),
+                missing_remedy(nan_policy),
+            )
         missing |= absent
     if not missing.any():
         return labels
@@ -192,6 +219,15 @@ def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str)
         f"(first at row {missing.argmax()})."
     )
     return labels[~missing]
+
+
+def _with_weight(labels: Labels, weights: np.ndarray) -> Labels:
+    has_weight = weights[labels.position] > 0
+    if not has_weight.any():
+        raise ValueError(f"weights must not all be zero, but all {len(has_weight)} are.")
+    if not has_weight.all():
+        warn(f"Omitted {(~has_weight).sum()} of {len(weights)} rows, whose weight is zero.")
+    return labels[has_weight]
 
 
 def _cluster_codes(clusters: Any) -> np.ndarray:

@@ -22,7 +22,8 @@ from trustkit.rows.dask_collections import (
 )
 from trustkit.rows.features import Columns, Features, as_features
 from trustkit.rows.suspicions import warn_of_odd_columns
-from trustkit.support.checks import require_choice, require_finite, warn
+from trustkit.rows.weights import read_weights
+from trustkit.support.checks import NAN_POLICIES, require_choice, require_finite, warn
 from trustkit.support.progress import progress
 from trustkit.support.seeds import spread_rows
 from trustkit.support.sums import Sums, add_up, in_threads
@@ -118,27 +119,32 @@ def chunked_rows(
     prediction: Any,
     *,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
 ) -> ChunkedRows:
     """`check_rows` for methods that only sum. The rows stay on Dask if the prediction is there."""
     if not isinstance(prediction, ChunkedPrediction):
-        x, y, clusters = gather(x), gather(y), gather(clusters)
-        rows = check_rows(x, y, prediction, clusters=clusters, nan_policy=nan_policy)
+        x, y, clusters, weights = map(gather, (x, y, clusters, weights))
+        rows = check_rows(
+            x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
+        )
         return ChunkedRows.in_memory(rows)
     if clusters is not None:
         raise ValueError("clusters needs the rows in memory. Call .compute() on the prediction.")
-    require_choice(nan_policy, "nan_policy", ("raise", "omit"))
-    parts = aligned_chunks({"x": x, "y": y, **prediction.chunked_arguments})
+    require_choice(nan_policy, "nan_policy", NAN_POLICIES)
+    arguments = {"x": x, "y": y, **prediction.chunked_arguments}
+    parts = aligned_chunks(arguments if weights is None else arguments | {"weights": weights})
     reader = _Reader(prediction.without_chunks(), nan_policy)
     survey = delay(reader.survey)
     surveys = list(results_of([survey(part, i) for i, part in enumerate(parts)], "Checking"))
-    n_given, sizes, examples = zip(*surveys, strict=True)
+    n_given, sizes, total_weights, examples = zip(*surveys, strict=True)
     if not sum(sizes):
         raise ValueError(f"None of the {sum(n_given)} rows is complete. Is a whole column empty?")
     if n_omitted := sum(n_given) - sum(sizes):
-        warn(f"Omitted {n_omitted} of {sum(n_given)} rows that hold NaN or infinity.")
-    columns = as_features(pd.concat(examples)).columns
-    read = delay(partial(reader.read, columns=columns))
+        cause = "" if weights is None else ", or whose weight is zero"
+        warn(f"Omitted {n_omitted} of {sum(n_given)} rows that hold NaN or infinity{cause}.")
+    columns = as_features(pd.concat(examples), nan_policy=nan_policy).columns
+    read = delay(partial(reader.read, columns=columns, mean_weight=sum(total_weights) / sum(sizes)))
     chunks = [read(part) for part, size in zip(parts, sizes, strict=True) if size]
     return ChunkedRows(columns, [size for size in sizes if size], n_omitted, None, chunks)
 
@@ -156,23 +162,34 @@ class _Reader:
     prediction: ChunkedPrediction
     nan_policy: str
 
-    def read(self, part: dict[str, Any], columns: Columns) -> Rows:
+    def read(self, part: dict[str, Any], columns: Columns, mean_weight: float = 1) -> Rows:
         prediction = self.prediction.build(part)
         values = columns.encode(part["x"], nan_policy=self.nan_policy)
         y = prediction.encode(part["y"])
         require_finite(y, "y", self.nan_policy)
-        require_same_rows({"y": y, "x": values, "prediction": prediction})
-        row_labels({"x": part["x"], "y": part["y"], "prediction": prediction})
+        weights = read_weights(part["weights"], self.nan_policy) if "weights" in part else None
+        parts = {"y": y, "x": values, "prediction": prediction}
+        require_same_rows(parts if weights is None else parts | {"weights": weights})
+        row_labels(
+            {name: part.get(name) for name in ("x", "y", "weights")} | {"prediction": prediction}
+        )
         missing = prediction.missing()
         require_finite(np.where(missing, np.nan, 0), "prediction", self.nan_policy)
-        complete = np.isfinite(np.column_stack([values, y])).all(axis=1) & ~missing
-        rows = Rows(Features(values, columns), y, prediction, None, Labels(np.arange(len(y))))
+        needed = [y] if self.nan_policy == "keep" else [y, values]
+        complete = np.isfinite(np.column_stack(needed)).all(axis=1) & ~missing
+        if weights is not None:
+            complete &= np.isfinite(weights) & (weights > 0)
+            weights = weights / mean_weight
+        labels = Labels(np.arange(len(y)))
+        rows = Rows(Features(values, columns), y, prediction, None, labels, weights=weights)
         return rows if complete.all() else rows[complete]
 
-    def survey(self, part: dict[str, Any], number: int) -> tuple[int, int, pd.DataFrame | None]:
-        """How many rows came and are complete, and a few that show every category."""
+    def survey(
+        self, part: dict[str, Any], number: int
+    ) -> tuple[int, int, float, pd.DataFrame | None]:
+        """How many rows came and are complete, their weight, and a few that show every category."""
         if all(map(is_empty, part.values())):
-            return 0, 0, None
+            return 0, 0, 0, None
         try:
             table = as_table(part["x"], "x")
             features = as_features(table, nan_policy=self.nan_policy)
@@ -180,11 +197,11 @@ class _Reader:
         except ValueError as error:
             raise ValueError(f"In chunk {number}: {error}") from error
         if not len(rows):
-            return len(table), 0, None
+            return len(table), 0, 0, None
         codes = rows.x.values[:, rows.x.columns.is_category]
         firsts = [np.unique(column, return_index=True)[1] for column in codes.T]
         examples = rows.labels.position[np.unique(np.concatenate([[0], *firsts]))]
-        return len(table), len(rows), table.iloc[examples]
+        return len(table), len(rows), rows.weights_or_ones.sum(), table.iloc[examples]
 
 
 def _pieces(
@@ -219,4 +236,5 @@ def _concatenate(parts: list[Rows]) -> Rows:
     }
     prediction = first.prediction._assemble(arrays, None, first.prediction._settings)
     x = replace(first.x, values=np.concatenate([part.x.values for part in parts]))
-    return Rows(x, y, prediction, None, Labels(np.arange(len(y))))
+    weights = None if first.weights is None else np.concatenate([p.weights_or_ones for p in parts])
+    return Rows(x, y, prediction, None, Labels(np.arange(len(y))), weights=weights)

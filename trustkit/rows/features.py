@@ -10,11 +10,22 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_floats, as_table, as_text
-from trustkit.support.checks import plain, require_finite, warn
+from trustkit.support.checks import (
+    NAN_POLICIES,
+    plain,
+    require,
+    require_choice,
+    require_finite,
+    warn,
+)
 from trustkit.support.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
 
 Kind = Literal["number", "date", "category"]
 UNSEEN = -1
+_KEEP_REMEDY = (
+    'Pass nan_policy="keep" to treat a missing value as information, or nan_policy="omit" to '
+    "leave those rows out."
+)
 _DAY = pd.Timedelta(days=1)
 _EPOCH = pd.Timestamp(0, tz="UTC", unit="s")
 
@@ -33,7 +44,9 @@ class Columns:
 
     def encode(self, x: Any, *, name: str = "x", nan_policy: str = "raise") -> np.ndarray:
         """New rows as floats. Named columns are matched by name; an unseen category is -1."""
-        return self._encode(self._select(as_table(x, name), name), name, nan_policy)
+        values = self._encode(self._select(as_table(x, name), name), name)
+        _require_complete(Features(values, self), name, nan_policy, can_keep=True)
+        return values
 
     def _select(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
         given = _names(table, name)
@@ -50,7 +63,7 @@ class Columns:
             )
         return table
 
-    def _encode(self, table: pd.DataFrame, name: str, nan_policy: str) -> np.ndarray:
+    def _encode(self, table: pd.DataFrame, name: str) -> np.ndarray:
         values = np.empty(table.shape)
         for j, (kind, categories) in enumerate(zip(self.kinds, self.categories, strict=True)):
             column, label = table.iloc[:, j], f"Column {self.names[j]!r} of {name}"
@@ -63,7 +76,6 @@ class Columns:
                     )
             else:
                 values[:, j] = _days(column, label) if kind == "date" else _numbers(column, label)
-            require_finite(values[:, j], label, nan_policy)
         return values
 
     def to_variables(self) -> dict[str, Any]:
@@ -116,9 +128,17 @@ class Features:
 
 
 def as_features(
-    x: Any, *, name: str = "x", nan_policy: str = "raise", as_categories: bool = False
+    x: Any,
+    *,
+    name: str = "x",
+    nan_policy: str = "raise",
+    as_categories: bool = False,
+    can_keep: bool = True,
 ) -> Features:
-    """Read the user's table. Text, booleans and categorical types are categories."""
+    """Read the user's table. Text, booleans and categorical types are categories.
+
+    A method that has no use for a row with a missing feature says `can_keep=False`.
+    """
     if isinstance(x, Features):
         return x
     table = as_table(x, name)
@@ -133,7 +153,25 @@ def as_features(
         for column, label, kind in zip(series, names, kinds, strict=True)
     )
     columns = Columns(names, kinds, categories)
-    return Features(columns._encode(table, name, nan_policy), columns)
+    features = Features(columns._encode(table, name), columns)
+    _require_complete(features, name, nan_policy, can_keep=can_keep)
+    return features
+
+
+def _require_complete(features: Features, name: str, nan_policy: str, *, can_keep: bool) -> None:
+    require_choice(nan_policy, "nan_policy", NAN_POLICIES if can_keep else ("raise", "omit"))
+    if nan_policy == "omit":
+        return
+    for j in np.flatnonzero(~np.isfinite(features.values).all(axis=0)):
+        values, label = features.values[:, j], f"Column {features.columns.names[j]!r} of {name}"
+        if not can_keep:
+            require_finite(values, label)
+        if nan_policy == "raise":
+            require(
+                ~np.isnan(values), label, "be finite (no NaN or infinity)", values, _KEEP_REMEDY
+            )
+        remedy = 'Replace infinity by NaN or a number, or pass nan_policy="omit".'
+        require(~np.isinf(values), label, "be finite", values, remedy)
 
 
 def as_dates(days: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+NAN_POLICIES = ("raise", "omit", "keep")
 MISSING_REMEDY = 'Mend those rows, or pass nan_policy="omit" to leave them out.'
 
 
@@ -35,9 +36,14 @@ def require(ok: np.ndarray, name: str, rule: str, values: np.ndarray, remedy: st
 
 def require_finite(values: np.ndarray, name: str, nan_policy: str = "raise") -> None:
     """Refuse NaN and infinity, unless the rows that hold them are to be omitted."""
-    require_choice(nan_policy, "nan_policy", ("raise", "omit"))
-    if nan_policy == "raise":
-        require(np.isfinite(values), name, "be finite (no NaN or infinity)", values, MISSING_REMEDY)
+    require_choice(nan_policy, "nan_policy", NAN_POLICIES)
+    if nan_policy != "omit":
+        remedy = missing_remedy(nan_policy)
+        require(np.isfinite(values), name, "be finite (no NaN or infinity)", values, remedy)
+
+
+def missing_remedy(nan_policy: str) -> str:
+    return MISSING_REMEDY + ' "keep" keeps only missing features.' * (nan_policy == "keep")
 
 
 def require_choice(value: Any, name: str, choices: Collection[Any]) -> None:

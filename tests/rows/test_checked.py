@@ -1,0 +1,68 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import trustkit as tk
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.chunked import chunked_rows
+
+X = pd.DataFrame({"age": [30, np.nan, 50, 60], "job": ["a", "b", None, "a"]})
+Y = np.array([0.1, 0.2, 0.3, 0.4])
+N = tk.Normal(np.zeros(4), std=1)
+
+
+def test_weights_have_mean_one_in_any_unit_and_survive_slicing_and_saving():
+    rows = check_rows(None, Y, N, weights=[1, 1, 2, 4])
+    np.testing.assert_allclose(rows.weights, [0.5, 0.5, 1, 2])
+    scaled = check_rows(None, Y, N, weights=np.array([1, 1, 2, 4]) * 3.7e300)
+    np.testing.assert_allclose(scaled.weights, rows.weights)
+    np.testing.assert_allclose(rows[2:].weights, [1, 2])
+    saved = xr.Dataset(rows.to_variables(), rows.labels.to_coords())
+    np.testing.assert_array_equal(Rows.from_dataset(saved).weights, rows.weights)
+    assert check_rows(None, Y, N, weights=[3, 3, 3, 3]).weights is None
+
+
+def test_rows_of_weight_zero_are_omitted_with_a_warning():
+    with pytest.warns(UserWarning, match="1 of 4 rows, whose weight is zero"):
+        rows = check_rows(None, Y, N, weights=[1, 0, 1, 4])
+    assert rows.labels.position.tolist() == [0, 2, 3]
+    np.testing.assert_allclose(rows.weights, [0.5, 0.5, 2])
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, -1, 1, 1], "positive or zero"),
+        ([1, np.nan, 1, 1], "finite"),
+        ([0, 0, 0, 0], "not all be zero"),
+        ([1, 2], "as many rows"),
+    ],
+)
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(ValueError, match=f"weights must.*{message}"):
+        check_rows(None, Y, N, weights=weights)
+
+
+def test_missing_features_are_kept_on_request_but_missing_outcomes_are_not():
+    rows = check_rows(X, Y, N, nan_policy="keep")
+    np.testing.assert_array_equal(rows.x.values, [[30, 0], [np.nan, 1], [50, np.nan], [60, 0]])
+    np.testing.assert_array_equal(rows.x.columns.encode(X, nan_policy="keep"), rows.x.values)
+    with pytest.raises(ValueError, match=r'age.*nan_policy="keep".*nan_policy="omit"'):
+        check_rows(X, Y, N)
+    with pytest.raises(ValueError, match="y must be finite"):
+        check_rows(X, [0, np.nan, 0, 0], N, nan_policy="keep")
+    with pytest.raises(ValueError, match="Replace infinity"):
+        check_rows([0, np.inf, 0, 0], Y, N, nan_policy="keep")
+    with pytest.raises(ValueError, match=r"one of \['raise', 'omit'\]"):
+        tk.kdtree_regions(X[["age"]], nan_policy="keep")
+
+
+def test_dask_keeps_missing_features_and_scales_weights_over_all_chunks():
+    table = dd.from_pandas(X.assign(y=Y, mean=0.0, w=[1, 1, 2, 4]), npartitions=2)
+    prediction = tk.Normal(table["mean"], std=1)
+    data = chunked_rows(table[list(X)], table.y, prediction, weights=table.w, nan_policy="keep")
+    rows = data.sample(4)
+    np.testing.assert_allclose(rows.weights, [0.5, 0.5, 1, 2])
+    np.testing.assert_array_equal(rows.x.values, check_rows(X, Y, N, nan_policy="keep").x.values)
