@@ -7,7 +7,7 @@ from scipy import stats
 
 import trustkit as tk
 from benchmarks.cases import KINDS, calibrated
-from trustkit.predictions import Prediction
+from trustkit.predictions import Link, Prediction
 from trustkit.predictions.base import residual_variance
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
@@ -18,8 +18,7 @@ def make(kind, n=200):
 
 
 def test_the_suite_covers_every_kind(kind):
-    ours = [k for k in Prediction.kinds.values() if k.__module__.startswith("trustkit")]
-    concrete = {k for k in ours if not k.__abstractmethods__}
+    concrete = set(Prediction.stored.table.values())
     assert {type(make(name, 3).prediction) for name in KINDS} == concrete
     assert repr(make(kind, 3).prediction).endswith("(3 rows)")
 
@@ -97,3 +96,14 @@ def test_the_calibration_curve_stays_near_the_diagonal(kind):
     error = np.sqrt(curve.predicted * (1 - curve.predicted) / curve.n_samples)
     assert (abs(curve.observed - curve.predicted) / error).max() < 4
     assert not ((curve.observed < curve.lower) | (curve.upper < curve.observed)).any()
+
+
+def test_the_link_states_the_loss_of_what_it_returns(kind):
+    _, y, prediction, *_ = make(kind)
+    y = prediction.encode(y)
+    link = prediction.link(y)
+    eta = np.random.default_rng(1).uniform(-0.2, 0.2, (200, link.n_outputs))
+    np.testing.assert_allclose(link.loss(prediction, y)(eta), link.apply(prediction, eta).loss(y))
+    assert Link.from_json(link.to_json()) == link
+    no_error = [aspect.family == "spread" for aspect in prediction.aspects]
+    np.testing.assert_allclose(link.errors(prediction, 0 * eta) - no_error, 0, atol=1e-9)

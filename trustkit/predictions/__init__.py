@@ -1,18 +1,36 @@
 """One class for each kind of prediction."""
 
 from trustkit.predictions.base import Aspect, Prediction
-from trustkit.predictions.distribution import Distribution
-from trustkit.predictions.ensemble import Ensemble
-from trustkit.predictions.interval import Interval
-from trustkit.predictions.normal import Normal
-from trustkit.predictions.probabilities import Probabilities
+from trustkit.predictions.distribution import Distribution, DistributionLink
+from trustkit.predictions.ensemble import Ensemble, EnsembleLink
+from trustkit.predictions.interval import Interval, IntervalLink
+from trustkit.predictions.link import Link
+from trustkit.predictions.normal import Normal, NormalLink
+from trustkit.predictions.probabilities import ClassLink, Probabilities
 
 __all__ = [
     "Aspect",
     "Distribution",
     "Ensemble",
     "Interval",
+    "Link",
     "Normal",
     "Prediction",
     "Probabilities",
 ]
+
+# Saved files hold these names, so an entry may be added but never changed.
+Prediction.stored.table |= {
+    "Distribution": Distribution,
+    "Ensemble": Ensemble,
+    "Interval": Interval,
+    "Normal": Normal,
+    "Probabilities": Probabilities,
+}
+Link.stored.table |= {
+    "Distribution": DistributionLink,
+    "Ensemble": EnsembleLink,
+    "Interval": IntervalLink,
+    "Normal": NormalLink,
+    "Probabilities": ClassLink,
+}

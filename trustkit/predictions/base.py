@@ -11,6 +11,8 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.predictions.deferred import ChunkedPrediction, defer
+from trustkit.predictions.link import Link
+from trustkit.predictions.stored import StoredNames
 
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
@@ -37,11 +39,12 @@ class Prediction(ABC):
     as `encode` returns it.
     """
 
-    kinds: ClassVar[dict[str, type["Prediction"]]] = {}
+    stored: ClassVar[StoredNames] = StoredNames()
+    loss_name: ClassVar[str] = "log loss"
     metrics: ClassVar[dict[str, Metric]]  # the first is the default
 
     def __init_subclass__(cls) -> None:
-        Prediction.kinds[cls.__name__] = cls
+        Prediction.stored.admit(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """Numbers that are backed by Dask stay where they are, to be checked chunk by chunk."""
@@ -89,6 +92,10 @@ class Prediction(ABC):
         Prediction.__init__(prediction, arrays, row_index, **settings)
         return prediction
 
+    def with_arrays(self, arrays: dict[str, np.ndarray], **settings: Any) -> Self:
+        """The same kind and labels, with new numbers that are known to be valid."""
+        return self._assemble(arrays, self._row_index, self._settings | settings)
+
     @property
     @abstractmethod
     def aspects(self) -> tuple[Aspect, ...]:
@@ -113,6 +120,21 @@ class Prediction(ABC):
     @abstractmethod
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
         """The per-row numbers from which `measures.summary` builds this kind's measures."""
+
+    @abstractmethod
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        """Each row's proper loss, the one that `loss_name` names."""
+
+    def link(self, y: np.ndarray) -> Link:
+        """How predictions like these are corrected. The outcomes only set its units."""
+        raise TypeError(
+            f"A {type(self).__name__} cannot be recalibrated: it has no link method to say how a "
+            "correction would change it."
+        )
+
+    def simple_link(self, y: np.ndarray) -> Link:
+        """The link of the methods "auto", "ridge" and "variance", where a kind has two."""
+        return self.link(y)
 
     def observed(self, y: np.ndarray) -> np.ndarray:
         """The outcomes in the units of `expected`."""
@@ -151,7 +173,8 @@ class Prediction(ABC):
 
     def to_variables(self, prefix: str) -> dict[str, Any]:
         """Dataset variables from which `from_dataset` rebuilds the prediction."""
-        header = {"kind": type(self).__name__, "arrays": list(self._arrays), **self._settings}
+        kind = self.stored.name_of(type(self))
+        header = {"kind": kind, "arrays": list(self._arrays), **self._settings}
         variables: dict[str, Any] = {prefix: ((), json.dumps(header))}
         for name, array in self._arrays.items():
             dims = ("sample", *(f"{prefix}_axis{axis}" for axis in range(1, array.ndim)))
@@ -162,7 +185,8 @@ class Prediction(ABC):
     def from_dataset(dataset: xr.Dataset, prefix: str) -> "Prediction":
         header = json.loads(dataset[prefix].item())
         arrays = {name: dataset[f"{prefix}_{name}"].values.view() for name in header.pop("arrays")}
-        return Prediction.kinds[header.pop("kind")]._assemble(arrays, None, header)
+        kind: Any = Prediction.stored.class_of(header.pop("kind"))
+        return kind._assemble(arrays, None, header)
 
 
 def require_prediction(value: Any, name: str) -> None:

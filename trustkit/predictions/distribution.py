@@ -1,13 +1,23 @@
 """Any named SciPy distribution, continuous or discrete."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from trustkit.inputs.arrays import as_floats, drop_single_column, per_row, row_labels
-from trustkit.predictions.numeric import Numeric, scores_from_tails
-from trustkit.predictions.warping import family_named
+from trustkit.predictions.link import (
+    Likelihood,
+    Link,
+    Loss,
+    Slopes,
+    eta_for,
+    tamed_square,
+    truncated_moments,
+)
+from trustkit.predictions.numeric import Numeric, log_normal_mass, scores_from_tails
+from trustkit.predictions.warping import family_named, warp
 from trustkit.support.checks import require, require_finite
 
 
@@ -101,9 +111,87 @@ class Distribution(Numeric):
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         return self.frozen.ppf(levels[:, None]).T
 
+    def score_range(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends between which each outcome's normal score lies. Only a count's ends differ."""
+        frozen = self.frozen
+        high = scores_from_tails(frozen.cdf(y), frozen.sf(y))
+        if not self.is_discrete:
+            return high, high
+        return scores_from_tails(frozen.cdf(y - 1), frozen.sf(y - 1)), high
+
+    def link(self, y: np.ndarray) -> Link:
+        return DistributionLink(["y"])
+
     def coordinates(self) -> dict[str, np.ndarray]:
         moments = super().coordinates()
         if all(np.isfinite(values).all() for values in moments.values()):
             return moments
         low, median, high = self.quantiles(np.array([0.25, 0.5, 0.75])).T  # heavy tails
         return {"predicted median": median, "predicted interquartile range": high - low}
+
+
+@dataclass(frozen=True)
+class DistributionLink(Link):
+    """The outcome's normal score gets mean η and spread exp(η); see `predictions.warping`."""
+
+    kind = Distribution
+
+    @property
+    def n_outputs(self) -> int:
+        return 2
+
+    def scores(self, prediction: Distribution) -> np.ndarray:
+        if prediction.is_discrete:
+            return np.column_stack([np.arcsinh(prediction.mean), np.log(prediction.std + 1e-3)])
+        low, median, high = prediction.quantiles(np.array([0.25, 0.5, 0.75])).T
+        return np.column_stack([median, np.log(np.maximum(high - low, np.finfo(float).tiny))])
+
+    def likelihood(self, prediction: Distribution, y: np.ndarray) -> Likelihood:
+        low, high = prediction.score_range(y)
+        can_happen = ~prediction.impossible(y)[:, None]  # no warp reaches outside the support
+
+        def slopes(eta: np.ndarray) -> Slopes:
+            stretch = np.exp(eta[:, 1])
+            z, squared = truncated_moments(*((end - eta[:, 0]) / stretch for end in (low, high)))
+            information = (1 - (squared - z**2)).clip(0, 1)
+            gradient = np.column_stack([z / stretch, squared - 1])
+            weight = np.column_stack([information / stretch**2, 2 * information])
+            return Slopes(gradient * can_happen, weight * can_happen)
+
+        return slopes
+
+    def loss(self, prediction: Distribution, y: np.ndarray) -> Loss:
+        low, high = prediction.score_range(y)
+
+        def score_loss(eta: np.ndarray) -> np.ndarray:
+            start, end = ((score - eta[:, 0]) / np.exp(eta[:, 1]) for score in (low, high))
+            nearest = np.clip(0, start, end)
+            excess = (nearest**2 - tamed_square(nearest)) / 2
+            with np.errstate(divide="ignore", invalid="ignore"):
+                of_range = -log_normal_mass(start, end)
+            return np.where(high - low < 1e-6, start**2 / 2 + eta[:, 1], of_range) - excess
+
+        stated = prediction.loss(y)
+        can_happen = np.isfinite(stated)
+        rest = np.where(can_happen, stated, 0) - score_loss(np.zeros((len(y), 2)))
+        return lambda eta: (score_loss(eta) + rest) * can_happen
+
+    def errors(self, prediction: Distribution, eta: np.ndarray) -> np.ndarray:
+        return np.column_stack([eta[:, 0], np.exp(eta[:, 1])])
+
+    def apply(self, prediction: Distribution, eta: np.ndarray) -> Distribution:
+        frozen = prediction.frozen
+        family, arrays = warp(frozen.dist.name, frozen.kwds, eta[:, 0], np.exp(eta[:, 1]))
+        return prediction.with_arrays(arrays, family=family)
+
+    def offset(self, prediction: Distribution, bias: np.ndarray) -> Distribution:
+        return self.apply(prediction, eta_for(bias, np.ones(len(bias))))
+
+    def effects(self, before: Distribution, after: Distribution) -> np.ndarray:
+        shift = after.mean - before.mean
+        if not np.isfinite(shift).all():  # tails too heavy for a mean
+            shift = np.where(
+                np.isfinite(shift), shift, after.frozen.median() - before.frozen.median()
+            )
+        old, new = (side.frozen.kwds.get("stretch", np.ones(len(side))) for side in (before, after))
+        return np.column_stack([shift, new / old])

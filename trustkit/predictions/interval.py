@@ -1,11 +1,19 @@
 """Prediction intervals, as from quantile regression or conformal prediction."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
 from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
+from trustkit.predictions.link import (
+    Likelihood,
+    Link,
+    Slopes,
+    typical,
+)
 from trustkit.support.checks import require, require_finite, require_fraction
 
 
@@ -25,6 +33,7 @@ class Interval(Prediction):
     """
 
     metrics: ClassVar[dict[str, Metric]] = {"squared_ends": squared_ends}
+    loss_name = "interval score"
 
     def __init__(self, lower: Any, upper: Any, *, level: float, nan_policy: str = "raise") -> None:
         require_fraction(level, "level")
@@ -73,3 +82,71 @@ class Interval(Prediction):
 
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
         return {"covered": self.observed(y)[:, 0]}
+
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        miss = np.maximum(self.lower - y, y - self.upper).clip(0)
+        return self.upper - self.lower + 2 / (1 - self.level) * miss
+
+    def link(self, y: np.ndarray) -> Link:
+        width = self.upper - self.lower
+        if not width.any():
+            raise ValueError(
+                "Intervals are recalibrated by scaling their width, but all have width zero. "
+                "Start from any positive width."
+            )
+        return IntervalLink(["half-width"], self.level, typical(width))
+
+
+@dataclass(frozen=True)
+class IntervalLink(Link):
+    """The interval grows about its middle by exp(η), until it covers as often as it says.
+
+    It promises nothing but coverage, so there is no mean to move. Its bias is in its half-width.
+    """
+
+    level: float
+    typical_width: float
+
+    kind = Interval
+    bias_label: ClassVar[str] = "needed half-width − stated half-width"
+
+    def check(self, prediction: Any) -> None:
+        super().check(prediction)
+        if prediction.level != self.level:
+            raise ValueError(
+                f"prediction must have the level that was fitted, {self.level}, but has "
+                f"{prediction.level}. Coverage at one level says nothing about another."
+            )
+
+    def scores(self, prediction: Interval) -> np.ndarray:
+        width = np.maximum(prediction.upper - prediction.lower, self.typical_width / 1000)
+        return np.column_stack([np.log(width), (prediction.lower + prediction.upper) / 2])
+
+    def likelihood(self, prediction: Interval, y: np.ndarray) -> Likelihood:
+        can_grow = (prediction.upper > prediction.lower)[:, None]
+        # How fast coverage grows with log width, were errors normal. It only sets the step size.
+        edge = special.ndtri((1 + self.level) / 2)
+        pace, variance = 2 * edge * stats.norm.pdf(edge), self.level * (1 - self.level)
+
+        def slopes(eta: np.ndarray) -> Slopes:
+            shortfall = self.level - self.apply(prediction, eta).observed(y)
+            return Slopes(can_grow * shortfall * pace / variance, can_grow * pace**2 / variance)
+
+        return slopes
+
+    def errors(self, prediction: Interval, eta: np.ndarray) -> np.ndarray:
+        return special.erf(special.erfinv(self.level) / np.exp(eta)) - self.level  # normal errors
+
+    def apply(self, prediction: Interval, eta: np.ndarray) -> Interval:
+        growth = np.expm1(eta[:, 0]) * (prediction.upper - prediction.lower) / 2
+        return prediction.with_arrays(
+            {"lower": prediction.lower - growth, "upper": prediction.upper + growth}
+        )
+
+    def offset(self, prediction: Interval, bias: np.ndarray) -> Interval:
+        coverage = (self.level + bias).clip(0.01, 0.9999)
+        stretch = special.erfinv(self.level) / special.erfinv(coverage)  # were errors normal
+        return self.apply(prediction, np.log(stretch))
+
+    def effects(self, before: Interval, after: Interval) -> np.ndarray:
+        return (after.upper - before.upper)[:, None]

@@ -1,5 +1,7 @@
 """Normal predictions of one or several outputs."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +17,16 @@ from trustkit.inputs.arrays import (
 )
 from trustkit.predictions import covariance
 from trustkit.predictions.base import Metric
+from trustkit.predictions.link import (
+    WILDEST_SCORE,
+    Likelihood,
+    Link,
+    Loss,
+    Slopes,
+    eta_for,
+    tamed_square,
+    typical_error,
+)
 from trustkit.predictions.numeric import Numeric, normal_log_density
 from trustkit.support.checks import require, require_finite, warn
 from trustkit.support.limits import MAX_CLASSES, require_within
@@ -122,12 +134,15 @@ class Normal(Numeric):
         return outcomes
 
     def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        z = (y - self.mean) / self.std
-        if "cov" not in self._arrays:
-            return z
-        # Of all ways to decorrelate, this keeps each score closest to its own output.
-        whiten = covariance.matrix_power(covariance.correlations(self.cov), -0.5)
-        return (whiten @ z[:, :, None])[:, :, 0]
+        return self.decorrelated((y - self.mean) / self.std)
+
+    def decorrelated(self, z: np.ndarray) -> np.ndarray:
+        return (self._whitener @ z[:, :, None])[:, :, 0] if "cov" in self._arrays else z
+
+    @cached_property
+    def _whitener(self) -> np.ndarray:
+        """Of all ways to decorrelate, this keeps each score closest to its own output."""
+        return covariance.matrix_power(covariance.correlations(self.cov), -0.5)
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         if not self.outputs:
@@ -138,6 +153,9 @@ class Normal(Numeric):
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         return self.mean[:, None] + self.std[:, None] * special.ndtri(levels)
+
+    def link(self, y: np.ndarray) -> Link:
+        return NormalLink(self.outputs or ["y"], typical_error(self, y))
 
     def warn_of_mistakes(self, y: np.ndarray) -> None:
         if self._settings["given"] != "std" or len(y) < 20:
@@ -178,3 +196,74 @@ def _by_name(values: Any, outputs: list[str], name: str) -> Any:
     if name == "cov" or not outputs or sorted(names) != sorted(outputs):
         return values
     return as_table(values, name).iloc[:, [names.index(output) for output in outputs]]
+
+
+@dataclass(frozen=True)
+class NormalLink(Link):
+    """mean + unit η and std exp(η), for each output. Correlations stay as they are."""
+
+    unit: list[float]
+
+    kind = Normal
+
+    @property
+    def n_outputs(self) -> int:
+        return 2 * len(self.names)
+
+    def check(self, prediction: Any) -> None:
+        super().check(prediction)
+        if (prediction.outputs or ["y"]) != self.names:
+            raise ValueError(
+                f"prediction must have the outputs that were fitted, {self.names}, "
+                f"but has {prediction.outputs or 'a single one'}."
+            )
+
+    def scores(self, prediction: Normal) -> np.ndarray:
+        return np.column_stack([prediction.mean, np.log(prediction.std)])
+
+    def likelihood(self, prediction: Normal, y: np.ndarray) -> Likelihood:
+        error = prediction.observed(y) - prediction.expected()
+        stated = prediction.std.reshape(error.shape)
+
+        def slopes(eta: np.ndarray) -> Slopes:
+            shift, log_stretch = np.hsplit(eta, 2)
+            std = stated * np.exp(log_stretch)
+            z = ((error - self.unit * shift) / std).clip(-WILDEST_SCORE, WILDEST_SCORE)
+            reach = self.unit / std
+            return Slopes(np.hstack([z * reach, z**2 - 1]), np.hstack([reach**2, 0 * z + 2]))
+
+        return slopes
+
+    def loss(self, prediction: Normal, y: np.ndarray) -> Loss:
+        error = prediction.observed(y) - prediction.expected()
+        stated = prediction.std.reshape(error.shape)
+        at_the_mean = prediction.loss(prediction.mean)
+
+        def loss(eta: np.ndarray) -> np.ndarray:
+            shift, log_stretch = np.hsplit(eta, 2)
+            z = (error - self.unit * shift) / (stated * np.exp(log_stretch))
+            return at_the_mean + (log_stretch + tamed_square(prediction.decorrelated(z)) / 2).sum(1)
+
+        return loss
+
+    def errors(self, prediction: Normal, eta: np.ndarray) -> np.ndarray:
+        shift, log_stretch = np.hsplit(eta, 2)
+        location = prediction.decorrelated(self.unit * shift / prediction.std.reshape(shift.shape))
+        return np.stack([location, np.exp(log_stretch)], axis=2).reshape(eta.shape)
+
+    def apply(self, prediction: Normal, eta: np.ndarray) -> Normal:
+        shift, log_stretch = np.hsplit(eta, 2)
+        shape, stretch = prediction.mean.shape, np.exp(log_stretch)
+        arrays = {
+            "mean": prediction.mean + (shift * self.unit).reshape(shape),
+            "std": prediction.std * stretch.reshape(shape),
+        }
+        if "cov" in prediction._arrays:
+            arrays["cov"] = prediction.cov * stretch[:, :, None] * stretch[:, None, :]
+        return prediction.with_arrays(arrays)
+
+    def offset(self, prediction: Normal, bias: np.ndarray) -> Normal:
+        return self.apply(prediction, eta_for(bias, prediction.std / self.unit))
+
+    def effects(self, before: Normal, after: Normal) -> np.ndarray:
+        return np.column_stack([after.mean - before.mean, after.std / before.std])

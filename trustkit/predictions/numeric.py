@@ -66,6 +66,9 @@ class Numeric(Prediction):
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """Shape (row, level)."""
 
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        return -self.log_density(y)
+
     def quantile_edges(self) -> np.ndarray:
         """Levels from 0 to 1, between which the quantile function changes little."""
         return np.r_[0, special.ndtr(np.linspace(-5, 5, _N_QUANTILES - 1)), 1]
@@ -131,3 +134,9 @@ def scores_from_tails(below: np.ndarray, above: np.ndarray) -> np.ndarray:
 
 def normal_log_density(y: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
     return -0.5 * ((y - mean) / std) ** 2 - np.log(std) - 0.5 * np.log(2 * np.pi)
+
+
+def log_normal_mass(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """log(Φ(high) - Φ(low)), subtracted in the tail, where digits are kept."""
+    inner = special.log_ndtr(np.minimum(high, -low))
+    return inner + np.log(-np.expm1(special.log_ndtr(np.minimum(low, -high)) - inner))

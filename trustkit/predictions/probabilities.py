@@ -1,17 +1,27 @@
 """Class probabilities, for two classes or several."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit, log_softmax, softmax
 
 from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels
 from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
+from trustkit.predictions.link import (
+    Likelihood,
+    Link,
+    Loss,
+    Slopes,
+)
 from trustkit.predictions.outcomes import class_codes
 from trustkit.support.checks import plain, require, require_choice, require_finite
 from trustkit.support.limits import MAX_CLASSES, require_within
 
 _FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
+ZERO_STAND_IN = 1e-5  # no correction could move a true zero
+SMALLEST = 1e-12
 
 
 def total_variation(a: "Probabilities", b: "Probabilities") -> np.ndarray:
@@ -136,6 +146,14 @@ class Probabilities(Prediction):
     def impossible(self, y: np.ndarray) -> np.ndarray:
         return self._chance_of(y) == 0
 
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return -np.log(self._chance_of(y))
+
+    def link(self, y: np.ndarray) -> Link:
+        names = [self.classes[k] for k in self.tracked]
+        return ClassLink(names, [*names, *(name for name in self.classes if name not in names)])
+
     def coordinates(self) -> dict[str, np.ndarray]:
         if len(self.tracked) == 1:
             return {"predicted probability": self.expected()[:, 0]}
@@ -144,11 +162,9 @@ class Probabilities(Prediction):
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
         confidence, correct = self.table.max(axis=1), (self.table.argmax(axis=1) == y).astype(float)
         is_binary = len(self.tracked) == 1
-        with np.errstate(divide="ignore"):
-            surprise = -np.log(self._chance_of(y))
         return {
             "squared_error": (residuals**2).sum(axis=1),
-            "surprise": surprise,
+            "surprise": self.loss(y),
             "confidence": confidence,
             "correct": correct,
             "forecast": self.expected()[:, 0] if is_binary else confidence,
@@ -190,3 +206,84 @@ def _class_names(classes: Any, columns: list[Any] | None, n_classes: int) -> lis
     if len(set(names)) != n_classes or len(names) != n_classes:
         raise ValueError(f"classes must be {n_classes} distinct names, but are {names}.")
     return own if own and set(own) == set(names) else names  # a column knows its own class
+
+
+@dataclass(frozen=True)
+class ClassLink(Link):
+    """Of two classes only the positive one is in `names`, and η adds to its logit."""
+
+    classes: list[Any]
+
+    kind = Probabilities
+
+    def check(self, prediction: Any) -> None:
+        super().check(prediction)
+        self.table(prediction[:1])
+
+    def table(self, prediction: Probabilities) -> np.ndarray:
+        """The probabilities of all classes, those of the outputs first."""
+        return prediction.table_for(self.classes)
+
+    def happened(self, prediction: Probabilities, y: np.ndarray) -> np.ndarray:
+        return y[:, None] == [prediction.classes.index(name) for name in self.names]
+
+    def scores(self, prediction: Probabilities) -> np.ndarray:
+        return self.logits(prediction) if self.n_outputs == 1 else _log(self.table(prediction))
+
+    def logits(self, prediction: Probabilities) -> np.ndarray:
+        chances = self.table(prediction)[:, : self.n_outputs]
+        return _log(chances) - _log(1 - chances)
+
+    def certainties(self, prediction: Probabilities) -> np.ndarray:
+        chances = self.table(prediction)[:, : self.n_outputs]
+        return np.stack([chances == 0, chances == 1], axis=2)
+
+    def likelihood(self, prediction: Probabilities, y: np.ndarray) -> Likelihood:
+        scores, happened = self.scores(prediction), self.happened(prediction, y)
+
+        def slopes(eta: np.ndarray) -> Slopes:
+            if self.n_outputs == 1:
+                p = expit(scores + eta)
+                return Slopes(happened - p, p * (1 - p))
+            p = softmax(scores + eta, axis=1)
+            return Slopes(happened - p, p * (1 - p), shares=p)
+
+        return slopes
+
+    def loss(self, prediction: Probabilities, y: np.ndarray) -> Loss:
+        scores, happened = self.scores(prediction), self.happened(prediction, y)
+        if self.n_outputs == 1:
+            return lambda eta: np.logaddexp(0, np.where(happened, -1, 1) * (scores + eta))[:, 0]
+        return lambda eta: -log_softmax(scores + eta, axis=1)[happened]
+
+    def errors(self, prediction: Probabilities, eta: np.ndarray) -> np.ndarray:
+        return self.apply(prediction, eta).expected() - prediction.expected()
+
+    def apply(self, prediction: Probabilities, eta: np.ndarray) -> Probabilities:
+        scores = self.scores(prediction) + eta
+        chances = expit(scores) if self.n_outputs == 1 else softmax(scores, axis=1)
+        # A correction never makes an outcome impossible, not even by rounding.
+        return self.with_chances(prediction, chances.clip(SMALLEST, 1 - SMALLEST))
+
+    def offset(self, prediction: Probabilities, bias: np.ndarray) -> Probabilities:
+        chances = self.table(prediction)[:, : self.n_outputs] + bias
+        return self.with_chances(prediction, chances.clip(0, 1))
+
+    def with_chances(self, prediction: Probabilities, chances: np.ndarray) -> Probabilities:
+        """`prediction`, in its own shape and order of classes, with new chances for the outputs."""
+        if self.n_outputs == 1:
+            table = np.hstack([chances, 1 - chances])
+        else:
+            chances = np.where(chances.any(axis=1, keepdims=True), chances, 1.0)
+            table = chances / chances.sum(axis=1, keepdims=True)
+        table = table[:, [self.classes.index(name) for name in prediction.classes]]
+        if table.shape != prediction.p.shape:
+            table = table[:, prediction.tracked].reshape(prediction.p.shape)
+        return prediction.with_arrays({"p": table})
+
+    def effects(self, before: Probabilities, after: Probabilities) -> np.ndarray:
+        return (self.table(after) - self.table(before))[:, : self.n_outputs]
+
+
+def _log(chances: np.ndarray) -> np.ndarray:
+    return np.log(np.where(chances == 0, ZERO_STAND_IN, np.maximum(chances, SMALLEST)))

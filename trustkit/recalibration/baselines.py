@@ -9,9 +9,10 @@ from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
 from trustkit.predictions import Normal, Prediction, Probabilities
+from trustkit.predictions.link import Link
+from trustkit.predictions.probabilities import ClassLink
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.curves import CURVES
-from trustkit.recalibration.links import ClassLink, Link
 from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import joined, parted

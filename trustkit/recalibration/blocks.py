@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from trustkit.predictions.base import Prediction
-from trustkit.recalibration.links import Slopes
+from trustkit.predictions.link import Slopes
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows

@@ -10,8 +10,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 
+from trustkit.predictions.link import Slopes
 from trustkit.recalibration.blocks import Block, Blocks
-from trustkit.recalibration.links import Slopes
 from trustkit.recalibration.terms import Correction
 
 VARIANCES = np.geomspace(1e-5, 100, 57)

@@ -11,7 +11,6 @@ from trustkit.predictions.base import Prediction, require_prediction
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
-from trustkit.recalibration.links import rebuilt
 from trustkit.recalibration.newton import fit_coefficients
 from trustkit.recalibration.search import search
 from trustkit.recalibration.space import TermSpace
@@ -82,7 +81,7 @@ class Recalibrator(ABC):
         for name, first in parts[0]._arrays.items():
             arrays[name] = np.full((len(prediction), *first.shape[1:]), np.nan)
             arrays[name][labels.position] = np.concatenate([part._arrays[name] for part in parts])
-        return rebuilt(prediction, arrays, **parts[0]._settings)
+        return prediction.with_arrays(arrays, **parts[0]._settings)
 
     def bias(
         self, x: Any, prediction: Prediction, *, level: float = 0.95, nan_policy: str = "raise"

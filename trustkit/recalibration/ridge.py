@@ -9,8 +9,10 @@ import xarray as xr
 from scipy.linalg import solve
 
 from trustkit.predictions import Ensemble, Normal, Prediction, Probabilities
+from trustkit.predictions.ensemble import EnsembleLink
+from trustkit.predictions.normal import NormalLink
+from trustkit.predictions.probabilities import ClassLink
 from trustkit.recalibration.blocks import Block
-from trustkit.recalibration.links import ClassLink, EnsembleLink, NormalLink
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.basis import KernelBasis, gaussian_kernel
 from trustkit.rows.checked import Rows

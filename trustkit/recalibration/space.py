@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.recalibration.links import Link, link_for
+from trustkit.predictions.link import Link
 from trustkit.rows.checked import Rows
 from trustkit.rows.features import Columns
 from trustkit.support.scales import column_scales
@@ -27,7 +27,7 @@ class TermSpace:
 
     @classmethod
     def learn(cls, sample: Rows) -> "TermSpace":
-        link = link_for(sample.prediction, sample.y)
+        link = sample.prediction.simple_link(sample.y)
         table = np.hstack([sample.x.values, link.scores(sample.prediction)])
         quantiles = np.quantile(table, np.linspace(0, 1, N_BINS + 1), axis=0).T
         return cls(sample.x.columns, link, table.mean(axis=0), column_scales(table), quantiles)

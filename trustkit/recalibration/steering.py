@@ -11,7 +11,6 @@ from functools import lru_cache
 import numpy as np
 
 from trustkit.predictions import Prediction
-from trustkit.recalibration.links import link_for
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import require_choice
@@ -106,7 +105,7 @@ class BiasSteering:
         self._noise = np.sqrt((residuals[fitted] ** 2).mean(axis=0))
         self._error = (residuals[held_out] ** 2).mean(axis=0)
         self._shown, self._shown_cell = rows[held_out[:MAX_HELD_OUT]], cell[held_out[:MAX_HELD_OUT]]
-        self._link = link_for(self._shown.prediction, self._shown.y)
+        self._link = self._shown.prediction.simple_link(self._shown.y)
         self._modes = lru_cache(_KEPT_BANDWIDTHS)(self._find_modes)
 
     def _find_modes(self, bandwidth: float) -> _Modes:

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from trustkit.recalibration.links import Link
+from trustkit.predictions.link import Link
 from trustkit.rows.features import Features
 from trustkit.support.limits import MAX_CATEGORIES, require_within
 
