@@ -13,6 +13,7 @@ dependencies:
   - ipywidgets>=8.1.5
   - jinja2>=3.1
   - jupyterlab>=4.4
+  - lightgbm>=4.5
   - numba>=0.61
   - numpy>=2.1
   - pandas>=2.2.3

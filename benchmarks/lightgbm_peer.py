@@ -1,0 +1,117 @@
+"""The repair that an analyst would write: LightGBM, started from the model's own prediction."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+import trustkit as tk
+
+SETTINGS = {
+    "num_leaves": 8,
+    "learning_rate": 0.08,
+    "min_data_in_leaf": 30,
+    "feature_fraction": 0.8,
+    "lambda_l2": 5,
+    "cat_smooth": 20,
+    "num_threads": 1,
+    "verbose": -1,
+}
+N_FOLDS = 5
+
+
+class Folds:
+    """A booster for each fold, stopped on that fold. New rows get their mean correction."""
+
+    def __init__(self, table, target, start, **objective):
+        fold = np.random.default_rng(0).permutation(len(table)) % N_FOLDS
+        self.boosters, self.out_of_fold = [], np.zeros(start.shape)
+        for held in (fold == k for k in range(N_FOLDS)):
+            fitted, judged = (
+                lightgbm.Dataset(table[rows], target[rows], init_score=start[rows])
+                for rows in (~held, held)
+            )
+            stop = lightgbm.early_stopping(20, verbose=False)
+            booster = lightgbm.train(SETTINGS | objective, fitted, 600, [judged], callbacks=[stop])
+            self.out_of_fold[held] = booster.predict(table[held], raw_score=True)
+            self.boosters.append(booster)
+
+    def __call__(self, table):
+        return np.mean([booster.predict(table, raw_score=True) for booster in self.boosters], 0)
+
+
+class LightGBMPeer:
+    """Behind the interface of a recalibrator, for classes, normals, Poisson counts and quantiles.
+
+    A normal gets squared error on z, then a gamma loss on the squared out-of-fold remainder. Each
+    quantile, or end of an interval, gets its own pinball loss.
+    """
+
+    def fit(self, x, y, prediction):
+        x, y = pd.DataFrame(x), prediction.encode(y)
+        self.types = {c: pd.Categorical(x[c]).dtype for c in x.select_dtypes(exclude="number")}
+        table, start = self._table(x, prediction), _start(prediction)
+        if isinstance(prediction, tk.Probabilities):
+            several = {"objective": "multiclass", "num_class": len(prediction.classes)}
+            objective = several if start.ndim == 2 else {"objective": "binary"}
+            self.parts = [Folds(table, y, start, **objective)]
+        elif isinstance(prediction, tk.Normal):
+            z = (y - prediction.mean) / prediction.std
+            mean = Folds(table, z, 0 * z, objective="l2")
+            squares = (z - mean.out_of_fold) ** 2 + 1e-8
+            self.level = np.log(squares.mean())
+            self.parts = [mean, Folds(table, squares, 0 * z + self.level, objective="gamma")]
+        elif isinstance(prediction, tk.Distribution):
+            self.parts = [Folds(table, y, start, objective="poisson")]
+        else:
+            self.parts = [
+                Folds(table, y, stated, objective="quantile", alpha=level)
+                for stated, level in zip(start.T, quantile_levels(prediction), strict=True)
+            ]
+        return self
+
+    def recalibrate(self, x, prediction):
+        table, start = self._table(pd.DataFrame(x), prediction), _start(prediction)
+        changes = [part(table) for part in self.parts]
+        if isinstance(prediction, tk.Probabilities):
+            scores = start + changes[0]
+            p = special.softmax(scores, axis=1) if scores.ndim == 2 else special.expit(scores)
+            return tk.Probabilities(p, classes=prediction.classes)
+        if isinstance(prediction, tk.Normal):
+            mean, stretch = changes[0], np.exp((self.level + changes[1]) / 2)
+            return tk.Normal(prediction.mean + prediction.std * mean, std=prediction.std * stretch)
+        if isinstance(prediction, tk.Distribution):
+            return tk.Distribution(stats.poisson(np.exp(start + changes[0])))
+        values = np.sort(start + np.column_stack(changes), axis=1)
+        if isinstance(prediction, tk.Interval):
+            return tk.Interval(*values.T, level=prediction.level)
+        return tk.Quantiles(values, levels=prediction.levels)
+
+    def _table(self, x, prediction):
+        stated = pd.DataFrame(_start(prediction)).add_prefix("stated")
+        if isinstance(prediction, tk.Normal):
+            stated["std"] = prediction.std
+        known = {c: x[c].where(x[c].isin(kind.categories)) for c, kind in self.types.items()}
+        table = x.assign(**known).astype(self.types).reset_index(drop=True)
+        table = pd.concat([table, stated], axis=1)
+        return table.set_axis([f"column{j}" for j in range(table.shape[1])], axis=1)
+
+
+def quantile_levels(prediction):
+    if isinstance(prediction, tk.Interval):
+        return np.array([1 - prediction.level, 1 + prediction.level]) / 2
+    return np.asarray(prediction.levels)
+
+
+def _start(prediction):
+    """The prediction on the scale that the trees add to."""
+    if isinstance(prediction, tk.Probabilities):
+        logs = np.log(prediction.table.clip(1e-6))
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+    if isinstance(prediction, tk.Normal):
+        return prediction.mean
+    if isinstance(prediction, tk.Distribution):
+        return np.log(prediction.mean)
+    if isinstance(prediction, tk.Interval):
+        return np.column_stack([prediction.lower, prediction.upper])
+    return prediction.values
