@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: help lab app test lint lessons benchmark data
+.PHONY: help lab app quick test lint lessons benchmark data
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -14,6 +14,10 @@ lab: $(VENV)/.lab  ## open the first lesson in JupyterLab
 
 app: $(VENV)/.lab  ## serve the upload-and-audit app
 	$(BIN)/voila notebooks/app.ipynb $(ARGS)
+
+quick: $(VENV)/.dev  ## run the tests that need no browser, lesson or simulation, in under a minute
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/support tests/inputs tests/predictions tests/plots \
+		tests/regions/test_merging.py tests/kernels/test_estimate.py tests/test_saving.py $(ARGS)
 
 # A lesson's cells share a kernel, so each file stays on one worker.
 test: $(VENV)/.dev  ## run the tests, the doctests and the lessons
