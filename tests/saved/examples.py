@@ -1,0 +1,73 @@
+"""Rows without random draws, so that they are the same in every version of NumPy."""
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+import trustkit as tk
+
+KINDS = ("normal", "outputs", "binary", "classes", "ensemble", "interval", "counts", "skewed")
+
+
+def example():
+    k = np.arange(1, 81)
+    x = pd.DataFrame({"größe": k * 0.618 % 1, "深さ": k * 0.414 % 1}, index=[f"é{i}" for i in k])
+    x["città"] = np.where(k % 3, "Zürich", "東京")
+    y = stats.norm.ppf(k * 0.7321 % 1) + 3 * (k % 3 == 0)
+    return x, y, tk.Normal(np.zeros(80), std=1)
+
+
+def uniforms(n, start=1):
+    """Six evenly spread columns. The last two are for predictions and outcomes."""
+    return (np.arange(start, start + n) * np.sqrt([[2], [3], [5], [7], [11], [13]])) % 1
+
+
+def of_kind(kind, n=400, start=1):
+    """A prediction that errs with a number, a category and its own value."""
+    a, b, c, _, own, u = uniforms(n, start)
+    x = pd.DataFrame({"a": a, "city": np.where(c < 0.4, "Zürich", "東京")})
+    if kind == "ensemble":
+        x["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta((b * 300).round(), "D")
+    fault = 3 * (own > 0.6) + 1.5 * (c < 0.4) - 2 * a
+    z = stats.norm.ppf(u) * (1 + a) + fault
+    table = special.softmax(np.c_[own, -own, 0 * own], axis=1)
+    true_table = special.softmax(np.log(table) + np.c_[0 * a, fault, 0 * a], axis=1)
+    members = np.sin(np.arange(start * 8, (start + n) * 8) ** 2).reshape(n, 8) * 1.4
+    return x, *{
+        "normal": lambda: (own + z, tk.Normal(own, std=1 + own / 4)),
+        "outputs": lambda: (
+            np.c_[own + z, b + stats.norm.ppf(u[::-1])],
+            tk.Normal(np.c_[own, b], cov=[[1, 0.5], [0.5, 1]]),
+        ),
+        "binary": lambda: (
+            np.where(u < special.expit(own - 1 + fault), "sì", "no"),
+            tk.Probabilities(special.expit(own - 1), classes=["no", "sì"]),
+        ),
+        "classes": lambda: ((u[:, None] > true_table.cumsum(1)).sum(1), tk.Probabilities(table)),
+        "ensemble": lambda: (9 * own + z, tk.Ensemble(9 * own[:, None] + members)),
+        "interval": lambda: (own + z, tk.Interval(-2 - b, 2 + own, level=0.9)),
+        "counts": lambda: (
+            stats.poisson(np.exp(1 + own + fault / 3)).ppf(u),
+            tk.Distribution(stats.poisson(np.exp(1 + own))),
+        ),
+        "skewed": lambda: (
+            np.exp(own + z / 2),
+            tk.Distribution(stats.lognorm(0.5, 0, np.exp(own))),
+        ),
+    }[kind]()
+
+
+# Faults that format 1's audit outlined with its rarer conditions, several to a fault: (columns, where).
+SHAPES = {
+    "Oval": (2, lambda a, b: np.hypot(a - 0.5, b - 0.5) < 0.3),
+    "Without": (3, lambda a, b, c: (a > 0.3) & ~((b > 0.6) & (c > 0.6))),
+    "Near": (4, lambda *x: np.sum(x, axis=0) < 1.7),
+    "Near_any_row": (3, lambda *x: abs(np.linalg.norm(np.array(x) - 0.5, axis=0) - 0.4) < 0.08),
+}
+
+
+def of_shape(shape, n=1200, start=1):
+    n_columns, is_faulty = SHAPES[shape]
+    columns = uniforms(n, start)
+    y = stats.norm.ppf(columns[-1]) + 2.5 * is_faulty(*columns[:n_columns])
+    return columns[:n_columns].T, y, tk.Normal(np.zeros(n), std=1)
