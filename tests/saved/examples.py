@@ -57,7 +57,7 @@ def of_kind(kind, n=400, start=1):
     }[kind]()
 
 
-# Faults that format 1's audit outlined with its rarer conditions, several to a fault: (columns, where).
+# Faults that format 1 outlined with its rarer conditions: (columns, where).
 SHAPES = {
     "Oval": (2, lambda a, b: np.hypot(a - 0.5, b - 0.5) < 0.3),
     "Without": (3, lambda a, b, c: (a > 0.3) & ~((b > 0.6) & (c > 0.6))),
