@@ -17,6 +17,7 @@ from trustkit.app.job import Job, spreadsheet_safe_csv
 from trustkit.app.transfer import MAX_BYTES, FileTransfer
 from trustkit.inputs.files import SUFFIXES, read_table
 from trustkit.reporting.document import report_html
+from trustkit.support.checks import InputWarning
 from trustkit.support.limits import MAX_COLUMNS, require_within
 from trustkit.widgets.dispatch import explore
 from trustkit.widgets.frame import close_all
@@ -49,7 +50,7 @@ class Message(ipywidgets.HTML):
                 self.say(f"That failed unexpectedly. {type(error).__name__}: {error}", "alert")
                 raise
             else:
-                notes = [str(note.message) for note in caught if note.category is UserWarning]
+                notes = [str(note.message) for note in caught if note.category is InputWarning]
                 self.say(" ".join(dict.fromkeys(notes)))
 
 

@@ -13,24 +13,57 @@ NAN_POLICIES = ("raise", "omit", "keep")
 MISSING_REMEDY = 'Mend those rows, or pass nan_policy="omit" to leave them out.'
 
 
-def require(ok: np.ndarray, name: str, rule: str, values: np.ndarray, remedy: str = "") -> None:
-    """Raise unless `ok` holds for each of `values`, whose first axis is the rows.
+class Complaint(Exception):
+    """A sentence for the library's users, and its parts for a front end that has other words.
 
-    >>> std = np.array([1.0, -2.0])
-    >>> require(std > 0, "std", "be positive", std)
-    Traceback (most recent call last):
-    ValueError: std must be positive, but 1 of 2 values is not (first at row 1). That value is -2.0.
+    The sentence is the `problem` and then the `remedy`, which may speak of Python. The `argument`
+    fails to keep the `rule` in the given `rows`. The first `value` that does so lies in the
+    `column` of that name or number, if the argument has several.
     """
+
+    def __init__(
+        self,
+        problem: str,
+        remedy: str = "",
+        *,
+        argument: str = "",
+        rule: str = "",
+        rows: Any = (),
+        column: int | str | None = None,
+        value: Any = None,
+    ) -> None:
+        super().__init__(f"{problem} {remedy}".rstrip())
+        self.problem, self.remedy, self.argument, self.rule = problem, remedy, argument, rule
+        self.rows, self.column, self.value = rows, column, value
+
+
+class InputError(Complaint, ValueError):
+    """Input that is refused."""
+
+
+class InputWarning(Complaint, UserWarning):
+    """Input that is taken, but may not be what the user meant."""
+
+
+def require(ok: np.ndarray, name: str, rule: str, values: np.ndarray, remedy: str = "") -> None:
+    """Raise unless `ok` holds for each of `values`, whose first axis is the rows."""
     if ok.all():
         return
     bad = ~ok
     first = np.unravel_index(bad.argmax(), bad.shape)
-    n_bad = int(bad.sum())
-    in_rows = f" They lie in {len(np.unique(bad.nonzero()[0]))} of {len(bad)} rows."
-    raise ValueError(
+    n_bad, value = int(bad.sum()), plain(values[first])
+    rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
+    in_rows = f" They lie in {len(rows)} of {len(bad)} rows."
+    raise InputError(
         f"{name} must {rule}, but {n_bad} of {bad.size} values {'is' if n_bad == 1 else 'are'} "
-        f"not (first at row {first[0]}). That value is {plain(values[first])!r}."
-        f"{in_rows if bad.size > len(bad) and n_bad > 1 else ''} {remedy}".rstrip()
+        f"not (first at row {first[0]}). That value is {value!r}."
+        f"{in_rows if bad.size > len(bad) and n_bad > 1 else ''}",
+        remedy,
+        argument=name,
+        rule=rule,
+        rows=rows,
+        column=int(first[1]) if bad.ndim > 1 else None,
+        value=value,
     )
 
 
@@ -63,8 +96,8 @@ def require_count(value: Any, name: str, *, least: int = 1) -> None:
         raise ValueError(f"{name} must be a whole number of at least {least}, but is {value!r}.")
 
 
-def warn(message: str) -> None:
-    """Warn, pointing at the user's line rather than ours."""
+def warn(problem: str, remedy: str = "", **fields: Any) -> None:
+    """Warn, pointing at the user's line rather than ours. The fields are those of `Complaint`."""
     package = Path(__file__).parents[1]
     frame, level = inspect.currentframe(), 1
     while frame is not None and (
@@ -72,7 +105,7 @@ def warn(message: str) -> None:
         or frame.f_globals.get("__name__") == "contextlib"  # which wraps a call in its clock
     ):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(InputWarning(problem, remedy, **fields), stacklevel=level)
 
 
 def plain(value: Any) -> Any:
