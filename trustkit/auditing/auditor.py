@@ -1,6 +1,7 @@
 """`audit`: the search, and its outcome as a scored partition."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,12 @@ from trustkit.auditing.outlining import rule_cost
 from trustkit.auditing.remainder import divide, holds_a_fault
 from trustkit.auditing.sentences import describe_place, sentence
 from trustkit.measures.clusters import require_enough_clusters
-from trustkit.measures.dependent import widened
 from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import Evidence, gather_evidence
+from trustkit.measures.evidence import Evidence, evidence_of
 from trustkit.measures.null import require_resamples
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import describe_totals
-from trustkit.measures.verdicts import Tests
+from trustkit.measures.verdicts import Verdicts
 from trustkit.predictions import Prediction
 from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, region_variables
@@ -77,7 +77,7 @@ def audit(
         require_enough_clusters(rows.clusters)
 
     judge = rows.prediction.split()[1]
-    evidence = gather_evidence(rows.y, rows.prediction, stream(settings.seed), judge=judge)
+    evidence = evidence_of(rows, stream(settings.seed), judge)
     detector = Detector(rows, evidence, n_resamples, settings.alpha, stream(settings.seed, 1))
     search = Search(detector, settings.tolerance)
     search.run(max_findings)
@@ -168,11 +168,10 @@ def _scores(
     effects = Effects(
         *np.stack([np.array(at_level[a])[:, k] for k, a in enumerate(levels)], axis=1)
     )
-    if rows.clusters is not None:
-        effects = widened(effects, evidence, rows.clusters)
+    verdicts = replace(Verdicts.of(totals, evidence, settings), effects=effects)
 
     # Outside the findings a test may withhold trust, but only the search may make a claim.
-    is_trusted = Tests.of(effects, totals, evidence.checks, evidence.n_aspects, settings).is_trusted
+    is_trusted = verdicts.is_trusted.copy()
     is_trusted[:n_found] = False
     rest = np.flatnonzero(search.unclaimed)
     if is_trusted.any() and holds_a_fault(detector, rest, settings.tolerance):
@@ -183,8 +182,8 @@ def _scores(
     claims = np.ones_like(effects.pvalue)
     for k, finding in enumerate(findings):
         claims[k, finding.aspect] = finding.pvalue
-    tests = Tests(evidence.checks, effects, claims, claims.min(axis=1), is_trusted, settings.alpha)
-    return describe_totals(totals, rows.prediction.aspects) | tests.to_variables(n_regions)
+    tests = replace(verdicts, withheld=~is_trusted).with_pvalues(claims)
+    return describe_totals(totals, rows.prediction.aspects) | tests.to_variables()
 
 
 def _bound_level(finding: Finding, n_aspects: int, alpha: float) -> float:

@@ -10,7 +10,7 @@ from trustkit.auditing.outlining import Outliner
 from trustkit.auditing.scanning import Scanner, Seed, Simulator
 from trustkit.auditing.space import SearchSpace
 from trustkit.auditing.strength import TOTAL, VARIANCE, row_tallies
-from trustkit.measures.clusters import ClusterBootstrap, design_effect
+from trustkit.kernels.bootstrap import ClusterBootstrap, design_effect
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.null import simulated_pvalue
 from trustkit.regions.rules import Rule, columns_of

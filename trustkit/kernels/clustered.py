@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from trustkit.kernels.bootstrap import ClusterBootstrap, studentising_ratio
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.rungs import Rung
-from trustkit.measures.clusters import ClusterBootstrap, cluster_sums, studentising_ratio
 from trustkit.rows.chunked import PIECE_ROWS
 from trustkit.support.progress import progress
+from trustkit.support.sums import sum_by
 
 _CLUSTERS_AT_ONCE = 512
 
@@ -42,7 +43,7 @@ def sums_between_clusters(
             )
             for aspect, column in enumerate(residuals[rows].T):
                 terms = features * column[:, None]
-                sums[:, :, aspect] += cluster_sums(codes[rows] - first, terms, len(sums))
+                sums[:, :, aspect] += sum_by(codes[rows] - first, terms, len(sums))
             independent += variance[rows].sum(axis=1) @ (features[:, :-1] - centre) ** 2
             explained += (features[:, :-1] ** 2).sum(axis=0)
         plain = sums[:, :-1].reshape(len(sums), -1)

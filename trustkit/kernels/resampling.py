@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from trustkit.kernels.bootstrap import ClusterBootstrap
 from trustkit.kernels.clustered import sums_between_clusters
 from trustkit.kernels.pairs import PairSummand, PairSums
 from trustkit.kernels.rungs import Rung, plain_rung
 from trustkit.kernels.space import KernelSpace
-from trustkit.measures.clusters import ClusterBootstrap, require_enough_clusters
+from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions.base import residual_variance
 from trustkit.rows.basis import MAX_CANDIDATES

@@ -1,13 +1,24 @@
-"""For each group and check: how wrong the prediction is, within what bounds, and a p-value."""
+"""For each group and check: how wrong the prediction is, within what bounds, and a p-value.
 
+The formulas are those for independent rows of equal weight. Weights and clusters enter as the
+number of such rows that a group is worth (Korn and Graubard, "Analysis of Health Surveys").
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from trustkit.measures.clusters import Estimate
 from trustkit.measures.evidence import Totals
-from trustkit.measures.tails import two_sided_pvalue
+from trustkit.measures.tails import mean_chances, two_sided_pvalue
 from trustkit.predictions import Aspect
+
+# Clusters get two tests. The one that assumes the worst may add this share to the false alarms.
+_WORST_CASE_SHARE = 0.05
+_UNSEEN_VARIANCE = 3  # the rule of three: so many surprises may hide behind none observed
 
 
 class Effects(NamedTuple):
@@ -18,61 +29,159 @@ class Effects(NamedTuple):
     upper: np.ndarray
     pvalue: np.ndarray
     chance: np.ndarray  # the mean predicted probability, for events
+    effective_size: np.ndarray  # in independent rows of equal weight
 
 
 def estimate_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -> Effects:
-    """Each bound is one-sided and fails with probability `alpha`."""
-    estimators = {"location": _location, "spread": _spread, "event": _event, "coverage": _event}
+    """Each bound is one-sided and fails with probability `alpha`. An empty group gets NaN."""
     has_rows = totals["count"] > 0
     if not has_rows.all():
         totals = {name: values[has_rows] for name, values in totals.items()}
     effects = Effects(*np.full((len(Effects._fields), len(has_rows), len(checks)), np.nan))
     effects.pvalue[:] = 1
     for j, check in enumerate(checks):
-        for table, column in zip(effects, estimators[check.family](totals, j, alpha), strict=True):
+        mean = {"location": _Location, "spread": _Spread}.get(check.family, _Event)(totals, j)
+        size = mean.size / mean.design_effect
+        columns = *mean.effect_and_bounds(alpha), mean.pvalue(), mean.chance, size
+        for table, column in zip(effects, columns, strict=True):
             table[has_rows, j] = column
     return effects
 
 
-def _location(totals: Totals, j: int, alpha: float) -> Effects:
+@dataclass
+class _MeanResidual:
+    """The mean of residual `j` in each group. Each family adds its own test and bounds."""
+
+    totals: Totals
+    j: int
+
+    def __post_init__(self) -> None:
+        totals, j = self.totals, self.j
+        self.weight = totals["count"]
+        self.mean = totals["residual"][:, j] / self.weight
+        self.chance = totals["chance"][:, j] / self.weight
+        self.is_weighted = "weight_powers" in totals
+        powers = totals["weight_powers"].T if self.is_weighted else [self.weight] * 3
+        self.size = self.weight**2 / powers[0]  # Kish's
+        # In its long tail a sum is ruled by its heaviest rows, which makes it this much lumpier.
+        self.lumpiness = np.sqrt(powers[2] / powers[0]) * self.weight / powers[0]
+        linear = totals.get("reweighted_residual", totals["residual"])[:, j]
+        scatter = totals["squared_residual"][:, j] - self.mean * (
+            2 * linear - self.mean * powers[0]
+        )
+        self.variance = scatter.clip(min=0) / self.weight**2  # of the mean, were rows independent
+        self.n_clusters = None  # effective
+        if "cluster_variance" in totals:
+            self.n_clusters = 1 / totals["cluster_concentration"][:, 0]
+
+    def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        raise NotImplementedError
+
+    def pvalue_at(self, size: np.ndarray) -> np.ndarray:
+        """The p-value, if each group is worth `size` independent rows."""
+        raise NotImplementedError
+
+    def least_variance(self) -> np.ndarray | float:
+        return 0.0
+
+    @cached_property
+    def design_effect(self) -> np.ndarray:
+        """How many times the clusters raise the variance of the mean."""
+        if self.n_clusters is None:
+            return np.ones(len(self.size))
+        independent = self.variance * self.size / np.maximum(self.size - 1, 1e-12)
+        independent = np.maximum(independent, self.least_variance()) + 1e-300
+        ratio = self.totals["cluster_variance"][:, self.j] / independent
+        return ratio.clip(1, self.size / self.n_clusters)
+
+    def pvalue(self) -> np.ndarray:
+        pvalue = self.pvalue_at(self.size / self.design_effect)
+        if self.n_clusters is None:
+            return pvalue
+        score = special.ndtri(pvalue.clip(min=1e-300) / 2)
+        students = Estimate(score, np.ones(len(score)), self.n_clusters - 1).pvalue
+        # At worst a cluster is one row, copied. That needs no estimate, so it serves few clusters.
+        return np.minimum(students, self.pvalue_at(self.n_clusters) / _WORST_CASE_SHARE)
+
+    def size_for_bounds(self, alpha: float) -> np.ndarray:
+        """Fewer rows still, as Student's bounds are wider than normal ones."""
+        if self.n_clusters is None:
+            return self.size
+        alpha = min(alpha, 0.4)  # both margins vanish at one half
+        students = Estimate(self.mean, np.ones(len(self.mean)), self.n_clusters - 1).margin(alpha)
+        return (self.size / self.design_effect * (special.ndtri(alpha) / students) ** 2).clip(1e-6)
+
+
+class _Location(_MeanResidual):
     """The mean normal score: a z test, and Student's bounds since the spread may be wrong too."""
-    n = totals["count"]
-    mean = totals["residual"][:, j] / n
-    freedom = np.maximum(n - 1, 1)
-    variance = (totals["squared_residual"][:, j] - n * mean**2).clip(min=0) / freedom
-    sizes, size_of = np.unique(freedom, return_inverse=True)  # quantiles are slow, sizes are few
-    margin = -special.stdtrit(sizes, alpha)[size_of] * np.sqrt(variance / n)
-    margin[n == 1] = np.inf
-    pvalue = 2 * special.ndtr(-abs(mean) * np.sqrt(n))
-    return Effects(mean, mean - margin, mean + margin, pvalue, np.zeros(len(n)))
+
+    def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        freedom = (self.size if self.n_clusters is None else self.n_clusters) - 1
+        variance = self.design_effect * self.variance * self.size / np.maximum(self.size - 1, 1e-12)
+        margin = Estimate(self.mean, np.sqrt(variance), freedom).margin(alpha)
+        return self.mean, self.mean - margin, self.mean + margin
+
+    def pvalue_at(self, size: np.ndarray) -> np.ndarray:
+        return 2 * special.ndtr(-abs(self.mean) * np.sqrt(size))
 
 
-def _spread(totals: Totals, j: int, alpha: float) -> Effects:
-    """The root of ANEES, against chi-squared."""
-    n = totals["count"]
-    squares = (n + np.sqrt(2) * totals["residual"][:, j]).clip(min=0)
-    sizes, size_of = np.unique(n, return_inverse=True)
-    lower = np.sqrt(squares / (2 * special.gammainccinv(sizes / 2, alpha))[size_of])
-    upper = np.sqrt(squares / (2 * special.gammaincinv(sizes / 2, alpha)).clip(min=1e-250)[size_of])
-    pvalue = 2 * np.minimum(special.chdtr(n, squares), special.chdtrc(n, squares))
-    return Effects(np.sqrt(squares / n), lower, upper, pvalue, np.zeros(len(n)))
+class _Spread(_MeanResidual):
+    """The root of ANEES, against chi-squared with fewer degrees of freedom for heavy tails."""
+
+    def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        anees = (1 + np.sqrt(2) * self.mean).clip(min=0)
+        # Heavy tails make the squares vary more. For normal scores this is 1 ± √(6 / n).
+        inflation = self.size * self.variance / np.maximum(anees, 1e-100) ** 2
+        inflation[~(inflation > 1 + 2 * np.sqrt(6 / self.size))] = 1
+        halves, place = np.unique(self.size_for_bounds(alpha) / inflation / 2, return_inverse=True)
+        most, least = (
+            (quantile(halves, alpha) / halves).clip(min=1e-200)[place]
+            for quantile in (special.gammainccinv, special.gammaincinv)
+        )
+        return np.sqrt(anees), np.sqrt(anees / np.maximum(most, 1)), np.sqrt(anees / least)
+
+    def pvalue_at(self, size: np.ndarray) -> np.ndarray:
+        lumpiness = np.where(self.mean > 0, self.lumpiness, 1)
+        freedom = size / lumpiness**2
+        squares = (freedom + np.sqrt(2) * self.mean * size / lumpiness).clip(min=0)
+        return 2 * np.minimum(special.chdtr(freedom, squares), special.chdtrc(freedom, squares))
 
 
-def _event(totals: Totals, j: int, alpha: float) -> Effects:
+class _Event(_MeanResidual):
     """Frequency minus probability, with Clopper and Pearson's bounds."""
-    n, trials, expected = totals["count"], totals[f"trials {j}"], totals[f"chance {j}"]
-    chance = expected.sum(axis=1) / n
-    count = np.round(totals["residual"][:, j] + n * chance)
-    frequency = count / n
 
-    # Rows near 0 and 1 vary less than coins at their mean do, so each counts for more.
-    predicted_variance = (expected * (1 - expected / np.maximum(trials, 1))).sum(axis=1)
-    variance = np.maximum(predicted_variance, totals["squared_residual"][:, j]) + 3
-    is_mixed = (trials > 0).sum(axis=1) > 1
-    size = n * np.where(is_mixed, np.maximum(n * chance * (1 - chance) / variance, 1), 1)
-    pairs, pair_of = np.unique(size * frequency + 1j * size * (1 - frequency), return_inverse=True)
-    hits, misses = pairs.real, pairs.imag
-    lower = np.where(hits > 0, special.betaincinv(hits, misses + 1, alpha), 0)[pair_of]
-    upper = np.where(misses > 0, special.betainccinv(hits + 1, misses, alpha), 1)[pair_of]
-    pvalue = two_sided_pvalue(count, trials, expected)
-    return Effects(frequency - chance, lower - chance, upper - chance, pvalue, chance)
+    @cached_property
+    def bins(self) -> tuple[np.ndarray, np.ndarray]:
+        """For bins of like probability: their share of the trials, and of the expected events."""
+        trials, expected = self.totals[f"trials {self.j}"], self.totals[f"chance {self.j}"]
+        total = trials.sum(axis=1, keepdims=True)
+        return trials / total, expected / total
+
+    def least_variance(self) -> np.ndarray:
+        """As predicted: rare events that happen not to occur leave almost no scatter."""
+        trials, expected = self.bins
+        return (expected * (1 - mean_chances(trials, expected))).sum(axis=1) / self.size
+
+    def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        frequency = (self.chance + self.mean).round(12).clip(0, 1)
+        # Rows near 0 and 1 vary less than coins at their mean do, so each counts for more.
+        observed = self.totals["squared_residual"][:, self.j] / self.weight**2
+        variance = np.maximum(self.least_variance(), observed) + _UNSEEN_VARIANCE / self.size**2
+        is_mixed = (self.bins[0] > 0).sum(axis=1) > 1
+        worth = np.maximum(is_mixed * self.chance * (1 - self.chance) / self.size / variance, 1)
+        if self.is_weighted:  # the events may fall on the heavy rows
+            coins = frequency * (1 - frequency) / self.size
+            worth = np.where(self.variance > coins, coins / (self.variance + 1e-300), worth)
+            worth[coins == 0] = 1
+        size = worth * self.size_for_bounds(alpha)
+        pairs, place = np.unique(size * (frequency + 1j * (1 - frequency)), return_inverse=True)
+        hits, misses = pairs.real, pairs.imag
+        lower = np.where(hits > 0, special.betaincinv(hits, misses + 1, alpha), 0)[place]
+        upper = np.where(misses > 0, special.betainccinv(hits + 1, misses, alpha), 1)[place]
+        return frequency - self.chance, lower - self.chance, upper - self.chance
+
+    def pvalue_at(self, size: np.ndarray) -> np.ndarray:
+        lumpiness = np.where(self.mean * (0.5 - self.chance) > 0, self.lumpiness, 1)
+        trials, expected = (each * (size / lumpiness**2)[:, None] for each in self.bins)
+        count = (expected.sum(axis=1) + self.mean * size / lumpiness).round(6)
+        return two_sided_pvalue(count, trials, expected)

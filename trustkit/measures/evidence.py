@@ -11,16 +11,21 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from trustkit.measures.clusters import cluster_totals
 from trustkit.predictions import Aspect, Prediction
 from trustkit.predictions.base import residual_variance
+from trustkit.rows.checked import Rows
+from trustkit.support.sums import sum_by
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
 
 COVERAGE_LEVEL = 0.95
 QCE_LEVELS = tuple(np.arange(1, 20) / 20)
 ECE_BINS = 10
-_CHANCE_BINS = 20
-_SUMMED = ("squared_error", "variance", "surprise", "nees", "covered")
+# Shape and unevenness see scores cut off here, so that one wild row cannot pass for either.
+SCORE_CAP = 4.0
+_CHANCE_BINS = 20  # pooling chances this close hardly widens the distribution of their count
+_SUMMED = ("squared_error", "variance", "surprise", "nees", "covered", "predicted", "observed")
 
 
 @dataclass(frozen=True)
@@ -36,18 +41,31 @@ class Evidence:
     residuals: np.ndarray
     chances: np.ndarray
     terms: dict[str, np.ndarray]
+    weights: np.ndarray | None = None
+    clusters: np.ndarray | None = None
     qce_levels: Sequence[float] = QCE_LEVELS
     ece_bins: int = ECE_BINS
 
     def totals(self, groups: np.ndarray, n_groups: int) -> Totals:
-        """Sum over the rows of each group."""
-        totals = {"count": np.bincount(groups, minlength=n_groups)}
-        for name, values in self._summands.items():
-            totals[name] = sum_by(groups, values, n_groups)
-        for name, (bins, n_bins, weights) in self._histograms.items():
+        """Weighted sums over the rows of each group, in which "count" is the summed weight.
+
+        All add up across chunks of rows, except those that clusters bring.
+        """
+        table, places = self._summands
+        sums = sum_by(groups, table, n_groups)
+        totals = {name: sums[:, place] for name, place in places.items()}
+        for name, (bins, n_bins, values) in self._histograms.items():
             slots = groups * n_bins + bins
-            totals[name] = np.bincount(slots, weights, n_groups * n_bins).reshape(n_groups, n_bins)
+            totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
+        if self.clusters is not None:
+            totals |= cluster_totals(
+                self.residuals, self.weights_or_ones, self.clusters, groups, n_groups
+            )
         return totals
+
+    @cached_property
+    def weights_or_ones(self) -> np.ndarray:
+        return np.ones(len(self.residuals)) if self.weights is None else self.weights
 
     @cached_property
     def variance(self) -> np.ndarray:
@@ -55,37 +73,63 @@ class Evidence:
         return residual_variance(self.checks, self.chances)
 
     @cached_property
-    def _summands(self) -> dict[str, np.ndarray]:
-        tables = {
-            "residual": self.residuals,
-            "squared_residual": self.residuals**2,
-            "predicted": self.terms["predicted"],
-            "observed": self.terms["observed"],
+    def _summands(self) -> tuple[np.ndarray, dict[str, int | slice]]:
+        """All that is summed as one table, which takes one pass, and where each part lies in it."""
+        weight = self.weights_or_ones
+        column = weight[:, None]
+        parts = {
+            "count": weight,
+            "residual": column * self.residuals,
+            "chance": column * self.chances,
+            "squared_residual": (column * self.residuals) ** 2,
+            "impossible": self.terms["impossible"],
+            "score_powers": column * self._score_powers(),
         }
-        return {
-            **{name: np.asfortranarray(table) for name, table in tables.items()},
-            **{name: self.terms[name] for name in (*_SUMMED, "impossible") if name in self.terms},
-        }
+        parts |= {name: (weight * self.terms[name].T).T for name in _SUMMED if name in self.terms}
+        if self.weights is not None:
+            parts["weight_powers"] = column ** np.array([2, 3, 4])
+            parts["reweighted_residual"] = column**2 * self.residuals
+        places: dict[str, int | slice] = {}
+        start = 0
+        for name, part in parts.items():
+            stop = start + part[0].size
+            places[name], start = start if part.ndim == 1 else slice(start, stop), stop
+        return np.ascontiguousarray(np.column_stack(list(parts.values()))), places
+
+    def _score_powers(self) -> np.ndarray:
+        """z, z², z³ and z⁴ of each output's normal score, which precedes its spread's residual."""
+        scores = [j - 1 for j, check in enumerate(self.checks) if check.family == "spread"]
+        z = self.residuals[:, scores].clip(-SCORE_CAP, SCORE_CAP)
+        squares = z * z
+        return np.hstack([z, squares, squares * z, squares * squares])
 
     @cached_property
     def _histograms(self) -> dict[str, tuple[np.ndarray, int, np.ndarray | None]]:
         """For each: every row's bin, the number of bins, and what to add up (None counts)."""
         histograms: dict[str, tuple[np.ndarray, int, np.ndarray | None]] = {}
+        weight = self.weights_or_ones
         if "nees" in self.terms:
             edges = nees_quantile(np.array(self.qce_levels), self.terms["predicted"].shape[1])
-            histograms["qce"] = (np.searchsorted(edges, self.terms["nees"]), len(edges) + 1, None)
+            bins = np.searchsorted(edges, self.terms["nees"])
+            histograms["qce"] = (bins, len(edges) + 1, self.weights)
         if "forecast" in self.terms:
             forecast = self.terms["forecast"]
-            gap = self.terms["happened"] - forecast
+            gap = weight * (self.terms["happened"] - forecast)
             histograms["ece"] = (equal_width_bins(forecast, self.ece_bins), self.ece_bins, gap)
+        squared_weight = weight**2  # as in the variance of a weighted sum
         for j, check in enumerate(self.checks):
             if check.family in ("event", "coverage"):
-                chance = np.ascontiguousarray(self.chances[:, j])
                 n_bins = _CHANCE_BINS if check.family == "event" else 1
-                bins = equal_width_bins(chance, n_bins)
-                histograms[f"trials {j}"] = (bins, n_bins, None)
-                histograms[f"chance {j}"] = (bins, n_bins, chance)
+                bins = equal_width_bins(self.chances[:, j], n_bins)
+                histograms[f"trials {j}"] = (bins, n_bins, squared_weight)
+                histograms[f"chance {j}"] = (bins, n_bins, squared_weight * self.chances[:, j])
         return histograms
+
+
+def evidence_of(rows: Rows, rng: np.random.Generator, judge: Prediction | None = None) -> Evidence:
+    """`gather_evidence`, with the rows' weights and clusters."""
+    design = {"weights": rows.weights, "clusters": rows.clusters}
+    return gather_evidence(rows.y, rows.prediction, rng, judge=judge, **design)
 
 
 def gather_evidence(
@@ -94,6 +138,8 @@ def gather_evidence(
     rng: np.random.Generator,
     *,
     judge: Prediction | None = None,
+    weights: np.ndarray | None = None,
+    clusters: np.ndarray | None = None,
 ) -> Evidence:
     """The evidence of checked rows. `judge` gives the residuals, if not the whole prediction."""
     judge = prediction if judge is None else judge
@@ -116,7 +162,7 @@ def gather_evidence(
         checks = (*checks, check)
         residuals = np.column_stack([residuals, happened - chance])
         chances = np.column_stack([chances, chance])
-    return Evidence(checks, len(judge.aspects), residuals, chances, terms)
+    return Evidence(checks, len(judge.aspects), residuals, chances, terms, weights, clusters)
 
 
 def nees_quantile(level: np.ndarray | float, n_outputs: int) -> np.ndarray:
@@ -127,10 +173,3 @@ def nees_quantile(level: np.ndarray | float, n_outputs: int) -> np.ndarray:
 def equal_width_bins(fractions: np.ndarray, n_bins: int) -> np.ndarray:
     """Bins over [0, 1], each holding its lower edge."""
     return np.minimum((fractions * n_bins + 1e-9).astype(np.intp), n_bins - 1)
-
-
-def sum_by(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    """The sum of `values`, a column or a table, within each group."""
-    if values.ndim == 1:
-        return np.bincount(groups, values, n_groups)
-    return np.column_stack([np.bincount(groups, column, n_groups) for column in values.T])

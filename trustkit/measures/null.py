@@ -7,6 +7,9 @@ import numpy as np
 from trustkit.support.checks import require_count
 from trustkit.support.limits import MAX_RESAMPLES, require_within
 
+# The tests that can only withhold trust keep this level, or a stricter alpha would add trust.
+# It is small so that they cost a calibrated model next to nothing.
+GUARD_LEVEL = 0.002
 _ROUNDING = 1e-5  # simulations run in float32
 
 

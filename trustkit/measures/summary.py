@@ -66,7 +66,7 @@ def binned_measures(
     spread = evidence.terms["spread"]
     binnings = {
         "uce": _by_width(spread**2, groups, n_groups, n_bins),
-        "ence": _by_count(spread, groups, n_bins),
+        "ence": _by_count(spread, evidence.weights_or_ones, groups, n_bins),
         "qce": _by_width(spread, groups, n_groups, n_bins),
     }
     binned = {}
@@ -92,10 +92,13 @@ def _by_width(values: np.ndarray, groups: np.ndarray, n_groups: int, n_bins: int
     return equal_width_bins(np.nan_to_num((values - low[groups]) / width[groups]), n_bins)
 
 
-def _by_count(values: np.ndarray, groups: np.ndarray, n_bins: int) -> np.ndarray:
-    """Bins of equal size. Ties share a bin, so that the order of the rows does not matter."""
+def _by_count(
+    values: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_bins: int
+) -> np.ndarray:
+    """Bins of equal weight. Ties share a bin, so that the order of the rows does not matter."""
     level = np.unique(values, return_inverse=True)[1]
     keys = groups * len(values) + level
-    ordered = np.sort(keys)
-    rank = np.searchsorted(ordered, keys) - np.searchsorted(ordered, groups * len(values))
-    return rank * n_bins // np.bincount(groups)[groups]
+    order = np.argsort(keys)
+    before, ordered = np.r_[0, weights[order].cumsum()], keys[order]
+    rank = before[ordered.searchsorted(keys)] - before[ordered.searchsorted(groups * len(values))]
+    return equal_width_bins(rank / np.bincount(groups, weights)[groups], n_bins)

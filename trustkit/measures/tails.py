@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 _NEWTON_STEPS = 60
+_ROUNDING = 1e-6
 
 
 def two_sided_pvalue(count: np.ndarray, trials: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -13,18 +14,29 @@ def two_sided_pvalue(count: np.ndarray, trials: np.ndarray, expected: np.ndarray
     bins of similar probability. Pooling a bin only widens the distribution (Hoeffding, "On the
     Distribution of the Number of Successes in Independent Trials"). One bin is an exact binomial;
     several use the saddlepoint formula of Lugannani and Rice, which holds for rare events too.
+    Counts need not be whole, so that weighted rows can stand for fewer plain ones.
     """
     total = trials.sum(axis=1)
     is_low = count < expected.sum(axis=1)
-    chance = (expected / np.maximum(trials, 1)).clip(0, 1)
+    chance = mean_chances(trials, expected)
     chance = np.where(is_low[:, None], 1 - chance, chance)  # few successes are many failures
-    count = np.where(is_low, total - count, count)
+    count = np.where(is_low, total - count, count).clip(0, total)
     mean_chance = (trials * chance).sum(axis=1) / total
-    tail = special.bdtrc(count - 1, total.astype(int), mean_chance.clip(0, 1))
+    tail = np.where(count > 0, special.betainc(count, total - count + 1, mean_chance.clip(0, 1)), 1)
     mixed = (trials > 0).sum(axis=1) > 1
     if mixed.any():
         tail[mixed] = _upper_tail(count[mixed], trials[mixed], chance[mixed])
     return np.minimum(2 * tail, 1)
+
+
+def skewed_tail(score: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """The upper tail of a standardised statistic with a positive skewness: Pearson's type III."""
+    shape = 4 / skewness**2
+    return special.gammaincc(shape, (shape + score * np.sqrt(shape)).clip(min=0))
+
+
+def mean_chances(trials: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return (expected / np.where(trials > 0, trials, 1)).clip(0, 1)
 
 
 def _upper_tail(count: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np.ndarray:
@@ -32,9 +44,9 @@ def _upper_tail(count: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np
     is_open = (chance > 0) & (chance < 1)
     trials, chance = trials * is_open, np.where(is_open, chance, 0.5)
     most = trials.sum(axis=1)
-    tail = np.where(count > most, 0, np.exp((trials * np.log(chance)).sum(axis=1)))
-    tail[count <= 0] = 1
-    inside = (count > 0) & (count < most)
+    tail = np.exp((trials * np.log(chance)).sum(axis=1))
+    tail[count <= _ROUNDING] = 1
+    inside = (count > _ROUNDING) & (count < most - _ROUNDING)
     tail[inside] = _saddlepoint(count[inside], trials[inside], special.logit(chance[inside]))
     return tail
 

@@ -19,6 +19,8 @@ class Tolerance:
     coverage: float = 0.05
     probability: float = 0.05
     odds: tuple[float, float] = (0.5, 2.0)  # observed over predicted
+    skewness: float = 0.5  # of the normal scores; about here one 5% tail holds twice the other
+    kurtosis: float = 1.0  # excess; about here 3 standard deviations are passed 3 times too often
 
     def limits(self, family: Family, chance: Any) -> tuple[Any, Any]:
         """The least and greatest tolerable effect, where events have the mean `chance`."""
@@ -30,6 +32,11 @@ class Tolerance:
             return np.maximum(low, -self.probability), np.minimum(high, self.probability)
         most = self.bias if family == "location" else self.coverage
         return -most, most
+
+    def half_width(self, family: Family, chance: Any) -> Any:
+        """Half the range of tolerable mean residuals."""
+        low, high = self.limits(family, chance)
+        return (high**2 - low**2) / np.sqrt(8) if family == "spread" else (high - low) / 2
 
     def to_coords(self) -> dict[str, float]:
         coords: dict[str, float] = {}
@@ -62,9 +69,12 @@ def as_tolerance(changes: Mapping[str, Any] | None) -> Tolerance:
 
 
 def saved_tolerance(result: xr.Dataset) -> Tolerance:
-    def read(name: str) -> Any:
+    """A limit that the result does not state, as in an older file, has its default."""
+    limits: dict[str, Any] = {}
+    for field in fields(Tolerance):
+        name = f"tolerance_{field.name}"
         if name in result.coords:
-            return float(result[name])
-        return float(result[f"{name}_low"]), float(result[f"{name}_high"])
-
-    return Tolerance(**{f.name: read(f"tolerance_{f.name}") for f in fields(Tolerance)})
+            limits[field.name] = float(result[name])
+        elif f"{name}_low" in result.coords:
+            limits[field.name] = float(result[f"{name}_low"]), float(result[f"{name}_high"])
+    return Tolerance(**limits)

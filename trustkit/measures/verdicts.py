@@ -1,54 +1,175 @@
-"""Trusted, miscalibrated or inconclusive."""
+"""Trusted, miscalibrated or inconclusive: the one place where that is decided.
 
-from dataclasses import dataclass
+A group is trusted if the bounds on its effects lie inside the tolerance and nothing withholds
+trust. Otherwise it is miscalibrated if an effect is significant and outside the tolerance, or an
+outcome was impossible. Only the bounds on trust depend on alpha, so a stricter one never adds any.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from trustkit.measures.effects import Effects
-from trustkit.measures.evidence import Totals
+from trustkit.measures.effects import Effects, estimate_effects
+from trustkit.measures.evidence import Evidence, Totals
 from trustkit.measures.null import holm
 from trustkit.measures.settings import Settings
-from trustkit.measures.tolerance import Tolerance
+from trustkit.measures.shape import Shape, measure_shape
+from trustkit.measures.unevenness import Neighbours, local_variance
 from trustkit.predictions import Aspect
 
 VERDICTS = np.array(["trusted", "inconclusive", "miscalibrated"])
+_SIDE_CHECK_LEVEL = 0.05  # at which a side check withholds trust, whatever alpha is
+
+
+def judge_groups(
+    evidence: Evidence,
+    groups: np.ndarray,
+    n_groups: int,
+    settings: Settings,
+    *,
+    neighbours: Neighbours | None = None,
+    withheld: np.ndarray | bool = False,
+) -> "Verdicts":
+    """The verdict on each group of rows, with Holm's adjustment over all groups and checks.
+
+    With `neighbours`, a group that is uneven inside is not trusted. Nor are the `withheld` ones.
+    """
+    verdicts = Verdicts.of(evidence.totals(groups, n_groups), evidence, settings, withheld)
+    if neighbours is None or not verdicts.is_trusted.any():
+        return verdicts
+    return verdicts.with_unevenness(neighbours.pair_sums(groups, n_groups, verdicts.is_trusted))
 
 
 @dataclass(frozen=True)
-class Tests:
-    """The outcome of every check in every region."""
+class Verdicts:
+    """The outcome of every check in every group. Tables have shape (group, check)."""
 
     checks: tuple[Aspect, ...]
+    n_aspects: int
+    settings: Settings
+    totals: Totals
     effects: Effects
     check_pvalue: np.ndarray  # adjusted
-    pvalue: np.ndarray
-    is_trusted: np.ndarray
-    alpha: float
+    holm_pvalue: np.ndarray  # what withholds trust, even if the caller brings other p-values
+    shape: Shape | None
+    unevenness: np.ndarray  # root mean square local effect in tolerances; 0 unless it is shown
+    withheld: np.ndarray | bool
 
     @classmethod
     def of(
-        cls,
-        effects: Effects,
-        totals: Totals,
-        checks: tuple[Aspect, ...],
-        n_aspects: int,
-        settings: Settings,
-        adjusted: np.ndarray | None = None,
-    ) -> "Tests":
-        adjusted = holm(effects.pvalue) if adjusted is None else adjusted
-        is_refuted = totals["impossible"] > 0
-        tolerable, surely_tolerable = _within_tolerance(effects, checks, settings.tolerance)
-        is_vetoed = ((adjusted <= settings.alpha) & ~tolerable).any(axis=1) | is_refuted
-        is_trusted = surely_tolerable[:, :n_aspects].all(axis=1) & ~is_vetoed
-        pvalue = np.where(is_refuted, 0, adjusted.min(axis=1))
-        return cls(checks, effects, adjusted, pvalue, is_trusted, settings.alpha)
+        cls, totals: Totals, like: Evidence, settings: Settings, withheld: np.ndarray | bool = False
+    ) -> "Verdicts":
+        """From sums alone. `like` is the evidence of any rows, and only names the checks."""
+        effects = estimate_effects(totals, like.checks, settings.alpha)
+        adjusted = holm(effects.pvalue)
+        spreads = [check.family == "spread" for check in like.checks]
+        shape = measure_shape(totals, effects.effective_size[:, spreads], settings.tolerance)
+        tests = effects, adjusted, adjusted, shape, np.zeros(adjusted.shape), withheld
+        return cls(like.checks, like.n_aspects, settings, totals, *tests)
 
-    def verdict(self, pvalue: np.ndarray) -> np.ndarray:
-        """Trust comes first: with enough rows, a fault too small to matter is still significant."""
-        return VERDICTS[np.where(self.is_trusted, 0, np.where(pvalue <= self.alpha, 2, 1))]
+    def with_pvalues(self, adjusted: np.ndarray) -> "Verdicts":
+        """With the caller's adjusted p-values, per check or per group. Trust stays as it is."""
+        table = adjusted.reshape(len(adjusted), -1)
+        return replace(self, check_pvalue=np.broadcast_to(table, self.check_pvalue.shape))
 
-    def to_variables(self, n_regions: int) -> dict[str, Any]:
+    def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
+        """Withhold trust where `Neighbours.pair_sums` show local faults beyond the tolerance."""
+        unevenness, candidates = np.zeros(self.unevenness.shape), np.flatnonzero(self.is_trusted)
+        variances = local_variance(pair_sums[candidates]).T if len(candidates) else ()
+        for j, variance in enumerate(variances):
+            mean = self.totals["residual"][candidates, j] / self.totals["count"][candidates]
+            chance = self.effects.chance[candidates, j]
+            unit = np.maximum(
+                self.settings.tolerance.half_width(self.checks[j].family, chance), 1e-12
+            )
+            unevenness[candidates, j] = (variance > 0) * np.sqrt(mean**2 + variance) / unit
+        return replace(self, unevenness=unevenness)
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """The least and the greatest tolerable effects."""
+        low, high = limits = np.empty((2, *self.effects.effect.shape))
+        for j, check in enumerate(self.checks):
+            chance = self.effects.chance[:, j]
+            low[:, j], high[:, j] = self.settings.tolerance.limits(check.family, chance)
+        return limits
+
+    def in_tolerances(self, effects: np.ndarray) -> np.ndarray:
+        """How far effects lie from none: 1 is the edge of the tolerance, on either side."""
+        none = np.array([check.family == "spread" for check in self.checks], dtype=float)
+        edge = np.where(effects < none, *self.limits)
+        return abs(effects - none) / np.maximum(abs(edge - none), 1e-12)
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        """Each estimated effect, in tolerances."""
+        return self.in_tolerances(self.effects.effect)
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The farther of each effect's bounds, in tolerances. Side checks need no bounds."""
+        lower, upper = map(self.in_tolerances, (self.effects.lower, self.effects.upper))
+        return np.maximum(lower, upper)[:, : self.n_aspects]
+
+    @property
+    def is_impossible(self) -> np.ndarray:
+        return self.totals["impossible"] > 0
+
+    @cached_property
+    def doubts(self) -> dict[str, Any]:
+        """Each reason not to trust a group, gravest first, with the groups that it holds for."""
+        return {
+            "impossible outcome": self.is_impossible,
+            "outside tolerance": self._faults(self.holm_pvalue, _SIDE_CHECK_LEVEL).any(axis=1),
+            "uneven": (self.unevenness > 1).any(axis=1),
+            "skew": self.shape is not None and self.shape.is_skewed,
+            "heavy tails": self.shape is not None and self.shape.has_heavy_tails,
+            "wide bounds": ~(self.reach <= 1).all(axis=1),
+            "withheld": self.withheld,
+        }
+
+    @cached_property
+    def is_trusted(self) -> np.ndarray:
+        return ~np.any(np.broadcast_arrays(*self.doubts.values()), axis=0)
+
+    @cached_property
+    def is_faulty(self) -> np.ndarray:
+        """Shape (group, check): the checks that make a group miscalibrated."""
+        return self._faults(self.check_pvalue, self.settings.alpha) & ~self.is_trusted[:, None]
+
+    @property
+    def pvalue(self) -> np.ndarray:
+        return np.where(self.is_impossible, 0, self.check_pvalue.min(axis=1))
+
+    @property
+    def verdict(self) -> np.ndarray:
+        is_miscalibrated = self.is_faulty.any(axis=1) | self.is_impossible
+        return VERDICTS[np.where(self.is_trusted, 0, 1 + is_miscalibrated)]
+
+    @cached_property
+    def reason(self) -> np.ndarray:
+        """Why each group has its verdict: one of `doubts`, or "within tolerance"."""
+        holds = np.broadcast_arrays(self.is_faulty.any(axis=1), *self.doubts.values(), True)
+        names = np.array(["outside tolerance", *self.doubts, "within tolerance"], dtype=object)
+        return names[np.argmax(holds, axis=0)]
+
+    @property
+    def deciding_check(self) -> np.ndarray:
+        """The check that the `reason` speaks of, or -1. An aspect goes before a side check."""
+        suspect = self._faults(self.holm_pvalue, _SIDE_CHECK_LEVEL)
+        faults = np.where(self.is_faulty.any(axis=1, keepdims=True), self.is_faulty, suspect)
+        faults[faults[:, : self.n_aspects].any(axis=1), self.n_aspects :] = False
+        by_reason = {
+            "outside tolerance": np.where(faults, self.size, 0),
+            "uneven": self.unevenness,
+            "wide bounds": self.reach,
+        }
+        worst = [table.argmax(axis=1) for table in by_reason.values()]
+        return np.select([self.reason == reason for reason in by_reason], worst, -1)
+
+    def to_variables(self) -> dict[str, Any]:
         tables = {
             "effect": self.effects.effect,
             "effect_lower": self.effects.lower,
@@ -56,23 +177,21 @@ class Tests:
             "raw_pvalue": self.effects.pvalue,
             "check_pvalue": self.check_pvalue,
         }
+        columns = {
+            "pvalue": self.pvalue,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "deciding_check": self.deciding_check,
+            "unevenness": self.unevenness.max(axis=1),
+        }
+        if self.shape is not None:
+            columns |= {"skewness": self.shape.skewness, "kurtosis": self.shape.kurtosis}
         return {
             "check": ("check", np.array([check.name for check in self.checks])),
             "check_family": ("check", np.array([check.family for check in self.checks])),
-            **{name: (("region", "check"), table[:n_regions]) for name, table in tables.items()},
-            "pvalue": ("region", self.pvalue[:n_regions]),
-            "verdict": ("region", self.verdict(self.pvalue)[:n_regions]),
+            **{name: (("region", "check"), table) for name, table in tables.items()},
+            **{name: ("region", column) for name, column in columns.items()},
         }
 
-
-def _within_tolerance(
-    effects: Effects, checks: tuple[Aspect, ...], tolerance: Tolerance
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each group and check: is the estimate tolerable, and are both of its bounds?"""
-    low, high = np.empty((2, *effects.effect.shape))
-    for j, check in enumerate(checks):
-        low[:, j], high[:, j] = tolerance.limits(check.family, effects.chance[:, j])
-    return (
-        (low <= effects.effect) & (effects.effect <= high),
-        (low <= effects.lower) & (effects.upper <= high),
-    )
+    def _faults(self, pvalues: np.ndarray, level: float) -> np.ndarray:
+        return (pvalues <= level) & (self.size > 1 + 1e-9)

@@ -9,7 +9,6 @@ from bokeh.models import GlyphRenderer
 from bokeh.plotting import figure
 
 from trustkit.inputs.arrays import as_column
-from trustkit.measures.evidence import sum_by
 from trustkit.plots.axes import Axis, choose_columns, figure_over
 from trustkit.plots.cells import HATCH, MAX_SITES, OUTLINE, SELECTED, Cells
 from trustkit.plots.colorings import WORDS, colorings, tooltip_table
@@ -28,6 +27,7 @@ from trustkit.rows.checked import Labels
 from trustkit.rows.features import Features
 from trustkit.support.checks import require_choice
 from trustkit.support.results import check_result
+from trustkit.support.sums import sum_by
 
 Limits = tuple[float, float] | None
 

@@ -4,8 +4,15 @@ import xarray as xr
 
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
+from trustkit.measures.unevenness import Neighbours
 from trustkit.regions.merging import Merger, require_merge_settings
-from trustkit.regions.scoring import attach_scores, evidence_for, score_variables, without_scores
+from trustkit.regions.scoring import (
+    attach_scores,
+    evidence_for,
+    neighbours_in,
+    score_variables,
+    without_scores,
+)
 from trustkit.rows.checked import Rows
 from trustkit.support.results import check_result, extended
 
@@ -20,12 +27,15 @@ class Rescorer:
         self._settings = Settings.from_dataset(result)
         self._rows = Rows.from_dataset(result)
         self._judged: dict[bool, tuple[Rows, Evidence]] = {}
+        self._neighbours: dict[bool, Neighbours] = {}
 
     def judged(self, swapped: bool = False) -> tuple[Rows, Evidence]:
         """The rows and their evidence, for the base model or for the reference."""
         if swapped not in self._judged:
             rows = self._rows.swapped() if swapped else self._rows
-            self._judged[swapped] = rows, evidence_for(self._cells, rows, self._settings)
+            evidence = evidence_for(self._cells, rows, self._settings)
+            self._judged[swapped] = rows, evidence
+            self._neighbours[swapped] = neighbours_in(self._cells, rows, evidence, self._settings)
         return self._judged[swapped]
 
     def at(
@@ -40,5 +50,5 @@ class Rescorer:
         rows, evidence = self.judged(swapped)
         variables, settings = self._merger.merge(quantile, threshold, min_cells)
         regions = extended(self._cells, variables, settings)
-        scores = score_variables(regions, evidence, rows, self._settings)
+        scores = score_variables(regions, evidence, self._neighbours[swapped], self._settings)
         return attach_scores(regions, rows, scores, self._settings, "scored")

@@ -9,17 +9,17 @@ import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.measures.clusters import require_enough_clusters
-from trustkit.measures.dependent import clustered_pvalues, widened
-from trustkit.measures.effects import estimate_effects
-from trustkit.measures.evidence import ECE_BINS, Evidence, gather_evidence
+from trustkit.measures.evidence import ECE_BINS, Evidence, evidence_of
+from trustkit.measures.null import holm
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import binned_measures, describe_totals
-from trustkit.measures.verdicts import Tests
+from trustkit.measures.unevenness import Neighbours
+from trustkit.measures.verdicts import judge_groups
 from trustkit.predictions import Prediction
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.regions.chunked import score_chunks
 from trustkit.regions.merging import THRESHOLD_STOPS
-from trustkit.regions.trees import coarse_totals, multiscale_measures
+from trustkit.regions.trees import multiscale_measures
 from trustkit.rows.checked import Labels, Rows, check_rows
 from trustkit.support.results import check_result, extended, stamp
 from trustkit.support.seeds import stream
@@ -34,6 +34,7 @@ def score_regions(
     tolerance: Mapping[str, Any] | None = None,
     n_bins: int | None = None,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> xr.Dataset:
@@ -55,9 +56,10 @@ def score_regions(
     """
     check_result(regions, "regions", "scored")
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
+    options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
     if isinstance(prediction, ChunkedPrediction) or "position" not in regions.coords:
-        return score_chunks(without_scores(regions), y, prediction, settings, clusters, nan_policy)
-    rows = check_rows(None, y, prediction, clusters=clusters, nan_policy=nan_policy)
+        return score_chunks(without_scores(regions), y, prediction, settings, **options)
+    rows = check_rows(None, y, prediction, **options)
     return score_rows(*_line_up(without_scores(regions), rows), settings)
 
 
@@ -65,7 +67,8 @@ def score_rows(regions: xr.Dataset, rows: Rows, settings: Settings) -> xr.Datase
     if rows.clusters is not None:
         require_enough_clusters(rows.clusters)
     evidence = evidence_for(regions, rows, settings)
-    variables = score_variables(regions, evidence, rows, settings)
+    neighbours = neighbours_in(regions, rows, evidence, settings)
+    variables = score_variables(regions, evidence, neighbours, settings)
     return attach_scores(regions, rows, variables, settings, "scored")
 
 
@@ -93,45 +96,47 @@ def evidence_for(regions: xr.Dataset, rows: Rows, settings: Settings) -> Evidenc
                 "These regions were made from all of the ensemble's members, which leaves none to "
                 'test them with. Use tk.distance(..., members="half").'
             )
-    evidence = gather_evidence(rows.y, rows.prediction, stream(settings.seed), judge=judge)
+    evidence = evidence_of(rows, stream(settings.seed), judge)
     return replace(evidence, ece_bins=settings.n_bins or ECE_BINS)
 
 
+def neighbours_in(
+    regions: xr.Dataset, rows: Rows, evidence: Evidence, settings: Settings
+) -> Neighbours:
+    """Rows are alike by the partition's features, unless those are mere labels."""
+    features = regions["x"].values
+    if regions.attrs["trustkit_partition"] == "groups":
+        features = features[:, :0]
+    return Neighbours.of(rows, features, evidence, stream(settings.seed))
+
+
 def score_variables(
-    regions: xr.Dataset, evidence: Evidence, rows: Rows, settings: Settings
+    regions: xr.Dataset, evidence: Evidence, neighbours: Neighbours, settings: Settings
 ) -> dict[str, Any]:
     method = regions.attrs["trustkit_partition"]
     region, n_regions = regions["sample_region"].values, regions.sizes["region"]
-    totals = evidence.totals(region, n_regions)
-    variables = describe_totals(totals, rows.prediction.aspects)
+    verdicts = judge_groups(evidence, region, n_regions, settings, neighbours=neighbours)
+    variables = describe_totals(verdicts.totals, evidence.checks[: evidence.n_aspects])
     if settings.n_bins > 1:
         binned = binned_measures(evidence, region, n_regions, settings.n_bins)
         variables |= {name: ("region", values) for name, values in binned.items()}
     if method == "balltree":
-        variables |= multiscale_measures(regions, totals)
-    groupings = [(region, n_regions)]
+        variables |= multiscale_measures(regions, verdicts.totals)
     if method.endswith("tree"):  # leaves and their coarse regions are one family of tests
-        coarse = coarse_totals(regions, totals)
-        groupings.append((regions["coarse_region"].values[region], len(coarse["count"])))
-        totals = {name: np.concatenate([totals[name], coarse[name]]) for name in totals}
-
-    effects = estimate_effects(totals, evidence.checks, settings.alpha)
-    adjusted = None
-    if rows.clusters is not None:
-        rng = stream(settings.seed, 1)
-        raw, adjusted = clustered_pvalues(evidence, groupings, rows.clusters, rng)
-        effects = widened(effects, evidence, rows.clusters)._replace(pvalue=raw)
-    tests = Tests.of(effects, totals, evidence.checks, evidence.n_aspects, settings, adjusted)
-    variables |= tests.to_variables(n_regions)
-    if method.endswith("tree"):
-        above = n_regions + regions["coarse_region"].values
-        variables["coarse_pvalue"] = ("region", tests.pvalue[above])
-        variables["coarse_verdict"] = ("region", tests.verdict(tests.pvalue)[above])
+        above = regions["coarse_region"].values
+        coarse = judge_groups(
+            evidence, above[region], above.max() + 1, settings, neighbours=neighbours
+        )
+        adjusted = holm(np.vstack([verdicts.effects.pvalue, coarse.effects.pvalue]))
+        verdicts = verdicts.with_pvalues(adjusted[:n_regions])
+        coarse = coarse.with_pvalues(adjusted[n_regions:])
+        for name in ("pvalue", "verdict", "reason"):
+            variables[f"coarse_{name}"] = ("region", getattr(coarse, name)[above])
     if method == "voronoi":
-        pvalue = np.minimum(tests.pvalue * len(THRESHOLD_STOPS), 1)
-        variables["pvalue_any_threshold"] = ("region", pvalue)
-        variables["verdict_any_threshold"] = ("region", tests.verdict(pvalue))
-    return variables
+        overall = verdicts.with_pvalues(np.minimum(verdicts.check_pvalue * len(THRESHOLD_STOPS), 1))
+        variables["pvalue_any_threshold"] = ("region", overall.pvalue)
+        variables["verdict_any_threshold"] = ("region", overall.verdict)
+    return variables | verdicts.to_variables()
 
 
 def _line_up(regions: xr.Dataset, rows: Rows) -> tuple[xr.Dataset, Rows]:

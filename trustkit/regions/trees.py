@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from trustkit.measures.evidence import Totals, sum_by
+from trustkit.measures.evidence import Totals
 from trustkit.measures.summary import measures_of
 from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
@@ -131,11 +131,6 @@ def descend(tree: xr.Dataset, values: np.ndarray) -> np.ndarray:
         is_upper = np.einsum("ij,ij->i", points[rows], direction[at]) > cut[at]
         node[rows] = np.where(is_upper, upper_child[at], at + 1)
     return region[node]
-
-
-def coarse_totals(tree: xr.Dataset, totals: Totals) -> Totals:
-    coarse = tree["coarse_region"].values
-    return {name: sum_by(coarse, values, coarse.max() + 1) for name, values in totals.items()}
 
 
 def multiscale_measures(tree: xr.Dataset, totals: Totals) -> dict[str, Any]:

@@ -31,6 +31,7 @@ def trust_regions(
     tolerance: Mapping[str, Any] | None = None,
     n_bins: int | None = None,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> xr.Dataset:
@@ -53,7 +54,14 @@ def trust_regions(
     require_merge_settings(quantile, threshold, min_cells)
     require_prediction(reference, "reference")
     rows = check_rows(
-        x, y, prediction, reference, clusters=clusters, nan_policy=nan_policy, can_keep=False
+        x,
+        y,
+        prediction,
+        reference,
+        clusters=clusters,
+        weights=weights,
+        nan_policy=nan_policy,
+        can_keep=False,
     )
     assert rows.reference is not None
     distances = distance(rows.prediction, rows.reference, metric=metric)

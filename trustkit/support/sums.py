@@ -1,4 +1,4 @@
-"""Sums over pieces of a table, added in a fixed order however many threads make them."""
+"""Sums over groups of rows, and over pieces of a table in an order that no thread can change."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +7,25 @@ from functools import cache
 from operator import call
 
 import numpy as np
+from scipy.sparse import csc_array
 from threadpoolctl import ThreadpoolController
 
 Sums = tuple[np.ndarray, ...]
 _FEWEST_THREADED = 6  # tasks
 _MOST_THREADS = 4  # each holds a piece's matrices
+
+
+def sum_by(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
+    """The sum of `values`, a column or a table, within each group.
+
+    >>> sum_by(np.array([1, 0, 1]), np.array([[1, 10], [2, 20], [3, 30]]), 2)
+    array([[ 2., 20.],
+           [ 4., 40.]])
+    """
+    n_rows = len(groups)
+    membership = csc_array((np.ones(n_rows), groups, np.arange(n_rows + 1)), (n_groups, n_rows))
+    membership.check_format()  # SciPy would write out of bounds for a group that is not there
+    return membership @ values
 
 
 def add_up(parts: Iterable[Sums | None]) -> Sums | None:

@@ -1,0 +1,77 @@
+"""A null distribution for rows that come in clusters: a studentised bootstrap of cluster sums.
+
+Any statistic here is built from sums of residuals. With s_g the part of a sum that cluster g
+gives and a_g the cluster's share of the rows, s_g - a_g Σs has mean zero whatever the model's
+bias, and resampling clusters imitates how the sum varies. Each resample is then scaled by
+√(V / V*): the scatter of the centred cluster sums in the data, over that in the resample. It is
+approximate, and improves with the number of clusters, not of rows.
+"""
+
+import numpy as np
+
+from trustkit.support.sums import sum_by
+
+
+class ClusterBootstrap:
+    """`n_resamples` draws of the clusters with replacement. `codes` are numbered from 0.
+
+    `counts` (cluster, 1 + resample) says how often each cluster was drawn. Its first column is
+    the data themselves, each cluster once, and so is the first column of all that follows.
+    """
+
+    def __init__(self, codes: np.ndarray, n_resamples: int, rng: np.random.Generator) -> None:
+        self.codes = codes
+        self.shares = np.bincount(codes) / len(codes)
+        n_clusters = len(self.shares)
+        self.counts = np.ones((n_clusters, 1 + n_resamples), dtype=np.uint8, order="F")
+        self.size = np.ones(1 + n_resamples)  # of a resample, relative to the data
+        self._square_shares = np.full(1 + n_resamples, self.shares @ self.shares)
+        for column in range(1, 1 + n_resamples):
+            drawn = rng.integers(n_clusters, size=n_clusters)
+            self.counts[:, column] = np.bincount(drawn, minlength=n_clusters)
+            shares = self.shares[drawn]
+            self.size[column], self._square_shares[column] = shares.sum(), shares @ shares
+
+    def moments(self, sums: np.ndarray, clusters: slice = slice(None)) -> np.ndarray:
+        """What `deviation` and `scatter` need of the sums (cluster, column) of some clusters.
+
+        The moments of different clusters add up.
+        """
+        terms = np.stack([sums.T, sums.T * self.shares[clusters], sums.T**2])
+        return terms @ self.counts[clusters].astype(float)
+
+    def deviation(self, moments: np.ndarray) -> np.ndarray:
+        """Each resample's total of the centred cluster sums."""
+        return moments[0] - moments[0, :, :1] * self.size
+
+    def scatter(self, moments: np.ndarray) -> np.ndarray:
+        """Each resample's sum of squares of its cluster sums, about its own mean."""
+        mean = moments[0] / self.size
+        return np.maximum(moments[2] - 2 * mean * moments[1] + mean**2 * self._square_shares, 0)
+
+    def weights(self, observed: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weights (cluster, resample) and factors (aspect, resample), both float32.
+
+        Residuals times both, summed over any rows, are a studentised resample of those rows' sum.
+        """
+        scatter = self.scatter(self.moments(sum_by(self.codes, observed, len(self.shares))))
+        factors = np.sqrt(studentising_ratio(scatter, variance.sum(axis=0)))
+        weights = self.counts[:, 1:] - self.size[1:].astype(np.float32)
+        return np.ascontiguousarray(weights), factors.astype(np.float32)
+
+
+def studentising_ratio(scatter: np.ndarray, independent: np.ndarray) -> np.ndarray:
+    """V / V* for each resample, from `scatter` (statistic, 1 + resample).
+
+    V is never less than `independent`, the variance that independent rows would have. Rare events
+    that happen not to occur leave almost no scatter, which would pass for great precision.
+    """
+    pooled = np.maximum(scatter[:, :1], independent[:, None])
+    return pooled / np.maximum(scatter[:, 1:], 1e-12 * pooled + 1e-300)
+
+
+def design_effect(codes: np.ndarray, observed: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """For each aspect, how many times the clusters raise the variance of a sum; at least 1."""
+    shares = np.bincount(codes) / len(codes)
+    centred = sum_by(codes, observed, len(shares)) - np.outer(shares, observed.sum(axis=0))
+    return np.maximum(1, (centred**2).sum(axis=0) / np.maximum(variance.sum(axis=0), 1e-12))
