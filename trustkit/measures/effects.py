@@ -84,6 +84,9 @@ class _MeanResidual:
     def least_variance(self) -> np.ndarray | float:
         return 0.0
 
+    def cluster_variance(self) -> np.ndarray:
+        return self.totals["cluster_variance"][:, self.j]
+
     @cached_property
     def design_effect(self) -> np.ndarray:
         """How many times the clusters raise the variance of the mean."""
@@ -91,8 +94,7 @@ class _MeanResidual:
             return np.ones(len(self.size))
         independent = self.variance * self.size / np.maximum(self.size - 1, 1e-12)
         independent = np.maximum(independent, self.least_variance()) + 1e-300
-        ratio = self.totals["cluster_variance"][:, self.j] / independent
-        return ratio.clip(1, self.size / self.n_clusters)
+        return (self.cluster_variance() / independent).clip(1, self.size / self.n_clusters)
 
     def pvalue(self) -> np.ndarray:
         pvalue = self.pvalue_at(self.size / self.design_effect)
@@ -162,6 +164,17 @@ class _Event(_MeanResidual):
         trials, expected = self.bins
         return (expected * (1 - mean_chances(trials, expected))).sum(axis=1) / self.size
 
+    def cluster_variance(self) -> np.ndarray:
+        """Where events are too few, allow for a cluster full of them, the less the more we see."""
+        frequency = self.chance + self.mean
+        n_seen = np.minimum(frequency, 1 - frequency).clip(min=0) * self.size
+        unseen = self.totals["cluster_concentration"][:, 0] / (1 + n_seen)
+        return super().cluster_variance() + np.where(self.is_in_long_tail, 0, unseen**2)
+
+    @property
+    def is_in_long_tail(self) -> np.ndarray:
+        return self.mean * (0.5 - self.chance) > 0
+
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         frequency = (self.chance + self.mean).round(12).clip(0, 1)
         # Rows near 0 and 1 vary less than coins at their mean do, so each counts for more.
@@ -181,7 +194,7 @@ class _Event(_MeanResidual):
         return frequency - self.chance, lower - self.chance, upper - self.chance
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
-        lumpiness = np.where(self.mean * (0.5 - self.chance) > 0, self.lumpiness, 1)
+        lumpiness = np.where(self.is_in_long_tail, self.lumpiness, 1)
         trials, expected = (each * (size / lumpiness**2)[:, None] for each in self.bins)
         count = (expected.sum(axis=1) + self.mean * size / lumpiness).round(6)
         return two_sided_pvalue(count, trials, expected)

@@ -5,13 +5,14 @@ cancel. It is ELCE with a kernel of blocks: each group's rows are laid along a c
 like rows together, and cut into runs of several lengths.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from trustkit.measures.evidence import SCORE_CAP, Evidence, evidence_of
+from trustkit.measures.evidence import SCORE_CAP, Evidence, Totals, evidence_of
 from trustkit.measures.null import GUARD_LEVEL
 from trustkit.measures.tails import skewed_tail
 from trustkit.rows.checked import Rows
@@ -20,102 +21,93 @@ from trustkit.support.sums import sum_by
 
 _BLOCK_ROWS = (8, 32, 128, 512, 2048)  # short runs see fine patterns, and long ones faint faults
 _CURVE_BITS = 24  # more places along the curve than there can be rows
-_MOST_ON_ONE_CURVE = 2  # among more columns, the curve is nearly blind to a fault along just one
 
 
 class Neighbours:
-    """Which rows are alike: those near each other in `features`, and in `predicted`.
+    """Which rows are alike: those near each other in any one of `tables`.
 
-    Both are tables of numbers or category codes that were made without the outcomes. They may
-    hold NaN, or have no columns. The orders are found once, and serve any grouping.
+    The tables hold numbers or category codes that were made without the outcomes, and may hold
+    NaN. Their orders are found once, and serve any grouping.
     """
 
-    def __init__(
-        self, evidence: Evidence, features: np.ndarray, predicted: np.ndarray | None = None
-    ) -> None:
-        self._evidence = evidence
-        self._tables = [features] if predicted is None else [features, predicted]
-        if features.shape[1] > _MOST_ON_ONE_CURVE:
-            self._tables += np.hsplit(features, features.shape[1])
+    def __init__(self, evidence: Evidence, tables: Sequence[np.ndarray]) -> None:
+        self._evidence, self._tables = evidence, tables
 
     @classmethod
     def of(
-        cls, rows: Rows, features: np.ndarray, evidence: Evidence, rng: np.random.Generator
+        cls, rows: Rows, tables: Sequence[np.ndarray], evidence: Evidence, rng: np.random.Generator
     ) -> "Neighbours":
-        """By `features` and the rows' prediction, of which an ensemble gives half to each job."""
+        """By `tables` and the rows' prediction, of which an ensemble gives half to each job."""
         guide, judge = rows.prediction.split()
         if judge is not rows.prediction:
             evidence = evidence_of(rows, rng, judge)
-        return cls(evidence, features, np.column_stack(list(guide.coordinates().values())))
+        return cls(evidence, [*tables, np.column_stack(list(guide.coordinates().values()))])
 
-    def pair_sums(
-        self, groups: np.ndarray, n_groups: int, wanted: np.ndarray | None = None
-    ) -> np.ndarray:
-        """What `local_variance` needs, for the `wanted` groups. Chunks of rows add up.
+    def pair_sums(self, groups: np.ndarray, wanted: np.ndarray, totals: Totals) -> np.ndarray:
+        """For each `wanted` group, what `local_variance` needs. Chunks of rows add up.
 
-        The shape is (group, layout of blocks, moment, aspect), and one more aspect is the weight.
+        The shape is (group, layout of blocks, sum, aspect). `totals` are the groups' own.
         """
-        is_wanted = np.ones(n_groups, dtype=bool) if wanted is None else wanted
-        rows = np.flatnonzero(is_wanted[groups])
-        number = np.where(is_wanted, is_wanted.cumsum() - 1, is_wanted.sum())
-        key = number.astype(np.min_scalar_type(number.max()))[groups]  # small keys sort fastest
-        totals = sum_by(groups, self._values.T, n_groups)[is_wanted].T
-        sizes = np.bincount(groups, minlength=n_groups)[is_wanted]
-        means = np.repeat(totals[:-1] / np.maximum(totals[-1], 1e-300), sizes, axis=1)
-        group = np.repeat(np.flatnonzero(is_wanted), sizes)
-        place = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
+        sizes = np.bincount(groups, minlength=len(wanted))[wanted]
+        number = np.where(wanted, wanted.cumsum() - 1, len(sizes))
+        key = number.astype(np.min_scalar_type(len(sizes)))[groups]  # small keys sort fastest
+        means = totals["residual"][wanted].T / np.maximum(totals["count"][wanted], 1e-300)
         layouts = []
         for order in self._orders:
-            rows = order[np.argsort(key[order], kind="stable")[: len(rows)]]
-            values = self._values.take(rows, axis=1)
-            values[:-1] -= means * values[-1]
-            for starts, (total, squares, fourths) in self._block_sums(values, place, rows):
-                variance = 2 * (squares**2 - fourths).clip(min=0)
-                moments = np.vstack([total**2 - squares, variance, variance * np.sqrt(variance)])
-                layouts.append(sum_by(group[starts], moments.T, n_groups).reshape(n_groups, 3, -1))
+            rows = order[np.argsort(key[order], kind="stable")[: sizes.sum()]]
+            for group, moments in self._blocks(rows, sizes):
+                terms = _pair_terms(moments, means[: self._evidence.n_aspects].take(group, axis=1))
+                layouts.append(sum_by(group, terms.T, len(sizes)).reshape(len(sizes), 4, -1))
         return np.stack(layouts, axis=1)
 
-    def _block_sums(
-        self, values: np.ndarray, place: np.ndarray, rows: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each length of block: where blocks start, and their sums of three powers.
-
-        The rows of one cluster count as one, since they may err alike in a calibrated model.
-        """
-        clusters, starts = self._evidence.clusters, np.arange(len(place))
-        sums = _powers(values)
+    def _blocks(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each length of block: each block's group, and its sums of `_moments` as a column."""
+        clusters, sums, members, before = self._evidence.clusters, self._moments, rows, 1
         for length in _BLOCK_ROWS:
-            firsts = np.flatnonzero(place[starts] & (length - 1) == 0)
-            starts = starts[firsts]
-            if clusters is not None:
-                block = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(place)))
+            if clusters is None:  # longer blocks are made of the shorter ones
+                group, starts = _runs(-(-sizes // before), length // before)
+            else:  # a cluster counts as one row, since it may err alike in a calibrated model
+                group, starts = _runs(sizes, length)
+                block = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
                 part, keys = pd.factorize(block * len(clusters) + clusters[rows])
-                sums, firsts = _powers(sum_by(part, values.T, len(keys)).T), part[starts]
-            sums = np.add.reduceat(sums, firsts, axis=2)
-            yield starts, sums
+                sums = _moments(sum_by(part, self._values[rows], len(keys)))
+                members, starts = np.arange(len(keys)), part[starts]
+            blocks = (np.ones(len(members)), members, np.r_[starts, len(members)])
+            sums = csr_array(blocks, (len(starts), len(sums))) @ sums
+            members, before = np.arange(len(sums)), length
+            yield group, np.ascontiguousarray(sums.T)
 
     @cached_property
     def _values(self) -> np.ndarray:
-        """Shape (aspect + 1, row): the weighted residuals, and last the weights."""
+        """Each row's weight, and then its weighted residuals."""
         evidence = self._evidence
         aspects = evidence.checks[: evidence.n_aspects]
         cap = np.array([SCORE_CAP**2 if a.family == "spread" else SCORE_CAP for a in aspects])
         capped = evidence.residuals[:, : len(aspects)].clip(-cap, cap)
-        table = np.vstack([capped.T, np.ones(len(capped))]) * evidence.weights_or_ones
-        return np.ascontiguousarray(table)
+        return np.column_stack([np.ones(len(capped)), capped]) * evidence.weights_or_ones[:, None]
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        return _moments(self._values)
 
     @cached_property
     def _orders(self) -> list[np.ndarray]:
-        return [curve_order(table) for table in self._tables if table.shape[1]]
+        return [curve_order(table) for table in self._tables]
+
+
+def together_and_alone(table: np.ndarray) -> list[np.ndarray]:
+    """Tables for `Neighbours`: among many columns, one curve is nearly blind to a single one."""
+    n_columns = table.shape[1]
+    return [table, *np.hsplit(table, n_columns)] if n_columns > 1 else [table] * n_columns
 
 
 def local_variance(pair_sums: np.ndarray) -> np.ndarray:
     """The variance of the local mean residual in each (group, aspect); 0 unless significant."""
-    products, variance, third = np.moveaxis(pair_sums[..., :-1], 2, 0)
-    n_pairs = pair_sums[:, :, 0, -1:]
+    products, n_pairs, variance, third = np.moveaxis(pair_sums, 2, 0)
     with np.errstate(divide="ignore", invalid="ignore"):  # a group without pairs
         pvalue = skewed_tail(products / np.sqrt(variance), np.sqrt(8) * third / variance**1.5)
-        return np.where(pvalue * pvalue[0].size <= GUARD_LEVEL, products / n_pairs, 0).max(axis=1)
+        is_shown = (pvalue * np.prod(pvalue.shape[1:]) <= GUARD_LEVEL) & (variance > 0)
+        return np.where(is_shown, products / n_pairs, 0).max(axis=1)
 
 
 def curve_order(table: np.ndarray) -> np.ndarray:
@@ -138,6 +130,29 @@ def curve_order(table: np.ndarray) -> np.ndarray:
     return np.argsort(position + stream(0, n_rows).random(n_rows))
 
 
-def _powers(values: np.ndarray) -> np.ndarray:
-    squares = values * values
-    return np.stack([values, squares, squares * squares])
+def _runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """Groups that lie end to end, each cut into runs: every run's group, and where it starts."""
+    n_runs = -(-sizes // length)
+    group = np.repeat(np.arange(len(sizes)), n_runs)
+    shift = sizes.cumsum() - sizes - length * (n_runs.cumsum() - n_runs)
+    return group, length * np.arange(len(group)) + shift[group]
+
+
+def _moments(values: np.ndarray) -> np.ndarray:
+    """From the weight w and weighted residuals e: w, w², and then e, we, e² and e⁴."""
+    w, e = values[:, :1], values[:, 1:]
+    return np.ascontiguousarray(np.hstack([w, w * w, e, w * e, e * e, np.square(e * e)]))
+
+
+def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Over a block's pairs: Σ of centred products, of weights, their variance and its 3/2 power.
+
+    Given the residuals' sizes, a block's sum of products is nearly a scaled chi-squared.
+    """
+    (w, w2), (e, we, e2, e4) = moments[:2], np.split(moments[2:], 4)
+    n_pairs = w * w - w2
+    products = e * e - e2 - mean * (2 * (e * w - we) - mean * n_pairs)
+    variance = 2 * np.maximum(e2 * e2 - e4, 0)
+    return np.vstack(
+        [products, np.broadcast_to(n_pairs, e.shape), variance, variance * np.sqrt(variance)]
+    )

@@ -39,7 +39,8 @@ def judge_groups(
     verdicts = Verdicts.of(evidence.totals(groups, n_groups), evidence, settings, withheld)
     if neighbours is None or not verdicts.is_trusted.any():
         return verdicts
-    return verdicts.with_unevenness(neighbours.pair_sums(groups, n_groups, verdicts.is_trusted))
+    pair_sums = neighbours.pair_sums(groups, verdicts.is_trusted, verdicts.totals)
+    return verdicts.with_unevenness(pair_sums)
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,9 @@ class Verdicts:
         return replace(self, check_pvalue=np.broadcast_to(table, self.check_pvalue.shape))
 
     def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
-        """Withhold trust where `Neighbours.pair_sums` show local faults beyond the tolerance."""
+        """Withhold trust from local faults, given `Neighbours.pair_sums` of the trusted groups."""
         unevenness, candidates = np.zeros(self.unevenness.shape), np.flatnonzero(self.is_trusted)
-        variances = local_variance(pair_sums[candidates]).T if len(candidates) else ()
-        for j, variance in enumerate(variances):
+        for j, variance in enumerate(local_variance(pair_sums).T):
             mean = self.totals["residual"][candidates, j] / self.totals["count"][candidates]
             chance = self.effects.chance[candidates, j]
             unit = np.maximum(

@@ -43,7 +43,8 @@ def score_chunks(
     sizes, pair_sums, *others = (total[1:] for total in sums)
     totals = dict(zip(names, others, strict=True))
 
-    verdicts = Verdicts.of(totals, example, settings).with_unevenness(pair_sums)
+    verdicts = Verdicts.of(totals, example, settings)
+    verdicts = verdicts.with_unevenness(pair_sums[verdicts.is_trusted])
     variables = describe_totals(totals, sample.prediction.aspects) | verdicts.to_variables()
     n_omitted = groups.sizes["sample"] - sizes.sum()
     scored = groups.assign(variables).assign(n_samples=("region", sizes))
@@ -56,6 +57,10 @@ def _totals(rows: Rows, key: Key, n_groups: int, seed: int) -> Sums:
     slots, n_slots = rows.x.values[:, 0].astype(int) + 1, 1 + n_groups
     rng = stream(seed, *key)
     evidence = evidence_of(rows, rng)
-    neighbours = Neighbours.of(rows, rows.x.values[:, :0], evidence, rng)
+    neighbours = Neighbours.of(rows, [], evidence, rng)
     sizes, totals = np.bincount(slots, minlength=n_slots), evidence.totals(slots, n_slots)
-    return sizes, neighbours.pair_sums(slots, n_slots), *totals.values()
+    return (
+        sizes,
+        neighbours.pair_sums(slots, np.ones(n_slots, dtype=bool), totals),
+        *totals.values(),
+    )

@@ -13,7 +13,7 @@ from trustkit.measures.evidence import ECE_BINS, Evidence, evidence_of
 from trustkit.measures.null import holm
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import binned_measures, describe_totals
-from trustkit.measures.unevenness import Neighbours
+from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import judge_groups
 from trustkit.predictions import Prediction
 from trustkit.predictions.deferred import ChunkedPrediction
@@ -103,11 +103,12 @@ def evidence_for(regions: xr.Dataset, rows: Rows, settings: Settings) -> Evidenc
 def neighbours_in(
     regions: xr.Dataset, rows: Rows, evidence: Evidence, settings: Settings
 ) -> Neighbours:
-    """Rows are alike by the partition's features, unless those are mere labels."""
-    features = regions["x"].values
-    if regions.attrs["trustkit_partition"] == "groups":
-        features = features[:, :0]
-    return Neighbours.of(rows, features, evidence, stream(settings.seed))
+    """Rows are alike by their prediction, and by the partition's features if those vary inside."""
+    features, method = regions["x"].values, regions.attrs["trustkit_partition"]
+    if method == "voronoi":  # one curve does for a map, and keeps its slider quick
+        return Neighbours(evidence, [features])
+    tables = [] if method == "groups" else together_and_alone(features)
+    return Neighbours.of(rows, tables, evidence, stream(settings.seed))
 
 
 def score_variables(
