@@ -1,0 +1,120 @@
+"""Level and power of the verdict engine. Each group of one large table is an independent run.
+
+Run `python -m benchmarks.verdicts [study ...]`, with studies from level, bounds, guards.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+import trustkit as tk
+from trustkit.measures.evidence import gather_evidence
+from trustkit.measures.settings import Settings
+from trustkit.measures.unevenness import Neighbours
+from trustkit.measures.verdicts import judge_groups
+
+SETTINGS = Settings.checked(0.05, None, None, 0)
+DESIGNS = {
+    "independent": {},
+    "weights, sigma 1": {"weight_sigma": 1},
+    "weights, sigma 2": {"weight_sigma": 2},
+    "50 clusters": {"n_clusters": 50},
+    "12 clusters": {"n_clusters": 12},
+    "3 clusters": {"n_clusters": 3},
+    "12 unequal clusters": {"n_clusters": 12, "size_sigma": 1},
+    "50 unequal, weights": {"n_clusters": 50, "size_sigma": 1, "weight_sigma": 1},
+    "12 clusters, share 0.9": {"n_clusters": 12, "shared": 0.9},
+}
+
+
+def scores(rng, n_runs, n_rows, weight_sigma=0, n_clusters=0, size_sigma=0, shared=0.3):
+    """Standard normal scores for `n_runs` groups of `n_rows`, and their weights and clusters."""
+    z, design = rng.normal(size=n_runs * n_rows), {}
+    if weight_sigma:
+        design["weights"] = rng.lognormal(0, weight_sigma, len(z))
+    if n_clusters:
+        sizes = rng.lognormal(0, size_sigma, (n_runs, n_clusters))
+        counts = rng.multinomial(n_rows, sizes / sizes.sum(axis=1, keepdims=True)).ravel()
+        design["clusters"] = np.repeat(np.arange(len(counts)), counts)
+        luck = rng.normal(size=len(counts))[design["clusters"]]
+        z = np.sqrt(shared) * luck + np.sqrt(1 - shared) * z
+    return z, design
+
+
+def outcomes(kind, z, rng):
+    """Outcomes with these scores, and their calibrated prediction."""
+    if kind == "normal":
+        return z, tk.Normal(np.zeros(len(z)), std=1)
+    p = special.expit(rng.normal({"common": 0, "rare": -4}[kind], 1, len(z)))
+    return (special.ndtr(z) < p).astype(float), tk.Probabilities(p)
+
+
+def judged(y, prediction, n_runs, rng, x=None, **design):
+    evidence = gather_evidence(y, prediction, rng, **design)
+    groups = np.repeat(np.arange(n_runs), len(y) // n_runs)
+    neighbours = None if x is None else Neighbours(evidence, [x])
+    return judge_groups(evidence, groups, n_runs, SETTINGS, neighbours=neighbours)
+
+
+def level(n_runs=4000, n_rows=250):
+    """Percent of calibrated groups whose raw p-value is at most 5% / 0.5%."""
+    rng, table = np.random.default_rng(0), {}
+    for name, options in DESIGNS.items():
+        z, design = scores(rng, n_runs, n_rows, **options)
+        for kind in ("normal", "common", "rare"):
+            verdicts = judged(*outcomes(kind, z, rng), n_runs, rng, **design)
+            for check, p in zip(verdicts.checks, verdicts.effects.pvalue.T, strict=True):
+                rates = f"{100 * (p <= 0.05).mean():.1f} / {100 * (p <= 0.005).mean():.2f}"
+                table.setdefault(name, {})[f"{kind} {check.name}"] = rates
+    return pd.DataFrame(table).T
+
+
+def bounds(n_runs=2000, n_rows=500):
+    """Percent of groups whose 95% bound on the spread is wrong: upper / lower."""
+    rng, table = np.random.default_rng(0), {}
+    for name, errors in {
+        "normal": stats.norm(),
+        "Laplace": stats.laplace(),
+        "t5": stats.t(5),
+    }.items():
+        z = errors.rvs(n_runs * n_rows, random_state=rng) / errors.std()
+        effects = judged(*outcomes("normal", z, rng), n_runs, rng).effects
+        table[name] = (effects.upper[:, 1] < 1).mean(), (effects.lower[:, 1] > 1).mean()
+    return 100 * pd.DataFrame(table, ["upper", "lower"]).T
+
+
+def guards(n_rows_in_all=300_000):
+    """Percent of groups that are trusted (and that bounds and side checks alone would trust)."""
+    rng, table = np.random.default_rng(0), {}
+    for n_rows in (150, 300, 1000, 3000):
+        n_runs = n_rows_in_all // n_rows
+        x, z = rng.random((n_rows_in_all, 2)), rng.normal(size=n_rows_in_all)
+        halves, stripes = (np.where(np.floor(k * x[:, 0]) % 2, 1, -1) for k in (2, 16))
+        errors = {
+            "calibrated": z,
+            "halves off by 0.15": z + 0.15 * halves,
+            "halves off by 0.4": z + 0.4 * halves,
+            "halves with spread 0.6 and 1.28": z * np.sqrt(1 + 0.64 * halves),
+            "16 stripes off by 0.8": 0.6 * z + 0.8 * stripes,
+            "t5": rng.standard_t(5, len(z)) * 0.6**0.5,
+            "t20": rng.standard_t(20, len(z)) * 0.9**0.5,
+            "gamma(4)": (rng.gamma(4, size=len(z)) - 4) / 2,
+        }
+        cases = {name: outcomes("normal", values, rng) for name, values in errors.items()}
+        for gap in (0, 0.1):
+            y = (rng.random(len(z)) < 0.3 + gap * halves).astype(float)
+            cases[f"30% events, halves off by {gap}"] = y, tk.Probabilities(np.full(len(z), 0.3))
+        for name, case in cases.items():
+            verdicts = judged(*case, n_runs, rng, x)
+            unguarded = ~(verdicts.doubts["wide bounds"] | verdicts.doubts["outside tolerance"])
+            shares = f"{100 * verdicts.is_trusted.mean():.1f} ({100 * unguarded.mean():.1f})"
+            table.setdefault(name, {})[f"{n_rows} rows"] = shares
+    return pd.DataFrame(table).T
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (level, bounds, guards)}
+    for chosen in sys.argv[1:] or studies:
+        print(f"\n{studies[chosen].__doc__}\n{studies[chosen]().to_string()}", flush=True)
