@@ -87,10 +87,12 @@ def test_random_numbers_come_back_to_the_last_bit(read, separator, decimal):
         ("a;b\n1,234;x\n5,678;y", "line 2: '1,234'.*decimal=", {"decimal": ","}, 1.234),
         ("a;b\n1.234;x\n5;y", "line 2: '1.234'.*decimal=", {"decimal": ","}, 1234),
         ('a,b\n"1,234",x\n5,y', "line 2: '1,234'.*decimal=", {"decimal": "."}, 1234),
+        ('a,b\n1.250,"1,2"\n2,3', "line 2: '1.250'.*decimal=", {"decimal": ","}, 1250),
+        ('a,b\n1.250,"1,2"\n2,3', "line 2: '1.250'", {"text_columns": "b"}, 1.25),
         ("a,b\n3+,x\n1,y\n2,z", r"line 2: '3\+'.*text_columns=", {"text_columns": ["a"]}, "3+"),
         ("a,b\n$3,x\n$1,y", r"2 of 2 values are not plain", {"text_columns": "a"}, "$3"),
         ("0,1\n0.2,0.8\n0.3,0.7", "Line 1 should name.*header_line=", {"header_line": 1}, 0.2),
-        ("p\n0,5\n0,25", "Line 2 should name", {"separator": ";"}, 0.5),
+        ("p\n0,5\n0,25", "Line 1 names too few", {"separator": ";"}, 0.5),
         (
             "a,b\n01/02/2024,x\n03/04/2024,y",
             "day or the month first.*line 2: '01/02/2024'.*date_format=",
@@ -111,7 +113,15 @@ def test_an_ambiguity_is_named_and_an_option_settles_it(read, text, message, opt
         ("", "The file is empty"),
         ("a,b\n", "no rows below its header on line 1"),
         ("x,1,0.5\ny,2,0.25\n", "Line 1 should name the columns"),
-        ("a,,c\n1,2,3\n4,5,6\n", "Line 2 should name the columns"),
+        ("a,,,\n1,2,3,4\n4,5,6,7\n", "Line 1 names too few columns"),
+        ("a,,c\nx,y,z\nu,v,w\n", "could be on line 1 or on line 2"),
+        ("a,b\n12%,x\n15,y\n40%,z", "lack the % sign.*line 3: '15'"),
+        ("a,b\n12%,x\n0.5,y\n40%,z", "lack the % sign.*line 3: '0.5'"),
+        ("a,b\n12,x\n15,y\n40%,z", "lack the % sign.*line 2: '12'"),
+        ("a,b\n28/03/2024,x\n29/03/2024,x\n03/28/2024,y", "not dates.*line 4"),
+        ("a,b\n2024/03/28,x\n2024/28/03,y", "not dates.*line 3"),
+        ("a,b\n28/03/24,x\n29/03/24,y", "not dates.*line 2"),
+        ("a\n" + "unknown\n" * 30 + "\n".join(map(str, range(10))), "line 2: 'unknown'"),
         ("a,a\n1,2\n", "two columns the name 'a'"),
         (CLEAN + "Bern,3", "Line 5 has 2 fields, but the header on line 1 has 4"),
         (CLEAN + "Bern,3,0,5,1", "Line 5 has 5 fields"),
@@ -131,6 +141,56 @@ def test_a_broken_table_is_refused_with_its_line(read, text, message):
 def test_dates_are_read_when_one_of_them_shows_the_order(read, form):
     days = pd.to_datetime(["2024-02-01", "2024-03-28"])
     assert read("day\n" + "\n".join(days.strftime(form)))["day"].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        {"02-May-2024": "2024-05-02", "03-Jun-2024": "2024-06-03"},
+        {"3/28/2024 1:05 PM": "2024-03-28 13:05", "3/4/2024 11:05 AM": "2024-03-04 11:05"},
+        {"Mar 28, 2024": "2024-03-28", "September 1, 2024": "2024-09-01"},
+        {"28.03.2024": "2024-03-28", "01.02.2024 10:00": "2024-02-01 10:00"},
+        {"28/03/2024": "2024-03-28", "2024-02-01T23:30-05:00": "2024-02-02 04:30"},
+    ],
+)
+def test_no_date_depends_on_the_first_row(read, dates):
+    for written in (list(dates), list(dates)[::-1]):
+        table = read("day;y\n" + "".join(f"{day};1\n" for day in written))
+        assert table["day"].tolist() == [pd.Timestamp(dates[day]) for day in written]
+
+
+@pytest.mark.parametrize("form", ["%Y/%d/%m", "%Y-%m-%d %H:%M:%S UTC", "%d%m%Y", "%d/%m/%y"])
+def test_a_date_format_is_obeyed_in_the_columns_that_it_fits(read, form):
+    day = pd.Timestamp("2024-02-01")
+    table = read(f"day,iso,n\n{day:{form}},2024-03-04,7\n", date_format=form)
+    assert table.iloc[0].tolist() == [day, pd.Timestamp("2024-03-04"), 7]
+
+
+def test_a_workbooks_own_numbers_and_dates_are_never_reinterpreted(tmp_path):
+    day = pd.Timestamp("2024-02-01")
+    cells = {"a": [1.234, 2.5], "b": ["0,5", 1.125], "day": [day.date(), "2024-01-02"]}
+    pd.DataFrame(cells).to_excel(tmp_path / "table.xlsx", index=False)
+    table = read_table(tmp_path / "table.xlsx", date_format="%Y-%d-%m")
+    assert table.to_dict("list") == {"a": [1.234, 2.5], "b": [0.5, 1.125], "day": [day, day]}
+
+
+@pytest.mark.parametrize("word", ["-", "None", "n.a."])
+def test_a_placeholder_is_missing_among_numbers_and_text_among_words(read, word):
+    table = read(f"a,b\n{word},{word}\n{word},mild\n1.5,{word}\n")
+    np.testing.assert_array_equal(table["a"], [np.nan, np.nan, 1.5])
+    assert table["b"].tolist() == [word, "mild", word]
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+@pytest.mark.parametrize("options", [{}, {"header_line": 1}])
+def test_r_writes_a_header_that_is_one_field_short(read, separator, options):
+    text = '"city" "p"\n"1" "Bern" NA\n"2" "Graz" 0.5\n"3" "Linz" 0.25\n'
+    table = read(text.replace(" ", separator), **options)
+    assert (len(table), table.iloc[1].to_dict()) == (3, {"column 1": 2, "city": "Graz", "p": 0.5})
+
+
+def test_a_column_without_a_name_gets_its_number(read):
+    assert read("a,,c\n1,,3\n4,5,6\n7,8,9").iloc[1].to_dict() == {"a": 4, "column 2": 5, "c": 6}
 
 
 def test_codes_keep_their_digits(read):

@@ -1,29 +1,26 @@
-"""Find the table in a CSV, TSV, Excel or Parquet file."""
+"""Read a CSV, TSV, Excel or Parquet file. The libraries split it; `layout` finds the table."""
 
 import csv
 import io
-import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
-from trustkit.inputs.parsing import TEXT, looks_like_numbers, parse_columns
+from trustkit.inputs.layout import OPENING_LINES, Cells, cut_out_table
+from trustkit.inputs.parsing import parse_columns
+from trustkit.support.checks import InputError, require_choice
 from trustkit.support.progress import clock
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-SUFFIXES = TEXT_SUFFIXES + EXCEL_SUFFIXES + PARQUET_SUFFIXES
+SUFFIXES = (".csv", ".tsv", ".txt", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES)
 MAX_MEGABYTES = 200
-
-# On a tie the earlier one wins: commas turn up inside values far more often than the others.
-_SEPARATORS = "\t;|,"
-_OPENING_LINES = 200
 
 
 @clock("Reading")
@@ -54,7 +51,7 @@ def read_table(
     decimal
         "." or ",". By default whichever the file's numbers show.
     date_format
-        For dates that do not start with the year, such as "%d/%m/%Y".
+        Such as "%d/%m/%Y", for the columns that it fits. By default whichever the dates show.
     header_line
         The line or spreadsheet row of the column names, from 1. By default the first full one.
     text_columns
@@ -63,6 +60,11 @@ def read_table(
         The sheet's name, if several sheets of a workbook hold something.
     encoding
         Of a text file.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Columns of numbers, dates, booleans and text.
 
     Examples
     --------
@@ -76,167 +78,101 @@ def read_table(
     1  Graz  0.50
     """
     path = Path(path).expanduser()
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise ValueError(f"{path.name} must end in one of {', '.join(SUFFIXES)}.")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', but it is {decimal!r}.")
+    require_known_format(path.name)
+    require_choice(decimal, "decimal", (None, ".", ","))
     if separator is not None and len(separator) != 1:
         raise ValueError(f"separator must be one character, but it is {separator!r}.")
-    if suffix in PARQUET_SUFFIXES:
-        return _read_parquet(path)
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        return read_parquet(path.name, path)
     if (megabytes := path.stat().st_size / 1e6) > MAX_MEGABYTES:
         raise ValueError(
             f"{path.name} has {megabytes:.0f} MB, over the limit of {MAX_MEGABYTES} MB for text "
             "and Excel files. Save it as Parquet."
         )
-
-    if suffix in EXCEL_SUFFIXES:
-        lines = _read_sheet(path, sheet, decimal or ".")
-    else:
-        text = _read_text(path, encoding)
-        separator = separator or _find_separator(text)
-        lines = _split_text(text, separator)
-    cells = _cut_out_table(lines, header_line)
-    usual_decimal = "." if suffix in EXCEL_SUFFIXES or separator == "," else None
-    table = parse_columns(cells, decimal, usual_decimal, date_format, text_columns)
-    return table.reset_index(drop=True)
+    cells = read_cells(path.name, path.read_bytes(), separator, header_line, sheet, encoding)
+    parsed = parse_columns(
+        cells.text, cells.is_typed, cells.usual_decimal, decimal, date_format, text_columns
+    )
+    for error in parsed.errors.values():
+        raise error
+    return parsed.table.reset_index(drop=True)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def require_known_format(name: str) -> None:
+    if not name.lower().endswith(SUFFIXES):
+        raise ValueError(f"{name} must end in one of {', '.join(SUFFIXES)}.")
+
+
+def read_parquet(name: str, source: Path | io.BytesIO) -> pd.DataFrame:
     try:
-        return pd.read_parquet(path)
+        return pd.read_parquet(source)
     except ValueError as error:
-        raise ValueError(f"{path.name} is not a readable Parquet file ({error})") from error
+        raise ValueError(f"{name} is not a readable Parquet file ({error})") from error
 
 
-def _read_text(path: Path, encoding: str) -> str:
+def read_cells(
+    name: str,
+    content: bytes,
+    separator: str | None,
+    header_line: int | None,
+    sheet: str | None,
+    encoding: str,
+) -> Cells:
+    """The table in a text file or a workbook, before any cell is interpreted."""
+    if name.lower().endswith(EXCEL_SUFFIXES):
+        sheet, rows = read_sheet(name, content, sheet)
+        return cut_out_table(dict(enumerate(rows, start=1)), header_line, sheet=sheet)
     try:
-        return unicodedata.normalize("NFC", path.read_text(encoding=encoding))
+        text = content.decode(encoding)
     except UnicodeError as error:
-        raise ValueError(
-            f"{path.name} is not {encoding.removesuffix('-sig')} text. Save it as 'CSV UTF-8', or "
-            "give its encoding, such as encoding='cp1252' or encoding='utf-16'."
+        raise InputError(
+            f"{name} is not {encoding.removesuffix('-sig')} text.",
+            "Save it as 'CSV UTF-8', or give its encoding, such as encoding='cp1252' or "
+            "encoding='utf-16'.",
+            argument="encoding",
         ) from error
+    separator = separator or _find_separator(text)
+    return cut_out_table(dict(records(text, separator)), header_line, separator=separator)
+
+
+def records(text: str, separator: str, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """The line that each record starts on, and its fields."""
+    lines = io.StringIO(text, newline="")
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
+    try:
+        for fields in reader:
+            yield start, fields
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"Line {start} cannot be split ({error}). Check its quotes.") from error
 
 
 def _find_separator(text: str) -> str:
-    """The separator that gives the most lines the same number of fields, and more than one."""
-    opening = list(islice(io.StringIO(text[:1_000_000]), _OPENING_LINES))
+    """The one that gives most lines the same number of fields. `csv.Sniffer` trips on titles."""
+    opening = text[: csv.field_size_limit()]
 
-    def agreement(separator: str) -> int:
-        try:
-            rows = list(csv.reader(opening, delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            return 0
-        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+    def agreement(separator: str) -> float:
+        lines = islice(records(opening, separator, strict=False), OPENING_LINES)
+        widths = Counter(len(fields) for _, fields in lines if "".join(fields).strip())
+        return max((n / widths.total() for width, n in widths.items() if width > 1), default=0)
 
-    best = max(_SEPARATORS, key=agreement)
-    is_one_column = 2 * agreement(best) < sum(bool(line.strip()) for line in opening)
-    return "," if is_one_column else best
+    # The earlier one wins a tie, as commas are common within values. R puts spaces between quotes.
+    best = max("\t;|," + " " * opening.startswith('"'), key=agreement)
+    return best if agreement(best) >= 0.5 else ","
 
 
-def _split_text(text: str, separator: str) -> dict[int, list[str]]:
-    """The fields of each record, by the line that it starts on."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    lines, start = {}, 1
+def read_sheet(name: str, content: bytes, sheet: str | None) -> tuple[str, list[list[Any]]]:
+    """The name and the rows of the chosen sheet, or of the only one that holds something."""
     try:
-        for fields in reader:
-            lines[start], start = fields, reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"Line {start} cannot be split ({error}). Check its quotes.") from error
-    return lines
-
-
-def _read_sheet(path: Path, sheet: str | None, decimal: str) -> dict[int, list[str]]:
-    """The cells of each row as text, so that spreadsheets and text files pass the same checks."""
-
-    def as_text(cell: object) -> str:
-        if isinstance(cell, float):
-            return str(cell).removesuffix(".0").replace(".", decimal)
-        return unicodedata.normalize("NFC", str(cell))
-
-    try:
-        with CalamineWorkbook.from_path(path) as workbook:
-            sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
+            sheets = {title: workbook.get_sheet_by_name(title) for title in workbook.sheet_names}
     except CalamineError as error:
-        raise ValueError(f"{path.name} is not a readable workbook ({error}).") from error
-    filled = [name for name, content in sheets.items() if content.height]
+        raise ValueError(f"{name} is not a readable workbook ({error}).") from error
+    filled = [title for title, cells in sheets.items() if cells.height]
     if not filled:
-        return {}
-    if sheet not in filled and (sheet is not None or len(filled) > 1):
-        raise ValueError(f"{path.name} has the sheets {filled}. Choose one with sheet=.")
-    rows = sheets[sheet or filled[0]].to_python(skip_empty_area=False)
-    return {number: [as_text(cell) for cell in row] for number, row in enumerate(rows, start=1)}
-
-
-def _cut_out_table(lines: dict[int, list[str]], header_line: int | None) -> pd.DataFrame:
-    """The cells below the header, as text, with line numbers for an index."""
-    lines = {number: fields for number, fields in lines.items() if "".join(fields).strip()}
-    is_guess = header_line is None
-    if header_line is None:
-        header_line = _find_header(lines)
-    elif header_line not in lines:
-        raise ValueError(f"header_line is {header_line!r}, but there is nothing on that line.")
-    names = [name.strip() for name in lines[header_line]]
-    body = {number: fields for number, fields in lines.items() if number > header_line}
-    if not body:
-        raise ValueError(f"The file has no rows below its header on line {header_line}.")
-
-    named_width = max(position for position, name in enumerate(names, start=1) if name)
-    for number, fields in body.items():
-        if len(fields) < named_width or "".join(fields[len(names) :]).strip():
-            raise ValueError(
-                f"Line {number} has {len(fields)} fields, but the header on line {header_line} "
-                f"has {len(names)}. Mend the line, or give separator= or header_line=."
-            )
-        fields[len(names) :] = []
-    cells = pd.DataFrame(list(body.values()), index=list(body), dtype=TEXT)
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
-    cells = cells[[i for i in cells.columns if names[i] or (cells[i] != "").any()]]
-    cells.columns = [names[i] or f"column {i + 1}" for i in cells.columns]
-
-    if cells.columns.has_duplicates:
-        name = cells.columns[cells.columns.duplicated()][0]
-        raise ValueError(
-            f"Line {header_line} gives two columns the name {name!r}. Rename one, or give "
-            "header_line= if the column names are on another line."
-        )
-    if is_guess:
-        _refuse_data_as_header(cells, header_line)
-    _refuse_totals(cells)
-    return cells
-
-
-def _find_header(lines: dict[int, list[str]]) -> int:
-    """The first line that fills the table's width. Titles are narrower."""
-    if not lines:
         raise ValueError("The file is empty.")
-    filled = {
-        number: {position for position, field in enumerate(fields) if field.strip()}
-        for number, fields in islice(lines.items(), _OPENING_LINES)
-    }
-    # Columns that are mostly empty say nothing, and pandas and R leave the row labels unnamed.
-    counts = Counter(position for positions in filled.values() for position in positions)
-    needed = {position for position, count in counts.items() if 2 * count >= len(filled)} - {0}
-    return next((number for number in filled if needed <= filled[number]), min(filled))
-
-
-def _refuse_data_as_header(cells: pd.DataFrame, header_line: int) -> None:
-    opening = cells.head(_OPENING_LINES)
-    names = pd.Series([name for name in cells if looks_like_numbers(opening[name])], dtype=TEXT)
-    if len(names) and all(looks_like_numbers(names[[i]]) for i in names.index):
-        raise ValueError(
-            f"Line {header_line} should name the columns, but it holds numbers such as "
-            f"{names[0]!r}. Give every column a name, or say where the names are with header_line=."
-        )
-
-
-def _refuse_totals(cells: pd.DataFrame) -> None:
-    last = cells.iloc[-1]
-    for name in last.index[last.str.fullmatch(r"(grand )?(totals?|sum):?", case=False)]:
-        if (cells[name] == last[name]).sum() == 1:
-            raise ValueError(
-                f"Line {last.name} says {last[name]!r}, so it seems to sum up the rows "
-                "above it. Delete that line, or rename the value."
-            )
+    if sheet not in filled and (sheet is not None or len(filled) > 1):
+        problem = f"{name} has the sheets {filled}."
+        raise InputError(problem, "Choose one with sheet=.", argument="sheet", value=filled)
+    sheet = sheet or filled[0]
+    return sheet, sheets[sheet].to_python(skip_empty_area=False)
