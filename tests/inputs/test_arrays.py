@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -189,3 +190,33 @@ def test_importing_loads_no_drawing_library():
         "print({'bokeh', 'ipywidgets', 'dask', 'jax', 'numba', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def huge(*shape):
+    return np.broadcast_to(0.5, shape)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y, p: tk.audit(huge(10**10, 2), y, p),
+        lambda y, p: tk.audit(huge(1000, 10**6), y, p),
+        lambda y, p: tk.audit({"a": huge(10**10)}, y, p),
+        lambda y, p: tk.audit(xr.DataArray(huge(10**10, 2)), y, p),
+        lambda y, p: tk.audit(y, y, p, clusters=range(10**10)),
+        lambda y, p: tk.ece(huge(10**10), p),
+        lambda y, p: tk.group_regions(huge(10**10)),
+        lambda y, p: tk.Probabilities(huge(10**6, 10**6)),
+        lambda y, p: tk.Ensemble([huge(10**10)] * 2),
+        lambda y, p: tk.Normal(y, std=huge(10**10)),
+    ],
+)
+def test_oversized_input_is_refused_before_it_is_copied(call):
+    y, p = [0, 1], tk.Probabilities([0.5, 0.5])
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="The limit is"):
+            call(y, p)
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()

@@ -30,6 +30,7 @@ SAME_TABLE = {
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
     "spaces after separators": CLEAN.replace(",", ", "),
     "blank rows": "\n" + CLEAN.replace("\nKöln", "\n,,,\n  \nKöln") + ",,,\n\n",
+    "dashes below the header": CLEAN.replace("y\n", "y\n,-,---,-\n"),
     "title": "Forecasts, spring\n\n" + CLEAN,
     "padded title": "Forecasts;;;\nSource:;our model;;\n" + GERMAN,
     "separator line": "sep=;\n" + GERMAN,

@@ -1,6 +1,8 @@
 """Lists, NumPy, pandas, polars, xarray and tensors, brought to one form."""
 
+import math
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.support.checks import plain, require
-from trustkit.support.limits import require_row_count
+from trustkit.support.limits import MAX_COLUMNS, MAX_ROWS, require_row_count, require_within
 
 
 def unwrap(values: Any) -> Any:
@@ -27,7 +29,7 @@ def unwrap(values: Any) -> Any:
 
 def as_floats(values: Any, name: str) -> np.ndarray:
     """A fresh float array, with NaN for whatever the user's library calls missing."""
-    _refuse_name(values, name)
+    _require_small_enough(values, name)
     values = unwrap(values)
     try:
         array = np.asarray(values)
@@ -60,6 +62,7 @@ def drop_single_column(array: np.ndarray) -> np.ndarray:
 
 def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     """Floats of `shape`, from one value for each row or one that all rows share."""
+    require_within(math.prod(shape), MAX_ROWS * MAX_COLUMNS, f"values in {name}", "Take a sample.")
     array = as_floats(values, name)
     if len(shape) == 1:
         array = drop_single_column(array)
@@ -72,7 +75,7 @@ def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
 
 def as_table(values: Any, name: str) -> pd.DataFrame:
     """A DataFrame whose columns keep their types. Unnamed columns are numbered from 0."""
-    _refuse_name(values, name)
+    _require_small_enough(values, name)
     values = unwrap(values)
     if isinstance(values, xr.Dataset):
         if len(values.sizes) != 1:
@@ -86,19 +89,32 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
     elif hasattr(values, "__dlpack__"):
         values = np.asarray(values)
     try:
-        table = pd.DataFrame(values)
+        table = pd.DataFrame(values, copy=False)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{name} must be a column or a table of rows: {error}") from error
     require_row_count(len(table), name)
     return table.infer_objects()
 
 
-def _refuse_name(values: Any, name: str) -> None:
+def shape_of(values: Any) -> tuple[int, ...]:
+    """The leading sizes, as far as they are known without copying or computing anything."""
+    if isinstance(values, Mapping):
+        return max((shape_of(column)[:1] for column in values.values()), default=())
+    if isinstance(values, list | tuple | range):
+        return (len(values), *shape_of(values[0])) if len(values) else (0,)
+    return tuple(takewhile(lambda size: isinstance(size, int), getattr(values, "shape", ())))
+
+
+def _require_small_enough(values: Any, name: str) -> None:
     if isinstance(values, str):
         raise ValueError(
             f"{name} must hold the values themselves, but is the text {values!r}. "
             f"Pass a column, as in table[{values!r}]."
         )
+    if shape := shape_of(values):
+        require_row_count(shape[0], name)
+        remedy = f"Its shape is {shape}. Take a sample, or fewer columns."
+        require_within(math.prod(shape), MAX_ROWS * MAX_COLUMNS, f"values in {name}", remedy)
 
 
 def column_names(values: Any) -> list[Any] | None:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import pandas as pd
@@ -34,7 +34,7 @@ class Cells:
 def cut_out_table(
     lines: Lines, header_line: int | None, *, separator: str | None = None, sheet: str | None = None
 ) -> Cells:
-    lines = {number: row for number, row in lines.items() if "".join(map(str, row)).strip()}
+    lines = {number: row for number, row in lines.items() if not _is_blank(row)}
     if not lines:
         raise ValueError("The file is empty.")
     if header_line is None:
@@ -64,6 +64,11 @@ def cut_out_table(
     return Cells(text, pd.DataFrame(typed, text.index, columns), header_line, separator, sheet)
 
 
+def _is_blank(row: list[Any]) -> bool:
+    """Also a line of dashes, as below a header."""
+    return not any(str(cell).strip().strip("-") for cell in row)
+
+
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return str(cell).removesuffix(".0")
@@ -71,8 +76,9 @@ def _text(cell: Any) -> str:
 
 
 def _as_frame(lines: Lines) -> pd.DataFrame:
-    rows = [list(map(_text, row)) for row in lines.values()]
-    return pd.DataFrame(rows, index=list(lines), dtype=TEXT).fillna("")
+    columns = zip_longest(*lines.values(), fillvalue="")
+    texts = {j: list(map(_text, column)) for j, column in enumerate(columns)}
+    return pd.DataFrame(texts, index=list(lines), dtype=TEXT)
 
 
 def _names(names: list[str], header_line: int, body: Lines) -> list[str]:

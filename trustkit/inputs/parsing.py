@@ -154,8 +154,9 @@ def _as_dates(column: pd.Series, is_typed: pd.Series, date_format: str | None) -
 
 def _unformatted(column: pd.Series, order: str | None) -> pd.Series:
     """pandas reads each date by itself, and swaps day and month to fit. So settle those first."""
-    parts = column.str.extract(r"^(?:[A-Za-z]+, )?([0-9]+)[-/. ]+([0-9]+)[-/. ]").astype(float)
-    first, second = parts[0], parts[1]
+    others = column[~matches(column, "[0-9]{4}-(0[1-9]|1[0-2])-.*")]  # ISO needs no settling
+    parts = others.str.extract(r"^(?:[A-Za-z]+, )?([0-9]+)[-/. ]+([0-9]+)[-/. ]").astype(float)
+    first, second = (parts[j].reindex(column.index) for j in (0, 1))
     is_clear = matches(column, DATE_LIKE)
     if order not in (DAY_FIRST, MONTH_FIRST):
         is_clear &= matches(column, r"[^:]*[0-9]{4}.*")  # a year of two digits could be a day
