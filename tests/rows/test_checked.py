@@ -66,3 +66,26 @@ def test_dask_keeps_missing_features_and_scales_weights_over_all_chunks():
     rows = data.sample(4)
     np.testing.assert_allclose(rows.weights, [0.5, 0.5, 1, 2])
     np.testing.assert_array_equal(rows.x.values, check_rows(X, Y, N, nan_policy="keep").x.values)
+
+
+def test_named_columns_are_never_matched_by_position():
+    values = np.random.default_rng(0).random((50, 2))
+    named = tk.kdtree_regions(pd.DataFrame(values, columns=["x1", "x2"]), leaf_size=10)
+    older = named.drop_vars("features_named").assign_attrs(trustkit_variables="[]")
+    for result in (named, older):
+        with pytest.raises(ValueError, match=r"must have the columns \['x1', 'x2'\]"):
+            tk.locate(result, pd.DataFrame(values, columns=["x2", "x3"]))
+    others = pd.DataFrame(values, columns=["a", "b"])
+    with pytest.raises(ValueError, match="must have the columns"):
+        tk.locate(named, others)
+    for result in (tk.kdtree_regions(values, leaf_size=10), older):
+        np.testing.assert_array_equal(tk.locate(result, others), named.sample_region)
+
+
+@pytest.mark.parametrize("argument", ["x", "clusters", "weights"])
+def test_oversized_arguments_are_refused_before_any_copy(argument):
+    huge = np.broadcast_to(0.5, (10**10, 2) if argument == "x" else 10**10)
+    with pytest.raises(ValueError, match="limit is 5,000,000 rows"):
+        check_rows(**{"x": None, "y": Y, "prediction": N, argument: huge})
+    with pytest.raises(ValueError, match="limit is 5,000,000 rows"):
+        tk.group_regions(huge)

@@ -5,7 +5,7 @@ import threading
 import pytest
 from tqdm import tqdm
 
-from trustkit.support.progress import clock, interruptibly
+from trustkit.support.progress import bar_options, clock, interruptibly
 
 
 def test_a_long_call_gives_its_result_or_its_error():
@@ -39,3 +39,13 @@ def test_a_clock_runs_during_the_work_and_stops_with_its_error(monkeypatch, caps
         _ = 1 / 0
     assert "Working: 00:00" in capsys.readouterr().err
     assert not [thread for thread in threading.enumerate() if "tick" in thread.name]
+
+
+@pytest.mark.parametrize(
+    ("module", "is_terminal", "is_drawn"),
+    [("io", False, False), ("io", True, True), ("ipykernel.iostream", False, True)],
+)
+def test_bars_are_drawn_only_where_someone_watches(monkeypatch, module, is_terminal, is_drawn):
+    stream = type("Stream", (), {"__module__": module, "isatty": lambda self: is_terminal})
+    monkeypatch.setattr("sys.stderr", stream())
+    assert bar_options().get("disable", False) is not is_drawn

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from trustkit.support.checks import warn
+from trustkit.support.checks import InputError, warn
 from trustkit.support.sums import sum_by
 
 MIN_CLUSTERS = 10
@@ -19,17 +19,20 @@ _FEW_CLUSTERS = 15
 _LEAST_FREEDOM = 0.5  # with less, all the weight lies on one cluster, whose scatter is unknown
 
 
-def require_enough_clusters(codes: np.ndarray) -> None:
-    shares = np.bincount(codes) / len(codes)
+def require_enough_clusters(codes: np.ndarray, weights: np.ndarray | None = None) -> None:
+    sizes = np.bincount(codes, weights)
+    shares = sizes / sizes.sum()
     if len(shares) < MIN_CLUSTERS:
-        raise ValueError(
+        raise InputError(
             f"clusters must name at least {MIN_CLUSTERS} clusters, but names {len(shares)}. "
-            "So few say nothing about how clusters vary."
+            "So few say nothing about how clusters vary.",
+            argument="clusters",
         )
     if (effective := 1 / (shares @ shares)) < _FEW_CLUSTERS:
         warn(
             f"The {len(shares)} clusters weigh as much as {effective:.0f} of equal size, so the "
-            "p-values are rough and only a large fault can show."
+            "p-values are rough and only a large fault can show.",
+            argument="clusters",
         )
 
 

@@ -57,8 +57,12 @@ class Neighbours:
             rows = order[np.argsort(key[order], kind="stable")[: sizes.sum()]]
             for group, moments in self._blocks(rows, sizes):
                 terms = _pair_terms(moments, means[: self._evidence.n_aspects].take(group, axis=1))
-                layouts.append(sum_by(group, terms.T, len(sizes)).reshape(len(sizes), 4, -1))
-        return np.stack(layouts, axis=1)
+                layouts.append(
+                    np.add.reduceat(terms, np.flatnonzero(np.diff(group, prepend=-1)), 2)
+                )
+        sums = np.zeros((len(sizes), len(layouts), *layouts[0].shape[:2]))
+        sums[sizes > 0] = np.moveaxis(layouts, 3, 0)
+        return sums
 
     def _blocks(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """For each length of block: each block's group, and its sums of `_moments` as a column."""
@@ -72,10 +76,10 @@ class Neighbours:
                 part, keys = pd.factorize(block * len(clusters) + clusters[rows])
                 sums = _moments(sum_by(part, self._values[rows], len(keys)))
                 members, starts = np.arange(len(keys)), part[starts]
-            blocks = (np.ones(len(members)), members, np.r_[starts, len(members)])
+            blocks = (np.ones(len(members), sums.dtype), members, np.r_[starts, len(members)])
             sums = csr_array(blocks, (len(starts), len(sums))) @ sums
             members, before = np.arange(len(sums)), length
-            yield group, np.ascontiguousarray(sums.T)
+            yield group, np.ascontiguousarray(sums.T, float)
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -141,7 +145,8 @@ def _runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
 def _moments(values: np.ndarray) -> np.ndarray:
     """From the weight w and weighted residuals e: w, w², and then e, we, e² and e⁴."""
     w, e = values[:, :1], values[:, 1:]
-    return np.ascontiguousarray(np.hstack([w, w * w, e, w * e, e * e, np.square(e * e)]))
+    table = np.hstack([w, w * w, e, w * e, e * e, np.square(e * e)])
+    return np.ascontiguousarray(table, np.float32)  # half the memory is twice the speed
 
 
 def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:
@@ -153,6 +158,6 @@ def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:
     n_pairs = w * w - w2
     products = e * e - e2 - mean * (2 * (e * w - we) - mean * n_pairs)
     variance = 2 * np.maximum(e2 * e2 - e4, 0)
-    return np.vstack(
+    return np.stack(
         [products, np.broadcast_to(n_pairs, e.shape), variance, variance * np.sqrt(variance)]
     )

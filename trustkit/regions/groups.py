@@ -36,7 +36,9 @@ def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:
 
 
 def _describe_groups(columns: Columns, codes: np.ndarray) -> list[str]:
-    if columns.names == ("x1",):  # labels without a name speak for themselves
+    if (
+        columns.names == ("x1",) and not columns.is_named
+    ):  # labels without a name speak for themselves
         return [columns.categories[0][int(code)] for code in codes[:, 0]]
     return [
         " and ".join(describe_values(columns, j, group[j : j + 1]) for j in range(len(group)))

@@ -65,7 +65,7 @@ def score_regions(
 
 def score_rows(regions: xr.Dataset, rows: Rows, settings: Settings) -> xr.Dataset:
     if rows.clusters is not None:
-        require_enough_clusters(rows.clusters)
+        require_enough_clusters(rows.clusters, rows.weights)
     evidence = evidence_for(regions, rows, settings)
     neighbours = neighbours_in(regions, rows, evidence, settings)
     variables = score_variables(regions, evidence, neighbours, settings)

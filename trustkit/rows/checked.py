@@ -9,10 +9,11 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
-from trustkit.rows.features import Columns, Features, as_features
+from trustkit.rows.features import Columns, Features, as_features, with_embeddings
 from trustkit.rows.suspicions import warn_of_odd_columns
 from trustkit.rows.weights import normalised, read_weights
-from trustkit.support.checks import missing_remedy, require, require_finite, warn
+from trustkit.support.checks import InputError, missing_remedy, require, require_finite, warn
+from trustkit.support.limits import MAX_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,10 @@ class Rows:
     def n_omitted(self) -> int:
         return self.labels.n_omitted
 
+    def with_coordinates(self) -> Features:
+        """The features, and then what of the prediction may shape regions and kernels."""
+        return self.x.beside(self.prediction.split()[0].coordinates())
+
     @property
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -146,20 +151,24 @@ def check_rows(
     weights: Any = None,
     nan_policy: str = "raise",
     can_keep: bool = True,
+    most_columns: int = MAX_COLUMNS,
     columns: Columns | None = None,
 ) -> Rows:
     """Check that the arguments describe the same rows.
 
     `x` may be None. With `columns`, it must have those of an earlier table. Rows of weight zero
-    are omitted. `nan_policy="keep"`, if the method `can_keep`, leaves missing features as NaN.
+    are omitted. A method that `can_keep` any features takes embeddings, as `with_embeddings`
+    does, and `nan_policy="keep"`, which leaves missing features as NaN.
     """
     require_prediction(prediction, "prediction")
     outcomes = prediction.encode(y)
     require_finite(outcomes, "y", nan_policy)
     if columns is not None:
         features = Features(columns.encode(x, nan_policy=nan_policy), columns)
+    elif x is not None and can_keep:
+        features = with_embeddings(x, nan_policy=nan_policy, most_columns=most_columns)
     elif x is not None:
-        features = as_features(x, nan_policy=nan_policy, can_keep=can_keep)
+        features = as_features(x, nan_policy=nan_policy, can_keep=False)
     else:
         features = _no_features(len(outcomes))
     parts: dict[str, Any] = {"y": outcomes, "x": features.values, "prediction": prediction}
@@ -224,9 +233,14 @@ def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str)
 def _with_weight(labels: Labels, weights: np.ndarray) -> Labels:
     has_weight = weights[labels.position] > 0
     if not has_weight.any():
-        raise ValueError(f"weights must not all be zero, but all {len(has_weight)} are.")
+        raise InputError(
+            f"weights must not all be zero, but all {len(has_weight)} are.", argument="weights"
+        )
     if not has_weight.all():
-        warn(f"Omitted {(~has_weight).sum()} of {len(weights)} rows, whose weight is zero.")
+        warn(
+            f"Omitted {(~has_weight).sum()} of {len(weights)} rows, whose weight is zero.",
+            argument="weights",
+        )
     return labels[has_weight]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import is_chunked, row_labels
-from trustkit.support.progress import progress
+from trustkit.support.progress import bar_options, progress
 from trustkit.support.sums import Sums, add_up
 
 _FAN_IN = 4
@@ -111,7 +111,7 @@ def start_tasks(tasks: Sequence[Any], description: str) -> Sequence[Any]:
     from tqdm import tqdm
     from tqdm.dask import TqdmCallback
 
-    with TqdmCallback(tqdm_class=tqdm, desc=description, delay=2, leave=False):
+    with TqdmCallback(tqdm_class=tqdm, desc=description, **bar_options()):
         return dask.persist(*tasks)
 
 

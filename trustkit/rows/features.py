@@ -1,8 +1,9 @@
 """Audit features: a table of numbers, dates and categories as one float array."""
 
 import re
-from dataclasses import dataclass
-from itertools import permutations
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import count, permutations, takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_floats, as_table, as_text
+from trustkit.rows.embeddings import Embedding
+from trustkit.rows.vectors import coordinate_columns, split_vectors, vectors_in
 from trustkit.support.checks import (
     NAN_POLICIES,
     plain,
@@ -32,40 +35,95 @@ _EPOCH = pd.Timestamp(0, tz="UTC", unit="s")
 
 @dataclass(frozen=True)
 class Columns:
-    """What the columns are. A category is stored as its code, a date as days since 1970."""
+    """What the columns are. A category is stored as its code, a date as days since 1970.
+
+    The user's plain columns come first, and then those to which the `embeddings` are reduced.
+    """
 
     names: tuple[str, ...]
     kinds: tuple[Kind, ...]
     categories: tuple[tuple[str, ...], ...]  # empty for numbers and dates
+    embeddings: tuple[Embedding, ...] = field(default=(), compare=False)
+    is_named: bool | None = True  # False if x1, x2, ... are our own names; None if a file is silent
 
     @property
     def is_category(self) -> np.ndarray:
         return np.array([kind == "category" for kind in self.kinds], dtype=bool)
 
+    @property
+    def is_embedded(self) -> np.ndarray:
+        """The columns that stand for an embedding, whose values mean nothing to a reader."""
+        reduced = {name for e in self.embeddings for name in (*e.components, *e.cells)}
+        return np.array([name in reduced for name in self.names], dtype=bool)
+
+    def with_embedding(self, embedding: Embedding) -> "Columns":
+        numbers, cells = embedding.components, embedding.cells
+        labels = tuple(tuple(map(str, range(n_cells))) for n_cells in embedding.n_cells)
+        kinds: list[Any] = ["number"] * len(numbers) + ["category"] * len(cells)
+        return Columns(
+            self.names + numbers + cells,
+            (*self.kinds, *kinds),
+            self.categories + ((),) * len(numbers) + labels,
+            (*self.embeddings, embedding),
+            self.is_named,
+        )
+
     def encode(self, x: Any, *, name: str = "x", nan_policy: str = "raise") -> np.ndarray:
         """New rows as floats. Named columns are matched by name; an unseen category is -1."""
-        values = self._encode(self._select(as_table(x, name), name), name)
+        table, vectors = split_vectors(x, name) if self.embeddings else (as_table(x, name), {})
+        reduced = []
+        for embedding in self.embeddings:
+            table, found = self._take_vectors(embedding, table, vectors, name)
+            reduced.append(embedding.reduce(found))
+        values = np.hstack([self._encode(self._select(table, name), name), *reduced])
         _require_complete(Features(values, self), name, nan_policy, can_keep=True)
         return values
 
+    def _take_vectors(
+        self, embedding: Embedding, table: pd.DataFrame, vectors: dict[str, np.ndarray], name: str
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """The table without the embedding, and its vectors. A lone embedding needs no name."""
+        key, width = embedding.name, len(embedding.mean)
+        labels = {str(column): column for column in table.columns}
+        is_lone = len(self.embeddings) == 1
+        found = vectors.get(key)
+        if found is None and is_lone and len(vectors) == 1 and "embedding" in (key, *vectors):
+            (found,) = vectors.values()
+        elif found is None and is_lone and self.is_embedded.all() and not _is_named(table):
+            found = vectors_in(table, list(table.columns), key)
+        elif found is None and embedding.sources and set(embedding.sources) <= labels.keys():
+            sources = [labels[source] for source in embedding.sources]
+            table, found = table.drop(columns=sources), vectors_in(table, sources, key)
+        if found is None or found.shape[1] != width:
+            came = "lacks it" if found is None else f"its vectors have {found.shape[1]}"
+            raise ValueError(
+                f"{name} must hold the embedding {key!r} of {width} columns, but {came}. "
+                "Give it in the same form as at first."
+            )
+        return table, found
+
     def _select(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
-        given = _names(table, name)
-        is_named = _is_named(table)
-        if is_named and set(self.names) <= set(given):
-            return table.iloc[:, [given.index(column) for column in self.names]]
-        was_named = self.names != _default_names(len(self.names))
-        if len(given) != len(self.names) or (is_named and was_named):
+        """The plain columns in their order: by name, or by position if one side has no names."""
+        wanted = self.names[: (~self.is_embedded).sum()]
+        given, is_named = _names(table, name), _is_named(table)
+        if (is_named or not wanted) and set(wanted) <= set(given):
+            return table.iloc[:, [given.index(column) for column in wanted]]
+        was_named = self.is_named
+        if was_named is None:  # x1, x2, ... were the user's names, if the new ones are like them
+            was_named = any(re.fullmatch(r"x[1-9]\d*", column) for column in given)
+        if len(given) != len(wanted) or (is_named and was_named):
             came = list(given) if is_named else f"shape {table.shape}"
-            is_one_row = set(self.names) <= set(map(str, table.index[:MAX_COLUMNS]))
+            is_one_row = set(wanted) <= set(map(str, table.index[:MAX_COLUMNS]))
             remedy = " For one row of a table, use .iloc[[0]]." * is_one_row
             raise ValueError(
-                f"{name} must have the columns {list(self.names)}, but has {came}.{remedy}"
+                f"{name} must have the columns {list(wanted)}, but has {came}.{remedy}"
             )
         return table
 
     def _encode(self, table: pd.DataFrame, name: str) -> np.ndarray:
         values = np.empty(table.shape)
-        for j, (kind, categories) in enumerate(zip(self.kinds, self.categories, strict=True)):
+        for j in range(table.shape[1]):
+            kind, categories = self.kinds[j], self.categories[j]
             column, label = table.iloc[:, j], f"Column {self.names[j]!r} of {name}"
             if kind == "category":
                 values[:, j] = _codes(column, categories)
@@ -80,10 +138,14 @@ class Columns:
 
     def to_variables(self) -> dict[str, Any]:
         owners = [j for j, categories in enumerate(self.categories) for _ in categories]
-        variables = {
+        variables: dict[str, Any] = {
             "feature": ("feature", np.array(self.names)),
             "feature_kind": ("feature", np.array(self.kinds)),
         }
+        if self.is_named is not None:
+            variables["features_named"] = ((), int(self.is_named))
+        for number, embedding in enumerate(self.embeddings):
+            variables |= embedding.to_variables(f"embedding{number}")
         if owners:
             names = [category for categories in self.categories for category in categories]
             variables["category_name"] = ("category", np.array(names))
@@ -97,7 +159,13 @@ class Columns:
         if "category_name" in dataset:
             labels, owners = dataset["category_name"].values, dataset["category_feature"].values
             categories = [tuple(labels[owners == j].tolist()) for j in range(len(names))]
-        return cls(names, tuple(dataset["feature_kind"].values.tolist()), tuple(categories))
+        prefixes = takewhile(dataset.__contains__, (f"embedding{number}" for number in count()))
+        embeddings = tuple(Embedding.from_dataset(dataset, prefix) for prefix in prefixes)
+        is_named = names != _default_names(len(names)) or None
+        if "features_named" in dataset:
+            is_named = bool(dataset["features_named"])
+        kinds = tuple(dataset["feature_kind"].values.tolist())
+        return cls(names, kinds, tuple(categories), embeddings, is_named)
 
 
 @dataclass(frozen=True)
@@ -118,6 +186,17 @@ class Features:
         parts = (self.columns.names, self.columns.kinds, self.columns.categories)
         chosen: list[Any] = [tuple(part[j] for j in numbers) for part in parts]
         return Features(self.values[:, numbers], Columns(*chosen))
+
+    def beside(self, numbers: dict[str, np.ndarray]) -> "Features":
+        """These features, followed by more columns such as a prediction's coordinates."""
+        kinds: list[Any] = ["number"] * len(numbers)
+        columns = replace(
+            self.columns,
+            names=(*self.columns.names, *numbers),
+            kinds=(*self.columns.kinds, *kinds),
+            categories=self.columns.categories + ((),) * len(numbers),
+        )
+        return Features(np.column_stack([self.values, *numbers.values()]), columns)
 
     def to_variables(self) -> dict[str, Any]:
         return {"x": (("sample", "feature"), self.values), **self.columns.to_variables()}
@@ -144,6 +223,36 @@ def as_features(
     table = as_table(x, name)
     if table.shape[1] == 0:
         raise ValueError(f"{name} must have at least one column, but has none.")
+    features = _plain_features(table, name, as_categories)
+    _require_complete(features, name, nan_policy, can_keep=can_keep)
+    return features
+
+
+def with_embeddings(x: Any, *, nan_policy: str, most_columns: int = MAX_COLUMNS) -> Features:
+    """`as_features` for a table that may hold embeddings, which it reduces.
+
+    An embedding is a column of vectors, a table within a dict, or the numbered columns of a table
+    that has more than `most_columns`.
+    """
+    if isinstance(x, Features):
+        return x
+    table, vectors = split_vectors(x, "x")
+    sources = coordinate_columns(table, most_columns)
+    if not vectors and not sources:
+        return as_features(table, nan_policy=nan_policy)
+    _names(table, "x")  # refuses repeats
+    vectors |= {key: vectors_in(table, columns, key) for key, columns in sources.items()}
+    plain_table = table.drop(columns=[column for each in sources.values() for column in each])
+    features = _plain_features(plain_table, "x")
+    for key, values in vectors.items():
+        embedding = Embedding.learn(key, values, tuple(map(str, sources.get(key, ()))))
+        columns = features.columns.with_embedding(embedding)
+        features = Features(np.hstack([features.values, embedding.reduce(values)]), columns)
+    _require_complete(features, "x", nan_policy, can_keep=True)
+    return features
+
+
+def _plain_features(table: pd.DataFrame, name: str, as_categories: bool = False) -> Features:
     require_within(table.shape[1], MAX_COLUMNS, f"columns in {name}", "Choose those that matter.")
     names = _names(table, name)
     series = [table.iloc[:, j] for j in range(len(names))]
@@ -152,10 +261,8 @@ def as_features(
         _categories(column, label) if kind == "category" else ()
         for column, label, kind in zip(series, names, kinds, strict=True)
     )
-    columns = Columns(names, kinds, categories)
-    features = Features(columns._encode(table, name), columns)
-    _require_complete(features, name, nan_policy, can_keep=can_keep)
-    return features
+    columns = Columns(names, kinds, categories, is_named=_is_named(table))
+    return Features(columns._encode(table, name), columns)
 
 
 def _require_complete(features: Features, name: str, nan_policy: str, *, can_keep: bool) -> None:
@@ -191,7 +298,7 @@ def _names(table: pd.DataFrame, name: str) -> tuple[str, ...]:
     names = tuple(str(column) for column in table.columns)
     if not _is_named(table):
         return _default_names(len(names))
-    if repeated := sorted({column for column in names if names.count(column) > 1}):
+    if repeated := sorted(column for column, times in Counter(names).items() if times > 1):
         raise ValueError(f"{name} must name each column once, but repeats {repeated}. Rename them.")
     return names
 

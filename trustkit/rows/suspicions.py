@@ -23,19 +23,27 @@ def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
         if _is_outcome(column, y, is_category=kind == "category"):
             warn(
                 f"Column {name!r} gives the outcome away. Every model looks wrong on rows that "
-                "were picked by their outcome, so leave it out of x."
+                "were picked by their outcome.",
+                "Leave it out of x.",
+                argument="x",
+                column=name,
             )
         elif _are_dates(categories):
             warn(
                 f"Column {name!r} holds dates as text, such as {categories[0]!r}, so each counts "
-                "as a category and their order is lost. Convert it with pd.to_datetime."
+                "as a category and their order is lost.",
+                "Convert it with pd.to_datetime.",
+                argument="x",
+                column=name,
             )
         elif kind != "date" and _is_identifier(column, name):
             first = categories[int(column[0])] if categories else column[0]
             warn(
                 f"Column {name!r} looks like an identifier: {len(np.unique(column))} distinct "
-                f"values in {len(column)} rows (the first is {as_text(first)!r}). Leave it out "
-                "of x, unless its order means something."
+                f"values in {len(column)} rows (the first is {as_text(first)!r}).",
+                "Leave it out of x, unless its order means something.",
+                argument="x",
+                column=name,
             )
 
 

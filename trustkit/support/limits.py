@@ -1,9 +1,10 @@
 """The sizes past which input is refused before any work starts."""
 
-from trustkit.support.checks import require_count
+from trustkit.support.checks import InputError, require_count
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 200
+MAX_EMBEDDING_WIDTH = 4096
 MAX_CATEGORIES = 10_000
 MAX_CLASSES = 100
 MAX_RESAMPLES = 100_000
@@ -12,7 +13,7 @@ MAX_BINS = 1000
 
 def require_within(size: int, limit: int, what: str, remedy: str) -> None:
     if size > limit:
-        raise ValueError(f"The limit is {limit:,} {what}, but there are {size:,}. {remedy}")
+        raise InputError(f"The limit is {limit:,} {what}, but there are {size:,}.", remedy)
 
 
 def require_bins(n_bins: int) -> None:

@@ -1,5 +1,6 @@
 """A progress bar that stays away from quick work."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -10,15 +11,20 @@ from tqdm import tqdm
 
 Step = TypeVar("Step")
 
-# All bars share one line: a notebook would print the codes that move between several.
-_LOOK: dict[str, Any] = {"delay": 2, "leave": False, "position": 0}
+
+def bar_options() -> dict[str, Any]:
+    """For tqdm. Bars are drawn in a terminal or a notebook, and never written to a log or a pipe."""
+    is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    is_watched = is_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    # All bars share one line: a notebook would print the codes that move between several.
+    return {"delay": 2, "leave": False, "position": 0} | ({} if is_watched else {"disable": True})
 
 
 def progress(
     steps: Iterable[Step], description: str = "", total: int | None = None
 ) -> Iterable[Step]:
     """Iterate over `steps`, with a bar once two seconds have passed."""
-    return tqdm(steps, desc=description, total=total, **_LOOK)
+    return tqdm(steps, desc=description, total=total, **bar_options())
 
 
 @contextmanager
@@ -27,7 +33,7 @@ def clock(description: str) -> Iterator[None]:
     done = Event()
 
     def tick() -> None:
-        with tqdm(desc=description, bar_format="{desc}: {elapsed}", **_LOOK) as bar:
+        with tqdm(desc=description, bar_format="{desc}: {elapsed}", **bar_options()) as bar:
             while not done.wait(0.2):
                 bar.update()
 

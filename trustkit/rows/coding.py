@@ -1,0 +1,91 @@
+"""The features and the prediction's coordinates as one table, on the scale that kernels need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.rows.features import Columns
+from trustkit.support.scales import column_scales
+
+N_BINS = 32
+MISSING_CODE = -2  # a category of its own, apart from the unseen ones
+_STRAY_SHARE = 0.02  # of the values at either end, which may be codes such as 999
+_FARTHEST = 1e6  # in scales; further out, squared distances lose all their digits
+
+
+@dataclass(frozen=True)
+class Coding:
+    """For a table of the features in `columns`, followed by any numbers about the prediction."""
+
+    columns: Columns
+    centre: np.ndarray
+    scale: np.ndarray
+    quantiles: np.ndarray  # (column, N_BINS + 1), from the smallest value seen to the largest
+
+    @classmethod
+    def learn(cls, columns: Columns, table: np.ndarray) -> "Coding":
+        """Missing values are passed over, and a stray 999 does not set the scale of the rest."""
+        return cls(columns, *map(np.array, zip(*map(_summary, table.T), strict=True)))
+
+    @property
+    def n_features(self) -> int:
+        return len(self.columns.names)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.quantiles)
+
+    @cached_property
+    def is_category(self) -> np.ndarray:
+        return np.pad(self.columns.is_category, (0, self.n_columns - self.n_features))
+
+    def n_coded(self, columns: Sequence[int]) -> int:
+        return int(self.is_category[list(columns)].sum())
+
+    def filled(self, table: np.ndarray) -> np.ndarray:
+        """Missing values as a category of their own, or as a number below all others."""
+        gaps = np.isnan(table)
+        stand_ins = np.where(self.is_category, MISSING_CODE, self.quantiles[:, 0] - self.scale)
+        return np.where(gaps, stand_ins[: table.shape[1]], table) if gaps.any() else table
+
+    def standardised(self, table: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
+        """Some columns of a `filled` table: numbers in scales from their centre, codes as they are."""
+        values = table[:, columns]
+        numbers = ((values - self.centre[columns]) / self.scale[columns]).clip(
+            -_FARTHEST, _FARTHEST
+        )
+        return np.where(self.is_category[columns], values, numbers)
+
+    def points(self, table: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+        """`standardised`, in the order that a kernel takes: numbers, and then category codes."""
+        return self.standardised(table, sorted(columns, key=lambda j: self.is_category[j]))
+
+    def to_variables(self) -> dict[str, Any]:
+        return {
+            **(self.columns.to_variables() if self.n_features else {}),
+            "column_centre": ("column", self.centre),
+            "column_scale": ("column", self.scale),
+            "column_quantiles": (("column", "bin_edge"), self.quantiles),
+        }
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Coding":
+        columns = Columns.from_dataset(dataset) if "feature" in dataset else Columns((), (), ())
+        parts = (dataset[f"column_{part}"].values for part in ("centre", "scale", "quantiles"))
+        return cls(columns, *parts)
+
+
+def _summary(column: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """A column's centre, scale and quantiles. Strays count as one usual range beyond the rest."""
+    values = np.sort(column[~np.isnan(column)])
+    values = values if len(values) else np.zeros(1)
+    n_strays = min(1 + int(_STRAY_SHARE * len(values)), (len(values) - 1) // 4)
+    low, high = values[[n_strays, -1 - n_strays]]
+    usual = values.clip(2 * low - high, 2 * high - low) if low < high else values
+    places = np.linspace(0, len(values) - 1, N_BINS + 1)
+    quantiles = np.interp(places, np.arange(len(values)), values)
+    return usual.mean(), float(column_scales(usual)), quantiles
