@@ -53,7 +53,7 @@ class Coding:
         return np.where(gaps, stand_ins[: table.shape[1]], table) if gaps.any() else table
 
     def standardised(self, table: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
-        """Some columns of a `filled` table: numbers in scales from their centre, codes as they are."""
+        """Some columns of a `filled` table: numbers in scales from their centre, and codes."""
         values = table[:, columns]
         numbers = ((values - self.centre[columns]) / self.scale[columns]).clip(
             -_FARTHEST, _FARTHEST

@@ -32,6 +32,8 @@ def split_vectors(x: Any, name: str) -> tuple[pd.DataFrame, dict[str, np.ndarray
             x = {key: column for key, column in x.items() if str(key) not in vectors}
             x = x or pd.DataFrame(index=range(len(next(iter(vectors.values())))))
     table = as_table(x, name)
+    if table.shape[1] > MAX_EMBEDDING_WIDTH + MAX_COLUMNS:
+        _require_width(table.shape[1], name)
     holders = [j for j, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
     holders = [j for j in holders if _holds_vectors(table.iloc[:, j])]
     for j in holders:

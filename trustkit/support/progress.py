@@ -13,7 +13,7 @@ Step = TypeVar("Step")
 
 
 def bar_options() -> dict[str, Any]:
-    """For tqdm. Bars are drawn in a terminal or a notebook, and never written to a log or a pipe."""
+    """For tqdm. Bars are drawn in a terminal or a notebook, and never in a log or a pipe."""
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     is_watched = is_notebook or (sys.stderr is not None and sys.stderr.isatty())
     # All bars share one line: a notebook would print the codes that move between several.
