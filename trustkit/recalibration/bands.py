@@ -5,7 +5,7 @@ a band of width zero to a group of eleven that it had no reason to correct. The 
 wider model instead, in which each column, and all columns together, may hide a further fault.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,8 +16,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import coo_array
 from scipy.special import ndtri
 
-from trustkit.recalibration.blocks import Block, Blocks
-from trustkit.recalibration.newton import Posterior
+from trustkit.recalibration.blocks import Block, Blocks, Fitted
 from trustkit.recalibration.proposals import kernel_term
 from trustkit.recalibration.screening import suspect_columns
 from trustkit.recalibration.space import TermSpace
@@ -58,16 +57,18 @@ class Doubt:
 class BiasBand:
     """A fitted correction, and the doubt about each of its outputs."""
 
-    fitted: Correction
+    fitted: Fitted
     doubts: list[Doubt]
 
     @classmethod
-    def fit(cls, posterior: Posterior, blocks: Blocks) -> "BiasBand":
-        fitted, hidden = posterior.correction, _hidden_terms(posterior, blocks)
-        models = [_wider(fitted, output, hidden, blocks) for output in range(fitted.n_outputs)]
-        sums, doubts = blocks.sum(partial(_block_sums, fitted, models)), []
+    def fit(cls, fitted: Fitted, terms: Sequence[Term], blocks: Blocks) -> "BiasBand":
+        """`terms` are those that were found, whose sizes are in doubt as well."""
+        hidden, n_outputs = _hidden_terms(fitted, blocks), blocks.space.link.n_outputs
+        models = [_wider(terms, output, hidden, blocks) for output in range(n_outputs)]
+        squares, weights, *sums = blocks.sum(partial(_block_sums, fitted, models))
+        doubts, dispersions = [], np.maximum(1, squares / np.maximum(weights, 1e-12))
         for model, dispersion, gradient, information in zip(
-            models, posterior.dispersion, sums[0::2], sums[1::2], strict=True
+            models, dispersions, sums[0::2], sums[1::2], strict=True
         ):
             precision = information / dispersion + np.diag(1 / model.variances)
             covariance = cho_solve(cho_factor(precision), np.eye(len(precision)))
@@ -103,14 +104,14 @@ class BiasBand:
         for end, output in np.ndindex(len(offsets), link.n_outputs):
             moved = eta.copy()
             moved[:, output] += offsets[end, :, output]
-            after = link.apply(block.prediction, moved)
+            after = block.corrected(moved)
             effects[end, :, output] = link.effects(block.prediction, after)[:, output]
         return effects
 
     def to_variables(self, space: TermSpace) -> dict[str, Any]:
         remainders = [doubt.remainder for doubt in self.doubts]
         together = Correction(
-            self.fitted.n_outputs,
+            len(remainders),
             tuple(term for remainder in remainders for term in remainder.terms),
             tuple(part for remainder in remainders for part in remainder.coefficients),
         )
@@ -118,7 +119,7 @@ class BiasBand:
         return correction_variables(together, space, "band") | covariances
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset, space: TermSpace, fitted: Correction) -> "BiasBand":
+    def from_dataset(cls, dataset: xr.Dataset, space: TermSpace, fitted: Fitted) -> "BiasBand":
         together = read_correction(dataset, space, "band")
         remainders = [
             together.keeping([term.output == output for term in together.terms])
@@ -130,11 +131,11 @@ class BiasBand:
         )
 
 
-def _wider(fitted: Correction, output: int, hidden: list[Term], blocks: Blocks) -> Correction:
+def _wider(terms: Sequence[Term], output: int, hidden: list[Term], blocks: Blocks) -> Correction:
     """One output's terms: the global map, a curve in its score, the hidden and the fitted ones."""
     curve = kernel_term(output, (blocks.space.n_features + output,), 1.0, blocks)
-    kernels = [term for term in fitted.terms if term.output == output and term.basis is not None]
-    model = Correction(fitted.n_outputs)
+    kernels = [term for term in terms if term.output == output and term.basis is not None]
+    model = Correction(blocks.space.link.n_outputs)
     for term in [Term(output), curve, *hidden, *kernels]:
         rank = term.basis.rank if term.basis else blocks.probe.global_features(output).shape[1]
         variance = max(term.variance, HIDDEN_VARIANCE)
@@ -142,10 +143,11 @@ def _wider(fitted: Correction, output: int, hidden: list[Term], blocks: Blocks) 
     return model
 
 
-def _hidden_terms(posterior: Posterior, blocks: Blocks) -> list[Term]:
+def _hidden_terms(fitted: Fitted, blocks: Blocks) -> list[Term]:
     """A term for each column of x, and one for all of them together."""
     space = blocks.space
-    columns = [c for c in suspect_columns(posterior, blocks) if c < space.n_features]
+    suspects = suspect_columns(fitted, blocks, np.ones(space.link.n_outputs))
+    columns = [c for c in suspects if c < space.n_features]
     terms = [kernel_term(0, (c,), 0.5 if space.is_category[c] else 1.0, blocks) for c in columns]
     if columns:
         width = 0.5 * np.sqrt(len(columns))
@@ -153,8 +155,9 @@ def _hidden_terms(posterior: Posterior, blocks: Blocks) -> list[Term]:
     return terms
 
 
-def _block_sums(fitted: Correction, models: list[Correction], block: Block) -> Sums:
-    slopes, sums = block.slopes(fitted(block)), []
+def _block_sums(fitted: Fitted, models: list[Correction], block: Block) -> Sums:
+    slopes = block.slopes(fitted(block))
+    sums = [block.noise(slopes.gradient), slopes.weight.sum(axis=0)]
     for output, model in enumerate(models):
         features = model.features(block)
         weighted = features * np.sqrt(slopes.weight[:, [output]])

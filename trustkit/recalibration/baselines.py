@@ -47,6 +47,7 @@ class GlobalRecalibrator(Recalibrator):
     array([6.])
     """
 
+    stored_name = "GlobalRecalibrator"
     _parameters: list[np.ndarray]
 
     def __init__(self, *, method: str, n_bins: int = 10) -> None:

@@ -4,15 +4,27 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from trustkit.predictions.base import Prediction
+from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import Block
-from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.recalibration.learning.correction import LearnedCorrection
+from trustkit.recalibration.learning.learner import LearnedError, learn_error
+from trustkit.recalibration.learning.stacking import Gain
+from trustkit.recalibration.recalibrator import SEARCH_ROWS, Recalibrator
 from trustkit.recalibration.ridge import Ridge, require_additive
 from trustkit.recalibration.space import TermSpace
+from trustkit.recalibration.storage import embedded, prefixed
+from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import chunked_rows
 from trustkit.support.checks import require_choice
+from trustkit.support.results import check_result
+from trustkit.support.seeds import draw_seed, spread_rows
+
+DASK_ROWS = 1_000_000  # trees need their rows in one place
+PREFIX = "repair_"
 
 
 class LocalRecalibrator(Recalibrator):
@@ -41,41 +53,97 @@ class LocalRecalibrator(Recalibrator):
     array([0.8, 0.2])
     """
 
+    stored_name = "LocalRecalibrator"
+    gain_: Gain
+    global_gain_: Gain
+    importance_: pd.Series
+
     def __init__(
-        self, *, method: str = "auto", bandwidth: float | None = None, strength: float | None = None
+        self,
+        *,
+        method: str | None = None,
+        bandwidth: float | None = None,
+        strength: float | None = None,
+        shape: bool = False,
     ) -> None:
-        require_choice(method, "method", ("auto", "ridge"))
+        if method is None:
+            method = "stack" if bandwidth is None else "auto"
+        require_choice(method, "method", ("stack", "auto", "ridge"))
         for name, value in {"bandwidth": bandwidth, "strength": strength}.items():
             if value is not None and not (isinstance(value, Real) and 0 < value < np.inf):
                 raise ValueError(f"{name} must be a positive number, but is {value!r}.")
-        if method == "auto" and strength is not None:
+        require_choice(shape, "shape", (False, True))
+        if method != "ridge" and strength is not None:
             raise ValueError('strength needs method="ridge". The default method tunes its own.')
-        self.method, self.bandwidth, self.strength = method, bandwidth, strength
+        if method == "stack" and bandwidth is not None:
+            raise ValueError('bandwidth needs method="auto" or "ridge". "stack" tunes its own.')
+        if method != "stack" and shape:
+            raise ValueError('shape=True needs the default method, "stack".')
+        self.method, self.bandwidth, self.strength, self.shape = method, bandwidth, strength, shape
 
     def __repr__(self) -> str:
-        given = {"method": self.method, "bandwidth": self.bandwidth, "strength": self.strength}
-        settings = ", ".join(f"{k}={v!r}" for k, v in given.items() if v not in (None, "auto"))
-        return f"LocalRecalibrator({settings})"
+        given = {k: v for k, v in self.get_params().items() if v and v != "stack"}
+        return f"LocalRecalibrator({', '.join(f'{k}={v!r}' for k, v in given.items())})"
 
-    def fit(self, x: Any, y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> Self:
+    def fit(
+        self,
+        x: Any,
+        y: Any,
+        prediction: Prediction,
+        *,
+        weights: Any = None,
+        clusters: Any = None,
+        nan_policy: str = "raise",
+        rng: Any = 0,
+    ) -> Self:
         """Learn from calibration rows, which the model was not trained on. They may be on Dask."""
-        if x is None:
-            raise ValueError("x must hold features, but is None. Or use tk.GlobalRecalibrator.")
-        data = chunked_rows(x, y, prediction, nan_policy=nan_policy)
-        if self.method == "auto":
+        if self.method != "stack" and (x is None or clusters is not None):
+            what = "x=None" if x is None else "clusters"
+            raise ValueError(f'{what} needs the default method, "stack", not {self.method!r}.')
+        data = chunked_rows(
+            x, y, prediction, weights=weights, clusters=clusters, nan_policy=nan_policy
+        )
+        if self.method == "stack":
+            self._adopt(learn_error(data.rows or data.sample(DASK_ROWS), draw_seed(rng)))
+        elif self.method == "auto":
             self._fit_correction(data, self.bandwidth)
-            return self
-        require_additive(data.sample(1).prediction)
-        self._fit_correction(data)
-        self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
+        else:
+            require_additive(data.sample(1).prediction)
+            self._fit_correction(data)
+            self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
+        self._keeps_missing, self.n_omitted_ = nan_policy == "keep", data.n_omitted
+        return self
+
+    @classmethod
+    def from_audit(cls, result: xr.Dataset) -> Self:
+        """The repair that an audit has learned already."""
+        check_result(result, "audit")
+        if f"{PREFIX}method" not in result:
+            raise ValueError(
+                "This audit holds no repair, as those saved in format 1 do not. "
+                "Use tk.LocalRecalibrator().fit(x, y, prediction)."
+            )
+        fix = cls._read_without_band(embedded(result, PREFIX))
+        fix._band_rows = _for_band(Rows.from_dataset(result))
+        return fix
+
+    def _adopt(self, learned: LearnedError) -> Self:
+        rows = learned.rows
+        self._space, self._correction = learned.space, learned.correction
+        self.n_samples_, self.n_omitted_ = len(rows), rows.n_omitted
+        self._keeps_missing = bool(np.isnan(rows.x.values).any())
+        self.gain_, self.global_gain_ = learned.gain(), learned.gain(after="global")
+        self.importance_ = pd.Series(learned.importance, list(rows.x.columns.names), float)
+        self._band_rows = _for_band(rows)
+        vars(self).pop("_band", None)
         return self
 
     def _repair(self, block: Block) -> Prediction:
         if self.method == "ridge":
             return self._ridge.repair(block)
-        if not self._correction.terms:
+        if self._correction.is_identity:
             return block.prediction
-        return self._space.link.apply(block.prediction, self._correction(block))
+        return block.corrected(self._correction(block))
 
     def _estimate(self, block: Block) -> np.ndarray:
         effects = super()._estimate(block)
@@ -84,8 +152,17 @@ class LocalRecalibrator(Recalibrator):
         return effects
 
     def _own_variables(self) -> dict[str, Any]:
-        settings = {"bandwidth": self.bandwidth or np.nan, "strength": self.strength or np.nan}
-        return settings | (self._ridge.to_variables() if self.method == "ridge" else {})
+        variables: dict[str, Any] = {
+            "bandwidth": self.bandwidth or np.nan,
+            "strength": self.strength or np.nan,
+        }
+        if self.method == "stack":
+            variables |= {
+                "learns_shape": int(self.shape),
+                "gains": (("repair", "estimate"), [self.gain_, self.global_gain_]),
+                "importance": ("feature", self.importance_.to_numpy()),
+            }
+        return variables | (self._ridge.to_variables() if self.method == "ridge" else {})
 
     @classmethod
     def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
@@ -93,7 +170,34 @@ class LocalRecalibrator(Recalibrator):
             None if dataset[name].isnull() else float(dataset[name])
             for name in ("bandwidth", "strength")
         )
-        fix = cls(method=dataset["method"].item(), bandwidth=bandwidth, strength=strength)
-        if fix.method == "ridge":
+        method, shape = dataset["method"].item(), bool(dataset.get("learns_shape", False))
+        fix = cls(method=method, bandwidth=bandwidth, strength=strength, shape=shape)
+        if method == "ridge":
             fix._ridge = Ridge.from_dataset(dataset)
+        if method == "stack":
+            fix.gain_, fix.global_gain_ = (Gain(*row) for row in dataset["gains"].values.tolist())
+            fix.importance_ = pd.Series(dataset["importance"], list(space.columns.names), float)
         return fix
+
+
+def repair_variables(learned: LearnedError) -> dict[str, Any]:
+    """What an audit must hold for `from_audit` and `audited_eta`."""
+    return prefixed(LocalRecalibrator()._adopt(learned)._without_band(), PREFIX)
+
+
+def audited_eta(
+    result: xr.Dataset, values: np.ndarray, prediction: Prediction, stage: str = "local"
+) -> tuple[Link, np.ndarray]:
+    """The link, and η for new rows, whose features are encoded and complete already."""
+    dataset = embedded(result, PREFIX)
+    space, correction = TermSpace.from_dataset(dataset), LearnedCorrection.from_dataset(dataset)
+    space.link.check(prediction)
+    return space.link, correction(Block(space, values, prediction), stage)
+
+
+def _for_band(rows: Rows) -> Rows:
+    """Clusters side by side, since the band's sums run over blocks of rows."""
+    chosen = spread_rows(len(rows), SEARCH_ROWS)
+    if rows.clusters is not None:
+        chosen = chosen[np.argsort(rows.clusters[chosen], kind="stable")]
+    return rows[chosen]

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Self
+from functools import cached_property
+from inspect import signature
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xarray as xr
@@ -11,13 +13,14 @@ from trustkit.predictions.base import Prediction, require_prediction
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
+from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.newton import fit_coefficients
 from trustkit.recalibration.search import search
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, read_correction
 from trustkit.recalibration.tables import bias_table, group_codes
 from trustkit.recalibration.terms import Correction
-from trustkit.rows.checked import Labels, complete_rows
+from trustkit.rows.checked import Labels, Rows, complete_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.features import as_features
 from trustkit.support.checks import require_fraction
@@ -31,10 +34,12 @@ SEARCH_ROWS = 200_000  # more rows support larger terms, so the search would out
 class Recalibrator(ABC):
     """Whatever its method, a recalibrator fits the self-tuning correction: the band rests on it."""
 
+    stored_name: ClassVar[str]
     method: str
     _space: TermSpace
-    _correction: Correction
-    _band: BiasBand
+    _correction: Correction | LearnedCorrection
+    _band_rows: Rows
+    _keeps_missing = False
     n_samples_: int
     n_omitted_: int
 
@@ -54,6 +59,13 @@ class Recalibrator(ABC):
     def _estimate(self, block: Block) -> np.ndarray:
         return self._space.link.effects(block.prediction, self._repair(block))
 
+    @cached_property
+    def _band(self) -> BiasBand:
+        """The learner's band is made when it is first asked for. Other fits set theirs."""
+        assert isinstance(self._correction, LearnedCorrection)
+        blocks = Blocks(self._space, self._band_rows)
+        return BiasBand.fit(self._correction, self._correction.kernel_terms(blocks), blocks)
+
     def _fit_correction(self, data: ChunkedRows, bandwidth: float | None = None) -> None:
         """Search a small sample, where steps are cheap, then a large one. All rows fit the end."""
         sample = data.sample(SAMPLE_ROWS)
@@ -66,7 +78,7 @@ class Recalibrator(ABC):
         if data.n_rows > SEARCH_ROWS:
             blocks = Blocks(space, sample, data)
             posterior = fit_coefficients(posterior.correction, blocks)
-        self._band = BiasBand.fit(posterior, blocks)
+        self._band = BiasBand.fit(posterior.correction, posterior.correction.terms, blocks)
         self._space, self._correction = space, posterior.correction
         self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted
 
@@ -129,32 +141,53 @@ class Recalibrator(ABC):
     def to_dataset(self) -> xr.Dataset:
         """Everything that was learned, as plain arrays that `to_netcdf` can save."""
         self._require_fitted()
-        variables = {
-            **self._space.to_variables(),
-            **correction_variables(self._correction, self._space, "correction"),
-            **self._band.to_variables(self._space),
-            **self._own_variables(),
-        }
-        settings = {
-            "recalibrator": type(self).__name__,
-            "method": self.method,
-            "n_samples": self.n_samples_,
-            "n_omitted": self.n_omitted_,
-        }
-        return stamp(xr.Dataset(variables, settings), "recalibrator")
+        dataset = self._without_band().assign(self._band.to_variables(self._space))
+        return stamp(dataset, "recalibrator")
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         """The fitted recalibrator that `to_dataset` described."""
         check_result(dataset, "recalibrator")
-        if (maker := dataset["recalibrator"].item()) != cls.__name__:
+        if (maker := dataset["recalibrator"].item()) != cls.stored_name:
             raise ValueError(f"This Dataset holds a {maker}. Use tk.{maker}.from_dataset.")
+        fix = cls._read_without_band(dataset)
+        fix._band = BiasBand.from_dataset(dataset, fix._space, fix._correction)
+        return fix
+
+    def _without_band(self) -> xr.Dataset:
+        if isinstance(self._correction, LearnedCorrection):
+            correction = self._correction.to_variables()
+        else:
+            correction = correction_variables(self._correction, self._space, "correction")
+        settings = {
+            "recalibrator": self.stored_name,
+            "method": self.method,
+            "n_samples": self.n_samples_,
+            "n_omitted": self.n_omitted_,
+            "keeps_missing": int(self._keeps_missing),
+        }
+        return xr.Dataset(self._space.to_variables() | correction | self._own_variables(), settings)
+
+    @classmethod
+    def _read_without_band(cls, dataset: xr.Dataset) -> Self:
         space = TermSpace.from_dataset(dataset)
         fix = cls._from_own_variables(dataset, space)
-        fix._space, fix._correction = space, read_correction(dataset, space, "correction")
-        fix._band = BiasBand.from_dataset(dataset, space, fix._correction)
+        if "trees" in dataset:
+            fix._correction = LearnedCorrection.from_dataset(dataset)
+        else:
+            fix._correction = read_correction(dataset, space, "correction")
+        fix._space, fix._keeps_missing = space, bool(dataset.get("keeps_missing", False))
         fix.n_samples_, fix.n_omitted_ = int(dataset["n_samples"]), int(dataset["n_omitted"])
         return fix
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, as `sklearn.clone` and `GridSearchCV` read them."""
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments. This forgets any fit."""
+        self.__dict__ = vars(type(self)(**self.get_params() | params))
+        return self
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "_space"):
@@ -176,6 +209,7 @@ class Recalibrator(ABC):
             )
         require_prediction(prediction, "prediction")
         self._space.link.check(prediction)
+        nan_policy = "keep" if nan_policy == "raise" and self._keeps_missing else nan_policy
         values = np.empty((len(prediction), 0))
         if self._space.n_features:
             values = self._space.columns.encode(x, nan_policy=nan_policy)

@@ -12,9 +12,8 @@ from itertools import combinations
 import numpy as np
 from scipy.fft import dct
 
-from trustkit.recalibration.blocks import Block, Blocks
+from trustkit.recalibration.blocks import Block, Blocks, Fitted
 from trustkit.recalibration.newton import Posterior
-from trustkit.recalibration.terms import Correction
 
 MAX_SUSPECTS = 24
 FREQUENCIES = (2, 3, 4, 6, 8, 12, 16, 32)
@@ -33,24 +32,26 @@ class Lead:
 def screen(posterior: Posterior, blocks: Blocks) -> list[Lead]:
     """A lead for each column, and for each pair among the most suspect columns; best first."""
     subsets: list[tuple[int, ...]] = [(column,) for column in blocks.distinct_columns]
-    subsets += combinations(suspect_columns(posterior, blocks), 2)
-    return _leads(posterior, blocks, subsets)
+    subsets += combinations(suspect_columns(posterior.correction, blocks, posterior.dispersion), 2)
+    return _leads(posterior.correction, posterior.dispersion, blocks, subsets)
 
 
-def suspect_columns(posterior: Posterior, blocks: Blocks) -> list[int]:
+def suspect_columns(fitted: Fitted, blocks: Blocks, dispersion: np.ndarray) -> list[int]:
     """All columns, or, of very many, those that look worst on their own."""
     columns = blocks.distinct_columns
     if len(columns) <= MAX_SUSPECTS:
         return columns
-    leads = _leads(posterior, blocks, [(column,) for column in columns])
+    leads = _leads(fitted, dispersion, blocks, [(column,) for column in columns])
     return sorted(list(dict.fromkeys(lead.columns[0] for lead in leads))[:MAX_SUSPECTS])
 
 
-def _leads(posterior: Posterior, blocks: Blocks, subsets: list[tuple[int, ...]]) -> list[Lead]:
-    histograms = blocks.sum(partial(_histograms, posterior.correction, subsets))
+def _leads(
+    fitted: Fitted, dispersion: np.ndarray, blocks: Blocks, subsets: list[tuple[int, ...]]
+) -> list[Lead]:
+    histograms = blocks.sum(partial(_histograms, fitted, subsets))
     leads = []
     for columns, (gradient, weight) in zip(subsets, histograms, strict=True):
-        noise = np.sqrt(weight * posterior.dispersion.reshape(-1, *[1] * len(columns)))
+        noise = np.sqrt(weight * dispersion.reshape(-1, *[1] * len(columns)))
         energy, expected = gradient / np.maximum(noise, 1e-3), (noise > 0).astype(float)
         numeric = [axis for axis, c in enumerate(columns, 1) if not blocks.space.is_category[c]]
         for axis in numeric:
@@ -83,9 +84,9 @@ def _cosines(size: int) -> np.ndarray:
 
 
 def _histograms(
-    correction: Correction, subsets: list[tuple[int, ...]], block: Block
+    fitted: Fitted, subsets: list[tuple[int, ...]], block: Block
 ) -> tuple[np.ndarray, ...]:
-    slopes = block.slopes(correction(block))
+    slopes = block.slopes(fitted(block))
     summands = np.vstack([slopes.gradient.T, slopes.weight.T])
     histograms = []
     for columns in subsets:

@@ -54,3 +54,21 @@ def parted(dataset: xr.Dataset, name: str, shapes: Sequence[Any] | np.ndarray) -
     ends = np.cumsum([np.prod(shape) for shape in shapes], dtype=int)
     parts = np.split(dataset[name].values, ends)
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
+
+
+def prefixed(dataset: xr.Dataset, prefix: str) -> dict[str, Any]:
+    """All variables under names and dimensions of their own, to be held by another Dataset."""
+    return {
+        f"{prefix}{name}": ([f"{prefix}{dim}_axis" for dim in part.dims], part.values)
+        for name, part in dataset.variables.items()
+    }
+
+
+def embedded(holder: xr.Dataset, prefix: str) -> xr.Dataset:
+    """The inverse of `prefixed`."""
+    variables = {}
+    for name, part in holder.variables.items():
+        if str(name).startswith(prefix):
+            dims = [str(dim).removeprefix(prefix).removesuffix("_axis") for dim in part.dims]
+            variables[str(name).removeprefix(prefix)] = dims, part.values
+    return xr.Dataset(variables)

@@ -43,6 +43,10 @@ class Correction:
     coefficients: tuple[np.ndarray, ...] = ()
 
     @property
+    def is_identity(self) -> bool:
+        return not self.terms
+
+    @property
     def ranks(self) -> list[int]:
         return [len(part) for part in self.coefficients]
 

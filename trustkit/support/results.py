@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-FORMAT = 1
+FORMAT = 2
 _VERSION = version("trustkit-calibration")
 _MAKERS = {
     "tessellation": "tessellate",

@@ -1,0 +1,80 @@
+"""What the learner minimises: the loss of weighted, perhaps clustered rows, dealt into folds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trustkit.recalibration.blocks import Block
+from trustkit.recalibration.learning.cells import Cells
+from trustkit.recalibration.space import TermSpace
+from trustkit.rows.checked import Rows
+from trustkit.support.seeds import stream
+
+N_FOLDS = 5
+
+
+class Pull(NamedTuple):
+    """Each row's gradient and information for one output, in units of evidence (nats)."""
+
+    gradient: np.ndarray
+    weight: np.ndarray
+
+
+class Objective:
+    def __init__(self, space: TermSpace, rows: Rows, seed: int) -> None:
+        self.block = Block.of(space, rows)
+        self.cells, self.clusters, self.weights = Cells(self.block), rows.clusters, rows.weights
+        self.seed = seed
+        self.fold = _deal_folds(rows, seed)
+        self.n_folds = max(2, int(self.fold.max()) + 1)
+        self._loss = space.link.loss(rows.prediction, rows.y)
+
+    def __len__(self) -> int:
+        return len(self.fold)
+
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        return self._loss(self.cells.eta(outputs))
+
+    def mean_loss(self, outputs: np.ndarray) -> float:
+        return float(np.average(self.loss(outputs), weights=self.weights))
+
+    def pulls(self, outputs: np.ndarray, chosen: list[int]) -> list[Pull]:
+        slopes, pulls = self.block.slopes(self.cells.eta(outputs)), []
+        for output in chosen:
+            if output < slopes.gradient.shape[1]:
+                pull = slopes.gradient[:, output].copy(), slopes.weight[:, output].copy()
+            else:
+                pull = along(slopes, self.cells.sharpening)
+            pulls.append(Pull(*pull))
+        return pulls
+
+    def out_of_fold(self, by_fold: np.ndarray) -> np.ndarray:
+        """Of each fold's model's values for all rows, those for the rows that it did not see."""
+        return by_fold[self.fold, np.arange(len(self))]
+
+
+def along(slopes, direction):
+    shared = slopes.shares * direction
+    own = np.einsum("ij,ij,ij->i", slopes.weight, direction, direction)
+    weight = own + np.einsum("ij,ij->i", shared, shared) - shared.sum(axis=1) ** 2
+    return np.einsum("ij,ij->i", slopes.gradient, direction), weight.clip(0)
+
+
+def dispersion(pull: Pull) -> float:
+    """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
+    return max(1.0, pull.gradient @ pull.gradient / max(pull.weight.sum(), 1e-300))
+
+
+def _deal_folds(rows: Rows, seed: int) -> np.ndarray:
+    """Each row's fold. Clusters stay whole, and are dealt from the largest down."""
+    units = np.arange(len(rows)) if rows.clusters is None else rows.clusters
+    sizes = np.bincount(units)
+    if len(sizes) == 1 and len(rows) > 1:
+        raise ValueError(
+            "clusters must hold at least 2 clusters, but holds 1. With a single one, a fault "
+            "cannot be told from what its rows happen to share."
+        )
+    shuffled = stream(seed, 12).permutation(len(sizes))
+    fold = np.empty(len(sizes), dtype=int)
+    fold[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % N_FOLDS
+    return fold[units]

@@ -1,0 +1,208 @@
+"""The joint fit of one output's smooth terms, by Newton's method and marginal likelihood."""
+
+from itertools import compress, pairwise
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.sparse import coo_array
+
+from trustkit.recalibration.blocks import BLOCK_ROWS
+from trustkit.recalibration.learning.objective import Objective, Pull, dispersion
+from trustkit.recalibration.learning.terms import Term
+
+MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
+MAX_VARIANCE = 100.0
+N_RETUNINGS = 3
+_ROUNDING = 2e-5  # added to the diagonal of a product in float32, it keeps that positive definite
+
+
+class Posterior:
+    """The terms of one output, and the normal approximation to their coefficients.
+
+    What the rows of a cluster share is a random effect. It is integrated out, so that it is no
+    evidence for a term, and no part of the correction.
+    """
+
+    def __init__(self, objective: Objective, output: int) -> None:
+        self.objective, self.cells, self.output = objective, objective.cells, output
+        self.line = self.cells.line(output)
+        self.terms: list[Term] = []
+        self._dispersion, self._shared_variance = 1.0, 0.0
+        self._information = np.zeros((objective.n_folds, 0, 0), np.float32)
+
+    @property
+    def vector(self) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(term.coefficients for term in self.terms)])
+
+    @property
+    def spans(self) -> list[slice]:
+        ends = np.cumsum([0, *(len(term.coefficients) for term in self.terms)])
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    @property
+    def precision(self) -> np.ndarray:
+        """Of each coefficient's prior."""
+        sizes = [len(term.coefficients) for term in self.terms]
+        return np.repeat([1 / term.variance for term in self.terms], sizes)
+
+    def values(self, vector: np.ndarray) -> np.ndarray:
+        parts = zip(self.terms, self.spans, strict=True)
+        each = (term.values(self.cells, self.line, vector[span]) for term, span in parts)
+        return sum(each, np.zeros(len(self.cells)))
+
+    def pull(self, outputs: np.ndarray, *, renew: bool = False) -> Pull:
+        """With `renew`, the noise of rows and of clusters is estimated again."""
+        (pull,) = self.objective.pulls(outputs, [self.output])
+        if renew:
+            self._dispersion = dispersion(pull)
+        pull = Pull(pull.gradient / self._dispersion, pull.weight / self._dispersion)
+        if renew and self.objective.clusters is not None:
+            self._shared_variance = _shared_variance(pull, self.objective.clusters)
+        return pull
+
+    def renew(self, outputs: np.ndarray, *, prune: bool) -> None:
+        """Take the information at `outputs`, retune the variances, and perhaps drop terms."""
+        if not self.terms:
+            return
+        pull = self.pull(outputs, renew=True)
+        self._information = self._information_by_fold(pull.weight)
+        information, start = self._information.sum(axis=0, dtype=float), self.vector
+        target = self._gradient(pull) + information @ start
+        mean, self._root = self._retune(information, target)
+        if prune and not all(kept := self._worth_keeping(mean, self._root)):
+            own = np.repeat(kept, [len(term.coefficients) for term in self.terms])
+            outputs[:, self.output] -= self.values(start * ~own)
+            self.terms = list(compress(self.terms, kept))
+            self._information = self._information[:, own][:, :, own]
+            if self.terms:
+                self._root = self._retune(information[own][:, own], target[own])[1]
+
+    def step(self, outputs: np.ndarray) -> float:
+        """Climb, in `outputs` too. Returns the gain that the quadratic promised."""
+        if not self.terms:
+            return 0.0
+        start = self.vector
+        slope = self._gradient(self.pull(outputs)) - self.precision * start
+        step = self._root @ (slope @ self._root)
+        change, present = self.values(step), outputs[:, self.output].copy()
+        length = min(
+            1, MAX_STEP / max(np.quantile(abs(change), 0.99), abs(change).max() / 3, 1e-300)
+        )
+        for _ in range(6):
+            outputs[:, self.output] = present + length * change
+            pulled = self._unshared(self.pull(outputs)) @ change
+            if pulled - (self.precision * (start + length * step)) @ step > -0.5 * slope @ step:
+                break
+            length /= 2
+        outputs[:, self.output] = present + length * change
+        self._set(start + length * step)
+        return slope @ step / 2
+
+    def without_fold(self, fold: int) -> "FoldFit":
+        information = np.delete(self._information, fold, axis=0).sum(axis=0, dtype=float)
+        return FoldFit(self, self.objective.fold != fold, information)
+
+    def _set(self, vector: np.ndarray) -> None:
+        for term, span in zip(self.terms, self.spans, strict=True):
+            term.coefficients = vector[span]
+
+    def _retune(self, information: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Move each variance towards the largest marginal likelihood (MacKay's update).
+
+        Returns the coefficients' mean, and an R such that their covariance is R Rᵀ.
+        """
+        for remaining in reversed(range(N_RETUNINGS)):
+            upper, _ = lapack.dpotrf(information + np.diag(self.precision))
+            root = lapack.dtrtri(upper, overwrite_c=True)[0]
+            mean = root @ (target @ root)
+            determined = 1 - self.precision * np.einsum("ij,ij->i", root, root)
+            for term, span in zip(self.terms, self.spans, strict=True) if remaining else ():
+                variance = mean[span] @ mean[span] / max(determined[span].sum(), 1e-9)
+                term.variance = float(np.clip(variance, 1e-12, MAX_VARIANCE))
+        return mean, root
+
+    def _worth_keeping(self, mean: np.ndarray, root: np.ndarray) -> list[bool]:
+        """Drop the worst term while its Bayes factor is below its price (Savage and Dickey)."""
+        spans, kept = self.spans, [True] * len(self.terms)
+        blocks = [root[span] @ root[span].T for span in spans]
+        while any(kept):
+            margins = {}
+            for i in compress(range(len(kept)), kept):
+                upper = lapack.dpotrf(blocks[i] / self.terms[i].variance)[0]
+                z = lapack.dtrtrs(upper, mean[spans[i]], trans=1)[0]
+                gain = (
+                    z @ z / self.terms[i].variance / 2 + np.log(upper.diagonal().clip(1e-300)).sum()
+                )
+                margins[i] = gain - self.terms[i].price
+            worst = min(margins, key=margins.__getitem__)
+            if margins[worst] > 0:
+                break
+            kept[worst] = False
+            # The others' posterior, given that its coefficients are zero.
+            directions, upper = np.linalg.qr(root[spans[worst]].T)
+            overlap = root @ directions
+            mean = mean - overlap @ lapack.dtrtrs(upper, mean[spans[worst]], trans=1)[0]
+            root = root - overlap @ directions.T
+            blocks = [b - overlap[s] @ overlap[s].T for b, s in zip(blocks, spans, strict=True)]
+        return kept
+
+    def _unshared(self, pull: Pull) -> np.ndarray:
+        """The rows' gradients, less what their cluster's random effect explains."""
+        clusters = self.objective.clusters
+        if clusters is None or not self._shared_variance:
+            return pull.gradient
+        gradient, weight = (np.bincount(clusters, part) for part in pull)
+        effects = gradient / (weight + 1 / self._shared_variance)
+        return pull.gradient - pull.weight * effects[clusters]
+
+    def _gradient(self, pull: Pull, rows: np.ndarray | bool = True) -> np.ndarray:
+        gradient = self._unshared(pull) * rows
+        return np.concatenate([term.sums(self.cells, self.line, gradient) for term in self.terms])
+
+    def _information_by_fold(self, weight: np.ndarray) -> np.ndarray:
+        size, clusters = len(self.vector), self.objective.clusters
+        information = np.zeros((self.objective.n_folds, size, size), np.float32)
+        # Tiny weights count as zero, since subnormal products are very slow.
+        roots = np.sqrt(np.where(weight < 1e-12 * weight.max(), 0, weight)).astype(np.float32)
+        for fold, total in enumerate(information):
+            own = np.flatnonzero(self.objective.fold == fold)
+            own = own if clusters is None else own[np.argsort(clusters[own], kind="stable")]
+            for rows in np.split(own, range(BLOCK_ROWS, len(own), BLOCK_ROWS)):
+                parts = [term.features(self.cells, self.line, rows) for term in self.terms]
+                features = np.hstack(parts, dtype=np.float32)
+                features *= roots[rows, None]
+                gram = features.T @ features
+                gram.flat[:: size + 1] *= 1 + _ROUNDING
+                total += gram
+                if clusters is not None and self._shared_variance and len(rows):
+                    codes = np.unique(clusters[rows], return_inverse=True)[1]
+                    doubt = (np.bincount(codes, weight[rows]) + 1 / self._shared_variance) ** -0.5
+                    members = coo_array((roots[rows] * doubt[codes], (codes, np.arange(len(rows)))))
+                    shared = members.astype(np.float32) @ features
+                    total -= shared.T @ shared
+        return information
+
+
+class FoldFit:
+    """The same terms and variances, with coefficients that have not seen one fold's outcomes."""
+
+    def __init__(self, posterior: Posterior, rows: np.ndarray, information: np.ndarray) -> None:
+        self._posterior, self._rows, self._vector = posterior, rows, posterior.vector
+        self._root = cho_factor(information + np.diag(posterior.precision), check_finite=False)
+
+    def step(self, outputs: np.ndarray) -> None:
+        fit = self._posterior
+        slope = fit._gradient(fit.pull(outputs), self._rows) - fit.precision * self._vector
+        step = cho_solve(self._root, slope, check_finite=False)
+        self._vector = self._vector + step
+        outputs[:, fit.output] += fit.values(step)
+
+
+def _shared_variance(pull: Pull, clusters: np.ndarray) -> float:
+    """The variance of the clusters' random effects, from products of rows of one cluster."""
+    total = pull.weight.sum()
+    centred = pull.gradient - pull.weight * pull.gradient.sum() / max(total, 1e-300)
+    products, pairs = (
+        (np.bincount(clusters, v) ** 2).sum() - v @ v for v in (centred, pull.weight)
+    )
+    return max(products / pairs, 0.0) if pairs > 1e-12 * total**2 else 0.0
