@@ -177,9 +177,9 @@ def test_a_workbooks_own_numbers_and_dates_are_never_reinterpreted(tmp_path):
 
 @pytest.mark.parametrize("word", ["-", "None", "n.a."])
 def test_a_placeholder_is_missing_among_numbers_and_text_among_words(read, word):
-    table = read(f"a,b\n{word},{word}\n{word},mild\n1.5,{word}\n")
+    table = read(f"a,b\n{word},mild\n{word},{word}\n1.5,{word}\n")
     np.testing.assert_array_equal(table["a"], [np.nan, np.nan, 1.5])
-    assert table["b"].tolist() == [word, "mild", word]
+    assert table["b"].tolist() == ["mild", word, word]
 
 
 @pytest.mark.parametrize("separator", [" ", ",", "\t"])

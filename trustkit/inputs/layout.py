@@ -34,7 +34,7 @@ class Cells:
 def cut_out_table(
     lines: Lines, header_line: int | None, *, separator: str | None = None, sheet: str | None = None
 ) -> Cells:
-    lines = {number: row for number, row in lines.items() if not _is_blank(row)}
+    lines = {number: row for number, row in lines.items() if "".join(map(str, row)).strip()}
     if not lines:
         raise ValueError("The file is empty.")
     if header_line is None:
@@ -43,6 +43,8 @@ def cut_out_table(
         problem = f"The header is said to be on line {header_line!r}, but that line is empty."
         raise InputError(problem, "Change header_line=.", argument="header_line")
     body = {number: row for number, row in lines.items() if number > header_line}
+    if not "".join(map(str, body.get(header_line + 1, []))).strip("- "):
+        body.pop(header_line + 1, None)  # dashes that underline the names, or stand for no unit
     if not body:
         raise ValueError(f"The file has no rows below its header on line {header_line}.")
     names = _names([_text(name) for name in lines[header_line]], header_line, body)
@@ -62,11 +64,6 @@ def cut_out_table(
         [[not isinstance(row[j], str) for j in kept] for row in body.values()] if sheet else False
     )
     return Cells(text, pd.DataFrame(typed, text.index, columns), header_line, separator, sheet)
-
-
-def _is_blank(row: list[Any]) -> bool:
-    """Also a line of dashes, as below a header."""
-    return not any(str(cell).strip().strip("-") for cell in row)
 
 
 def _text(cell: Any) -> str:
