@@ -19,9 +19,16 @@ class ClusterBootstrap:
     the data themselves, each cluster once, and so is the first column of all that follows.
     """
 
-    def __init__(self, codes: np.ndarray, n_resamples: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        codes: np.ndarray,
+        n_resamples: int,
+        rng: np.random.Generator,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.codes = codes
-        self.shares = np.bincount(codes) / len(codes)
+        sizes = np.bincount(codes, weights)
+        self.shares = sizes / sizes.sum()
         n_clusters = len(self.shares)
         self.counts = np.ones((n_clusters, 1 + n_resamples), dtype=np.uint8, order="F")
         self.size = np.ones(1 + n_resamples)  # of a resample, relative to the data

@@ -1,6 +1,6 @@
 """The sums of `kernels.pairs` for dependent rows: over pairs from different clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -28,29 +28,25 @@ def sums_between_clusters(
     codes, n_aspects = bootstrap.codes, residuals.shape[1]
     centre = np.concatenate([0 * r.centre if r.is_overall else r.centre for r in rungs])
     starts = np.cumsum([0, *(rung.basis.rank for rung in rungs[:-1])])
-    order = np.argsort(codes, kind="stable")
-    edges = np.r_[0, np.bincount(codes).cumsum()]
     moments = np.zeros((3, len(centre) * n_aspects, len(bootstrap.size)))
     total, own = np.zeros((2, len(centre) * n_aspects))
     independent, explained = np.zeros((2, len(centre)))
-    for first in progress(range(0, len(edges) - 1, _CLUSTERS_AT_ONCE), "Resampling clusters"):
-        last = min(first + _CLUSTERS_AT_ONCE, len(edges) - 1)
-        members = order[edges[first] : edges[last]]
-        sums = np.zeros((last - first, len(centre) + 1, n_aspects))
-        for rows in np.split(members, range(PIECE_ROWS, len(members), PIECE_ROWS)):
+    for clusters, pieces in pieces_by_cluster(codes):
+        sums = np.zeros((clusters.stop - clusters.start, len(centre) + 1, n_aspects))
+        for rows in pieces:
             features = np.hstack(
                 [*(r.features(points[rows]) for r in rungs), np.ones((len(rows), 1))]
             )
             for aspect, column in enumerate(residuals[rows].T):
                 terms = features * column[:, None]
-                sums[:, :, aspect] += sum_by(codes[rows] - first, terms, len(sums))
+                sums[:, :, aspect] += sum_by(codes[rows] - clusters.start, terms, len(sums))
             independent += variance[rows].sum(axis=1) @ (features[:, :-1] - centre) ** 2
             explained += (features[:, :-1] ** 2).sum(axis=0)
         plain = sums[:, :-1].reshape(len(sums), -1)
         total += plain.sum(axis=0)
         own += (plain**2).sum(axis=0)
         centred = sums[:, :-1] - centre[:, None] * sums[:, -1:]
-        moments += bootstrap.moments(centred.reshape(len(sums), -1), slice(first, last))
+        moments += bootstrap.moments(centred.reshape(len(sums), -1), clusters)
 
     def per_rung(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, starts * n_aspects)
@@ -61,3 +57,12 @@ def sums_between_clusters(
     tested[:, 0] = per_rung(moments[0, :, 0] ** 2 - moments[2, :, 0])
     missed = len(codes) - np.add.reduceat(explained, starts)
     return PairSums(tested, per_rung(total**2 - own), missed)
+
+
+def pieces_by_cluster(codes: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
+    """A few clusters at a time, with their rows in pieces, so that memory stays bounded."""
+    order, edges = np.argsort(codes, kind="stable"), np.r_[0, np.bincount(codes).cumsum()]
+    for first in progress(range(0, len(edges) - 1, _CLUSTERS_AT_ONCE), "Summing over clusters"):
+        last = min(first + _CLUSTERS_AT_ONCE, len(edges) - 1)
+        members = order[edges[first] : edges[last]]
+        yield slice(first, last), np.split(members, range(PIECE_ROWS, len(members), PIECE_ROWS))

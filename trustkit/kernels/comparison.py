@@ -1,22 +1,26 @@
 """Which of two models is closer to locally calibrated, and how sure that is."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import stats
 
+from trustkit.kernels.clustered import pieces_by_cluster
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.rungs import Rung, describe_approximation, plain_rung
 from trustkit.kernels.space import KernelSpace, require_bandwidth
+from trustkit.measures.clusters import Estimate, cluster_weights, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
+from trustkit.rows.weights import effective_size
 from trustkit.support.checks import require_fraction
 from trustkit.support.progress import progress
 from trustkit.support.results import stamp
 from trustkit.support.seeds import draw_seed, spread_rows
+from trustkit.support.sums import sum_by
 
 _EXACT_ROWS = 20_000
 
@@ -29,6 +33,8 @@ def compare_elce(
     *,
     bandwidth: float = 1.0,
     alpha: float = 0.05,
+    clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> xr.Dataset:
@@ -47,26 +53,29 @@ def compare_elce(
     """
     require_bandwidth(bandwidth)
     require_fraction(alpha, "alpha")
-    rows = check_rows(x, y, prediction, reference, nan_policy=nan_policy)
+    rows = check_rows(
+        x, y, prediction, reference, clusters=clusters, weights=weights, nan_policy=nan_policy
+    )
     n_rows, seed = len(rows), draw_seed(rng)
     if n_rows < 4:
         raise ValueError(f"An interval needs at least 4 rows, but got {n_rows}.")
     _require_comparable(rows)
+    if rows.clusters is not None:
+        require_enough_clusters(rows.clusters, rows.weights)
     space = KernelSpace.fit(ChunkedRows.in_memory(rows), guided=False)
     first, second = space.residuals(rows, seed), space.residuals(rows.swapped(), seed)
-    residuals = np.hstack([first, second])
-    around, approximation = _around(space, rows, residuals, bandwidth)
-    # Each row's mean term with all others, for each model.
-    terms = (residuals * around).reshape(n_rows, 2, -1).sum(axis=2) / (n_rows - 1)
-    gaps = terms[:, 0] - terms[:, 1]
-    standard_error = 2 * np.sqrt(n_rows - 1) / (n_rows - 2) * gaps.std()
-    margin = stats.t.isf(alpha / 2, n_rows - 1) * standard_error
+    residuals = rows.weights_or_ones[:, None] * np.hstack([first, second])
+    terms, approximation = _pair_terms(space, rows, residuals, bandwidth)
+    by_model = terms.reshape(len(terms), 2, -1).sum(axis=2)
+    sizes = cluster_weights(rows)
+    difference = _jackknife(by_model[:, 0] - by_model[:, 1], sizes)
+    margin = difference.margin(alpha / 2)
     variables = {
-        "elce": ("model", terms.mean(axis=0)),
-        "difference": gaps.mean(),
-        "standard_error": standard_error,
-        "lower": gaps.mean() - margin,
-        "upper": gaps.mean() + margin,
+        "elce": ("model", by_model.sum(axis=0) / (sizes.sum() ** 2 - sizes @ sizes)),
+        "difference": difference.value,
+        "standard_error": difference.standard_error,
+        "lower": difference.value - margin,
+        "upper": difference.value + margin,
         "approximation": approximation,
     }
     settings = {"bandwidth": float(bandwidth), "alpha": alpha, "seed": seed}
@@ -84,32 +93,65 @@ def _require_comparable(rows: Rows) -> None:
         )
 
 
-def _around(
+def _jackknife(terms: np.ndarray, sizes: np.ndarray) -> Estimate:
+    """The mean over pairs, from each cluster's weight and its summed term with all others."""
+    pairs = sizes * (sizes.sum() - sizes)
+    without_each = (terms.sum() - 2 * terms) / (pairs.sum() - 2 * pairs)
+    error = np.sqrt(len(terms) - 1) * without_each.std()
+    return Estimate(terms.sum() / pairs.sum(), error, np.asarray(effective_size(sizes) - 1))
+
+
+def _pair_terms(
     space: KernelSpace, rows: Rows, values: np.ndarray, bandwidth: float
 ) -> tuple[np.ndarray, str]:
-    """`neighbour_sums`, approximated for many rows, and the approximation in words."""
-    kernel, points = space.elce_kernel(bandwidth), space.points(rows)
+    """For each cluster, or row: Σ k(i, j) v_i v_j with all others; and how it is approximated."""
+    kernel, points, clusters = space.elce_kernel(bandwidth), space.points(rows), rows.clusters
     if len(rows) <= _EXACT_ROWS:
-        return neighbour_sums(kernel, points, values), "none"
+        terms = values * neighbour_sums(kernel, points, values, clusters)
+        return (terms if clusters is None else sum_by(clusters, terms, clusters.max() + 1)), "none"
     sample = points[spread_rows(len(rows), MAX_CANDIDATES)]
     rung = plain_rung(kernel, sample, len(rows), in_one_piece=False)
     pieces = np.split(space.neighbourly_order(rows), range(PIECE_ROWS, len(rows), PIECE_ROWS))
-    sums, missed = _low_rank_neighbour_sums(rung, points, values, pieces)
-    return sums, describe_approximation([rung], np.array([missed]))
+    projection, explained = np.zeros((rung.basis.rank, values.shape[1])), 0.0
+    for piece in progress(pieces, "Projecting"):
+        features = rung.features(points[piece])
+        projection += features.T @ values[piece]
+        explained += float(np.square(features).sum())
+    if clusters is None:
+        terms = _low_rank_row_terms(rung, points, values, projection, pieces)
+    else:
+        rung = replace(rung, reach=0)  # cluster sums are low rank throughout
+        terms = _low_rank_cluster_terms(rung, points, values, projection, clusters)
+    return terms, describe_approximation([rung], np.array([max(0, 1 - explained / len(rows))]))
 
 
-def _low_rank_neighbour_sums(
-    rung: Rung, points: np.ndarray, values: np.ndarray, pieces: list[np.ndarray]
-) -> tuple[np.ndarray, float]:
-    projection = sum(rung.features(points[p]).T @ values[p] for p in progress(pieces, "Projecting"))
-    sums, explained = np.empty(values.shape), 0.0
+def _low_rank_row_terms(
+    rung: Rung,
+    points: np.ndarray,
+    values: np.ndarray,
+    projection: np.ndarray,
+    pieces: list[np.ndarray],
+) -> np.ndarray:
+    terms = np.empty(values.shape)
     for piece in progress(pieces, "Summing over pairs"):
         features, own = rung.features(points[piece]), values[piece]
-        norms = np.square(features).sum(axis=1, keepdims=True)
-        part = features @ projection - norms * own
+        around = features @ projection - np.square(features).sum(axis=1, keepdims=True) * own
         for rows, others, strip in rung.corrections(points[piece], features):
-            part[rows] += strip @ own[others]
-            part[others] += strip.T @ own[rows]
-        sums[piece] = part
-        explained += float(norms.sum())
-    return sums, max(0.0, 1 - explained / len(points))
+            around[rows] += strip @ own[others]
+            around[others] += strip.T @ own[rows]
+        terms[piece] = own * around
+    return terms
+
+
+def _low_rank_cluster_terms(
+    rung: Rung, points: np.ndarray, values: np.ndarray, projection: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    terms = []
+    for clusters, pieces in pieces_by_cluster(codes):
+        own = np.zeros((clusters.stop - clusters.start, *projection.shape))
+        for rows in pieces:
+            features, cluster = rung.features(points[rows]), codes[rows] - clusters.start
+            for j, column in enumerate(values[rows].T):
+                own[:, :, j] += sum_by(cluster, features * column[:, None], len(own))
+        terms.append((own * (projection - own)).sum(axis=1))
+    return np.vstack(terms)

@@ -23,6 +23,7 @@ def elce(
     *,
     bandwidth: float = 1.0,
     prediction_bandwidth: float | None = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> float:
@@ -43,7 +44,7 @@ def elce(
     """
     require_bandwidth(bandwidth)
     require_bandwidths(prediction_bandwidth=prediction_bandwidth)
-    rows = check_rows(x, y, prediction, nan_policy=nan_policy)
+    rows = check_rows(x, y, prediction, weights=weights, nan_policy=nan_policy)
     space = KernelSpace.fit(ChunkedRows.in_memory(rows), guided=prediction_bandwidth is not None)
     n_rows = len(rows)
     if n_rows > _LONG_RUN_ROWS:
@@ -52,13 +53,16 @@ def elce(
             "tk.elce_test(..., bandwidth=...) approximates it in linear time."
         )
     kernel = space.elce_kernel(bandwidth, prediction_bandwidth)
-    residuals = space.residuals(rows, draw_seed(rng))
+    weight = rows.weights_or_ones
+    residuals = weight[:, None] * space.residuals(rows, draw_seed(rng))
     around = neighbour_sums(kernel, space.points(rows), residuals)
-    return float((residuals * around).sum() / (n_rows * (n_rows - 1)))
+    return float((residuals * around).sum() / (weight.sum() ** 2 - weight @ weight))
 
 
-def neighbour_sums(kernel: Kernel, points: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row i, Σ over j ≠ i of k(i, j) values[j], one block of pairs at a time."""
+def neighbour_sums(
+    kernel: Kernel, points: np.ndarray, values: np.ndarray, clusters: np.ndarray | None = None
+) -> np.ndarray:
+    """For each row i, Σ k(i, j) values[j] over the other rows j, or those of other clusters."""
     viewed, sums = kernel.view(points), np.zeros(values.shape)
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(points), _BLOCK_ROWS)]
     for number, rows in enumerate(progress(blocks, "Summing over pairs")):
@@ -66,6 +70,8 @@ def neighbour_sums(kernel: Kernel, points: np.ndarray, values: np.ndarray) -> np
             block = kernel.between(viewed[rows], viewed[others])
             if others is rows:
                 block = np.triu(block, 1)
+            if clusters is not None:
+                block *= clusters[rows, None] != clusters[others]
             sums[rows] += block @ values[others]
             sums[others] += block.T @ values[rows]
     return sums

@@ -5,7 +5,7 @@ one matrix product, the cost is linear in the rows, and pieces of a table simply
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class PairSums(NamedTuple):
 class PairSummand:
     """What one piece of rows adds to the sums, for one batch of resamples.
 
-    `observed` holds all rows' residuals, unless the rows are on Dask. `shuffles`, of shape
+    `observed` holds the residuals of the piece's whole chunk. `shuffles`, of shape
     (row, 1 + resample), asks for permutations of those in place of simulated outcomes.
     """
 
@@ -39,8 +39,12 @@ class PairSummand:
     seed: int
     batch: int
     n_resamples: int
-    observed: np.ndarray | None = None
+    observed: np.ndarray = field(default_factory=lambda: np.empty(0))
     shuffles: np.ndarray | None = None
+
+    def for_chunk(self, rows: Rows, number: int) -> "PairSummand":
+        """Ranks are drawn for a chunk at once, so that they are the same as in `elce`."""
+        return replace(self, observed=self.space.residuals(rows, self.seed, number))
 
     def __call__(self, rows: Rows, key: Key) -> Sums:
         residuals = self._residuals(rows, key)
@@ -80,16 +84,14 @@ class PairSummand:
     def _residuals(self, rows: Rows, key: Key) -> np.ndarray:
         """Shape (row, aspect, 1 + resample). The observed ones go through the same arithmetic."""
         position = rows.labels.position
-        if self.observed is None:
-            observed = self.space.residuals(rows, self.seed, key)
-        else:
-            observed = self.observed[position]
-        if self.observed is not None and self.shuffles is not None:
+        if self.shuffles is not None:
             residuals = self.observed.astype(np.float32)[self.shuffles[position]].mT.copy()
         else:
             rng = stream(self.seed, 1 + self.batch, *key)
             residuals = self.space.judge(rows).simulate_residuals(1 + self.n_resamples, rng)
-        residuals[:, :, 0] = observed
+        residuals[:, :, 0] = self.observed[position]
+        if rows.weights is not None:
+            residuals *= rows.weights.astype(np.float32)[:, None, None]
         return residuals
 
 

@@ -11,12 +11,11 @@ from trustkit.kernels.clustered import sums_between_clusters
 from trustkit.kernels.pairs import PairSummand, PairSums
 from trustkit.kernels.rungs import Rung, plain_rung
 from trustkit.kernels.space import KernelSpace
-from trustkit.measures.clusters import require_enough_clusters
+from trustkit.measures.clusters import cluster_weights, require_enough_clusters
 from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions.base import residual_variance
-from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Labels, Rows
-from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows, Key, warn_of_mistakes
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
 from trustkit.support.checks import require_choice
 from trustkit.support.limits import require_within
 from trustkit.support.progress import progress
@@ -40,24 +39,19 @@ class Resampler:
 
     def __post_init__(self) -> None:
         require_choice(self.null, "null", NULLS)
-        if self.data.rows is None:
-            warn_of_mistakes(self.sample)
-        else:  # so that a piece's positions index the whole table's arrays
-            rows = replace(self.data.rows, labels=Labels(np.arange(self.data.n_rows)))
-            self.data = replace(self.data, rows=rows)
-        if self.clusters is not None:
-            if self.null != "simulate":
-                raise ValueError(
-                    f"null={self.null!r} assumes independent rows. Leave it out with clusters."
-                )
-            require_enough_clusters(self.clusters)
+        if self.null != "simulate" and self.data.clusters is not None:
+            raise ValueError(
+                f"null={self.null!r} assumes independent rows. Leave it out with clusters."
+            )
+        if self.data.clusters is not None:
+            require_enough_clusters(self.data.clusters, self.data.whole("clusters").weights)
         if self.null == "permutation":
-            if self.data.rows is None:
-                raise ValueError('null="permutation" needs the rows in memory. Use "simulate".')
-            remedy = 'Use null="simulate".'
-            require_within(self.data.n_rows, MAX_PERMUTED_ROWS, "rows for permuting", remedy)
+            n_rows = len(self.data.whole('null="permutation"'))
+            require_within(n_rows, MAX_PERMUTED_ROWS, "rows for permuting", 'Use null="simulate".')
         if self.null == "bound":
             self.n_resamples = 0
+            if self.sample.weights is not None:
+                raise ValueError('null="bound" assumes equal weights. Use "simulate".')
             if {a.family for a in self.sample.prediction.aspects} - {"event", "coverage"}:
                 raise ValueError(
                     'null="bound" needs bounded residuals, as of Probabilities or an Interval, but '
@@ -65,31 +59,33 @@ class Resampler:
                 )
 
     @property
-    def clusters(self) -> np.ndarray | None:
-        return None if self.data.rows is None else self.data.rows.clusters
-
-    @cached_property
     def sample(self) -> Rows:
-        return self.data.sample(MAX_CANDIDATES)
+        return self.data.overview
 
     @cached_property
     def sample_points(self) -> np.ndarray:
         return self.space.points(self.sample)
 
     @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.sum(self.data.per_chunk(_count, "Checking"), axis=0)
+
+    @property
     def n_impossible(self) -> int:
-        return int(self.data.sum(_count_impossible, "Checking", piece_rows=2**20)[0])
+        return int(self._counts[0])
 
     @property
     def n_pairs(self) -> float:
-        sizes = np.ones(1) if self.clusters is None else np.bincount(self.clusters)
-        return self.data.n_rows**2 - self.data.n_rows * (sizes @ sizes) / sizes.sum()
+        """The summed weight of all pairs from different clusters."""
+        return self._counts[1] ** 2 - self._counts[2]
 
     @property
     def in_one_piece(self) -> bool:
         """Whether every pair of rows can be visited at once, as an exact kernel needs."""
         return (
-            self.clusters is None and len(self.data.sizes) == 1 and self.data.n_rows <= PIECE_ROWS
+            self.data.clusters is None
+            and len(self.data.sizes) == 1
+            and self.data.n_rows <= PIECE_ROWS
         )
 
     def plain_rung(self, bandwidth: float, prediction_bandwidth: float | None) -> Rung:
@@ -99,8 +95,8 @@ class Resampler:
 
     def pair_sums(self, rungs: Sequence[Rung]) -> PairSums:
         size = min(999, max(1, _BATCH_COLUMNS // len(self.sample.prediction.aspects) - 1))
-        if self.clusters is not None:
-            size = min(size, _BATCH_COUNTS // (self.clusters.max() + 1))
+        if self.data.clusters is not None:
+            size = min(size, _BATCH_COUNTS // (self.data.clusters.max() + 1))
         sizes = [min(size, self.n_resamples - done) for done in range(0, self.n_resamples, size)]
         steps = progress(sizes, "Resampling") if len(sizes) > 1 else [self.n_resamples]
         first, *others = (self._batch(rungs, batch, size) for batch, size in enumerate(steps))
@@ -117,24 +113,24 @@ class Resampler:
         return min(1.0, n_tried * float(np.exp(-exponent)))
 
     def _batch(self, rungs: Sequence[Rung], batch: int, size: int) -> PairSums:
-        rows, rng = self.data.rows, stream(self.seed, 1 + batch)
+        rng = stream(self.seed, 1 + batch)
+        if self.data.clusters is not None:
+            rows = self.data.whole("clusters")
+            judge, weight = self.space.judge(rows), rows.weights_or_ones[:, None]
+            observed = weight * self.space.residuals(rows, self.seed)
+            variance = weight**2 * residual_variance(judge.aspects, judge.chances())
+            bootstrap = ClusterBootstrap(self.data.clusters, size, rng, rows.weights)
+            points = self.space.points(rows)
+            return sums_between_clusters(rungs, points, observed, variance, bootstrap)
         summand = PairSummand(self.space, rungs, self.seed, batch, size)
-        if rows is not None:
-            observed = self.space.residuals(rows, self.seed)
-            summand = replace(summand, observed=observed)
-            if rows.clusters is not None:
-                judge = self.space.judge(rows)
-                variance = residual_variance(judge.aspects, judge.chances())
-                bootstrap = ClusterBootstrap(rows.clusters, size, rng)
-                points = self.space.points(rows)
-                return sums_between_clusters(rungs, points, observed, variance, bootstrap)
-            if self.null == "permutation":
-                shuffles = np.tile(np.arange(len(rows), dtype=np.uint16), (1 + size, 1))
-                summand = replace(summand, shuffles=rng.permuted(shuffles, axis=1).T)
-        return summand.finish(
-            self.data.sum(summand, "Resampling", order=self.space.neighbourly_order)
-        )
+        if self.null == "permutation":
+            shuffles = np.tile(np.arange(self.data.n_rows, dtype=np.uint16), (1 + size, 1))
+            summand = replace(summand, shuffles=rng.permuted(shuffles, axis=1).T)
+        order = self.space.neighbourly_order
+        return summand.finish(self.data.sum(summand, "Resampling", order=order))
 
 
-def _count_impossible(rows: Rows, key: Key) -> tuple[np.ndarray]:
-    return (rows.prediction.impossible(rows.y).sum(),)
+def _count(rows: Rows) -> tuple[int, float, float]:
+    """The impossible outcomes, the summed weight, and the summed squares of the clusters'."""
+    sizes = cluster_weights(rows)
+    return rows.prediction.impossible(rows.y).sum(), sizes.sum(), sizes @ sizes

@@ -15,6 +15,7 @@ from trustkit.kernels.space import KernelSpace, require_bandwidths
 from trustkit.measures.null import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.rows.chunked import chunked_rows
+from trustkit.support.checks import require_fraction
 from trustkit.support.results import stamp
 from trustkit.support.seeds import draw_seed
 
@@ -28,7 +29,9 @@ def elce_test(
     prediction_bandwidth: float | None = None,
     n_resamples: int = 999,
     null: str = "simulate",
+    alpha: float = 0.05,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> xr.Dataset:
@@ -57,8 +60,11 @@ def elce_test(
     """
     require_bandwidths(bandwidth=bandwidth, prediction_bandwidth=prediction_bandwidth)
     require_resamples(n_resamples)
-    data = chunked_rows(x, y, prediction, clusters=clusters, nan_policy=nan_policy)
-    space = KernelSpace.fit(data, guided=bandwidth is None or prediction_bandwidth is not None)
+    require_fraction(alpha, "alpha")
+    data = chunked_rows(x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy)
+    is_ladder = bandwidth is None
+    guided = is_ladder or prediction_bandwidth is not None
+    space = KernelSpace.fit(data, guided=guided, robust=is_ladder)
     resampler = Resampler(data, space, null, n_resamples, draw_seed(rng))
     if bandwidth is None:
         rungs = _ladder_for(resampler, prediction_bandwidth)
@@ -67,17 +73,16 @@ def elce_test(
     sums = resampler.pair_sums(rungs)
     if null == "bound":
         scores = sums.observed[:, None] / resampler.n_pairs
-    elif bandwidth is None:
+    elif is_ladder:
         scores = standardise(rungs, sums.tested)
     else:
         scores = sums.tested / resampler.n_pairs
     variables, coords = _summary(resampler, rungs, sums, scores)
-    coords["method"] = "ladder" if bandwidth is None else "one bandwidth"
+    coords["method"] = "ladder" if is_ladder else "one bandwidth"
     coords["prediction_bandwidth"] = float(prediction_bandwidth or np.nan)
-    if data.rows is not None:
-        variables |= data.rows.to_variables()
-        coords |= data.rows.labels.to_coords()
-    return stamp(xr.Dataset(variables, coords), "elce_test")
+    coords["alpha"] = float(alpha)
+    rows, labels = data.saved_rows()
+    return stamp(xr.Dataset(variables | rows, coords | labels), "elce_test")
 
 
 def _ladder_for(resampler: Resampler, prediction_bandwidth: float | None) -> list[Rung]:
@@ -95,7 +100,7 @@ def _summary(
     resampler: Resampler, rungs: Sequence[Rung], sums: PairSums, scores: np.ndarray
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The result's variables and coordinates."""
-    if resampler.clusters is not None:
+    if resampler.data.clusters is not None:
         rungs = [replace(rung, reach=0) for rung in rungs]  # cluster sums are low rank throughout
     largest, n_rows = scores.max(axis=0), resampler.data.n_rows
     bandwidths = np.array([rung.kernel.bandwidth for rung in rungs])
@@ -116,7 +121,7 @@ def _summary(
         "bandwidth": bandwidths[names == "features"],
         "rung_kernel": ("rung", names),
         "rung_bandwidth": ("rung", bandwidths),
-        "null": resampler.null if resampler.clusters is None else "clusters",
+        "null": resampler.null if resampler.data.clusters is None else "clusters",
         "n_resamples": resampler.n_resamples,
         "n_rows": n_rows,
         "n_omitted": resampler.data.n_omitted,

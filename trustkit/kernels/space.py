@@ -1,6 +1,6 @@
 """Where rows lie for the test's kernels: their audit features and their predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -12,11 +12,13 @@ from trustkit.predictions import Prediction
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
+from trustkit.rows.coding import Coding
 from trustkit.support.scales import scale_from
 from trustkit.support.seeds import stream
 
 _BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
-_LARGEST_RESIDUAL = 1e12  # sums of its square must fit a float32
+_LARGEST_RESIDUAL = 1e9  # times a weight, sums of its square must fit a float32
+_BLOWN_UP = 2  # times the scale without strays; the ladder of bandwidths makes up for less
 
 
 @dataclass(frozen=True)
@@ -41,43 +43,47 @@ class Kernel:
 class KernelSpace:
     """Points whose columns are the audit features and then, if `guided`, the prediction.
 
-    Numbers are standardised and categories keep their codes.
+    Numbers are standardised and categories keep their codes. A missing value is a place of its own.
     """
 
-    centre: np.ndarray
-    scale: np.ndarray
-    is_coded: np.ndarray
-    n_features: int
+    coding: Coding
     guided: bool
 
     @classmethod
-    def fit(cls, data: ChunkedRows, *, guided: bool) -> "KernelSpace":
+    def fit(cls, data: ChunkedRows, *, guided: bool, robust: bool = False) -> "KernelSpace":
+        """ELCE is defined on standard deviations. If `robust`, not on one that strays blew up."""
         if not data.columns.names:
             raise ValueError("x must have at least one column of audit features, but is None.")
         if data.n_rows < 2:
             raise ValueError("ELCE compares pairs of rows, so it needs at least 2, but got 1.")
+        coding = Coding.learn(data.columns, _numbers(data.overview, guided))
         mean, std = data.moments(partial(_numbers, guided=guided))
-        is_coded = np.zeros(len(mean), dtype=bool)
-        is_coded[: len(data.columns.names)] = data.columns.is_category
-        centre, scale = np.where(is_coded, 0, mean), np.where(is_coded, 1, scale_from(mean, std))
-        return cls(centre, scale, is_coded, len(data.columns.names), guided)
+        is_blown_up = robust & (std > _BLOWN_UP * coding.scale) & (np.ptp(coding.quantiles, 1) > 0)
+        centre = np.where(is_blown_up, coding.centre, mean)
+        scale = np.where(is_blown_up, coding.scale, scale_from(mean, std))
+        return cls(replace(coding, centre=centre, scale=scale), guided)
+
+    @property
+    def is_coded(self) -> np.ndarray:
+        return self.coding.is_category
 
     @property
     def features(self) -> np.ndarray:
-        return np.arange(self.n_features)
+        return np.arange(self.coding.n_features)
 
     @property
     def prediction(self) -> np.ndarray:
-        return np.arange(self.n_features, len(self.is_coded))
+        return np.arange(self.coding.n_features, self.coding.n_columns)
 
     def points(self, rows: Rows) -> np.ndarray:
-        return (_numbers(rows, self.guided) - self.centre) / self.scale
+        return self.coding.standardised(self.coding.filled(_numbers(rows, self.guided)))
 
     def judge(self, rows: Rows) -> Prediction:
         """What gives the residuals: not the part of an ensemble that shaped the kernel."""
         return rows.prediction.split()[1] if self.guided else rows.prediction
 
-    def residuals(self, rows: Rows, seed: int, key: tuple[int, ...] = ()) -> np.ndarray:
+    def residuals(self, rows: Rows, seed: int, chunk: int = 0) -> np.ndarray:
+        key = (chunk,) if chunk else ()
         residuals = self.judge(rows).residuals(rows.y, stream(seed, 0, *key))
         return residuals.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
 
@@ -96,8 +102,8 @@ class KernelSpace:
         if prediction_bandwidth is None:
             return self.kernel("features", bandwidth, self.features)
         kernel = self.kernel("features", bandwidth, np.arange(len(self.is_coded)))
-        own_units = self.scale[kernel.columns] * bandwidth / prediction_bandwidth
-        stretch = np.where(kernel.columns < self.n_features, 1.0, own_units)
+        own_units = self.coding.scale[kernel.columns] * bandwidth / prediction_bandwidth
+        stretch = np.where(kernel.columns < self.coding.n_features, 1.0, own_units)
         return Kernel(kernel.name, bandwidth, kernel.columns, kernel.n_coded, stretch)
 
 
@@ -117,6 +123,4 @@ def require_bandwidths(**bandwidths: float | None) -> None:
 
 
 def _numbers(rows: Rows, guided: bool) -> np.ndarray:
-    if not guided:
-        return rows.x.values
-    return np.column_stack([rows.x.values, *rows.prediction.split()[0].coordinates().values()])
+    return (rows.with_coordinates() if guided else rows.x).values

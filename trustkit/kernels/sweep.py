@@ -33,7 +33,8 @@ class BandwidthSweep:
         self._prediction_bandwidth = None if np.isnan(on_prediction) else on_prediction
         is_ladder = result["method"].item() == "ladder"
         data = ChunkedRows.in_memory(Rows.from_dataset(result))
-        space = KernelSpace.fit(data, guided=is_ladder or self._prediction_bandwidth is not None)
+        guided = is_ladder or self._prediction_bandwidth is not None
+        space = KernelSpace.fit(data, guided=guided, robust=is_ladder)
         null = result["null"].item().replace("clusters", "simulate")
         self._resampler = Resampler(
             data, space, null, max(1, int(result["n_resamples"])), int(result["seed"])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from trustkit.rows.checked import Rows
 from trustkit.support.checks import InputError, warn
 from trustkit.support.sums import sum_by
 
@@ -34,6 +35,12 @@ def require_enough_clusters(codes: np.ndarray, weights: np.ndarray | None = None
             "p-values are rough and only a large fault can show.",
             argument="clusters",
         )
+
+
+def cluster_weights(rows: Rows) -> np.ndarray:
+    """The summed weight of each cluster. Without clusters, each row is one."""
+    weights = rows.weights_or_ones
+    return weights if rows.clusters is None else np.bincount(rows.clusters, weights)
 
 
 class Estimate(NamedTuple):

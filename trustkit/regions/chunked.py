@@ -14,7 +14,7 @@ from trustkit.measures.unevenness import Neighbours
 from trustkit.measures.verdicts import Verdicts
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.rows.checked import Rows
-from trustkit.rows.chunked import Key, chunked_rows, warn_of_mistakes
+from trustkit.rows.chunked import Key, chunked_rows
 from trustkit.support.results import stamp
 from trustkit.support.seeds import stream
 from trustkit.support.sums import Sums
@@ -34,8 +34,7 @@ def score_chunks(
     if settings.n_bins:
         raise ValueError("n_bins needs the rows in memory, to sort them. Leave it out on Dask.")
     data = chunked_rows(groups["sample_region"].data, y, prediction, **options)
-    sample, n_groups = data.sample(1000), groups.sizes["region"]
-    warn_of_mistakes(sample)
+    sample, n_groups = data.overview, groups.sizes["region"]
     example = evidence_of(sample, stream(settings.seed))
     names = list(example.totals(np.zeros(len(sample), dtype=int), 1))
     summand = partial(_totals, n_groups=n_groups, seed=settings.seed)

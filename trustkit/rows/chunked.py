@@ -1,9 +1,10 @@
 """Rows as a source of sums, the same whether they are in memory or on Dask."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from trustkit.inputs.arrays import as_table, gather, row_labels
 from trustkit.predictions.base import require_same_rows
 from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Labels, Rows, check_rows
 from trustkit.rows.dask_collections import (
     add_up_delayed,
@@ -35,27 +37,27 @@ Ordering = Callable[[Rows], np.ndarray]
 
 
 @dataclass(frozen=True)
-class ChunkedRows:
-    """Checked rows that are only ever summed over or sampled.
-
-    `rows` is all of them if they are in memory. Otherwise it is None, and `chunks` are delayed
-    `Rows` of `sizes` rows each.
-    """
+class ChunkedRows(ABC):
+    """Checked rows that are only ever summed over or sampled, wherever they are."""
 
     columns: Columns
-    sizes: Sequence[int]
+    sizes: Sequence[int]  # of the chunks
     n_omitted: int
-    rows: Rows | None = None
-    chunks: Sequence[Any] = ()
 
-    @classmethod
-    def in_memory(cls, rows: Rows) -> "ChunkedRows":
-        return cls(rows.x.columns, [len(rows)], rows.n_omitted, rows)
+    @staticmethod
+    def in_memory(rows: Rows) -> "ChunkedRows":
+        return _InMemory(rows.x.columns, [len(rows)], rows.n_omitted, rows)
 
     @property
     def n_rows(self) -> int:
         return sum(self.sizes)
 
+    @cached_property
+    def overview(self) -> Rows:
+        """A small sample, drawn once for all who need one."""
+        return self.sample(MAX_CANDIDATES)
+
+    @abstractmethod
     def sum(
         self,
         summand: Summand,
@@ -68,29 +70,104 @@ class ChunkedRows:
 
         `order` says how to arrange a chunk's rows before they are cut into pieces.
         """
-        if self.rows is not None:
-            pieces = _pieces(self.rows, 0, summand, piece_rows, order)
-            with in_threads(pieces) as sums:
-                total = add_up(progress(sums, description, len(pieces)))
-        else:
-            task = delay(partial(_chunk_sum, summand=summand, piece_rows=piece_rows, order=order))
-            tasks = [task(chunk, number) for number, chunk in enumerate(self.chunks)]
-            total = add_up_delayed(tasks, description)
-        assert total is not None
-        return total
 
+    @abstractmethod
     def sample(self, at_most: int) -> Rows:
         """A subsample in memory, the same however the rows are chunked."""
-        thinned = self.thinned(at_most)
-        if thinned.rows is not None:
-            return thinned.rows
-        return _concatenate(list(results_of(thinned.chunks, "Sampling")))
 
+    @abstractmethod
     def thinned(self, at_most: int) -> "ChunkedRows":
         """The same subsample, left where the rows are. Workers keep it, ready for many sums."""
+
+    @abstractmethod
+    def per_chunk(self, function: Callable[[Rows], Any], description: str) -> list[Any]:
+        """The function's result for each whole chunk."""
+
+    def moments(self, values_of: Callable[[Rows], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and standard deviation of each column of `values_of(rows)`, passing over NaN."""
+        parts = self.per_chunk(partial(_count_mean_variance, values_of=values_of), "Scaling")
+        counts, means, variances = np.swapaxes(parts, 0, 1)
+        shares = counts / np.maximum(counts.sum(axis=0), 1)
+        mean = (shares * means).sum(axis=0)
+        return mean, np.sqrt((shares * (variances + (means - mean) ** 2)).sum(axis=0))
+
+    def gathered(self, at_most: int) -> Rows:
+        """All rows if they are in memory already, and otherwise a `sample`."""
+        return self.sample(at_most)
+
+    def whole(self, purpose: str) -> Rows:
+        """All rows at once, for an option that cannot do with sums."""
+        raise ValueError(f"{purpose} needs the rows in memory. Call .compute() on the arguments.")
+
+    @property
+    def clusters(self) -> np.ndarray | None:
+        return None
+
+    def saved_rows(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The variables and coordinates with which a result keeps its rows, if it can."""
+        return {}, {}
+
+
+@dataclass(frozen=True)
+class _InMemory(ChunkedRows):
+    rows: Rows
+
+    def sum(
+        self,
+        summand: Summand,
+        description: str = "",
+        *,
+        piece_rows: int = PIECE_ROWS,
+        order: Ordering | None = None,
+    ) -> Sums:
+        pieces = _pieces(self.rows, 0, summand, piece_rows, order)
+        with in_threads(pieces) as sums:
+            return cast(Sums, add_up(progress(sums, description, len(pieces))))
+
+    def sample(self, at_most: int) -> Rows:
+        return self.rows[spread_rows(self.n_rows, at_most)]
+
+    def thinned(self, at_most: int) -> ChunkedRows:
+        return self.in_memory(self.sample(at_most))
+
+    def per_chunk(self, function: Callable[[Rows], Any], description: str) -> list[Any]:
+        return [function(self.rows)]
+
+    def gathered(self, at_most: int) -> Rows:
+        return self.rows
+
+    def whole(self, purpose: str) -> Rows:
+        return self.rows
+
+    @property
+    def clusters(self) -> np.ndarray | None:
+        return self.rows.clusters
+
+    def saved_rows(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.rows.to_variables(), self.rows.labels.to_coords()
+
+
+@dataclass(frozen=True)
+class _OnDask(ChunkedRows):
+    chunks: Sequence[Any]  # delayed `Rows`
+
+    def sum(
+        self,
+        summand: Summand,
+        description: str = "",
+        *,
+        piece_rows: int = PIECE_ROWS,
+        order: Ordering | None = None,
+    ) -> Sums:
+        task = delay(partial(_chunk_sum, summand=summand, piece_rows=piece_rows, order=order))
+        tasks = [task(chunk, number) for number, chunk in enumerate(self.chunks)]
+        return cast(Sums, add_up_delayed(tasks, description))
+
+    def sample(self, at_most: int) -> Rows:
+        return _concatenate(list(results_of(self.thinned(at_most).chunks, "Sampling")))
+
+    def thinned(self, at_most: int) -> "_OnDask":
         chosen = spread_rows(self.n_rows, at_most)
-        if self.rows is not None:
-            return self.in_memory(self.rows[chosen])
         starts = np.cumsum([0, *self.sizes[:-1]])
         shares = np.split(chosen, np.searchsorted(chosen, starts[1:]))
         chunks = [
@@ -101,16 +178,8 @@ class ChunkedRows:
         sizes = [len(share) for share in shares if len(share)]
         return replace(self, sizes=sizes, chunks=start_tasks(chunks, "Sampling"))
 
-    def moments(self, values_of: Callable[[Rows], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and standard deviation of each column of `values_of(rows)`."""
-        if self.rows is not None:
-            values = values_of(self.rows)
-            return values.mean(axis=0), values.std(axis=0)
-        task = delay(partial(_mean_and_variance, values_of=values_of))
-        parts = np.array(list(results_of([task(chunk) for chunk in self.chunks], "Scaling")))
-        mean = np.average(parts[:, 0], axis=0, weights=self.sizes)
-        variances = parts[:, 1] + (parts[:, 0] - mean) ** 2
-        return mean, np.sqrt(np.average(variances, axis=0, weights=self.sizes))
+    def per_chunk(self, function: Callable[[Rows], Any], description: str) -> list[Any]:
+        return list(results_of([*map(delay(function), self.chunks)], description))
 
 
 def chunked_rows(
@@ -146,13 +215,11 @@ def chunked_rows(
     columns = as_features(pd.concat(examples), nan_policy=nan_policy).columns
     read = delay(partial(reader.read, columns=columns, mean_weight=sum(total_weights) / sum(sizes)))
     chunks = [read(part) for part, size in zip(parts, sizes, strict=True) if size]
-    return ChunkedRows(columns, [size for size in sizes if size], n_omitted, None, chunks)
-
-
-def warn_of_mistakes(sample: Rows) -> None:
-    """The warnings of `check_rows`, from a sample: a worker's own would reach nobody."""
-    warn_of_odd_columns(sample.x, sample.y)
-    sample.prediction.warn_of_mistakes(sample.y)
+    data = _OnDask(columns, [size for size in sizes if size], n_omitted, chunks)
+    # The warnings of `check_rows`, from a sample: a worker's own would reach nobody.
+    warn_of_odd_columns(data.overview.x, data.overview.y)
+    data.overview.prediction.warn_of_mistakes(data.overview.y)
+    return data
 
 
 @dataclass(frozen=True)
@@ -209,6 +276,9 @@ def _pieces(
 ) -> list[Callable[[], Sums]]:
     arrangement = np.arange(len(rows)) if order is None else order(rows)
     shares = np.split(arrangement, range(piece_rows, len(rows), piece_rows))
+    if hasattr(summand, "for_chunk"):  # it looks at the whole chunk first, and then by position
+        rows = replace(rows, labels=Labels(np.arange(len(rows))))
+        summand = summand.for_chunk(rows, number)
 
     def piece(place: int) -> Sums:
         return summand(rows[shares[place]], (number, place))
@@ -222,9 +292,9 @@ def _chunk_sum(
     return add_up(piece() for piece in _pieces(rows, number, summand, piece_rows, order))
 
 
-def _mean_and_variance(rows: Rows, values_of: Callable[[Rows], np.ndarray]) -> np.ndarray:
-    values = values_of(rows)
-    return np.stack([values.mean(axis=0), values.var(axis=0)])
+def _count_mean_variance(rows: Rows, values_of: Callable[[Rows], np.ndarray]) -> np.ndarray:
+    table = pd.DataFrame(values_of(rows), copy=False)
+    return np.nan_to_num([table.count(), table.mean(), table.var(ddof=0)])
 
 
 def _concatenate(parts: list[Rows]) -> Rows:
