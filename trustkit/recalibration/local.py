@@ -104,7 +104,7 @@ class LocalRecalibrator(Recalibrator):
             x, y, prediction, weights=weights, clusters=clusters, nan_policy=nan_policy
         )
         if self.method == "stack":
-            self._adopt(learn_error(data.rows or data.sample(DASK_ROWS), draw_seed(rng)))
+            self._adopt(learn_error(data.gathered(DASK_ROWS), draw_seed(rng)))
         elif self.method == "auto":
             self._fit_correction(data, self.bandwidth)
         else:
