@@ -60,6 +60,13 @@ def _interval(a, b, rng):
     return rng.normal(a, 1 + b**2), *intervals
 
 
+def _quantiles(a, b, rng):
+    levels, truth = [0.05, 0.25, 0.5, 0.9], stats.gamma(2, a, 1 + b**2)
+    values = truth.ppf(np.c_[levels]).T
+    forecasts = (tk.Quantiles(values + shift, levels=levels) for shift in (0, b[:, None]))
+    return truth.rvs(len(a), random_state=rng), *forecasts
+
+
 def _distribution(family):
     def make(a, b, rng):
         frozen = family(np.exp(a))
@@ -81,6 +88,7 @@ KINDS = {
     "three classes": _three_classes,
     "ensemble of 8": _ensemble,
     "interval": _interval,
+    "quantiles": _quantiles,
     "gamma": _distribution(stats.gamma),
     "counts": _distribution(stats.poisson),
 }

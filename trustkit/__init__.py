@@ -11,7 +11,7 @@ from trustkit.kernels.estimate import elce
 from trustkit.kernels.significance import elce_test
 from trustkit.measures.curves import calibration_curve
 from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
-from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities
+from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities, Quantiles
 from trustkit.predictions.distances import distance
 from trustkit.predictions.draws import from_arviz
 from trustkit.recalibration.local import LocalRecalibrator
@@ -40,6 +40,7 @@ __all__ = [
     "LocalRecalibrator",
     "Normal",
     "Probabilities",
+    "Quantiles",
     "anees",
     "audit",
     "balltree_regions",

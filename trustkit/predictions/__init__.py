@@ -2,11 +2,12 @@
 
 from trustkit.predictions.base import Aspect, Prediction
 from trustkit.predictions.distribution import Distribution, DistributionLink
-from trustkit.predictions.ensemble import Ensemble, EnsembleLink
-from trustkit.predictions.interval import Interval, IntervalLink
+from trustkit.predictions.ensemble import Ensemble, EnsembleLink, MemberLink
+from trustkit.predictions.interval import EndsLink, Interval, IntervalLink
 from trustkit.predictions.link import Link
 from trustkit.predictions.normal import Normal, NormalLink
 from trustkit.predictions.probabilities import ClassLink, Probabilities
+from trustkit.predictions.quantiles import QuantileLink, Quantiles
 
 __all__ = [
     "Aspect",
@@ -17,6 +18,7 @@ __all__ = [
     "Normal",
     "Prediction",
     "Probabilities",
+    "Quantiles",
 ]
 
 # Saved files hold these names, so an entry may be added but never changed.
@@ -26,11 +28,15 @@ Prediction.stored.table |= {
     "Interval": Interval,
     "Normal": Normal,
     "Probabilities": Probabilities,
+    "Quantiles": Quantiles,
 }
 Link.stored.table |= {
     "Distribution": DistributionLink,
     "Ensemble": EnsembleLink,
+    "Ensemble members": MemberLink,
     "Interval": IntervalLink,
+    "Interval ends": EndsLink,
     "Normal": NormalLink,
     "Probabilities": ClassLink,
+    "Quantiles": QuantileLink,
 }

@@ -1,6 +1,7 @@
 """What every kind of prediction must know about itself."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -13,9 +14,11 @@ from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.predictions.deferred import ChunkedPrediction, defer
 from trustkit.predictions.link import Link
 from trustkit.predictions.stored import StoredNames
+from trustkit.support.limits import require_row_count, require_within
 
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
+MAX_VALUES = 2 * 10**9  # 16 GB
 
 
 class Aspect(NamedTuple):
@@ -29,6 +32,14 @@ class Aspect(NamedTuple):
     name: str
     family: Family
     output: int = 0
+
+
+class SideCheck(NamedTuple):
+    """A further residual, for a fault that the aspects could miss. It can only withhold trust."""
+
+    aspect: Aspect
+    residual: np.ndarray
+    chance: np.ndarray
 
 
 class Prediction(ABC):
@@ -136,6 +147,17 @@ class Prediction(ABC):
         """The link of the methods "auto", "ridge" and "variance", where a kind has two."""
         return self.link(y)
 
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        return []
+
+    def central_level(self, wanted: float) -> float:
+        """The level of the central interval to speak of: `wanted`, if the prediction has one."""
+        return wanted
+
+    def rank_edges(self) -> np.ndarray | None:
+        """If the PIT is known only to lie in one of a few bins, their edges from 0 to 1."""
+        return None
+
     def observed(self, y: np.ndarray) -> np.ndarray:
         """The outcomes in the units of `expected`."""
         return y.reshape(len(y), -1)
@@ -162,8 +184,28 @@ class Prediction(ABC):
         return ~np.all(finite, axis=0)
 
     def split(self) -> tuple[Self, Self]:
-        """A guide, which may shape regions and kernels, and a judge, which gives residuals."""
+        """A part that may choose regions and kernels, and a held-out part for the residuals."""
         return self, self
+
+    def knots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Quantiles, (row, knot), and their normal scores: the scale of conformal intervals."""
+        raise TypeError(f"A {type(self).__name__} predicts no single number, so no interval.")
+
+    def standardize(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A score that grows with the outcome, and is about standard normal if all is well."""
+        values, scores = self.knots()
+        gaps, above = np.diff(values), y[:, None] - values[:, :-1]
+        passed = np.divide(above, gaps, out=1.0 * (above > 0), where=gaps > 0).clip(0, 1)
+        beyond = y - y.clip(values[:, 0], values[:, -1])
+        return scores[0] + passed @ np.diff(scores) + beyond / _tail_scale(values, scores)
+
+    def outcomes_at(self, scores: np.ndarray) -> np.ndarray:
+        """The inverse of `standardize`, shape (row, score)."""
+        values, knots = self.knots()
+        place = np.interp(scores, knots, np.arange(len(knots)))
+        low, high = values[:, np.floor(place).astype(int)], values[:, np.ceil(place).astype(int)]
+        beyond = scores - scores.clip(knots[0], knots[-1])
+        return low + (high - low) * (place % 1) + np.outer(_tail_scale(values, knots), beyond)
 
     def warn_of_mistakes(self, y: np.ndarray) -> None:  # noqa: B027 - most kinds have none
         """Warn if the outcomes suggest that the prediction was entered wrongly."""
@@ -189,6 +231,16 @@ class Prediction(ABC):
         return kind._assemble(arrays, None, header)
 
 
+def normal_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each row's standard deviation, were its outermost quantiles those of a normal."""
+    return (values[:, -1] - values[:, 0]) / (np.ptp(scores) or 1)
+
+
+def _tail_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    scale = normal_scale(values, scores)
+    return np.where(scale > 0, scale, 1)
+
+
 def require_prediction(value: Any, name: str) -> None:
     if isinstance(value, ChunkedPrediction):
         raise TypeError(
@@ -203,8 +255,17 @@ def require_prediction(value: Any, name: str) -> None:
     if not isinstance(value, Prediction):
         raise TypeError(
             f"{name} must say what kind of prediction it is, but is a bare {type(value).__name__}. "
-            "Wrap it in tk.Probabilities, tk.Normal, tk.Ensemble, tk.Interval or tk.Distribution."
+            "Wrap it in tk.Probabilities, tk.Normal, tk.Ensemble, tk.Quantiles, tk.Interval or "
+            "tk.Distribution."
         )
+
+
+def require_size(values: Any, name: str, columns: str, limit: int = MAX_VALUES) -> None:
+    """Refuse a table that is too large by its shape alone, before it is copied."""
+    if shape := tuple(getattr(values, "shape", ())):
+        require_row_count(shape[0], name)
+        require_within(max(shape[1:], default=1), limit, columns, f"Is {name} transposed?")
+        require_within(math.prod(shape), MAX_VALUES, f"values in {name}", "Take a sample.")
 
 
 def residual_variance(aspects: Sequence[Aspect], chances: np.ndarray) -> np.ndarray:

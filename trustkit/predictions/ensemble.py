@@ -1,31 +1,55 @@
 """Ensembles and posterior-predictive draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
+from trustkit.predictions.base import Aspect, SideCheck, require_size
 from trustkit.predictions.link import (
+    WILDEST_SCORE,
     Likelihood,
     Link,
+    Loss,
     Slopes,
     eta_for,
+    log_stretch_of,
     truncated_moments,
     typical,
     typical_error,
 )
-from trustkit.predictions.numeric import Numeric, normal_log_density, scores_from_tails
+from trustkit.predictions.members import QuantileRegression, Summary, member_levels
+from trustkit.predictions.mistakes import warn_if_reversed
+from trustkit.predictions.numeric import (
+    Numeric,
+    draw_scores,
+    mean_check,
+    normal_log_density,
+    pinball,
+)
+from trustkit.predictions.outcome_range import OutcomeRange
 from trustkit.support.checks import require_finite
+
+_ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
 
 
 class Ensemble(Numeric):
     """Draws of each row's outcome, noise included: shape (n, members).
 
     The ensemble is calibrated if the outcome could be one more member. It is judged by the
-    outcome's rank, so few members are no fault. `nan_policy="omit"` lets rows be missing.
+    outcome's rank, so few members are no fault.
 
+    Parameters
+    ----------
+    samples : array-like of shape (n, members)
+        At least two members, in no order.
+    nan_policy : {"raise", "omit"}
+        "omit" lets rows be missing.
+
+    Examples
+    --------
     >>> Ensemble([[1, 2, 6], [0, 1, 2]]).mean
     array([3., 1.])
     """
@@ -33,6 +57,7 @@ class Ensemble(Numeric):
     loss_name = "CRPS"
 
     def __init__(self, samples: Any, *, nan_policy: str = "raise") -> None:
+        require_size(samples, "samples", "members")
         draws = as_floats(samples, "samples")
         if draws.ndim != 2 or draws.shape[1] < 2:
             raise ValueError(
@@ -55,11 +80,41 @@ class Ensemble(Numeric):
     def std(self) -> np.ndarray:
         return self.samples.std(axis=1, ddof=min(1, self.samples.shape[1] - 1))
 
+    @property
+    def _are_quantiles(self) -> bool:
+        """Whether a repair has made the members quantiles, which are no random draws."""
+        return self._settings.get("are_quantiles", False)
+
+    def rank_edges(self) -> np.ndarray:
+        if self._are_quantiles:
+            return np.r_[0, member_levels(self.samples.shape[1]), 1]
+        return np.linspace(0, 1, self.samples.shape[1] + 2)
+
+    def central_level(self, wanted: float) -> float:
+        return min(wanted, float(round(1 - 2 * self.rank_edges()[1], 9)))
+
     def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         n_below = (self.samples < y[:, None]).sum(axis=1)
-        n_tied = (self.samples == y[:, None]).sum(axis=1)
-        pit = (n_below + rng.random(len(y)) * (n_tied + 1)) / (self.samples.shape[1] + 1)
-        return scores_from_tails(pit, 1 - pit)
+        n_at_most, edges = (self.samples <= y[:, None]).sum(axis=1), self.rank_edges()
+        return draw_scores(edges[n_below], edges[n_at_most + 1], rng)
+
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        """Rain's ranks are mostly drawn among tied zeros, so also check its amount and its chance.
+
+        Scale and chance come from the outcome and the members alike, as any could be the outcome.
+        """
+        pool, n_members = np.column_stack([self.samples, y]), self.samples.shape[1]
+        rms, share = _spread_model(self.samples)
+        std = _steadied(pool.std(axis=1, ddof=1), rms or typical(abs(y - self.mean)), share)
+        chance = (pool == 0).mean(axis=1)
+        return [
+            *super().side_checks(y, residuals),
+            mean_check((y - self.mean) / (std * np.sqrt(1 + 1 / n_members))),
+            SideCheck(Aspect("zero", "event"), (y == 0) - chance, chance),
+        ]
+
+    def knots(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.sort(self.samples), special.ndtri(self.rank_edges()[1:-1])
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         """Of the normal with the members' mean and spread; NaN where the members all agree."""
@@ -73,26 +128,32 @@ class Ensemble(Numeric):
     def quantile_edges(self) -> np.ndarray:
         return np.linspace(0, 1, self.samples.shape[1] + 1)
 
-    def loss(self, y: np.ndarray) -> np.ndarray:
+    def crps(self, y: np.ndarray, *, fair: bool = False) -> np.ndarray:
         n_members = self.samples.shape[1]
-        errors, levels = (
-            np.sort(self.samples) - y[:, None],
-            (np.arange(n_members) + 0.5) / n_members,
-        )
-        return 2 * (errors * ((errors > 0) - levels)).mean(axis=1)
+        levels = np.linspace(0, 1, n_members) if fair else member_levels(n_members)
+        return 2 * pinball(np.sort(self.samples), levels, y).mean(axis=1)
+
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        return self.crps(y)
 
     def link(self, y: np.ndarray) -> Link:
+        rms, share = _spread_model(self.split()[0].samples)
+        unit, outcome_range = typical_error(self, y), list(OutcomeRange.learn(y, self.samples))
+        return MemberLink(["y"], unit, rms or typical(self.std), share, outcome_range)
+
+    def simple_link(self, y: np.ndarray) -> Link:
         return EnsembleLink(["y"], typical_error(self, y), typical(self.std))
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:
+        warn_if_reversed(self.mean, y, "samples", "Is their sign right?")
 
     def split(self) -> tuple[Self, Self]:
         """The two halves: a rank is uniform only among members that did not choose the row."""
+        if self._are_quantiles:
+            return self, self
         self._refuse_sorted_members()
-        half = self.samples.shape[1] // 2
-        guide, judge = (
-            self._assemble({"samples": members}, self.row_index, {})
-            for members in (self.samples[:, :half], self.samples[:, half:])
-        )
-        return guide, judge
+        first, second = np.hsplit(self.samples, [self.samples.shape[1] // 2])
+        return self.with_arrays({"samples": first}), self.with_arrays({"samples": second})
 
     def _refuse_sorted_members(self) -> None:
         steps = np.diff(self.samples[:1000])
@@ -101,8 +162,26 @@ class Ensemble(Numeric):
             raise ValueError(
                 "samples must be in no order, but every row is sorted, so that half of the members "
                 "is no fair draw. Shuffle draws with rng.permuted(samples, axis=1); "
-                "for quantiles use tk.Interval."
+                "for quantiles use tk.Quantiles."
             )
+
+
+def _spread_model(samples: np.ndarray) -> tuple[float, float]:
+    """The rows' overall spread, and the share of its differences between rows that is real.
+
+    The share is the reliability of Spearman and Brown, from the spreads of two halves.
+    """
+    if samples.shape[1] < 2:
+        return 0.0, 0.0
+    halves = samples[:, 0::2].std(axis=1), samples[:, 1::2].std(axis=1)
+    agreement = max(np.corrcoef(*halves)[0, 1], 0) if np.ptp(halves, axis=1).all() else 0
+    rms = np.sqrt(samples.var(axis=1, ddof=1).mean())
+    return float(rms), float(min(2 * agreement / (1 + agreement), 0.99))
+
+
+def _steadied(std: np.ndarray, overall: float, share: float) -> np.ndarray:
+    """The spread of a few members is noisy, and can be zero, so part of it is the overall one."""
+    return share * std + (1 - share) * overall
 
 
 @dataclass(frozen=True)
@@ -122,26 +201,26 @@ class EnsembleLink(Link):
     def n_outputs(self) -> int:
         return 2
 
-    def _steady_std(self, guide: Ensemble) -> np.ndarray:
+    def _steady_std(self, part: Ensemble) -> np.ndarray:
         """The spread of a few members is noisy, and can be zero; two typical members steady it."""
-        freedom = guide.samples.shape[1] - 1
-        return np.sqrt((freedom * guide.std**2 + 2 * self.typical_std**2) / (freedom + 2))
+        freedom = part.samples.shape[1] - 1
+        return np.sqrt((freedom * part.std**2 + 2 * self.typical_std**2) / (freedom + 2))
 
     def scores(self, prediction: Ensemble) -> np.ndarray:
-        guide, _ = prediction.split()
-        return np.column_stack([guide.mean, np.log(self._steady_std(guide))])
+        seen, _ = prediction.split()
+        return np.column_stack([seen.mean, np.log(self._steady_std(seen))])
 
     def likelihood(self, prediction: Ensemble, y: np.ndarray) -> Likelihood:
-        guide, judge = prediction.split()
-        centre, std = prediction.mean, self._steady_std(guide)
-        error, members = y - centre, judge.samples - centre[:, None]
+        seen, held_out = prediction.split()
+        centre, std = prediction.mean, self._steady_std(seen)
+        error, members = y - centre, held_out.samples - centre[:, None]
         can_spread = np.ptp(prediction.samples, axis=1) > 0
-        edges = special.ndtri(np.linspace(0, 1, members.shape[1] + 2))
+        edges = special.ndtri(held_out.rank_edges())
         first, second = truncated_moments(edges[:-1], edges[1:])
-        information = np.mean(first**2), np.mean((second - 1) ** 2)
+        information = np.array([first**2, (second - 1) ** 2]) @ np.diff(held_out.rank_edges())
 
         def slopes(eta: np.ndarray) -> Slopes:
-            stretch = np.exp(eta[:, 1])
+            stretch = np.exp(log_stretch_of(eta[:, 1]))
             moved = ((error - self.unit * eta[:, 0]) / stretch)[:, None]
             below, at_most = (members < moved).sum(axis=1), (members <= moved).sum(axis=1)
             z, squared = truncated_moments(edges[below], edges[at_most + 1])
@@ -156,7 +235,7 @@ class EnsembleLink(Link):
 
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
         deviations = prediction.samples - prediction.mean[:, None]
-        change = self.unit * eta[:, :1] + np.expm1(eta[:, 1:]) * deviations
+        change = self.unit * eta[:, :1] + np.expm1(log_stretch_of(eta[:, 1:])) * deviations
         return prediction.with_arrays({"samples": prediction.samples + change})
 
     def offset(self, prediction: Ensemble, bias: np.ndarray) -> Ensemble:
@@ -166,3 +245,87 @@ class EnsembleLink(Link):
         can_spread = np.ptp(before.samples, axis=1) > 0
         ratio = np.divide(after.std, before.std, out=np.ones(len(before)), where=can_spread)
         return np.column_stack([after.mean - before.mean, ratio])
+
+
+@dataclass(frozen=True)
+class MemberLink(EnsembleLink):
+    """As `EnsembleLink`, but within the outcomes' range, and in the end with quantiles for members.
+
+    The shift is fitted to the error of the mean, which says more than a rank among a few does.
+    """
+
+    reliability: float
+    outcome_range: list[Any]
+    regression: list[Any] | None = None
+
+    def _steady_std(self, part: Ensemble) -> np.ndarray:
+        return _steadied(part.std, self.typical_std, self.reliability)
+
+    def likelihood(self, prediction: Ensemble, y: np.ndarray) -> Likelihood:
+        seen, held_out = prediction.split()
+        error = y - held_out.mean
+        std = self._steady_std(seen) * np.sqrt(1 + 1 / held_out.samples.shape[1])
+        by_ranks = super().likelihood(prediction, y)
+
+        def slopes(eta: np.ndarray) -> Slopes:
+            gradient, weight, _ = by_ranks(eta)
+            scale = std * np.exp(log_stretch_of(eta[:, 1]))
+            z = ((error - self.unit * eta[:, 0]) / scale).clip(-WILDEST_SCORE, WILDEST_SCORE)
+            gradient[:, 0], weight[:, 0] = z * self.unit / scale, (self.unit / scale) ** 2
+            return Slopes(gradient, weight)
+
+        return slopes
+
+    def loss(self, prediction: Ensemble, y: np.ndarray) -> Loss:
+        """It changes as the held-out half's CRPS does, which is least at η = 0 if calibrated."""
+        members = prediction.split()[1].samples[:, :_ENOUGH_MEMBERS]
+        held_out, link = (
+            prediction.with_arrays({"samples": members}),
+            replace(self, regression=None),
+        )
+        rest = prediction.crps(y) - held_out.crps(y)
+        return lambda eta: link.apply(held_out, eta).crps(y) + rest
+
+    def errors(self, prediction: Ensemble, eta: np.ndarray) -> np.ndarray:
+        return super().errors(prediction.split()[0], eta)
+
+    def _summary(self, prediction: Ensemble, eta: np.ndarray) -> Summary:
+        centre = prediction.mean[:, None] / self.unit + eta[:, :1]
+        stretch = np.exp(log_stretch_of(eta[:, 1:]))
+        deviations = stretch * (np.sort(prediction.samples) - prediction.mean[:, None]) / self.unit
+        spreads = [np.ones_like(stretch), stretch, deviations.std(axis=1, keepdims=True)]
+        if OutcomeRange(*self.outcome_range).low == 0:  # the more rain, the more doubt
+            spreads.append(centre.clip(0))
+        return Summary(centre, np.hstack(spreads), deviations)
+
+    def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
+        hold, raw = OutcomeRange(*self.outcome_range).hold, prediction.samples
+        if self.regression is None:
+            moved = super().apply(prediction, eta).samples
+            return prediction.with_arrays({"samples": hold(moved, raw)})
+        quantiles = QuantileRegression(*self.regression).predict(self._summary(prediction, eta))
+        # Each member keeps its rank, and so its link to the same member in other rows.
+        ranks = raw.argsort(kind="stable").argsort()
+        members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
+        return prediction.with_arrays({"samples": hold(members, raw)}, are_quantiles=True)
+
+    def with_shape(
+        self,
+        prediction: Ensemble,
+        y: np.ndarray,
+        eta: np.ndarray,
+        weights: np.ndarray | None = None,
+        *,
+        any_kind: bool = False,
+    ) -> Self:
+        scores = prediction.normal_scores(y, np.random.default_rng(0))
+        if not eta.any() and stats.kstest(scores, "norm").pvalue > 1e-3:
+            return self
+        ends = OutcomeRange(*self.outcome_range).ends(prediction.samples)
+        regression = QuantileRegression.fit(
+            self._summary(prediction, eta),
+            y / self.unit,
+            tuple(end / self.unit for end in ends),
+            np.ones(len(y)) if weights is None else weights,
+        )
+        return replace(self, regression=list(regression))

@@ -9,6 +9,7 @@ from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor, RandomForest
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trustkit.inputs.arrays import row_labels, with_row_labels
@@ -16,20 +17,33 @@ from trustkit.predictions.base import Prediction
 from trustkit.predictions.ensemble import Ensemble
 from trustkit.predictions.normal import Normal
 from trustkit.predictions.probabilities import Probabilities
+from trustkit.support.checks import warn
 
 
 def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
     """What a fitted scikit-learn model predicts for the rows `x`, with their labels.
 
-    - A classifier gives `Probabilities`, from `predict_proba` and `classes_`. Of two classes,
-      `positive` names the one that bias is stated for.
+    - A classifier gives `Probabilities`, from `predict_proba` and `classes_`.
     - A regressor whose `predict` takes `return_std` gives a `Normal`. A Gaussian process includes
       the noise only if its kernel has a `WhiteKernel`.
     - A random forest, extra trees or a bagging regressor gives an `Ensemble`, a member per tree.
       A tree predicts the mean of a leaf, so large leaves leave out most of the noise.
 
-    The model may be the last step of a pipeline, or the best estimator of a search.
+    Parameters
+    ----------
+    model : estimator
+        It may be the last step of a pipeline, or the best estimator of a search.
+    x : array-like
+        What the model takes.
+    positive : label, optional
+        Of two classes, the one that bias is stated for.
 
+    Returns
+    -------
+    Probabilities, Normal or Ensemble
+
+    Examples
+    --------
     >>> from sklearn.linear_model import LogisticRegression
     >>> model = LogisticRegression().fit([[0], [1]], ["dry", "rain"])
     >>> from_sklearn(model, [[0.5]]).classes
@@ -73,7 +87,9 @@ def _final_step(model: Any, x: Any) -> tuple[Any, Any]:
     if isinstance(model, FrozenEstimator):
         return _final_step(model.estimator, x)
     if isinstance(model, Pipeline):
-        return _final_step(model[-1], model[:-1].transform(x) if len(model) > 1 else x)
+        for _, step in model.steps[:-1]:  # a slice that ends in a stateless step looks unfitted
+            x = x if step in (None, "passthrough") else step.transform(x)
+        return _final_step(model[-1], x)
     if hasattr(model, "best_estimator_"):
         return _final_step(model.best_estimator_, x)
     return model, x
@@ -82,8 +98,16 @@ def _final_step(model: Any, x: Any) -> tuple[Any, Any]:
 def _member_predictions(model: Any, x: Any) -> np.ndarray:
     # The members were fitted on bare arrays, so the column names are checked here.
     x = validate_data(model, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
-    if getattr(model, "n_outputs_", 1) > 1:
-        raise ValueError(f"An Ensemble has one output, but this forest has {model.n_outputs_}.")
     subsets = getattr(model, "estimators_features_", [slice(None)] * len(model.estimators_))
     members = zip(model.estimators_, subsets, strict=True)
-    return np.column_stack([member.predict(x[:, columns]) for member, columns in members])
+    table = np.stack([member.predict(x[:, columns]) for member, columns in members], axis=-1)
+    if table.ndim > 2 and table.shape[1] > 1:
+        raise ValueError(f"An Ensemble has one output, but this model has {table.shape[1]}.")
+    member = model.estimators_[0]
+    if not isinstance(member[-1] if isinstance(member, Pipeline) else member, BaseDecisionTree):
+        warn(
+            f"Each bagged {type(member).__name__} predicts a mean, so the members leave out the "
+            "outcome's noise and will cover far too little.",
+            "Add held-out errors to them, or repair them with tk.LocalRecalibrator.",
+        )
+    return table.reshape(len(table), -1)

@@ -1,33 +1,44 @@
 """Prediction intervals, as from quantile regression or conformal prediction."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
-from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
+from trustkit.predictions.base import Aspect, Metric, simulate_events
 from trustkit.predictions.link import (
     Likelihood,
     Link,
     Slopes,
     typical,
 )
+from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
 from trustkit.support.checks import require, require_finite, require_fraction
 
 
 def squared_ends(a: "Interval", b: "Interval") -> np.ndarray:
     if a.level != b.level:
         raise ValueError(f"Intervals must share one level, but have {a.level} and {b.level}.")
-    return ((a.lower - b.lower) ** 2 + (a.upper - b.upper) ** 2) / 2
+    gaps = np.subtract(a.values, b.values, out=np.zeros((len(a), 2)), where=a.values != b.values)
+    return (gaps**2).mean(axis=1)
 
 
-class Interval(Prediction):
+class Interval(FewQuantiles):
     """For each row, a range that holds the outcome with probability `level`, ends included.
 
-    `nan_policy="omit"` lets rows be missing.
+    Parameters
+    ----------
+    lower, upper : array-like of shape (n,)
+        The ends. One may be the same for all rows. A one-sided interval has an infinite end.
+    level : float
+        The stated coverage, between 0 and 1.
+    nan_policy : {"raise", "omit"}
+        "omit" lets rows be missing.
 
+    Examples
+    --------
     >>> Interval([0, 1], [2, 5], level=0.9).upper
     array([2., 5.])
     """
@@ -37,11 +48,14 @@ class Interval(Prediction):
 
     def __init__(self, lower: Any, upper: Any, *, level: float, nan_policy: str = "raise") -> None:
         require_fraction(level, "level")
-        low = as_column(lower, "lower")
-        high = per_row(upper, "upper", low.shape)
+        shape = (
+            as_column(upper, "upper") if np.isscalar(lower) else as_column(lower, "lower")
+        ).shape
+        low, high = per_row(lower, "lower", shape), per_row(upper, "upper", shape)
         index = row_labels({"lower": lower, "upper": upper})
-        require_finite(low, "lower", nan_policy)
-        require_finite(high, "upper", nan_policy)
+        require_finite(np.where(low == -np.inf, 0, low), "lower", nan_policy)
+        require_finite(np.where(high == np.inf, 0, high), "upper", nan_policy)
+        low[low == np.inf], high[high == -np.inf] = np.nan, np.nan
         remedy = "Are the two swapped? Quantiles that cross can be sorted first."
         require(~(high < low), "upper", "be at least lower", high, remedy)
         super().__init__({"lower": low, "upper": high}, index, level=float(level))
@@ -57,6 +71,34 @@ class Interval(Prediction):
     @property
     def level(self) -> float:
         return self._settings["level"]
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.column_stack([self.lower, self.upper])
+
+    @property
+    def levels(self) -> np.ndarray:
+        return np.array([1 - self.level, 1 + self.level]) / 2
+
+    def with_values(self, values: np.ndarray) -> Self:
+        return self.with_arrays({"lower": values[:, 0], "upper": values[:, 1]})
+
+    def row_levels(self) -> np.ndarray:
+        """Where one end is infinite, the other has all of the misses."""
+        is_open = np.isinf(self.values)
+        tails = np.where(is_open, 0, (1 - self.level) / np.where(is_open[:, ::-1], 1, 2))
+        return np.column_stack([tails[:, 0], 1 - tails[:, 1]])
+
+    def finite_values(self) -> np.ndarray:
+        """The ends, with the other one or zero standing in for an infinite one."""
+        ends = self.values
+        return np.nan_to_num(np.where(np.isinf(ends), ends[:, ::-1], ends), False, np.nan, 0, 0)
+
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.values).any(axis=1)
+
+    def central_level(self, wanted: float) -> float:
+        return self.level
 
     @property
     def aspects(self) -> tuple[Aspect, ...]:
@@ -75,19 +117,22 @@ class Interval(Prediction):
         return simulate_events(self.expected(), n_resamples, rng)
 
     def coordinates(self) -> dict[str, np.ndarray]:
-        return {
-            "interval centre": (self.lower + self.upper) / 2,
-            "interval width": self.upper - self.lower,
-        }
+        ends = self.finite_values()
+        return {"interval centre": ends.mean(axis=1), "interval width": np.ptp(ends, axis=1)}
 
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
         return {"covered": self.observed(y)[:, 0]}
 
     def loss(self, y: np.ndarray) -> np.ndarray:
-        miss = np.maximum(self.lower - y, y - self.upper).clip(0)
-        return self.upper - self.lower + 2 / (1 - self.level) * miss
+        score = 2 / (1 - self.level) * self.pinball_losses(y).sum(axis=1)
+        return np.where(np.isinf(self.values).all(axis=1), np.inf, score)
 
     def link(self, y: np.ndarray) -> Link:
+        return EndsLink.learn(self, y)
+
+    def simple_link(self, y: np.ndarray) -> Link:
+        if np.isinf(self.values).any():
+            return self.link(y)
         width = self.upper - self.lower
         if not width.any():
             raise ValueError(
@@ -95,6 +140,34 @@ class Interval(Prediction):
                 "Start from any positive width."
             )
         return IntervalLink(["half-width"], self.level, typical(width))
+
+
+@dataclass(frozen=True)
+class EndsLink(QuantileLink):
+    """The ends are two quantiles, so the interval moves and grows until each tail is right."""
+
+    kind = Interval
+    effect_names = ("shift", "bias")
+    bias_label = "needed half-width − stated half-width"
+
+    def check(self, prediction: Any) -> None:
+        Link.check(self, prediction)
+        _require_level(prediction, round(self.levels[1] - self.levels[0], 12))
+
+    def errors(self, prediction: Any, eta: np.ndarray) -> np.ndarray:
+        return np.diff(super().errors(prediction, eta))
+
+    def effects(self, before: Any, after: Any) -> np.ndarray:
+        moves = after.finite_values() - before.finite_values()
+        outwards = moves * [-1, 1] * np.isfinite(before.values)
+        return np.column_stack([moves.mean(axis=1), outwards.mean(axis=1)])
+
+    def bias_and_spread(self, prediction: Any, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shift, ratio = np.hsplit(super().effects(prediction, self.apply(prediction, eta)), 2)
+        return shift, ratio
+
+    def offset(self, prediction: Any, bias: np.ndarray) -> FewQuantiles:
+        return super().offset(prediction, bias * [-0.5, 0.5])
 
 
 @dataclass(frozen=True)
@@ -112,11 +185,10 @@ class IntervalLink(Link):
 
     def check(self, prediction: Any) -> None:
         super().check(prediction)
-        if prediction.level != self.level:
-            raise ValueError(
-                f"prediction must have the level that was fitted, {self.level}, but has "
-                f"{prediction.level}. Coverage at one level says nothing about another."
-            )
+        _require_level(prediction, self.level)
+        remedy = "Fit on one-sided intervals, or use the default method of tk.LocalRecalibrator."
+        ends = prediction.values
+        require(~np.isinf(ends), "prediction", "have finite ends, as in fitting", ends, remedy)
 
     def scores(self, prediction: Interval) -> np.ndarray:
         width = np.maximum(prediction.upper - prediction.lower, self.typical_width / 1000)
@@ -150,3 +222,11 @@ class IntervalLink(Link):
 
     def effects(self, before: Interval, after: Interval) -> np.ndarray:
         return (after.upper - before.upper)[:, None]
+
+
+def _require_level(prediction: Interval, level: float) -> None:
+    if abs(prediction.level - level) > 1e-9:
+        raise ValueError(
+            f"prediction must have the level that was fitted, {level}, but has "
+            f"{prediction.level}. Coverage at one level says nothing about another."
+        )

@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from trustkit.predictions.base import Prediction
 
 WILDEST_SCORE = 5.0  # further out, one outlier would outvote thousands of rows
+LEAST_STRETCH = 1e-3  # a group whose outcome is constant would drive its spread to nothing
 
 
 class Slopes(NamedTuple):
@@ -42,6 +43,8 @@ class Link(ABC):
 
     stored: ClassVar[StoredNames] = StoredNames()
     kind: ClassVar[type["Prediction"]]
+    effect_names: ClassVar[tuple[str, ...]] = ("bias", "spread")
+    """What the columns of `effects` hold, in blocks of one for each of `names`."""
     bias_label: ClassVar[str] = "observed − predicted"
 
     def __init_subclass__(cls) -> None:
@@ -50,6 +53,12 @@ class Link(ABC):
     @property
     def n_outputs(self) -> int:
         return len(self.names)
+
+    @property
+    def rounds(self) -> list[list[int]]:
+        """The outputs in the order to learn them: a spread is measured about the new mean."""
+        outputs = list(range(self.n_outputs))
+        return [part for part in (outputs[: len(self.names)], outputs[len(self.names) :]) if part]
 
     @property
     def loss_name(self) -> str:
@@ -70,6 +79,28 @@ class Link(ABC):
     @abstractmethod
     def apply(self, prediction: Any, eta: np.ndarray) -> "Prediction":
         """The corrected prediction."""
+
+    def with_shape(
+        self,
+        prediction: Any,
+        y: np.ndarray,
+        eta: np.ndarray,
+        weights: np.ndarray | None = None,
+        *,
+        any_kind: bool = False,
+    ) -> Self:
+        """A link whose `apply` also gives the errors that an out-of-fold η leaves their shape.
+
+        Only with `any_kind` may it return another kind of prediction. Where there is nothing to
+        learn, this link comes back. `likelihood`, `loss` and `errors` take no notice of the shape.
+        """
+        return self
+
+    def stretching(self, prediction: Any, log_stretch: float) -> np.ndarray:
+        """The η, (row, output), that multiplies every spread by one factor and moves no mean."""
+        eta = np.zeros((len(prediction), self.n_outputs))
+        eta[:, min(1, self.n_outputs - 1)] = log_stretch
+        return eta
 
     @abstractmethod
     def effects(self, before: Any, after: Any) -> np.ndarray:
@@ -112,6 +143,10 @@ class Link(ABC):
     def from_json(text: str) -> "Link":
         fields = json.loads(text)
         return Link.stored.class_of(fields.pop("kind"))(**fields)
+
+
+def log_stretch_of(eta: np.ndarray) -> np.ndarray:
+    return np.maximum(eta, np.log(LEAST_STRETCH))
 
 
 def tamed_square(z: np.ndarray) -> np.ndarray:

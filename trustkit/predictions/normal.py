@@ -1,11 +1,11 @@
 """Normal predictions of one or several outputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from trustkit.inputs.arrays import (
     as_floats,
@@ -16,8 +16,11 @@ from trustkit.inputs.arrays import (
     row_labels,
 )
 from trustkit.predictions import covariance
-from trustkit.predictions.base import Metric
+from trustkit.predictions.base import Metric, Prediction, require_size
+from trustkit.predictions.bend import fit_bend
+from trustkit.predictions.distribution import Distribution
 from trustkit.predictions.link import (
+    LEAST_STRETCH,
     WILDEST_SCORE,
     Likelihood,
     Link,
@@ -27,8 +30,9 @@ from trustkit.predictions.link import (
     tamed_square,
     typical_error,
 )
+from trustkit.predictions.mistakes import warn_if_reversed, warn_if_swapped, warn_if_variances
 from trustkit.predictions.numeric import Numeric, normal_log_density
-from trustkit.support.checks import require, require_finite, warn
+from trustkit.support.checks import require, require_finite
 from trustkit.support.limits import MAX_CLASSES, require_within
 
 
@@ -91,6 +95,8 @@ class Normal(Numeric):
                 f"Normal needs exactly one of std=, var= and cov=, but got {[*given]}."
             )
         [(name, spread)] = given.items()
+        for argument, values in {"mean": mean, name: spread}.items():
+            require_size(values, argument, "outputs", MAX_CLASSES)
         centre = drop_single_column(as_floats(mean, "mean"))
         if centre.ndim == 0 and name != "cov":
             centre = np.full(drop_single_column(as_floats(spread, name)).shape, centre)
@@ -157,26 +163,26 @@ class Normal(Numeric):
     def link(self, y: np.ndarray) -> Link:
         return NormalLink(self.outputs or ["y"], typical_error(self, y))
 
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        z = (y - self.mean) / self.std
+        return self.std * (z * special.erf(z / np.sqrt(2)) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
+
     def warn_of_mistakes(self, y: np.ndarray) -> None:
-        if self._settings["given"] != "std" or len(y) < 20:
+        given = self._settings["given"]
+        if not self.outputs and (
+            warn_if_swapped(self.mean, self.std if given == "std" else self.std**2, y)
+            or warn_if_reversed(self.mean, y, "mean", "Is its sign right?")
+        ):
             return
-        error, levels = abs(y - self.mean), np.array([0.5, 0.9])
-        as_std, as_variance = (
-            np.quantile(error / scale, levels) / special.ndtri((1 + levels) / 2)
-            for scale in (self.std, np.sqrt(self.std))
-        )
-        if not 1 / 2 < as_std[0] < 2 and (abs(as_variance - 1) < 0.4).all():
-            warn(
-                f"std may hold variances: over {len(y)} rows the errors are {as_std[0]:.2g} times "
-                f"std, but {as_variance[0]:.2g} times its square root (the first value is "
-                f"{self.std.flat[0]:.4g}). If so, pass var= instead of std=."
-            )
+        if given == "std":
+            warn_if_variances(y - self.mean, self.std)
 
 
 def _spread_arrays(
     name: str, spread: Any, shape: tuple[int, ...], nan_policy: str
 ) -> dict[str, np.ndarray]:
     if name == "cov" and len(shape) == 2:
+        require_size(np.broadcast_to(0, (*shape, shape[1])), name, "outputs")
         cov = per_row(spread, name, (*shape, shape[1]))
         require_finite(cov, name, nan_policy)
         covariance.require_covariances(cov)
@@ -203,6 +209,7 @@ class NormalLink(Link):
     """mean + unit η and std exp(η), for each output. Correlations stay as they are."""
 
     unit: list[float]
+    bend: list[list[float]] | None = None
 
     kind = Normal
 
@@ -221,16 +228,23 @@ class NormalLink(Link):
     def scores(self, prediction: Normal) -> np.ndarray:
         return np.column_stack([prediction.mean, np.log(prediction.std)])
 
+    def _parts(self, prediction: Normal, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shift and the log stretch, which stops where the spread is next to nothing."""
+        shift, log_stretch = np.hsplit(eta, 2)
+        least = LEAST_STRETCH * np.minimum(self.unit / prediction.std.reshape(shift.shape), 1)
+        return self.unit * shift, np.maximum(log_stretch, np.log(least))
+
     def likelihood(self, prediction: Normal, y: np.ndarray) -> Likelihood:
         error = prediction.observed(y) - prediction.expected()
         stated = prediction.std.reshape(error.shape)
 
         def slopes(eta: np.ndarray) -> Slopes:
-            shift, log_stretch = np.hsplit(eta, 2)
+            shift, log_stretch = self._parts(prediction, eta)
             std = stated * np.exp(log_stretch)
-            z = ((error - self.unit * shift) / std).clip(-WILDEST_SCORE, WILDEST_SCORE)
-            reach = self.unit / std
-            return Slopes(np.hstack([z * reach, z**2 - 1]), np.hstack([reach**2, 0 * z + 2]))
+            z = ((error - shift) / std).clip(-WILDEST_SCORE, WILDEST_SCORE)
+            reach, excess = self.unit / std, z**2 - 1
+            excess[(log_stretch > eta[:, len(self.names) :]) & (excess < 0)] = 0
+            return Slopes(np.hstack([z * reach, excess]), np.hstack([reach**2, 0 * z + 2]))
 
         return slopes
 
@@ -240,29 +254,48 @@ class NormalLink(Link):
         at_the_mean = prediction.loss(prediction.mean)
 
         def loss(eta: np.ndarray) -> np.ndarray:
-            shift, log_stretch = np.hsplit(eta, 2)
-            z = (error - self.unit * shift) / (stated * np.exp(log_stretch))
+            shift, log_stretch = self._parts(prediction, eta)
+            z = (error - shift) / (stated * np.exp(log_stretch))
             return at_the_mean + (log_stretch + tamed_square(prediction.decorrelated(z)) / 2).sum(1)
 
         return loss
 
     def errors(self, prediction: Normal, eta: np.ndarray) -> np.ndarray:
-        shift, log_stretch = np.hsplit(eta, 2)
-        location = prediction.decorrelated(self.unit * shift / prediction.std.reshape(shift.shape))
+        shift, log_stretch = self._parts(prediction, eta)
+        location = prediction.decorrelated(shift / prediction.std.reshape(shift.shape))
         return np.stack([location, np.exp(log_stretch)], axis=2).reshape(eta.shape)
 
-    def apply(self, prediction: Normal, eta: np.ndarray) -> Normal:
-        shift, log_stretch = np.hsplit(eta, 2)
+    def apply(self, prediction: Normal, eta: np.ndarray) -> Normal | Distribution:
+        shift, log_stretch = self._parts(prediction, eta)
         shape, stretch = prediction.mean.shape, np.exp(log_stretch)
         arrays = {
-            "mean": prediction.mean + (shift * self.unit).reshape(shape),
+            "mean": prediction.mean + shift.reshape(shape),
             "std": prediction.std * stretch.reshape(shape),
         }
+        if self.bend is not None:
+            parameters = {"loc": arrays["mean"], "scale": arrays["std"]}
+            normal = Distribution._assemble(parameters, prediction.row_index, {"family": "norm"})
+            return normal.warped(np.zeros(len(eta)), np.ones(len(eta)), self.bend)
         if "cov" in prediction._arrays:
             arrays["cov"] = prediction.cov * stretch[:, :, None] * stretch[:, None, :]
         return prediction.with_arrays(arrays)
 
-    def offset(self, prediction: Normal, bias: np.ndarray) -> Normal:
+    def with_shape(
+        self,
+        prediction: Normal,
+        y: np.ndarray,
+        eta: np.ndarray,
+        weights: np.ndarray | None = None,
+        *,
+        any_kind: bool = False,
+    ) -> Self:
+        if not any_kind or prediction.outputs:
+            return self
+        shift, log_stretch = self._parts(prediction, eta)
+        z = (y - prediction.mean - shift[:, 0]) / (prediction.std * np.exp(log_stretch[:, 0]))
+        return replace(self, bend=fit_bend(z, z, weights)[0])
+
+    def offset(self, prediction: Normal, bias: np.ndarray) -> Prediction:
         return self.apply(prediction, eta_for(bias, prediction.std / self.unit))
 
     def effects(self, before: Normal, after: Normal) -> np.ndarray:

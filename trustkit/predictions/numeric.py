@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from trustkit.predictions.base import Aspect, Metric, Prediction
+from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
 from trustkit.support.progress import progress
 
-LARGEST_SCORE = 38.0  # a tail probability further out rounds to zero
+COVERAGE_LEVEL = 0.95
 _N_QUANTILES = 200
 
 
@@ -64,10 +64,35 @@ class Numeric(Prediction):
 
     @abstractmethod
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        """Shape (row, level)."""
+        """Shape (row, level), for `levels` of shape (level,), or (row, 1) for each its own."""
 
     def loss(self, y: np.ndarray) -> np.ndarray:
         return -self.log_density(y)
+
+    def knots(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.outputs:
+            return super().knots()
+        scores = np.linspace(-4, 4, 17)
+        return self.quantiles(special.ndtr(scores)), scores
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        """Twice the pinball loss, integrated over the levels on each side of the outcome's PIT."""
+        steps = np.linspace(-3, 3, 31)  # the tanh-sinh rule, which copes with unbounded quantiles
+        shares = special.expit(np.pi * np.sinh(steps))
+        widths = (steps[1] - steps[0]) * np.pi * np.cosh(steps) * shares * (1 - shares)
+        pit, total = special.ndtr(self.standardize(y, np.random.default_rng(0))), 0 * y
+        for start, length in ((0 * pit, pit), (pit, 1 - pit)):
+            for share, width in zip(shares, widths, strict=True):
+                levels = (start + share * length).clip(1e-15, 1 - 1e-15)[:, None]
+                total += 2 * width * length * pinball(self.quantiles(levels), levels, y)[:, 0]
+        return total
+
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        """Heavy tails can leave the mean and the spread right, and coverage wrong."""
+        level, z = self.central_level(COVERAGE_LEVEL), residuals[:, 0::2]
+        is_covered = (z**2).sum(axis=1) <= special.chdtri(z.shape[1], 1 - level)
+        aspect = Aspect("coverage", "coverage")
+        return [SideCheck(aspect, is_covered - level, np.full(len(y), level))]
 
     def quantile_edges(self) -> np.ndarray:
         """Levels from 0 to 1, between which the quantile function changes little."""
@@ -126,10 +151,19 @@ class Numeric(Prediction):
         return {**terms, "spread": std, "variance": std**2}
 
 
-def scores_from_tails(below: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """Normal scores from whichever tail is smaller, since 1 - tiny rounds to 1."""
-    z = special.ndtri(np.minimum(below, above))
-    return np.where(below < above, z, -z).clip(-LARGEST_SCORE, LARGEST_SCORE)
+def draw_scores(low: np.ndarray, high: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Normal scores of a PIT that is drawn evenly from `low` to `high`."""
+    return special.ndtri((low + rng.random(len(low)) * (high - low)).clip(1e-16, 1 - 1e-16))
+
+
+def pinball(quantiles: np.ndarray, levels: np.ndarray, y: np.ndarray) -> np.ndarray:
+    errors = quantiles - y[:, None]
+    return errors * ((errors > 0) - levels)
+
+
+def mean_check(error: np.ndarray) -> SideCheck:
+    """The error of the mean, in standard deviations. Random ranks among ties would dilute it."""
+    return SideCheck(Aspect("mean", "location"), error, np.zeros(len(error)))
 
 
 def normal_log_density(y: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
@@ -139,4 +173,6 @@ def normal_log_density(y: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.n
 def log_normal_mass(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """log(Φ(high) - Φ(low)), subtracted in the tail, where digits are kept."""
     inner = special.log_ndtr(np.minimum(high, -low))
-    return inner + np.log(-np.expm1(special.log_ndtr(np.minimum(low, -high)) - inner))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rest = np.log(-np.expm1(special.log_ndtr(np.minimum(low, -high)) - inner))
+    return np.where(low < high, inner + rest, -np.inf)

@@ -8,13 +8,21 @@ import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
 from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels
-from trustkit.predictions.base import Aspect, Metric, Prediction, simulate_events
+from trustkit.predictions.base import (
+    Aspect,
+    Metric,
+    Prediction,
+    SideCheck,
+    require_size,
+    simulate_events,
+)
 from trustkit.predictions.link import (
     Likelihood,
     Link,
     Loss,
     Slopes,
 )
+from trustkit.predictions.mistakes import warn_if_labels, warn_if_reversed
 from trustkit.predictions.outcomes import class_codes
 from trustkit.support.checks import plain, require, require_choice, require_finite
 from trustkit.support.limits import MAX_CLASSES, require_within
@@ -54,6 +62,7 @@ class Probabilities(Prediction):
     def __init__(
         self, p: Any, classes: Any = None, *, positive: Any = None, nan_policy: str = "raise"
     ) -> None:
+        require_size(p, "p", "classes", MAX_CLASSES)
         values = as_floats(p, "p")
         if values.ndim not in (1, 2):
             raise ValueError(f"p must have shape (n,) or (n, classes), but has {values.shape}.")
@@ -153,6 +162,19 @@ class Probabilities(Prediction):
     def link(self, y: np.ndarray) -> Link:
         names = [self.classes[k] for k in self.tracked]
         return ClassLink(names, [*names, *(name for name in self.classes if name not in names)])
+
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        """Overconfidence cancels in each class's mean residual."""
+        confidence, is_correct = self.table.max(axis=1), self.table.argmax(axis=1) == y
+        return [SideCheck(Aspect("confidence", "event"), is_correct - confidence, confidence)]
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:
+        warn_if_labels(self.p)
+        remedy = "Say which class each column is for, with classes= or positive=."
+        predicted = self.expected()
+        if len(self.tracked) > 1:  # a class's base rate would hide that the columns are mixed up
+            predicted = predicted - predicted.mean(axis=0)
+        warn_if_reversed(predicted.ravel(), self.observed(y).ravel(), "p", remedy)
 
     def coordinates(self) -> dict[str, np.ndarray]:
         if len(self.tracked) == 1:

@@ -1,62 +1,102 @@
-"""A SciPy distribution whose normal scores are shifted and stretched.
+"""A SciPy distribution whose normal scores are shifted, stretched and perhaps bent.
 
-With F the original CDF, the new one is Φ((Φ⁻¹(F(y)) - shift) / stretch). Any family can be moved
-and widened in this way, and it keeps its support: counts stay counts, and amounts stay positive.
+With F the original CDF, the new one is Φ(bend((Φ⁻¹(F(y)) - shift) / stretch)). Any family can be
+changed in this way, and it keeps its support: counts stay counts, and amounts stay positive.
+Two warps make one, unless a bend lies between them; so a family has a layer for each bend.
 """
 
-from functools import cache
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
-from trustkit.predictions.numeric import scores_from_tails
+from trustkit.predictions.bend import Bend
+from trustkit.predictions.numeric import log_normal_mass
 
-_PREFIX = "warped_"
+PREFIX = "warped_"
 _N_NODES = 32
-_WIDEST_QUANTILE = 8.0  # in normal scores; SciPy's quantiles fail further out
+_TINY = 1e-300
 
 
-def family_named(name: str) -> Any:
+def family_named(name: str, bends: Any = (None,)) -> Any:
     """The SciPy family of this name, plain or warped, or None."""
-    if name.startswith(_PREFIX):
-        return _warped_family(name.removeprefix(_PREFIX))
-    return getattr(stats, name, None)
+    if not name.startswith(PREFIX):
+        return getattr(stats, name, None)
+    layers = tuple(bend and Bend(*map(tuple, bend)) for bend in bends)
+    return _warped_family(name.removeprefix(PREFIX), layers)
 
 
-def warp(
-    family: str, parameters: dict[str, np.ndarray], shift: np.ndarray, stretch: np.ndarray
-) -> tuple[str, dict[str, np.ndarray]]:
-    """The name and parameters of the warped distribution. Two warps make one."""
-    before = parameters.get("shift", 0.0), parameters.get("stretch", 1.0)
-    warps = {"shift": before[0] + before[1] * shift, "stretch": before[1] * stretch}
-    return _PREFIX + family.removeprefix(_PREFIX), parameters | warps
+def layer_names(layer: int) -> tuple[str, str]:
+    return f"shift{layer or ''}", f"stretch{layer or ''}"
 
 
-class _Warped:
-    """SciPy's hooks. Each takes the family's own shapes, then the shift and the stretch."""
+def score_of(family: Any, y: np.ndarray, *shapes: np.ndarray, **parameters: Any) -> np.ndarray:
+    """Φ⁻¹(F(y)), infinite where the support ends."""
+    frozen = {"args": shapes, "kwds": parameters}
+    below = family.cdf(y, *shapes, **parameters)
+    is_upper = below > 1 - 1e-6  # there, 1 - below has lost its digits
+    tail = np.where(is_upper, _at(family.sf, y, is_upper, **frozen), below)
+    z = np.asarray(special.ndtri(tail))
+    if (is_far := tail < _TINY).any():  # a tail that underflows is about as large as its first term
+        low, high = family.support(*shapes, **parameters)
+        if isinstance(family, stats.rv_discrete):
+            log_tail = _at(family.logpmf, y + is_upper, is_far, **frozen)
+        else:
+            log_tail = _at(family.logpdf, y, is_far, **frozen).clip(-1e300)
+            log_tail[(y <= low) | (y >= high)] = -np.inf
+        z[is_far] = special.ndtri_exp(log_tail[is_far].clip(max=np.log(_TINY)))
+    return np.where(is_upper, -z, z)
+
+
+def _at(method: Any, y: np.ndarray, chosen: np.ndarray, args: Any, kwds: Any) -> np.ndarray:
+    """A SciPy method for the chosen entries only, and 0 for the others."""
+
+    def pick(values: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(values, np.shape(chosen))[chosen]
+
+    found = np.zeros(np.shape(chosen))
+    found[chosen] = method(pick(y), *map(pick, args), **{k: pick(v) for k, v in kwds.items()})
+    return found
+
+
+class Warped:
+    """SciPy's hooks. Each takes the family's own shapes, then each layer's shift and stretch."""
 
     base: Any
+    bends: tuple[Bend | None, ...]
+
+    def _own(self, shapes: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+        return shapes[: self.base.numargs]
+
+    def _layers(self, shapes: tuple[np.ndarray, ...]) -> Iterator[tuple[Any, Any, Bend | None]]:
+        warps = shapes[self.base.numargs :]
+        return zip(warps[0::2], warps[1::2], self.bends, strict=True)
 
     def _argcheck(self, *shapes: np.ndarray) -> np.ndarray:
-        return ~np.isnan(self.base.support(*shapes[:-2])[0] + shapes[-2]) & (shapes[-1] > 0)
+        return ~np.isnan(self._get_support(*shapes)[0] + shapes[-2]) & (shapes[-1] > 0)
 
     def _get_support(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.base.support(*shapes[:-2])
+        return self.base.support(*self._own(shapes))
 
     def _score(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
-        *own, shift, stretch = shapes
-        below, above = self.base.cdf(y, *own), self.base.sf(y, *own)
-        return (scores_from_tails(below, above) - shift) / stretch
+        z = score_of(self.base, y, *self._own(shapes))
+        for shift, stretch, bend in self._layers(shapes):
+            z = bend((z - shift) / stretch) if bend else (z - shift) / stretch
+        return z
 
-    def _at_score(self, score: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
-        *own, shift, stretch = shapes
-        z, *own = np.broadcast_arrays(shift + stretch * score, *own)
-        tail = special.ndtr(-np.minimum(np.abs(z), _WIDEST_QUANTILE))
-        values = np.empty(z.shape)
-        for side, quantile in ((z <= 0, self.base.ppf), (z > 0, self.base.isf)):
-            values[side] = quantile(tail[side], *(shape[side] for shape in own))
-        return values
+    def _at_score(self, z: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
+        for shift, stretch, bend in reversed(list(self._layers(shapes))):
+            z = shift + stretch * (bend.inverse()(z) if bend else z)
+        return self._base_quantile(*np.broadcast_arrays(z, *self._own(shapes)))
+
+    def _base_quantile(self, z: np.ndarray, *own: np.ndarray) -> np.ndarray:
+        # Without a formula of its own, SciPy takes the quantile at 1 - tail, which soon is 1.
+        has_formula = "_isf" in vars(type(self.base))
+        tail = special.ndtr(-np.minimum(abs(z), 37 if has_formula else 8))
+        below = _at(self.base.ppf, tail, z <= 0, own, {})
+        return below + _at(self.base.isf, tail, z > 0, own, {})
 
     def _cdf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
         return special.ndtr(self._score(y, *shapes))
@@ -72,7 +112,7 @@ class _Warped:
         mean = (values * masses).sum(axis=-1)
         variance = ((values - mean[..., None]) ** 2 * masses).sum(axis=-1)
         # Quadrature would give a number even where the tails are too heavy for there to be one.
-        has_mean, has_variance = np.isfinite(self.base.stats(*shapes[:-2]))
+        has_mean, has_variance = np.isfinite(self.base.stats(*self._own(shapes)))
         return (
             np.where(has_mean, mean, np.nan),
             np.where(has_variance, variance, np.inf),
@@ -86,39 +126,60 @@ class _Warped:
         return self._at_score(scores, *shapes), weights / weights.sum()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _warped_family, (self.base.name,)
+        return _warped_family, (self.base.name, self.bends)
 
 
-class _WarpedDensity(_Warped, stats.rv_continuous):
+class _WarpedDensity(Warped, stats.rv_continuous):
     def _logpdf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
-        *own, shift, stretch = shapes
-        score = self._score(y, *shapes)
-        gain = ((shift + stretch * score) ** 2 - score**2) / 2 - np.log(stretch)
-        return self.base.logpdf(y, *own) + gain
+        z = np.nan_to_num(score_of(self.base, y, *self._own(shapes)), posinf=0, neginf=0)
+        log_density = self.base.logpdf(y, *self._own(shapes)) + z**2 / 2
+        for shift, stretch, bend in self._layers(shapes):
+            z, log_density = (z - shift) / stretch, log_density - np.log(stretch)
+            if bend:
+                z, log_density = bend(z), log_density + bend.log_slope(z)
+        return log_density - z**2 / 2
 
     def _pdf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
         return np.exp(self._logpdf(y, *shapes))
 
 
-class _WarpedCounts(_Warped, stats.rv_discrete):
+class _WarpedCounts(Warped, stats.rv_discrete):
+    def _logpmf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
+        return log_normal_mass(self._score(y - 1, *shapes), self._score(y, *shapes))
+
     def _pmf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
-        low, high = self._score(y - 1, *shapes), self._score(y, *shapes)
-        side = np.where(low + high > 0, -1, 1)  # subtract in the tail, where digits are kept
-        return np.abs(special.ndtr(side * high) - special.ndtr(side * low))
+        return np.exp(self._logpmf(y, *shapes))
+
+    def _base_quantile(self, z: np.ndarray, *own: np.ndarray) -> np.ndarray:
+        """Far in the upper tail, where SciPy's quantiles fail, by doubling and then bisection."""
+        counts, is_far = super()._base_quantile(z.clip(-8, 7), *own), z > 7
+        wanted, own = z[is_far].clip(max=1e3), tuple(shape[is_far] for shape in own)
+        short, step = counts[is_far] - 1, np.ones(len(wanted))
+        while (falls_short := score_of(self.base, short + step, *own) < wanted).any():
+            if step.max() > 2**50:
+                break
+            step[falls_short] *= 2
+        while step.any():
+            step //= 2
+            short += step * (score_of(self.base, short + step, *own) < wanted)
+        counts[is_far] = short + 1
+        return counts
 
     def _nodes(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every likely count; or, where there are many, runs of them."""
         low, high = (self._at_score(np.array(score), *shapes) for score in (-5.0, 5.0))
         share = np.linspace(0, 1, 2 * _N_NODES + 1)
         # Runs lengthen towards the upper tail, where counts are spread most thinly.
-        ends = low - 1 + np.round(2 * _N_NODES * share + (high - low - 63).clip(0) * share**2)
+        power = 4 if any(self.bends) else 2
+        ends = low - 1 + np.round(2 * _N_NODES * share + (high - low - 63).clip(0) * share**power)
         masses = np.diff(self._cdf(ends, *shapes))
         return (ends[..., :-1] + 1 + ends[..., 1:]) / 2, masses / masses.sum(-1, keepdims=True)
 
 
-@cache
-def _warped_family(name: str) -> Any:
+@lru_cache(maxsize=128)
+def _warped_family(name: str, bends: tuple[Bend | None, ...] = (None,)) -> Any:
     base = getattr(stats, name)
     parent = _WarpedCounts if isinstance(base, stats.rv_discrete) else _WarpedDensity
-    shapes = ", ".join(filter(None, [base.shapes, "shift", "stretch"]))
-    return type(_PREFIX + name, (parent,), {"base": base})(name=_PREFIX + name, shapes=shapes)
+    warps = [warp for layer in range(len(bends)) for warp in layer_names(layer)]
+    family = type(PREFIX + name, (parent,), {"base": base, "bends": bends})
+    return family(name=PREFIX + name, shapes=", ".join(filter(None, [base.shapes, *warps])))
