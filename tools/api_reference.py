@@ -15,6 +15,7 @@ _PREDICTION_MEMBERS = {
     "Probabilities": ["p", "classes", "table"],
     "Ensemble": ["samples", "mean", "std"],
     "Interval": ["lower", "upper", "level"],
+    "Quantiles": ["values", "levels"],
     "Distribution": ["frozen", "mean", "std"],
 }
 

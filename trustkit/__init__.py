@@ -10,7 +10,15 @@ from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
 from trustkit.kernels.significance import elce_test
 from trustkit.measures.curves import calibration_curve
+from trustkit.measures.histograms import pit_histogram, rank_histogram
 from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
+from trustkit.measures.scoring_rules import (
+    brier_score,
+    crps,
+    interval_score,
+    log_loss,
+    pinball_loss,
+)
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities, Quantiles
 from trustkit.predictions.distances import distance
 from trustkit.predictions.draws import from_arviz
@@ -44,9 +52,11 @@ __all__ = [
     "anees",
     "audit",
     "balltree_regions",
+    "brier_score",
     "calibration_curve",
     "compare_elce",
     "coverage",
+    "crps",
     "datasets",
     "describe",
     "distance",
@@ -59,13 +69,18 @@ __all__ = [
     "from_sklearn",
     "group_regions",
     "interval_regions",
+    "interval_score",
     "kdtree_regions",
     "locate",
+    "log_loss",
     "merge_regions",
     "mse",
     "nll",
+    "pinball_loss",
+    "pit_histogram",
     "plots",
     "qce",
+    "rank_histogram",
     "read_table",
     "remeasure",
     "report",

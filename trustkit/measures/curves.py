@@ -6,77 +6,168 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from trustkit.measures.evidence import Evidence, equal_width_bins, gather_evidence, nees_quantile
+from trustkit.measures.evidence import Evidence, equal_width_bins, evidence_of, nees_quantile
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
+from trustkit.support.checks import require_choice
 from trustkit.support.limits import require_bins
 from trustkit.support.seeds import draw_seed, stream
 
+MOST_CURVES = 8  # as many as a plot has colours
+
+Sums = np.ndarray
+"""Shape (sum, group, point): rows, weight, squared weight, weighted chance, weighted hits."""
+
 
 def calibration_curve(
-    y: Any, prediction: Prediction, *, n_bins: int = 10, nan_policy: str = "raise", rng: Any = None
+    y: Any,
+    prediction: Prediction,
+    *,
+    n_bins: int = 10,
+    strategy: str = "auto",
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
 ) -> xr.Dataset:
     """Observed frequency against predicted probability, with 95% Clopper-Pearson bounds.
 
-    Returns `predicted`, `observed`, `lower`, `upper` and `n_samples` over (curve, point). Classes
-    get a curve each, with a point for each of `n_bins` bins of probability (NaN if empty).
-    Numbers get two curves: how often the outcome fell below a predicted quantile, and how often
-    inside a central interval. An `Interval` is a single point.
+    Classes get a curve each, with a point for each bin of probability. Numbers get two curves: how
+    often the outcome fell below a predicted quantile, and how often inside a central interval.
+    `Quantiles` and a small `Ensemble` use only the levels they hold. An `Interval` is one point.
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        Of any kind.
+    n_bins : int
+        The number of points on a curve.
+    strategy : {"auto", "uniform", "quantile"}
+        Bins of equal width in probability, or of equal count. "auto" takes equal widths, unless
+        one such bin would hold most of the rows.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : seed or Generator, optional
+        Ranks, ties and counts draw at random.
+
+    Returns
+    -------
+    Dataset
+        `predicted`, `observed`, `lower`, `upper` and `n_samples` over (curve, point), with NaN
+        where a point has no rows.
+
+    Examples
+    --------
     >>> from trustkit import Probabilities
     >>> calibration_curve([0, 1, 1], Probabilities([0.2, 0.2, 0.9]), n_bins=2).observed.values
     array([[0.5, 1. ]])
     """
     require_bins(n_bins)
-    rows = check_rows(None, y, prediction, nan_policy=nan_policy)
-    evidence = gather_evidence(rows.y, rows.prediction, stream(draw_seed(rng)))
-    return curve_of(evidence, n_bins=n_bins)
+    require_choice(strategy, "strategy", ("auto", "uniform", "quantile"))
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    evidence = evidence_of(rows, stream(draw_seed(rng)))
+    everyone = _Groups(evidence, np.zeros(len(rows), dtype=np.intp), 1)
+    return _labelled(everyone.curves(n_bins, strategy, evidence.n_aspects)).isel(group=0)
 
 
 def curve_of(evidence: Evidence, rows: Any = slice(None), *, n_bins: int = 10) -> xr.Dataset:
     """The calibration curves of some of the rows."""
-    counter = _quantile_counts if "nees" in evidence.terms else _event_counts
-    curves = counter(evidence, rows, n_bins)
-    predicted, hits, n = np.array(list(curves.values()), dtype=float).transpose(1, 0, 2)
-    n_or_nan = np.where(n > 0, n, np.nan)
+    group = np.full(len(evidence.residuals), -1)
+    group[rows] = 0
+    return curves_by_group(evidence, group, 1, n_bins=n_bins).isel(group=0)
+
+
+def curves_by_group(
+    evidence: Evidence, group: np.ndarray, n_groups: int, *, n_bins: int = 10
+) -> xr.Dataset:
+    """Each group's curves, without the rows of group -1. Many classes get one, of the likeliest."""
+    return _labelled(_Groups(evidence, group, n_groups).curves(n_bins, "auto", MOST_CURVES))
+
+
+class _Groups:
+    def __init__(self, evidence: Evidence, group: np.ndarray, n_groups: int) -> None:
+        self.evidence, self.rows, self.n_groups = evidence, np.flatnonzero(group >= 0), n_groups
+        self.group, self.weights = group[self.rows], evidence.weights_or_ones[self.rows]
+
+    def curves(self, n_bins: int, strategy: str, most_curves: int) -> dict[str, Sums]:
+        evidence, terms = self.evidence, self.evidence.terms
+        if "nees" in terms:
+            return self._number_curves(n_bins)
+        if evidence.rank_edges is not None:
+            levels = evidence.rank_edges[1:-1]
+            ranks = (evidence.residuals[self.rows, : len(levels)] < 0).sum(axis=1)
+            return {"below the quantile": self._cumulative(ranks, levels)}
+        if evidence.n_aspects > most_curves:
+            events = {"likeliest class": (terms["confidence"], terms["correct"])}
+        else:
+            names = [aspect.name for aspect in evidence.checks[: evidence.n_aspects]]
+            pairs = zip(evidence.chances.T, terms["observed"].T, strict=False)
+            events = dict(zip(names, pairs, strict=True))
+        size = n_bins if "confidence" in terms else 1
+        return {
+            name: self._binned(chance[self.rows], happened[self.rows], size, strategy)
+            for name, (chance, happened) in events.items()
+        }
+
+    def _number_curves(self, n_bins: int) -> dict[str, Sums]:
+        evidence, n_outputs = self.evidence, self.evidence.terms["predicted"].shape[1]
+        central = below = (np.arange(n_bins) + 0.5) / n_bins
+        if evidence.rank_edges is not None:
+            held = evidence.rank_edges[1:-1]
+            central, below = _nearest(central, 1 - 2 * held[held < 0.5]), _nearest(below, held)
+        bins = np.searchsorted(nees_quantile(central, n_outputs), evidence.terms["nees"][self.rows])
+        curves = {"inside the central interval": self._cumulative(bins, central)}
+        if n_outputs == 1:
+            bins = np.searchsorted(special.ndtri(below), evidence.residuals[self.rows, 0])
+            curves["below the quantile"] = self._cumulative(bins, below)
+        return curves
+
+    def _sums(self, bins: np.ndarray, size: int, *columns: np.ndarray) -> np.ndarray:
+        slots, weights = self.group * size + bins, self.weights
+        summands = [None, weights, weights**2, *(weights * column for column in columns)]
+        sums = [np.bincount(slots, values, self.n_groups * size) for values in summands]
+        return np.reshape(sums, (len(sums), self.n_groups, size))
+
+    def _binned(self, chance: np.ndarray, happened: np.ndarray, size: int, strategy: str) -> Sums:
+        bins = equal_width_bins(chance, size)
+        is_piled = np.bincount(bins, minlength=1).max() > (0.5 + 1 / size) * len(bins)
+        if strategy == "quantile" or (strategy == "auto" and is_piled):
+            cuts = np.quantile(chance, np.arange(1, size) / size, method="inverted_cdf")
+            bins = np.searchsorted(cuts, chance)
+        return self._sums(bins, size, chance, happened)
+
+    def _cumulative(self, bins: np.ndarray, levels: np.ndarray) -> Sums:
+        """A row is a hit at the level of its bin, and at every higher one."""
+        sums = self._sums(bins, len(levels) + 1).cumsum(axis=2)
+        totals = np.repeat(sums[:, :, -1:], len(levels), axis=2)
+        return np.array([*totals, totals[1] * levels, sums[1, :, :-1]])
+
+
+def _nearest(wanted: np.ndarray, held: np.ndarray) -> np.ndarray:
+    return np.unique(held[abs(wanted[:, None] - held).argmin(axis=1)]) if len(held) else held
+
+
+def _labelled(curves: dict[str, Sums]) -> xr.Dataset:
+    size = max(sums.shape[2] for sums in curves.values())
+    padded = [np.pad(s, [(0, 0), (0, 0), (0, size - s.shape[2])]) for s in curves.values()]
+    n_rows, weight, squares, chance, hits = np.stack(padded, axis=2)
+    weight = np.where(n_rows > 0, weight, np.nan)
+    # Beta quantiles are slow, and many groups share their counts. With weights they are Kish's.
+    counts = (hits + 1j * (weight - hits).clip(0)) * (weight / np.maximum(squares, 1e-300))
+    pairs, pair_of = np.unique(counts, return_inverse=True)
+    lower = np.where(pairs.real == 0, 0, special.betaincinv(pairs.real, pairs.imag + 1, 0.025))
+    upper = np.where(pairs.imag == 0, 1, special.betaincinv(pairs.real + 1, pairs.imag, 0.975))
     variables = {
-        "predicted": np.where(n > 0, predicted, np.nan),
-        "observed": hits / n_or_nan,
-        "lower": np.where((hits == 0) & (n > 0), 0, special.betaincinv(hits, n - hits + 1, 0.025)),
-        "upper": np.where((hits == n) & (n > 0), 1, special.betaincinv(hits + 1, n - hits, 0.975)),
-        "n_samples": n.astype(int),
+        "predicted": chance / weight,
+        "observed": hits / weight,
+        "lower": lower[pair_of],
+        "upper": upper[pair_of],
+        "n_samples": n_rows.astype(int),
     }
     return xr.Dataset(
-        {name: (("curve", "point"), values) for name, values in variables.items()},
+        {name: (("group", "curve", "point"), values) for name, values in variables.items()},
         coords={"curve": list(curves)},
     )
-
-
-def _event_counts(evidence: Evidence, rows: Any, n_bins: int) -> dict[str, tuple[np.ndarray, ...]]:
-    curves: dict[str, tuple[np.ndarray, ...]] = {}
-    for j, aspect in enumerate(evidence.checks[: evidence.n_aspects]):
-        chance, happened = evidence.chances[rows, j], evidence.terms["observed"][rows, j]
-        size = n_bins if aspect.family == "event" else 1
-        bins = equal_width_bins(chance, size)
-        n = np.bincount(bins, minlength=size)
-        predicted = np.bincount(bins, chance, size) / np.maximum(n, 1)
-        curves[aspect.name] = (predicted, np.bincount(bins, happened, size), n)
-    return curves
-
-
-def _quantile_counts(
-    evidence: Evidence, rows: Any, n_bins: int
-) -> dict[str, tuple[np.ndarray, ...]]:
-    levels = (np.arange(n_bins) + 0.5) / n_bins
-    n_outputs = evidence.terms["predicted"].shape[1]
-    scores = {
-        "inside the central interval": (evidence.terms["nees"], nees_quantile(levels, n_outputs))
-    }
-    if n_outputs == 1:
-        scores["below the quantile"] = (evidence.residuals[:, 0], special.ndtri(levels))
-    curves: dict[str, tuple[np.ndarray, ...]] = {}
-    for name, (values, edges) in scores.items():
-        ordered = np.sort(values[rows])
-        hits = np.searchsorted(ordered, edges, side="right")
-        curves[name] = (levels, hits, np.full(n_bins, len(ordered)))
-    return curves

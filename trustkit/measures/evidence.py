@@ -19,7 +19,6 @@ from trustkit.support.sums import sum_by
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
 
-COVERAGE_LEVEL = 0.95
 QCE_LEVELS = tuple(np.arange(1, 20) / 20)
 ECE_BINS = 10
 # Shape and unevenness see scores cut off here, so that one wild row cannot pass for either.
@@ -33,7 +32,7 @@ class Evidence:
     """Per-row numbers. `checks` names the columns of `residuals` and `chances`.
 
     The prediction's own aspects come first. After them come the side checks, which catch faults
-    that cancel in a mean residual: coverage for numbers, and confidence for classes.
+    that the aspects could miss, such as coverage for numbers and confidence for classes.
     """
 
     checks: tuple[Aspect, ...]
@@ -43,6 +42,7 @@ class Evidence:
     terms: dict[str, np.ndarray]
     weights: np.ndarray | None = None
     clusters: np.ndarray | None = None
+    rank_edges: np.ndarray | None = None
     qce_levels: Sequence[float] = QCE_LEVELS
     ece_bins: int = ECE_BINS
 
@@ -149,20 +149,20 @@ def gather_evidence(
         "observed": prediction.observed(y),
         "impossible": prediction.impossible(y).astype(float),
     }
-    checks, chances = judge.aspects, judge.chances()
-    side = None
-    if "nees" in terms:
-        edge = nees_quantile(COVERAGE_LEVEL, terms["predicted"].shape[1])
-        terms["covered"] = (terms["nees"] <= edge).astype(float)
-        side = Aspect("coverage", "coverage"), terms["covered"], np.full(len(y), COVERAGE_LEVEL)
-    elif "confidence" in terms:
-        side = Aspect("confidence", "event"), terms["correct"], terms["confidence"]
-    if side is not None:
-        check, happened, chance = side
-        checks = (*checks, check)
-        residuals = np.column_stack([residuals, happened - chance])
-        chances = np.column_stack([chances, chance])
-    return Evidence(checks, len(judge.aspects), residuals, chances, terms, weights, clusters)
+    sides = judge.side_checks(y, residuals)
+    for side in sides:
+        if side.aspect.family == "coverage":
+            terms["covered"] = side.residual + side.chance
+    return Evidence(
+        (*judge.aspects, *(side.aspect for side in sides)),
+        len(judge.aspects),
+        np.column_stack([residuals, *(side.residual for side in sides)]),
+        np.column_stack([judge.chances(), *(side.chance for side in sides)]),
+        terms,
+        weights,
+        clusters,
+        judge.rank_edges(),
+    )
 
 
 def nees_quantile(level: np.ndarray | float, n_outputs: int) -> np.ndarray:

@@ -1,25 +1,23 @@
-"""The calibration measures as functions of all rows at once.
-
-Each takes `nan_policy`, and `rng` where ranks or counts make it draw at random.
-"""
+"""The calibration measures as functions of all rows at once."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from trustkit.measures.evidence import (
-    COVERAGE_LEVEL,
     ECE_BINS,
     QCE_LEVELS,
     Evidence,
-    gather_evidence,
+    evidence_of,
     nees_quantile,
 )
 from trustkit.measures.summary import MEASURES, binned_measures, measures_of
-from trustkit.predictions import Prediction
-from trustkit.rows.checked import check_rows
-from trustkit.support.checks import require_fraction
+from trustkit.predictions import Ensemble, Interval, Prediction, Quantiles
+from trustkit.predictions.numeric import COVERAGE_LEVEL, Numeric, central_levels
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.support.checks import require_fraction, warn
 from trustkit.support.limits import require_bins
 from trustkit.support.seeds import draw_seed, stream
 
@@ -35,30 +33,82 @@ _NEEDS = {
 }
 
 
-def uce(y: Any, prediction: Prediction, *, n_bins: int = 1, nan_policy: str = "raise") -> float:
+def uce(
+    y: Any,
+    prediction: Prediction,
+    *,
+    n_bins: int = 1,
+    weights: Any = None,
+    nan_policy: str = "raise",
+) -> float:
     """Uncertainty calibration error: Σ (n_b / n) |MSE_b - mean variance_b|.
 
     The bins b have equal widths in predicted variance. From Laves et al., "Well-Calibrated
     Regression Uncertainty in Medical Imaging with Deep Learning".
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        With a variance, and one output.
+    n_bins : int
+        The number of bins.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Normal
     >>> uce([1, -3], Normal([0, 0], std=2))
     1.0
     """
-    return _measure("uce", _evidence(y, prediction, nan_policy), n_bins)
+    return _measure("uce", _evidence(y, prediction, weights, nan_policy), n_bins)
 
 
-def ence(y: Any, prediction: Prediction, *, n_bins: int = 1, nan_policy: str = "raise") -> float:
+def ence(
+    y: Any,
+    prediction: Prediction,
+    *,
+    n_bins: int = 1,
+    weights: Any = None,
+    nan_policy: str = "raise",
+) -> float:
     """Expected normalised calibration error: the mean over bins of |RMSE / RMV - 1|.
 
     RMV is the root of the mean predicted variance, and the bins hold equally many rows. From Levi
     et al., "Evaluating and Calibrating Uncertainty Prediction in Regression Tasks".
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        With a variance, and one output.
+    n_bins : int
+        The number of bins.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Normal
     >>> ence([3, -3], Normal([0, 0], std=2))
     0.5
     """
-    return _measure("ence", _evidence(y, prediction, nan_policy), n_bins)
+    return _measure("ence", _evidence(y, prediction, weights, nan_policy), n_bins)
 
 
 def qce(
@@ -67,6 +117,7 @@ def qce(
     *,
     levels: Any = QCE_LEVELS,
     n_bins: int = 1,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> float:
@@ -74,8 +125,32 @@ def qce(
 
     It is averaged over the `levels` τ, by default 0.05, 0.10, ..., 0.95. The bins have equal
     widths in predicted standard deviation. From Küppers, Schneider and Haselhoff, "Parametric and
-    Multivariate Uncertainty Calibration for Regression and Object Detection".
+    Multivariate Uncertainty Calibration for Regression and Object Detection". For `Quantiles` it
+    is the mean over their own levels of |share below the quantile - level|.
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        A distribution over numbers, or `Quantiles`.
+    levels : float or sequence of float
+        The probabilities of the central sets.
+    n_bins : int
+        The number of bins.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : seed or Generator, optional
+        Ranks, ties and counts draw at random.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Normal
     >>> qce([0, 0, 0, 9], Normal([0, 0, 0, 0], std=1), levels=0.5)
     0.25
@@ -83,12 +158,23 @@ def qce(
     ordered = np.sort(np.ravel(levels)).tolist()
     for level in ordered or [None]:
         require_fraction(level, "levels")
-    evidence = replace(_evidence(y, prediction, nan_policy, rng), qce_levels=ordered)
+    evidence = replace(_evidence(y, prediction, weights, nan_policy, rng), qce_levels=ordered)
+    if isinstance(prediction, Quantiles):
+        if levels is not QCE_LEVELS or n_bins != 1:
+            raise ValueError("Quantiles are measured at their own levels: omit levels and n_bins.")
+        return float(abs(np.average(evidence.residuals, 0, evidence.weights)).mean())
+    if isinstance(prediction, Ensemble):
+        _warn_if_too_few(prediction, ordered[-1], "Beyond them, ranks are spread at random.")
     return _measure("qce", evidence, n_bins)
 
 
 def ece(
-    y: Any, prediction: Prediction, *, n_bins: int = ECE_BINS, nan_policy: str = "raise"
+    y: Any,
+    prediction: Prediction,
+    *,
+    n_bins: int = ECE_BINS,
+    weights: Any = None,
+    nan_policy: str = "raise",
 ) -> float:
     """Expected calibration error: Σ (n_b / n) |frequency_b - mean probability_b|.
 
@@ -96,25 +182,71 @@ def ece(
     of the likeliest one. From Naeini, Cooper and Hauskrecht, "Obtaining Well Calibrated
     Probabilities Using Bayesian Binning".
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        `Probabilities`.
+    n_bins : int
+        The number of bins.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Probabilities
     >>> ece([1, 0], Probabilities([0.75, 0.75]))
     0.25
     """
     require_bins(n_bins)
-    return _measure("ece", replace(_evidence(y, prediction, nan_policy), ece_bins=n_bins))
+    return _measure("ece", replace(_evidence(y, prediction, weights, nan_policy), ece_bins=n_bins))
 
 
-def anees(y: Any, prediction: Prediction, *, nan_policy: str = "raise", rng: Any = None) -> float:
+def anees(
+    y: Any,
+    prediction: Prediction,
+    *,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> float:
     """Averaged normalised estimation error squared: the mean of eᵀ Σ⁻¹ e / outputs, ideally 1.
 
     Other distributions than the normal use the outcome's normal score. From Bar-Shalom, Li and
     Kirubarajan, "Estimation with Applications to Tracking and Navigation".
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        A distribution over numbers, or `Quantiles`.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : seed or Generator, optional
+        Ranks, ties and counts draw at random.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Normal
     >>> anees([2, -4], Normal([0, 0], std=2))
     2.5
     """
-    return _measure("anees", _evidence(y, prediction, nan_policy, rng))
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    return float(np.average(_nees(rows, "anees", rng), weights=rows.weights))
 
 
 def coverage(
@@ -122,54 +254,150 @@ def coverage(
     prediction: Prediction,
     *,
     level: float | None = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> float:
     """The share of outcomes inside the central set of probability `level`.
 
-    The default is 0.95, and an `Interval` has its own level.
+    The range of m members holds the outcome with probability (m - 1) / (m + 1). A higher level
+    gives a warning, and rests on the assumption of normal tails beyond the members.
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        Of any kind but `Probabilities`.
+    level : float, optional
+        By default 0.95, an `Interval`'s own, or that between the outermost `Quantiles`.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : seed or Generator, optional
+        Ranks, ties and counts draw at random.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Normal
     >>> coverage([1.9, 2.0], Normal([0, 0], std=1))
     0.5
     """
-    evidence = _evidence(y, prediction, nan_policy, rng)
-    if "nees" in evidence.terms:
-        level = COVERAGE_LEVEL if level is None else level
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    if level is not None:
         require_fraction(level, "level")
-        edge = nees_quantile(level, evidence.terms["predicted"].shape[1])
-        return float((evidence.terms["nees"] <= edge).mean())
-    covered, own_level = _measure("coverage", evidence), evidence.chances[0, 0]
-    if level not in (None, own_level):
-        raise ValueError(f"level must be the interval's own, {own_level}, but is {level}.")
-    return covered
+    return float(np.average(_is_covered(rows, level, rng), weights=rows.weights))
 
 
-def mse(y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> float:
+def mse(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
     """Mean squared error of the predicted mean, summed over outputs. For classes, Brier's score.
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        With a mean, or `Probabilities`.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Probabilities
     >>> mse([1, 0], Probabilities([0.5, 0.5]))
     0.25
     """
-    return _measure("mse", _evidence(y, prediction, nan_policy))
+    return _measure("mse", _evidence(y, prediction, weights, nan_policy))
 
 
-def nll(y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> float:
+def nll(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
     """Mean negative log-likelihood, in nats; infinite if an impossible outcome came.
 
     An `Ensemble` counts as the normal with its members' mean and standard deviation.
 
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        With a likelihood.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from trustkit import Probabilities
     >>> round(nll([1, 0], Probabilities([0.5, 0.5])), 3)
     0.693
     """
-    return _measure("nll", _evidence(y, prediction, nan_policy))
+    return _measure("nll", _evidence(y, prediction, weights, nan_policy))
 
 
-def _evidence(y: Any, prediction: Prediction, nan_policy: str, rng: Any = None) -> Evidence:
-    rows = check_rows(None, y, prediction, nan_policy=nan_policy)
-    return gather_evidence(rows.y, rows.prediction, stream(draw_seed(rng)))
+def _is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
+    y, prediction = rows.y, rows.prediction
+    if isinstance(prediction, Interval):
+        if level not in (None, prediction.level):
+            raise ValueError(
+                f"level must be the interval's own, {prediction.level}, but is {level}."
+            )
+        return prediction.observed(y)[:, 0]
+    if isinstance(prediction, Quantiles):
+        if len(prediction.levels) == 1:
+            raise ValueError("coverage needs two quantiles, but there is one. Use tk.qce.")
+        ends = [0, -1] if level is None else prediction.columns_of(central_levels(level))
+        return np.diff(prediction.share_below(y)[:, ends])[:, 0]
+    level = level or COVERAGE_LEVEL
+    if isinstance(prediction, Ensemble) and prediction.central_level(level) < level:
+        _warn_if_too_few(prediction, level, "Beyond them, normal tails are assumed.")
+        members = prediction.samples
+        size = members.shape[1]
+        reach = special.stdtrit(size - 1, (1 + level) / 2) * np.sqrt(1 + 1 / size) * prediction.std
+        is_among = (members.min(axis=1) <= y) & (y <= members.max(axis=1))
+        return is_among | (abs(y - prediction.mean) <= reach)
+    return _nees(rows, "coverage", rng) <= nees_quantile(level, y[0].size)
+
+
+def _warn_if_too_few(ensemble: Ensemble, level: float, consequence: str) -> None:
+    if (widest := ensemble.central_level(level)) < level:
+        warn(
+            f"{ensemble.samples.shape[1]} members are too few for level {level:g}: their whole "
+            f"range holds the outcome with probability {widest:.3g}. {consequence}",
+            f"Ask for a level of at most {np.floor(widest * 1000) / 1000:g}, or draw more members.",
+        )
+
+
+def _nees(rows: Rows, name: str, rng: Any) -> np.ndarray:
+    """Each row's mean squared normal score. Unlike the whole evidence, it needs no moments."""
+    if not isinstance(rows.prediction, Numeric | Quantiles):
+        raise ValueError(
+            f"{MEASURES[name]} needs {_NEEDS[name]}, which this prediction does not give."
+        )
+    scores = rows.prediction.normal_scores(rows.y, stream(draw_seed(rng)))
+    return (scores.reshape(len(rows), -1) ** 2).mean(axis=1)
+
+
+def _evidence(
+    y: Any, prediction: Prediction, weights: Any, nan_policy: str, rng: Any = None
+) -> Evidence:
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    return evidence_of(rows, stream(draw_seed(rng)))
 
 
 def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
@@ -179,7 +407,7 @@ def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
     if name not in found:
         raise ValueError(
             f"{MEASURES[name]} needs {_NEEDS[name]}, which this prediction does not give. "
-            f"It has {', '.join(found)}."
+            f"It has {', '.join(found) or 'qce'}."
         )
     if n_bins > 1:
         found = binned_measures(evidence, everyone, 1, n_bins)

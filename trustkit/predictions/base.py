@@ -1,7 +1,6 @@
 """What every kind of prediction must know about itself."""
 
 import json
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -10,15 +9,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import as_column, row_labels
+from trustkit.inputs.arrays import as_column, row_labels, shape_of
 from trustkit.predictions.deferred import ChunkedPrediction, defer
 from trustkit.predictions.link import Link
 from trustkit.predictions.stored import StoredNames
-from trustkit.support.limits import require_row_count, require_within
+from trustkit.support.limits import MAX_CLASSES, require_within
 
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
-MAX_VALUES = 2 * 10**9  # 16 GB
 
 
 class Aspect(NamedTuple):
@@ -260,12 +258,10 @@ def require_prediction(value: Any, name: str) -> None:
         )
 
 
-def require_size(values: Any, name: str, columns: str, limit: int = MAX_VALUES) -> None:
-    """Refuse a table that is too large by its shape alone, before it is copied."""
-    if shape := tuple(getattr(values, "shape", ())):
-        require_row_count(shape[0], name)
-        require_within(max(shape[1:], default=1), limit, columns, f"Is {name} transposed?")
-        require_within(math.prod(shape), MAX_VALUES, f"values in {name}", "Take a sample.")
+def require_few_columns(values: Any, name: str, what: str) -> None:
+    """Refuse a table that is too wide by its shape alone, before it is copied."""
+    width = max(shape_of(values)[1:], default=1)
+    require_within(width, MAX_CLASSES, what, f"Is {name} transposed?")
 
 
 def residual_variance(aspects: Sequence[Aspect], chances: np.ndarray) -> np.ndarray:

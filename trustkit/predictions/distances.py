@@ -5,6 +5,7 @@ import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
+from trustkit.predictions.normal import Normal
 from trustkit.predictions.numeric import Numeric
 from trustkit.support.checks import require_choice
 
@@ -23,11 +24,25 @@ def distance(
     Bien and Hanebeck, "Voronoi Trust Regions for Local Calibration Testing in Supervised Machine
     Learning Models"; with several outputs the squared Bures distance replaces the second term.
     Classes: "total_variation" (default) and "hellinger". Intervals: "squared_ends", the mean
-    squared gap between their ends.
+    squared gap between their ends. Quantiles: "squared_quantiles", the same between theirs.
 
-    An `Ensemble` lends the first half of its members, which leaves the rest to test the regions.
-    `members="all"` uses all of them, for distances that will not be used to make regions.
+    Parameters
+    ----------
+    prediction, reference : Prediction
+        Of one kind, or both distributions over numbers.
+    metric : str, optional
+        One of the above.
+    members : {"half", "all"}
+        An `Ensemble` lends the first half of its members, which leaves the rest to test the
+        regions. "all" is for distances that will not be used to make regions.
 
+    Returns
+    -------
+    DataArray
+        Over `sample`.
+
+    Examples
+    --------
     >>> from trustkit import Normal
     >>> distance(Normal([0.0], std=1), Normal([3.0], std=5)).values
     array([25.])
@@ -38,6 +53,8 @@ def distance(
     require_choice(members, "members", ("half", "all"))
     require_same_rows(pair)
     index = row_labels(pair)
+    if isinstance(prediction, Normal) and isinstance(reference, Normal):
+        reference = reference.ordered_as(prediction)
     metrics = _shared_kind(prediction, reference).metrics
     metric = metric or next(iter(metrics))
     require_choice(metric, "metric", metrics)
@@ -60,8 +77,8 @@ def _shared_kind(a: Prediction, b: Prediction) -> type[Prediction]:
                 "prediction and reference must have the same outputs, "
                 f"but have {a.outputs or 'one'} and {b.outputs or 'one'}."
             )
-        return type(a) if type(a) is type(b) else Numeric
-    if type(a) is not type(b):
+        return type(a) if a.metrics is b.metrics else Numeric
+    if a.metrics is not b.metrics:
         raise ValueError(
             f"There is no distance between {type(a).__name__} and {type(b).__name__}. "
             "Give two predictions of one kind, or pass your own numbers to merge_regions."

@@ -16,10 +16,22 @@ def from_arviz(
 ) -> Ensemble:
     """Posterior-predictive draws as an `Ensemble`, with one member for each chain and draw.
 
-    `draws` is an `InferenceData` or `DataTree` with the given `group`, or that group's Dataset, or
-    one variable of it. `name` picks the variable if there are several. Its one dimension besides
-    `chain` and `draw` is the rows, and that dimension's coordinate labels them.
+    Parameters
+    ----------
+    draws : InferenceData, DataTree, Dataset or DataArray
+        The variable's one dimension besides `chain` and `draw` is the rows, and that dimension's
+        coordinate labels them.
+    name : str, optional
+        The variable, if there are several.
+    group : str
+        The group of an `InferenceData` or `DataTree` that holds it.
 
+    Returns
+    -------
+    Ensemble
+
+    Examples
+    --------
     >>> import numpy as np
     >>> draws = xr.DataArray(np.ones((4, 100, 30)), dims=["chain", "draw", "patient"])
     >>> from_arviz(draws).samples.shape

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
-from trustkit.predictions.base import Aspect, SideCheck, require_size
+from trustkit.predictions.base import Aspect, SideCheck
 from trustkit.predictions.link import (
     WILDEST_SCORE,
     Likelihood,
@@ -57,7 +57,6 @@ class Ensemble(Numeric):
     loss_name = "CRPS"
 
     def __init__(self, samples: Any, *, nan_policy: str = "raise") -> None:
-        require_size(samples, "samples", "members")
         draws = as_floats(samples, "samples")
         if draws.ndim != 2 or draws.shape[1] < 2:
             raise ValueError(
@@ -279,10 +278,8 @@ class MemberLink(EnsembleLink):
     def loss(self, prediction: Ensemble, y: np.ndarray) -> Loss:
         """It changes as the held-out half's CRPS does, which is least at η = 0 if calibrated."""
         members = prediction.split()[1].samples[:, :_ENOUGH_MEMBERS]
-        held_out, link = (
-            prediction.with_arrays({"samples": members}),
-            replace(self, regression=None),
-        )
+        held_out = prediction.with_arrays({"samples": members})
+        link = replace(self, regression=None)
         rest = prediction.crps(y) - held_out.crps(y)
         return lambda eta: link.apply(held_out, eta).crps(y) + rest
 

@@ -14,6 +14,7 @@ from trustkit.predictions.link import (
     Slopes,
     typical,
 )
+from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
 from trustkit.support.checks import require, require_finite, require_fraction
 
@@ -48,10 +49,8 @@ class Interval(FewQuantiles):
 
     def __init__(self, lower: Any, upper: Any, *, level: float, nan_policy: str = "raise") -> None:
         require_fraction(level, "level")
-        shape = (
-            as_column(upper, "upper") if np.isscalar(lower) else as_column(lower, "lower")
-        ).shape
-        low, high = per_row(lower, "lower", shape), per_row(upper, "upper", shape)
+        ends = as_column(upper, "upper") if np.isscalar(lower) else as_column(lower, "lower")
+        low, high = per_row(lower, "lower", ends.shape), per_row(upper, "upper", ends.shape)
         index = row_labels({"lower": lower, "upper": upper})
         require_finite(np.where(low == -np.inf, 0, low), "lower", nan_policy)
         require_finite(np.where(high == np.inf, 0, high), "upper", nan_policy)
@@ -78,7 +77,7 @@ class Interval(FewQuantiles):
 
     @property
     def levels(self) -> np.ndarray:
-        return np.array([1 - self.level, 1 + self.level]) / 2
+        return central_levels(self.level)
 
     def with_values(self, values: np.ndarray) -> Self:
         return self.with_arrays({"lower": values[:, 0], "upper": values[:, 1]})

@@ -63,9 +63,8 @@ class QuantileRegression(NamedTuple):
 
         def model(scaled: np.ndarray) -> "QuantileRegression":
             intercept, slope, own, *rest = (scaled / sizes).tolist()
-            return cls(
-                pivot, intercept, slope, own, rest[:n_terms], scores.tolist(), rest[n_terms:]
-            )
+            spread_weights, shape = rest[:n_terms], rest[n_terms:]
+            return cls(pivot, intercept, slope, own, spread_weights, scores.tolist(), shape)
 
         def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
             fit = model(scaled)

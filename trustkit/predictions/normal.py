@@ -16,7 +16,7 @@ from trustkit.inputs.arrays import (
     row_labels,
 )
 from trustkit.predictions import covariance
-from trustkit.predictions.base import Metric, Prediction, require_size
+from trustkit.predictions.base import Metric, Prediction, require_few_columns
 from trustkit.predictions.bend import fit_bend
 from trustkit.predictions.distribution import Distribution
 from trustkit.predictions.link import (
@@ -33,7 +33,6 @@ from trustkit.predictions.link import (
 from trustkit.predictions.mistakes import warn_if_reversed, warn_if_swapped, warn_if_variances
 from trustkit.predictions.numeric import Numeric, normal_log_density
 from trustkit.support.checks import require, require_finite
-from trustkit.support.limits import MAX_CLASSES, require_within
 
 
 def squared_wasserstein(a: "Normal", b: "Normal") -> np.ndarray:
@@ -66,9 +65,17 @@ def hellinger(a: "Normal", b: "Normal") -> np.ndarray:
 class Normal(Numeric):
     """A normal distribution for each row.
 
-    `mean` has shape (n,), or (n, outputs) for several outputs. Give exactly one of `std`, `var`
-    and `cov`, for each row or once for all. `nan_policy="omit"` lets rows be missing.
+    Parameters
+    ----------
+    mean : array-like of shape (n,) or (n, outputs)
+        A table's columns name the outputs.
+    std, var, cov : array-like
+        Exactly one of them, for each row or once for all.
+    nan_policy : {"raise", "omit"}
+        "omit" lets rows be missing.
 
+    Examples
+    --------
     >>> Normal([1.0, 2.0], var=4).std
     array([2., 2.])
     """
@@ -95,17 +102,16 @@ class Normal(Numeric):
                 f"Normal needs exactly one of std=, var= and cov=, but got {[*given]}."
             )
         [(name, spread)] = given.items()
-        for argument, values in {"mean": mean, name: spread}.items():
-            require_size(values, argument, "outputs", MAX_CLASSES)
+        require_few_columns(mean, "mean", "outputs")
         centre = drop_single_column(as_floats(mean, "mean"))
         if centre.ndim == 0 and name != "cov":
+            require_few_columns(spread, name, "outputs")
             centre = np.full(drop_single_column(as_floats(spread, name)).shape, centre)
         if centre.ndim not in (1, 2):
             raise ValueError(f"mean must have shape (n,) or (n, outputs), but has {centre.shape}.")
         require_finite(centre, "mean", nan_policy)
         outputs = []
         if centre.ndim == 2:
-            require_within(centre.shape[1], MAX_CLASSES, "outputs", "Is mean transposed?")
             numbered = [f"y{j + 1}" for j in range(centre.shape[1])]
             outputs = [str(output) for output in column_names(mean) or numbered]
         is_shared = np.ndim(spread) < centre.ndim + (name == "cov")
@@ -138,6 +144,19 @@ class Normal(Numeric):
                 f"y must have the shape of mean, {self.mean.shape}, but has {outcomes.shape}."
             )
         return outcomes
+
+    def recode(self, y: np.ndarray, source: Prediction) -> np.ndarray:
+        order = _order(getattr(source, "outputs", []), self.outputs)
+        return y if order is None else y[:, order]
+
+    def ordered_as(self, other: "Normal") -> Self:
+        """With its outputs in the order of the other's, if they have the same names."""
+        if (order := _order(self.outputs, other.outputs)) is None:
+            return self
+        arrays = {name: array[:, order] for name, array in self._arrays.items()}
+        if "cov" in arrays:
+            arrays["cov"] = arrays["cov"][:, :, order]
+        return self.with_arrays(arrays, outputs=other.outputs)
 
     def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.decorrelated((y - self.mean) / self.std)
@@ -182,7 +201,6 @@ def _spread_arrays(
     name: str, spread: Any, shape: tuple[int, ...], nan_policy: str
 ) -> dict[str, np.ndarray]:
     if name == "cov" and len(shape) == 2:
-        require_size(np.broadcast_to(0, (*shape, shape[1])), name, "outputs")
         cov = per_row(spread, name, (*shape, shape[1]))
         require_finite(cov, name, nan_policy)
         covariance.require_covariances(cov)
@@ -196,12 +214,18 @@ def _spread_arrays(
     return {"std": values if name == "std" else np.sqrt(values)}
 
 
+def _order(names: list[str], wanted: list[str]) -> list[int] | None:
+    """Where each wanted name is, or None unless the names are the same."""
+    is_same = wanted and sorted(names) == sorted(wanted)
+    return [names.index(name) for name in wanted] if is_same else None
+
+
 def _by_name(values: Any, outputs: list[str], name: str) -> Any:
-    """A table that names the outputs, with its columns put in their order."""
-    names = [str(column) for column in column_names(values) or []]
-    if name == "cov" or not outputs or sorted(names) != sorted(outputs):
+    """A table that names the outputs, with its columns put in their order. So are a cov's rows."""
+    order = _order([str(column) for column in column_names(values) or []], outputs)
+    if order is None:
         return values
-    return as_table(values, name).iloc[:, [names.index(output) for output in outputs]]
+    return as_table(values, name).iloc[order if name == "cov" else slice(None), order]
 
 
 @dataclass(frozen=True)

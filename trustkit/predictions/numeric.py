@@ -176,3 +176,8 @@ def log_normal_mass(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         rest = np.log(-np.expm1(special.log_ndtr(np.minimum(low, -high)) - inner))
     return np.where(low < high, inner + rest, -np.inf)
+
+
+def central_levels(level: float) -> np.ndarray:
+    """The levels of the two quantiles that bound the central interval."""
+    return np.array([1 - level, 1 + level]) / 2

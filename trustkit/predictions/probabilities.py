@@ -13,7 +13,7 @@ from trustkit.predictions.base import (
     Metric,
     Prediction,
     SideCheck,
-    require_size,
+    require_few_columns,
     simulate_events,
 )
 from trustkit.predictions.link import (
@@ -25,7 +25,6 @@ from trustkit.predictions.link import (
 from trustkit.predictions.mistakes import warn_if_labels, warn_if_reversed
 from trustkit.predictions.outcomes import class_codes
 from trustkit.support.checks import plain, require, require_choice, require_finite
-from trustkit.support.limits import MAX_CLASSES, require_within
 
 _FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
 ZERO_STAND_IN = 1e-5  # no correction could move a true zero
@@ -41,14 +40,23 @@ def hellinger(a: "Probabilities", b: "Probabilities") -> np.ndarray:
 
 
 class Probabilities(Prediction):
-    """The probability of each class, shape (n, classes), or of one of two, shape (n,).
+    """The probability of each class.
 
-    `classes` names the columns; a DataFrame's own columns do so too, and otherwise they are
-    0, 1, ... Of two classes, bias is stated for the `positive` one. A single column is its
-    probability, and by default that is the second of `classes`; of two columns it is the one whose
-    name sorts last, as in scikit-learn. Rows that miss a sum of 1 by rounding are rescaled.
-    `nan_policy="omit"` lets rows be missing.
+    Parameters
+    ----------
+    p : array-like of shape (n, classes), or (n,) for one of two classes
+        Rows that miss a sum of 1 by rounding are rescaled.
+    classes : sequence, optional
+        The columns' names. By default a DataFrame's own, or else 0, 1, ...
+    positive : label, optional
+        Of two classes, the one that bias is stated for. A single column is its probability, and by
+        default that is the second of `classes`; of two columns it is the one whose name sorts
+        last, as in scikit-learn.
+    nan_policy : {"raise", "omit"}
+        "omit" lets rows be missing.
 
+    Examples
+    --------
     >>> Probabilities([0.2, 0.9], classes=["dry", "rain"]).table.round(1)
     array([[0.8, 0.2],
            [0.1, 0.9]])
@@ -62,13 +70,12 @@ class Probabilities(Prediction):
     def __init__(
         self, p: Any, classes: Any = None, *, positive: Any = None, nan_policy: str = "raise"
     ) -> None:
-        require_size(p, "p", "classes", MAX_CLASSES)
+        require_few_columns(p, "p", "classes")
         values = as_floats(p, "p")
         if values.ndim not in (1, 2):
             raise ValueError(f"p must have shape (n,) or (n, classes), but has {values.shape}.")
         is_single = drop_single_column(values).ndim == 1
         n_classes = 2 if is_single else values.shape[1]
-        require_within(n_classes, MAX_CLASSES, "classes", "Is p transposed?")
         require_finite(values, "p", nan_policy)
         _require_probabilities(values, is_single)
         names = _class_names(classes, None if is_single else column_names(p), n_classes)

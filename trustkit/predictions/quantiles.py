@@ -9,13 +9,12 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
-from trustkit.predictions.base import Aspect, Metric, Prediction, normal_scale, require_size
+from trustkit.predictions.base import Aspect, Metric, Prediction, normal_scale, require_few_columns
 from trustkit.predictions.link import Likelihood, Link, Loss, Slopes, log_stretch_of, typical
 from trustkit.predictions.mistakes import warn_if_reversed
 from trustkit.predictions.numeric import draw_scores, pinball
 from trustkit.predictions.outcome_range import OutcomeRange
 from trustkit.support.checks import InputError, require_finite, require_fraction, warn
-from trustkit.support.limits import MAX_CLASSES
 
 _FEWEST_BEYOND = 10  # outcomes beyond a level, for their quantile to be worth more than its noise
 
@@ -47,13 +46,16 @@ class FewQuantiles(Prediction):
         return self.finite_values(), special.ndtri(self.levels)
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return self.values[:, self.columns_of(levels)]
+
+    def columns_of(self, levels: np.ndarray) -> np.ndarray:
         is_same = np.isclose(levels[:, None], self.levels, rtol=0, atol=1e-9)
         if not is_same.any(axis=1).all():
             raise ValueError(
                 f"This prediction holds the quantiles at {self.levels.round(9).tolist()}, and says "
                 f"nothing of the one at {levels[~is_same.any(axis=1)][0]:g}."
             )
-        return self.values[:, is_same.argmax(axis=1)]
+        return is_same.argmax(axis=1)
 
     def share_below(self, y: np.ndarray) -> np.ndarray:
         """1 where the outcome is below a quantile and 0 where above, shape (row, level).
@@ -105,7 +107,7 @@ class Quantiles(FewQuantiles):
     loss_name = "pinball loss"
 
     def __init__(self, values: Any, *, levels: Any, nan_policy: str = "raise") -> None:
-        require_size(values, "values", "levels", MAX_CLASSES)
+        require_few_columns(values, "values", "levels")
         table, given = as_floats(values, "values"), as_floats(levels, "levels").ravel()
         for level in given.tolist():
             require_fraction(level, "levels")

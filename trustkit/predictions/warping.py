@@ -93,7 +93,8 @@ class Warped:
 
     def _base_quantile(self, z: np.ndarray, *own: np.ndarray) -> np.ndarray:
         # Without a formula of its own, SciPy takes the quantile at 1 - tail, which soon is 1.
-        has_formula = "_isf" in vars(type(self.base))
+        # Only a bend needs scores that far out.
+        has_formula = any(self.bends) and "_isf" in vars(type(self.base))
         tail = special.ndtr(-np.minimum(abs(z), 37 if has_formula else 8))
         below = _at(self.base.ppf, tail, z <= 0, own, {})
         return below + _at(self.base.isf, tail, z > 0, own, {})
@@ -152,6 +153,8 @@ class _WarpedCounts(Warped, stats.rv_discrete):
 
     def _base_quantile(self, z: np.ndarray, *own: np.ndarray) -> np.ndarray:
         """Far in the upper tail, where SciPy's quantiles fail, by doubling and then bisection."""
+        if not any(self.bends):
+            return super()._base_quantile(z, *own)
         counts, is_far = super()._base_quantile(z.clip(-8, 7), *own), z > 7
         wanted, own = z[is_far].clip(max=1e3), tuple(shape[is_far] for shape in own)
         short, step = counts[is_far] - 1, np.ones(len(wanted))

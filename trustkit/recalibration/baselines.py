@@ -8,9 +8,10 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
-from trustkit.predictions import Normal, Prediction, Probabilities
+from trustkit.predictions import Distribution, Normal, Prediction, Probabilities
 from trustkit.predictions.link import Link
 from trustkit.predictions.probabilities import ClassLink
+from trustkit.predictions.quantiles import FewQuantiles
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.curves import CURVES
 from trustkit.recalibration.recalibrator import Recalibrator
@@ -18,10 +19,13 @@ from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import joined, parted
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import ChunkedRows
-from trustkit.support.checks import require_choice, require_count
+from trustkit.support.checks import require_choice, require_count, warn
+from trustkit.support.seeds import spread_rows
 
 METHODS = ("platt", "temperature", *CURVES, "variance")
 _LOG_LIMIT = 20.0
+_DEFAULT_BINS = 10
+_ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
 
 
 class GlobalRecalibrator(Recalibrator):
@@ -39,9 +43,18 @@ class GlobalRecalibrator(Recalibrator):
       Calibrated Probabilities Using Bayesian Binning").
 
     With several classes all but "temperature" treat each against the rest, and then normalise.
-    For every other kind, "variance" multiplies the spread by one factor: for a `Normal`, the root
-    mean square of the standardised errors.
+    For every other kind, "variance" multiplies the spread by one factor and keeps each row's mean.
+    For a `Normal` the factor is the root mean square of the standardised errors.
 
+    Parameters
+    ----------
+    method : {"platt", "temperature", "isotonic", "histogram", "bbq", "variance"}
+        See above.
+    n_bins : int
+        For "histogram" only.
+
+    Examples
+    --------
     >>> fix = GlobalRecalibrator(method="variance").fit(None, [2, -2], Normal([0, 0], std=1))
     >>> fix.recalibrate(None, Normal([5.0], std=3)).std
     array([6.])
@@ -49,21 +62,58 @@ class GlobalRecalibrator(Recalibrator):
 
     stored_name = "GlobalRecalibrator"
     _parameters: list[np.ndarray]
+    _keeps_mean = True  # saved fits of format 1 stretch a distribution about its median
 
-    def __init__(self, *, method: str, n_bins: int = 10) -> None:
+    def __init__(self, *, method: str, n_bins: int = _DEFAULT_BINS) -> None:
         require_choice(method, "method", METHODS)
         require_count(n_bins, "n_bins")
+        if n_bins != _DEFAULT_BINS and method != "histogram":
+            warn(
+                f"n_bins={n_bins} has no effect on method={method!r}.", 'Only "histogram" uses it.'
+            )
         self.method, self.n_bins = method, n_bins
 
     def __repr__(self) -> str:
         return f"GlobalRecalibrator(method={self.method!r})"
 
-    def fit(self, x: Any, y: Any, prediction: Prediction, *, nan_policy: str = "raise") -> Self:
-        """Learn from calibration rows, which the model was not trained on."""
-        rows = check_rows(None, y, prediction, nan_policy=nan_policy)
+    def fit(
+        self,
+        x: Any,
+        y: Any,
+        prediction: Prediction,
+        *,
+        weights: Any = None,
+        nan_policy: str = "raise",
+    ) -> Self:
+        """Learn from calibration rows, which the model was not trained on.
+
+        Parameters
+        ----------
+        x : None
+            Not used.
+        y : array-like
+            The outcomes.
+        prediction : Prediction
+            What the model said of them.
+        weights : array-like, optional
+            Sampling weights.
+        nan_policy : {"raise", "omit"}
+            "omit" leaves out incomplete rows.
+
+        Returns
+        -------
+        GlobalRecalibrator
+            Itself, fitted.
+
+        Examples
+        --------
+        >>> GlobalRecalibrator(method="platt").fit(None, [0, 1], Probabilities([0.2, 0.6]))
+        GlobalRecalibrator(method='platt')
+        """
+        rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
         self._require_meaning(prediction)
         self._fit_correction(ChunkedRows.in_memory(rows))
-        self._parameters = self._fit_parameters(self._space.link, rows)
+        self._parameters, self._keeps_mean = self._fit_parameters(self._space.link, rows), True
         return self
 
     def _require_meaning(self, prediction: Prediction) -> None:
@@ -80,24 +130,26 @@ class GlobalRecalibrator(Recalibrator):
 
     def _fit_parameters(self, link: Link, rows: Rows) -> list[np.ndarray]:
         """Two rows of numbers per output: a curve's knots, or an intercept and a slope."""
-        prediction = rows.prediction
+        prediction, weights = rows.prediction, rows.weights_or_ones
         if not (isinstance(link, ClassLink) and isinstance(prediction, Probabilities)):
             return [np.array([[eta], [0.0]]) for eta in _log_stretches(link, rows)]
         happened, outputs = link.happened(prediction, rows.y), range(link.n_outputs)
         if self.method == "temperature":
-            slope = _inverse_temperature(link.scores(prediction), happened)
+            slope = _inverse_temperature(link.scores(prediction), happened, weights)
             return [np.array([[0.0], [slope]]) for _ in outputs]
         if self.method == "platt":
             logits = link.logits(prediction)
-            return [_platt(logits[:, j], happened[:, j]) for j in outputs]
+            return [_platt(logits[:, j], happened[:, j], weights) for j in outputs]
         table, curve = link.table(prediction), CURVES[self.method]
-        return [np.array(curve(table[:, j], happened[:, j], self.n_bins)) for j in outputs]
+        return [np.array(curve(table[:, j], happened[:, j], weights, self.n_bins)) for j in outputs]
 
     def _repair(self, block: Block) -> Prediction:
         link, prediction = self._space.link, block.prediction
         intercepts, slopes = np.transpose([pair[:, 0] for pair in self._parameters])
         if not (isinstance(link, ClassLink) and isinstance(prediction, Probabilities)):
-            return self._space.link.apply(prediction, np.tile(intercepts, (len(block), 1)))
+            if self._keeps_mean and isinstance(prediction, Distribution):
+                return link.apply(prediction, link.stretching(prediction, intercepts[1]))
+            return link.apply(prediction, np.tile(intercepts, (len(block), 1)))
         if self.method == "temperature":
             return link.apply(prediction, (slopes - 1) * link.scores(prediction))
         if self.method == "platt":
@@ -112,6 +164,7 @@ class GlobalRecalibrator(Recalibrator):
         lengths = [pair.shape[1] for pair in self._parameters]
         return {
             "n_bins": self.n_bins,
+            "keeps_mean": int(self._keeps_mean),
             "map_length": ("link_output", lengths),
             **joined("map_parameters", self._parameters),
         }
@@ -119,29 +172,30 @@ class GlobalRecalibrator(Recalibrator):
     @classmethod
     def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
         fix = cls(method=dataset["method"].item(), n_bins=int(dataset["n_bins"]))
+        fix._keeps_mean = bool(dataset.get("keeps_mean", False))
         shapes = [(2, length) for length in dataset["map_length"].values]
         fix._parameters = parted(dataset, "map_parameters", shapes)
         return fix
 
 
-def _platt(logits: np.ndarray, happened: np.ndarray) -> np.ndarray:
+def _platt(logits: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each row counts partly for both labels, which keeps the slope finite on separable scores."""
-    n_events = happened.sum()
+    n_events = weights @ happened
     target = np.where(happened, (n_events + 1) / (n_events + 2), 1 / (len(happened) - n_events + 2))
     fit = LogisticRegression(C=1e8, tol=1e-8, max_iter=1000).fit(
         np.tile(logits, 2)[:, None],
         np.repeat([1, 0], len(logits)),
-        sample_weight=np.concatenate([target, 1 - target]),
+        sample_weight=np.concatenate([weights * target, weights * (1 - target)]),
     )
     return np.array([fit.intercept_, fit.coef_[0]])
 
 
-def _inverse_temperature(scores: np.ndarray, happened: np.ndarray) -> float:
+def _inverse_temperature(scores: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> float:
     if scores.shape[1] == 1:
         scores, happened = np.hstack([scores, 0 * scores]), np.hstack([happened, ~happened])
 
     def log_loss(log_slope: float) -> float:
-        return -log_softmax(np.exp(log_slope) * scores, axis=1)[happened].mean()
+        return -log_softmax(np.exp(log_slope) * scores, axis=1)[happened] @ weights / len(weights)
 
     return float(np.exp(minimize_scalar(log_loss, bounds=(-7, 7), options={"xatol": 1e-8}).x))
 
@@ -151,19 +205,31 @@ def _log_stretches(link: Link, rows: Rows) -> np.ndarray:
     eta, prediction = np.zeros(link.n_outputs), rows.prediction
     if isinstance(prediction, Normal):
         z = ((rows.y - prediction.mean) / prediction.std).reshape(len(rows), -1)
-        eta[z.shape[1] :] = 0.5 * np.log((z**2).mean(axis=0).clip(np.exp(-2 * _LOG_LIMIT)))
+        eta[z.shape[1] :] = 0.5 * np.log(
+            np.average(z**2, 0, rows.weights).clip(np.exp(-2 * _LOG_LIMIT))
+        )
         return eta
-    slopes, last = link.likelihood(prediction, rows.y), np.arange(len(eta)) == len(eta) - 1
+    slopes, few = link.likelihood(prediction, rows.y), spread_rows(len(rows), _ROWS_FOR_SHIFT)
+    spread = min(1, link.n_outputs - 1)
+
+    def eta_at(log_stretch: float) -> np.ndarray:
+        return link.stretching(prediction[few], log_stretch).mean(axis=0)
 
     def excess(log_stretch: float) -> float:
-        return slopes(np.tile(log_stretch * last, (len(rows), 1))).gradient[:, -1].sum()
+        gradient = slopes(np.tile(eta_at(log_stretch), (len(rows), 1))).gradient
+        return gradient[:, spread] @ rows.weights_or_ones
 
-    if excess(0) == 0:
-        return eta
-    limit = np.sign(excess(0)) * _LOG_LIMIT
-    if excess(limit) * limit > 0:
+    if isinstance(prediction, FewQuantiles) and not np.ptp(prediction.finite_values(), 1).any():
         raise ValueError(
-            "No factor on the spread calibrates these rows: too many have no spread at all, or "
-            "an outcome exactly at the centre. Use tk.LocalRecalibrator."
+            'method="variance" scales a spread, but a single quantile or a one-sided interval has '
+            "none. Use tk.LocalRecalibrator."
         )
-    return last * brentq(excess, 0, limit, xtol=1e-6)
+    if (direction := np.sign(excess(0))) == 0:
+        return eta
+    for limit in direction * np.array([1, 2, 4, _LOG_LIMIT]):
+        if excess(limit) * direction <= 0:
+            return eta_at(brentq(excess, 0, limit, xtol=1e-6))
+    raise ValueError(
+        "No factor on the spread calibrates these rows: too many have no spread at all, or "
+        "an outcome exactly at the centre. Use tk.LocalRecalibrator."
+    )
