@@ -119,9 +119,19 @@ def _fault_sentence(result: xr.Dataset, k: int) -> str:
         return sentence(
             place, rows.y[inside], rows.prediction[inside], aspects[check], effect, pvalue
         )
-    side_check = {"coverage": "95% intervals cover", "confidence": "the likeliest class comes"}
-    how = f"{abs(effect):.0%} of the time {'more' if effect > 0 else 'less'} than predicted"
-    subject = side_check[result["check"].values[check]]
+    side_check = {
+        "coverage": "central intervals cover",
+        "confidence": "the likeliest class comes",
+        "zero": "the outcome is 0",
+        "mean": "outcomes are on average",
+    }
+    name, side = result["check"].values[check], "more" if effect > 0 else "less"
+    size = (
+        f"{abs(effect):.2f} standard deviations"
+        if name == "mean"
+        else f"{abs(effect):.0%} of the time"
+    )
+    subject, how = side_check[name], f"{size} {side} than predicted"
     return f"{place} ({counted(inside.sum(), 'row')}): {subject} {how} ({describe_pvalue(pvalue)})"
 
 
