@@ -1,6 +1,6 @@
 """Level and power of `elce_test`, and the coverage of `compare_elce`'s interval.
 
-python -m benchmarks.elce [level] [power] [fast] [clusters] [comparison]
+python -m benchmarks.elce [level] [power] [fast] [survey] [clusters] [comparison]
 """
 
 import argparse
@@ -38,6 +38,24 @@ def rejects_clustered(rng: np.random.Generator, kind: str, **design: Any) -> boo
         warnings.filterwarnings("ignore", "The 50 clusters weigh")  # the study wants those too
         result = tk.elce_test(*arguments, clusters=clusters, n_resamples=199, rng=rng)
     return bool(result.pvalue <= ALPHA)
+
+
+def rejects_survey(rng: np.random.Generator, problem: problems.Problem, n: int = 200) -> bool:
+    """With log-normal weights that follow the first column, and a third of the second missing."""
+    x, y, prediction = problem(rng, n, 2)
+    weights = rng.lognormal(x[:, 0] / 2, 1)
+    x[rng.random(n) < 1 / 3, 1] = np.nan
+    options = {"weights": weights, "nan_policy": "keep", "n_resamples": 99}
+    return bool(tk.elce_test(x, y, prediction, **options, rng=rng).pvalue <= ALPHA)
+
+
+def covers_clustered(rng: np.random.Generator, *, weighted: bool, heeded: bool = True) -> bool:
+    """Two models that are off by as much, in opposite directions: the true difference is 0."""
+    x, y, _, clusters = problems.clustered(rng, "regression")
+    models = (tk.Normal(x[:, 0] + shift, std=1) for shift in (0.4, -0.4))
+    weights = rng.lognormal(size=len(y)) if weighted else None
+    result = tk.compare_elce(x, y, *models, weights=weights, clusters=clusters if heeded else None)
+    return bool(result.lower <= 0 <= result.upper)
 
 
 def rejects_ignoring_clusters(rng: np.random.Generator, kind: str) -> bool:
@@ -95,6 +113,12 @@ def fast() -> None:
             show(f"power: {d} columns, faint {name}", partial(trial, problem=problem), 25)
 
 
+def survey() -> None:
+    for name in ("rare events", "regression", "three classes"):
+        trial = partial(rejects_survey, problem=problems.CALIBRATED[name])
+        show(f"level: {name}, 200 rows, weights and gaps", trial, 1000)
+
+
 def clusters() -> None:
     for kind in ("common", "rare", "regression"):
         show(f"level: {kind}, clusters ignored", partial(rejects_ignoring_clusters, kind=kind), 50)
@@ -110,10 +134,18 @@ def comparison() -> None:
     for name, second in rivals.items():
         trial = partial(covers, n=500, second=second, truth=true_difference(second))
         show(f"coverage: logit x1 against {name}, 500 rows", trial, 1000)
+    for name, options in {
+        "clusters ignored": {"weighted": False, "heeded": False},
+        "clusters": {"weighted": False},
+        "clusters and weights": {"weighted": True},
+    }.items():
+        show(f"coverage: {name}", partial(covers_clustered, **options), 400)
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (level, power, fast, clusters, comparison)}
+    studies = {
+        study.__name__: study for study in (level, power, fast, survey, clusters, comparison)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; all by default")
     print("| Study | Share ± standard error | Runs |\n|---|---|---|")

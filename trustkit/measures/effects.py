@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.clusters import Estimate
-from trustkit.measures.evidence import Totals
+from trustkit.measures.evidence import Totals, score_columns
 from trustkit.measures.tails import mean_chances, two_sided_pvalue
 from trustkit.predictions import Aspect
 
@@ -39,8 +39,10 @@ def estimate_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -
         totals = {name: values[has_rows] for name, values in totals.items()}
     effects = Effects(*np.full((len(Effects._fields), len(has_rows), len(checks)), np.nan))
     effects.pvalue[:] = 1
+    families = {"location": _Location, "spread": _Spread, "event": _Event, "coverage": _Event}
+    scores = score_columns(checks)
     for j, check in enumerate(checks):
-        mean = {"location": _Location, "spread": _Spread}.get(check.family, _Event)(totals, j)
+        mean = (_Score if j in scores else families[check.family])(totals, j)
         size = mean.size / mean.design_effect
         columns = *mean.effect_and_bounds(alpha), mean.pvalue(), mean.chance, size
         for table, column in zip(effects, columns, strict=True):
@@ -115,13 +117,22 @@ class _MeanResidual:
 
 
 class _Location(_MeanResidual):
-    """The mean normal score: a z test, and Student's bounds since the spread may be wrong too."""
+    """A mean error in predicted standard deviations, of any shape, with Student's bounds."""
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         freedom = (self.size if self.n_clusters is None else self.n_clusters) - 1
         variance = self.design_effect * self.variance * self.size / np.maximum(self.size - 1, 1e-12)
         margin = Estimate(self.mean, np.sqrt(variance), freedom).margin(alpha)
         return self.mean, self.mean - margin, self.mean + margin
+
+    def pvalue_at(self, size: np.ndarray) -> np.ndarray:
+        """A sample of skewed errors that misses the long tail looks steadier than was predicted."""
+        variance = np.maximum(self.variance * self.size, 1) / size
+        return Estimate(self.mean, np.sqrt(variance), self.size - 1).pvalue
+
+
+class _Score(_Location):
+    """The mean normal score, which has an exact z test."""
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
         return 2 * special.ndtr(-abs(self.mean) * np.sqrt(size))

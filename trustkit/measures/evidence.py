@@ -97,9 +97,8 @@ class Evidence:
         return np.ascontiguousarray(np.column_stack(list(parts.values()))), places
 
     def _score_powers(self) -> np.ndarray:
-        """z, z², z³ and z⁴ of each output's normal score, which precedes its spread's residual."""
-        scores = [j - 1 for j, check in enumerate(self.checks) if check.family == "spread"]
-        z = self.residuals[:, scores].clip(-SCORE_CAP, SCORE_CAP)
+        """z, z², z³ and z⁴ of each output's normal score."""
+        z = self.residuals[:, score_columns(self.checks)].clip(-SCORE_CAP, SCORE_CAP)
         squares = z * z
         return np.hstack([z, squares, squares * z, squares * squares])
 
@@ -124,6 +123,11 @@ class Evidence:
                 histograms[f"trials {j}"] = (bins, n_bins, squared_weight)
                 histograms[f"chance {j}"] = (bins, n_bins, squared_weight * self.chances[:, j])
         return histograms
+
+
+def score_columns(checks: Sequence[Aspect]) -> list[int]:
+    """The residuals that are normal scores: each is followed by that of its spread."""
+    return [j - 1 for j, check in enumerate(checks) if check.family == "spread"]
 
 
 def evidence_of(rows: Rows, rng: np.random.Generator, judge: Prediction | None = None) -> Evidence:
