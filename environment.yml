@@ -14,9 +14,11 @@ dependencies:
   - jinja2>=3.1
   - jupyterlab>=4.4
   - lightgbm>=4.5
+  - matplotlib>=3.9
   - numba>=0.61
   - numpy>=2.1
   - pandas>=2.2.3
+  - pillow>=10.1
   - pooch>=1.8
   - pyarrow>=18
   - python-calamine>=0.3

@@ -15,6 +15,7 @@ dependencies:
   - jupyterlab>=4.4
   - lightgbm>=4.5
   - lightgbm>=4.5
+  - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=2.1
   - pandas>=2.2.3

@@ -1,92 +1,195 @@
-"""The user's columns along an axis, be they numbers, dates or categories."""
+"""The user's columns along an axis, be they numbers, dates or categories, skewed or missing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.models import CustomJSTickFormatter, FixedTicker, Range1d
+from bokeh.models import BasicTicker, CustomJSTicker, CustomJSTickFormatter, DatetimeTicker, Range1d
 from bokeh.plotting import figure
 
-from trustkit.plots.style import blank
-from trustkit.rows.features import Columns, Features
+from trustkit.plots.changes import Changes, apply, change
+from trustkit.plots.style import NUMBER_IN_JS, blank, literal, tick_label
+from trustkit.rows.features import Columns
 from trustkit.support.checks import require_choice
 
 MILLISECONDS_PER_DAY = 86_400_000
-MAX_TICKS = 40
 MAX_TICK_LENGTH = 22
+MAX_PILES = 150  # Whole numbers of a smaller range would hide each other.
+MIN_BULK = 0.08  # The middle half of the rows gets at least this much of an evenly spaced axis.
+N_KNOTS = 21
+MISSING_STRIP = 0.08  # Of the axis.
+LINE_PIXELS, LETTER_PIXELS = 18, 7
+
+# An axis's tags say which ticks it has, so that changing them makes it an axis of another column.
+# Named ticks come in order of importance, and each is kept if it overprints none before it.
+_TICKS = """
+const [rule, first, named, , room] = axis.tags, { start, end, range } = cb_data
+const regular = rule ? { number, date }[rule].get_ticks(start, end, range, 0).major : []
+const kept = []
+for (const tick of named)
+  if (start <= tick && tick <= end && kept.every((k) => Math.abs(k - tick) * room >= end - start))
+    kept.push(tick)
+const isClear = (tick) => tick >= first && kept.every((k) => (tick - k) * room >= end - start)
+return [...kept, ...regular.filter((tick) => !named.length || isClear(tick))]
+"""
+_LABELS = f"""
+const [rule, , named, labels] = axis.tags
+if (named.includes(tick)) return labels[named.indexOf(tick)]
+if (rule !== "date") {{ {NUMBER_IN_JS} }}
+const dates = [tick, ...ticks.filter((t) => !named.includes(t))].map((t) => new Date(t).toJSON())
+const isRound = (n) => dates.every((date) => "-01-01T00:00:00.000Z".endsWith(date.slice(n)))
+const length = [4, 7, 10].find(isRound)
+return length ? dates[0].slice(0, length) : dates[0].slice(5, 19).replace("T", " ")
+"""
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
+    """`rule` makes the regular ticks, from `first` on. `named` are others, from place to label."""
+
     name: str
-    kind: str = "number"
-    categories: tuple[str, ...] = ()
+    span: tuple[float, float]
+    rule: str = "number"  # or "date", or none
+    named: Mapping[float, str] = MappingProxyType({})
+    first: float = 0
+    is_category: bool = False
 
     @classmethod
-    def of(cls, columns: Columns, index: int) -> "Axis":
-        return cls(columns.names[index], columns.kinds[index], columns.categories[index])
+    def around(cls, name: str, positions: Any) -> "Axis":
+        known = np.asarray(positions)[np.isfinite(positions)]
+        low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
+        margin = 0.03 * (high - low) or max(0.5, 1e-6 * abs(low))
+        return cls(name, (low - margin, high + margin))
 
-    @property
-    def unit(self) -> int:
-        """Bokeh's units per unit of the column: it counts time in milliseconds, we in days."""
-        return MILLISECONDS_PER_DAY if self.kind == "date" else 1
+    @classmethod
+    def of_categories(cls, name: str, labels: Sequence[str], order: Any = None) -> "Axis":
+        codes = range(len(labels)) if order is None else order
+        named = {float(code): _shorten(labels[code]) for code in codes}
+        return cls(name, (-0.5, len(labels) - 0.5), "", named, is_category=True)
 
-    def scatter(self, values: np.ndarray, seed: int, *, counts_too: bool = True) -> np.ndarray:
-        """Positions for rows. Categories, and small whole numbers, would pile up: spread them."""
-        is_count = self.kind == "number" and not (values % 1).any() and np.ptp(values) <= 150
-        if self.kind == "category" or (counts_too and is_count and len(values) > 150):
-            return values + np.random.default_rng([seed, 1]).uniform(-0.4, 0.4, len(values))
-        return values * self.unit
 
-    def span(self, positions: np.ndarray) -> tuple[float, float]:
+class ColumnAxis:
+    """Where the values of one column lie on an axis. Missing ones get a strip of their own."""
+
+    def __init__(self, columns: Columns, index: int, values: np.ndarray, *, by_rank: bool) -> None:
+        self._index, self._values = index, values
+        self.name, self.kind = columns.names[index], columns.kinds[index]
+        self._categories = columns.categories[index]
+        self.unit = MILLISECONDS_PER_DAY if self.kind == "date" else 1
+        known = values[~np.isnan(values)]
+        self._knots = _rank_knots(known) if by_rank and self.kind == "number" else None
+        is_count = self.kind == "number" and len(known) > MAX_PILES and not (known % 1).any()
+        self._is_count = is_count and np.ptp(known) <= MAX_PILES
+        self._has_missing = len(known) < len(values)
+        self._known = Axis.around(self.name, self._scatter_known(known)).span
         if self.kind == "category":
-            return -0.5, len(self.categories) - 0.5
-        low, high = float(positions.min()), float(positions.max())
-        margin = 0.03 * (high - low) or max(0.5 * self.unit, 1e-6 * abs(low))
-        return low - margin, high + margin
+            self._known = (-0.5, len(self._categories) - 0.5)
+        low, high = self._known
+        self._strip = max(MISSING_STRIP * (high - low), self.kind == "category")
+        self._missing = low - self._strip / 2
 
-
-def choose_columns(features: Features, columns: str | Sequence[str]) -> list[int]:
-    """The positions of the one or two columns that a figure is to be drawn over."""
-    names = [columns] if isinstance(columns, str) else [str(name) for name in columns]
-    if len(names) not in (1, 2) or len(set(names)) < len(names):
-        raise ValueError(f"columns must name one column or two different ones, but is {names}.")
-    for name in names:
-        require_choice(name, "Each of columns", features.columns.names)
-    return [features.columns.names.index(name) for name in names]
-
-
-def figure_over(
-    axes: Sequence[Axis], spans: Sequence[Sequence[float]], *, title: str, width: int, height: int
-) -> figure:
-    """An empty figure with fixed ranges and with ticks that suit each column."""
-    x_range, y_range = (Range1d(low, high, reset_start=low, reset_end=high) for low, high in spans)
-    x_type, y_type = ("datetime" if axis.kind == "date" else "linear" for axis in axes)
-    plot = blank(
-        axes[0].name,
-        axes[1].name,
-        title=title,
-        width=width,
-        height=height,
-        x_range=x_range,
-        y_range=y_range,
-        x_axis_type=x_type,
-        y_axis_type=y_type,
-    )
-    for axis, drawn, grid in zip(axes, plot.axis, plot.grid, strict=True):
-        if axis.kind == "category":
-            names = [_shorten(name) for name in axis.categories]
-            if len(names) <= MAX_TICKS:
-                drawn.ticker = FixedTicker(ticks=list(range(len(names))))
-            # A formatter's text is never typeset, and it names the ticks that a zoom reveals.
-            drawn.formatter = CustomJSTickFormatter(
-                args={"names": names}, code="return names[tick] ?? ''"
+    def axis(self, favoured: Any = slice(None)) -> Axis:
+        """Where categories' labels would overprint, those of most `favoured` rows are kept."""
+        name, rule = self.name, "date" if self.kind == "date" else "number"
+        named: Mapping[float, str] = {}
+        if self.kind == "category":
+            codes = self._values[favoured]
+            counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(self._categories))
+            order = np.argsort(-counts, kind="stable")
+            rule, named = "", Axis.of_categories(name, self._categories, order).named
+        elif self._knots is not None:
+            rounded = [float(f"{k:.{digits}g}") for digits in (1, 2, 3, 6) for k in self._knots]
+            ticks = [tick for tick in rounded if self._knots[0] <= tick <= self._knots[-1]]
+            named = dict(
+                zip(self.place(np.array(ticks)).tolist(), map(tick_label, ticks), strict=True)
             )
-            grid.visible = False
-    if max(map(len, axes[0].categories), default=0) * len(axes[0].categories) > width / 9:
-        plot.xaxis.major_label_orientation = 0.7
-    return plot
+            name, rule = f"{name} (spaced by rank)", ""
+        low, high = self._known
+        if self._has_missing:
+            named = {self._missing: "missing", **named}
+        span = (low - self._strip * self._has_missing, high)
+        return Axis(name, span, rule, named, low, self.kind == "category")
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values), self._missing, self._place_known(values))
+
+    def scatter(self, *, counts_too: bool = True) -> np.ndarray:
+        """Positions for the rows. Those that would pile up on one value are spread about it."""
+        spread = self._missing + 0.7 * self._strip * self._noise(len(self._values))
+        return np.where(
+            np.isnan(self._values), spread, self._scatter_known(self._values, counts_too)
+        )
+
+    def _place_known(self, values: np.ndarray) -> np.ndarray:
+        if self._knots is None:
+            return values * self.unit
+        return np.interp(values, self._knots, np.arange(len(self._knots)))
+
+    def _scatter_known(self, values: np.ndarray, counts_too: bool = True) -> np.ndarray:
+        positions, noise = self._place_known(values), self._noise(len(values))
+        if self._knots is not None and (is_least := values == self._knots[0]).mean() > 1 / N_KNOTS:
+            return positions + is_least * 2 * (noise - 0.5)  # A mass at zero, as a rule.
+        is_piled = self.kind == "category" or (
+            counts_too and self._is_count and self._knots is None
+        )
+        return positions + 0.8 * noise * is_piled
+
+    def _noise(self, size: int) -> np.ndarray:
+        return np.random.default_rng([self._index, 1]).uniform(-0.5, 0.5, size)
+
+
+def _rank_knots(values: np.ndarray) -> np.ndarray | None:
+    """The values to space evenly, if a long tail would squeeze most rows into a line."""
+    if len(distinct := np.unique(values)) < N_KNOTS:
+        return None
+    if np.ptp(np.quantile(values, [0.25, 0.75])) >= MIN_BULK * np.ptp(distinct):
+        return None
+    above = values[values > distinct[0]]
+    return np.unique([distinct[0], *np.quantile(above, np.arange(1, N_KNOTS) / (N_KNOTS - 1))])
 
 
 def _shorten(name: str) -> str:
     return name if len(name) <= MAX_TICK_LENGTH else name[: MAX_TICK_LENGTH - 1] + "…"
+
+
+def choose_columns(columns: Columns, chosen: str | Sequence[str]) -> list[int]:
+    """The positions of the one or two columns that a figure is to be drawn over."""
+    names = [chosen] if isinstance(chosen, str) else [str(name) for name in chosen]
+    if len(names) not in (1, 2) or len(set(names)) < len(names):
+        raise ValueError(f"columns must name one column or two different ones, but is {names}.")
+    for name in names:
+        require_choice(name, "Each of columns", columns.names)
+    return [columns.names.index(name) for name in names]
+
+
+def empty_frame(**size: Any) -> figure:
+    """A figure whose axes `frame_changes` sets."""
+    plot = blank(x_range=Range1d(), y_range=Range1d(), **size)
+    regular = {"number": BasicTicker(), "date": DatetimeTicker(desired_num_ticks=4)}
+    for axis in plot.axis:
+        axis.tags = ["number", 0, [], [], 1]
+        axis.ticker = CustomJSTicker(args={"axis": axis, **regular}, major_code=_TICKS)
+        # A formatter's text is never typeset.
+        axis.formatter = CustomJSTickFormatter(args={"axis": axis}, code=_LABELS)
+    return plot
+
+
+def frame_changes(plot: figure, across: Axis, up: Axis) -> Changes:
+    width, height = plot.width - 130, plot.height - 160  # About what axes and a legend leave.
+    label_width = LETTER_PIXELS * (max(map(len, across.named.values()), default=0) + 2)
+    is_slanted = across.is_category and label_width * len(across.named) > width
+    rooms = width / (1.4 * LINE_PIXELS if is_slanted else label_width), height / LINE_PIXELS
+    changes = change(plot.below[0], major_label_orientation=0.7 * is_slanted)
+    parts = (plot.below[0], plot.left[0]), (plot.x_range, plot.y_range)
+    for axis, room, drawn, extent in zip((across, up), rooms, *parts, strict=True):
+        tags = [axis.rule, axis.first, list(axis.named), list(axis.named.values()), room]
+        low, high = axis.span
+        changes |= change(drawn, axis_label=literal(axis.name), tags=tags)
+        changes |= change(extent, start=low, end=high, reset_start=low, reset_end=high)
+    return changes
+
+
+def figure_over(across: Axis, up: Axis, **size: Any) -> figure:
+    plot = empty_frame(**size)
+    apply(frame_changes(plot, across, up))
+    return plot

@@ -9,14 +9,15 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.plotting import figure
 
-from trustkit.plots.axes import Axis, choose_columns, figure_over
-from trustkit.plots.marks import MAX_DOTS, Dots
-from trustkit.plots.shading import Palette, Scale
+from trustkit.plots.axes import Axis, ColumnAxis, choose_columns, figure_over, frame_changes
+from trustkit.plots.canvas import Canvas
+from trustkit.plots.changes import apply
+from trustkit.plots.shading import Scale
 from trustkit.plots.style import COLORS, MUTED, add_legend
-from trustkit.plots.tooltips import Tooltip
-from trustkit.rows.features import as_features
+from trustkit.rows.features import with_embeddings
 from trustkit.support.checks import require_choice
 
+MAX_DOTS = 10_000  # Along a curve.
 _VARIABLES = {
     "bias": ("bias", "lower", "upper"),
     "spread": ("spread_ratio", "spread_lower", "spread_upper"),
@@ -54,21 +55,41 @@ def bias_map(
     columns: str | Sequence[str] | None = None,
     aspect: Any = None,
     limits: tuple[float, float] | None = None,
+    by_rank: bool = True,
     title: str = "Estimated bias",
     width: int = 520,
     height: int = 420,
 ) -> figure:
     """Draw ``recalibrator.bias(x, prediction)`` as a map over two columns, or a curve over one.
 
-    `columns` defaults to the first two. `aspect` is "bias" or "spread", or the name of a class
-    or output when there are several. `limits` fixes the range of the colours or of the curve.
+    Parameters
+    ----------
+    x : table
+    bias : xarray.Dataset
+        Estimated for the rows of `x`.
+    columns : str or sequence of str, optional
+        By default the first two.
+    aspect : str, optional
+        "bias" or "spread", or the name of a class or output when there are several.
+    limits : (float, float), optional
+        The range of the colours or of the curve.
+    by_rank : bool
+        As in `region_map`.
+    title : str
+    width, height : int
 
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> band = {"bias": [0.1, 0.2], "lower": [0.0, 0.1], "upper": [0.2, 0.3]}
     >>> bias = xr.Dataset({name: ("sample", values) for name, values in band.items()})
     >>> bias_map([20, 60], bias).yaxis.axis_label
     'bias'
     """
-    features = as_features(x, nan_policy="omit")
+    features = with_embeddings(x, nan_policy="omit")
     label, neutral, estimates = _estimates(bias, "sample", aspect)
     if (
         len(features)
@@ -81,32 +102,30 @@ def bias_map(
             f"x must have the rows that bias was estimated for, but has {len(features)} "
             f"against {estimates.shape[1]}."
         )
-    chosen = choose_columns(features, features.columns.names[:2] if columns is None else columns)
-    axes = [Axis.of(features.columns, j) for j in chosen]
-    points = np.column_stack(
-        [
-            axis.scatter(features.values[:, j], j, counts_too=len(axes) == 2)
-            for axis, j in zip(axes, chosen, strict=True)
-        ]
+    known = np.isfinite(estimates[0])
+    names, estimates = features.columns.names, estimates[:, known]
+    across, *up = (
+        ColumnAxis(features.columns, j, features.values[known, j], by_rank=by_rank)
+        for j in choose_columns(features.columns, names[:2] if columns is None else columns)
     )
-    known = np.isfinite(points).all(axis=1) & np.isfinite(estimates[0])
-    points, estimates = points[known], estimates[:, known]
-    spans = [axis.span(positions) for axis, positions in zip(axes, points.T, strict=True)]
     size: dict[str, Any] = {"title": title, "width": width, "height": height}
-    if len(axes) == 1:
-        spans.append(limits or Axis(label).span(np.append(estimates, neutral)))
-        plot = figure_over([axes[0], Axis(label)], spans, **size)
-        _draw_curve(plot, points[:, 0], estimates, neutral)
+    if not up:
+        heights = (
+            Axis(label, limits) if limits else Axis.around(label, np.append(estimates, neutral))
+        )
+        plot = figure_over(across.axis(), heights, **size)
+        _draw_curve(plot, across.scatter(counts_too=False), estimates, neutral)
         return plot
-    plot = figure_over(axes, spans, **size)
-    scale = Scale.fit(estimates[0], label, limits=limits, log=neutral == 1, centre=neutral)
-    palette = Palette(plot)
-    palette.use(scale)
-    dots = Dots(plot, palette, points)
-    dots.paint(scale.shades(estimates[0]))
     lines = [label, "lower bound", "upper bound"]
-    Tooltip(plot, dots.renderer, lines).fill(dict(zip(lines, estimates, strict=True)))
-    return plot
+    canvas = Canvas(lines, **size)
+    scale = Scale.fit(estimates[0], label, limits=limits, log=neutral == 1, centre=neutral)
+    apply(
+        frame_changes(canvas.figure, across.axis(), up[0].axis())
+        | canvas.dots(across.scatter(), up[0].scatter())
+        | canvas.colors(scale.shades(estimates[0]), scale)
+        | canvas.tooltips(dict(zip(lines, estimates, strict=True)))
+    )
+    return canvas.figure
 
 
 def _draw_curve(plot: figure, positions: np.ndarray, estimates: np.ndarray, neutral: float) -> None:
@@ -132,8 +151,23 @@ def group_bias_plot(
     width: int = 520,
     height: int | None = None,
 ) -> figure:
-    """Draw ``recalibrator.group_bias(...)`` with its intervals, or a dict that names several.
+    """Draw ``recalibrator.group_bias(...)`` with its intervals.
 
+    Parameters
+    ----------
+    groups : xarray.Dataset or dict
+        One result, or several by name.
+    aspect : str, optional
+        As in `bias_map`.
+    title : str
+    width, height : int
+
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> band = {"bias": [0.1, 0.2], "lower": [0.0, 0.1], "upper": [0.2, 0.3], "n_samples": [9, 40]}
     >>> groups = xr.Dataset({k: ("group", v) for k, v in band.items()}, {"group": ["a", "b"]})
     >>> group_bias_plot(groups).title.text
@@ -144,14 +178,13 @@ def group_bias_plot(
     label, neutral, _ = next(iter(estimates.values()))
     names = list(dict.fromkeys(str(g) for bias in series.values() for g in bias["group"].values))
     place = {name: row for row, name in enumerate(reversed(names))}
-    rows = Axis("", "category", tuple(place))
     reach = np.concatenate([[neutral], *(values.ravel() for *_, values in estimates.values())])
     plot = figure_over(
-        [Axis(label), rows],
-        [Axis(label).span(reach[np.isfinite(reach)]), (-0.5, len(names) - 0.5)],
+        Axis.around(label, reach),
+        Axis.of_categories("", list(place)),
         title=title,
         width=width,
-        height=height or min(130 + len(names) * (16 + 12 * len(series)), 900),
+        height=height or min(160 + len(names) * (16 + 12 * len(series)), 900),
     )
     none = plot.line([neutral] * 2, [-0.5, len(names) - 0.5], color=MUTED, line_dash="dashed")
     entries, dots = {}, []

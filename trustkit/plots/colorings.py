@@ -6,29 +6,37 @@ import numpy as np
 import xarray as xr
 
 from trustkit.measures.summary import MEASURES
-from trustkit.plots.shading import verdict_shades
-from trustkit.plots.style import VERDICT_COLORS
+from trustkit.plots.shading import word_shades
+from trustkit.plots.style import COLORS, VERDICT_COLORS
 
+_PVALUES = {  # of each kind of verdict
+    "verdict": "pvalue",
+    "verdict_any_threshold": "pvalue_any_threshold",
+    "coarse_verdict": "coarse_pvalue",
+}
 _LABELS = {
+    "sample_best": "better model",
     "verdict": "verdict",
     "verdict_any_threshold": "verdict at any threshold",
     "coarse_verdict": "verdict of the coarse region",
+    "sample_error": "row's error, in tolerances",
+    "sample_bias": "row's bias",
+    "sample_spread": "row's spread ratio",
     **MEASURES,
     **{f"multiscale_{name}": f"multi-scale {label}" for name, label in MEASURES.items()},
     "bias": "bias",
+    "distance": "distance",
     "region_distance": "mean distance",
     "pvalue": "adjusted p",
     "pvalue_any_threshold": "p at any threshold",
     "n_samples": "rows",
 }
-_CENTRES = {"bias": 0.0, "anees": 1.0}
-_IN_TOOLTIPS = ["n_samples", "verdict", "coarse_verdict", "pvalue", "pvalue_any_threshold"]
-_IN_TOOLTIPS += ["predicted", "observed", *MEASURES, "region_distance"]
+_CENTRES = {"bias": 0.0, "sample_bias": 0.0, "sample_spread": 1.0, "anees": 1.0}
+_IN_TOOLTIPS = ["n_samples", "verdict", "pvalue", "predicted", "observed", *MEASURES]
+_IN_TOOLTIPS += ["region_distance"]
+_NO_WINNER = "none shown better"
 
-WORDS = {
-    **{label: list(VERDICT_COLORS) for name, label in _LABELS.items() if "verdict" in name},
-    "outlier": ["no", "yes"],
-}
+WORDS = {"verdict": list(VERDICT_COLORS), "outlier": ["no", "yes"]}
 
 
 class Coloring(NamedTuple):
@@ -36,45 +44,62 @@ class Coloring(NamedTuple):
     values: np.ndarray
     per: str = "region"  # or "cell", or "sample"
     centre: float | None = None  # the value of a calibrated model, if faults lie on both sides
+    words: dict[str, str] | None = None  # their colours, if the values are words
+    is_usual: bool = True
 
 
 def colorings(result: xr.Dataset) -> dict[str, Coloring]:
     """By name: the usual choices first, and then every other number that the regions have."""
-    variables = result.variables
-    found = {}
+    variables, found = result.variables, {}
     for name in dict.fromkeys([*_LABELS, *map(str, result.data_vars)]):
-        variable = variables.get(name)
-        if variable is not None and variable.dims == ("region",):
-            if name in _LABELS or variable.dtype.kind in "fiu":
-                label = _LABELS.get(name, name)
-                found[name] = Coloring(label, variable.values, centre=_CENTRES.get(name))
-        elif variable is not None and name == "bias":
-            for output, values in zip(variables["output"].values, variable.values.T, strict=True):
-                found[f"bias of {output}"] = Coloring(f"bias of {output}", values, centre=0.0)
-        if name == "bias" and "cell_distance" in variables:
-            found["distance"] = Coloring("distance", variables["cell_distance"].values, "cell")
-        elif name == "bias" and "distance" in variables:
-            found["distance"] = Coloring("distance", variables["distance"].values, "sample")
+        variable = variables.get(
+            f"cell_{name}" if name == "distance" else name, variables.get(name)
+        )
+        if variable is None:
+            continue
+        label, values, centre = _LABELS.get(name, name), variable.values, _CENTRES.get(name)
+        if name not in _LABELS:
+            if variable.dims == ("region",) and values.dtype.kind in "fiu":
+                found[name] = Coloring(label, values, is_usual=False)
+        elif name == "sample_best":
+            models = dict(zip(np.unique(values[values != ""]).tolist(), COLORS, strict=False))
+            words = {_NO_WINNER: VERDICT_COLORS["inconclusive"]} | models
+            found[name] = Coloring(label, values, "sample", words=words)
+        elif name == "sample_spread" and (values == 1).all():
+            continue
+        elif values.ndim == 1:
+            words_of = VERDICT_COLORS if name in _PVALUES else None
+            found[name] = Coloring(label, values, str(variable.dims[0]), centre, words_of)
+        elif centre is not None:
+            for output, column in zip(result[variable.dims[1]].values, values.T, strict=True):
+                per = str(variable.dims[0])
+                found[f"{name} of {output}"] = Coloring(f"{label} of {output}", column, per, centre)
     return found
 
 
 def color_menu(result: xr.Dataset) -> dict[str, str]:
     """The usual choices, from label to name."""
-    return {
-        coloring.label: name
-        for name, coloring in colorings(result).items()
-        if name in _LABELS or name.startswith(("bias of ", "distance"))
-    }
+    return {c.label: name for name, c in colorings(result).items() if c.is_usual}
 
 
-def tooltip_table(result: xr.Dataset) -> dict[str, np.ndarray]:
-    variables = result.variables
+def verdict_under(color: str) -> str:
+    """The kind of verdict that goes with a colouring, in tooltips and sentences."""
+    return color if color in _PVALUES else "verdict"
+
+
+def tooltip_table(
+    result: xr.Dataset, color: str = "verdict", min_rows: int = 1
+) -> dict[str, np.ndarray]:
+    variables, verdict = result.variables, verdict_under(color)
     if "is_outlier" in variables:  # Thousands of regions, whose descriptions are only numbers.
         table = {"region": variables["region"].values, "outlier": variables["is_outlier"].values}
     else:
-        table = {"region": variables["description"].values}
+        table = {"region": variables["place" if "place" in variables else "description"].values}
     for name in _IN_TOOLTIPS:
-        if name in variables and variables[name].dims == ("region",):
-            label, values = _LABELS.get(name, name), variables[name].values
-            table[label] = verdict_shades(values) if label in WORDS else values
+        variable = variables.get({"verdict": verdict, "pvalue": _PVALUES[verdict]}.get(name, name))
+        if variable is not None and variable.dims == ("region",):
+            label, values = _LABELS.get(name, name), variable.values
+            table[label] = word_shades(values, WORDS[label]) if label in WORDS else values
+            if min_rows > 1 and values.dtype.kind == "f":
+                table[label] = np.where(variables["n_samples"].values < min_rows, np.nan, values)
     return table

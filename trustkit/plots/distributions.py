@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
 from trustkit.plots.axes import Axis
-from trustkit.plots.style import COLORS, add_legend, blank, dot_key, line_key, plain_ticks
+from trustkit.plots.changes import Changes, apply, change, empty_source
+from trustkit.plots.shading import Scale
+from trustkit.plots.style import COLORS, add_legend, blank, dot_key, line_key
 from trustkit.support.results import check_result
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
@@ -24,7 +25,7 @@ class DistanceCdf:
         if log:  # Zeros, and the very smallest distances, lie off the left edge.
             span = (np.quantile(positive, 0.005) / 1.5, positive[-1] * 1.5)
         else:
-            span = Axis("").span(np.append(self._sorted, 0))
+            span = Axis.around("", np.append(self._sorted, 0)).span
         self._left = span[0]
         metric = regions["metric"].item().replace("_", " ")
         metric = re.sub("wasserstein|hellinger|bures", lambda name: name[0].title(), metric)
@@ -43,16 +44,15 @@ class DistanceCdf:
         cdf = plot.step(
             x, np.r_[0, ranks + 1] / n_cells, mode="after", color=COLORS[0], line_width=2
         )
-        self._marker = ColumnDataSource({"x": [], "y": []})
+        self._marker = empty_source("x", "y")
         dashed: dict[str, Any] = {"color": COLORS[1], "line_width": 2, "line_dash": "dashed"}
         plot.line(source=self._marker, **dashed)
         add_legend(plot, {"at most this distance": [cdf], "threshold": [line_key(plot, **dashed)]})
-        self.show(float(regions["threshold"]))
 
-    def show(self, threshold: float) -> None:
+    def show(self, threshold: float) -> Changes:
         share = np.searchsorted(self._sorted, threshold, side="right") / len(self._sorted)
         x = max(threshold, self._left)
-        self._marker.data.update(x=np.array([self._left, x, x]), y=np.array([share, share, 0]))
+        return change(self._marker, x=np.array([self._left, x, x]), y=np.array([share, share, 0]))
 
 
 def distance_cdf(
@@ -63,6 +63,19 @@ def distance_cdf(
     Figure 7 of Walker, Bien and Hanebeck, "Voronoi Trust Regions for Local Calibration Testing in
     Supervised Machine Learning Models".
 
+    Parameters
+    ----------
+    regions : xarray.Dataset
+        From ``merge_regions`` or ``trust_regions``.
+    title : str
+    width, height : int
+
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> distance_cdf(tk.merge_regions(tk.tessellate([0, 1, 2]), [1, 2, 9])).yaxis.axis_label
     'share of cells'
@@ -70,7 +83,9 @@ def distance_cdf(
     check_result(regions, "regions", "scored")
     if "cell_distance" not in regions:
         raise ValueError("distance_cdf needs Voronoi regions, from merge_regions or trust_regions.")
-    return DistanceCdf(regions, title=title, width=width, height=height).figure
+    cdf = DistanceCdf(regions, title=title, width=width, height=height)
+    apply(cdf.show(float(regions["threshold"])))
+    return cdf.figure
 
 
 class NullHistogram:
@@ -85,34 +100,25 @@ class NullHistogram:
             x_range=(0, 1),
             y_range=(0, 1),
         )
-        self._bars = ColumnDataSource({"left": [], "right": [], "top": []})
-        self._observed = ColumnDataSource({"x": [], "y": []})
+        self._bars = empty_source("left", "right", "top")
+        self._observed = empty_source("x", "y")
         plot.quad(bottom=0, source=self._bars, color=COLORS[5])
         plot.line(source=self._observed, color=COLORS[1], line_width=3)
         plot.xaxis.ticker.desired_num_ticks = 4
-        plot.xaxis.formatter = plain_ticks()
-        self._span: tuple[float, float] | None = None
         bars = dot_key(plot, marker="square", color=COLORS[5])
         observed = line_key(plot, color=COLORS[1], line_width=3)
         add_legend(plot, {"if calibrated": [bars], "observed": [observed]})
 
-    def show(self, statistic: float, null: np.ndarray) -> None:
+    def show(self, statistic: float, null: np.ndarray) -> Changes:
         counts, edges = np.histogram(null, N_BARS)
-        top = max(self.figure.y_range.end, 1.1 * counts.max())  # Only growing, it stays steady.
-        self._bars.data.update(left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
-        self._observed.data.update(x=np.full(2, statistic), y=np.array([0, top]))
-        self.figure.y_range.end = top
-        self._make_room(*Axis("").span(np.append(null, statistic)))
-
-    def _make_room(self, low: float, high: float) -> None:
-        """The axis stays put while the marks fill a fair part of it, so they are seen to move."""
-        if self._span is not None:
-            start, end = self._span
-            if start <= low and high <= end and 4 * (high - low) > end - start:
-                return
-            low, high = low - 0.1 * (high - low), high + 0.4 * (high - low)
-        self._span = low, high
-        self.figure.x_range.update(start=low, end=high)
+        top = 1.05 * Scale.fit(np.r_[0, counts], "", log=False).high
+        start, end = Axis.around("", np.append(null, statistic)).span
+        return (
+            change(self._bars, left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
+            | change(self._observed, x=np.full(2, statistic), y=np.array([0, top]))
+            | change(self.figure.x_range, start=start, end=end)
+            | change(self.figure.y_range, end=top)
+        )
 
 
 def null_histogram(
@@ -120,6 +126,19 @@ def null_histogram(
 ) -> figure:
     """An ELCE test's statistic beside its values for a calibrated model.
 
+    Parameters
+    ----------
+    test : xarray.Dataset
+        From ``elce_test``.
+    title : str
+    width, height : int
+
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> x = np.linspace(-1, 1, 50)
     >>> test = tk.elce_test(x, x > 0, tk.Probabilities(np.full(50, 0.5)), bandwidth=1, rng=0)
@@ -135,5 +154,5 @@ def null_histogram(
         width=width,
         height=height,
     )
-    histogram.show(float(test["statistic"]), test["null_distribution"].values)
+    apply(histogram.show(float(test["statistic"]), test["null_distribution"].values))
     return histogram.figure

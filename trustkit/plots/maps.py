@@ -5,162 +5,33 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import GlyphRenderer
 from bokeh.plotting import figure
 
 from trustkit.inputs.arrays import as_column
-from trustkit.plots.axes import Axis, choose_columns, figure_over
-from trustkit.plots.cells import HATCH, MAX_SITES, OUTLINE, SELECTED, Cells
-from trustkit.plots.colorings import WORDS, colorings, tooltip_table
-from trustkit.plots.rows import RowPlot
-from trustkit.plots.shading import (
-    FADED,
-    MISCALIBRATED,
-    MISSING_COLOR,
-    Palette,
-    Scale,
-    verdict_shades,
-)
-from trustkit.plots.style import INK, VERDICT_COLORS, add_legend, dot_key
-from trustkit.plots.tooltips import Tooltip
+from trustkit.plots.canvas import Canvas
+from trustkit.plots.changes import apply
+from trustkit.plots.regions import RegionMap, cell_changes
+from trustkit.plots.shading import Scale
 from trustkit.rows.checked import Labels
-from trustkit.rows.features import Features
-from trustkit.support.checks import require_choice
 from trustkit.support.results import check_result
 from trustkit.support.sums import sum_by
 
 Limits = tuple[float, float] | None
+FEW_CELLS = 100  # Up to here, `cell_map` marks the rows.
 
 
-def default_columns(result: xr.Dataset, region: int | None = None) -> tuple[str, ...]:
-    """Two columns: by preference those of `region`, and then those of the leading findings."""
-    names = result["feature"].values
-    if "uses_feature" in result:
-        leading = [
-            *([] if region is None else [region]),
-            *np.flatnonzero(result["is_finding"].values),
-        ]
-        used = np.vstack([result["uses_feature"].values[leading], np.ones(len(names), bool)])
-        names = names[np.sort(np.argsort(used.argmax(axis=0), kind="stable")[:2])]
-    return tuple(names[:2].tolist())
+def require_index(index: int | None, name: str, result: xr.Dataset) -> None:
+    size = result.sizes.get(name, 0)
+    if index is not None and not 0 <= index < size:
+        rule = f"None or from 0 to {size - 1}" if size else "None, since this result has none"
+        raise ValueError(f"{name} must be {rule}, but is {index}.")
 
 
-def _cell_figure(
-    cells: xr.Dataset, order: list[int], *, sites: bool, reach: float | None, **size: Any
-) -> tuple[figure, Palette, Cells]:
-    columns = Features.from_dataset(cells).columns
-    axes = [Axis.of(columns, j) for j in order]
-    units = [axis.unit for axis in axes]
-    plot = figure_over(axes, (cells["bounds"].values[order].T * units).T.tolist(), **size)
-    plot.grid.visible = False
-    palette = Palette(plot)
-    marks = Cells(plot, palette, cells, order, units, sites=sites)
-    if reach is not None:
-        marks.veil(plot, reach)
-    return plot, palette, marks
-
-
-class RegionMap:
-    """A map that can be painted again, for other regions of the same rows or another colouring."""
-
-    def __init__(
-        self,
-        result: xr.Dataset,
-        columns: str | Sequence[str] | None = None,
-        *,
-        tooltips: bool = True,
-        reach: float | None = None,
-        **size: Any,
-    ) -> None:
-        features = Features.from_dataset(result)
-        order = choose_columns(features, default_columns(result) if columns is None else columns)
-        self._marks: Cells | RowPlot
-        if "cell_region" in result and len(order) == len(features.columns.names) == 2:
-            self.figure, self._palette, self._marks = _cell_figure(
-                result, order, sites=True, reach=reach, **size
-            )
-            self._per, keys = "cell", self._cell_keys(result.sizes["cell"])
-            if reach is not None:
-                keys["no row near"] = self._swatch(fill_color="white", line_color=MISSING_COLOR)
-        else:
-            self._marks = RowPlot(result, features, order, **size)
-            self.figure, self._palette = self._marks.figure, self._marks.palette
-            self._per, keys = "sample", self._marks.keys
-            keys["pale: not selected"] = self._swatch("circle", color="#F6DFCC")
-        swatches = {**VERDICT_COLORS, "no value": MISSING_COLOR}
-        keys = {name: self._swatch(color=color) for name, color in swatches.items()} | keys
-        legend = add_legend(self.figure, keys, columns=3)  # More are cut off on a narrow page.
-        self._legend = dict(zip(keys, legend.items, strict=True))
-        self.renderer = self._marks.renderer
-        labels = list(tooltip_table(result))
-        words = {label: WORDS[label] for label in labels if label in WORDS}
-        self._tooltip = Tooltip(self.figure, self.renderer, labels, words) if tooltips else None
-        self._result: xr.Dataset | None = None
-
-    def _swatch(self, marker: str = "square", size: float = 14, **look: Any) -> list[GlyphRenderer]:
-        return [dot_key(self.figure, marker=marker, size=size, **look)]
-
-    def _cell_keys(self, n_cells: int) -> dict[str, list[GlyphRenderer]]:
-        hatched: dict[str, Any] = {**OUTLINE, **HATCH, "hatch_scale": 9, "fill_color": None}
-        rows = "rows" if n_cells <= MAX_SITES else "rows, on zooming"
-        return {
-            "outliers": self._swatch(**hatched),
-            "region border": self._swatch("dash", **OUTLINE),
-            rows: self._swatch("dot", line_color=INK),
-            "selected": self._swatch(fill_color=None, **SELECTED),
-        }
-
-    def unit_at(self, x: float, y: float) -> int | None:
-        """The cell, or the row near enough, at a point of the figure."""
-        return self._marks.unit_at(x, y)
-
-    def region_of(self, result: xr.Dataset) -> np.ndarray:
-        """The region of each cell or row."""
-        return result.variables[f"{self._per}_region"].values
-
-    def paint(
-        self,
-        result: xr.Dataset,
-        color: str,
-        *,
-        selected: int | None = None,
-        limits: Limits = None,
-        log: bool | None = None,
-    ) -> None:
-        choices = colorings(result)
-        require_choice(color, "color", choices)
-        label, values, per, centre = choices[color]
-        scale = None
-        if label not in WORDS:
-            earlier = self._palette.scale
-            if earlier is not None and earlier.label == label:
-                log = earlier.log
-            scale = Scale.fit(values, label, limits=limits, log=log, centre=centre)
-            scale = earlier.widened(scale) if earlier else scale
-        self._palette.use(scale)
-        shades = scale.shades(values) if scale else verdict_shades(values)
-        region = self.region_of(result)
-        if per != self._per:
-            shades = shades[result.variables[f"{self._per}_{per}"].values]
-        is_selected = None if selected is None else region == selected
-        if isinstance(self._marks, Cells):
-            hatched = result.variables["is_outlier"].values.astype(bool)[region]
-            self._marks.paint(shades, region, hatched, is_selected)
-        elif is_selected is None:
-            # A few faulty rows must not get lost, but many on top would look like all.
-            is_faulty = (shades == MISCALIBRATED) & (scale is None)
-            self._marks.paint(shades, is_faulty & (is_faulty.mean() < 0.1))
-        else:
-            self._marks.paint(shades + ~is_selected * FADED, is_selected)
-
-        shown = dict.fromkeys(VERDICT_COLORS, scale is None)
-        shown["no value"] = scale is not None and bool(np.isnan(values).any())
-        shown["selected"] = shown["pale: not selected"] = selected is not None
-        for name, item in self._legend.items():
-            item.visible = shown.get(name, True)
-        if self._tooltip and result is not self._result:
-            self._tooltip.fill(tooltip_table(result), region)
-        self._result = result
+def selected_rows(result: xr.Dataset, region: int | None, finding: int | None) -> np.ndarray | None:
+    """A mask of the rows of a finding, or else of a region."""
+    if finding is not None:
+        return result["in_finding"].values[:, finding].astype(bool)
+    return None if region is None else result.variables["sample_region"].values == region
 
 
 def region_map(
@@ -171,28 +42,77 @@ def region_map(
     limits: Limits = None,
     log: bool | None = None,
     reach: float | None = None,
+    region: int | None = None,
+    finding: int | None = None,
+    by_rank: bool = True,
+    tooltips: bool = True,
+    max_rows: int | None = None,
     title: str = "Regions",
     width: int = 560,
     height: int = 520,
 ) -> figure:
-    """Draw any partition or audit. Hovering gives a region's numbers.
+    """Draw any partition, audit or comparison.
 
     Voronoi regions of two inputs are drawn as cells, with outliers hatched. Otherwise each row is
-    a dot over two `columns`, or over one column and the outcome, with curves of the mean
-    prediction and outcome. `color` is "verdict" (the default once scored), "distance", or any
-    number that the regions have, such as "uce". `limits` and `log` set the colour scale. Cells are
-    left white where they are farther than `reach`, in the columns' units, from every row.
+    a dot over two columns, or over one column and the outcome, with curves of the mean prediction
+    and outcome.
 
+    Parameters
+    ----------
+    result : xarray.Dataset
+    color : str, optional
+        "verdict" (the default once scored), "distance", "sample_bias" of an audit, "sample_best"
+        of a comparison, or any number that the regions have, such as "uce".
+    columns : str or sequence of str, optional
+        One or two features, or parts of the prediction such as "predicted probability". By
+        default, those that matter most.
+    limits : (float, float), optional
+    log : bool, optional
+        The ends and the kind of the colour scale.
+    reach : float, optional
+        Leave cells white where they are farther than this from every row, in the columns' units.
+    region, finding : int, optional
+        The one to highlight.
+    by_rank : bool
+        Space a column by rank if a long tail would squeeze its rows. Turn this off in order to add
+        marks in the columns' own units.
+    tooltips : bool
+        Give a region's numbers on hovering.
+    max_rows : int, optional
+        Draw at most so many rows, chosen and ordered at random.
+    title : str
+    width, height : int
+
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> cells = tk.tessellate({"east": [0, 1, 2], "north": [0, 2, 1]})
     >>> region_map(tk.merge_regions(cells, [1, 2, 9], min_cells=1)).xaxis.axis_label
     'east'
     """
-    check_result(result, "regions", "scored", "audit")
+    check_result(result, "regions", "scored", "audit", "comparison")
+    require_index(region, "region", result)
+    require_index(finding, "finding", result)
     if color is None:
-        color = next(c for c in ("verdict", "distance", "n_samples") if c in result)
-    drawing = RegionMap(result, columns, reach=reach, title=title, width=width, height=height)
-    drawing.paint(result, color, limits=limits, log=log)
+        color = next(c for c in ("sample_best", "verdict", "distance", "n_samples") if c in result)
+    size: dict[str, Any] = {"title": title, "width": width, "height": height}
+    drawing = RegionMap(result, tooltips=tooltips, by_rank=by_rank, **size)
+    plane, rows = drawing.plane, selected_rows(result, region, finding)
+    names = (
+        plane.telling(region=region, finding=finding) if columns is None else plane.checked(columns)
+    )
+    units = drawing.units_over(names, max_rows)
+    apply(
+        drawing.over(names, units, reach)
+        | drawing.regions(result, units)
+        | drawing.colors(result, color, units, limits=limits and tuple(limits), log=log)
+        | drawing.highlight(rows, units)
+        | ({} if rows is None else drawing.labels(names, rows))
+    )
     return drawing.figure
 
 
@@ -210,9 +130,23 @@ def cell_map(
 ) -> figure:
     """Colour the Voronoi cells of two inputs by one number per row.
 
-    Rows that share a cell are averaged. `cells` comes from ``tessellate`` or any later step.
-    `limits`, `log` and `reach` are as in `region_map`.
+    Parameters
+    ----------
+    cells : xarray.Dataset
+        From ``tessellate`` or any later step.
+    values : array-like
+        Rows that share a cell are averaged.
+    label : str
+        Of the colour bar.
+    limits, log, reach, title, width, height
+        As in `region_map`.
 
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> cells = tk.tessellate([[0, 0], [1, 2], [2, 1]])
     >>> cell_map(cells, [3, 5, 4], label="height").right[0].title
@@ -228,10 +162,12 @@ def cell_map(
     cell, n_cells = cells["sample_cell"].values, cells.sizes["cell"]
     with np.errstate(invalid="ignore"):  # A cell whose rows were all omitted has no value.
         means = sum_by(cell, values, n_cells) / np.bincount(cell, minlength=n_cells)
-    size: dict[str, Any] = {"title": title, "width": width, "height": height}
-    plot, palette, marks = _cell_figure(cells, [0, 1], sites=n_cells <= 100, reach=reach, **size)
+    canvas = Canvas([label or "value"], title=title, width=width, height=height)
     scale = Scale.fit(means, label, limits=limits, log=log)
-    palette.use(scale)
-    marks.paint(scale.shades(means))
-    Tooltip(plot, marks.renderer, [label or "value"]).fill({label or "value": means})
-    return plot
+    columns = tuple(cells["feature"].values.tolist())
+    apply(
+        cell_changes(canvas, cells, columns, slice(None), reach, sites=n_cells <= FEW_CELLS)
+        | canvas.colors(scale.shades(means), scale)
+        | canvas.tooltips({label or "value": means})
+    )
+    return canvas.figure

@@ -1,33 +1,18 @@
 """From values to colours.
 
-A mark carries one byte, its *shade*, which the browser looks up in a palette. A slider step
-therefore sends a byte per mark or pixel, whatever the colouring is.
+A region or row carries one byte, its *shade*, which the page looks up in a palette.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
 import numpy as np
-from bokeh.models import (
-    BasicTicker,
-    BasicTickFormatter,
-    ColorBar,
-    CustomJSTickFormatter,
-    FixedTicker,
-    LinearColorMapper,
-)
 from bokeh.palettes import Inferno256, RdBu11, interp_palette
-from bokeh.plotting import figure
-
-from trustkit.plots.style import INK, VERDICT_COLORS, literal
 
 LEVELS = 81  # Shades from 0 to LEVELS - 1 are the scale's own.
-MISSING = LEVELS
-FADED, DARKENED = np.uint8(LEVELS + 1), np.uint8(2 * (LEVELS + 1))  # Added to a shade.
-LINE, EMPTY = np.uint8(254), np.uint8(255)
-MISCALIBRATED = list(VERDICT_COLORS).index("miscalibrated")
+MISSING, EMPTY = LEVELS, LEVELS + 1
 MISSING_COLOR = "#999999"
-CLEAR = "#FFFFFF00"
 MAX_DECADES = 4
 
 SEQUENTIAL = interp_palette(Inferno256[244:95:-1], LEVELS)  # Black lines show on all of it.
@@ -98,10 +83,12 @@ class Scale:
         level = np.clip((values - self.low) / (self.high - self.low) * LEVELS, 0, LEVELS - 1)
         return np.where(np.isnan(level), MISSING, level).astype(np.uint8)
 
-    def round_powers(self) -> list[float]:
-        """Where a logarithmic scale has its ticks."""
+    def ticks(self) -> list[float]:
+        """Round values, or their logarithms."""
         if not self.log:
-            return []
+            step = _round_up((self.high - self.low) / 7, (1, 2, 5, 10))
+            counts = range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
+            return [count * step for count in counts]
         steps = [1] if self.high - self.low > 2 else [1, 2, 5]
         powers = np.add.outer(np.arange(floor(self.low), self.high + 1), np.log10(steps)).ravel()
         powers = powers[(self.low <= powers) & (powers <= self.high)]
@@ -115,63 +102,21 @@ class Scale:
         return Scale(self.label, low, high, self.log, self.diverging)
 
 
-def _round_up(size: float) -> float:
+def _round_up(size: float, steps: Sequence[float] = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)) -> float:
     if size <= 0:
         return 1.0
     decade = 10.0 ** floor(log10(size))
-    return next(m * decade for m in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if m * decade >= size)
+    return next(m * decade for m in (*steps, 20) if m * decade >= size)
 
 
-def _mix(color: str, grey: int, share: float) -> str:
-    return "#" + bytes(round(c + share * (grey - c)) for c in bytes.fromhex(color[1:7])).hex()
-
-
-def verdict_shades(verdicts: np.ndarray) -> np.ndarray:
-    shades = np.zeros(len(verdicts), np.uint8)
-    for shade, verdict in enumerate(VERDICT_COLORS):
-        shades[verdicts == verdict] = shade
+def word_shades(values: np.ndarray, words: Sequence[str]) -> np.ndarray:
+    shades = np.zeros(len(values), np.uint8)
+    for shade, word in enumerate(words):
+        shades[values == word] = shade
     return shades
 
 
-class Palette:
-    """A figure's colours and its colour bar. A scale of None stands for the three verdicts."""
-
-    def __init__(self, plot: figure) -> None:
-        self.scale: Scale | None = None
-        self.mapper = LinearColorMapper(palette=[CLEAR], low=-0.5, high=255.5)
-        self._evenly, self._powers = BasicTicker(), FixedTicker()
-        self._plain_ticks = BasicTickFormatter()
-        self._power_ticks = CustomJSTickFormatter(code="return `${+(10 ** tick).toPrecision(2)}`")
-        self.bar = ColorBar(
-            color_mapper=LinearColorMapper(palette=SEQUENTIAL, low=0, high=1),
-            ticker=self._evenly,
-            width=12,
-            padding=6,
-            title_text_font_style="normal",
-            title_text_font_size="13px",
-            title_text_color=INK,
-            major_label_text_font_size="12px",
-            major_tick_line_color=None,
-            visible=False,
-        )
-        plot.add_layout(self.bar, "right")
-        self._set_colors(tuple(VERDICT_COLORS.values()))
-
-    def use(self, scale: Scale | None) -> None:
-        if scale == self.scale:
-            return
-        self.scale = scale
-        self.bar.visible = scale is not None
-        self._set_colors(scale.colors if scale else tuple(VERDICT_COLORS.values()))
-        if scale:
-            self.bar.color_mapper.update(palette=scale.colors, low=scale.low, high=scale.high)
-            self._powers.ticks = scale.round_powers()
-            self.bar.ticker = self._powers if scale.log else self._evenly
-            self.bar.formatter = self._power_ticks if scale.log else self._plain_ticks
-            self.bar.title = literal(scale.label)
-
-    def _set_colors(self, colors: tuple[str, ...]) -> None:
-        plain = [*colors, *[MISSING_COLOR] * (LEVELS + 1 - len(colors))]
-        faded, darkened = ([_mix(c, *into) for c in plain] for into in ((255, 0.8), (0, 0.4)))
-        unused = [CLEAR] * (LINE - 3 * len(plain))
-        self.mapper.palette = [*plain, *faded, *darkened, *unused, INK, CLEAR]
+def palette_bytes(colors: Sequence[str]) -> np.ndarray:
+    """Red, green, blue and opacity for each shade in turn."""
+    padded = [*colors, *[MISSING_COLOR] * (EMPTY - len(colors))]
+    return np.frombuffer(bytes.fromhex("".join(c[1:7] + "FF" for c in padded) + "0" * 8), np.uint8)

@@ -4,76 +4,102 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource
+from scipy.ndimage import maximum_filter
 
-from trustkit.plots.axes import Axis, figure_over
-from trustkit.plots.shading import EMPTY, MISSING_COLOR, Palette, Scale
-from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line_key, literal
-from trustkit.plots.tooltips import Tooltip
+from trustkit.plots.axes import Axis, ColumnAxis, frame_changes
+from trustkit.plots.canvas import Canvas
+from trustkit.plots.changes import Changes, change, empty_source
+from trustkit.plots.shading import EMPTY, MISSING_COLOR, Scale
+from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line_key
+from trustkit.predictions import Aspect
+
+NEARBY = 7  # Cells of the grid, across.
+_TOOLTIP = ("estimate", "95% margin")
 
 
-def _grid_span(axis: Axis, centres: np.ndarray) -> tuple[float, float]:
-    half = (centres[1] - centres[0]) / 2 if len(centres) > 1 else 0.5
-    return float((centres[0] - half) * axis.unit), float((centres[-1] + half) * axis.unit)
+def residual_label(aspect: Aspect) -> str:
+    if aspect.family == "location":
+        return f"{aspect.name}, in standard deviations"
+    if aspect.family == "spread":
+        return f"{aspect.name}: mean of (z² − 1) / √2"
+    return f"{aspect.name}: observed − predicted"
 
 
-class BiasField:
-    """Bias over two columns. Cells of the grid that are not `inhabited` stay blank."""
+class BiasGrid:
+    """Bias over two columns as a map, or over one as a curve with its band."""
 
-    def __init__(
+    def __init__(self, **size: Any) -> None:
+        self._canvas = Canvas(_TOOLTIP, **size)
+        self.figure = plot = self._canvas.figure
+        self._curve, self._none = empty_source("x", "y", "lower", "upper"), empty_source("x", "y")
+        plot.varea("x", "lower", "upper", source=self._curve, color=COLORS[0], alpha=0.2)
+        plot.line(source=self._curve, color=COLORS[0], line_width=2.5)
+        keys = {
+            "no rows nearby": [dot_key(plot, marker="square", color=MISSING_COLOR, fill_alpha=0)],
+            "estimate": [line_key(plot, color=COLORS[0], line_width=2.5)],
+            "95% band": [line_key(plot, color=COLORS[0], line_width=8, alpha=0.2)],
+            "calibrated": [plot.line(source=self._none, color=MUTED, line_dash="dashed")],
+        }
+        self._items = add_legend(plot, keys).items
+
+    def show_map(
         self,
-        axes: Sequence[Axis],
+        axes: Sequence[ColumnAxis],
         centres: Sequence[np.ndarray],
-        inhabited: np.ndarray,
-        **size: Any,
-    ) -> None:
-        (left, right), (bottom, top) = spans = list(map(_grid_span, axes, centres))
-        self.figure = plot = figure_over(axes, spans, **size)
-        plot.grid.visible = False
-        self._palette, self._inhabited = Palette(plot), inhabited
-        units = np.where(inhabited, np.arange(inhabited.size).reshape(inhabited.shape), -1)
-        self._source = ColumnDataSource(
-            {"unit": [units.T.astype(np.int32)], "shade": [np.full(units.T.shape, EMPTY)]}
+        counts: np.ndarray,
+        bias: np.ndarray,
+        margin: np.ndarray,
+        scale: Scale,
+    ) -> Changes:
+        """The Voronoi cells of a grid's centres are its squares."""
+        reach = [1 if axis.kind == "category" else NEARBY for axis in axes]
+        inhabited = maximum_filter(counts > 0, size=reach).ravel()
+        places = [axis.place(values) for axis, values in zip(axes, centres, strict=True)]
+        across, up = map(_around_grid, axes, places)
+        sites = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1).reshape(-1, 2)
+        box, canvas = np.array([across.span, up.span]), self._canvas
+        table = np.where(inhabited, [bias.ravel(), margin.ravel()], np.nan)
+        return (
+            canvas.cells(sites, box, np.ptp(box, axis=1))
+            | canvas.colors(np.where(inhabited, scale.shades(table[0]), np.uint8(EMPTY)), scale)
+            | canvas.tooltips(dict(zip(_TOOLTIP, table, strict=True)))
+            | self._draw(across, up, *np.empty((3, 0)), has_gaps=not inhabited.all())
         )
-        box = (left, bottom, right - left, top - bottom)
-        image = plot.image("shade", *box, source=self._source, color_mapper=self._palette.mapper)
-        self._tooltip = Tooltip(plot, image, ["estimate", "95% margin"])
-        if not inhabited.all():
-            key = dot_key(plot, marker="square", color=MISSING_COLOR, fill_alpha=0)
-            add_legend(plot, {"no rows nearby": [key]})
 
-    def show(self, bias: np.ndarray, margin: np.ndarray, scale: Scale) -> None:
-        self._palette.use(scale)
-        self._source.data.update(shade=[np.where(self._inhabited, scale.shades(bias), EMPTY).T])
-        self._tooltip.fill({"estimate": bias.ravel(), "95% margin": margin.ravel()})
+    def show_curve(
+        self, axis: ColumnAxis, centres: np.ndarray, bias: np.ndarray, margin: np.ndarray, up: Axis
+    ) -> Changes:
+        x = axis.place(centres)
+        across = _around_grid(axis, x)
+        if axis.kind == "category":  # A level stretch for each.
+            x, bias, margin = np.add.outer(x, [-0.5, 0.5]).ravel(), *np.repeat([bias, margin], 2, 1)
+        blanked = self._canvas.dots() | self._canvas.no_bar()
+        return blanked | self._draw(across, up, x, bias, margin, has_gaps=False)
+
+    def _draw(
+        self,
+        across: Axis,
+        up: Axis,
+        x: np.ndarray,
+        y: np.ndarray,
+        margin: np.ndarray,
+        has_gaps: bool,
+    ) -> Changes:
+        shown = [has_gaps, *[len(x) > 0] * 3]
+        return (
+            frame_changes(self.figure, across, up)
+            | change(self._curve, x=x, y=y, lower=y - margin, upper=y + margin)
+            | change(self._none, x=x, y=np.zeros(len(x)))
+            | {
+                (item, "visible"): is_shown
+                for item, is_shown in zip(self._items, shown, strict=True)
+            }
+        )
 
 
-class BiasCurve:
-    """Bias over one column, with its band."""
-
-    def __init__(self, axis: Axis, centres: np.ndarray, **size: Any) -> None:
-        span = _grid_span(axis, centres)
-        self.figure = plot = figure_over([axis, Axis("")], [span, (-1, 1)], **size)
-        zeros = np.zeros(len(centres))
-        source = {"x": centres * axis.unit, "y": zeros, "lower": zeros, "upper": zeros}
-        self._source = ColumnDataSource(source)
-        look: dict[str, Any] = {"source": self._source, "color": COLORS[0]}
-        if axis.kind == "category":
-            plot.segment("x", "lower", "x", "upper", line_width=8, alpha=0.2, **look)
-            plot.scatter(size=9, **look)
-            estimate = dot_key(plot, color=COLORS[0])
-        else:
-            plot.varea("x", "lower", "upper", alpha=0.2, **look)
-            plot.line(line_width=2.5, **look)
-            estimate = line_key(plot, color=COLORS[0], line_width=2.5)
-        band = line_key(plot, color=COLORS[0], line_width=8, alpha=0.2)
-        none = plot.line(list(span), [0, 0], color=MUTED, line_dash="dashed")
-        add_legend(plot, {"estimate": [estimate], "95% band": [band], "calibrated": [none]})
-
-    def show(self, bias: np.ndarray, margin: np.ndarray, scale: Scale) -> None:
-        self._source.data.update(y=bias, lower=bias - margin, upper=bias + margin)
-        self.figure.y_range.update(start=1.2 * scale.low, end=1.2 * scale.high)
-        self.figure.yaxis.axis_label = literal(scale.label)
+def _around_grid(axis: ColumnAxis, places: np.ndarray) -> Axis:
+    half = (places[1] - places[0]) / 2 if len(places) > 1 else 0.5
+    return axis.axis()._replace(span=(float(places[0] - half), float(places[-1] + half)))
 
 
 class HeldOutResiduals:
@@ -87,10 +113,7 @@ class HeldOutResiduals:
             y_range=(-1, 1),
             **size,
         )
-        zeros = np.zeros(n_groups)
-        self._source = ColumnDataSource(
-            {"x": np.arange(1, n_groups + 1), "before": zeros, "after": zeros}
-        )
+        self._source = empty_source("x", "before", "after")
         none = plot.line([0, n_groups + 1], [0, 0], color=MUTED, line_dash="dashed")
         entries = {}
         for name, color, marker in (
@@ -99,10 +122,9 @@ class HeldOutResiduals:
         ):
             plot.line("x", name, source=self._source, color=color, line_width=2)
             plot.scatter("x", name, source=self._source, color=color, marker=marker, size=7)
-            line = line_key(plot, color=color, line_width=2)
-            entries[name] = [line, dot_key(plot, color=color, marker=marker)]
+            entries[name] = [dot_key(plot, color=color, marker=marker)]
         add_legend(plot, entries | {"calibrated": [none]})
 
-    def show(self, before: np.ndarray, after: np.ndarray, scale: Scale) -> None:
-        self._source.data.update(before=before, after=after)
-        self.figure.y_range.update(start=1.1 * scale.low, end=1.1 * scale.high)
+    def show(self, before: np.ndarray, after: np.ndarray, reach: float) -> Changes:
+        points = change(self._source, x=np.arange(len(before)) + 1.0, before=before, after=after)
+        return points | change(self.figure.y_range, start=-1.1 * reach, end=1.1 * reach)

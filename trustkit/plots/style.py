@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from bokeh.document import Document
 from bokeh.models import (
+    Column,
     CustomJSTickFormatter,
     GlyphRenderer,
     LayoutDOM,
     Legend,
     LegendItem,
     Line,
+    LinearAxis,
+    Row,
     Scatter,
     WheelZoomTool,
 )
@@ -22,6 +26,16 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#F0
 VERDICT_COLORS = {"trusted": "#56B4E9", "inconclusive": "#D0D0D0", "miscalibrated": "#D55E00"}
 INK = "#222222"
 MUTED = "#777777"
+SELECTED = "#0033CC"
+
+# 0.0002 and 100,000, where Bokeh would write 2.000e-4 and 1.000e+5. Years get no comma.
+NUMBER_IN_JS = r"""
+const sizes = [[1e12, "T"], [1e9, "B"], [1e6, "M"]]
+const [size, unit] = sizes.find(([s]) => Math.abs(tick) >= s) ?? [1, ""]
+const [whole, ...rest] = `${+(tick / size).toPrecision(12)}`.split(".")
+const grouped = Math.abs(whole) < 1e4 ? whole : whole.replace(/\B(?=(\d{3})+$)/g, ",")
+return [grouped, ...rest].join(".").replace("-", "−") + unit
+"""
 
 _INSIDE_MATH_DELIMITER = re.compile(r"(?<=\$)(?=\$)|(?<=\\)(?=[\[(])")
 
@@ -42,8 +56,21 @@ def blank(
 ) -> figure:
     """An empty figure in trustkit's style, which shrinks to fit a narrow page.
 
-    Labels are shown as typed, never as TeX. Other options go to ``bokeh.plotting.figure``.
+    Parameters
+    ----------
+    x_label, y_label, title : str
+        Shown as typed, never as TeX.
+    width, height : int
+        In pixels.
+    **options
+        Go to ``bokeh.plotting.figure``.
 
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
     >>> plot = blank("age", "risk", title="Risk by age")
     >>> _ = plot.line([20, 60], [0.6, 0.2], color=COLORS[0])
     >>> plot.xaxis.axis_label
@@ -83,12 +110,32 @@ def blank(
             major_tick_in=0,
             minor_tick_line_color=None,
         )
+        if type(axis) is LinearAxis:
+            axis.formatter = CustomJSTickFormatter(code=NUMBER_IN_JS)
+    # A cell that ends with a plain Bokeh figure would show a list of its properties.
+    plot._repr_html_, plot._repr_mimebundle_ = None, partial(_as_output, plot)
     return plot
 
 
-def plain_ticks() -> CustomJSTickFormatter:
-    """Small numbers as 0.0002 and 0, where Bokeh would write 2.000e-4 and 0.000e+0."""
-    return CustomJSTickFormatter(code="return `${+tick.toFixed(15)}`.replace('-', '−')")
+def _as_output(plot: figure, **_options: Any) -> tuple[dict, dict]:
+    from trustkit.plots.still import still_output  # Matplotlib is slow to import.
+
+    data, metadata = still_output([plot], note="For a live figure, use tk.widgets.show(figure).")
+    return data | {"text/plain": f"<Figure: {title_of(plot)}>"}, metadata
+
+
+def title_of(layout: LayoutDOM) -> str:
+    if isinstance(layout, Row | Column):
+        return "; ".join(map(title_of, layout.children))
+    return getattr(getattr(layout, "title", None), "text", "") or "untitled"
+
+
+def tick_label(value: float) -> str:
+    """A number as `NUMBER_IN_JS` writes it."""
+    sizes = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
+    size, unit = next(((s, u) for s, u in sizes if abs(value) >= s), (1, ""))
+    grouping = "," if abs(value / size) >= 1e4 else ""
+    return f"{value / size + 0:{grouping}.12g}{unit}".replace("-", "−")
 
 
 def document_of(figures: Iterable[LayoutDOM]) -> Document:

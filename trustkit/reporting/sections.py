@@ -11,16 +11,13 @@ from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import Evidence, gather_evidence
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import MEASURES
-from trustkit.plots import calibration_plot, distance_cdf, null_histogram
-from trustkit.plots.axes import choose_columns
-from trustkit.plots.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
-from trustkit.plots.maps import RegionMap, default_columns
-from trustkit.plots.shading import Scale
-from trustkit.recalibration.steering import GRID_CELLS, BiasSteering
+from trustkit.plots import calibration_plot, distance_cdf, null_histogram, region_map
+from trustkit.plots.changes import apply
 from trustkit.regions.scoring import evidence_for
 from trustkit.rows.checked import Rows
 from trustkit.rows.phrases import counted, describe_pvalue, number
 from trustkit.support.seeds import stream
+from trustkit.widgets import explore
 from trustkit.wording.summaries import headline, notes, ranked_regions, region_sentence
 
 MIN_SHOWN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
@@ -73,18 +70,10 @@ def scored_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> lis
 
 def _map(result: xr.Dataset, columns: ColumnNames, region: int | None) -> figure:
     """The rows are shuffled afresh, so that no dot can be traced to a row or to another map."""
-    shuffled = result.isel(sample=np.random.default_rng().permutation(result.sizes["sample"]))
-    drawing = RegionMap(
-        shuffled,
-        default_columns(result, region) if columns is None else columns,
-        tooltips=False,
-        title="Regions by verdict" if region is None else "Where it lies",
-        width=520,
-        height=480 if region is None else 420,
+    title = "Regions by verdict" if region is None else "Where it lies"
+    return region_map(
+        result, columns=columns, region=region, tooltips=False, max_rows=100_000, title=title
     )
-    drawing.paint(shuffled, "verdict", selected=region)
-    del drawing.renderer.data_source.data["unit"]
-    return drawing.figure
 
 
 def _calibration(evidence: Evidence, rows: slice | np.ndarray, title: str) -> list[figure]:
@@ -136,22 +125,6 @@ def elce_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[
 
 
 def _bias_section(result: xr.Dataset, rows: Rows, columns: ColumnNames) -> Section:
-    chosen = choose_columns(rows.x, telling_columns(result) if columns is None else columns)
-    names = [rows.x.columns.names[j] for j in chosen]
-    if columns is None and len(rows.x.columns.categories[chosen[0]]) > GRID_CELLS[1]:
-        return Section("Estimated bias", ["Every column has too many categories to draw."])
-    steering = BiasSteering(rows, names, int(result["seed"]))
-    bandwidth = float(np.median(result["bandwidth"].values))
-    fit = steering.at(bandwidth, STRENGTH)
-    figures = []
-    for j in np.argsort(fit.error_after - fit.error_before)[:MAX_ILLUSTRATED]:
-        drawing = bias_figure(steering, rows.x.columns, names, width=470, height=400)
-        label = residual_label(rows.prediction.aspects[j])
-        scale = Scale.fit(fit.bias[j][steering.counts > 0], label, centre=0)
-        drawing.show(fit.bias[j], fit.margin[j], scale)
-        figures.append(drawing.figure)
-    remark = (
-        f"A kernel ridge estimate from half of the rows, with bandwidth {bandwidth:.3g} and "
-        f"strength {STRENGTH:g}. It describes, and is no test: noise alone draws patterns too."
-    )
-    return Section("Estimated bias", [remark], figures)
+    explorer = explore(result, **{} if columns is None else {"columns": columns})
+    apply(explorer._parts[1].at(explorer._state()))
+    return Section("Estimated bias", ["It describes, and is no test."], [explorer._figures[0]])

@@ -1,5 +1,6 @@
 """The right explorer for a result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import xarray as xr
@@ -7,7 +8,7 @@ import xarray as xr
 from trustkit.support.results import check_result
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.frame import Explorer
-from trustkit.widgets.region_explorer import FindingsExplorer
+from trustkit.widgets.region_explorer import RegionExplorer
 from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
 
@@ -29,13 +30,26 @@ def explore(result: xr.Dataset, **state: Any) -> Explorer:
     >>> explorer.selection
     array([1, 2])
     """
+    return _explorer(result, False, **state)
+
+
+def report_fragment(result: xr.Dataset, columns: str | Sequence[str] | None = None) -> str:
+    """The explorer as a report embeds it: its first slider, its findings, and no other columns."""
+    explorer = _explorer(result, True, **{} if columns is None else {"columns": columns})
+    try:
+        return explorer.to_html(max_bytes=0)
+    finally:
+        explorer.close()
+
+
+def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer:
     if check_result(result, "scored", "audit", "elce_test") == "elce_test":
-        return ElceExplorer(result, **state)
+        return ElceExplorer(result, for_report, **state)
     if "y" not in result:
         raise ValueError(
             "These groups were scored on Dask, so the result holds no rows to explore. "
             "Use tk.report, or score a sample that fits in memory."
         )
     if result.attrs["trustkit_partition"] == "voronoi":
-        return VoronoiExplorer(result, **state)
-    return FindingsExplorer(result, **state)
+        return VoronoiExplorer(result, for_report, **state)
+    return RegionExplorer(result, for_report, **state)

@@ -1,10 +1,9 @@
 """The explorer of an ELCE test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-import ipywidgets
 import numpy as np
 import traitlets
 import xarray as xr
@@ -13,18 +12,21 @@ from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import gather_evidence
+from trustkit.plots.axes import Axis
 from trustkit.plots.calibration import CalibrationPlot
+from trustkit.plots.changes import PAGE, Changes, change
 from trustkit.plots.distributions import NullHistogram
-from trustkit.plots.elce_bias import STRENGTH, bias_figure, residual_label, telling_columns
+from trustkit.plots.plane import Names, Plane
 from trustkit.plots.shading import Scale
-from trustkit.plots.steered import HeldOutResiduals
+from trustkit.plots.steered import BiasGrid, HeldOutResiduals, residual_label
 from trustkit.predictions import Prediction
-from trustkit.recalibration.steering import N_GROUPS, BiasSteering, SteeredBias
+from trustkit.recalibration.steering import GRID_CELLS, N_GROUPS, BiasSteering, SteeredBias
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import require_choice
-from trustkit.support.progress import progress
 from trustkit.support.seeds import stream
-from trustkit.widgets.frame import Explorer
+from trustkit.widgets import layout
+from trustkit.widgets.frame import Explorer, varied
+from trustkit.widgets.parcel import Part, State
 
 STRENGTH_STOPS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 
@@ -33,29 +35,72 @@ class ElceExplorer(Explorer):
     """One bandwidth steers both the test and a kernel ridge fit. All random draws are fixed."""
 
     bandwidth = traitlets.Any()
-    strength = traitlets.Any(STRENGTH, help="The ridge penalty.")
+    strength = traitlets.Any(10.0, help="The ridge penalty.")
     aspect = traitlets.Unicode(help="Which of the prediction's residuals is drawn.")
     pvalue = traitlets.Float(read_only=True, help="At this bandwidth, if chosen before looking.")
+    _settings = ("bandwidth", "strength", "columns", "aspect")
 
-    def __init__(self, result: xr.Dataset, **state: Any) -> None:
+    def __init__(self, result: xr.Dataset, for_report: bool = False, **state: Any) -> None:
+        super().__init__("ELCE test", for_report)
         self._sweep, self._rows = BandwidthSweep(result), Rows.from_dataset(result)
-        super().__init__("ELCE test", self._rows.x)
-        self.set_trait("result", result)
-        self._seed = int(result["seed"])
+        self._plane, self._seed = Plane(result.drop_vars("y"), by_rank=False), int(result["seed"])
         self._aspects = {aspect.name: aspect for aspect in self._rows.prediction.aspects}
-        self.bandwidth, self.columns = self._sweep.start, telling_columns(result)
-        self._start_at(state, ["bandwidth", "strength", "columns", "aspect"])
-        self._draw()
-        aspects = ipywidgets.Dropdown(options=list(self._aspects), description="Residual")
+        self._steering = lru_cache(2)(self._steer)
+        self._fit = lru_cache(4 * len(self._sweep.bandwidths))(self._fit_at)
+        self.set_trait("result", result)
+        self.bandwidth, self.columns = self._sweep.start, self._telling_columns()
+        self._start_at(state)
+        if not self.aspect:
+            fit = self._fit(self.columns, self.bandwidth, self.strength)
+            self.aspect = list(self._aspects)[np.argmax(fit.error_before - fit.error_after)]
+        self._arrange()
+        self._parts = [Part(self._tested, ("bandwidth",)), Part(self._fitted, self._settings)]
+        self._update()
+        self._launch(self._update)
+
+    def _telling_columns(self) -> Names:
+        """The two columns that scored highest alone, if the test tried that, or else the first."""
+        columns = self._plane.columns
+        kernels, scores = self.result["rung_kernel"].values, self.result["score"].values
+        best = np.array([scores[kernels == f"column {n}"].max(initial=0) for n in columns.names])
+        best[[len(categories) > GRID_CELLS[2] for categories in columns.categories]] = -1
+        chosen = np.argsort(-best, kind="stable")[: max(1, min(2, (best >= 0).sum()))]
+        return tuple(columns.names[j] for j in np.sort(chosen))
+
+    def _arrange(self) -> None:
+        names = self._plane.offered
         controls = [
-            self._slider("bandwidth", "Bandwidth", self._sweep.bandwidths),
-            self._slider("strength", "Ridge strength", STRENGTH_STOPS),
-            *self._column_pickers(),
-            *([self._mirror("aspect", aspects)] if len(self._aspects) > 1 else []),
+            layout.control("slider", "bandwidth", "Bandwidth", self._sweep.bandwidths),
+            layout.control("slider", "strength", "Ridge strength", STRENGTH_STOPS),
+            *[layout.control("axes", "columns", "", names)] * (len(names) > 1),
+            *[layout.control("menu", "aspect", "Residual", list(self._aspects))]
+            * (len(self._aspects) > 1),
         ]
-        self._arrange(controls)
-        self._on_change(["columns", "aspect"], self._draw)
-        self._on_change(["bandwidth", "strength"], self._steer)
+        self._blocks.append(layout.controls(*controls))
+        self._bias = BiasGrid(title="Estimated bias", width=520, height=380)
+        self._null = NullHistogram(
+            "ELCE²", title="The test at this bandwidth", width=420, height=380
+        )
+        self._local = HeldOutResiduals(
+            N_GROUPS, title="Held-out rows: local calibration", width=520, height=300
+        )
+        some = self._curve(self._rows.prediction[:2], self._rows.y[:2], self.aspect)
+        self._marginal = CalibrationPlot(
+            {"before": some, "after": some},
+            title="Held-out rows: overall calibration",
+            width=420,
+            height=300,
+            min_rows=self._min_rows,
+        )
+        self._add_figures(
+            *(p.figure for p in (self._bias, self._null, self._local, self._marginal))
+        )
+        self._blocks += [layout.text(slot="test"), layout.text(slot="fit")]
+
+    @traitlets.validate("columns")
+    def _check_columns(self, proposal: Any) -> Names:
+        self._steering(columns := self._plane.checked(proposal["value"]))
+        return columns
 
     @traitlets.validate("bandwidth", "strength")
     def _check_size(self, proposal: Any) -> float:
@@ -67,66 +112,66 @@ class ElceExplorer(Explorer):
         require_choice(proposal["value"], "aspect", self._aspects)
         return proposal["value"]
 
-    def _draw(self) -> None:
-        self._steering = BiasSteering(self._rows, self.columns, self._seed)
-        self._fitted = lru_cache(4 * len(self._sweep.bandwidths))(self._fit)
-        fit = self._steering.at(self.bandwidth, self.strength)
-        if not self.aspect:
-            self.aspect = self._steering.aspects[np.argmax(fit.error_before - fit.error_after)]
-        self._scales: dict[str, Scale] = {}
-        self._before = self._curve(fit.before, fit.y)
-        wide, narrow = {"width": 520, "height": 380}, {"width": 420, "height": 380}
-        low = {"height": 300}
-        self._bias = bias_figure(self._steering, self._features.columns, self.columns, **wide)
-        self._null = NullHistogram("ELCE²", title="The test at this bandwidth", **narrow)
-        self._local = HeldOutResiduals(
-            N_GROUPS, title="Held-out rows: local calibration", **wide | low
-        )
-        self._marginal = CalibrationPlot(
-            {"before": self._before, "after": self._before},
-            title="Held-out rows: overall calibration",
-            **narrow | low,
-        )
-        for bandwidth in progress(self._sweep.bandwidths, "Fitting"):
-            self._fitted(bandwidth, self.strength)
-        self._steer()
-        self._show([part.figure for part in (self._bias, self._null, self._local, self._marginal)])
+    def _update(self, name: str = "") -> None:
+        self.set_trait("pvalue", self._sweep.at(self.bandwidth).pvalue)
 
-    def _curve(self, prediction: Prediction, y: np.ndarray) -> xr.Dataset:
+    def _steer(self, columns: Names) -> BiasSteering:
+        values = self._rows.x.values[:, [self._plane.features.index(name) for name in columns]]
+        return BiasSteering(self._rows[~np.isnan(values).any(axis=1)], columns, self._seed)
+
+    def _fit_at(self, columns: Names, bandwidth: float, strength: float) -> SteeredBias:
+        return self._steering(columns).at(bandwidth, strength)
+
+    def _curve(self, prediction: Prediction, y: np.ndarray, aspect: str) -> xr.Dataset:
         """The one calibration curve that speaks of the aspect shown."""
         curves = curve_of(gather_evidence(y, prediction, stream(self._seed)))
         names = curves["curve"].values.tolist()
-        is_location = self._aspects[self.aspect].family == "location"
-        return curves.isel(
-            curve=[names.index(self.aspect) if self.aspect in names else -is_location]
-        )
+        is_location = self._aspects[aspect].family == "location"
+        return curves.isel(curve=[names.index(aspect) if aspect in names else -is_location])
 
-    def _steady_scale(self, name: str, values: Sequence[np.ndarray]) -> Scale:
-        label = residual_label(self._aspects[self.aspect])
-        scale = Scale.fit(np.concatenate(values, axis=None), label, centre=0)
-        self._scales[name] = self._scales.get(name, scale).widened(scale)
-        return self._scales[name]
-
-    def _fit(self, bandwidth: float, strength: float) -> tuple[SteeredBias, xr.Dataset]:
-        fit = self._steering.at(bandwidth, strength)
-        return fit, self._curve(fit.after, fit.y)
-
-    def _steer(self) -> None:
-        fit, curve = self._fitted(self.bandwidth, self.strength)
-        test, j = self._sweep.at(self.bandwidth), self._steering.aspects.index(self.aspect)
-        bias, before, after = fit.bias[j], fit.local_before[j], fit.local_after[j]
-        self._bias.show(
-            bias, fit.margin[j], self._steady_scale("bias", [bias[self._steering.counts > 0]])
-        )
-        self._local.show(before, after, self._steady_scale("local", [before, after]))
-        self._marginal.show({"before": self._before, "after": curve})
-        self._null.show(test.statistic, test.null)
-        self.set_trait("pvalue", test.pvalue)
-        self._summary.value = (
-            f"<b>Overall p = {float(self.result['pvalue']):.3g}</b>; at this bandwidth, "
+    def _tested(self, bandwidth: float) -> Changes:
+        test = self._sweep.at(bandwidth)
+        words = (
+            f"Overall p = {float(self.result['pvalue']):.3g}; at this bandwidth, "
             f"ELCE² = {test.statistic:.3g} and p = {test.pvalue:.3g}. Only the overall p-value "
             "survives dragging the slider: the other holds for a bandwidth chosen before looking."
-            "<br>The test uses all rows and columns. The bias is fitted to half of the rows, over "
+        )
+        return self._null.show(test.statistic, test.null) | change(PAGE, test=words)
+
+    def _fitted(self, bandwidth: float, strength: float, columns: Names, aspect: str) -> Changes:
+        """Scales hold the fits at all bandwidths, so that they stay put under its slider."""
+        j = list(self._aspects).index(aspect)
+        fits = [
+            self._fit(columns, width, strength) for width in (bandwidth, *self._sweep.bandwidths)
+        ]
+        fit, local = fits[0], [(f.local_before[j], f.local_after[j]) for f in fits]
+        curves = {"before": fit.before, "after": fit.after}
+        words = (
+            "The test uses all rows and columns. The bias is fitted to half of the rows that have "
             "the columns shown. On the other half, the mean squared residual goes from "
             f"{fit.error_before[j]:.4g} to {fit.error_after[j]:.4g}."
         )
+        return (
+            self._bias_changes(columns, fits, j, residual_label(self._aspects[aspect]))
+            | self._local.show(*local[0], Scale.fit(np.array(local), "", centre=0).high)
+            | self._marginal.show({k: self._curve(v, fit.y, aspect) for k, v in curves.items()})
+            | change(PAGE, fit=words)
+        )
+
+    def _bias_changes(self, columns: Names, fits: list[SteeredBias], j: int, label: str) -> Changes:
+        steering, axes = self._steering(columns), [self._plane.axis(name) for name in columns]
+        bias, margin = np.array([(fit.bias[j], fit.margin[j]) for fit in fits]).swapaxes(0, 1)
+        if len(columns) == 1:
+            up = Axis.around(label, np.r_[bias - margin, bias + margin, 0 * bias])
+            return self._bias.show_curve(axes[0], steering.axes[0], bias[0], margin[0], up)
+        scale = Scale.fit(bias[:, steering.counts > 0], label, centre=0)
+        return self._bias.show_map(axes, steering.axes, steering.counts, bias[0], margin[0], scale)
+
+    def _ahead(self, state: State) -> Iterator[list[State]]:
+        bandwidths = [state["bandwidth"], *self._sweep.bandwidths]
+        yield varied(state, bandwidth=bandwidths)
+        aspects = dict.fromkeys([state["aspect"], *self._aspects])
+        for line in varied(
+            state, aspect=list(aspects), strength=[state["strength"], *STRENGTH_STOPS]
+        ):
+            yield varied(line, bandwidth=bandwidths)

@@ -1,21 +1,26 @@
-"""What the explorers share: their layout, their status line, and how a step is taken."""
+"""What the explorers share: their settings as traits, and the three places where they are shown."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from html import escape
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import ipywidgets
 import traitlets
 from bokeh.models import LayoutDOM
+from IPython import get_ipython
 
-from trustkit.plots.axes import choose_columns
-from trustkit.rows.features import Features
-from trustkit.widgets.bridge import BokehView
+from trustkit.plots.changes import PAGE, Changes, apply
+from trustkit.plots.style import document_of
+from trustkit.support.progress import progress
+from trustkit.widgets import layout, offline
+from trustkit.widgets.page import Page, display_live, display_still, serialized
+from trustkit.widgets.parcel import Packer, Part, State
 
-GIVEN = -1  # A slider's stop for a trait that is None.
-NO_COLUMN = "(none: a curve)"
+MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 
 
 class Outcome(traitlets.TraitType):
@@ -30,149 +35,229 @@ class Outcome(traitlets.TraitType):
 
 
 class Explorer(ipywidgets.VBox):
-    """Controls above figures. The state is in traits, and the controls only mirror them."""
+    """Controls and figures. The settings are traits here; the page keeps a copy, and reports back.
+
+    A subclass names its `_settings`, fills `_blocks` and `_parts`, and says what to compute ahead.
+    `for_report` leaves out what a report says itself, and the numbers of any handful of rows.
+    """
 
     columns = traitlets.Any(help="The names of the one or two columns that are drawn.")
     result = Outcome()
     status = traitlets.Unicode(read_only=True, help="The last step's error or warning, if any.")
+    _settings: tuple[str, ...]
+    _parts: list[Part]
 
-    def __init__(self, name: str, features: Features) -> None:
-        super().__init__()
-        self._name, self._features = name, features
-        self._summary, self._status = ipywidgets.HTML(), ipywidgets.HTML()
-        self._figures = ipywidgets.Box()
-        self._view: BokehView | None = None
-        self._is_mirroring = False
-        self.add_class("trustkit-explorer")
-        self._status.add_class("trustkit-status")
+    def __init__(self, name: str, for_report: bool) -> None:
+        self._page = Page(self._answer)
+        super().__init__([self._page])
+        self._name, self._for_report = name, for_report
+        self._min_rows = MIN_REPORTED_ROWS if for_report else 1
+        self._blocks: list[layout.Block] = []
+        self._figures: list[LayoutDOM | list[LayoutDOM]] = []
+        self._packer: Packer | None = None  # Until a page listens.
+        self._heard: str | None = None  # The page's last message.
+        self._anchor: int | None = None  # The unit of the map by which a region was chosen.
+        self._is_stepping = self._is_retired = False
+        self._retire_when_cell_reruns()
 
     def __repr__(self) -> str:
         return f"<Explorer: {self._name}>"
 
     def close(self) -> None:
-        """Release the figures and controls too, which ipywidgets would keep alive."""
-        close_all(self.children)
+        """Release the figures too, which ipywidgets would keep alive."""
+        self._page.close()
         super().close()
 
-    @traitlets.validate("columns")
-    def _check_columns(self, proposal: Any) -> tuple[str, ...]:
-        names = self._features.columns.names
-        return tuple(names[j] for j in choose_columns(self._features, proposal["value"]))
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the explorer as one HTML file that works offline, with no kernel.
 
-    def _start_at(self, state: dict[str, Any], names: Sequence[str]) -> None:
+        It opens at the present settings, and holds what `to_html` does. Up to 10,000 rows it takes
+        under 5 MB. It shows where rows lie in the columns that it offers, but not their labels.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> import tempfile, trustkit as tk
+        >>> groups = tk.group_regions(["a", "b"])
+        >>> scored = tk.score_regions(groups, [0, 1], tk.Probabilities([0.5] * 2))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     tk.explore(scored).save(f"{folder}/map.html")
+        """
+        target = Path(path).expanduser()
+        if target.is_dir() or not target.parent.is_dir():
+            raise ValueError(
+                f"path must name a file in a folder that exists, but is {str(path)!r}."
+            )
+        target.write_text(offline.whole_page(self._name, self.to_html()), encoding="utf-8")
+
+    def to_html(self, *, max_bytes: int = offline.MAX_BYTES) -> str:
+        """The explorer as part of a page that has loaded BokehJS. It needs no kernel.
+
+        A map draws at most 100,000 rows, chosen and ordered at random.
+
+        Parameters
+        ----------
+        max_bytes : int
+            The first slider, the colours and the findings are always there. Further stops and
+            columns are added while they fit into this size, and the controls offer only those.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import trustkit as tk
+        >>> groups = tk.group_regions(["a", "b"])
+        >>> scored = tk.score_regions(groups, [0, 1], tk.Probabilities([0.5] * 2))
+        >>> "<script>" in tk.explore(scored).to_html(max_bytes=0)
+        True
+        """
+        with self._page.lock:
+            packer, state = Packer(self._parts), self._state(offline.MAX_ROWS)
+            parcels, held = [offline.encoded(packer.pack([state]))], [state]
+            for number, states in enumerate(progress(self._ahead(state), "Computing stops")):
+                parcel = offline.encoded(packer.pack(states))
+                if number and sum(map(len, parcels)) + len(parcel) > max_bytes:
+                    break
+                parcels.append(parcel)
+                held += states
+            plan = self._plan(state) | {"blocks": layout.offering(self._blocks, held)}
+            return offline.fragment([*parcels, offline.encoded(packer.pack(**plan))])
+
+    def _state(self, max_rows: int | None = None) -> State:
+        return {name: getattr(self, name) for name in self._settings}
+
+    def _ahead(self, state: State) -> Iterator[list[State]]:
+        """Batches of states by priority. A notebook gets the first; a file, as many as fit."""
+        raise NotImplementedError
+
+    def _start_at(self, state: State) -> None:
         for name, value in state.items():
-            if name not in names:
-                raise TypeError(f"This explorer's options are {list(names)}, but got {name!r}.")
+            if name not in self._settings:
+                raise TypeError(
+                    f"This explorer's options are {list(self._settings)}, but got {name!r}."
+                )
             setattr(self, name, value)
 
-    def _arrange(self, controls: Sequence[ipywidgets.Widget], *above: ipywidgets.Widget) -> None:
-        """The summary comes after the figures, so that they do not jump when it grows a line."""
-        bar = ipywidgets.Box(controls).add_class("trustkit-controls")
-        self.children = [*above, bar, self._status, self._figures, self._summary]
+    def _add_figures(self, *columns: LayoutDOM | list[LayoutDOM]) -> None:
+        self._figures += columns
+        self._blocks.append(layout.figures(*columns))
 
-    def _show(self, figures: Sequence[LayoutDOM]) -> None:
-        earlier, self._view = self._view, BokehView(figures, is_steered=True)
-        self._figures.children = [self._view]
-        if earlier is not None:
-            earlier.close()
+    def _launch(self, update: Callable[[str], None]) -> None:
+        """From now on, `update` follows each change of a setting, whose name it is given."""
 
-    @contextmanager
-    def _mirroring(self) -> Iterator[None]:
-        """Mark changes of controls that follow the traits, and so must not be fed back."""
-        self._is_mirroring = True
-        try:
-            yield
-        finally:
-            self._is_mirroring = False
-
-    def _mirror(self, name: str, control: ipywidgets.ValueWidget) -> ipywidgets.ValueWidget:
-        control.style.description_width = "initial"
-        traitlets.link((self, name), (control, "value"))
-        return control
-
-    def _slider(self, name: str, label: str, stops: Sequence[float]) -> ipywidgets.Widget:
-        """A slider that mirrors a trait. A value between the stops becomes a stop for the while."""
-        slider = ipywidgets.SelectionSlider(options=stops, description=label)
-        slider.style.description_width = "initial"
-
-        def mirror(_change: object = None) -> None:
-            value = GIVEN if getattr(self, name) is None else getattr(self, name)
-            options = tuple((_stop_label(stop), stop) for stop in sorted({*stops, value}))
-            with self._mirroring():
-                if options != slider.options:
-                    slider.options = options
-                slider.value = value
-
-        def slide(change: dict[str, Any]) -> None:
-            if not self._is_mirroring:
-                setattr(self, name, None if change["new"] == GIVEN else change["new"])
-
-        mirror()
-        self.observe(mirror, name)
-        slider.observe(slide, "value")
-        return slider
-
-    def _on_change(self, names: Sequence[str], step: Callable[[], None]) -> None:
-        def take_step(_change: object) -> None:
+        def take_step(change: dict[str, Any]) -> None:
             with self._step():
-                step()
+                update(change["name"])
 
-        self.observe(take_step, list(names))
+        self.observe(take_step, list(self._settings))
 
     @contextmanager
     def _step(self) -> Iterator[None]:
-        """Paint a change as one frame. Jupyter hides a callback's errors, so put them on the page.
-
-        Steps never queue: while the kernel is busy, ipywidgets keeps only a control's last value.
-        """
-        assert self._view is not None
-        with (
-            self._summary.hold_sync(),  # Sent just after the figures, it joins their frame.
-            self._view.updating(),
-            warnings.catch_warnings(record=True) as caught,
-        ):
-            warnings.simplefilter("always", UserWarning)
-            try:
+        """Tell the page of all changes at once, and of errors, which Jupyter would hide."""
+        with self._page.lock:
+            if self._is_stepping:
                 yield
+                return
+            self._is_stepping, parcel = True, None
+            try:
+                with warnings.catch_warnings(record=True) as caught:
+                    warnings.simplefilter("always", UserWarning)
+                    yield
+                    parcel = self._packer and self._packer.pack([self._state()])
+                self.set_trait("status", " ".join(dict.fromkeys(str(w.message) for w in caught)))
             except Exception as error:
-                self._report(f"The picture is out of date. {type(error).__name__}: {error}")
+                self.set_trait(
+                    "status", f"The picture is out of date. {type(error).__name__}: {error}"
+                )
                 raise
-        self._report(" ".join(dict.fromkeys(str(warning.message) for warning in caught)))
+            finally:
+                self._is_stepping = False
+                self._send(parcel)
 
-    def _report(self, text: str) -> None:
-        self.set_trait("status", text)
-        self._status.value = text and f'<div role="alert">{escape(text)}</div>'
+    def _send(self, parcel: bytes | None = None) -> None:
+        if self._packer is not None:
+            news = {"state": self._state(), "status": self.status, "isRetired": self._is_retired}
+            self._page.send({"kind": "parcel", "heard": self._heard, **news}, parcel and [parcel])
 
-    def _column_pickers(self) -> list[ipywidgets.Widget]:
-        """Two menus that mirror the trait `columns`."""
-        names = self._features.columns.names
-        across = ipywidgets.Dropdown(options=list(names), description="Across")
-        up = ipywidgets.Dropdown(
-            options=[*((n, n) for n in names), (NO_COLUMN, "")], description="Up"
-        )
-        across.style.description_width = up.style.description_width = "initial"
+    @cached_property
+    def _document(self) -> str:
+        """The empty figures, as they are before a still picture fills them."""
+        stacks = ([column] if isinstance(column, LayoutDOM) else column for column in self._figures)
+        return serialized(document_of(figure for stack in stacks for figure in stack))
 
-        def mirror(_change: object = None) -> None:
-            with self._mirroring():
-                across.value, up.value = (*self.columns, "")[:2]
+    def _plan(self, state: State) -> dict[str, Any]:
+        parts = [{"needs": part.needs, "isOptional": part.is_optional} for part in self._parts]
+        return {"document": self._document, "blocks": self._blocks, "parts": parts, "state": state}
 
-        def pick(change: dict[str, Any]) -> None:
-            if not self._is_mirroring:
-                other = up if change["owner"] is across else across
-                chosen = {change["owner"]: change["new"], other: other.value}
-                if across.value == up.value:  # Choosing the other axis's column swaps the two.
-                    chosen[other] = change["old"]
-                self.columns = tuple(name for name in (chosen[across], chosen[up]) if name)
+    def _answer(self, message: dict[str, Any]) -> None:
+        if message["kind"] == "set":
+            self._heard = message["token"]
+            with self._step():
+                self._anchor = message["anchor"]
+                for name in filter(message["values"].__contains__, self._settings):
+                    setattr(self, name, message["values"][name])
+        elif message["kind"] == "hello" or self._packer is None:
+            self._packer, state = Packer(self._parts), self._state()
+            self._send(self._packer.pack([state], **self._plan(state)))
+            self._answer({"kind": "ahead"})
+        else:
+            self._send(
+                self._packer.pack(progress(next(self._ahead(self._state())), "Computing stops"))
+            )
 
-        mirror()
-        self.observe(mirror, "columns")
-        across.observe(pick, "value")
-        up.observe(pick, "value")
-        return [across, up] if len(names) > 1 else []
+    def _ipython_display_(self) -> None:
+        display_live(self)
+        with self._page.lock:
+            self._is_retired = False
+            self._answer({"kind": "hello"})
+            state, changes = self._state(), Changes()
+            for part in self._parts:
+                changes |= part.at(state)
+            apply(changes, state.get("region"))
+        note = f"Still picture at {self._in_words(state)}. Run the cell for the live explorer."
+        display_still(self._figures, [note, *filter(None, self._texts(changes))])
+
+    def _in_words(self, state: State) -> str:
+        shown = {k: f"{v:.3g}" if isinstance(v, float) else repr(v) for k, v in state.items()}
+        return ", ".join(f"{k}={shown[k]}" for k in self._settings if state[k] is not None)
+
+    def _texts(self, changes: Changes) -> Iterator[str]:
+        for block in self._blocks:
+            if block["kind"] == "text" and block["tag"] != "h4":
+                words = changes.get((PAGE, block["slot"]), block["words"])
+                yield words if isinstance(words, str) else ""
+            elif block["kind"] == "choices":
+                yield from (
+                    label for label, state in block["options"] if state.get("finding") is not None
+                )
+
+    def _retire_when_cell_reruns(self) -> None:
+        """A notebook saved earlier would bring this explorer back, in its successor's place."""
+        shell = get_ipython()
+        request = shell.get_parent() if hasattr(shell, "get_parent") else {}
+        if (cell := request.get("metadata", {}).get("cellId")) is None:
+            return
+
+        def retire(run: Any) -> None:
+            if run.cell_id == cell:
+                shell.events.unregister("pre_run_cell", retire)
+                self._is_retired = True
+                self._send()
+
+        shell.events.register("pre_run_cell", retire)
 
 
-def _stop_label(stop: float) -> str:
-    return "given" if stop == GIVEN else f"{float(f'{stop:.3g}'):g}"
+def varied(state: State, **options: Sequence[Any]) -> list[State]:
+    """The state with each combination of some settings' values."""
+    states = [state]
+    for name, values in options.items():
+        states = [earlier | {name: value} for earlier in states for value in values]
+    return states
 
 
 def close_all(widgets: Sequence[ipywidgets.Widget]) -> None:

@@ -1,32 +1,38 @@
-"""The explorer of an audit, or of any other scored partition."""
+"""The explorer of any scored partition, on which the others with a map of regions build."""
 
-from html import escape
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import Any
 
-import ipywidgets
 import numpy as np
 import traitlets
 import xarray as xr
-from bokeh.events import Tap
-from bokeh.models import LayoutDOM
 
-from trustkit.measures.curves import curve_of
+from trustkit.measures.curves import curve_of, curves_by_group
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
-from trustkit.plots.calibration import CalibrationPlot
-from trustkit.plots.colorings import color_menu, colorings
-from trustkit.plots.maps import RegionMap, default_columns
+from trustkit.plots.calibration import MIN_JOINED, CalibrationPlot
+from trustkit.plots.changes import PAGE, ByRegion, Changes, change
+from trustkit.plots.colorings import color_menu, colorings, verdict_under
+from trustkit.plots.maps import require_index, selected_rows
+from trustkit.plots.plane import Names
+from trustkit.plots.regions import RegionMap, Units, require_reach
 from trustkit.plots.style import literal
 from trustkit.regions.scoring import evidence_for
-from trustkit.rows.checked import Rows
-from trustkit.rows.features import Features
+from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_choice
-from trustkit.widgets.frame import Explorer, Outcome
+from trustkit.widgets import layout
+from trustkit.widgets.frame import Explorer, Outcome, varied
+from trustkit.widgets.parcel import Part, State
 from trustkit.wording.summaries import headline, ranked_regions, region_sentence
 
 MAX_LISTED = 50
-MAP_SIZE: dict[str, Any] = {"width": 560, "height": 540}
+MAX_PREPARED_ROWS = 200_000  # Beyond this, a notebook computes nothing ahead.
+MAX_PREPARED_COLORS = 16  # Many classes have a colouring each.
+MAX_PREPARED_COLUMNS = 12
 SIDE_WIDTH = 400
+_HINT = "Hover for a region's numbers, and tap it for its calibration plot."
 
 
 class MapExplorer(Explorer):
@@ -34,143 +40,209 @@ class MapExplorer(Explorer):
 
     color = traitlets.Unicode("verdict")
     region = traitlets.CInt(None, allow_none=True, help="The selected region, if any.")
+    finding = traitlets.CInt(None, allow_none=True, help="The selected finding, if any.")
     reach = traitlets.Any(help="How far from every row a Voronoi map is left white.")
-    selection = Outcome(help="The labels of the selected region's rows.")
+    selection = Outcome(help="The labels of the selected rows.")
+    _settings = ("columns", "color", "reach", "finding", "region")
+    _merging: tuple[str, ...] = ()  # The settings that the regions themselves depend on.
 
-    def __init__(self, name: str, result: xr.Dataset) -> None:
-        super().__init__(name, Features.from_dataset(result))
+    def __init__(
+        self, name: str, result: xr.Dataset, for_report: bool, *, side_height: int
+    ) -> None:
+        super().__init__(name, for_report)
         self.set_trait("result", result)
-        self.columns = default_columns(result)
-        self._tapped: int | None = None  # The cell or row by which the region was chosen.
-
-    @traitlets.validate("color")
-    def _check_color(self, proposal: Any) -> str:
-        require_choice(proposal["value"], "color", color_menu(self.result).values())
-        return proposal["value"]
-
-    @traitlets.validate("region")
-    def _check_region(self, proposal: Any) -> int | None:
-        region, n_regions = proposal["value"], self.result.sizes["region"]
-        if region is not None and not 0 <= region < n_regions:
-            raise ValueError(f"region must be None or from 0 to {n_regions - 1}, but is {region}.")
-        return region
-
-    def _evidence(self) -> Evidence:
-        raise NotImplementedError
-
-    def _side_panel(self) -> LayoutDOM:
-        raise NotImplementedError
-
-    def _summarize(self) -> str:
-        if self.region is None:
-            return "Hover for a region's numbers, and tap it for its calibration plot."
-        verdict = self.color if self.color == "verdict_any_threshold" else "verdict"
-        return f"<b>Selected:</b> {escape(region_sentence(self.result, self.region, verdict))}"
-
-    def _launch(self) -> None:
-        self._draw()
-        self._on_change(["columns", "reach"], self._draw)
-        self._on_change(["color", "region"], self._paint)
-
-    def _color_picker(self) -> ipywidgets.Widget:
-        menu = list(color_menu(self.result).items())
-        return self._mirror("color", ipywidgets.Dropdown(options=menu, description="Colour"))
-
-    def _next_button(self) -> ipywidgets.Widget:
-        """A tap by keyboard: it steps through the regions from the worst, and then to none."""
-
-        def choose_next(_button: object) -> None:
-            order = [*ranked_regions(self.result).tolist(), None]
-            self._choose(order[(order.index(self.region) + 1) % len(order)])
-
-        button = ipywidgets.Button(description="Next worst region")
-        button.on_click(choose_next)
-        return button
-
-    def _choose(self, region: int | None) -> None:
-        """Select a region and, if it is a finding, bring its columns into view."""
-        self.region = region
-        if region is not None and "is_finding" in self.result and self.result["is_finding"][region]:
-            used = self.result["feature"].values[self.result["uses_feature"].values[region]]
-            if len(set(used) & set(self.columns)) < min(len(used), 2):
-                self.columns = default_columns(self.result, region)
-
-    def _add_calibration(self, height: int) -> LayoutDOM:
-        self._curves_of: tuple[Evidence, bytes] | None = None
+        self._map = RegionMap(result, title="", width=560, height=540, min_rows=self._min_rows)
+        self.columns = self._map.plane.telling()
+        self._curves_of_all = lru_cache(2)(lambda **merging: curve_of(self._evidence(**merging)))
         self._calibration = CalibrationPlot(
-            curve_of(self._evidence()), title="Calibration", width=SIDE_WIDTH, height=height
+            curve_of(self._evidence()),
+            title="Calibration",
+            width=SIDE_WIDTH,
+            height=side_height,
+            min_rows=self._min_rows,
         )
-        return self._calibration.figure
+        self._parts = [
+            Part(self._map.over, ("columns", "units", "reach")),
+            Part(self._regions, ("units", *self._merging)),
+            Part(self._colors, ("units", "color", *self._merging)),
+            Part(self._selected, ("color", "region", *self._merging), is_optional=True),
+            Part(self._labels, ("columns", "region", "finding", *self._merging), is_optional=True),
+        ]
 
-    def _draw(self) -> None:
-        self._map = RegionMap(self.result, self.columns, reach=self.reach, title="", **MAP_SIZE)
-        self._map.figure.on_event(Tap, self._tap)
-        side = self._side_panel()
-        self._paint()
-        self._show([self._map.figure, side])
+    @traitlets.validate("columns")
+    def _check_columns(self, proposal: Any) -> Names:
+        return self._map.plane.checked(proposal["value"])
 
-    def _tap(self, event: Tap) -> None:
-        with self._step():
-            self._tapped = unit = self._map.unit_at(event.x, event.y)
-            region = None if unit is None else self._map.region_of(self.result)[unit]
-            self.region = None if region == self.region else region
+    @traitlets.validate("color", "region", "finding", "reach")
+    def _check_choice(self, proposal: Any) -> Any:
+        name, value = proposal["trait"].name, proposal["value"]
+        if name == "color":
+            require_choice(value, name, color_menu(self.result).values())
+        elif name == "reach":
+            require_reach(value)
+        else:
+            require_index(value, name, self.result)
+        return value
 
-    def _paint(self) -> None:
-        self._map.paint(self.result, self.color, selected=self.region)
-        self._map.figure.title.text = literal(
-            f"Regions by {colorings(self.result)[self.color].label}"
+    def _state(self, max_rows: int | None = None) -> State:
+        return super()._state() | {"units": self._map.units_over(self.columns, max_rows)}
+
+    def _result_at(self, **merging: Any) -> xr.Dataset:
+        return self.result
+
+    def _evidence(self, **merging: Any) -> Evidence:
+        raise NotImplementedError
+
+    def _update(self, name: str = "") -> None:
+        """A region or a finding is selected, never both."""
+        if name in ("region", "finding") and getattr(self, name) is not None:
+            setattr(self, "finding" if name == "region" else "region", None)
+        rows = selected_rows(self.result, self.region, self.finding)
+        labels = self.result.variables["sample"].values[slice(0) if rows is None else rows]
+        if self.selection is None or not np.array_equal(labels, self.selection):
+            self.set_trait("selection", labels)
+
+    def _regions(self, units: Units, **merging: Any) -> Changes:
+        """With the curve of each region that has enough rows for one."""
+        result, evidence = self._result_at(**merging), self._evidence(**merging)
+        is_large = result.variables["n_samples"].values >= MIN_JOINED
+        group = np.where(is_large, is_large.cumsum() - 1, -1)[
+            result.variables["sample_region"].values
+        ]
+        curves = curves_by_group(evidence, group, int(is_large.sum()))
+        few = f"The selected region has under {MIN_JOINED} rows"
+        titles = np.where(is_large, "Calibration of the selected region", few).tolist()
+        return (
+            self._map.regions(result, units)
+            | self._calibration.show_by_region(self._curves_of_all(**merging), curves, is_large)
+            | change(
+                self._calibration.figure.title, text=ByRegion("Calibration of all rows", titles)
+            )
         )
-        rows = np.empty(0, int)
-        if self.region is not None:
-            rows = np.flatnonzero(self.result.variables["sample_region"].values == self.region)
-        evidence, earlier = self._evidence(), self._curves_of
-        if earlier is None or earlier[0] is not evidence or earlier[1] != rows.tobytes():
-            self._curves_of = evidence, rows.tobytes()
-            self._calibration.show(curve_of(evidence, rows if len(rows) else slice(None)))
-            which = "the selected region" if len(rows) else "all rows"
-            self._calibration.figure.title.text = f"Calibration of {which}"
-            self.set_trait("selection", self.result.variables["sample"].values[rows])
-        self._summary.value = self._summarize()
+
+    def _colors(self, units: Units, color: str, **merging: Any) -> Changes:
+        result = self._result_at(**merging)
+        _, _, per, *_ = coloring = colorings(result)[color]
+        title = f"{'Regions' if per == 'region' else 'Coloured'} by {coloring.label}"
+        changes = self._map.colors(result, color, units) | self._words(
+            verdict_under(color), **merging
+        )
+        return changes | change(self._map.figure.title, text=literal(title))
+
+    def _words(self, verdict: str, **merging: Any) -> Changes:
+        """A short sentence for each region, and their order from the worst."""
+        result = self._result_at(**merging)
+        names = result.variables["place" if "place" in result else "description"].values.tolist()
+        sizes, verdicts = (result.variables[name].values for name in ("n_samples", verdict))
+        sentences = [
+            f"Selected: {name} ({counted(size, 'row')}): {word}"
+            for name, size, word in zip(names, sizes.tolist(), verdicts.tolist(), strict=True)
+        ]
+        ranking = ranked_regions(result)
+        if verdict != "verdict":
+            shown = verdicts[ranking]
+            ranking = ranking[np.lexsort((shown == "trusted", shown != "miscalibrated"))]
+        return change(PAGE, selected=ByRegion(_HINT, sentences), ranking=ranking.astype(np.int32))
+
+    def _selected(self, color: str, region: int | None, **merging: Any) -> Changes:
+        """The whole sentence, which is too slow to write for every region at every stop."""
+        if region is None:
+            return {}
+        result = self._result_at(**merging)
+        sentence = region_sentence(result, region, verdict_under(color))
+        return self._about(selected_rows(result, region, None), "region", sentence, **merging)
+
+    def _about(self, rows: Any, what: str, sentence: str, **merging: Any) -> Changes:
+        return (
+            self._calibration.show(curve_of(self._evidence(**merging), np.flatnonzero(rows)))
+            | change(self._calibration.figure.title, text=f"Calibration of the selected {what}")
+            | change(PAGE, selected=f"Selected: {sentence}")
+        )
+
+    def _labels(
+        self, columns: Names, region: int | None, finding: int | None, **merging: Any
+    ) -> Changes:
+        if region is None and finding is None:
+            return {}
+        return self._map.labels(columns, selected_rows(self._result_at(**merging), region, finding))
+
+    def _in_every_color(self, state: State, **options: Any) -> list[State]:
+        colors = [state["color"], *self._color_menu().values()][:MAX_PREPARED_COLORS]
+        return varied(state | {"region": None}, **options, color=colors)
+
+    def _over_other_columns(self, state: State) -> Iterator[list[State]]:
+        """For one more column at a time, its curve and its maps against all before it."""
+        names = list(dict.fromkeys([*state["columns"], *self._map.plane.ranked]))
+        for count in range(1, min(len(names), MAX_PREPARED_COLUMNS) + 1):
+            pairs = list(combinations(names[:count], 2))
+            views = [*pairs, *(pair[::-1] for pair in pairs), *((name,) for name in names[:count])]
+            yield varied(state | {"region": None, "finding": None}, columns=views)
+
+    def _map_controls(self, *, has_axes: bool) -> list[layout.Block]:
+        names = self._map.plane.offered
+        axes = [layout.control("axes", "columns", "", names)] if has_axes and len(names) > 1 else []
+        return [*axes, layout.control("menu", "color", "Colour", self._color_menu())]
+
+    def _color_menu(self) -> dict[str, str]:
+        """A region's number, as a colour, would give a report's small regions away."""
+        choices, menu = colorings(self.result), color_menu(self.result)
+        return {k: name for k, name in menu.items() if choices[name].words or not self._for_report}
 
 
-class FindingsExplorer(MapExplorer):
+class RegionExplorer(MapExplorer):
     """A ranked list of regions, linked to a map over two columns or a curve over one."""
 
-    def __init__(self, result: xr.Dataset, **state: Any) -> None:
-        is_audit = result.attrs["trustkit_result"] == "audit"
-        super().__init__("audit" if is_audit else "scored regions", result)
-        self._judged = evidence_for(
-            result, Rows.from_dataset(result), Settings.from_dataset(result)
-        )
-        self._start_at(state, ["columns", "color", "region"])
-        self._ranking = ipywidgets.RadioButtons().add_class("trustkit-ranking")
-        self._listed = ranked_regions(result)[:MAX_LISTED].tolist()
-        self._list_regions()
-        self.observe(self._list_regions, "region")
-        self._ranking.observe(self._picked, "value")
-        heading = ipywidgets.HTML(f"<b>{escape(headline(result))}</b>")
-        controls = [*self._column_pickers(), self._color_picker(), self._next_button()]
-        self._arrange(controls, heading, self._ranking)
-        self._launch()
+    def __init__(self, result: xr.Dataset, for_report: bool = False, **state: Any) -> None:
+        name = {"scored": "scored regions"}.get(kind := result.attrs["trustkit_result"], kind)
+        super().__init__(name, result, for_report, side_height=440)
+        self._start_at(state)
+        self._keeps_columns = for_report and "columns" in state
+        self._listed = self._list()
+        self._arrange()
+        self._update()
+        self._launch(self._update)
 
-    def _evidence(self) -> Evidence:
+    def _arrange(self) -> None:
+        if not self._for_report:
+            self._blocks.append(layout.text(headline(self.result), tag="strong"))
+        self._add_map("Next worst region")
+
+    def _add_map(self, next_label: str) -> None:
+        controls = [
+            *self._map_controls(has_axes=True),
+            layout.control("next", "region", next_label),
+        ]
+        self._blocks += [layout.choices(self._listed), layout.controls(*controls)]
+        self._add_figures(self._map.figure, self._calibration.figure)
+        self._blocks.append(layout.text(slot="selected"))
+
+    def _list(self) -> list[tuple[str, State]]:
+        """The worst regions. Choosing one that the search found brings its columns into view."""
+        result, n_regions = self.result, self.result.sizes["region"]
+        worst = f" (the worst {MAX_LISTED} of {n_regions:,} regions follow)" * (
+            n_regions > MAX_LISTED
+        )
+        listed: list[tuple[str, State]] = [(f"All rows{worst}", {"region": None})]
+        ranked = ranked_regions(result)
+        for region in ranked[result["n_samples"].values[ranked] >= self._min_rows][
+            :MAX_LISTED
+        ].tolist():
+            settings: State = {"region": region}
+            if "is_finding" in result and result["is_finding"][region] and not self._keeps_columns:
+                settings["columns"] = self._map.plane.telling(region=region)
+            listed.append((region_sentence(result, region), settings))
+        return listed
+
+    @cached_property
+    def _judged(self) -> Evidence:
+        assert self._map.plane.rows is not None
+        return evidence_for(self.result, self._map.plane.rows, Settings.from_dataset(self.result))
+
+    def _evidence(self, **merging: Any) -> Evidence:
         return self._judged
 
-    def _side_panel(self) -> LayoutDOM:
-        return self._add_calibration(height=440)
-
-    def _list_regions(self, _change: object = None) -> None:
-        """The worst regions, and the selected one too if it is not among them."""
-        regions = dict.fromkeys([*self._listed, *([] if self.region is None else [self.region])])
-        options = [(region_sentence(self.result, region), region) for region in regions]
-        n_regions = self.result.sizes["region"]
-        worst = f" (the worst {MAX_LISTED} of {n_regions:,} regions follow)"
-        everything = "All rows" + (worst if n_regions > MAX_LISTED else "")
-        with self._mirroring():
-            if self._ranking.options != ((everything, -1), *options):
-                self._ranking.options = ((everything, -1), *options)
-            self._ranking.value = -1 if self.region is None else self.region
-
-    def _picked(self, change: dict[str, Any]) -> None:
-        if not self._is_mirroring:
-            self._choose(None if change["new"] < 0 else change["new"])
+    def _ahead(self, state: State) -> Iterator[list[State]]:
+        is_large = state["units"].limit is None and self.result.sizes["sample"] > MAX_PREPARED_ROWS
+        listed = [state | settings for _, settings in self._listed]
+        yield [] if is_large else [*self._in_every_color(state), *listed]
+        yield from self._over_other_columns(state)

@@ -1,27 +1,29 @@
 """The explorer of Voronoi trust regions."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-import ipywidgets
 import numpy as np
 import traitlets
 import xarray as xr
-from bokeh.models import Column, LayoutDOM
 
 from trustkit.measures.evidence import Evidence
+from trustkit.plots.changes import PAGE, Changes, change
+from trustkit.plots.colorings import verdict_under
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
 from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_count, require_fraction, warn
-from trustkit.support.progress import progress
-from trustkit.widgets.frame import GIVEN
-from trustkit.widgets.region_explorer import SIDE_WIDTH, MapExplorer
+from trustkit.widgets import layout
+from trustkit.widgets.frame import varied
+from trustkit.widgets.parcel import State
+from trustkit.widgets.region_explorer import MAX_PREPARED_ROWS, SIDE_WIDTH, MapExplorer
 from trustkit.wording.summaries import verdict_shares
 
-MIN_CELLS_STOPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200, 500)
-_MOST_PREPARED_ROWS = 200_000  # Up to here, all thresholds are scored before the explorer opens.
+MIN_CELLS_STOPS = (30, 3, 100, 5, 20, 50, 10, 7, 15, 200, 500, 2, 1)  # As a file takes them in.
+N_TOLD = 3  # A file holds the whole sentences of so many of the worst regions at each threshold.
 
 
 class VoronoiExplorer(MapExplorer):
@@ -30,39 +32,41 @@ class VoronoiExplorer(MapExplorer):
     quantile = traitlets.Any(help="None keeps the threshold that the result was made with.")
     min_cells = traitlets.Any()
     swapped = traitlets.Bool(False, help="Whether the reference is the model under test.")
+    _merging = ("quantile", "min_cells", "swapped")
+    _settings = (*_merging, *MapExplorer._settings)
 
-    def __init__(self, result: xr.Dataset, **state: Any) -> None:
-        super().__init__("Voronoi trust regions", result)
+    def __init__(self, result: xr.Dataset, for_report: bool = False, **state: Any) -> None:
         self._rescorer, self._given_threshold = Rescorer(result), float(result["threshold"])
-        is_small = result.sizes["sample"] <= _MOST_PREPARED_ROWS
-        self._scored_at = lru_cache(2 * len(THRESHOLD_STOPS) if is_small else 1)(self._rescorer.at)
-        self._has_reference = "reference" in result
+        super().__init__("Voronoi trust regions", result, for_report, side_height=325)
+        self._is_small = result.sizes["sample"] <= MAX_PREPARED_ROWS
+        n_kept = 2 * len(THRESHOLD_STOPS) if self._is_small else 1
+        self._scored_at = lru_cache(n_kept)(self._rescorer.at)
+        self._words = lru_cache(2)(self._words)  # type: ignore[method-assign]
         quantile = float(result["threshold_quantile"])
         self.quantile = None if np.isnan(quantile) else quantile
+        self._stops = (None, *THRESHOLD_STOPS) if self.quantile is None else THRESHOLD_STOPS
         self.min_cells, self.color = int(result["min_cells"]), "verdict_any_threshold"
-        stops = (GIVEN, *THRESHOLD_STOPS) if self.quantile is None else THRESHOLD_STOPS
         region = state.pop("region", None)
-        self._start_at(
-            state, ["quantile", "min_cells", "swapped", "color", "columns", "reach", "region"]
-        )
-        for stop in progress(THRESHOLD_STOPS if is_small else (), "Scoring thresholds"):
-            self._rescore(stop)
-        self.set_trait("result", self._rescore(self.quantile))
+        self._start_at(state)
+        self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
         self.region = region
+        self._cdf = DistanceCdf(result, title="Distances", width=SIDE_WIDTH, height=215)
+        self._arrange()
+        self._update()
+        self._launch(self._update)
 
-        swap = ipywidgets.Checkbox(description="Swap base and reference", indent=False)
-        swap.disabled = not self._has_reference
-        controls = [
-            self._slider("quantile", "Threshold quantile", stops),
-            self._slider("min_cells", "Outlier below (cells)", MIN_CELLS_STOPS),
-            self._color_picker(),
-            *(self._column_pickers() if result.sizes["feature"] > 2 else []),
-            self._mirror("swapped", swap),
-            self._next_button(),
-        ]
-        self._arrange(controls)
-        self._launch()
-        self._on_change(["quantile", "min_cells", "swapped"], self._merge_again)
+    def _arrange(self) -> None:
+        swap = layout.control("switch", "swapped", "Swap base and reference")
+        controls = layout.controls(
+            layout.control("slider", "quantile", "Threshold quantile", self._stops),
+            layout.control("slider", "min_cells", "Outlier below (cells)", sorted(MIN_CELLS_STOPS)),
+            *self._map_controls(has_axes=self.result.sizes["feature"] != 2),
+            *([swap] if "reference" in self.result else []),
+            layout.control("next", "region", "Next worst region"),
+        )
+        self._blocks.append(controls)
+        self._add_figures(self._map.figure, [self._cdf.figure, self._calibration.figure])
+        self._blocks += [layout.text(slot=slot) for slot in ("counts", "caveat", "selected")]
 
     @traitlets.validate("quantile", "min_cells", "swapped")
     def _check_setting(self, proposal: Any) -> Any:
@@ -71,61 +75,68 @@ class VoronoiExplorer(MapExplorer):
             require_fraction(value, name, ends=True)
         elif name == "min_cells":
             require_count(value, name)
-        elif name == "swapped" and value and not self._has_reference:
+        elif name == "swapped" and value and "reference" not in self.result:
             raise ValueError("This result holds no reference to swap with. Use tk.trust_regions.")
         return value
 
-    def _rescore(self, quantile: float | None) -> xr.Dataset:
+    def _result_at(self, quantile: float | None, min_cells: int, swapped: bool) -> xr.Dataset:  # type: ignore[override]
+        threshold = self._given_threshold if quantile is None else None
         return self._scored_at(
-            quantile=quantile,
-            threshold=self._given_threshold if quantile is None else None,
-            min_cells=self.min_cells,
-            swapped=self.swapped,
+            quantile=quantile, threshold=threshold, min_cells=min_cells, swapped=swapped
         )
 
-    def _evidence(self) -> Evidence:
-        return self._rescorer.judged(self.swapped)[1]
+    def _evidence(self, swapped: bool = False, **merging: Any) -> Evidence:
+        return self._rescorer.judged(swapped)[1]
 
-    def _side_panel(self) -> LayoutDOM:
-        self._cdf = DistanceCdf(self.result, title="Distances", width=SIDE_WIDTH, height=215)
-        figures = [self._cdf.figure, self._add_calibration(height=325)]
-        return Column(children=figures, width=SIDE_WIDTH, sizing_mode="stretch_width")
+    def _update(self, name: str = "") -> None:
+        if name in self._merging:
+            units = self._map.units_over(self.columns)
+            before = self._map.region_of(self.result, units)
+            self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
+            if self.result.variables["threshold"].item() == 0:
+                warn("The threshold is zero, so no cells merge. Raise the quantile.")
+            if self.region is not None:
+                if self._anchor is None or self.region not in before[self._anchor :][:1]:
+                    self._anchor = int((before == self.region).argmax())
+                self.region = self._map.region_of(self.result, units)[self._anchor]
+        super()._update(name)
 
-    def _merge_again(self) -> None:
-        if self.region is not None:
-            members = self._map.region_of(self.result) == self.region
-            if self._tapped is None or not members[self._tapped]:
-                self._tapped = int(members.argmax())
-        self.set_trait("result", self._rescore(self.quantile))
-        threshold = self.result.variables["threshold"].item()
-        self._cdf.show(threshold)
-        if threshold == 0:
-            warn("The threshold is zero, so no cells merge. Raise the quantile.")
-        region = None if self.region is None else self._map.region_of(self.result)[self._tapped]
-        if region == self.region:
-            self._paint()
-        else:
-            self.region = region  # Which paints.
-
-    def _summarize(self) -> str:
-        result, variables = self.result, self.result.variables
-        regions = counted(len(variables["region"]), "region")
-        n_outliers = int(variables["is_outlier"].values.sum())
-        if self.color != "verdict_any_threshold":
-            name = "verdict"
+    def _words(self, verdict: str, **merging: Any) -> Changes:
+        result = self._result_at(**merging)
+        threshold = result.variables["threshold"].item()
+        regions = counted(result.sizes["region"], "region")
+        outliers = counted(int(result.variables["is_outlier"].values.sum()), "outlier")
+        model = "reference" if merging["swapped"] else "base"
+        counts = (
+            f"{regions} ({outliers}) at threshold {threshold:.3g}, testing the "
+            f"{model} model. {verdict_shares(result, verdict)}"
+        )
+        if verdict == "verdict":
             caveat = "These verdicts hold for a threshold chosen before looking."
-        elif self.quantile in THRESHOLD_STOPS:
-            name = "verdict_any_threshold"
+        elif merging["quantile"] in THRESHOLD_STOPS:
             caveat = (
                 f"“Miscalibrated” holds over all {len(THRESHOLD_STOPS)} stops of the threshold "
                 "slider at once, so drag it freely. That does not cover the other controls."
             )
         else:
-            name = "verdict_any_threshold"
             caveat = "This threshold is not one of the stops that “miscalibrated” holds over."
-        return (
-            f"<b>{regions}</b> ({counted(n_outliers, 'outlier')}) at threshold "
-            f"{variables['threshold'].item():.3g}, testing the "
-            f"{'reference' if self.swapped else 'base'} model. {verdict_shares(result, name)}"
-            f"<br>{caveat}<br>{super()._summarize()}"
-        )
+        words = change(PAGE, counts=counts, caveat=caveat)
+        return super()._words(verdict, **merging) | words | self._cdf.show(threshold)
+
+    def _ahead(self, state: State) -> Iterator[list[State]]:
+        stops = list(dict.fromkeys([state["quantile"], *self._stops]))[
+            : None if self._is_small else 1
+        ]
+        yield self._in_every_color(state, quantile=stops)
+        yield [told for stop in varied(state, quantile=stops) for told in self._worst(stop)]
+        if self.result.sizes["feature"] != 2:
+            yield from self._over_other_columns(state)
+        swaps = [state["swapped"], not state["swapped"]][: 1 + ("reference" in self.result)]
+        yield self._in_every_color(state, swapped=swaps, quantile=stops)
+        for line in varied(state, swapped=swaps, min_cells=MIN_CELLS_STOPS):
+            yield self._in_every_color(line, quantile=stops)
+
+    def _worst(self, state: State) -> list[State]:
+        merging = {name: state[name] for name in self._merging}
+        ranking = self._words(verdict_under(state["color"]), **merging)[PAGE, "ranking"]
+        return varied(state, region=ranking[:N_TOLD].tolist())

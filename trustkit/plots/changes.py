@@ -1,0 +1,51 @@
+"""What a figure shows, as plain data.
+
+A figure that follows a slider is built once, empty. Its methods return *changes*: the values that
+its Bokeh models should take. Python can apply them, or work them out ahead for a page.
+"""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from bokeh.model import Model
+from bokeh.models import ColumnDataSource
+
+Changes = dict[tuple[Any, str], Any]
+PAGE = "page"  # Stands for a model, in changes to the text around the figures.
+
+
+class ByRegion(NamedTuple):
+    """A value that the page picks by the selected region, so that a tap needs no kernel.
+
+    `each` is a list over regions, an array that `offsets` cuts into regions, or one value for all.
+    """
+
+    unselected: Any
+    each: Any
+    offsets: np.ndarray | None = None
+
+    def at(self, region: int | None) -> Any:
+        if region is None:
+            return self.unselected
+        if self.offsets is not None:
+            return self.each[self.offsets[region] : self.offsets[region + 1]]
+        return self.each[region] if isinstance(self.each, list) else self.each
+
+
+def change(model: Any, /, **values: Any) -> Changes:
+    """New properties of a model, or new columns of a data source."""
+    return {(model, name): value for name, value in values.items()}
+
+
+def apply(changes: Changes, region: int | None = None) -> None:
+    by_model: dict[Model, dict[str, Any]] = defaultdict(dict)
+    for (model, name), value in changes.items():
+        if isinstance(model, Model):
+            by_model[model][name] = value.at(region) if isinstance(value, ByRegion) else value
+    for model, values in by_model.items():
+        (model.data if isinstance(model, ColumnDataSource) else model).update(**values)
+
+
+def empty_source(*columns: str) -> ColumnDataSource:
+    return ColumnDataSource({name: [] for name in columns})

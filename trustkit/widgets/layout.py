@@ -1,0 +1,55 @@
+"""The blocks that a page is made of, and their controls, as `layout.js` reads them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from bokeh.models import LayoutDOM
+
+from trustkit.plots.style import title_of
+from trustkit.widgets.parcel import State
+
+Block = dict[str, Any]
+
+
+def text(words: str = "", *, slot: str = "", tag: str = "p") -> Block:
+    """Fixed words, or those that the changes give for a slot. They are never read as markup."""
+    return {"kind": "text", "words": words, "slot": slot, "tag": tag}
+
+
+def figures(*columns: LayoutDOM | Sequence[LayoutDOM], per_row: int | None = None) -> Block:
+    """Figures side by side. Those in a list stand above each other."""
+    stacks = [[column] if isinstance(column, LayoutDOM) else column for column in columns]
+    slots = [[{"id": f.id, "title": title_of(f), "width": f.width} for f in s] for s in stacks]
+    return {"kind": "figures", "slots": slots, "perRow": per_row}
+
+
+def controls(*items: Block) -> Block:
+    return {"kind": "controls", "items": items}
+
+
+def control(kind: str, name: str, label: str, options: Iterable[Any] = ()) -> Block:
+    """A "slider", "menu", "axes", "switch" or "next". A menu's options map labels to values."""
+    named = options.items() if isinstance(options, Mapping) else ((o, o) for o in options)
+    return {"kind": kind, "name": name, "label": label, "options": list(named)}
+
+
+def choices(options: Sequence[tuple[str, State]]) -> Block:
+    """A list in which each line makes some settings."""
+    return {"kind": "choices", "options": options}
+
+
+def offering(blocks: Sequence[Block], states: Sequence[State]) -> list[Block]:
+    """The blocks, with only those controls, stops and options that some of the states have."""
+
+    def narrowed(item: Block) -> Block:
+        known = {state[item["name"]] for state in states}
+        known = set().union(*known) if item["kind"] == "axes" else known
+        return item | {"options": [pair for pair in item["options"] if pair[1] in known]}
+
+    def is_offered(item: Block) -> bool:
+        return item["kind"] in ("slider", "next") or len({s[item["name"]] for s in states}) > 1
+
+    return [
+        controls(*map(narrowed, filter(is_offered, b["items"]))) if "items" in b else b
+        for b in blocks
+    ]

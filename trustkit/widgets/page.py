@@ -1,0 +1,89 @@
+"""The widget that figures and explorers are shown in, and what it leaves in a saved notebook.
+
+Nothing that it shows is widget state. BokehJS comes from the installed package, and the figures as
+messages, so nothing is fetched from the network and notebooks stay small.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import bokeh
+import ipywidgets
+import traitlets
+from bokeh.core.json_encoder import serialize_json
+from bokeh.document import Document
+from bokeh.resources import Resources
+from IPython.display import display
+
+_SCRIPTS = {Path(path).name: Path(path) for path in Resources(mode="absolute").js_files}
+_offered: set[str] = set()
+
+# A widget without its kernel shows an error, and a live one needs no still picture after it.
+_EITHER_LIVE_OR_STILL = """<style>
+.jp-OutputArea-child:has(+ * .trustkit-caption):not(:has(.trustkit)),
+.jp-OutputArea-child:has(.trustkit[data-state=drawn]) + :has(.trustkit-caption),
+.jp-OutputArea-child:has(.trustkit[data-state=drawn]) + :has(.trustkit-caption) + *
+{ display: none !important }</style>"""
+
+
+def asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+SHARED_SCRIPT = "".join(map(asset, ["shortcuts.js", "layout.js", "store.js", "explorer.js"]))
+
+
+def serialized(document: Document) -> str:
+    return serialize_json(document.to_json(deferred=False))
+
+
+class Page(anywidget.AnyWidget):
+    """Hands the page's messages to `receive`, one at a time."""
+
+    _esm = SHARED_SCRIPT + asset("bridge.js")
+    _css = asset("style.css")
+    bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
+    scripts = traitlets.List(traitlets.Unicode(), ["bokeh.min.js"]).tag(sync=True)
+    is_explorer = traitlets.Bool(True).tag(sync=True)
+
+    def __init__(self, receive: Callable[[dict[str, Any]], None], **traits: Any) -> None:
+        super().__init__(**traits)
+        # JupyterLab may deliver messages on another thread than the one that runs cells.
+        self.lock = threading.RLock()
+        self._receive = receive
+        self.on_msg(self._received)
+        if unsent := [name for name in self.scripts if name not in _offered]:
+            _offered.update(unsent)
+            self._send_scripts(unsent)  # The page loads them while Python builds the figures.
+
+    def _send_scripts(self, names: list[str]) -> None:
+        self.send({"kind": "scripts", "names": names}, [_SCRIPTS[n].read_bytes() for n in names])
+
+    def _received(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
+        if message["kind"] == "scripts":
+            self._send_scripts(message["names"])
+        else:
+            with self.lock:
+                self._receive(message)
+
+
+def display_live(widget: ipywidgets.Widget) -> None:
+    display(ipywidgets.Widget._repr_mimebundle_(widget), raw=True)
+
+
+def display_still(
+    figures: Sequence[Any], caption: Sequence[str], per_row: int | None = None
+) -> None:
+    """The outputs after a live one, which stand in for it wherever it cannot be live."""
+    from trustkit.plots.still import still_output  # Slow, so only now that the page has its work.
+
+    picture, metadata = still_output(figures, per_row)
+    note, *paragraphs = (escape(line, quote=False) for line in caption)
+    words = "".join(f"<p>{line}</p>" for line in [f"<small>{note}</small>", *paragraphs])
+    html = f'<div class="trustkit-caption tex2jax_ignore mathjax_ignore">{words}</div>'
+    display({"text/html": html + _EITHER_LIVE_OR_STILL, "text/plain": "\n".join(caption)}, raw=True)
+    display(picture, metadata=metadata, raw=True)
