@@ -20,3 +20,21 @@ K = {
     "sharpen": 1,
     "extra": {},
 }
+K |= {
+    "fdr": 2.0,
+    "least": 0.5,
+    "npatch": 2,
+    "patch": 5,
+    "palone": 0.5,
+    "lprune": 0.8,
+    "prune": 0.7,
+    "curve": 0.5,
+    "again": 0,
+    "gain": 0,
+    "leaves": 8,
+    "lr": 0.12,
+    "minleaf": 35,
+    "patience": 3,
+    "base": 2.5,
+    "pairbase": 3,
+}

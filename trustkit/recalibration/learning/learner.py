@@ -9,7 +9,7 @@ from trustkit.recalibration.blocks import distinct_columns
 from trustkit.recalibration.learning.correction import LearnedCorrection, stack_parts
 from trustkit.recalibration.learning.knobs import K
 from trustkit.recalibration.learning.objective import Objective
-from trustkit.recalibration.learning.smooth import SmoothSearch, Tables
+from trustkit.recalibration.learning.smooth import SmoothSearch
 from trustkit.recalibration.learning.stacking import Gain, gain_of, stack
 from trustkit.recalibration.learning.trees import boost
 from trustkit.recalibration.space import TermSpace
@@ -52,7 +52,8 @@ def learn_error(rows: Rows, seed: int) -> LearnedError:
     else:
         own = dict.fromkeys(learned, scores)
     search.grow(own, with_pairs=False)
-    global_map, global_by_fold = Tables.of(search), search.by_fold(learned)
+    global_by_fold, global_map = search.by_fold(learned)
+    tables = global_map
     at_global = objective.out_of_fold(global_by_fold)
     at_local = at_global.copy()
     columns = [c for c in distinct_columns(objective.block) if c < space.n_features or c in scores]
@@ -62,8 +63,20 @@ def learn_error(rows: Rows, seed: int) -> LearnedError:
         starts = np.repeat(at_local[None], objective.n_folds, axis=0)
         starts[:, :, outputs] = global_by_fold[:, :, outputs]
         smooth = np.zeros_like(starts[:, :, outputs])
-        if search.grow(dict.fromkeys(outputs, columns), with_pairs=True):
-            smooth = search.by_fold(outputs)[:, :, outputs] - starts[:, :, outputs]
+        if search.grow(dict.fromkeys(outputs, columns), with_pairs=True) or (
+            K["again"] and outputs is not rounds[0]
+        ):
+            if K["again"] and len(rounds) > 1 and outputs is rounds[0]:
+                if search.grow(dict.fromkeys(rounds[1], columns), with_pairs=True):
+                    search.grow(dict.fromkeys(outputs, columns), with_pairs=True)
+                    search._climb([search.posteriors[o] for o in outputs], 1, True)
+                    later = search.by_fold(rounds[1])[0]
+                    starts[:, :, rounds[1]] = later[:, :, rounds[1]]
+            by_fold, found = search.by_fold(outputs)
+            smooth, tables = (
+                by_fold[:, :, outputs] - starts[:, :, outputs],
+                tables.replacing(outputs, found),
+            )
         starts[:, :, outputs] += K["rho"] * smooth
         trees, boosted = boost(objective, starts, outputs, columns)
         smooth = objective.out_of_fold(smooth)
@@ -98,7 +111,7 @@ def learn_error(rows: Rows, seed: int) -> LearnedError:
     stages = {"model": 0 * at_global, "global": at_global, "local": at_local}
     return LearnedError(
         space,
-        LearnedCorrection(global_map, Tables.of(search), forests, weights, knees),
+        LearnedCorrection(global_map, tables, forests, weights, knees),
         rows,
         objective.fold,
         {stage: cells.eta(outputs) for stage, outputs in stages.items()},

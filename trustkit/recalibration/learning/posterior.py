@@ -1,9 +1,10 @@
 """The joint fit of one output's smooth terms, by Newton's method and marginal likelihood."""
 
+from copy import copy
 from itertools import compress, pairwise
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import lapack
 from scipy.sparse import coo_array
 
 from trustkit.recalibration.blocks import BLOCK_ROWS
@@ -28,7 +29,8 @@ class Posterior:
         self.line = self.cells.line(output)
         self.terms: list[Term] = []
         self._dispersion, self._shared_variance = 1.0, 0.0
-        self._information = np.zeros((objective.n_folds, 0, 0), np.float32)
+        self._is_seen: np.ndarray | bool = True
+        self._by_fold = np.zeros((objective.n_folds, 0, 0), np.float32)
 
     @property
     def vector(self) -> np.ndarray:
@@ -61,21 +63,32 @@ class Posterior:
         return pull
 
     def renew(self, outputs: np.ndarray, *, prune: bool) -> None:
-        """Take the information at `outputs`, retune the variances, and perhaps drop terms."""
-        if not self.terms:
-            return
-        pull = self.pull(outputs, renew=True)
-        self._information = self._information_by_fold(pull.weight)
-        information, start = self._information.sum(axis=0, dtype=float), self.vector
+        """Take the information at `outputs`, and retune."""
+        if self.terms:
+            pull = self.pull(outputs, renew=True)
+            self._by_fold = self._information_by_fold(pull.weight)
+            self.retune(outputs, pull, prune=prune)
+
+    def retune(self, outputs: np.ndarray, pull: Pull, *, prune: bool) -> None:
+        """Set the variances by marginal likelihood, and perhaps drop terms, from `outputs` too."""
+        information, start = self._by_fold.sum(axis=0, dtype=float), self.vector
         target = self._gradient(pull) + information @ start
-        mean, self._root = self._retune(information, target)
-        if prune and not all(kept := self._worth_keeping(mean, self._root)):
-            own = np.repeat(kept, [len(term.coefficients) for term in self.terms])
-            outputs[:, self.output] -= self.values(start * ~own)
-            self.terms = list(compress(self.terms, kept))
-            self._information = self._information[:, own][:, :, own]
-            if self.terms:
-                self._root = self._retune(information[own][:, own], target[own])[1]
+        mean, self._root = self._tuned(information, target)
+        if not prune or all(kept := self._worth_keeping(mean, self._root)):
+            return
+        own = np.repeat(kept, [len(term.coefficients) for term in self.terms])
+        outputs[:, self.output] -= self.values(start)
+        self.terms, self._by_fold = (
+            list(compress(self.terms, kept)),
+            self._by_fold[:, own][:, :, own],
+        )
+        if self.terms:
+            # The others take over what they can of the dropped terms, so that η hardly moves.
+            remaining = information[own][:, own]
+            self._root = self._tuned(remaining, target[own], 1)[1]
+            taken_over = self._root @ (information[own][:, ~own] @ start[~own] @ self._root)
+            self._set(start[own] + taken_over)
+            outputs[:, self.output] += self.values(self.vector)
 
     def step(self, outputs: np.ndarray) -> float:
         """Climb, in `outputs` too. Returns the gain that the quadratic promised."""
@@ -98,20 +111,25 @@ class Posterior:
         self._set(start + length * step)
         return slope @ step / 2
 
-    def without_fold(self, fold: int) -> "FoldFit":
-        information = np.delete(self._information, fold, axis=0).sum(axis=0, dtype=float)
-        return FoldFit(self, self.objective.fold != fold, information)
+    def without_fold(self, fold: int) -> "Posterior":
+        """A copy that is blind to one fold's outcomes from now on."""
+        blind = copy(self)
+        blind.terms, blind._is_seen = list(map(copy, self.terms)), self.objective.fold != fold
+        blind._by_fold = np.delete(self._by_fold, fold, axis=0)
+        return blind
 
     def _set(self, vector: np.ndarray) -> None:
         for term, span in zip(self.terms, self.spans, strict=True):
             term.coefficients = vector[span]
 
-    def _retune(self, information: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _tuned(
+        self, information: np.ndarray, target: np.ndarray, n_rounds: int = N_RETUNINGS
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Move each variance towards the largest marginal likelihood (MacKay's update).
 
         Returns the coefficients' mean, and an R such that their covariance is R Rᵀ.
         """
-        for remaining in reversed(range(N_RETUNINGS)):
+        for remaining in reversed(range(n_rounds)):
             upper, _ = lapack.dpotrf(information + np.diag(self.precision))
             root = lapack.dtrtri(upper, overwrite_c=True)[0]
             mean = root @ (target @ root)
@@ -150,13 +168,13 @@ class Posterior:
         """The rows' gradients, less what their cluster's random effect explains."""
         clusters = self.objective.clusters
         if clusters is None or not self._shared_variance:
-            return pull.gradient
+            return pull.gradient * self._is_seen
         gradient, weight = (np.bincount(clusters, part) for part in pull)
         effects = gradient / (weight + 1 / self._shared_variance)
-        return pull.gradient - pull.weight * effects[clusters]
+        return (pull.gradient - pull.weight * effects[clusters]) * self._is_seen
 
-    def _gradient(self, pull: Pull, rows: np.ndarray | bool = True) -> np.ndarray:
-        gradient = self._unshared(pull) * rows
+    def _gradient(self, pull: Pull) -> np.ndarray:
+        gradient = self._unshared(pull)
         return np.concatenate([term.sums(self.cells, self.line, gradient) for term in self.terms])
 
     def _information_by_fold(self, weight: np.ndarray) -> np.ndarray:
@@ -181,21 +199,6 @@ class Posterior:
                     shared = members.astype(np.float32) @ features
                     total -= shared.T @ shared
         return information
-
-
-class FoldFit:
-    """The same terms and variances, with coefficients that have not seen one fold's outcomes."""
-
-    def __init__(self, posterior: Posterior, rows: np.ndarray, information: np.ndarray) -> None:
-        self._posterior, self._rows, self._vector = posterior, rows, posterior.vector
-        self._root = cho_factor(information + np.diag(posterior.precision), check_finite=False)
-
-    def step(self, outputs: np.ndarray) -> None:
-        fit = self._posterior
-        slope = fit._gradient(fit.pull(outputs), self._rows) - fit.precision * self._vector
-        step = cho_solve(self._root, slope, check_finite=False)
-        self._vector = self._vector + step
-        outputs[:, fit.output] += fit.values(step)
 
 
 def _shared_variance(pull: Pull, clusters: np.ndarray) -> float:

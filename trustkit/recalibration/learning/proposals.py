@@ -13,7 +13,7 @@ import numpy as np
 from trustkit.recalibration.learning.cells import N_POSITIONS, Cells
 from trustkit.recalibration.learning.knobs import K
 from trustkit.recalibration.learning.objective import Pull
-from trustkit.recalibration.learning.terms import WIDTHS, Term, column_factors
+from trustkit.recalibration.learning.terms import N_STARTS, Term, column_factors, profiles
 
 SIGNAL_TO_NOISE = 2.5 ** np.arange(-1, 14)  # of a term's best determined feature
 MAX_PAIRED = 24
@@ -40,9 +40,9 @@ class Proposer:
             proposals.append(Proposal(gain, Term((), [], variance, np.zeros(1), part=part)))
         return proposals
 
-    def singles(self, pull: Pull, columns: list[int]) -> list[Proposal]:
-        """The best term for each column."""
-        proposals, summands = [], _summands(pull)
+    def singles(self, pull: Pull, columns: list[int]) -> dict[int, list[Proposal]]:
+        """For each column its line, and its best curve if that does better."""
+        proposals, summands = {}, _summands(pull)
         for column in columns:
             histograms = [(self.cells.histogram((column,), v), power) for v, power in summands]
             rivals = []
@@ -52,36 +52,64 @@ class Proposer:
                     (column,), [factor[:, kept]], variance, np.zeros(len(kept)), width=width
                 )
                 rivals.append(Proposal(gain, term))
-            proposals.append(max(rivals, key=lambda rival: rival.gain))
+            proposals[column] = _line_and_best(rivals)
         return proposals
 
-    def pairs(self, pull: Pull, suspects: list[int]) -> list[Proposal]:
-        """The best term for the most promising pairs. `suspects` are columns, worst first."""
+    def pairs(self, pull: Pull, suspects: list[int]) -> dict[tuple[int, ...], list[Proposal]]:
+        """The same for the most promising pairs. `suspects` are columns, worst first."""
         suspects = [c for c in suspects if self.cells.n_bins(c) <= N_POSITIONS + 2][:MAX_PAIRED]
         shortlist = {
             *combinations(sorted(suspects[:3]), 2),
             *self._sketched(pull, sorted(suspects)),
         }
-        return [self._pair(pull, columns) for columns in sorted(shortlist)]
+        return {columns: self._pair(pull, columns) for columns in sorted(shortlist)}
 
-    def _pair(self, pull: Pull, columns: tuple[int, ...]) -> Proposal:
+    def patch(self, pull: Pull, columns: tuple[int, ...]) -> Proposal:
+        """One hill or box. A Gaussian process pays for the whole plane to fit a small patch."""
+        centred = pull.gradient - pull.weight * pull.gradient.sum() / pull.weight.sum()
+        gradient, weight = (
+            self.cells.histogram(columns, v).astype(np.float32) for v in (centred, pull.weight)
+        )
+        sides = [profiles(self.cells, column) for column in columns]
+        total = weight.sum()
+
+        def best(left: np.ndarray, right: np.ndarray) -> tuple[int, ...]:
+            pulled, mass, energy = (
+                np.linalg.multi_dot([a.T, h, b])
+                for a, h, b in [
+                    (left, gradient, right),
+                    (left, weight, right),
+                    (left**2, weight, right**2),
+                ]
+            )
+            information = (energy - mass**2 / total).clip(0)
+            gains = pulled**2 / (information + 1) - np.log1p(information)
+            return np.unravel_index(gains.argmax(), gains.shape)
+
+        i, j = best(*(side[:, :N_STARTS] for side in sides))
+        for _ in range(2):
+            i = best(sides[0], sides[1][:, [j]])[0]
+            j = best(sides[0][:, [i]], sides[1])[1]
+        term = Term(columns, [sides[0][:, [i]], sides[1][:, [j]]], 1.0, np.zeros(1), width=(i, j))
+        feature = term.values(self.cells, np.empty(0), np.ones(1))
+        feature = (feature - pull.weight @ feature / total)[:, None]
+        gain, term.variance, _ = evidence(*(v @ feature**power for v, power in _summands(pull)))
+        return Proposal(gain, term)
+
+    def _pair(self, pull: Pull, columns: tuple[int, ...]) -> list[Proposal]:
         histograms = [
             (self.cells.histogram(columns, v).astype(np.float32), power)
             for v, power in _summands(pull)
         ]
-        rivals, seen = [], set()
-        for width in WIDTHS:
-            nearest = [min(w for w in self._paired(c) if w >= width) for c in columns]
-            if tuple(nearest) in seen:
-                continue
-            seen.add(tuple(nearest))
-            left, right = (self._paired(c)[w] for c, w in zip(columns, nearest, strict=True))
+        rivals, factors = [], [self._paired(column) for column in columns]
+        for width in sorted({*factors[0], *factors[1]}):
+            left, right = (own[max(width, min(own))] for own in factors)
             sums = [((left**power).T @ h @ right**power).ravel() for h, power in histograms]
             gain, variance, kept = evidence(*sums, K["rank"])
             i, j = np.divmod(kept, right.shape[1])
             term = Term(columns, [left[:, i], right[:, j]], variance, np.zeros(len(i)), width=width)
             rivals.append(Proposal(gain, term))
-        return max(rivals, key=lambda rival: rival.gain)
+        return _line_and_best(rivals)
 
     def _paired_factors(self, column: int) -> dict[float, np.ndarray]:
         """With a constant, so that a pair's term holds what each column does alone."""
@@ -134,6 +162,12 @@ def evidence(
     gains = 0.5 * (signal / (1 + signal) @ (gradient**2 / noise) - np.log1p(signal).sum(axis=1))
     best = gains.argmax()
     return gains[best], variances[best], strongest[signal[best] > K["trunc"]]
+
+
+def _line_and_best(rivals: list[Proposal]) -> list[Proposal]:
+    """Away from the fit even a line looks bent, so the joint fit is left to choose between them."""
+    best = max(rivals, key=lambda rival: rival.gain)
+    return [best] if best is rivals[-1] else [best, rivals[-1]]
 
 
 def _summands(pull: Pull) -> list[tuple[np.ndarray, int]]:

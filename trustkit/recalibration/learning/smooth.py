@@ -42,20 +42,26 @@ class SmoothSearch:
                 break
             if not with_pairs:
                 self._climb(posteriors, MAX_STEPS, False)
-        if before == [p.terms for p in posteriors]:
-            return False
         self._climb(posteriors, 1 if with_pairs else MAX_STEPS, True)
-        return True
+        return before != [p.terms for p in posteriors]
 
-    def by_fold(self, chosen: list[int]) -> np.ndarray:
-        """(fold, row, output): `outputs`, with the chosen ones fitted again without each fold."""
+    def by_fold(self, chosen: list[int]) -> tuple[np.ndarray, "Tables"]:
+        """(fold, row, output), with the chosen outputs tuned, pruned and fitted without each fold.
+
+        The tables hold the mean of those fits.
+        """
         posteriors = [self.posteriors[o] for o in chosen if self.posteriors[o].terms]
-        by_fold = np.repeat(self.outputs[None], self.objective.n_folds, axis=0)
+        n_folds, everyone = self.objective.n_folds, []
+        by_fold = np.repeat(self.outputs[None], n_folds, axis=0)
         for fold, outputs in enumerate(by_fold):
             fits = [posterior.without_fold(fold) for posterior in posteriors]
-            for fit in 2 * fits:
+            for fit in fits:
+                fit.retune(outputs, fit.pull(outputs), prune=True)
                 fit.step(outputs)
-        return by_fold
+            for fit in fits:
+                fit.step(outputs)
+            everyone += fits
+        return by_fold, Tables.mean_of(everyone, self.objective)
 
     def _climb(self, posteriors: list[Posterior], n_renewals: int, prune: bool) -> None:
         for _ in range(n_renewals):
@@ -72,42 +78,53 @@ class SmoothSearch:
     def _new_terms(self, posterior: Posterior, columns: list[int], with_pairs: bool) -> list[Term]:
         pull, present = posterior.pull(self.outputs, renew=True), posterior.terms
         parts = {t.part for t in present if not t.columns}
-        n_known = sum(len(p.terms) for p in self.posteriors.values())
+        everyone = [t for p in self.posteriors.values() for t in p.terms]
         lines = [p for p in self._proposer.lines(pull, posterior.line) if p.term.part not in parts]
-        new = _worth_their_price(lines, K["line"] / (1 + n_known))
+        new = _worth_their_price(lines, K["line"] / (1 + len(everyone)))
         if new and not with_pairs:
             return new
         n_outputs = len(self.posteriors)
-        everyone = [t for p in self.posteriors.values() for t in p.terms]
         singles = self._proposer.singles(pull, columns)
-        n_singles = sum(len(t.columns) == 1 for t in everyone) + sum(p.gain > 10 for p in singles)
+        gains = {column: rivals[0].gain for column, rivals in singles.items()}
+        used = {t.columns for t in everyone if t.columns}
+        n_singles = len({c for c in used if len(c) == 1} | {(c,) for c in gains if gains[c] > 10})
         price = (
             K["base"]
             + np.log(max(len(columns), 1) * n_outputs)
-            - K.get("fdr", 1.5) * np.log1p(n_singles)
+            - K["fdr"] * np.log(max(n_singles, 1))
         )
-        new += _worth_their_price(singles, max(price, 0.5))
+        for rivals in singles.values():
+            new += _worth_their_price(rivals, max(price, K["least"]))
         if with_pairs and len(columns) > 1:
-            gains = {p.term.columns[0]: p.gain for p in singles}
-            used = {c for t in present for c in t.columns}
-            suspects = sorted(gains, key=lambda c: -gains[c] - 5 * (c in used))
-            n_pairs = sum(len(t.columns) == 2 for t in everyone)
+            suspects = sorted(gains, key=lambda c: -gains[c] - 5 * ((c,) in used))
+            n_pairs = sum(len(c) == 2 for c in used)
             price = K["pairbase"] + np.log(comb(len(columns), 2) * n_outputs / (1 + n_pairs))
-            pairs = [
-                Proposal(gain - sum(max(gains[c] - 3, 0) for c in term.columns), term)
-                for gain, term in self._proposer.pairs(pull, suspects)
-            ]
-            pairs = sorted(pairs, key=lambda p: -p.gain)[: K["npairs"]]
-            new += _worth_their_price(pairs, price)
+            pairs = self._proposer.pairs(pull, suspects)
+            alone = {pair: sum(max(gains[c] - 3, 0) for c in pair) for pair in pairs}
+            best = sorted(pairs, key=lambda pair: alone[pair] - pairs[pair][0].gain)
+            for pair in best[: K["npairs"]]:
+                new += _worth_their_price(pairs[pair], price, alone[pair])
+            for pair in best[: K["npatch"]]:
+                if pairs[pair][0].gain > 1:
+                    new += _worth_their_price(
+                        [self._proposer.patch(pull, pair)],
+                        price + K["patch"],
+                        K["palone"] * alone[pair],
+                    )
         if new and 0 not in parts | {t.part for t in new if not t.columns}:
             new.append(Term((), [], 0.1, np.zeros(1), 0.1))
         return new
 
 
-def _worth_their_price(proposals: list[Proposal], price: float) -> list[Term]:
-    terms = [term for gain, term in proposals if gain > price and len(term.coefficients)]
+def _worth_their_price(proposals: list[Proposal], price: float, explained: float = 0) -> list[Term]:
+    """`explained` is the gain that other new terms are about to take."""
+    terms = [
+        term for gain, term in proposals if gain - explained > price and len(term.coefficients)
+    ]
     for term in terms:
-        term.price = price * (K["prune"] if term.columns else 1)
+        term.price = price * (K["prune"] if term.columns else K["lprune"]) + K["curve"] * (
+            term.width != np.inf
+        )
     return terms
 
 
@@ -120,17 +137,26 @@ class Tables:
     """By (output, column) or (output, column, column)."""
 
     @classmethod
-    def of(cls, search: SmoothSearch) -> "Tables":
-        cells = search.objective.cells
+    def mean_of(cls, posteriors: list[Posterior], objective: Objective) -> "Tables":
+        cells = objective.cells
         lines, tables = np.zeros((cells.n_outputs, cells.line(0).shape[1])), {}
-        for output, posterior in search.posteriors.items():
+        for posterior in posteriors:
             for term in posterior.terms:
+                coefficients, key = (
+                    term.coefficients / objective.n_folds,
+                    (posterior.output, *term.columns),
+                )
                 if term.columns:
-                    key = (output, *term.columns)
-                    tables[key] = tables.get(key, 0) + term.table(term.coefficients)
+                    tables[key] = tables.get(key, 0) + term.table(coefficients)
                 else:
-                    lines[output, term.part] = term.coefficients[0]
+                    lines[posterior.output, term.part] += coefficients[0]
         return cls(lines, tables)
+
+    def replacing(self, outputs: list[int], other: "Tables") -> "Tables":
+        lines = self.lines.copy()
+        lines[outputs] = other.lines[outputs]
+        kept = {key: table for key, table in self.tables.items() if key[0] not in outputs}
+        return Tables(lines, kept | other.tables)
 
     def __call__(self, cells: Cells) -> np.ndarray:
         outputs = np.zeros((len(cells), len(self.lines)))

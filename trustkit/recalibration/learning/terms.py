@@ -83,3 +83,24 @@ def _kernel_factor(width: float) -> np.ndarray:
     factor = np.pad(factor, ((0, 2), (0, 1)))
     factor[-2, -1] = 1
     return factor
+
+
+N_STARTS = 96
+
+
+def profiles(cells: Cells, column: int) -> np.ndarray:
+    """(bin, profile): the shapes that a patch may have along one column."""
+    if cells.space.is_category[column]:
+        return np.eye(cells.n_bins(column), dtype=np.float32)[:, :-1]
+    return _hills_and_ranges()
+
+
+@cache
+def _hills_and_ranges() -> np.ndarray:
+    positions = np.arange(N_POSITIONS)[:, None]
+    hills = [gaussian_kernel(positions, positions[::4], width) for width in (5, 10, 20)]
+    hills += [gaussian_kernel(positions, positions, width) for width in (3.5, 5, 7, 10, 14, 20)]
+    low, high = np.triu_indices(N_POSITIONS)
+    ranges = (low <= positions) & (positions <= high)
+    shapes = np.hstack([*hills, ranges])
+    return np.pad(np.where(shapes < 1e-4, 0, shapes), ((0, 2), (0, 0))).astype(np.float32)
