@@ -9,10 +9,9 @@ import xarray as xr
 
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.learning.cells import Cells
-from trustkit.recalibration.learning.smooth import Tables
+from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import Trees
 from trustkit.recalibration.proposals import kernel_term
-from trustkit.recalibration.storage import joined, parted
 from trustkit.recalibration.terms import Term
 
 BAND_TERMS = 6
@@ -58,8 +57,8 @@ class LearnedCorrection:
     def to_variables(self) -> dict[str, Any]:
         trees = json.dumps([asdict(trees) for trees in self.trees])
         return {
-            **_table_variables(self.global_map, "global"),
-            **_table_variables(self.smooth, "smooth"),
+            **self.global_map.to_variables("global"),
+            **self.smooth.to_variables("smooth"),
             "trees": ((), np.array(trees, dtype=object)),
             "stack_weights": (("learned_output", "stack_part"), self.weights),
             "stack_knees": ("learned_output", self.knees),
@@ -68,8 +67,8 @@ class LearnedCorrection:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "LearnedCorrection":
         return cls(
-            _read_tables(dataset, "global"),
-            _read_tables(dataset, "smooth"),
+            Tables.from_dataset(dataset, "global"),
+            Tables.from_dataset(dataset, "smooth"),
             [Trees(**fields) for fields in json.loads(dataset["trees"].item())],
             dataset["stack_weights"].values,
             dataset["stack_knees"].values,
@@ -84,19 +83,3 @@ def stack_parts(smooth: np.ndarray, boosted: np.ndarray, knees: np.ndarray) -> n
     """
     small = smooth.clip(-knees, knees)
     return np.stack([small, smooth - small, boosted])
-
-
-def _table_variables(fitted: Tables, name: str) -> dict[str, Any]:
-    contents = [[list(map(int, key)), len(table)] for key, table in fitted.tables.items()]
-    return {
-        f"{name}_lines": (("learned_output", "line_part"), fitted.lines),
-        f"{name}_contents": ((), json.dumps(contents)),
-        **joined(f"{name}_tables", fitted.tables.values()),
-    }
-
-
-def _read_tables(dataset: xr.Dataset, name: str) -> Tables:
-    contents = json.loads(dataset[f"{name}_contents"].item())
-    tables = parted(dataset, f"{name}_tables", [[size] for _, size in contents])
-    keys = (tuple(key) for key, _ in contents)
-    return Tables(dataset[f"{name}_lines"].values, dict(zip(keys, tables, strict=True)))

@@ -38,3 +38,15 @@ K |= {
     "base": 2.5,
     "pairbase": 3,
 }
+K |= {
+    "gsteps": 10,
+    "cheap": 2,
+    "trendw": 1 / 3,
+    "trendlevels": 32,
+    "trendcols": 64,
+    "trend": 2.5,
+    "slack": 0,
+    "pshare": 0.9,
+    "notemp": 0,
+    "pairbase": 3.5,
+}

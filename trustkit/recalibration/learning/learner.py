@@ -1,6 +1,5 @@
 """Learn a prediction's error from checked rows, and give each of them an out-of-fold correction."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,11 +46,11 @@ def learn_error(rows: Rows, seed: int) -> LearnedError:
     scores = list(range(space.n_features, space.n_columns))
     if cells.has_temperature:
         own = {o: sorted({space.n_features + o, scores[-1]}) for o in learned}
-        search.grow({learned[0]: own[learned[0]]}, with_pairs=False)
+        search.grow_global({learned[0]: own[learned[0]]})
         scores = [space.n_features + o for o in sorted(learned)]
     else:
         own = dict.fromkeys(learned, scores)
-    search.grow(own, with_pairs=False)
+    search.grow_global(own)
     global_by_fold, global_map = search.by_fold(learned)
     tables = global_map
     at_global = objective.out_of_fold(global_by_fold)
@@ -63,15 +62,10 @@ def learn_error(rows: Rows, seed: int) -> LearnedError:
         starts = np.repeat(at_local[None], objective.n_folds, axis=0)
         starts[:, :, outputs] = global_by_fold[:, :, outputs]
         smooth = np.zeros_like(starts[:, :, outputs])
-        if search.grow(dict.fromkeys(outputs, columns), with_pairs=True) or (
-            K["again"] and outputs is not rounds[0]
-        ):
-            if K["again"] and len(rounds) > 1 and outputs is rounds[0]:
-                if search.grow(dict.fromkeys(rounds[1], columns), with_pairs=True):
-                    search.grow(dict.fromkeys(outputs, columns), with_pairs=True)
-                    search._climb([search.posteriors[o] for o in outputs], 1, True)
-                    later = search.by_fold(rounds[1])[0]
-                    starts[:, :, rounds[1]] = later[:, :, rounds[1]]
+        if cells.has_temperature and K["notemp"]:
+            outputs = outputs[1:]
+            smooth = smooth[:, :, 1:]
+        if search.grow_local(outputs, columns):
             by_fold, found = search.by_fold(outputs)
             smooth, tables = (
                 by_fold[:, :, outputs] - starts[:, :, outputs],
@@ -86,28 +80,6 @@ def learn_error(rows: Rows, seed: int) -> LearnedError:
         at_local[:, outputs] += np.tensordot(shares, parts, 1)
         search.outputs[:, outputs] = at_local[:, outputs]
         forests += [trees] if trees and shares[-1] else []
-        if shares.any():
-            pulls = objective.pulls(at_local, outputs)
-            for output, pull in zip(outputs, pulls, strict=True):
-                posterior = search.posteriors[output]
-                for term in posterior.terms:
-                    values = term.values(cells, posterior.line, term.coefficients)
-                    values -= np.average(values, weights=pull.weight + 1e-300)
-                    credit[list(term.columns)] += (
-                        shares[:2].mean() * pull.weight @ values**2 / max(len(term.columns), 1)
-                    )
-            for model in trees.models if trees and shares[-1] else []:
-                used, gains = (
-                    np.array(" ".join(re.findall(f"^{name}=(.*)", model, re.M)).split(), float)
-                    for name in ("split_feature", "split_gain")
-                )
-                credit[columns] += (
-                    np.bincount(used.astype(int), (gains - 15).clip(0), len(columns))
-                    * shares[-1]
-                    * 2
-                    * K["lr"]
-                    / 4
-                )
     stages = {"model": 0 * at_global, "global": at_global, "local": at_local}
     return LearnedError(
         space,

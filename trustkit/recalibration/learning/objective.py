@@ -19,6 +19,11 @@ class Pull(NamedTuple):
     gradient: np.ndarray
     weight: np.ndarray
 
+    def centred(self) -> "Pull":
+        """What an intercept would leave."""
+        mean = self.gradient.sum() / max(self.weight.sum(), 1e-300)
+        return Pull(self.gradient - self.weight * mean, self.weight)
+
 
 class Objective:
     def __init__(self, space: TermSpace, rows: Rows, seed: int) -> None:

@@ -1,5 +1,6 @@
 """The joint fit of one output's smooth terms, by Newton's method and marginal likelihood."""
 
+from collections.abc import Hashable
 from copy import copy
 from itertools import compress, pairwise
 
@@ -9,7 +10,7 @@ from scipy.sparse import coo_array
 
 from trustkit.recalibration.blocks import BLOCK_ROWS
 from trustkit.recalibration.learning.objective import Objective, Pull, dispersion
-from trustkit.recalibration.learning.terms import Term
+from trustkit.recalibration.learning.terms import Piece, Term, shared_out
 
 MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
 MAX_VARIANCE = 100.0
@@ -26,7 +27,7 @@ class Posterior:
 
     def __init__(self, objective: Objective, output: int) -> None:
         self.objective, self.cells, self.output = objective, objective.cells, output
-        self.line = self.cells.line(output)
+        self.tried: set[Hashable] = set()
         self.terms: list[Term] = []
         self._dispersion, self._shared_variance = 1.0, 0.0
         self._is_seen: np.ndarray | bool = True
@@ -48,9 +49,20 @@ class Posterior:
         return np.repeat([1 / term.variance for term in self.terms], sizes)
 
     def values(self, vector: np.ndarray) -> np.ndarray:
-        parts = zip(self.terms, self.spans, strict=True)
-        each = (term.values(self.cells, self.line, vector[span]) for term, span in parts)
+        each = (piece.values(self.cells, own) for piece, own in shared_out(self.terms, vector))
         return sum(each, np.zeros(len(self.cells)))
+
+    def values_within(self, columns: tuple[int, ...]) -> np.ndarray:
+        """The part of the fit that looks at these columns and no others."""
+        pieces = shared_out(self.terms, self.vector)
+        inside = [
+            np.full(p.rank, bool(p.columns) and {*p.columns} <= {*columns}) for p, _ in pieces
+        ]
+        return self.values(self.vector * np.concatenate([np.empty(0), *inside]))
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [piece for term in self.terms for piece in term.pieces]
 
     def pull(self, outputs: np.ndarray, *, renew: bool = False) -> Pull:
         """With `renew`, the noise of rows and of clusters is estimated again."""
@@ -175,7 +187,7 @@ class Posterior:
 
     def _gradient(self, pull: Pull) -> np.ndarray:
         gradient = self._unshared(pull)
-        return np.concatenate([term.sums(self.cells, self.line, gradient) for term in self.terms])
+        return np.concatenate([piece.sums(self.cells, gradient) for piece in self.pieces])
 
     def _information_by_fold(self, weight: np.ndarray) -> np.ndarray:
         size, clusters = len(self.vector), self.objective.clusters
@@ -186,7 +198,7 @@ class Posterior:
             own = np.flatnonzero(self.objective.fold == fold)
             own = own if clusters is None else own[np.argsort(clusters[own], kind="stable")]
             for rows in np.split(own, range(BLOCK_ROWS, len(own), BLOCK_ROWS)):
-                parts = [term.features(self.cells, self.line, rows) for term in self.terms]
+                parts = [piece.features(self.cells, rows) for piece in self.pieces]
                 features = np.hstack(parts, dtype=np.float32)
                 features *= roots[rows, None]
                 gram = features.T @ features
@@ -204,7 +216,7 @@ class Posterior:
 def _shared_variance(pull: Pull, clusters: np.ndarray) -> float:
     """The variance of the clusters' random effects, from products of rows of one cluster."""
     total = pull.weight.sum()
-    centred = pull.gradient - pull.weight * pull.gradient.sum() / max(total, 1e-300)
+    centred = pull.centred().gradient
     products, pairs = (
         (np.bincount(clusters, v) ** 2).sum() - v @ v for v in (centred, pull.weight)
     )

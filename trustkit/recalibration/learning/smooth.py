@@ -1,57 +1,67 @@
-"""Grow the smooth part of a correction, for as long as the marginal likelihood clearly rises."""
+"""Grow the smooth part of a correction, for as long as the marginal likelihood clearly rises.
 
-from dataclasses import dataclass
-from math import comb
+A term's price is the log Bayes factor that it must beat. It rises with the log of the number of
+its rivals, and falls once others of its sort have proved real: a real model that is wrong along
+one column is seldom right along the rest.
+"""
+
+from math import comb, log
 
 import numpy as np
 
-from trustkit.recalibration.learning.cells import Cells
 from trustkit.recalibration.learning.knobs import K
-from trustkit.recalibration.learning.objective import Objective
+from trustkit.recalibration.learning.objective import Objective, Pull
 from trustkit.recalibration.learning.posterior import Posterior
 from trustkit.recalibration.learning.proposals import Proposal, Proposer
+from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.terms import Term
 
-MAX_STEPS = 40
+MAX_GLOBAL_PASSES = 4
+MAX_NEWTON_STEPS = 40  # a prediction that is off by orders of magnitude needs most of them
+SETTLED = 0.5  # nats that a further step would gain
 
 
 class SmoothSearch:
-    """`outputs` are those of the present fit, for all rows."""
+    """`outputs` holds the present fit for all rows."""
 
     def __init__(self, objective: Objective, chosen: list[int]) -> None:
-        self.objective, self._proposer = objective, Proposer(objective.cells)
+        self._objective, self._proposer = objective, Proposer(objective.cells)
         self.outputs = np.zeros((len(objective), objective.cells.n_outputs))
         self.posteriors = {output: Posterior(objective, output) for output in chosen}
 
-    def grow(self, columns: dict[int, list[int]], *, with_pairs: bool) -> bool:
-        """Add terms over each output's `columns`. Returns whether anything has changed."""
-        posteriors = [self.posteriors[output] for output in columns]
-        tried: set = set()
-        before = [list(p.terms) for p in posteriors]
-        for _ in range(K["passes"] if with_pairs else 5):
-            changed = []
+    def grow_global(self, scores: dict[int, list[int]]) -> None:
+        """Lines first, and then curves in each output's `scores`."""
+        posteriors = [self.posteriors[output] for output in scores]
+        for _ in range(MAX_GLOBAL_PASSES):
+            is_growing = False
             for posterior in posteriors:
-                new = self._new_terms(posterior, columns[posterior.output], with_pairs)
-                new = [t for t in new if (posterior.output, t.columns, t.width) not in tried]
-                tried |= {(posterior.output, t.columns, t.width) for t in new if t.columns}
-                if new:
-                    posterior.terms += new
-                    self._climb([posterior], 1 if with_pairs else MAX_STEPS, with_pairs)
-                    changed += [t for t in new if t in posterior.terms]
-            if not changed:
+                pull = posterior.pull(self.outputs, renew=True)
+                new = self._lines(posterior, pull)
+                new = new or self._curves(pull, scores[posterior.output])[0]
+                if self._admit(posterior, pull, new):
+                    is_growing = True
+                    self._converge([posterior], K["gsteps"])
+            if not is_growing:
                 break
-            if not with_pairs:
-                self._climb(posteriors, MAX_STEPS, False)
-        self._climb(posteriors, 1 if with_pairs else MAX_STEPS, True)
-        return before != [p.terms for p in posteriors]
+            self._converge(posteriors, MAX_NEWTON_STEPS if len(posteriors) < 3 else 2)
+        self._refit(posteriors)
 
-    def by_fold(self, chosen: list[int]) -> tuple[np.ndarray, "Tables"]:
+    def grow_local(self, chosen: list[int], columns: list[int]) -> bool:
+        """Add terms over `columns`, and refit the global ones with them. Was anything added?"""
+        posteriors = growing = [self.posteriors[output] for output in chosen]
+        before = [list(posterior.terms) for posterior in posteriors]
+        for number in range(K["passes"]):
+            growing = [p for p in growing if self._extend(p, columns, is_first=number == 0)]
+        self._refit(posteriors)
+        return any(set(p.terms) - set(old) for p, old in zip(posteriors, before, strict=True))
+
+    def by_fold(self, chosen: list[int]) -> tuple[np.ndarray, Tables]:
         """(fold, row, output), with the chosen outputs tuned, pruned and fitted without each fold.
 
         The tables hold the mean of those fits.
         """
         posteriors = [self.posteriors[o] for o in chosen if self.posteriors[o].terms]
-        n_folds, everyone = self.objective.n_folds, []
+        n_folds, all_fits = self._objective.n_folds, []
         by_fold = np.repeat(self.outputs[None], n_folds, axis=0)
         for fold, outputs in enumerate(by_fold):
             fits = [posterior.without_fold(fold) for posterior in posteriors]
@@ -60,108 +70,116 @@ class SmoothSearch:
                 fit.step(outputs)
             for fit in fits:
                 fit.step(outputs)
-            everyone += fits
-        return by_fold, Tables.mean_of(everyone, self.objective)
+            all_fits += fits
+        return by_fold, Tables.mean_of(all_fits, n_folds, self._objective.cells)
 
-    def _climb(self, posteriors: list[Posterior], n_renewals: int, prune: bool) -> None:
-        for _ in range(n_renewals):
-            gains = []
-            for posterior in posteriors:
-                posterior.renew(self.outputs, prune=prune)
-                gains.append(posterior.step(self.outputs))
-            if max(gains) < 0.5:
+    def _extend(self, posterior: Posterior, columns: list[int], is_first: bool) -> bool:
+        pull = posterior.pull(self.outputs, renew=True)
+        curves, gains = self._curves(pull, columns)
+        new = self._lines(posterior, pull) + curves + self._surfaces(posterior, pull, gains)
+        if is_first and len(columns) > 2:
+            # What the columns know shows only once the model's own score may give way to them.
+            trend = self._proposer.trend(
+                pull, sorted(gains, key=lambda c: -gains[c])[: K["trendcols"]]
+            )
+            trend.price = K["trend"] + log(len(self.posteriors))
+            new += [trend, *self._lines(posterior, pull, -np.inf)] if trend.pieces else []
+        new = self._admit(posterior, pull, new)
+        if new:
+            self._refit([posterior])
+        return any(term in posterior.terms for term in new)
+
+    def _admit(self, posterior: Posterior, pull: Pull, new: list[Term]) -> list[Term]:
+        """Add those that were not tried before, and an intercept for them to lean on."""
+        new = [term for term in new if term.name not in posterior.tried]
+        if new:
+            intercept = self._proposer.line(pull, posterior.output)[0].term
+            intercept.price = self._line_price()
+            present = {term.name for term in posterior.terms}
+            new = list({t.name: t for t in [intercept, *new] if t.name not in present}.values())
+        posterior.terms += new
+        posterior.tried |= {term.name for term in new if term.pieces[0].columns}
+        return new
+
+    def _converge(self, posteriors: list[Posterior], n_steps: int) -> None:
+        for _ in range(n_steps):
+            if self._newton(posteriors, prune=False) < SETTLED:
                 break
-            for _ in range(K.get("cheap", 2) * prune):
-                if max(posterior.step(self.outputs) for posterior in posteriors) < 1:
-                    break
 
-    def _new_terms(self, posterior: Posterior, columns: list[int], with_pairs: bool) -> list[Term]:
-        pull, present = posterior.pull(self.outputs, renew=True), posterior.terms
-        parts = {t.part for t in present if not t.columns}
-        everyone = [t for p in self.posteriors.values() for t in p.terms]
-        lines = [p for p in self._proposer.lines(pull, posterior.line) if p.term.part not in parts]
-        new = _worth_their_price(lines, K["line"] / (1 + len(everyone)))
-        if new and not with_pairs:
-            return new
-        n_outputs = len(self.posteriors)
-        singles = self._proposer.singles(pull, columns)
-        gains = {column: rivals[0].gain for column, rivals in singles.items()}
-        used = {t.columns for t in everyone if t.columns}
-        n_singles = len({c for c in used if len(c) == 1} | {(c,) for c in gains if gains[c] > 10})
+    def _refit(self, posteriors: list[Posterior]) -> None:
+        """The information is the costly part, so it serves for several steps."""
+        gain = self._newton(posteriors, prune=True)
+        for _ in range(K["cheap"]):
+            if gain > SETTLED:
+                gain = max(posterior.step(self.outputs) for posterior in posteriors)
+
+    def _newton(self, posteriors: list[Posterior], *, prune: bool) -> float:
+        gains = []
+        for posterior in posteriors:
+            posterior.renew(self.outputs, prune=prune)
+            gains.append(posterior.step(self.outputs))
+        return max(gains)
+
+    def _known(self, n_columns: int) -> set[tuple[int, ...]]:
+        """The sets of so many columns that have a term of their own, for any output."""
+        terms = [t for p in self.posteriors.values() for t in p.terms if len(t.pieces) == 1]
+        return {t.pieces[0].columns for t in terms if len(t.pieces[0].columns) == n_columns}
+
+    def _line_price(self) -> float:
+        return K["line"] / (1 + sum(len(p.terms) for p in self.posteriors.values()))
+
+    def _lines(self, posterior: Posterior, pull: Pull, explained: float = 0) -> list[Term]:
+        present = {term.name for term in posterior.terms}
+        lines = [
+            p for p in self._proposer.line(pull, posterior.output) if p.term.name not in present
+        ]
+        return _worth(lines, self._line_price(), explained)
+
+    def _curves(self, pull: Pull, columns: list[int]) -> tuple[list[Term], dict[int, float]]:
+        """New terms over one column, and the best gain along each column."""
+        rivals = {column: self._proposer.single(pull, column) for column in columns}
+        gains = {column: own[0].gain for column, own in rivals.items()}
+        n_real = len(self._known(1) | {(c,) for c in columns if gains[c] > 10})
         price = (
             K["base"]
-            + np.log(max(len(columns), 1) * n_outputs)
-            - K["fdr"] * np.log(max(n_singles, 1))
+            + log(max(len(columns), 1) * len(self.posteriors))
+            - K["fdr"] * log(max(n_real, 1))
         )
-        for rivals in singles.values():
-            new += _worth_their_price(rivals, max(price, K["least"]))
-        if with_pairs and len(columns) > 1:
-            suspects = sorted(gains, key=lambda c: -gains[c] - 5 * ((c,) in used))
-            n_pairs = sum(len(c) == 2 for c in used)
-            price = K["pairbase"] + np.log(comb(len(columns), 2) * n_outputs / (1 + n_pairs))
-            pairs = self._proposer.pairs(pull, suspects)
-            alone = {pair: sum(max(gains[c] - 3, 0) for c in pair) for pair in pairs}
-            best = sorted(pairs, key=lambda pair: alone[pair] - pairs[pair][0].gain)
-            for pair in best[: K["npairs"]]:
-                new += _worth_their_price(pairs[pair], price, alone[pair])
-            for pair in best[: K["npatch"]]:
-                if pairs[pair][0].gain > 1:
-                    new += _worth_their_price(
-                        [self._proposer.patch(pull, pair)],
-                        price + K["patch"],
-                        K["palone"] * alone[pair],
-                    )
-        if new and 0 not in parts | {t.part for t in new if not t.columns}:
-            new.append(Term((), [], 0.1, np.zeros(1), 0.1))
+        return [t for own in rivals.values() for t in _worth(own, max(price, K["least"]))], gains
+
+    def _surfaces(self, posterior: Posterior, pull: Pull, gains: dict[int, float]) -> list[Term]:
+        """New terms over two columns. `gains` are those that the columns promise alone."""
+        used = {c for columns in self._known(1) | self._known(2) for c in columns}
+        suspects = sorted(gains, key=lambda c: -gains[c] - 5 * (c in used))
+        rivals = {
+            p: self._proposer.pair(pull, p) for p in self._proposer.likely_pairs(pull, suspects)
+        }
+        if not rivals:
+            return []
+        alone = {pair: sum(max(gains[c] - 3, 0) for c in pair) for pair in rivals}
+        best = sorted(rivals, key=lambda pair: alone[pair] - rivals[pair][0].gain)[: K["npairs"]]
+        n_rivals = comb(len(gains), 2) * len(self.posteriors)
+        price = K["pairbase"] + log(n_rivals / (1 + len(self._known(2))))
+        new = [
+            term for pair in best for term in _worth(rivals[pair], price, alone[pair] - K["slack"])
+        ]
+        fitted = [t.pieces[0].columns for t in posterior.terms if len(t.pieces[0].columns) == 2]
+        for pair in list(dict.fromkeys(best[:1] + fitted[::-1]))[: K["npatch"]]:
+            # A patch competes with all that was fitted over its columns, so it sees their part too.
+            whole = Pull(pull.gradient + pull.weight * posterior.values_within(pair), pull.weight)
+            if (surface := self._proposer.pair(whole, pair)[0].gain) > 0:
+                patch = self._proposer.patch(whole, pair)
+                new += (
+                    _worth([patch], price + K["patch"])
+                    if patch.gain > K["pshare"] * surface
+                    else []
+                )
         return new
 
 
-def _worth_their_price(proposals: list[Proposal], price: float, explained: float = 0) -> list[Term]:
-    """`explained` is the gain that other new terms are about to take."""
-    terms = [
-        term for gain, term in proposals if gain - explained > price and len(term.coefficients)
-    ]
-    for term in terms:
-        term.price = price * (K["prune"] if term.columns else K["lprune"]) + K["curve"] * (
-            term.width != np.inf
-        )
+def _worth(proposals: list[Proposal], price: float, explained: float = 0) -> list[Term]:
+    """The terms that beat `price`, beyond the gain that others are about to take."""
+    terms = [t for gain, t in proposals if gain > price + explained and len(t.coefficients)]
+    for rank, term in enumerate(reversed(terms)):
+        term.price = K["prune"] * price + K["curve"] * rank
     return terms
-
-
-@dataclass(frozen=True)
-class Tables:
-    """Fitted smooth terms: the coefficients of each output's line, and values by bin."""
-
-    lines: np.ndarray
-    tables: dict[tuple[int, ...], np.ndarray]
-    """By (output, column) or (output, column, column)."""
-
-    @classmethod
-    def mean_of(cls, posteriors: list[Posterior], objective: Objective) -> "Tables":
-        cells = objective.cells
-        lines, tables = np.zeros((cells.n_outputs, cells.line(0).shape[1])), {}
-        for posterior in posteriors:
-            for term in posterior.terms:
-                coefficients, key = (
-                    term.coefficients / objective.n_folds,
-                    (posterior.output, *term.columns),
-                )
-                if term.columns:
-                    tables[key] = tables.get(key, 0) + term.table(coefficients)
-                else:
-                    lines[posterior.output, term.part] += coefficients[0]
-        return cls(lines, tables)
-
-    def replacing(self, outputs: list[int], other: "Tables") -> "Tables":
-        lines = self.lines.copy()
-        lines[outputs] = other.lines[outputs]
-        kept = {key: table for key, table in self.tables.items() if key[0] not in outputs}
-        return Tables(lines, kept | other.tables)
-
-    def __call__(self, cells: Cells) -> np.ndarray:
-        outputs = np.zeros((len(cells), len(self.lines)))
-        for output in np.flatnonzero(self.lines.any(axis=1)):
-            outputs[:, output] = cells.line(output) @ self.lines[output]
-        for (output, *columns), table in self.tables.items():
-            outputs[:, output] += table[cells.bins(tuple(columns))]
-        return outputs
