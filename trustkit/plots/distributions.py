@@ -1,4 +1,4 @@
-"""The distribution of the cells' distances, and that of a test's statistic under the null."""
+"""The distribution of the cells' distances, of a test's statistic, and of outcomes' ranks."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from bokeh.plotting import figure
 from trustkit.plots.axes import Axis
 from trustkit.plots.changes import Changes, apply, change, empty_source
 from trustkit.plots.shading import Scale
-from trustkit.plots.style import COLORS, add_legend, blank, dot_key, line_key
+from trustkit.plots.style import COLORS, INK, add_legend, blank, dot_key, line_key
 from trustkit.support.results import check_result
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
@@ -156,3 +156,48 @@ def null_histogram(
     )
     apply(histogram.show(float(test["statistic"]), test["null_distribution"].values))
     return histogram.figure
+
+
+def histogram_plot(
+    histogram: xr.Dataset, *, title: str | None = None, width: int = 420, height: int = 300
+) -> figure:
+    """Draw a rank or PIT histogram, with the band that a calibrated model's stays within.
+
+    A slope shows a bias, a U shows too little spread, and a dome too much.
+
+    Parameters
+    ----------
+    histogram : xarray.Dataset
+        From ``rank_histogram`` or ``pit_histogram``.
+    title : str, optional
+    width, height : int
+
+    Returns
+    -------
+    bokeh.plotting.figure
+
+    Examples
+    --------
+    >>> import trustkit as tk
+    >>> histogram_plot(tk.rank_histogram([0, 2, 2], tk.Ensemble([[1, 3]] * 3))).title.text
+    'Rank histogram'
+    """
+    if not isinstance(histogram, xr.Dataset) or not {"expected", "left"} <= {*histogram.variables}:
+        raise ValueError("histogram_plot draws tk.rank_histogram or tk.pit_histogram. Pass that.")
+    left, right, expected = (histogram[name].values for name in ("left", "right", "expected"))
+    top, lower, upper = (histogram[k].values / expected for k in ("observed", "lower", "upper"))
+    statistic = histogram["statistic"].item()
+    plot = blank(
+        "share of the forecast below the outcome",
+        "observed ÷ expected",
+        title=f"{statistic[0].upper()}{statistic[1:]} histogram" if title is None else title,
+        width=width,
+        height=height,
+        x_range=(0, 1),
+        y_range=(0, 1.05 * max(top.max(), upper.max())),
+    )
+    bars = plot.quad(left, right, top, 0, color=COLORS[5], line_color="white")
+    band = plot.quad(left, right, upper, lower, color=INK, alpha=0.15, line_color=None)
+    ideal = plot.line([0, 1], [1, 1], color=INK, line_dash="dashed")
+    add_legend(plot, {"outcomes": [bars], "calibrated": [ideal], "its 95% band": [band]})
+    return plot

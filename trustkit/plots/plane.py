@@ -23,6 +23,11 @@ class Layout(NamedTuple):
     profile: Profile | None = None
 
 
+def shuffled(size: int, limit: int | None) -> np.ndarray:
+    """An order to draw in, as a table may be sorted. A sample, for others' eyes, has no seed."""
+    return np.random.default_rng(0 if limit is None else None).permutation(size)[:limit]
+
+
 class Plane:
     """The columns that a result can be drawn over: its features, and then what was predicted."""
 
@@ -45,6 +50,7 @@ class Plane:
             for embedding in (given.columns.embeddings if given else ())
             for name in (*embedding.components, *embedding.cells)
         }
+        self.is_plain = [name not in self._stand_ins for name in self.features]
         self.offered = self._readable(self.columns.names)
         self.axis = cache(self._axis)
 

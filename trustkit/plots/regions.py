@@ -13,7 +13,7 @@ from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import ByRegion, Changes, change, empty_source
 from trustkit.plots.colorings import WORDS, colorings, tooltip_table
 from trustkit.plots.cuts import tree_cuts
-from trustkit.plots.plane import Layout, Names, Plane
+from trustkit.plots.plane import Layout, Names, Plane, shuffled
 from trustkit.plots.shading import MISSING_COLOR, Scale, word_shades
 from trustkit.plots.style import INK, MUTED, SELECTED, add_legend, dot_key, line_key
 from trustkit.support.checks import require_choice
@@ -74,7 +74,7 @@ class RegionMap:
         self.plane = Plane(result, by_rank=by_rank and not self._has_borders)
         self.canvas = Canvas(list(tooltip_table(result)) if tooltips else (), WORDS, **size)
         self.figure = self.canvas.figure
-        self.kept = cache(self._kept)
+        self.kept = cache(lambda units: shuffled(result.sizes[units.per], units.limit))
         self._first_scale = cache(self._fit_scale)
         self._add_marks()
 
@@ -111,11 +111,6 @@ class RegionMap:
     def units_over(self, columns: Names, limit: int | None = None) -> Units:
         is_cells = self._has_cells and set(columns) == set(self.plane.features)
         return Units("cell" if is_cells else "sample", limit)
-
-    def _kept(self, units: Units) -> np.ndarray:
-        """Shuffled, as a table may be sorted. A file for others gets an order beyond undoing."""
-        rng = np.random.default_rng(0 if units.limit is None else None)
-        return rng.permutation(self._result.sizes[units.per])[: units.limit]
 
     def region_of(self, result: xr.Dataset, units: Units) -> np.ndarray:
         return result.variables[f"{units.per}_region"].values[self.kept(units)]

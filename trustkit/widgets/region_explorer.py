@@ -205,12 +205,12 @@ class RegionExplorer(MapExplorer):
     def _arrange(self) -> None:
         if not self._for_report:
             self._blocks.append(layout.text(headline(self.result), tag="strong"))
-        self._add_map("Next worst region")
+        self._add_map("region", "Next worst region")
 
-    def _add_map(self, next_label: str) -> None:
+    def _add_map(self, stepped: str, next_label: str) -> None:
         controls = [
             *self._map_controls(has_axes=True),
-            layout.control("next", "region", next_label),
+            layout.control("next", stepped, next_label),
         ]
         self._blocks += [layout.choices(self._listed), layout.controls(*controls)]
         self._add_figures(self._map.figure, self._calibration.figure)
