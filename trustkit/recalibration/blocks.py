@@ -43,9 +43,7 @@ class Block:
 
     def slopes(self, eta: np.ndarray) -> Slopes:
         """Of the weighted rows. Unequal weights show as overdispersion, which fits allow for."""
-        gradient, weight, shares = self._likelihood(self.space.bounded(eta))
-        if (at_floor := eta <= self.space.floor).any():
-            gradient = np.where(at_floor, gradient.clip(0), gradient)
+        gradient, weight, shares = self._likelihood(eta)
         if self._weights is None:
             return Slopes(gradient, weight, shares)
         w = self._weights[:, None]
@@ -60,7 +58,7 @@ class Block:
         return np.maximum(squares, together)
 
     def corrected(self, eta: np.ndarray) -> Prediction:
-        return self.space.link.apply(self.prediction, self.space.bounded(eta))
+        return self.space.link.apply(self.prediction, eta)
 
     @cached_property
     def table(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Recalibration that depends on where a row lies."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -7,19 +8,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.predictions.base import Prediction
+from trustkit.predictions import Interval, Prediction
 from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import Block
+from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.learning.learner import LearnedError, learn_error
 from trustkit.recalibration.learning.stacking import Gain
-from trustkit.recalibration.recalibrator import SEARCH_ROWS, Recalibrator
+from trustkit.recalibration.recalibrator import SEARCH_ROWS, Recalibrator, assembled
 from trustkit.recalibration.ridge import Ridge, require_additive
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import embedded, prefixed
-from trustkit.rows.checked import Rows
+from trustkit.recalibration.tables import class_labels
+from trustkit.rows.checked import Labels, Rows, check_rows
 from trustkit.rows.chunked import chunked_rows
-from trustkit.support.checks import require_choice
+from trustkit.support.checks import require_choice, require_fraction
 from trustkit.support.results import check_result
 from trustkit.support.seeds import draw_seed, spread_rows
 
@@ -57,6 +60,7 @@ class LocalRecalibrator(Recalibrator):
     gain_: Gain
     global_gain_: Gain
     importance_: pd.Series
+    _conformal: ConformalScores | None = None
 
     def __init__(
         self,
@@ -103,8 +107,9 @@ class LocalRecalibrator(Recalibrator):
         data = chunked_rows(
             x, y, prediction, weights=weights, clusters=clusters, nan_policy=nan_policy
         )
+        self._conformal = None
         if self.method == "stack":
-            self._adopt(learn_error(data.gathered(DASK_ROWS), draw_seed(rng)))
+            self._adopt(learn_error(data.gathered(DASK_ROWS), draw_seed(rng), shape=self.shape))
         elif self.method == "auto":
             self._fit_correction(data, self.bandwidth)
         else:
@@ -113,6 +118,57 @@ class LocalRecalibrator(Recalibrator):
             self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
         self._keeps_missing, self.n_omitted_ = nan_policy == "keep", data.n_omitted
         return self
+
+    def interval(
+        self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"
+    ) -> Interval:
+        """INTERVAL"""
+        require_fraction(level, "level")
+        labels, repaired = self._repaired(x, prediction, nan_policy)
+        ends = self._scores().interval(repaired, level)
+        return assembled([Interval(*ends, level=level)], labels, prediction)
+
+    def sets(
+        self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"
+    ) -> xr.DataArray:
+        """SETS"""
+        require_fraction(level, "level")
+        labels, repaired = self._repaired(x, prediction, nan_policy)
+        table = self._scores().sets(repaired, level)
+        coords = labels.to_coords() | {"class": class_labels(repaired.classes), "level": level}
+        return xr.DataArray(table, coords, ("sample", "class"), "in_set")
+
+    def conformalize(
+        self,
+        x: Any,
+        y: Any,
+        prediction: Prediction,
+        *,
+        weights: Any = None,
+        nan_policy: str = "raise",
+        rng: Any = 0,
+    ) -> Self:
+        """CONFORMALIZE"""
+        repaired = self.recalibrate(x, prediction, nan_policy=nan_policy)
+        rows = check_rows(None, y, repaired, weights=weights, nan_policy=nan_policy)
+        self._conformal = ConformalScores.of(
+            rows.prediction, rows.y, rows.weights_or_ones, draw_seed(rng)
+        )
+        return self
+
+    def _repaired(self, x: Any, prediction: Prediction, nan_policy: str) -> tuple[Labels, Any]:
+        """The complete rows, and their repaired prediction."""
+        labels, blocks = self._read(x, prediction, nan_policy)
+        repaired = assembled([self._repair(block) for _, block in blocks], labels, prediction)
+        return labels, repaired[labels.position]
+
+    def _scores(self) -> ConformalScores:
+        if self._conformal is None:
+            raise ValueError(
+                f"method={self.method!r} keeps no scores of unseen rows. Call "
+                ".conformalize(x, y, prediction) on held-out rows first, or use the default method."
+            )
+        return self._conformal
 
     @classmethod
     def from_audit(cls, result: xr.Dataset) -> Self:
@@ -129,7 +185,8 @@ class LocalRecalibrator(Recalibrator):
 
     def _adopt(self, learned: LearnedError) -> Self:
         rows = learned.rows
-        self._space, self._correction = learned.space, learned.correction
+        self._space = replace(learned.space, link=learned.shaped_link)
+        self._correction, self._conformal = learned.correction, learned.conformal
         self.n_samples_, self.n_omitted_ = len(rows), rows.n_omitted
         self._keeps_missing = bool(np.isnan(rows.x.values).any())
         self.gain_, self.global_gain_ = learned.gain(), learned.gain(after="global")
@@ -162,6 +219,7 @@ class LocalRecalibrator(Recalibrator):
                 "gains": (("repair", "estimate"), [self.gain_, self.global_gain_]),
                 "importance": ("feature", self.importance_.to_numpy()),
             }
+        variables |= self._conformal.to_variables() if self._conformal else {}
         return variables | (self._ridge.to_variables() if self.method == "ridge" else {})
 
     @classmethod
@@ -172,6 +230,8 @@ class LocalRecalibrator(Recalibrator):
         )
         method, shape = dataset["method"].item(), bool(dataset.get("learns_shape", False))
         fix = cls(method=method, bandwidth=bandwidth, strength=strength, shape=shape)
+        if "conformal_scores" in dataset:
+            fix._conformal = ConformalScores.from_dataset(dataset)
         if method == "ridge":
             fix._ridge = Ridge.from_dataset(dataset)
         if method == "stack":
@@ -182,7 +242,8 @@ class LocalRecalibrator(Recalibrator):
 
 def repair_variables(learned: LearnedError) -> dict[str, Any]:
     """What an audit must hold for `from_audit` and `audited_eta`."""
-    return prefixed(LocalRecalibrator()._adopt(learned)._without_band(), PREFIX)
+    dataset = LocalRecalibrator()._adopt(learned)._without_band()
+    return prefixed(dataset.assign(plain_link=learned.space.link.to_json()), PREFIX)
 
 
 def audited_eta(
@@ -192,7 +253,9 @@ def audited_eta(
     dataset = embedded(result, PREFIX)
     space, correction = TermSpace.from_dataset(dataset), LearnedCorrection.from_dataset(dataset)
     space.link.check(prediction)
-    return space.link, correction(Block(space, values, prediction), stage)
+    return Link.from_json(dataset["plain_link"].item()), correction(
+        Block(space, values, prediction), stage
+    )
 
 
 def _for_band(rows: Rows) -> Rows:

@@ -69,7 +69,7 @@ class Recalibrator(ABC):
     def _fit_correction(self, data: ChunkedRows, bandwidth: float | None = None) -> None:
         """Search a small sample, where steps are cheap, then a large one. All rows fit the end."""
         sample = data.sample(SAMPLE_ROWS)
-        space = TermSpace.learn(sample)
+        space = TermSpace.of(sample, sample.prediction.simple_link(sample.y))
         blocks = Blocks(space, sample)
         posterior = search(Correction(space.link.n_outputs), blocks, bandwidth)
         if data.n_rows > len(sample):
@@ -88,12 +88,7 @@ class Recalibrator(ABC):
         Rows that `nan_policy="omit"` leaves out keep their place, as NaN.
         """
         labels, blocks = self._read(x, prediction, nan_policy)
-        parts = [self._repair(block) for _, block in blocks]
-        arrays = {}
-        for name, first in parts[0]._arrays.items():
-            arrays[name] = np.full((len(prediction), *first.shape[1:]), np.nan)
-            arrays[name][labels.position] = np.concatenate([part._arrays[name] for part in parts])
-        return prediction.with_arrays(arrays, **parts[0]._settings)
+        return assembled([self._repair(block) for _, block in blocks], labels, prediction)
 
     def bias(
         self, x: Any, prediction: Prediction, *, level: float = 0.95, nan_policy: str = "raise"
@@ -172,7 +167,7 @@ class Recalibrator(ABC):
     def _read_without_band(cls, dataset: xr.Dataset) -> Self:
         space = TermSpace.from_dataset(dataset)
         fix = cls._from_own_variables(dataset, space)
-        if "trees" in dataset:
+        if "local_parts" in dataset:
             fix._correction = LearnedCorrection.from_dataset(dataset)
         else:
             fix._correction = read_correction(dataset, space, "correction")
@@ -217,6 +212,18 @@ class Recalibrator(ABC):
         parts, given = ({name: both[i] for name, both in arguments.items()} for i in (0, 1))
         labels = complete_rows(parts, given, nan_policy)
         return labels, _NewBlocks(self._space, values, prediction, labels.position)
+
+
+def assembled(parts: list[Prediction], labels: Labels, given: Prediction) -> Prediction:
+    """One prediction with the `given` one's rows and labels, and NaN in those that were omitted."""
+    first = parts[0]
+    arrays = {
+        name: np.full((len(given), *array.shape[1:]), np.nan)
+        for name, array in first._arrays.items()
+    }
+    for name, array in arrays.items():
+        array[labels.position] = np.concatenate([part._arrays[name] for part in parts])
+    return first._assemble(arrays, given.row_index, first._settings)
 
 
 class _NewBlocks:

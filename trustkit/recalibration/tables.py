@@ -1,5 +1,8 @@
 """Estimates of bias, labelled for the user."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -12,20 +15,20 @@ def bias_table(effects: np.ndarray, link: Link, dim: str, level: float) -> xr.Da
     """Label `effects`: the estimate and the two ends of its band, each of shape (dim, output)."""
     # A method may stray from where the band puts the truth; the band then reaches out to it.
     effects = np.stack([effects[0], effects.min(axis=0), effects.max(axis=0)])
-    differences, ratios = np.split(effects, [len(link.names)], axis=2)
-    quantities = {
-        ("bias", "lower", "upper"): (differences, link.bias_label),
-        ("spread_ratio", "spread_lower", "spread_upper"): (ratios, "true spread / stated spread"),
+    blocks = np.split(effects, range(len(link.names), effects.shape[2], len(link.names)), axis=2)
+    special = {
+        "bias": (("bias", "lower", "upper"), link.bias_label),
+        "spread": (("spread_ratio", "spread_lower", "spread_upper"), "true spread / stated spread"),
     }
+    variables = {}
+    for effect, block in zip(link.effect_names, blocks, strict=False):
+        names, label = special.get(effect, ((effect, f"{effect}_lower", f"{effect}_upper"), effect))
+        for name, values in zip(names, block, strict=True):
+            variables[name] = (dim, "output"), values, {"long_name": label}
     table = xr.Dataset(
+        variables,
         {
-            name: ((dim, "output"), values, {"long_name": label})
-            for names, (estimates, label) in quantities.items()
-            for name, values in zip(names, estimates, strict=True)
-            if values.size
-        },
-        {
-            "output": link.names if _alike(link.names) else list(map(str, link.names)),
+            "output": class_labels(link.names),
             "level": level,
         },
     )
@@ -45,5 +48,6 @@ def group_codes(members: Features) -> tuple[np.ndarray, list[str]]:
     ]
 
 
-def _alike(names: list[object]) -> bool:
-    return len({type(name) for name in names}) == 1
+def class_labels(names: Sequence[Any]) -> list[Any]:
+    """As they are, or as text if their types differ, which no coordinate could hold."""
+    return list(names) if len({type(name) for name in names}) == 1 else list(map(str, names))

@@ -36,7 +36,7 @@ class Cells:
         """The link's η, from the learner's outputs."""
         if self.has_temperature:
             return outputs[:, :-1] + outputs[:, -1:] * self.sharpening
-        return self.space.bounded(outputs)
+        return outputs
 
     def n_bins(self, column: int) -> int:
         """A bin for each position or category, then one for missing and one for unseen values."""

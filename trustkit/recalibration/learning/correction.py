@@ -1,4 +1,4 @@
-"""What was learned: a global map, and a weighted sum of smooth terms and trees on top of it."""
+"""What was learned: a global map, and weighted sums of smooth terms and trees on top of it."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -9,6 +9,7 @@ import xarray as xr
 
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.learning.cells import Cells
+from trustkit.recalibration.learning.stacking import stack_parts
 from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import Trees
 from trustkit.recalibration.proposals import kernel_term
@@ -19,67 +20,69 @@ BAND_WIDTH = 0.3  # standard deviations, for each column of a term
 
 
 @dataclass(frozen=True)
-class LearnedCorrection:
-    """Per output, `weights` holds those of the three `stack_parts`, and `knees` where they bend."""
+class LocalPart:
+    """For some outputs. `smooth` replaces the global map; see `stack_parts` for the rest."""
 
+    outputs: list[int]
+    smooth: Tables | None
+    trees: Trees | None
+    weights: list[float]
+    knees: list[float]
+
+    def __call__(self, cells: Cells, at_global: np.ndarray) -> np.ndarray:
+        """What to add to `at_global`, which holds these outputs only."""
+        smooth = self.smooth(cells)[:, self.outputs] if self.smooth else at_global
+        boosted = self.trees(cells) if self.trees else 0 * at_global
+        parts = stack_parts(smooth - at_global, boosted, np.array(self.knees))
+        return np.tensordot(self.weights, parts, 1)
+
+
+@dataclass(frozen=True)
+class LearnedCorrection:
     global_map: Tables
-    smooth: Tables
-    trees: list[Trees]
-    weights: np.ndarray
-    knees: np.ndarray
+    parts: list[LocalPart]
+    has_shape: bool
+    """Whether the link changes a prediction even where η is zero."""
 
     def __call__(self, block: Block, stage: str = "local") -> np.ndarray:
         """η, (row, output of the link), at the stage "global" or "local"."""
         cells = Cells(block)
         outputs = self.global_map(cells)
-        if stage == "local" and self.weights.any():
-            boosted = np.zeros_like(outputs)
-            for trees in self.trees:
-                boosted[:, trees.outputs] = trees(cells)
-            parts = stack_parts(self.smooth(cells) - outputs, boosted, self.knees)
-            outputs += block.nearness[:, None] * np.einsum("pro,op->ro", parts, self.weights)
+        for part in self.parts if stage == "local" else []:
+            local = part(cells, outputs[:, part.outputs])
+            outputs[:, part.outputs] += block.nearness[:, None] * local
         return cells.eta(outputs)
-
-    def kernel_terms(self, blocks: Blocks) -> list[Term]:
-        """Kernels that can follow the largest fitted tables, for the band to doubt them by."""
-        tables, n_outputs = self.smooth.tables, blocks.space.link.n_outputs
-        largest = sorted(tables, key=lambda key: -np.ptp(tables[key]))[:BAND_TERMS]
-        return [
-            kernel_term(output, tuple(columns), BAND_WIDTH * len(columns), blocks)
-            for output, *columns in largest
-            if output < n_outputs and self.weights[output].any()
-        ]
 
     @property
     def is_identity(self) -> bool:
-        return not (self.weights.any() or self.global_map.lines.any() or self.global_map.tables)
+        is_mapped = self.global_map.lines.any() or self.global_map.tables
+        return not (is_mapped or self.parts or self.has_shape)
+
+    def kernel_terms(self, blocks: Blocks) -> list[Term]:
+        """Kernels that can follow the largest fitted tables, for the band to doubt them by."""
+        tables = [item for part in self.parts if part.smooth for item in part.smooth.tables.items()]
+        largest = sorted(tables, key=lambda item: -np.ptp(item[1]))[:BAND_TERMS]
+        return [
+            kernel_term(output, tuple(columns), BAND_WIDTH * len(columns), blocks)
+            for (output, *columns), _ in largest
+        ]
 
     def to_variables(self) -> dict[str, Any]:
-        trees = json.dumps([asdict(trees) for trees in self.trees])
-        return {
-            **self.global_map.to_variables("global"),
-            **self.smooth.to_variables("smooth"),
-            "trees": ((), np.array(trees, dtype=object)),
-            "stack_weights": (("learned_output", "stack_part"), self.weights),
-            "stack_knees": ("learned_output", self.knees),
-        }
+        variables, parts = self.global_map.to_variables("global"), []
+        for number, part in enumerate(self.parts):
+            variables |= part.smooth.to_variables(f"smooth{number}") if part.smooth else {}
+            parts.append(
+                vars(part)
+                | {"smooth": bool(part.smooth), "trees": part.trees and asdict(part.trees)}
+            )
+        text = np.array(json.dumps(parts), dtype=object)
+        return variables | {"local_parts": ((), text), "has_shape": int(self.has_shape)}
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "LearnedCorrection":
-        return cls(
-            Tables.from_dataset(dataset, "global"),
-            Tables.from_dataset(dataset, "smooth"),
-            [Trees(**fields) for fields in json.loads(dataset["trees"].item())],
-            dataset["stack_weights"].values,
-            dataset["stack_knees"].values,
-        )
-
-
-def stack_parts(smooth: np.ndarray, boosted: np.ndarray, knees: np.ndarray) -> np.ndarray:
-    """The smooth terms up to their knee, their excess over it, and the trees.
-
-    A Gaussian process blurs a small patch and ripples around it. With its small and its large
-    values weighted apart, the stack can undo both.
-    """
-    small = smooth.clip(-knees, knees)
-    return np.stack([small, smooth - small, boosted])
+        parts = []
+        for number, fields in enumerate(json.loads(dataset["local_parts"].item())):
+            smooth = Tables.from_dataset(dataset, f"smooth{number}") if fields["smooth"] else None
+            trees = fields["trees"] and Trees(**fields["trees"])
+            parts.append(LocalPart(**fields | {"smooth": smooth, "trees": trees}))
+        return cls(Tables.from_dataset(dataset, "global"), parts, bool(dataset["has_shape"]))

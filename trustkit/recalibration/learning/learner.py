@@ -1,104 +1,158 @@
 """Learn a prediction's error from checked rows, and give each of them an out-of-fold correction."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import distinct_columns
-from trustkit.recalibration.learning.correction import LearnedCorrection, stack_parts
+from trustkit.recalibration.conformal import ConformalScores
+from trustkit.recalibration.learning.classes import class_offsets, common_classes
+from trustkit.recalibration.learning.correction import LearnedCorrection, LocalPart
+from trustkit.recalibration.learning.importance import importance
 from trustkit.recalibration.learning.knobs import K
 from trustkit.recalibration.learning.objective import Objective
 from trustkit.recalibration.learning.smooth import SmoothSearch
-from trustkit.recalibration.learning.stacking import Gain, gain_of, stack
+from trustkit.recalibration.learning.stacking import Gain, gain_of, stack, stack_parts
+from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import boost
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.checked import Rows
-
-MAX_CLASSES = 30
-MIN_CLASS_ROWS = 150
 
 
 @dataclass(frozen=True)
 class LearnedError:
     """`eta` (row, output) and `loss` (row) are out of fold, by stage: model, global and local."""
 
+    rows: Rows
     space: TermSpace
     correction: LearnedCorrection
-    rows: Rows
     fold: np.ndarray
     eta: dict[str, np.ndarray]
     loss: dict[str, np.ndarray]
     importance: np.ndarray
-    """Each column's share of the local gain. What the prediction's own scores earn is left out."""
+    """Each column's share of the local gain."""
+    shaped_link: Link
+    """The link that repairs: it also gives the errors that are left their shape."""
+    conformal: ConformalScores
 
     def gain(self, before: str = "model", after: str = "local", level: float = 0.95) -> Gain:
         saved = self.loss[before] - self.loss[after]
         return gain_of(saved, self.rows.weights, self.rows.clusters, level)
 
 
-def learn_error(rows: Rows, seed: int) -> LearnedError:
-    space = TermSpace.learn(rows, rows.prediction.link(rows.y))
-    objective = Objective(space, rows, seed)
-    cells = objective.cells
-    rounds = _rounds(space, rows)
-    learned = [output for outputs in rounds for output in outputs]
-    search = SmoothSearch(objective, learned)
-    scores = list(range(space.n_features, space.n_columns))
-    if cells.has_temperature:
-        own = {o: sorted({space.n_features + o, scores[-1]}) for o in learned}
-        search.grow_global({learned[0]: own[learned[0]]})
-        scores = [space.n_features + o for o in sorted(learned)]
-    else:
-        own = dict.fromkeys(learned, scores)
-    search.grow_global(own)
-    global_by_fold, global_map = search.by_fold(learned)
-    tables = global_map
+def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
+    """A global map, then smooth terms and trees for each round of outputs, then the shape."""
+    link = rows.prediction.link(rows.y)
+    has_temperature = isinstance(rows.prediction, Probabilities) and link.n_outputs > 1
+    space = TermSpace.of(rows, link, has_temperature)
+    objective, rounds = Objective(space, rows, seed), _rounds(space, rows)
+    search = SmoothSearch(objective, [output for outputs in rounds for output in outputs])
+
+    global_by_fold, global_map = _learn_global(search, objective)
     at_global = objective.out_of_fold(global_by_fold)
-    at_local = at_global.copy()
-    columns = [c for c in distinct_columns(objective.block) if c < space.n_features or c in scores]
-    weights, knees, forests = np.zeros((cells.n_outputs, 3)), np.zeros(cells.n_outputs), []
-    credit = np.zeros(space.n_columns)
-    for outputs in rounds if columns else []:
-        starts = np.repeat(at_local[None], objective.n_folds, axis=0)
-        starts[:, :, outputs] = global_by_fold[:, :, outputs]
-        smooth = np.zeros_like(starts[:, :, outputs])
-        if cells.has_temperature and K["notemp"]:
-            outputs = outputs[1:]
-            smooth = smooth[:, :, 1:]
-        if search.grow_local(outputs, columns):
-            by_fold, found = search.by_fold(outputs)
-            smooth, tables = (
-                by_fold[:, :, outputs] - starts[:, :, outputs],
-                tables.replacing(outputs, found),
-            )
-        starts[:, :, outputs] += K["rho"] * smooth
-        trees, boosted = boost(objective, starts, outputs, columns)
-        smooth = objective.out_of_fold(smooth)
-        knees[outputs] = K.get("knee", 1.0) * np.sqrt((smooth**2).mean(axis=0))
-        parts = stack_parts(smooth, boosted[:, outputs], knees[outputs])
-        weights[outputs] = shares = stack(objective, at_local, parts, outputs)
-        at_local[:, outputs] += np.tensordot(shares, parts, 1)
+    at_local, parts = at_global.copy(), []
+    for outputs in rounds if space.n_features else []:
+        if found := _learn_local(search, objective, outputs, global_by_fold, at_local):
+            parts.append(found[0])
+            at_local[:, outputs] += found[1]
+        # A spread is measured about the out-of-fold mean, whose errors are those of new rows.
         search.outputs[:, outputs] = at_local[:, outputs]
-        forests += [trees] if trees and shares[-1] else []
-    stages = {"model": 0 * at_global, "global": at_global, "local": at_local}
+
+    eta = {"global": objective.cells.eta(at_global), "local": objective.cells.eta(at_local)}
+    eta["model"] = np.zeros_like(eta["local"])
+    loss = {"model": objective.loss(np.zeros_like(at_local))}
+    shaped = _shaped(link, rows, eta["global"], objective.loss(at_global), shape)
+    loss["global"] = shaped.loss
+    shaped = _shaped(link, rows, eta["local"], objective.loss(at_local), shape) if parts else shaped
+    loss["local"] = shaped.loss
     return LearnedError(
-        space,
-        LearnedCorrection(global_map, tables, forests, weights, knees),
         rows,
+        space,
+        LearnedCorrection(global_map, parts, shaped.link is not link),
         objective.fold,
-        {stage: cells.eta(outputs) for stage, outputs in stages.items()},
-        {stage: objective.loss(outputs) for stage, outputs in stages.items()},
-        credit[: space.n_features] / max(credit.sum(), 1e-300),
+        eta,
+        loss,
+        importance(parts, objective, at_local),
+        shaped.link,
+        ConformalScores.of(shaped.repaired, rows.y, rows.weights_or_ones, seed),
     )
 
 
 def _rounds(space: TermSpace, rows: Rows) -> list[list[int]]:
-    link = space.link
-    if space.has_temperature:
-        counts = rows.prediction.observed(rows.y).sum(axis=0)
-        common = np.argsort(-counts, kind="stable")[:MAX_CLASSES]
-        own = sorted(int(k) for k in common if counts[k] >= MIN_CLASS_ROWS or len(counts) <= 10)
-        return [[link.n_outputs, *own]]
-    first = len(link.names)
-    rounds = getattr(link, "rounds", [list(range(first)), list(range(first, link.n_outputs))])
-    return [list(outputs) for outputs in rounds if outputs]
+    if not space.has_temperature:
+        return space.link.rounds
+    counts = rows.prediction.observed(rows.y).sum(axis=0)
+    return [[space.link.n_outputs, *common_classes(counts)]]
+
+
+def _learn_global(search: SmoothSearch, objective: Objective) -> tuple[np.ndarray, Tables]:
+    """The map of the prediction alone: (fold, row, output), and the folds' mean."""
+    space, outputs = objective.cells.space, list(search.posteriors)
+    scores = list(range(space.n_features, space.n_columns))
+    if not space.has_temperature:
+        search.grow_global(dict.fromkeys(outputs, scores))
+        return search.by_fold(outputs)
+    search.grow_global({outputs[0]: scores[-1:]})
+    search.grow_global({output: [scores[output]] for output in outputs})
+    by_fold, tables = search.by_fold(outputs)
+    if rare := [k for k in range(space.link.n_outputs) if k not in outputs]:
+        offsets = class_offsets(objective, by_fold, rare)
+        by_fold[:, :, rare] += offsets[:, None]
+        tables.lines[rare, 0] = search.outputs[:, rare] = offsets.mean(axis=0)
+    return by_fold, tables
+
+
+def _learn_local(
+    search: SmoothSearch,
+    objective: Objective,
+    outputs: list[int],
+    global_by_fold: np.ndarray,
+    base: np.ndarray,
+) -> tuple[LocalPart, np.ndarray] | None:
+    """What x adds to `base` in some outputs, with its out-of-fold values; or None."""
+    space = objective.cells.space
+    own_scores = {space.n_features + output for output in search.posteriors}
+    columns = [
+        column
+        for column in distinct_columns(objective.block)
+        if column < space.n_features or column in own_scores or not space.has_temperature
+    ]
+    if not columns:
+        return None
+    starts = np.repeat(base[None], objective.n_folds, axis=0)
+    starts[:, :, outputs] = global_by_fold[:, :, outputs]
+    smooth, tables = np.zeros_like(starts[:, :, outputs]), None
+    if search.grow_local(outputs, columns):
+        by_fold, tables = search.by_fold(outputs)
+        smooth = by_fold[:, :, outputs] - starts[:, :, outputs]
+    starts[:, :, outputs] += K["rho"] * smooth
+    trees, boosted = boost(objective, starts, outputs, columns)
+    smooth = objective.out_of_fold(smooth)
+    knees = K.get("knee", 1) * np.sqrt((smooth**2).mean(axis=0))
+    parts = stack_parts(smooth, boosted, knees)
+    weights = stack(objective, base, parts, outputs)
+    if not (values := np.tensordot(weights, parts, 1)).any():
+        return None
+    part = LocalPart(
+        outputs, tables, trees if weights[-1] else None, weights.tolist(), knees.tolist()
+    )
+    return part, values
+
+
+class _Shaped(NamedTuple):
+    link: Link
+    repaired: Prediction
+    loss: np.ndarray
+
+
+def _shaped(link: Link, rows: Rows, eta: np.ndarray, loss: np.ndarray, any_kind: bool) -> _Shaped:
+    """`loss` is that without a shape. It stays where the exact one is infinite."""
+    shaped = link.with_shape(rows.prediction, rows.y, eta, rows.weights, any_kind=any_kind)
+    if shaped is link and not eta.any():
+        return _Shaped(link, rows.prediction, loss)
+    repaired = shaped.apply(rows.prediction, eta)
+    exact = loss if shaped is link else repaired.loss(rows.y)
+    return _Shaped(shaped, repaired, np.where(np.isfinite(exact), exact, loss))

@@ -35,6 +35,16 @@ def mean_and_error(saved, weights, clusters):
     return mean, np.sqrt(parts @ parts * len(parts) / max(len(parts) - 1, 1)), len(parts)
 
 
+def stack_parts(smooth: np.ndarray, boosted: np.ndarray, knees: np.ndarray) -> np.ndarray:
+    """The smooth terms up to their knee, their excess over it, and the trees.
+
+    A Gaussian process blurs a small patch and ripples around it. With its small and its large
+    values weighted apart, the stack can undo both.
+    """
+    small = smooth.clip(-knees, knees)
+    return np.stack([small, smooth - small, boosted])
+
+
 def stack(objective: Objective, base: np.ndarray, parts: np.ndarray, outputs: list[int]):
     """Weights for `parts`, (part, row, chosen output), which add to `base`."""
 

@@ -41,12 +41,6 @@ class Tables:
             outputs[:, output] += table[cells.bins(tuple(columns))]
         return outputs
 
-    def replacing(self, outputs: list[int], other: "Tables") -> "Tables":
-        lines = self.lines.copy()
-        lines[outputs] = other.lines[outputs]
-        kept = {key: table for key, table in self.tables.items() if key[0] not in outputs}
-        return Tables(lines, kept | other.tables)
-
     def to_variables(self, name: str) -> dict[str, Any]:
         contents = [[list(map(int, key)), len(table)] for key, table in self.tables.items()]
         return {

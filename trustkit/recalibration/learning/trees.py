@@ -1,5 +1,6 @@
 """Boosted trees for sharp and many-way faults. LightGBM grows them, on the link's own gradients."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,13 @@ from trustkit.recalibration.learning.objective import Objective, dispersion
 
 ROUNDS_PER_LOOK = 5  # a likelihood can cost more than a tree, so between looks it is a quadratic
 MAX_LOOKS = 80
+CHANCE_GAIN = 12.0  # about the best chi-squared that a leaf finds in pure noise
 
 
 @dataclass(frozen=True)
 class Trees:
     """A LightGBM model for each fold, as text. Its scores times `units` add to `outputs`."""
 
-    outputs: list[int]
     columns: list[int]
     units: list[float]
     models: list[str]
@@ -29,6 +30,17 @@ class Trees:
         table = cells.table[:, self.columns]
         scores = (lightgbm.Booster(model_str=m).predict(table, raw_score=True) for m in self.models)
         return sum(scores).reshape(len(table), -1) * self.units / len(self.models)
+
+    def gains(self) -> np.ndarray:
+        """For each column, twice the nats that its splits gained beyond what noise would."""
+        used, gains = (
+            np.array(
+                " ".join(re.findall(f"^{name}=(.*)", "\n".join(self.models), re.M)).split(), float
+            )
+            for name in ("split_feature", "split_gain")
+        )
+        total = np.bincount(used.astype(int), (gains - CHANCE_GAIN).clip(0), len(self.columns))
+        return 2 * K["lr"] * total / len(self.models)
 
 
 def boost(objective: Objective, starts: np.ndarray, outputs: list[int], columns: list[int]):
@@ -89,9 +101,9 @@ def boost(objective: Objective, starts: np.ndarray, outputs: list[int], columns:
             break
     K["looks"] = [*K.get("looks", []), best]
     if not best:
-        return None, np.zeros_like(base)
+        return None, np.zeros_like(base[:, outputs])
     models = [f.booster.model_to_string(n) for f, n in zip(folds, lengths, strict=True)]
-    return Trees(outputs, columns, units.tolist(), models), values
+    return Trees(columns, units.tolist(), models), values[:, outputs]
 
 
 class _Fold:
