@@ -32,10 +32,11 @@ def kernel_factors(cells: Cells, column: int) -> dict[float, np.ndarray]:
     return factors
 
 
-def patch_profiles(cells: Cells, column: int) -> np.ndarray:
-    """Each level of a category; or coarse hills, fine hills, and every range of positions."""
+def patch_profiles(cells: Cells, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each level of a category, or hills and every range of positions; with their log priors."""
     if cells.space.is_category[column]:
-        return np.eye(cells.n_bins(column), dtype=np.float32)[:, :-1]
+        n_levels = cells.n_bins(column) - 1
+        return np.eye(n_levels + 1, n_levels, dtype=np.float32), np.zeros(n_levels)
     return _hills_and_ranges()
 
 
@@ -54,10 +55,12 @@ def _kernel_factor(width: float) -> np.ndarray:
 
 
 @cache
-def _hills_and_ranges() -> np.ndarray:
+def _hills_and_ranges() -> tuple[np.ndarray, np.ndarray]:
     positions = np.arange(N_POSITIONS)[:, None]
     coarse = [gaussian_kernel(positions, positions[::4], width) for width in (5, 10, 20)]
     fine = [gaussian_kernel(positions, positions, width) for width in (3.5, 5, 7, 10, 14, 20)]
     low, high = np.triu_indices(N_POSITIONS)
-    shapes = np.hstack([*coarse, *fine, (low <= positions) & (positions <= high)])
-    return np.pad(np.where(shapes < 1e-4, 0, shapes), ((0, 2), (0, 0))).astype(np.float32)
+    families = np.hstack(coarse + fine), (low <= positions) & (positions <= high)
+    prior = np.concatenate([np.full(f.shape[1], -np.log(f.shape[1])) for f in families])
+    shapes = np.pad(np.hstack(families, dtype=np.float32), ((0, 2), (0, 0)))
+    return shapes * (shapes > 1e-4), prior

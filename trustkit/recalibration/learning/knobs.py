@@ -50,3 +50,6 @@ K |= {
     "notemp": 0,
     "pairbase": 3.5,
 }
+K |= {"scorepairs": 0, "passes": 2, "grow": 24, "maxlooks": 40, "trunc": 0.04, "z1": 0.7}
+K |= {"slack": 3, "passes": 3}
+K |= {"top": 4, "linevar": 10, "patch": 4}

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trustkit.predictions.link import Slopes
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.learning.cells import Cells
 from trustkit.recalibration.space import TermSpace
@@ -33,6 +34,7 @@ class Objective:
         self.fold = _deal_folds(rows, seed)
         self.n_folds = max(2, int(self.fold.max()) + 1)
         self._loss = space.link.loss(rows.prediction, rows.y)
+        self._latest: tuple[np.ndarray, Slopes] | None = None  # one step ends where the next starts
 
     def __len__(self) -> int:
         return len(self.fold)
@@ -44,12 +46,14 @@ class Objective:
         return float(np.average(self.loss(outputs), weights=self.weights))
 
     def pulls(self, outputs: np.ndarray, chosen: list[int]) -> list[Pull]:
-        slopes, pulls = self.block.slopes(self.cells.eta(outputs)), []
+        if self._latest is None or not np.array_equal(outputs, self._latest[0]):
+            self._latest = outputs.copy(), self.block.slopes(self.cells.eta(outputs))
+        slopes, pulls = self._latest[1], []
         for output in chosen:
             if output < slopes.gradient.shape[1]:
                 pull = slopes.gradient[:, output].copy(), slopes.weight[:, output].copy()
             else:
-                pull = along(slopes, self.cells.sharpening)
+                pull = _along(slopes, self.cells.sharpening)
             pulls.append(Pull(*pull))
         return pulls
 
@@ -58,7 +62,8 @@ class Objective:
         return by_fold[self.fold, np.arange(len(self))]
 
 
-def along(slopes, direction):
+def _along(slopes: Slopes, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient and the information of a move of all classes at once."""
     shared = slopes.shares * direction
     own = np.einsum("ij,ij,ij->i", slopes.weight, direction, direction)
     weight = own + np.einsum("ij,ij->i", shared, shared) - shared.sum(axis=1) ** 2

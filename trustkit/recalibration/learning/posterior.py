@@ -60,6 +60,14 @@ class Posterior:
         ]
         return self.values(self.vector * np.concatenate([np.empty(0), *inside]))
 
+    def sizes(self, pull: Pull, columns: list[int]) -> dict[int, float]:
+        """Roughly the nats that the pieces which look at each column have gained."""
+        sizes = dict.fromkeys(columns, 0.0)
+        for piece, own in shared_out(self.terms, self.vector):
+            for column in sizes.keys() & piece.columns:
+                sizes[column] += pull.weight @ piece.values(self.cells, own) ** 2 / 2
+        return sizes
+
     @property
     def pieces(self) -> list[Piece]:
         return [piece for term in self.terms for piece in term.pieces]

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from trustkit.recalibration.learning.cells import N_POSITIONS, Cells
 from trustkit.recalibration.learning.factors import (
@@ -23,8 +24,8 @@ from trustkit.recalibration.learning.terms import LinePart, Piece, Product, Term
 
 SIGNAL_TO_NOISE = 2.5 ** np.arange(-1, 14)  # tried for a term's best determined feature
 FAINTEST_SIGNAL = 0.02  # a feature with less, over its noise, would be shrunk to nothing
-MAX_PAIRED = 24
-SKETCH_RANK = 6
+MAX_PAIRED = 32
+SKETCH_RANK = 7
 SKETCH_ROWS = 32_768
 
 
@@ -76,20 +77,23 @@ class Proposer:
             self._cells.histogram(columns, values).astype(np.float32) for values in pull.centred()
         )
 
-        def best(left: np.ndarray, right: np.ndarray) -> tuple[np.intp, ...]:
+        def gains(left: np.ndarray, right: np.ndarray) -> np.ndarray:
             pulled, mass = (np.linalg.multi_dot([left.T, h, right]) for h in (gradient, weight))
             energy = np.linalg.multi_dot([left.T**2, weight, right**2])
             information = (energy - mass**2 / weight.sum()).clip(0)
-            gains = pulled**2 / (information + 1) - np.log1p(information)
-            return np.unravel_index(gains.argmax(), gains.shape)
+            return (pulled**2 / (information + 1) - np.log1p(information)) / 2
 
-        left, right = (patch_profiles(self._cells, column) for column in columns)
-        i, j = best(left[:, :N_COARSE_HILLS], right[:, :N_COARSE_HILLS])
+        # From the best coarse hill, each side in turn becomes its posterior mean given the other.
+        (lefts, left_prior), (rights, right_prior) = (
+            patch_profiles(self._cells, c) for c in columns
+        )
+        coarse = gains(lefts[:, :N_COARSE_HILLS], rights[:, :N_COARSE_HILLS])
+        right = rights[:, [coarse.max(axis=0).argmax()]]
         for _ in range(2):
-            i = best(left, right[:, [j]])[0]
-            j = best(left[:, [i]], right)[1]
-        piece = Product(columns, [left[:, [i]], right[:, [j]]])
-        return self._of_one_feature(pull, (columns, i, j), piece)
+            left = _posterior_mean(lefts, gains(lefts, right).ravel() + left_prior)
+            right = _posterior_mean(rights, gains(left, rights).ravel() + right_prior)
+        name = columns, *(side.round(1).tobytes() for side in (left, right))
+        return self._of_one_feature(pull, name, Product(columns, [left, right]))
 
     def trend(self, pull: Pull, columns: list[int]) -> Term:
         """A gentle curve along every column, under one variance: many faint faults add up."""
@@ -104,7 +108,7 @@ class Proposer:
     def likely_pairs(self, pull: Pull, suspects: list[int]) -> list[tuple[int, ...]]:
         """Pairs of the worst `suspects`, which come first, and those that seem to interact."""
         suspects = [c for c in suspects if self._cells.n_bins(c) <= N_POSITIONS + 2][:MAX_PAIRED]
-        pairs = set(combinations(sorted(suspects[:3]), 2))
+        pairs = set(combinations(sorted(suspects[: K["top"]]), 2))
         if len(suspects) > 3:
             columns, (i, j) = sorted(suspects), np.triu_indices(len(suspects), 1)
             strongest = np.argsort(-self._interactions(pull, columns)[i, j])[: K["short"]]
@@ -161,7 +165,12 @@ def evidence(
     signal = np.outer(variances, strength)
     gains = 0.5 * (signal / (1 + signal) @ (gradient**2 / noise) - np.log1p(signal).sum(axis=1))
     best = gains.argmax()
-    return gains[best], variances[best], kept[signal[best] > FAINTEST_SIGNAL]
+    return gains[best], variances[best], kept[signal[best] > K["trunc"]]
+
+
+def _posterior_mean(profiles: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
+    likely = log_chances > log_chances.max() - 12
+    return (profiles[:, likely] @ softmax(log_chances[likely]))[:, None]
 
 
 def _best_and_straight(rivals: list[Proposal]) -> list[Proposal]:

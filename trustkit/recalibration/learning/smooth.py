@@ -50,8 +50,10 @@ class SmoothSearch:
         """Add terms over `columns`, and refit the global ones with them. Was anything added?"""
         posteriors = growing = [self.posteriors[output] for output in chosen]
         before = [list(posterior.terms) for posterior in posteriors]
-        for number in range(K["passes"]):
-            growing = [p for p in growing if self._extend(p, columns, is_first=number == 0)]
+        for posterior in posteriors:
+            self._extend(posterior, columns, is_first=True)
+        for _ in range(K["passes"]):
+            growing = [p for p in growing if self._extend(p, columns, is_first=False)]
         self._refit(posteriors)
         return any(set(p.terms) - set(old) for p, old in zip(posteriors, before, strict=True))
 
@@ -75,8 +77,17 @@ class SmoothSearch:
 
     def _extend(self, posterior: Posterior, columns: list[int], is_first: bool) -> bool:
         pull = posterior.pull(self.outputs, renew=True)
+        if not pull.weight.any():
+            return False
         curves, gains = self._curves(pull, columns)
-        new = self._lines(posterior, pull) + curves + self._surfaces(posterior, pull, gains)
+        new = self._lines(posterior, pull) + curves
+        if not is_first:
+            paired = {
+                c: g
+                for c, g in gains.items()
+                if K["scorepairs"] or c < self._objective.cells.space.n_features
+            }
+            new += self._surfaces(posterior, pull, paired)
         if is_first and len(columns) > 2:
             # What the columns know shows only once the model's own score may give way to them.
             trend = self._proposer.trend(
@@ -85,6 +96,9 @@ class SmoothSearch:
             trend.price = K["trend"] + log(len(self.posteriors))
             new += [trend, *self._lines(posterior, pull, -np.inf)] if trend.pieces else []
         new = self._admit(posterior, pull, new)
+        for term in posterior.terms if is_first and new and K["linevar"] else ():
+            if not term.pieces[0].columns:
+                term.variance = K["linevar"]
         if new:
             self._refit([posterior])
         return any(term in posterior.terms for term in new)
@@ -102,8 +116,11 @@ class SmoothSearch:
         return new
 
     def _converge(self, posteriors: list[Posterior], n_steps: int) -> None:
+        gain = np.inf
         for _ in range(n_steps):
-            if self._newton(posteriors, prune=False) < SETTLED:
+            gain, before = self._newton(posteriors, prune=False), gain
+            # Ranks and coverage jump with η, so their gradient settles in the noise, short of zero.
+            if gain < SETTLED or 0.7 * before < gain < 10 * SETTLED:
                 break
 
     def _refit(self, posteriors: list[Posterior]) -> None:
@@ -149,14 +166,14 @@ class SmoothSearch:
 
     def _surfaces(self, posterior: Posterior, pull: Pull, gains: dict[int, float]) -> list[Term]:
         """New terms over two columns. `gains` are those that the columns promise alone."""
-        used = {c for columns in self._known(1) | self._known(2) for c in columns}
-        suspects = sorted(gains, key=lambda c: -gains[c] - 5 * (c in used))
+        promise = {c: gains[c] + size for c, size in posterior.sizes(pull, list(gains)).items()}
+        suspects = sorted(gains, key=lambda column: -promise[column])
         rivals = {
             p: self._proposer.pair(pull, p) for p in self._proposer.likely_pairs(pull, suspects)
         }
         if not rivals:
             return []
-        alone = {pair: sum(max(gains[c] - 3, 0) for c in pair) for pair in rivals}
+        alone = dict.fromkeys(rivals, 0)
         best = sorted(rivals, key=lambda pair: alone[pair] - rivals[pair][0].gain)[: K["npairs"]]
         n_rivals = comb(len(gains), 2) * len(self.posteriors)
         price = K["pairbase"] + log(n_rivals / (1 + len(self._known(2))))

@@ -85,8 +85,10 @@ def boost(objective: Objective, starts: np.ndarray, outputs: list[int], columns:
         for k in range(objective.n_folds)
     ]
     best, lowest, values = 0, objective.mean_loss(base), None
-    for look in range(1, MAX_LOOKS + 1):
+    for look in range(1, K["maxlooks"] + 1):
         for fold, start in zip(folds, starts, strict=True):
+            if K["grow"] and look > 8 and look % 2 == 0 and look < 30:
+                fold.booster.reset_parameter({"num_leaves": min(K["grow"], 8 + 2 * (look - 8))})
             present = start.copy()
             present[:, outputs] += fold.scores * units
             gradient, weight = np.transpose(objective.pulls(present, outputs), (1, 2, 0))
