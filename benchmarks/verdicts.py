@@ -1,6 +1,6 @@
 """Level and power of the verdict engine. Each group of one large table is an independent run.
 
-Run `python -m benchmarks.verdicts [study ...]`, with studies from level, bounds, guards.
+Run `python -m benchmarks.verdicts [study ...]`, with studies from level, power, bounds, guards.
 """
 
 import sys
@@ -71,6 +71,17 @@ def level(n_runs=4000, n_rows=250):
     return pd.DataFrame(table).T
 
 
+def power(n_runs=1000, n_rows=250):
+    """Percent of groups in which a bias of so many standard deviations has a raw p <= 0.5%."""
+    rng, table = np.random.default_rng(0), {}
+    for name, options in DESIGNS.items():
+        z, design = scores(rng, n_runs, n_rows, **options)
+        for bias in (0.5, 1, 5):
+            effects = judged(*outcomes("normal", z + bias, rng), n_runs, rng, **design).effects
+            table.setdefault(name, {})[bias] = 100 * (effects.pvalue[:, 0] <= 0.005).mean()
+    return pd.DataFrame(table).T
+
+
 def bounds(n_runs=2000, n_rows=500):
     """Percent of groups whose 95% bound on the spread is wrong: upper / lower."""
     rng, table = np.random.default_rng(0), {}
@@ -115,6 +126,6 @@ def guards(n_rows_in_all=300_000):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (level, bounds, guards)}
+    studies = {study.__name__: study for study in (level, power, bounds, guards)}
     for chosen in sys.argv[1:] or studies:
         print(f"\n{studies[chosen].__doc__}\n{studies[chosen]().to_string()}", flush=True)

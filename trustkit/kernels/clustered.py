@@ -11,7 +11,7 @@ from trustkit.rows.chunked import PIECE_ROWS
 from trustkit.support.progress import progress
 from trustkit.support.sums import sum_by
 
-_CLUSTERS_AT_ONCE = 512
+_CLUSTERS_AT_ONCE = 512  # each holds a sum for every feature of every rung
 
 
 def sums_between_clusters(

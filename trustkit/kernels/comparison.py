@@ -22,7 +22,7 @@ from trustkit.support.results import stamp
 from trustkit.support.seeds import draw_seed, spread_rows
 from trustkit.support.sums import sum_by
 
-_EXACT_ROWS = 20_000
+_EXACT_ROWS = 20_000  # all their pairs take a few seconds
 
 
 def compare_elce(
@@ -45,6 +45,36 @@ def compare_elce(
     its jackknife `standard_error` to either side (Arvesen, "Jackknifing U-statistics"). They are
     approximate, and cautious when both models are nearly calibrated.
 
+    Parameters
+    ----------
+    x : table
+        Audit features: numbers, dates, categories or an embedding.
+    y : array-like
+        The outcomes.
+    prediction, reference : Prediction
+        The two models, with residuals of one kind.
+    bandwidth : float
+        The kernel's width, in standard deviations of the features.
+    alpha : float
+        The chance that the interval misses.
+    clusters : array-like or table, optional
+        Labels of rows that depend on each other. Only pairs from different clusters count then, and
+        the jackknife leaves out whole clusters.
+    weights : array-like, optional
+        Survey or sampling weights. Only their ratios matter.
+    nan_policy : {"raise", "omit", "keep"}
+        "omit" leaves out incomplete rows; "keep" takes a missing feature as a value of its own.
+    rng : int or numpy.random.Generator, optional
+        Seeds the draws that ranks and counts need.
+
+    Returns
+    -------
+    xarray.Dataset
+        `elce` for each model, their `difference` with its `standard_error`, `lower` and `upper`,
+        and `approximation`.
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> x = np.linspace(-1, 1, 200)
     >>> sharp, vague = tk.Probabilities(0.1 + 0.8 * (x > 0)), tk.Probabilities(np.full(200, 0.5))

@@ -12,8 +12,8 @@ from trustkit.support.checks import warn
 from trustkit.support.progress import progress
 from trustkit.support.seeds import draw_seed
 
-_BLOCK_ROWS = 256
-_LONG_RUN_ROWS = 50_000
+_BLOCK_ROWS = 256  # a block of pairs fits the cache
+_LONG_RUN_ROWS = 50_000  # over a billion pairs
 
 
 def elce(
@@ -33,11 +33,37 @@ def elce(
 
     after Farahi, "Toward Trustworthy Probabilistic Machine Learning". The residual e is y - p for
     two classes, and k = exp(-|x - x'|² / (2 bandwidth²)) on standardised numbers and one-hot
-    categories. `prediction_bandwidth` multiplies k by the same kernel on the prediction.
+    categories.
 
     The estimate is unbiased, so for a calibrated model it is often negative. Its time is
-    quadratic in the rows and its memory linear. `rng` matters only for ranks and counts.
+    quadratic in the rows and its memory linear.
 
+    Parameters
+    ----------
+    x : table
+        Audit features: numbers, dates, categories or an embedding.
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        What the model said of each row.
+    bandwidth : float
+        The kernel's width, in standard deviations of the features.
+    prediction_bandwidth : float, optional
+        Multiplies the kernel by one on the prediction, in the prediction's own units.
+    weights : array-like, optional
+        Survey or sampling weights. A pair counts by the product of its two.
+    nan_policy : {"raise", "omit", "keep"}
+        "omit" leaves out incomplete rows; "keep" takes a missing feature as a value of its own.
+    rng : int or numpy.random.Generator, optional
+        Seeds the draws that ranks and counts need.
+
+    Returns
+    -------
+    float
+        ELCE².
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> round(elce([0, 1], [1, 1], tk.Probabilities([0.5, 0.2])), 4)  # exp(-2) * 0.5 * 0.8
     0.0541

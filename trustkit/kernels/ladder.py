@@ -8,10 +8,17 @@ from trustkit.kernels.rungs import TILE_ROWS, Rung, centred_rung
 from trustkit.kernels.space import KernelSpace
 from trustkit.support.seeds import spread_rows
 
-_MOST_BANDWIDTHS = 5
-_FEWEST_NEIGHBOURS = 8
+_MOST_BANDWIDTHS = 5  # the narrowest is then a sixteenth of the typical distance
+_FEWEST_NEIGHBOURS = 8  # with fewer, a rung has too few pairs to show a fault
+_ONLY_DUPLICATES = 0.9  # if halving the bandwidth keeps this share of the neighbours
+_PROBE_ROWS = 256  # enough pairs to count neighbours by
+# Bandwidths of single columns, in standard deviations: one for a trend and one for a bump.
+_NUMBER_WIDTHS, _NUMBER_RANK = (2.0, 0.25), 24
+_CATEGORY_WIDTHS, _CATEGORY_RANK = (0.5,), 64  # different categories are all but unrelated
+_PREDICTION_WIDTHS = (0.5, 0.125)  # likewise, in typical distances
 _COLUMN_PREFIX = "column "
-_TAIL = 0.975
+_TAIL = 0.975  # where the rungs' nulls are made alike: near the level of a test
+_COLUMN_DISCOUNT = 0.75  # at 1, all single columns together would weigh as much as one rung
 
 
 def build_ladder(
@@ -36,15 +43,17 @@ def build_ladder(
     kernels = []
     if len(predicted):
         widest = typical_distance(space, sample, predicted)
-        kernels += [space.kernel("prediction", widest * k, predicted) for k in (0.5, 0.125)]
+        kernels += [space.kernel("prediction", widest * k, predicted) for k in _PREDICTION_WIDTHS]
         if len(features):
             width = typical_distance(space, sample, varying) / 2
             kernels.append(space.kernel("features and prediction", width, varying))
     rungs += [centred_rung(kernel, sample) for kernel in kernels]
     for column in features if len(features) > 1 else ():
-        for width in (0.5,) if space.is_coded[column] else (2.0, 0.25):
+        for width in _CATEGORY_WIDTHS if space.is_coded[column] else _NUMBER_WIDTHS:
             kernel = space.kernel(_COLUMN_PREFIX + names[column], width, np.array([column]))
-            rungs.append(centred_rung(kernel, sample, max_rank=64 if kernel.n_coded else 24))
+            rungs.append(
+                centred_rung(kernel, sample, _CATEGORY_RANK if kernel.n_coded else _NUMBER_RANK)
+            )
     return rungs
 
 
@@ -62,13 +71,13 @@ def _feature_bandwidths(
 ) -> Iterator[tuple[float, float]]:
     """Bandwidths and a row's number of neighbours, halving until only few or duplicates remain."""
     widest = typical_distance(space, sample, space.features)
-    probe = sample[spread_rows(len(sample), 256)]
+    probe = sample[spread_rows(len(sample), _PROBE_ROWS)]
     before = np.inf
     for step in range(_MOST_BANDWIDTHS):
         kernel = space.elce_kernel(widest / 2**step)
         matrix = kernel.between(kernel.view(probe), kernel.view(probe), np.float32)
         neighbours = (matrix.sum() / len(probe) - 1) * (n_rows - 1) / (len(probe) - 1)
-        if step and not _FEWEST_NEIGHBOURS <= neighbours < 0.9 * before:
+        if step and not _FEWEST_NEIGHBOURS <= neighbours < _ONLY_DUPLICATES * before:
             return
         yield kernel.bandwidth, neighbours
         before = neighbours
@@ -79,12 +88,14 @@ def standardise(rungs: Sequence[Rung], statistics: np.ndarray) -> np.ndarray:
 
     A tail quantile evens out rungs whose nulls differ in shape, which a standard deviation does
     not. It takes the observed value along with the simulated ones, so that all stay exchangeable
-    and the p-value exact. The single columns together get the weight of one rung.
+    and the p-value exact. The single columns together weigh little more than one rung.
     """
     scores = statistics / _rare_size(statistics)
     is_column = np.array([rung.kernel.name.startswith(_COLUMN_PREFIX) for rung in rungs])
     if is_column.any():
-        scores[is_column] /= np.maximum(1, _rare_size(scores[is_column].max(axis=0)) ** 0.75)
+        scores[is_column] /= np.maximum(
+            1, _rare_size(scores[is_column].max(axis=0)) ** _COLUMN_DISCOUNT
+        )
     return scores
 
 

@@ -22,7 +22,7 @@ from trustkit.support.progress import progress
 from trustkit.support.seeds import stream
 
 NULLS = ("simulate", "permutation", "bound")
-MAX_PERMUTED_ROWS = 50_000
+MAX_PERMUTED_ROWS = 50_000  # the shuffles are held as 16-bit row numbers
 _BATCH_COLUMNS = 3000  # aspects times resamples, held at once for one piece of rows
 _BATCH_COUNTS = 10**8  # clusters times resamples
 

@@ -9,14 +9,15 @@ from trustkit.kernels.space import Kernel
 from trustkit.rows.basis import KernelBasis
 from trustkit.rows.chunked import PIECE_ROWS
 
-TILE_ROWS = 256
-_ALWAYS_EXACT_ROWS = 1024
+TILE_ROWS = 256  # an exact tile then costs as much per row as a basis of full rank
+_MAX_RANK = 256
+_ALWAYS_EXACT_ROWS = 1024  # up to here, all pairs cost less than finding a basis
 _CLOSE_ENOUGH = 0.01  # the share of the kernel that a basis may miss and still stand alone
 
 
 @dataclass(frozen=True)
 class Rung:
-    """One kernel of a test, as it is computed.
+    """One kernel of a test, as it is computed: a step on its ladder of bandwidths.
 
     Between two rows it is the product of their `features`, unless both lie in the same run of
     `reach` rows: then it is exact. `centre` is subtracted from the features in the statistic.
@@ -51,7 +52,7 @@ class Rung:
 
 
 def centred_rung(
-    kernel: Kernel, sample: np.ndarray, max_rank: int = 256, *, is_sparse: bool = False
+    kernel: Kernel, sample: np.ndarray, max_rank: int = _MAX_RANK, *, is_sparse: bool = False
 ) -> Rung:
     """A rung of the ladder. Centring removes the overall mean, which would drown all else.
 
@@ -67,7 +68,7 @@ def centred_rung(
 def plain_rung(kernel: Kernel, sample: np.ndarray, n_rows: int, *, in_one_piece: bool) -> Rung:
     """The kernel as it is defined: exact wherever that is cheap, or the only accurate way."""
     if n_rows > _ALWAYS_EXACT_ROWS or not in_one_piece:
-        basis = _fit(kernel, sample, 256, tolerance=2e-4, n_candidates=len(sample))
+        basis = _fit(kernel, sample, _MAX_RANK, tolerance=2e-4, n_candidates=len(sample))
         is_close = basis.error <= _CLOSE_ENOUGH / 10
         if is_close or not in_one_piece:
             return Rung(kernel, basis, 0 if is_close else TILE_ROWS, np.zeros(basis.rank, "f4"))

@@ -47,12 +47,44 @@ def elce_test(
     - "permutation": shuffled residuals. It assumes that they share one variance.
     - "bound": no resampling, but P(ELCE² > t) < exp(-t² n / 8K²). Far too cautious.
 
-    `clusters` labels rows that depend on each other. Only pairs from different clusters count
-    then, and the null, which resamples clusters, is approximate. The arguments may be on Dask.
+    The arguments may be on Dask.
 
-    Returns a Dataset with `statistic`, `pvalue`, `null_distribution`, `elce` for each bandwidth
-    tried, `score` for each rung, `n_impossible` and `approximation`; see docs/elce.md.
+    Parameters
+    ----------
+    x : table
+        Audit features: numbers, dates, categories or an embedding.
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        What the model said of each row.
+    bandwidth : float, optional
+        The kernel's width, in standard deviations of the features; by default a ladder of them.
+    prediction_bandwidth : float, optional
+        Multiplies the kernel by one on the prediction, in the prediction's own units.
+    n_resamples : int
+        The number of null values.
+    null : {"simulate", "permutation", "bound"}
+        Where they come from.
+    alpha : float
+        The level at which `describe` and the explorer call the p-value significant.
+    clusters : array-like or table, optional
+        Labels of rows that depend on each other. Only pairs from different clusters count then, and
+        the null, which resamples clusters, is approximate.
+    weights : array-like, optional
+        Survey or sampling weights. Only their ratios matter.
+    nan_policy : {"raise", "omit", "keep"}
+        "omit" leaves out incomplete rows; "keep" takes a missing feature as a value of its own.
+    rng : int or numpy.random.Generator, optional
+        Seeds the null.
 
+    Returns
+    -------
+    xarray.Dataset
+        `statistic`, `pvalue`, `null_distribution`, `elce` for each bandwidth tried, `score` for
+        each rung, `n_impossible` and `approximation`; see docs/elce.md.
+
+    Examples
+    --------
     >>> import trustkit as tk
     >>> x = np.linspace(-1, 1, 200)
     >>> float(elce_test(x, x > 0, tk.Probabilities(np.full(200, 0.5)), rng=0).pvalue)

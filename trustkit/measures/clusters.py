@@ -15,8 +15,8 @@ from trustkit.rows.checked import Rows
 from trustkit.support.checks import InputError, warn
 from trustkit.support.sums import sum_by
 
-MIN_CLUSTERS = 10
-_FEW_CLUSTERS = 15
+MIN_CLUSTERS = 10  # with fewer, their scatter is known no better than within a factor of two
+_FEW_CLUSTERS = 15  # effective ones
 _LEAST_FREEDOM = 0.5  # with less, all the weight lies on one cluster, whose scatter is unknown
 
 

@@ -24,6 +24,7 @@ ECE_BINS = 10
 # Shape and unevenness see scores cut off here, so that one wild row cannot pass for either.
 SCORE_CAP = 4.0
 _CHANCE_BINS = 20  # pooling chances this close hardly widens the distribution of their count
+_HUGE = 1e50  # residuals above it, and weights below its inverse, would overflow in their powers
 _SUMMED = ("squared_error", "variance", "surprise", "nees", "covered", "predicted", "observed")
 
 
@@ -59,13 +60,19 @@ class Evidence:
             totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
         if self.clusters is not None:
             totals |= cluster_totals(
-                self.residuals, self.weights_or_ones, self.clusters, groups, n_groups
+                self.residuals.clip(-_HUGE, _HUGE),
+                self.weights_or_ones,
+                self.clusters,
+                groups,
+                n_groups,
             )
         return totals
 
     @cached_property
     def weights_or_ones(self) -> np.ndarray:
-        return np.ones(len(self.residuals)) if self.weights is None else self.weights
+        return (
+            np.ones(len(self.residuals)) if self.weights is None else self.weights.clip(1 / _HUGE)
+        )
 
     @cached_property
     def variance(self) -> np.ndarray:
@@ -76,19 +83,19 @@ class Evidence:
     def _summands(self) -> tuple[np.ndarray, dict[str, int | slice]]:
         """All that is summed as one table, which takes one pass, and where each part lies in it."""
         weight = self.weights_or_ones
-        column = weight[:, None]
+        column, residuals = weight[:, None], self.residuals.clip(-_HUGE, _HUGE)
         parts = {
             "count": weight,
-            "residual": column * self.residuals,
+            "residual": column * residuals,
             "chance": column * self.chances,
-            "squared_residual": (column * self.residuals) ** 2,
+            "squared_residual": (column * residuals) ** 2,
             "impossible": self.terms["impossible"],
             "score_powers": column * self._score_powers(),
         }
         parts |= {name: (weight * self.terms[name].T).T for name in _SUMMED if name in self.terms}
         if self.weights is not None:
             parts["weight_powers"] = column ** np.array([2, 3, 4])
-            parts["reweighted_residual"] = column**2 * self.residuals
+            parts["reweighted_residual"] = column**2 * residuals
         places: dict[str, int | slice] = {}
         start = 0
         for name, part in parts.items():

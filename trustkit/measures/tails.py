@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-_NEWTON_STEPS = 60
-_ROUNDING = 1e-6
+_NEWTON_STEPS = 60  # enough even if each falls back on bisection
+_ROUNDING = 1e-6  # of a count
 
 
 def two_sided_pvalue(count: np.ndarray, trials: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ class Neighbours:
                     np.add.reduceat(terms, np.flatnonzero(np.diff(group, prepend=-1)), 2)
                 )
         sums = np.zeros((len(sizes), len(layouts), *layouts[0].shape[:2]))
-        sums[sizes > 0] = np.moveaxis(layouts, 3, 0)
+        sums[sizes > 0] = np.transpose(layouts, (3, 0, 1, 2))
         return sums
 
     def _blocks(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:

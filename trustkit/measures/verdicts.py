@@ -186,7 +186,9 @@ class Verdicts:
         }
         if self.shape is not None:
             columns |= {"skewness": self.shape.skewness, "kurtosis": self.shape.kurtosis}
+        stated = self.effects.chance[:, [check.family == "coverage" for check in self.checks]]
         return {
+            **({"coverage_level": ((), np.nanmax(stated).round(9))} if stated.size else {}),
             "check": ("check", np.array([check.name for check in self.checks])),
             "check_family": ("check", np.array([check.family for check in self.checks])),
             **{name: (("region", "check"), table) for name, table in tables.items()},

@@ -36,11 +36,28 @@ def tessellate(
 ) -> xr.Dataset:
     """Give each row the part of a box that is nearer to it than to any other row.
 
-    `x` has one to three numeric columns. `bounds` is [(low, high), ...], by default the data's
-    range padded by 2%. `standardize` measures nearness in standard deviations of each column;
-    results stay in the columns' own units. Repeated rows share a cell. Two cells are neighbours
-    if they share a wall of positive size inside the box.
+    Repeated rows share a cell. Two cells are neighbours if they share a wall of positive size
+    inside the box.
 
+    Parameters
+    ----------
+    x : table
+        One to three columns of numbers or dates.
+    bounds : list of (low, high), optional
+        The box; by default the data's range, padded by 2%.
+    standardize : bool
+        Measures nearness in standard deviations of each column. Results stay in the columns' own
+        units.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each cell's `site` and `area`, each row's `sample_cell`, and the neighbours in `edge_cells`.
+
+    Examples
+    --------
     >>> tessellate([[1, 1], [3, 1]], bounds=[(0, 5), (0, 2)]).area.values.round(9)
     array([4., 6.])
     """

@@ -19,7 +19,7 @@ from trustkit.support.results import stamp
 from trustkit.support.seeds import stream
 from trustkit.support.sums import Sums
 
-_SCORED_AT_ONCE = 2**17
+_SCORED_AT_ONCE = 2**17  # rows; their evidence takes tens of MB
 
 
 def score_chunks(

@@ -19,6 +19,20 @@ from trustkit.support.results import stamp
 def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:
     """A region for each label, or for each combination if `labels` has several columns.
 
+    Parameters
+    ----------
+    labels : array-like or table
+        They may be on Dask.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    xarray.Dataset
+        A partition, with `sample_region` and `n_samples`, for `score_regions` and `locate`.
+
+    Examples
+    --------
     >>> group_regions({"sex": ["M", "F", "M"]}).description.values.tolist()
     ['sex F', 'sex M']
     """

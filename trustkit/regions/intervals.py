@@ -33,6 +33,26 @@ def interval_regions(
     s // min_samples near-equal parts. Equal inputs stay together. After Walker et al.,
     "Identifying Trust Regions of Bayesian Neural Networks".
 
+    Parameters
+    ----------
+    x : array-like
+        One column of numbers or dates.
+    distance : array-like
+        How much two models disagree on each row.
+    window : int
+        The rows over which distances are averaged.
+    min_samples : int
+        The fewest rows in a piece.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    xarray.Dataset
+        A partition, with `sample_region` and `n_samples`, for `score_regions` and `locate`.
+
+    Examples
+    --------
     >>> x = np.arange(500) / 100
     >>> interval_regions(x, x >= 3, window=1).description.values.tolist()
     ['x1 0 to 2.99', 'x1 3 to 4.99']

@@ -35,6 +35,26 @@ def merge_regions(
     outliers that touch are joined. From Walker, Bien and Hanebeck, "Voronoi Trust Regions for
     Local Calibration Testing in Supervised Machine Learning Models", section V.
 
+    Parameters
+    ----------
+    cells : xarray.Dataset
+        From `tessellate`.
+    distance : array-like
+        How much two models disagree on each row, as from `distance`.
+    quantile : float, optional
+        Sets the threshold among the cells' distances.
+    threshold : float, optional
+        The threshold itself, in place of `quantile`.
+    min_cells : int
+        Smaller regions are outliers.
+
+    Returns
+    -------
+    xarray.Dataset
+        A partition, with `sample_region` and `n_samples`, for `score_regions` and `locate`.
+
+    Examples
+    --------
     >>> from trustkit import tessellate
     >>> cells = tessellate([0, 1, 2, 3])
     >>> merge_regions(cells, [1, 2, 5, 6], threshold=4, min_cells=1).sample_region.values

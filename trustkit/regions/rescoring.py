@@ -23,6 +23,7 @@ class Rescorer:
     def __init__(self, result: xr.Dataset) -> None:
         check_result(result, "scored")
         self._cells = without_scores(result).drop_dims("region")
+        self._coords = {*result.coords, "output"}
         self._merger = Merger(result)
         self._settings = Settings.from_dataset(result)
         self._rows = Rows.from_dataset(result)
@@ -51,4 +52,6 @@ class Rescorer:
         variables, settings = self._merger.merge(quantile, threshold, min_cells)
         regions = extended(self._cells, variables, settings)
         scores = score_variables(regions, evidence, self._neighbours[swapped], self._settings)
-        return attach_scores(regions, rows, scores, self._settings, "scored")
+        scored = attach_scores(regions, rows, scores, self._settings, "scored")
+        unstated = set(scored.coords) - self._coords  # settings that an older file did not have
+        return scored.drop_vars(unstated) if unstated else scored

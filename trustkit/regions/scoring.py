@@ -40,14 +40,42 @@ def score_regions(
 ) -> xr.Dataset:
     """Measure and test the prediction in each region of a partition that was made without `y`.
 
-    `pvalue` is the region's least p-value after Holm's adjustment over all tests and regions. The
-    `verdict` is "trusted" if one-sided 1 - alpha bounds on each effect lie within `tolerance`,
-    otherwise "miscalibrated" if `pvalue` is at most `alpha`, otherwise "inconclusive".
+    A region is "trusted" if one-sided 1 - alpha bounds on each effect lie within the tolerance,
+    and it is not uneven inside, skewed or heavy-tailed. Otherwise it is "miscalibrated" if an
+    effect is significant and lies outside the tolerance. Otherwise it is "inconclusive".
 
-    `tolerance` changes any of {"bias": 0.25, "spread": (0.8, 1.25), "coverage": 0.05,
-    "probability": 0.05, "odds": (0.5, 2)}. `n_bins` bins UCE, ENCE, QCE and ECE within each region.
-    `clusters` labels rows that depend on each other, which makes the tests approximate.
+    Parameters
+    ----------
+    regions : xarray.Dataset
+        Any partition.
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        What the model said of each row.
+    alpha : float
+        The chance of any false alarm, and of each bound being wrong.
+    tolerance : dict, optional
+        Changes any of {"bias": 0.25, "spread": (0.8, 1.25), "coverage": 0.05, "probability": 0.05,
+        "odds": (0.5, 2), "skewness": 0.5, "kurtosis": 1}.
+    n_bins : int, optional
+        Bins for UCE, ENCE, QCE and ECE within each region.
+    clusters : array-like or table, optional
+        Labels of rows that depend on each other, which make the tests approximate.
+    weights : array-like, optional
+        Survey or sampling weights. Only their ratios matter.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : int or numpy.random.Generator, optional
+        Seeds the draws that ranks and counts need.
 
+    Returns
+    -------
+    xarray.Dataset
+        The partition, and for each region its measures, `effect` with bounds, `pvalue` (by Holm,
+        over all checks and regions), `verdict`, and the `reason` for that; see docs/verdicts.md.
+
+    Examples
+    --------
     >>> from trustkit import Probabilities, group_regions
     >>> groups = group_regions(["a"] * 20 + ["b"] * 20)
     >>> scored = score_regions(groups, [1] * 30 + [0] * 10, Probabilities([0.5] * 40))

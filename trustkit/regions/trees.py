@@ -26,6 +26,22 @@ def kdtree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") ->
     gives the `coarse_verdict` of each leaf's smallest ancestor with 200 rows. After Walker et al.,
     "Trustworthy Bayesian Perceptrons".
 
+    Parameters
+    ----------
+    x : table
+        Numbers or dates.
+    leaf_size : int
+        The most rows in a leaf.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    xarray.Dataset
+        A partition, with `sample_region` and `n_samples`, for `score_regions` and `locate`.
+
+    Examples
+    --------
     >>> kdtree_regions(np.arange(200).reshape(100, 2) / 7).n_samples.values
     array([25, 25, 25, 25])
     """
@@ -39,6 +55,22 @@ def balltree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") 
     mean of a measure over the nodes from a leaf to the root, weighted by 1 / radius. Columns are
     standardised first.
 
+    Parameters
+    ----------
+    x : table
+        Numbers or dates.
+    leaf_size : int
+        The most rows in a leaf.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    xarray.Dataset
+        A partition, with `sample_region` and `n_samples`, for `score_regions` and `locate`.
+
+    Examples
+    --------
     >>> balltree_regions(np.arange(120).reshape(60, 2) / 7).n_samples.values
     array([30, 30])
     """

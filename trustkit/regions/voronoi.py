@@ -41,6 +41,32 @@ def trust_regions(
     options. From Walker, Bien and Hanebeck, "Voronoi Trust Regions for Local Calibration Testing
     in Supervised Machine Learning Models".
 
+    Parameters
+    ----------
+    x : table
+        One to three columns of numbers or dates.
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        What the model said of each row.
+    reference : Prediction
+        A second model, which only shapes the regions.
+    quantile, threshold, min_cells
+        As in `merge_regions`.
+    metric : str, optional
+        As in `distance`.
+    bounds, standardize
+        As in `tessellate`.
+    alpha, tolerance, n_bins, clusters, weights, nan_policy, rng
+        As in `score_regions`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The cells, the regions and their verdicts.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> from trustkit import Normal
     >>> rng = np.random.default_rng(0)

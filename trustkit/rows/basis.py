@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 
 from trustkit.support.seeds import spread_rows
 
-MAX_CANDIDATES = 2048
-_ALL_AT_ONCE = 256
+MAX_CANDIDATES = 2048  # eight for each landmark of a basis of full rank
+_ALL_AT_ONCE = 256  # so few candidates are factored quicker than they are drawn from
 
 
 def gaussian_kernel(

@@ -30,7 +30,7 @@ from trustkit.support.progress import progress
 from trustkit.support.seeds import spread_rows
 from trustkit.support.sums import Sums, add_up, in_threads
 
-PIECE_ROWS = 4096
+PIECE_ROWS = 4096  # with thousands of resamples each, a piece takes about 50 MB
 Key = tuple[int, int]  # a piece's chunk, and its place there: enough to seed its own draws
 Summand = Callable[[Rows, Key], Sums]
 Ordering = Callable[[Rows], np.ndarray]

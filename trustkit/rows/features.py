@@ -12,7 +12,7 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_floats, as_table, as_text
 from trustkit.rows.embeddings import Embedding
-from trustkit.rows.vectors import coordinate_columns, split_vectors, vectors_in
+from trustkit.rows.vectors import coordinate_columns, split_vectors, vector_columns, vectors_in
 from trustkit.support.checks import (
     NAN_POLICIES,
     plain,
@@ -161,7 +161,7 @@ class Columns:
             categories = [tuple(labels[owners == j].tolist()) for j in range(len(names))]
         prefixes = takewhile(dataset.__contains__, (f"embedding{number}" for number in count()))
         embeddings = tuple(Embedding.from_dataset(dataset, prefix) for prefix in prefixes)
-        is_named = names != _default_names(len(names)) or None
+        is_named = None if names == _default_names(len(names)) else True
         if "features_named" in dataset:
             is_named = bool(dataset["features_named"])
         kinds = tuple(dataset["feature_kind"].values.tolist())
@@ -223,6 +223,11 @@ def as_features(
     table = as_table(x, name)
     if table.shape[1] == 0:
         raise ValueError(f"{name} must have at least one column, but has none.")
+    if not as_categories and (holders := vector_columns(table)):
+        raise ValueError(
+            f"Column {table.columns[holders[0]]!r} of {name} holds vectors. Only audits, ELCE and "
+            "repairs take an embedding, and only in memory."
+        )
     features = _plain_features(table, name, as_categories)
     _require_complete(features, name, nan_policy, can_keep=can_keep)
     return features

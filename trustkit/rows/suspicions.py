@@ -9,8 +9,8 @@ from trustkit.inputs.parsing import DATE_LIKE
 from trustkit.rows.features import Features
 from trustkit.support.checks import warn
 
-_FEWEST_ROWS = 50
-_MOST_DATES_AS_CATEGORIES = 30
+_FEWEST_ROWS = 50  # with fewer, a column may look like anything by chance
+_MOST_DATES_AS_CATEGORIES = 30  # a month of days may well be meant as categories
 
 
 def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:

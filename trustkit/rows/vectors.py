@@ -30,12 +30,14 @@ def split_vectors(x: Any, name: str) -> tuple[pd.DataFrame, dict[str, np.ndarray
         vectors = {str(key): _as_vectors(v, key) for key, v in x.items() if _is_table(v)}
         if vectors:
             x = {key: column for key, column in x.items() if str(key) not in vectors}
+            x |= {
+                key: vectors.pop(key)[:, 0] for key in list(vectors) if vectors[key].shape[1] == 1
+            }
             x = x or pd.DataFrame(index=range(len(next(iter(vectors.values())))))
     table = as_table(x, name)
     if table.shape[1] > MAX_EMBEDDING_WIDTH + MAX_COLUMNS:
         _require_width(table.shape[1], name)
-    holders = [j for j, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
-    holders = [j for j in holders if _holds_vectors(table.iloc[:, j])]
+    holders = vector_columns(table)
     for j in holders:
         key = table.columns[j] if isinstance(table.columns[j], str) else "embedding"
         vectors[key] = _stacked(table.iloc[:, j], key)
@@ -46,6 +48,11 @@ def split_vectors(x: Any, name: str) -> tuple[pd.DataFrame, dict[str, np.ndarray
                 f"{len(values)} against {len(table)}. Is it transposed?"
             )
     return (table.drop(columns=table.columns[holders]) if holders else table), vectors
+
+
+def vector_columns(table: pd.DataFrame) -> list[int]:
+    objects = [j for j, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
+    return [j for j in objects if _holds_vectors(table.iloc[:, j])]
 
 
 def coordinate_columns(table: pd.DataFrame, most_columns: int) -> dict[str, list[Any]]:
@@ -76,7 +83,7 @@ def _is_table(values: Any) -> bool:
 
 
 def _holds_vectors(column: pd.Series) -> bool:
-    first = next(iter(column.iloc[[column.notna().argmax()]]))
+    first = column.iloc[column.notna().argmax()]
     if isinstance(first, tuple):
         return len(first) >= _FEWEST_NUMBERED
     return isinstance(first, list) or getattr(first, "ndim", 0) > 0
