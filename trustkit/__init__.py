@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from trustkit.auditing.auditor import audit
 from trustkit.auditing.held_out import remeasure
+from trustkit.auditing.locator import locate
 from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
@@ -26,7 +27,6 @@ from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.regions.cells import tessellate
 from trustkit.regions.groups import group_regions
 from trustkit.regions.intervals import interval_regions
-from trustkit.regions.locating import locate
 from trustkit.regions.merging import merge_regions
 from trustkit.regions.scoring import score_regions
 from trustkit.regions.trees import balltree_regions, kdtree_regions

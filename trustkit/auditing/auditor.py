@@ -1,39 +1,49 @@
-"""`audit`: the search, and its outcome as a scored partition."""
+"""`audit`: learn the prediction's error, and say where it can be trusted and what to do."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.detection import Detector
-from trustkit.auditing.findings import Finding, Search
-from trustkit.auditing.outlining import rule_cost
-from trustkit.auditing.remainder import divide, holds_a_fault
-from trustkit.auditing.sentences import describe_place, sentence
+from trustkit.auditing import global_fault, overall, stake
+from trustkit.auditing.boxes import Box, BoxSearch
+from trustkit.auditing.conditions import searchable_columns
+from trustkit.auditing.division import Division
+from trustkit.auditing.estimates import Estimates, follows_from_features, pooled_over_repeats
+from trustkit.auditing.finding_table import finding_texts, finding_variables, places_of
+from trustkit.auditing.findings import boxes_outside_tolerance, by_weight, find
+from trustkit.auditing.grades import margin_for
+from trustkit.auditing.outlines import sharp_outlines
+from trustkit.auditing.residuals import (
+    learned_log_ratios,
+    recentred,
+    searched_prediction,
+    searched_residuals,
+)
 from trustkit.measures.clusters import require_enough_clusters
-from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import Evidence, evidence_of
-from trustkit.measures.null import require_resamples
+from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
+from trustkit.measures.null import GUARD_LEVEL, require_resamples
 from trustkit.measures.settings import Settings
-from trustkit.measures.summary import describe_totals
-from trustkit.measures.verdicts import Verdicts
+from trustkit.measures.verdicts import Verdicts, judge_groups
 from trustkit.predictions import Prediction
+from trustkit.recalibration.learning.learner import LearnedError, learn_error
+from trustkit.recalibration.local import repair_variables
 from trustkit.regions.familiarity import landmark_variables
-from trustkit.regions.partitions import partition, region_variables
-from trustkit.regions.rules import Beside, Rule, columns_of, rule_variables
-from trustkit.regions.scoring import attach_scores
 from trustkit.rows.checked import Rows, check_rows
-from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_count
 from trustkit.support.limits import require_within
-from trustkit.support.results import extended
+from trustkit.support.progress import clock
+from trustkit.support.results import stamp
 from trustkit.support.seeds import stream
 
 MAX_AUDIT_COLUMNS = 50
 
 
+@clock("Auditing")
 def audit(
     x: Any,
     y: Any,
@@ -45,147 +55,256 @@ def audit(
     max_findings: int = 8,
     n_resamples: int = 999,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> xr.Dataset:
-    """Find where `prediction` is miscalibrated, and where it can be trusted.
+    """Find where a prediction can be trusted, where it is wrong, and what a repair would gain.
 
-    The search covers ranges and categories of one to three columns of `x`, the prediction itself,
-    neighbourhoods, ovals and slanted bands, and Voronoi regions if there is a `reference`. A
-    calibrated model yields any finding at all with probability at most `alpha`.
+    The prediction's error is learned out of fold. Rows with a like error form regions, whose
+    outcomes give each row its verdict. The findings name, in at most three conditions each, the
+    places that are worse than the rest. For a calibrated model, the chance that anything is
+    flagged or found is at most `alpha`.
 
-    The result is a scored partition. Its first regions are the findings, strongest first, each
-    with a sentence in `description`; the others are trusted or inconclusive. `tolerance` and
-    `clusters` are as in `score_regions`. Effects found by a search run high: `remeasure` gives
-    fair ones from fresh rows.
+    Parameters
+    ----------
+    x : table or None
+        The columns along which to look, and any embedding. None audits along the prediction alone.
+    y : array-like
+        The outcomes of rows that the model was not trained on.
+    prediction : Prediction
+        The model's prediction of each row.
+    reference : Prediction, optional
+        A second model. The rows on which the two disagree are tried as a region.
+    alpha : float
+        The chance of a false alarm, and of a bound that fails.
+    tolerance : dict, optional
+        How wrong a trusted prediction may be, as in `score_regions`.
+    max_findings : int
+        The most findings to list. It does not change any verdict.
+    n_resamples : int
+        How often outcomes are simulated for the overall test.
+    clusters : array-like, optional
+        Labels of rows that depend on each other, which make the tests approximate.
+    weights : array-like, optional
+        Survey or sampling weights.
+    nan_policy : {"raise", "keep", "omit"}
+        "keep" takes a missing feature as a value of its own.
+    rng : int or numpy.random.Generator, optional
+        The seed of the folds and of all draws.
 
+    Returns
+    -------
+    xarray.Dataset
+        A scored partition, with the stake, the findings and each row's estimated error; see
+        docs/audit.md. `describe`, `explore` and `report` show it, `locate` applies it to new
+        rows, and `LocalRecalibrator.from_audit` gives its repair.
+
+    Examples
+    --------
     >>> from trustkit import Probabilities
     >>> x = {"site": ["north"] * 500 + ["south"] * 500}
     >>> y = [1, 0] * 250 + [1, 1, 1, 1, 0] * 100
-    >>> audit(x, y, Probabilities([0.5] * 1000), rng=0).description.values[0]
-    'site south (500 rows): predicted 50%, observed 80% (too low, p < 0.001)'
+    >>> result = audit(x, y, Probabilities([0.5] * 1000), rng=0)
+    >>> result.finding_place.values.tolist(), result.advice.item()
+    (['site is south'], 'local')
     """
     settings = Settings.checked(alpha, tolerance, None, rng)
     require_count(max_findings, "max_findings")
     require_resamples(n_resamples)
-    if x is None:
-        raise ValueError("x must hold the features to search, but is None.")
-    rows = check_rows(x, y, prediction, reference, clusters=clusters, nan_policy=nan_policy)
-    n_columns = len(rows.x.columns.names)
+    options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
+    rows = check_rows_to_search(x, y, prediction, reference, **options)
+    case = _Case(rows, learn_error(rows, settings.seed), settings)
+
+    test = _overall_test(case, n_resamples)
+    pvalue = test["overall_pvalue"]
+    regions = _regions(case, pvalue)
+    findings = _findings(case, max_findings if pvalue <= alpha else 0)
+    faults = _global_faults(case, pvalue <= alpha)
+    has_fault = bool(regions["is_finding"].any() or faults or len(findings["finding"][1]))
+    variables = {
+        **rows.to_variables(),
+        **test,
+        **findings,
+        **_row_variables(case),
+        **stake.stake_variables(case.learned, alpha),
+        **stake.column_variables(rows, case.evidence, case.leading_check, case.learned.importance),
+        **landmark_variables(rows.x),
+        **repair_variables(case.learned),
+        "global_fault": "\n".join(faults),
+        "advice": stake.advise(
+            case.learned, alpha, has_fault=has_fault, has_global_fault=bool(faults)
+        ),
+    }
+    searched = {"max_findings": max_findings, "n_resamples": n_resamples, "members": "half"}
+    result = regions.assign(variables).set_coords("n_candidates")
+    result = result.assign_coords(rows.labels.to_coords() | settings.to_coords() | searched)
+    return stamp(result.assign_attrs(trustkit_partition="audit", **outcome_name(y)), "audit")
+
+
+def check_rows_to_search(x: Any, y: Any, *predictions: Any, **options: Any) -> Rows:
+    rows = check_rows(x, y, *predictions, most_columns=MAX_AUDIT_COLUMNS, **options)
+    n_columns = int((~rows.x.columns.is_embedded).sum())
     require_within(n_columns, MAX_AUDIT_COLUMNS, "columns in an audit", "Choose those that matter.")
     if rows.clusters is not None:
-        require_enough_clusters(rows.clusters)
-
-    judge = rows.prediction.split()[1]
-    evidence = evidence_of(rows, stream(settings.seed), judge)
-    detector = Detector(rows, evidence, n_resamples, settings.alpha, stream(settings.seed, 1))
-    search = Search(detector, settings.tolerance)
-    search.run(max_findings)
-    rest = divide(detector, search, settings.tolerance)
-
-    regions = _partition(rows, detector, search, rest)
-    scores = _scores(regions, rows, evidence, detector, search, settings)
-    is_refuted = bool(evidence.terms["impossible"].any())
-    scores |= {
-        "overall_pvalue": 0.0 if is_refuted else float(search.overall_pvalue),
-        "is_complete": search.is_complete,
-        "null_distribution": ("resample", detector.null),
-    }
-    searched = {"n_resamples": n_resamples, "n_candidates": detector.scanner.n_candidates}
-    regions = extended(regions, {}, {"max_findings": max_findings, **searched})
-    return with_sentences(attach_scores(regions, rows, scores, settings, "audit"), rows)
+        require_enough_clusters(rows.clusters, rows.weights)
+    return rows
 
 
-def with_sentences(scored: xr.Dataset, rows: Rows) -> xr.Dataset:
-    """Fill `description` from each region's place and its scores."""
-    region, effect, aspect = (
-        scored[k].values for k in ("sample_region", "effect", "finding_check")
+def outcome_name(y: Any) -> dict[str, str]:
+    name = getattr(y, "name", None)
+    return {"outcome": name} if isinstance(name, str) and name else {}
+
+
+@dataclass(frozen=True)
+class _Case:
+    """The rows and their learned error, and what several steps need of them."""
+
+    rows: Rows
+    learned: LearnedError
+    settings: Settings
+
+    def draws(self) -> np.random.Generator:
+        """The same for every residual, so that a tie is broken one way throughout."""
+        return stream(self.settings.seed)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return evidence_of(self.rows, self.draws(), self.rows.prediction.split()[1])
+
+    @cached_property
+    def stated(self) -> Evidence:
+        return searched_residuals(self.rows, self.draws())
+
+    def repaired(self, stage: str) -> Prediction:
+        return self.learned.space.link.apply(self.rows.prediction, self.learned.eta[stage])
+
+    @cached_property
+    def repaired_evidence(self) -> Evidence:
+        repaired, rows = self.repaired("local"), self.rows
+        design = {"weights": rows.weights, "clusters": rows.clusters}
+        return gather_evidence(rows.y, repaired, self.draws(), judge=repaired.split()[1], **design)
+
+    def estimates_of(self, eta: np.ndarray) -> Estimates:
+        link = self.learned.space.link
+        return Estimates.of(link, self.rows.prediction, eta, self.settings.tolerance)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Strictly out of fold, which those in `estimates` are not for repeated rows."""
+        return self.estimates_of(self.learned.eta["local"]).errors
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self.estimates_of(pooled_over_repeats(self.rows, self.learned.eta["local"]))
+
+    @cached_property
+    def all_rows(self) -> Verdicts:
+        return judge_groups(self.evidence, np.zeros(len(self.rows), int), 1, self.settings)
+
+    @cached_property
+    def wild_pvalues(self) -> np.ndarray:
+        return overall.wild_pvalues(self.evidence)
+
+    @cached_property
+    def is_wild(self) -> np.ndarray:
+        """Impossible, or too far out for the prediction and for its repair as well."""
+        pvalues = np.maximum(self.wild_pvalues, overall.wild_pvalues(self.repaired_evidence))
+        return (pvalues <= GUARD_LEVEL) | (self.evidence.terms["impossible"] > 0)
+
+    @cached_property
+    def search(self) -> BoxSearch:
+        return BoxSearch(self.rows.x)
+
+    @cached_property
+    def boxes(self) -> list[tuple[int, Box]]:
+        tolerance = self.settings.tolerance
+        return boxes_outside_tolerance(self.search, self.stated, self.stated, tolerance)
+
+    @cached_property
+    def leading_aspect(self) -> int:
+        return int(learned_log_ratios(self.stated, self.errors).sum(axis=0).argmax())
+
+    @property
+    def leading_check(self) -> int:
+        names = [check.name for check in self.evidence.checks]
+        return names.index(self.stated.checks[self.leading_aspect].name)
+
+
+def _overall_test(case: _Case, n_resamples: int) -> dict[str, Any]:
+    rows, some = case.rows, case.search.rows
+    judge = searched_prediction(rows.prediction)
+    guide = (
+        judge if len(judge.aspects) < len(rows.prediction.aspects) else rows.prediction.split()[0]
     )
-    sentences = []
-    for k, place in enumerate(scored["place"].values):
-        inside, j = region == k, aspect[k]
-        if j < 0 or not inside.any():
-            sentences.append(f"{place} ({counted(inside.sum(), 'row')})")
-        else:
-            claim = rows.prediction.aspects[j], effect[k, j], float(scored["pvalue"][k])
-            sentences.append(sentence(place, rows.y[inside], rows.prediction[inside], *claim))
-    return extended(scored, {"description": ("region", np.array(sentences, dtype=object))}, {})
-
-
-def _partition(
-    rows: Rows, detector: Detector, search: Search, rest: list[tuple[Rule, np.ndarray]]
-) -> xr.Dataset:
-    space, findings = detector.space, search.findings
-    members = [np.flatnonzero(finding.rows) for finding in findings] + [part for _, part in rest]
-    rules = [[piece.rule for piece in finding.pieces] for finding in findings]
-    rules += [[rule] for rule, _ in rest]
-    sample_region = np.empty(len(rows), dtype=np.intp)
-    uses = np.zeros((len(members), len(space.columns.names)), dtype=bool)
-    places: list[str] = []
-    for k, (part, own_rules) in enumerate(zip(members, rules, strict=True)):
-        sample_region[part] = k
-        uses[k, [j for rule in own_rules for j in columns_of(rule)]] = True
-        place = describe_place(own_rules, space.columns, space.table, part)
-        if own_rules[0] and isinstance(edge := own_rules[0][0], Beside):
-            place = f"the edge of {places[rules.index(list(edge.rules))]}"
-        elif np.any([space.rows_of(rule) for rule in own_rules], axis=0).sum() > len(part):
-            place += f" outside the {'other ' * (k < len(findings))}findings"
-        places.append(place)
-
-    number = {id(finding): k for k, finding in enumerate(findings)}
-    steps = [(piece.rule, number[id(finding)]) for piece, finding in search.steps]
-    steps += [(rule, len(findings) + k) for k, (rule, _) in enumerate(rest)]
-    checks = np.array([finding.aspect for finding in findings] + [-1] * len(rest))
-    variables = {
-        **region_variables(sample_region, places),
-        **rule_variables(steps, space.added),
-        **landmark_variables(rows.x),
-        "place": ("region", np.array(places, dtype=object)),
-        "is_finding": ("region", checks >= 0),
-        "finding_check": ("region", checks),
-        "uses_feature": (("region", "feature"), uses[:, : space.n_features]),
-        "uses_prediction": ("region", uses[:, space.n_features :].any(axis=1)),
+    coordinates = rows.x.select([]).beside(guide.coordinates())[some]
+    scan = overall.Scan(some, case.search.columns + searchable_columns(coordinates))
+    scanned, null = scan.test(case.stated, judge, n_resamples, stream(case.settings.seed, 1))
+    n_folds = len(np.unique(case.learned.fold))
+    pvalues = {
+        "scan": scanned,
+        "all rows": case.all_rows.pvalue.item(),
+        "boxes": overall.boxes_pvalue(case.search, case.stated, case.boxes),
+        "learned error": overall.learned_error_pvalue(case.stated, case.errors, n_folds),
+        "wild rows": case.wild_pvalues.min(),
     }
-    return partition("audit", rows.x, rows.labels, variables, members="half")
+    return {
+        "overall_pvalue": float(overall.overall_pvalue(pvalues)),
+        "null_distribution": ("resample", null),
+        "n_candidates": len(scan),
+    }
 
 
-def _scores(
-    regions: xr.Dataset,
-    rows: Rows,
-    evidence: Evidence,
-    detector: Detector,
-    search: Search,
-    settings: Settings,
-) -> dict[str, Any]:
-    region, n_regions = regions["sample_region"].values, regions.sizes["region"]
-    findings, totals = search.findings, evidence.totals(region, n_regions)
-    n_found = len(findings)
-
-    # A finding's bounds pay for the search that chose it; the other regions share one alpha.
-    levels = [_bound_level(finding, evidence.n_aspects, settings.alpha) for finding in findings]
-    levels += [settings.alpha / max(n_regions - n_found, 1)] * (n_regions - n_found)
-    at_level = {level: estimate_effects(totals, evidence.checks, level) for level in set(levels)}
-    effects = Effects(
-        *np.stack([np.array(at_level[a])[:, k] for k, a in enumerate(levels)], axis=1)
+def _regions(case: _Case, pvalue: float) -> xr.Dataset:
+    rows, learned, settings = case.rows, case.learned, case.settings
+    at_global = case.estimates_of(pooled_over_repeats(rows, learned.eta["global"]))
+    margin = margin_for(case.estimates.sizes, at_global.sizes)
+    grades = case.estimates.grades(rows.prediction, settings.tolerance, margin)
+    outlines = sharp_outlines(rows, case.stated, case.errors, learned.importance, case.boxes)
+    division = Division.of(grades, case.is_wild, outlines, case.stated.checks)
+    verdicts = division.judge(rows, case.evidence, settings, pvalue)
+    uses_prediction = not rows.x.columns.names or (
+        stake.global_share(learned) > 0.5
+        and len(division.grades) > 1
+        and not follows_from_features(rows)
     )
-    verdicts = replace(Verdicts.of(totals, evidence, settings), effects=effects)
-
-    # Outside the findings a test may withhold trust, but only the search may make a claim.
-    is_trusted = verdicts.is_trusted.copy()
-    is_trusted[:n_found] = False
-    rest = np.flatnonzero(search.unclaimed)
-    if is_trusted.any() and holds_a_fault(detector, rest, settings.tolerance):
-        for k in np.flatnonzero(is_trusted).tolist():
-            is_trusted[k] = not holds_a_fault(
-                detector, np.flatnonzero(region == k), settings.tolerance
-            )
-    claims = np.ones_like(effects.pvalue)
-    for k, finding in enumerate(findings):
-        claims[k, finding.aspect] = finding.pvalue
-    tests = replace(verdicts, withheld=~is_trusted).with_pvalues(claims)
-    return describe_totals(totals, rows.prediction.aspects) | tests.to_variables()
+    regions = division.to_dataset(
+        rows, case.evidence, verdicts, learned.importance, uses_prediction
+    )
+    return regions.assign(error_margin=margin)
 
 
-def _bound_level(finding: Finding, n_aspects: int, alpha: float) -> float:
-    cost = sum(rule_cost(piece.rule, n_aspects) for piece in finding.pieces)
-    return max(alpha * float(np.exp(-cost)), 1e-100)
+def _findings(case: _Case, max_findings: int) -> dict[str, Any]:
+    rows, stated, found = case.rows, case.stated, []
+    if max_findings:
+        repaired = searched_residuals(rows, case.draws(), case.repaired("global"))
+        null = recentred(repaired, np.ones(len(rows), dtype=bool))
+        found = list(islice(find(case.search, stated, null, case.settings), max_findings + 1))
+    findings = by_weight(found[:max_findings], stated)
+    places, aspects = places_of(findings, rows), [stated.checks[f.aspect].name for f in findings]
+    texts = finding_texts(findings, places, aspects, case.evidence)
+    variables = finding_variables(findings, places, aspects, texts, rows)
+    return variables | {"is_complete": len(found) == len(findings)}
+
+
+def _global_faults(case: _Case, is_significant: bool) -> list[str]:
+    faults = []
+    if is_significant:
+        faults += global_fault.faults_of_all_rows(case.evidence, case.all_rows)
+    if is_significant and stake.global_share(case.learned) > 0.5:
+        faults += global_fault.faults_along_prediction(
+            case.rows, case.evidence, case.stated, case.settings
+        )
+    return faults + global_fault.faults_of_shape(case.repaired_evidence, case.settings)
+
+
+def _row_variables(case: _Case) -> dict[str, Any]:
+    j, aspect = case.leading_aspect, case.stated.checks[case.leading_aspect]
+    after = searched_residuals(case.rows, case.draws(), case.repaired("local"))
+    name = {"long_name": f"residual of {aspect.name}"}
+    return {
+        **{key: ("sample", values) for key, values in case.estimates.to_columns().items()},
+        "is_wild": ("sample", case.is_wild),
+        "sample_residual_before": ("sample", case.stated.residuals[:, j], name),
+        "sample_residual_after": ("sample", after.residuals[:, j], name),
+    }

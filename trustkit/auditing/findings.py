@@ -1,144 +1,128 @@
-"""A few distinct findings: take the strongest fault, set its rows aside, and look again."""
+"""Findings: boxes that are outside the tolerance, and differ from the globally repaired rest."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from trustkit.auditing.detection import Detector, Piece
-from trustkit.auditing.outlining import rule_cost
-from trustkit.auditing.space import HOLE_SHARE
-from trustkit.auditing.strength import CHANCE, TOTAL, VARIANCE, is_tolerable, recentred, slope
+from trustkit.auditing.boxes import Box, BoxSearch, score
+from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, recentred, summands
+from trustkit.measures.clusters import mean_in_sets
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.settings import Settings
 from trustkit.measures.tolerance import Tolerance
-from trustkit.regions.rules import Range, Without, columns_of
-from trustkit.support.progress import progress
+from trustkit.regions.rules import Rule, follows
 
-_STEPS_PER_FINDING = 3
-
-
-@dataclass
-class Finding:
-    """Pieces of one fault that overlap, each significant by itself."""
-
-    rows: np.ndarray  # a mask
-    pieces: list[Piece] = field(default_factory=list)
-
-    @property
-    def aspect(self) -> int:
-        return self.pieces[0].aspect
-
-    @property
-    def pvalue(self) -> float:
-        return min(piece.pvalue for piece in self.pieces)
-
-    @property
-    def score(self) -> float:
-        return sum(piece.score for piece in self.pieces)
-
-    @property
-    def columns(self) -> list[int]:
-        return sorted({j for piece in self.pieces for j in columns_of(piece.rule)})
+MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
+_MOST_DROPPED = 4  # boxes that repeat or prove small, before the search gives up
+_LUCK = 0.5  # the share of a box's cost that luck adds to its strength; see docs/audit.md
 
 
-class Search:
-    """After `run`: the `findings`, strongest first, and the `steps` that made them, in order."""
+class Finding(NamedTuple):
+    rule: Rule
+    inside: np.ndarray
+    aspect: int
+    pvalue: float  # pays for the search
+    effect: tuple[float, ...]  # to expect on new rows, and its bounds
 
-    def __init__(self, detector: Detector, tolerance: Tolerance) -> None:
-        self._detector, self._tolerance, self._space = detector, tolerance, detector.space
-        self.findings: list[Finding] = []
-        self.steps: list[tuple[Piece, Finding]] = []
-        self.overall_pvalue = 1.0
-        self.is_complete = False
-        self.unclaimed = np.ones(len(self._space), dtype=bool)  # in no finding
-        self._free = self.unclaimed.copy()  # nor in a fault that is too small to matter
 
-    def run(self, max_findings: int) -> None:
-        for certainty in self._refuted_certainties()[:max_findings]:
-            self.overall_pvalue = 0
-            self._take(certainty)
-        for step in progress(range(_STEPS_PER_FINDING * max_findings), "Outlining findings"):
-            piece, pvalue = self._detector.strongest(self._free, self._detector.tallies)
-            if step == 0:
-                self.overall_pvalue = min(self.overall_pvalue, pvalue)
-            self.is_complete = piece is None
-            if piece is None or len(self.findings) >= max_findings:
+def find(
+    search: BoxSearch, stated: Evidence, repaired: Evidence, settings: Settings
+) -> Iterator[Finding]:
+    """Take the clearest box, repair its rows, and look again, until none is significant.
+
+    `stated` are the prediction's residuals, and `repaired` those of the null: a prediction that
+    has no fault but local ones.
+    """
+    values, left = search.features.values, repaired
+    found: list[np.ndarray] = []
+    n_dropped = 0
+    while n_dropped <= _MOST_DROPPED:
+        boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
+        for j, box in sorted(boxes, key=lambda each: -score(each[1])):
+            inside = follows(box.rule, values, values)
+            pvalue = max(_pvalue(null, inside, j) for null in (left, repaired))
+            pvalue = after_search(pvalue, box.cost + np.log(stated.n_aspects))
+            if pvalue <= settings.alpha:
                 break
-            self._take(self._look_inside(piece))
-        self.findings.sort(key=lambda finding: (finding.pvalue, -finding.score))
-
-    def _refuted_certainties(self) -> list[Piece]:
-        """Rows whose chance was exactly 0 or 1, if any of them turned out otherwise."""
-        pieces = []
-        for j, aspect in enumerate(self._detector.aspects):
-            tally, column = self._detector.tallies[:, j].T, (self._space.n_features + j,)
-            ends = {1: Range(column, -np.inf, 0), -1: Range(column, np.nextafter(1, 0), np.inf)}
-            for sign, certain in ends.items() if aspect.family == "event" else []:
-                if tally[TOTAL, tally[CHANCE] == (sign < 0)].any():
-                    pieces.append(Piece((certain,), j, sign, np.inf, 0))
-        return pieces
-
-    def _look_inside(self, piece: Piece) -> Piece:
-        """A wide fault can hide a sound hole, or a different fault, which then comes first."""
-        detector, inside = self._detector, self._rows(piece)
-        tallies = detector.tallies.copy()
-        tallies[inside] = recentred(tallies[inside], detector.aspects)
-        inner, _ = detector.strongest(inside, tallies)
-        if inner is None or not inner.rule:
-            return piece
-        part = inside & self._space.rows_of(inner.rule)
-        ratio = self._slope(part, piece.aspect) / self._slope(inside, piece.aspect)
-        is_same_aspect = inner.aspect == piece.aspect
-        if not is_same_aspect or not 0 < ratio < 2 or self._is_harmless(piece, inside):
-            for rule in (inner.rule, piece.rule + inner.rule):
-                rows = self._free & self._space.rows_of(rule)
-                own = detector.judge(rule, inner.aspect, inner.sign, self._free, piece.pvalue)
-                if own.pvalue <= detector.alpha and part.sum() >= 0.9 * rows.sum():
-                    return own
-        if is_same_aspect and ratio < 1 / 3:
-            cost = rule_cost(inner.rule, 1) + np.log(1 / HOLE_SHARE)
-            rule = (*piece.rule, Without(tuple(columns_of(inner.rule)), inner.rule, cost=cost))
-            holed = detector.judge(rule, piece.aspect, piece.sign, self._free, piece.pvalue)
-            if holed.pvalue <= detector.alpha and holed.score > piece.score:
-                return holed
-        return piece
-
-    def _take(self, piece: Piece) -> None:
-        rows = self._rows(piece)
-        self._free &= ~rows
-        if not rows.any() or self._is_harmless(piece, rows):
+        else:
             return
-        reach = self._space.rows_of(piece.rule)
-        finding = next((f for f in self.findings if self._continues(f, piece, rows, reach)), None)
-        if finding is None:
-            self.findings.append(finding := Finding(np.zeros_like(rows)))
-        finding.rows |= reach & self.unclaimed
-        finding.pieces.append(piece)
-        self.unclaimed &= ~reach
-        self.steps.append((piece, finding))
-
-    def _continues(
-        self, finding: Finding, piece: Piece, rows: np.ndarray, reach: np.ndarray
-    ) -> bool:
-        return (
-            finding.aspect == piece.aspect
-            and np.isfinite(finding.score + piece.score)
-            and finding.columns == columns_of(piece.rule)
-            and (finding.rows & reach).any()
-            and 1 / 2
-            < self._slope(rows, piece.aspect) / self._slope(finding.rows, piece.aspect)
-            < 2
+        left = recentred(left, inside)
+        effects, family = effects_in(stated, inside, settings.alpha / 2), stated.checks[j].family
+        effect = less_luck(
+            box, [table[j] for table in effects[:3]], family == "spread", settings.alpha
         )
+        low, high = settings.tolerance.limits(family, effects.chance[j])
+        if low <= effect[0] <= high or any(overlap(inside, old) > MOST_OVERLAP for old in found):
+            n_dropped += 1
+        else:
+            found.append(inside)
+            yield Finding(box.rule, inside, j, pvalue, effect)
 
-    def _is_harmless(self, piece: Piece, rows: np.ndarray) -> bool:
-        """Whether bounds that allow for the search put the fault within tolerance."""
-        detector = self._detector
-        price = rule_cost(piece.rule, len(detector.aspects)) - np.log(detector.alpha)
-        reach = np.sqrt(2 * price * detector.inflation[piece.aspect])
-        tally = detector.tallies[rows, piece.aspect].sum(axis=0)
-        family = detector.aspects[piece.aspect].family
-        return bool(tally[VARIANCE] > 0 and is_tolerable(family, tally, self._tolerance, reach))
 
-    def _rows(self, piece: Piece) -> np.ndarray:
-        return self._free & self._space.rows_of(piece.rule)
+def by_weight(findings: list[Finding], stated: Evidence) -> list[Finding]:
+    """Those first whose repair would save the most log loss."""
 
-    def _slope(self, rows: np.ndarray, aspect: int) -> float:
-        return slope(self._detector.tallies[rows, aspect].sum(axis=0)) or 1e-300
+    def saved(finding: Finding) -> float:
+        sums = finding.inside @ summands(stated, finding.aspect)
+        return log_likelihood_ratio(stated.checks[finding.aspect].family, *sums)
+
+    return sorted(findings, key=saved, reverse=True)
+
+
+def boxes_outside_tolerance(
+    search: BoxSearch, stated: Evidence, left: Evidence, tolerance: Tolerance
+) -> list[tuple[int, Box]]:
+    """For each aspect, the boxes where `left` errs most and `stated` errs too much the same way."""
+    aspects = range(stated.n_aspects)
+    return [(j, box) for j in aspects for box in _best_boxes(search, stated, left, j, tolerance)]
+
+
+def _best_boxes(
+    search: BoxSearch, stated: Evidence, left: Evidence, j: int, tolerance: Tolerance
+) -> list[Box]:
+    family = stated.checks[j].family
+    chances = stated.weights_or_ones * stated.chances[:, j]
+
+    def is_wanted(sums: np.ndarray) -> np.ndarray:
+        weight, direction, _, total, variance, chance = sums
+        # One standard error to spare, since a search overshoots.
+        effect = (total - np.sign(direction) * np.sqrt(variance.clip(0))) / weight
+        if family == "spread":
+            effect = np.sqrt((1 + np.sqrt(2) * effect).clip(0))
+        low, high = tolerance.limits(family, chance / weight)
+        return np.where(direction > 0, effect > high, effect < low)
+
+    table = np.column_stack([summands(left, j), summands(stated, j)[:, 1:], chances])
+    return search.best(table, lambda sums: log_likelihood_ratio(family, *sums[:3]), is_wanted)
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    return float((first & second).sum() / (first | second).sum())
+
+
+def after_search(pvalue: float, cost: float) -> float:
+    """The union bound, for a set of rows that had the share e^-cost of alpha."""
+    return float(min(pvalue * np.exp(cost), 1))
+
+
+def _pvalue(null: Evidence, inside: np.ndarray, j: int) -> float:
+    """Student's test must agree where rows are clustered, or a wrong spread could pass for bias."""
+    independent = null if null.clusters is None else replace(null, clusters=None)
+    pvalue = effects_in(independent, inside).pvalue[j]
+    if null.clusters is None and null.checks[j].family != "location":
+        return pvalue
+    design = null.weights, null.clusters
+    gap = mean_in_sets(null.residuals[:, j], inside[:, None], *design, against_rest=True)
+    return max(pvalue, gap.pvalue.item())
+
+
+def less_luck(box: Box, plain: list[float], none: float, alpha: float) -> tuple[float, ...]:
+    """The `plain` effect without the winner's curse, and bounds that hold with and without it."""
+    effect, lower, upper = plain
+    luck = np.sqrt(2 * box.strength) - np.sqrt(2 * max(box.strength - _LUCK * box.cost, 0))
+    standard_error = ((lower if effect > none else upper) - effect) / -special.ndtri(alpha / 2)
+    shift = luck * standard_error
+    return effect + shift, min(lower, lower + shift), max(upper, upper + shift)

@@ -1,4 +1,4 @@
-"""An audit's regions, measured again on rows that did not choose them."""
+"""An audit's regions and findings, measured again on rows that did not choose them."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,15 +6,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.auditor import with_sentences
+from trustkit.auditing.division import with_sentences
+from trustkit.auditing.finding_table import finding_texts, finding_variables
+from trustkit.auditing.findings import Finding
+from trustkit.auditing.locator import OUTSIDE, columns_of_result, locate_features
+from trustkit.auditing.residuals import effects_in
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.null import holm
 from trustkit.measures.settings import Settings
 from trustkit.predictions import Prediction
-from trustkit.regions.locating import OUTSIDE, locate_features
 from trustkit.regions.partitions import partition, region_variables
-from trustkit.regions.scoring import score_rows
-from trustkit.rows.checked import check_rows
-from trustkit.rows.features import Columns
-from trustkit.support.results import check_result
+from trustkit.regions.rules import follows, from_texts
+from trustkit.regions.scoring import evidence_for, score_rows
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.support.results import check_result, stamp
 from trustkit.support.seeds import draw_seed
 
 _UNFAMILIAR = {
@@ -33,36 +38,71 @@ def remeasure(
     prediction: Prediction,
     *,
     clusters: Any = None,
+    weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = None,
 ) -> xr.Dataset:
-    """Score an audit's regions on held-out rows, free of the search's optimism.
+    """Score an audit's regions and findings on rows that did not choose them.
 
-    The regions keep their numbers, and one more holds any rows unlike those audited. `alpha` and
-    `tolerance` are the audit's. The p-values hold only if these rows were not in the audit.
+    Parameters
+    ----------
+    result : xarray.Dataset
+        An audit, whose `alpha` and `tolerance` apply.
+    x, y, prediction
+        Rows that were not in the audit, as in `audit`.
+    clusters, weights, nan_policy, rng
+        As in `audit`.
 
+    Returns
+    -------
+    xarray.Dataset
+        A scored partition. Regions and findings keep their numbers, and one more region holds any
+        rows unlike those audited.
+
+    Examples
+    --------
     >>> from trustkit import Probabilities, audit
     >>> x, even = {"site": ["north"] * 500 + ["south"] * 500}, Probabilities([0.5] * 1000)
     >>> result = audit(x, [1, 0] * 250 + [1, 1, 1, 1, 0] * 100, even, rng=0)
-    >>> remeasure(result, x, [0, 1] * 250 + [1, 1, 1, 0] * 125, even).description.values[0]
-    'site south (500 rows): predicted 50%, observed 75% (too low, p < 0.001)'
+    >>> remeasure(result, x, [0, 1] * 250 + [1, 1, 1, 0] * 125, even).finding_effect.values
+    array([0.25])
     """
     check_result(result, "audit")
     settings = replace(Settings.from_dataset(result), seed=draw_seed(rng))
-    columns = Columns.from_dataset(result)
-    rows = check_rows(x, y, prediction, clusters=clusters, nan_policy=nan_policy, columns=columns)
-    checks, audited = [a.name for a in rows.prediction.aspects], result["check"].values.tolist()
-    if not set(checks) <= set(audited):
-        raise ValueError(f"prediction must be of the audited kind, {audited}, but has {checks}.")
-    region = locate_features(result, rows.x, rows.prediction)
+    columns = columns_of_result(result)
+    options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
+    x, known = (x, columns) if columns.names else (None, None)
+    rows = check_rows(x, y, prediction, columns=known, **options)
+    aspects, audited = [a.name for a in rows.prediction.aspects], result["check"].values.tolist()
+    if not set(aspects) <= set(audited):
+        raise ValueError(f"prediction must be of the audited kind, {audited}, but has {aspects}.")
+    region = locate_features(result, rows.x, rows.prediction)["sample_region"]
 
-    kept = result[list(_UNFAMILIAR)].reset_coords(drop=True)
-    numbers = [checks.index(audited[j]) if j >= 0 else -1 for j in kept["finding_check"].values]
-    kept["finding_check"] = ("region", np.array(numbers))
+    kept = result[[name for name in _UNFAMILIAR if name in result]].reset_coords(drop=True)
     if (region == OUTSIDE).any():
         region[region == OUTSIDE] = result.sizes["region"]
         kept = kept.reindex(region=np.arange(result.sizes["region"] + 1), fill_value=_UNFAMILIAR)
-    variables = {name: kept[name] for name in _UNFAMILIAR}
-    variables |= region_variables(region, kept["place"].values)
+    variables = dict(kept.data_vars) | region_variables(region, kept["place"].values)
     regions = partition("remeasured", rows.x, rows.labels, variables, members="half")
-    return with_sentences(score_rows(regions, rows, settings), rows)
+    scored, evidence = score_rows(regions, rows, settings), evidence_for(regions, rows, settings)
+    checks = scored.indexes["check"].get_indexer([*audited, ""])  # classes may be in another order
+    scored["finding_check"] = ("region", checks[kept["finding_check"].values])
+    if "finding" in result.dims:
+        scored = scored.assign(_findings_again(result, rows, evidence, settings.alpha))
+    return stamp(with_sentences(scored, evidence), "scored")
+
+
+def _findings_again(
+    result: xr.Dataset, rows: Rows, evidence: Evidence, alpha: float
+) -> dict[str, Any]:
+    """The p-values are now against a calibrated model, with Holm's adjustment."""
+    places, aspects = (result[f"finding_{name}"].values.tolist() for name in ("place", "aspect"))
+    names, findings = [check.name for check in evidence.checks], []
+    for rule, aspect in zip(from_texts(result["finding_rule"]), aspects, strict=True):
+        inside, j = follows(rule, rows.x.values, rows.x.values), names.index(aspect)
+        *effect, pvalue = (table[j] for table in effects_in(evidence, inside, alpha / 2)[:4])
+        findings.append(Finding(rule, inside, j, pvalue, tuple(effect)))
+    adjusted = holm(np.array([finding.pvalue for finding in findings]))
+    findings = [f._replace(pvalue=p) for f, p in zip(findings, adjusted, strict=True)]
+    texts = finding_texts(findings, places, aspects, evidence)
+    return finding_variables(findings, places, aspects, texts, rows)

@@ -1,135 +1,124 @@
-"""Regions and findings in words."""
+"""A fault in words. A sentence quotes the measure that decided, and says which way it errs."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.predictions import Aspect, Prediction
-from trustkit.predictions.numeric import Numeric
-from trustkit.regions.rules import (
-    Band,
-    Condition,
-    Near,
-    Oval,
-    Patch,
-    Rule,
-    Without,
-    follows,
-    is_box,
-)
-from trustkit.rows.basis import gaussian_kernel
-from trustkit.rows.features import Columns
-from trustkit.rows.phrases import (
-    counted,
-    describe_pvalue,
-    describe_value,
-    describe_values,
-    number,
-    span,
-)
-from trustkit.support.scales import column_scales
-from trustkit.support.seeds import spread_rows
+from trustkit.measures.evidence import Evidence
+from trustkit.predictions import Aspect
+from trustkit.rows.phrases import counted, describe_pvalue, number, percentages
 
-_MOST_NAMED = 3
-_PLAIN_ASPECTS = ("coverage", "class 1", "class 1.0", "class True")  # these go without saying
+_PLAIN_CLASSES = ("class 1", "class 1.0", "class True")  # these go without saying
+_SIDE_CHECKS = {  # what is counted, and the fault if that comes too seldom or too often
+    "confidence": ("the likeliest class comes", "overconfident", "underconfident"),
+    "coverage": ("the central interval holds the outcome", "too narrow", "too wide"),
+    "zero": ("the outcome is exactly zero", "too sure of zero", "too doubtful of zero"),
+}
 
 
-def describe_place(rules: list[Rule], columns: Columns, table: np.ndarray, rows: np.ndarray) -> str:
-    """Where the `rows` of `table` lie, which follow one of the `rules`."""
-    conditions = sorted((c for rule in rules for c in rule), key=lambda c: c.columns)
-    used = [j for condition in conditions for j in condition.columns]
-    is_intricate = len(rules) > 1 or (len(set(used)) < len(used) and not is_box(rules[0]))
-    if is_intricate:
-        return _describe_patch(sorted(set(used)), columns, table, rows)
-    phrases = [_describe_condition(condition, columns, table, rows) for condition in conditions]
-    return " and ".join(dict.fromkeys(phrases)) or "all rows"
+class Claim(NamedTuple):
+    """One check's effect in some rows, and the means behind it; those are NaN if unknown."""
 
+    check: Aspect
+    effect: float
+    predicted: float = np.nan
+    observed: float = np.nan
 
-def describe_extent(used: list[int], columns: Columns, table: np.ndarray, rows: np.ndarray) -> str:
-    """The rows' range in the columns `used`, or in the three of them where it is narrowest."""
-    if len(used) > _MOST_NAMED:
-        narrowness = [table[rows, j].std() / (table[:, j].std() or np.inf) or 1 for j in used]
-        used = sorted(np.array(used)[np.argsort(narrowness)[:_MOST_NAMED]])
-    return " and ".join(describe_values(columns, j, table[rows, j]) for j in used)
+    @classmethod
+    def of(cls, evidence: Evidence, inside: np.ndarray, j: int) -> "Claim":
+        check, weights = evidence.checks[j], evidence.weights_or_ones[inside]
 
+        def mean(values: np.ndarray) -> float:
+            return float(np.average(values[inside], weights=weights))
 
-def _describe_patch(used: list[int], columns: Columns, table: np.ndarray, rows: np.ndarray) -> str:
-    """A patch that holds few of the rows in its extent is given a landmark too."""
-    patch = f"a patch within {describe_extent(used, columns, table, rows)}"
-    numbers = [j for j in used if not columns.is_category[j]]
-    values, own = table[:, numbers], table[rows][:, numbers]
-    n_within = ((own.min(axis=0) <= values) & (values <= own.max(axis=0))).all(axis=1).sum()
-    if not 0 < len(numbers) <= _MOST_NAMED or n_within < 2 * len(own):
-        return patch
-    own = own[spread_rows(len(own), 1000)]
-    points = own / column_scales(values)
-    densest = own[gaussian_kernel(points, points, bandwidth=0.25).sum(axis=1).argmax()]
-    at = (
-        describe_value(columns, j, value, extent)
-        for j, value, extent in zip(numbers, densest, np.ptp(own, axis=0), strict=True)
-    )
-    return f"{patch} (densest near {', '.join(at)})"
+        residual = mean(evidence.residuals[:, j])
+        if check.family == "spread":
+            return cls(check, np.sqrt(max(1 + np.sqrt(2) * residual, 0)))
+        if check.family == "location":
+            means = (mean(evidence.terms[k][:, check.output]) for k in ("predicted", "observed"))
+            return cls(check, residual, *means)
+        chance = mean(evidence.chances[:, j])
+        return cls(check, residual, chance, round(chance + residual, 12))
 
+    @property
+    def is_above(self) -> bool:
+        return self.effect > (self.check.family == "spread")
 
-def _describe_condition(
-    condition: Condition, columns: Columns, table: np.ndarray, rows: np.ndarray
-) -> str:
-    used = list(condition.columns)
-    match condition:
-        case Without(rule=rule):
-            hole = follows(rule, table, table)
-            return f"not ({describe_place([rule], columns, table, hole)})"
-        case Band(weights=(a, b)):
-            first, second = (columns.names[j] for j in used)
-            values = condition.position(table)[rows] / b
-            formula = f"{second} {'+' if a / b > 0 else '-'} {number(abs(a / b))} × {first}"
-            return f"({formula}) {span(values.min(), values.max())}"
-        case Oval(low=low, high=np.inf) if (hollow := condition.position(table) <= low).any():
-            return f"outside an oval within {describe_extent(used, columns, table, hollow)}"
-        case Oval(low=low, high=high):
-            shape = "a ring" if low > high / 4 else "an oval"
-            return f"{shape} within {describe_extent(used, columns, table, rows)}"
-        case Near() | Patch():
-            return _describe_patch(used, columns, table, rows)
-    return describe_extent(used, columns, table, rows)
+    @property
+    def unit(self) -> float | None:
+        """Outcome units for each unit of effect, unless wild rows turn the plain means around."""
+        ratio = (self.observed - self.predicted) / (self.effect or np.nan)
+        return ratio if 0 < ratio < np.inf else None
 
-
-def sentence(
-    place: str, y: np.ndarray, prediction: Prediction, aspect: Aspect, effect: float, pvalue: float
-) -> str:
-    """Such as "age 18 to 23 (412 rows): predicted 51%, observed 63% (too low, p = 0.002)"."""
-    is_above = effect > (1 if aspect.family == "spread" else 0)
-    direction = {
-        "spread": ("underconfident", "overconfident"),
-        "coverage": ("too narrow", "too wide"),
-    }.get(aspect.family, ("too high", "too low"))[int(is_above)]
-    comparison = _compare(y, prediction, aspect, effect, is_above)
-    return (
-        f"{place} ({counted(len(y), 'row')}): {comparison} ({direction}, {describe_pvalue(pvalue)})"
-    )
-
-
-def _compare(
-    y: np.ndarray, prediction: Prediction, aspect: Aspect, effect: float, is_above: bool
-) -> str:
-    expected, outcomes = (
-        part[:, aspect.output] for part in (prediction.expected(), prediction.observed(y))
-    )
-    predicted, observed = expected.mean(), outcomes.mean()
-    if not isinstance(prediction, Numeric):
-        decimals = int(np.clip(-np.floor(np.log10(abs(effect) + 1e-12)) - 2, 0, 4))
-        subject = " coverage" * (aspect.family == "coverage")
-        is_plain = len(prediction.aspects) == 1 and aspect.name in _PLAIN_ASPECTS
-        owner = "" if is_plain else f" for {aspect.name}"
-        return (
-            f"predicted{subject} {predicted:.{decimals}%}, observed {observed:.{decimals}%}{owner}"
+    def measure(self) -> str:
+        """Such as "predicted 51%, observed 63%"."""
+        name, family = self.check.name, self.check.family
+        owner = f" for {name.split(' of ', 1)[1]}" if " of " in name else ""
+        if family == "spread":
+            ratio = number(self.effect, min(10 * abs(self.effect - 1), 9 * self.effect))
+            return f"errors {ratio} times the predicted spread{owner}"
+        if family == "location" and self.unit is None:
+            return f"outcomes off by {abs(self.effect):.2g} predicted standard deviations{owner}"
+        if family == "location":
+            gap = min(10 * abs(self.observed - self.predicted), max(map(abs, self[2:])))
+            predicted, observed = number(self.predicted, gap), number(self.observed, gap)
+            return f"predicted {predicted}, observed {observed}{owner}"
+        if np.isnan(self.predicted):
+            points = f"{100 * abs(self.effect):.2g} points {'more' if self.is_above else 'less'}"
+            return f"{_SIDE_CHECKS[name][0]} {points} often than predicted"
+        predicted, observed = percentages(self.predicted, self.observed)
+        if name == "confidence":
+            return f"{predicted} confident, {observed} right"
+        if name == "coverage":
+            return f"predicted coverage {predicted}, observed {observed}"
+        what = f"for {name}" if name.startswith("class ") or name == "zero" else name
+        return f"predicted {predicted}, observed {observed}" + f" {what}" * (
+            name not in _PLAIN_CLASSES
         )
-    owner = f" for {prediction.outputs[aspect.output]}" if prediction.outputs else ""
-    subject, in_scores = "", f"outcomes off by {abs(effect):.2f} predicted standard deviations"
-    if aspect.family == "spread":
-        subject, in_scores = " spread", f"errors {effect:.2f} times the predicted spread"
-        predicted = np.sqrt((prediction.std.reshape(len(y), -1)[:, aspect.output] ** 2).mean())
-        observed = np.sqrt(((outcomes - expected) ** 2).mean())
-    if not np.isfinite(predicted) or (observed > predicted) != is_above:
-        return in_scores + owner  # a few wide rows, or heavy tails, drown the plain averages
-    gap = 10 * abs(observed - predicted)
-    gap = min(gap, max(abs(observed), abs(predicted)))
-    return f"predicted{subject} {number(predicted, gap)}, observed {number(observed, gap)}{owner}"
+
+    def with_pvalue(self, pvalue: float) -> str:
+        """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
+        fault = f"{subject_of(self.check)} is {direction(self.check, self.is_above)}"
+        return f"{self.measure()} ({fault}, {describe_pvalue(pvalue)})"
+
+
+def subject_of(check: Aspect) -> str:
+    if check.name.startswith("below "):
+        return check.name.removeprefix("below ")
+    return "the interval" if check.family == "coverage" else "the model"
+
+
+def direction(check: Aspect, is_above: bool) -> str:
+    """How the prediction errs if the check's effect lies above, or below, none."""
+    if check.name in _SIDE_CHECKS:
+        return _SIDE_CHECKS[check.name][1 + is_above]
+    if check.family == "spread":
+        return "overconfident" if is_above else "underconfident"
+    # Outcomes that fall below a quantile too often show that it is too high.
+    return "too high" if is_above == check.name.startswith("below ") else "too low"
+
+
+def sentence(place: str, n_rows: int, claim: Claim, pvalue: float) -> str:
+    return f"{sized(place, n_rows)}: {claim.with_pvalue(pvalue)}"
+
+
+def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
+    """What to expect on new rows, given a fair `effect` and its bounds."""
+    if claim.check.family == "spread":
+        size, low, high = (number(v, 10 * (upper - lower)) for v in (effect, lower, upper))
+        return f"On new rows, expect {size} times ({low} to {high})."
+    unit, name = 100.0, " points"
+    if claim.check.family == "location":
+        unit, name = (claim.unit, "") if claim.unit else (1.0, " standard deviations")
+    gaps = np.array([effect, lower, upper]) * (unit if claim.is_above else -unit)
+    size, low, high = (number(gap, 10 * abs(gaps[0])) for gap in (gaps[0], *np.sort(gaps[1:])))
+    return f"On new rows, expect a gap of {size}{name} ({low} to {high})."
+
+
+def sized(place: str, n_rows: int) -> str:
+    return f"{place} ({counted(n_rows, 'row')})"
+
+
+def impossible_sentence(place: str, n_rows: int, n_impossible: int) -> str:
+    outcomes = counted(n_impossible, "outcome")
+    return f"{sized(place, n_rows)}: {outcomes} had been given probability 0"

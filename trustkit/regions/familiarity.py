@@ -16,7 +16,9 @@ _N_LANDMARKS = 1000
 
 def landmark_variables(features: Features) -> dict[str, Any]:
     """Balls around a sample of the rows, which cover all of them and the small gaps between."""
-    values = features.values
+    if not features.columns.names:
+        return {}
+    values = _filled(features.values, features.values)
     variables: dict[str, Any] = {
         "bounds": (("feature", "end"), padded_bounds(values)),
         "scale": ("feature", column_scales(values)),
@@ -38,9 +40,13 @@ def landmark_variables(features: Features) -> dict[str, Any]:
 
 
 def is_familiar(result: xr.Dataset, features: Features) -> np.ndarray:
-    """Inside the box, of known categories, and within reach of a landmark if there are any."""
+    """Inside the box, with known categories and gaps, and within reach of any landmarks."""
     values, is_number = features.values, ~features.columns.is_category
     familiar = (values[:, ~is_number] != UNSEEN).all(axis=1)
+    if (gaps := np.isnan(values)).any():
+        audited = result["x"].values
+        familiar &= ~(gaps & ~np.isnan(audited).any(axis=0)).any(axis=1)
+        values = _filled(values, audited)
     if "bounds" in result:
         low, high = result["bounds"].values.T
         familiar &= ((low <= values) & (values <= high))[:, is_number].all(axis=1)
@@ -49,3 +55,9 @@ def is_familiar(result: xr.Dataset, features: Features) -> np.ndarray:
         owner, gap = nearest_site(sites[:, is_number], values[:, is_number], scale[is_number])
         familiar &= gap <= result["landmark_reach"].values[owner]
     return familiar
+
+
+def _filled(values: np.ndarray, audited: np.ndarray) -> np.ndarray:
+    """Missing values as the mean of their column's audited ones."""
+    means = np.nansum(audited, axis=0) / np.maximum((~np.isnan(audited)).sum(axis=0), 1)
+    return np.where(np.isnan(values), means, values)

@@ -1,11 +1,13 @@
 """Regions defined by conditions on columns, as the audit makes them.
 
 A rule is a tuple of conditions that must all hold. Conditions see a table with the audit
-features first and the prediction's coordinates after them.
+features first. In files of format 1 the prediction's coordinates may follow them, and only those
+hold `Patch` and `Beside`. The names in `_STORED` and the conditions' fields are the file format.
 """
 
 import json
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,15 @@ import xarray as xr
 from trustkit.predictions import Prediction
 from trustkit.regions.nearness import nearest_site
 
+NEEDS_PREDICTION = (
+    "Some regions of this audit are defined by the prediction itself. "
+    "Pass the new rows' prediction: tk.locate(result, new_x, prediction=...)."
+)
+
 
 @dataclass(frozen=True)
 class Condition:
     columns: tuple[int, ...]
-    cost: float = field(default=0, kw_only=True)  # in nats: what a search pays for choosing it
 
     def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -33,6 +39,24 @@ class OneOf(Condition):
 
     def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
         return np.isin(table[:, self.columns[0]], self.codes)
+
+
+@dataclass(frozen=True)
+class Missing(Condition):
+    def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
+        return np.isnan(table[:, self.columns[0]])
+
+
+@dataclass(frozen=True)
+class Between(Condition):
+    """From `low` up to, but without, `high`: the way that people write a range."""
+
+    low: float
+    high: float
+
+    def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
+        values = table[:, self.columns[0]]
+        return (self.low <= values) & (values < self.high)
 
 
 @dataclass(frozen=True)
@@ -83,13 +107,8 @@ class Patch(Condition):
 
     def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
         points = (table[:, self.columns] - self.centre) / self.sides
-        return np.isin(grid_square(points.T, self.n), self.chosen)
-
-
-def grid_square(points: np.ndarray, n: int) -> np.ndarray:
-    """For `points` (2, point), their square of the grid from -0.5 to 0.5."""
-    across, up = ((points + 0.5) * n).clip(0, n - 1).astype(np.intp)
-    return across * n + up
+        across, up = np.floor((points.T + 0.5) * self.n).clip(0, self.n - 1)
+        return np.isin(across * self.n + up, self.chosen)
 
 
 @dataclass(frozen=True)
@@ -100,17 +119,16 @@ class Near(Condition):
     chosen: tuple[int, ...]
     scale: tuple[float, ...]
 
-    def nearest(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
-        sites = (audited[list(self.anchors)] if self.anchors else audited)[:, self.columns]
-        return nearest_site(sites, table[:, self.columns], np.array(self.scale))[0]
-
     def holds(self, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
-        return np.isin(self.nearest(table, audited), self.chosen)
+        sites = (audited[list(self.anchors)] if self.anchors else audited)[:, self.columns]
+        points = table[:, self.columns]
+        nearest = nearest_site(sites, np.nan_to_num(points), np.array(self.scale))[0]
+        return np.isin(nearest, self.chosen) & ~np.isnan(points).any(axis=1)
 
 
 @dataclass(frozen=True)
 class Without(Condition):
-    """A hole: the rows for which another rule fails."""
+    """The rows for which another rule fails."""
 
     rule: Rule
 
@@ -135,7 +153,18 @@ class Beside(Condition):
         return mask
 
 
-_CONDITIONS = {k.__name__: k for k in (OneOf, Range, Band, Oval, Patch, Near, Without, Beside)}
+_STORED: dict[str, type[Condition]] = {
+    "OneOf": OneOf,
+    "Missing": Missing,
+    "Between": Between,
+    "Range": Range,
+    "Band": Band,
+    "Oval": Oval,
+    "Patch": Patch,
+    "Near": Near,
+    "Without": Without,
+    "Beside": Beside,
+}
 
 
 def follows(rule: Rule, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
@@ -145,65 +174,56 @@ def follows(rule: Rule, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
     return mask
 
 
-def is_box(rule: Rule) -> bool:
-    return all(type(condition) in (Range, OneOf) for condition in rule)
-
-
 def columns_of(rule: Rule) -> list[int]:
     return sorted({column for condition in rule for column in condition.columns})
 
 
-def rule_table(values: np.ndarray, prediction: Prediction) -> tuple[np.ndarray, list[str]]:
-    """The table that conditions see, and the names of the columns that the prediction adds."""
-    coordinates = prediction.split()[0].coordinates()
-    return np.asfortranarray(np.column_stack([values, *coordinates.values()])), list(coordinates)
+def as_texts(rules: Iterable[Rule]) -> np.ndarray:
+    return np.array([json.dumps(rule, default=_as_json) for rule in rules], dtype=str)
 
 
-def rule_variables(steps: list[tuple[Rule, int]], added: list[str]) -> dict[str, Any]:
-    """A row belongs to the region of the first rule that it follows."""
-    texts = [json.dumps(rule, default=_as_json) for rule, _ in steps]
+def from_texts(texts: xr.DataArray) -> list[Rule]:
+    return [json.loads(text, object_hook=_from_json) for text in texts.values]
+
+
+def rule_variables(rules: list[Rule], regions: np.ndarray) -> dict[str, Any]:
     return {
-        "rule": ("step", np.array(texts, dtype=object)),
-        "rule_region": ("step", np.array([region for _, region in steps])),
-        "step": ("step", np.arange(len(steps))),
-        "predicted_columns": ((), json.dumps(added)),
+        "rule": ("step", as_texts(rules)),
+        "rule_region": ("step", regions),
+        "step": ("step", np.arange(len(rules))),
     }
 
 
 def apply_rules(
     result: xr.Dataset, values: np.ndarray, prediction: Prediction | None
 ) -> np.ndarray:
-    rules = [json.loads(text, object_hook=_from_json) for text in result["rule"].values]
-    table = values
+    """For each row, the region of the first rule that it follows, or -1."""
+    rules, table = from_texts(result["rule"]), values
     if any(column >= values.shape[1] for rule in rules for column in columns_of(rule)):
         table = _with_prediction(values, prediction, json.loads(result["predicted_columns"].item()))
-    region, audited = np.full(len(values), -1), result["x"].values
+    region = np.full(len(values), -1)
     for rule, number in zip(rules, result["rule_region"].values, strict=True):
-        region[(region < 0) & follows(rule, table, audited)] = number
+        region[(region < 0) & follows(rule, table, result["x"].values)] = number
     return region
 
 
 def _with_prediction(values: np.ndarray, prediction: Prediction | None, needed: list[str]) -> Any:
     if prediction is None:
+        raise ValueError(NEEDS_PREDICTION)
+    given = prediction.split()[0].coordinates()
+    if sorted(given) != sorted(needed):
         raise ValueError(
-            "Some regions of this audit are defined by the prediction itself. "
-            "Pass the new rows' prediction: tk.locate(result, new_x, prediction=...)."
+            f"prediction must give {needed}, as the audited one did, but gives {list(given)}."
         )
-    table, added = rule_table(values, prediction)
-    if sorted(added) != sorted(needed):
-        raise ValueError(
-            f"prediction must give {needed}, as the audited one did, but gives {added}."
-        )
-    width = values.shape[1]
-    return table[:, [*range(width), *(width + added.index(name) for name in needed)]]
+    return np.column_stack([values, *(given[name] for name in needed)])
 
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
-    parts = {f.name: getattr(value, f.name) for f in fields(value) if f.name != "cost"}
-    return {"condition": type(value).__name__, **parts}
+    name = next(name for name, condition in _STORED.items() if condition is type(value))
+    return {"condition": name, **{f.name: getattr(value, f.name) for f in fields(value)}}
 
 
 def _from_json(parts: dict[str, Any]) -> Condition:
-    return _CONDITIONS[parts.pop("condition")](**parts)
+    return _STORED[parts.pop("condition")](**parts)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from trustkit.rows.features import Columns, as_dates
+from trustkit.rows.features import Columns, Features, as_dates
 
 _MOST_CATEGORIES = 6
+_MOST_COLUMNS = 3
 
 
 def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
@@ -15,17 +16,39 @@ def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
     return f"{name} {span(values.min(), values.max(), is_date=columns.kinds[j] == 'date')}"
 
 
-def describe_value(columns: Columns, j: int, value: float, extent: float) -> str:
-    """One number or date of column `j`, as exact as suits a range of this `extent`."""
-    if columns.kinds[j] == "date":
-        return f"{columns.names[j]} {_date(value, has_time=extent <= 3)}"
-    return f"{columns.names[j]} {number(value, extent)}"
+def describe_extent(features: Features, used: list[int], inside: np.ndarray) -> str:
+    """The range of some rows in the columns `used`, or in the three where it is narrowest."""
+    table = features.values
+    if len(used) > _MOST_COLUMNS:
+        narrowness = [table[inside, j].std() / (table[:, j].std() or np.inf) or 1 for j in used]
+        used = sorted(np.array(used)[np.argsort(narrowness)[:_MOST_COLUMNS]])
+    return " and ".join(describe_values(features.columns, j, table[inside, j]) for j in used)
 
 
 def _either(names: list[str]) -> str:
     if len(names) > _MOST_CATEGORIES:
         names = [*names[: _MOST_CATEGORIES - 1], f"one of {len(names) - _MOST_CATEGORIES + 1} more"]
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return listed(names, "or")
+
+
+def listed(names: list[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join([", ".join(names[:-1]), names[-1]] if names[1:] else names)
+
+
+def percentages(*shares: float) -> list[str]:
+    """With enough digits to tell the shares from each other, and from none and all.
+
+    >>> percentages(0.0004, 0.02), percentages(0.996, 0.9), percentages(0.51, 0.63)
+    (['0.04%', '2%'], ['99.6%', '90%'], ['51%', '63%'])
+    """
+
+    def written(share: float) -> str:
+        gaps = [abs(share - other) for other in shares] + [share / 10, (1 - share) / 10]
+        smallest = min(gap for gap in gaps if gap > 1e-13)
+        decimals = max(0, -int(np.floor(np.log10(100 * smallest) + 1e-9)))
+        return f"{round(100 * share, decimals) + 0.0:.10g}%"
+
+    return [written(share) for share in shares]
 
 
 def span(low: float, high: float, *, is_date: bool = False) -> str:
@@ -57,3 +80,8 @@ def counted(count: int, noun: str) -> str:
 
 def describe_pvalue(pvalue: float) -> str:
     return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.2g}"
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or all, unless it is."""
+    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 < share < 1 else f"{share:.0%}"

@@ -1,157 +1,133 @@
-"""A result in plain words."""
+"""Any result in plain words."""
+
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.sentences import describe_extent, sentence
+from trustkit.auditing.grades import SOUND
 from trustkit.measures.verdicts import VERDICTS
-from trustkit.rows.checked import Rows
-from trustkit.rows.phrases import counted, describe_pvalue
+from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.support.results import check_result
+from trustkit.wording import audits, elce
+from trustkit.wording.regions import ranked_regions, region_sentence
 
 _MOST_LISTED = 10
-_ELCE_LEVEL = 0.05
+_WITHHELD = ("uneven", "skew", "heavy tails")  # reasons that a reader would not guess
 
 
-def describe(result: xr.Dataset) -> str:
-    """The verdict of an audit or any scored partition, and a sentence for each faulty region.
+def describe(result: Any) -> str:
+    """Put a result into words.
 
-    For an ELCE test it is the verdict at level 0.05.
+    Parameters
+    ----------
+    result : xarray.Dataset or recalibrator
+        An audit, a scored partition, a comparison, an ELCE test, or a fitted recalibrator.
 
+    Returns
+    -------
+    str
+        The conclusion first, then a sentence for each finding or faulty region.
+
+    Examples
+    --------
     >>> from trustkit import Probabilities, group_regions, score_regions
     >>> groups = group_regions(["a"] * 20 + ["b"] * 20)
     >>> print(describe(score_regions(groups, [1] * 30 + [0] * 10, Probabilities([0.5] * 40))))
     Of 40 rows, 0% are trusted, 50% inconclusive and 50% miscalibrated.
-    - a (20 rows): predicted 50%, observed 100% (too low, p < 0.001)
+    - a (20 rows): predicted 50%, observed 100% (the model is too low, p < 0.001)
     """
-    if check_result(result, "scored", "audit", "elce_test") == "elce_test":
+    kind = check_result(result, "scored", "audit", "elce_test", "elce_comparison")
+    if kind.startswith("elce"):
         return "\n".join([headline(result), *notes(result)])
-    ranked = ranked_regions(result)
-    n_findings = int(result["is_finding"].sum()) if "is_finding" in result else 0
-    others = ranked[n_findings:][result["verdict"].values[ranked[n_findings:]] == "miscalibrated"]
-    listed = [*ranked[:n_findings], *others[:_MOST_LISTED]]
-    lines = [f"- {region_sentence(result, region)}" for region in listed]
-    if len(others) > _MOST_LISTED:
-        lines.append(f"- and {len(others) - _MOST_LISTED} more")
-    return "\n".join([verdict_shares(result), *lines, *notes(result)])
+    listed = [f"- {line}" for line in _listed(result)]
+    return "\n".join([*opening(result), *listed, *notes(result), *python_hints(result)])
+
+
+def opening(result: xr.Dataset) -> list[str]:
+    """What comes before the findings: for an audit, what to do and why."""
+    if result.attrs["trustkit_result"].startswith("elce"):
+        return [headline(result)]
+    lines = [audits.advice(result), audits.stake_sentence(result), *audits.global_faults(result)]
+    lines += [verdict_shares(result), audits.column_sentence(result)]
+    return list(filter(None, lines))
+
+
+def _listed(result: xr.Dataset) -> list[str]:
+    """The findings; or the faulty regions, where nothing else says what is wrong with them."""
+    is_told = audits.global_faults(result) or audits.wild_sentence(result)
+    findings = audits.finding_sentences(result) if "is_finding" in result else []
+    is_listed = result["verdict"].values == "miscalibrated"
+    if findings or is_told:
+        is_listed &= ~result["is_finding"].values
+    if "reason" in result:  # of an audit's regions, only the sound one could have been trusted
+        could_be_trusted = np.equal(result.variables.get("region_grade", SOUND), SOUND)
+        is_listed |= np.isin(result["reason"].values, _WITHHELD) & np.asarray(could_be_trusted)
+    others = [region for region in ranked_regions(result) if is_listed[region]]
+    lines = findings + [region_sentence(result, region) for region in others[:_MOST_LISTED]]
+    return lines + [f"and {len(others) - _MOST_LISTED} more"] * (len(others) > _MOST_LISTED)
 
 
 def notes(result: xr.Dataset) -> list[str]:
-    """What a reader should know besides the verdict."""
-    lines, kind = [], result.attrs["trustkit_result"]
+    """What any reader should know besides the verdict. None of it speaks of Python."""
+    kind = result.attrs["trustkit_result"]
+    lines = elce.notes(result) if kind == "elce_test" else []
     if kind == "audit":
         lines += _audit_notes(result)
-    elif kind == "elce_test" and result["pvalue"] <= _ELCE_LEVEL:
-        lines.append("The test does not say how much that matters, or where: tk.audit does.")
-    elif kind == "elce_test" and 0 < (n := result.sizes["resample"]) < 1 / _ELCE_LEVEL - 1:
-        lines.append(f"With {counted(n, 'resample')} it never could: raise n_resamples.")
-    elif kind == "elce_test":
-        lines.append("That is no proof of calibration: a fault may be too small to show here.")
-    if n_impossible := int(result["n_impossible"].sum()):
+    if "n_impossible" in result and (n_impossible := int(result["n_impossible"].sum())):
         lines.append(f"In {counted(n_impossible, 'row')} the outcome had been given probability 0.")
     if n_omitted := int(result["n_omitted"]):
-        lines.append(f"Left out for missing values: {counted(n_omitted, 'row')}.")
+        cause = "missing values" + " or a weight of zero" * ("sample_weight" in result)
+        lines.append(f"Left out for {cause}: {counted(n_omitted, 'row')}.")
     if "sample_cluster" in result:
         lines.append("The p-values allow for clusters, and are approximate.")
     return lines
 
 
+def python_hints(result: xr.Dataset) -> list[str]:
+    """The calls that would carry out the advice."""
+    if result.attrs["trustkit_result"] != "audit":
+        return []
+    hints = [] if result["is_complete"] else ["To list more findings, raise max_findings."]
+    if "advice" not in result:
+        return hints + ["Effects found by a search run high: tk.remeasure checks them."] * bool(
+            result["is_finding"].any()
+        )
+    if "The errors " in result["global_fault"].item():
+        hints.append("tk.LocalRecalibrator(shape=True) repairs the errors' shape too.")
+    if result["advice"] != "nothing":
+        hints.insert(0, "tk.LocalRecalibrator.from_audit(result) gives the repair.")
+    return hints
+
+
 def verdict_shares(result: xr.Dataset, verdict: str = "verdict") -> str:
     verdicts, sizes = result.variables[verdict].values, result.variables["n_samples"].values
-    shares = [_percent(sizes[verdicts == name].sum() / sizes.sum()) for name in VERDICTS]
+    shares = [percent(sizes[verdicts == name].sum() / sizes.sum()) for name in VERDICTS]
     return "Of {}, {} are trusted, {} inconclusive and {} miscalibrated.".format(
         counted(sizes.sum(), "row"), *shares
     )
 
 
 def headline(result: xr.Dataset) -> str:
-    if result.attrs["trustkit_result"] == "elce_test":
-        pvalue, size = float(result["pvalue"]), counted(int(result["n_rows"]), "row")
-        if pvalue <= _ELCE_LEVEL:
-            return f"The model is not locally calibrated ({describe_pvalue(pvalue)}, {size})."
-        return f"The test found no local miscalibration ({describe_pvalue(pvalue)}, {size})."
-    if result.attrs["trustkit_result"] != "audit":
+    kind = result.attrs["trustkit_result"]
+    if kind.startswith("elce"):
+        return elce.verdict(result) if kind == "elce_test" else elce.comparison(result)
+    if kind != "audit":
         n_faulty = int((result["verdict"] == "miscalibrated").sum())
         regions = counted(result.sizes["region"], "region")
         return f"Miscalibrated: {n_faulty:,} of {regions}. {verdict_shares(result)}"
-    n_findings = int(result["is_finding"].sum())
+    n_findings = len(audits.finding_sentences(result))
     overall = describe_pvalue(float(result["overall_pvalue"]))
     findings = counted(n_findings, "finding") if n_findings else "No finding"
     return f"{findings} (overall {overall}). {verdict_shares(result)}"
 
 
-def ranked_regions(result: xr.Dataset) -> np.ndarray:
-    """Findings in their own order; then the miscalibrated, the inconclusive and the trusted."""
-    verdict = result["verdict"].values
-    keys = [-result["n_samples"].values, result["pvalue"].values]
-    keys += [verdict == "trusted", verdict != "miscalibrated"]
-    if "is_finding" in result:
-        keys.append(np.where(result["is_finding"].values, result["region"].values, len(verdict)))
-    return np.lexsort(keys)
-
-
-def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -> str:
-    variables = result.variables
-    if "is_finding" in variables and variables["is_finding"].values[region]:
-        return str(variables["description"].values[region])
-    if variables[verdict].values[region] == "miscalibrated":
-        if verdict == "verdict":
-            return _fault_sentence(result, region)
-        pvalue = describe_pvalue(variables["pvalue_any_threshold"].values[region])
-        return f"{_fault_sentence(result, region)}; over all thresholds, {pvalue}"
-    place = variables["place" if "place" in variables else "description"].values[region]
-    size = counted(variables["n_samples"].values[region], "row")
-    return f"{place} ({size}): {variables[verdict].values[region]}"
-
-
-def _fault_sentence(result: xr.Dataset, k: int) -> str:
-    place, pvalue = result.get("place", result["description"]).values[k], result["pvalue"].values[k]
-    check = int(result["raw_pvalue"].values[k].argmin())
-    effect = result["effect"].values[k, check]
-    size = f"{place} ({counted(result['n_samples'].values[k], 'row')})"
-    if "y" not in result:  # scored on Dask, so the rows are not here
-        return f"{size}: {result['check'].values[check]} is off ({describe_pvalue(pvalue)})"
-    rows, inside = Rows.from_dataset(result), result["sample_region"].values == k
-    if result.attrs["trustkit_partition"] in ("voronoi", "kdtree", "balltree"):
-        used = list(range(result.sizes["feature"]))
-        place += f" within {describe_extent(used, rows.x.columns, rows.x.values, inside)}"
-    if check < len(aspects := rows.prediction.aspects):
-        return sentence(
-            place, rows.y[inside], rows.prediction[inside], aspects[check], effect, pvalue
-        )
-    side_check = {
-        "coverage": "central intervals cover",
-        "confidence": "the likeliest class comes",
-        "zero": "the outcome is 0",
-        "mean": "outcomes are on average",
-    }
-    name, side = result["check"].values[check], "more" if effect > 0 else "less"
-    size = (
-        f"{abs(effect):.2f} standard deviations"
-        if name == "mean"
-        else f"{abs(effect):.0%} of the time"
-    )
-    subject, how = side_check[name], f"{size} {side} than predicted"
-    return f"{place} ({counted(inside.sum(), 'row')}): {subject} {how} ({describe_pvalue(pvalue)})"
-
-
 def _audit_notes(result: xr.Dataset) -> list[str]:
-    overall = describe_pvalue(float(result["overall_pvalue"]))
-    if result["is_finding"].any():
-        lines = ["Effects found by a search run high: tk.remeasure checks them on fresh rows."]
-    elif result["overall_pvalue"] <= result["alpha"]:
-        lines = [f"The model is not exactly calibrated ({overall}), but no place stands out."]
-    else:
-        lines = [f"The search found no fault ({overall})."]
+    lines = [audits.wild_sentence(result)]
     if not result["is_complete"]:
-        lines.append("There are more faults than the search could list: raise max_findings.")
-    elif not np.isin(result["verdict"].values, ("trusted", "miscalibrated")).any():
+        lines.append("There are more faults than are listed.")
+    if (result["verdict"] == "inconclusive").all() and not audits.global_faults(result):
         lines.append(
             "That is no proof of calibration: these rows cannot rule out a fault that matters."
         )
-    return lines
-
-
-def _percent(share: float) -> str:
-    """Never rounded to none or all, unless it is."""
-    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 < share < 1 else f"{share:.0%}"
+    return list(filter(None, lines))

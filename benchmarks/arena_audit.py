@@ -1,0 +1,177 @@
+"""The audit on real cases, on their twins whose truth is known, and on planted faults."""
+
+import time
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+import trustkit as tk
+from benchmarks import cases, real_cases
+from benchmarks.cases import flagged, overlap
+from benchmarks.lightgbm_peer import LightGBMPeer
+
+SHARES = {  # the part, and the whole that it is a share of
+    "trusted rows that are gross": ("gross", "trusted"),
+    "flagged rows that are sound": ("sound", "flagged"),
+    "gross rows that are flagged": ("flagged", "gross"),
+    "sound rows that are trusted": ("trusted", "sound"),
+}
+
+
+def audit(x, y, prediction, **options):
+    return tk.audit(x, y, prediction, **{"nan_policy": "keep", "rng": 0, **options})
+
+
+def has_alarm(result):
+    return bool(flagged(result).any() or result.sizes["finding"])
+
+
+def is_within(twin, prediction, times):
+    """Whether each row's true error is inside so many `times` the default tolerance."""
+    if "twin_p" in twin:
+        true, stated = twin.twin_p.to_numpy(), prediction.p
+        log_odds = abs(special.logit(true) - special.logit(stated))
+        return (abs(true - stated) <= 0.05 * times) & (log_odds <= np.log(2) * times)
+    bias = abs(twin.twin_mean - prediction.mean) / prediction.std
+    log_ratio = abs(np.log(twin.twin_std / prediction.std))
+    return ((bias <= 0.25 * times) & (log_ratio <= np.log(1.25) * times)).to_numpy()
+
+
+def twins():
+    """Verdicts against the truth, in percent. Pooled, each case weighs the same."""
+    parts, wholes = {}, {}
+    for name in real_cases.names():
+        x, _, prediction, twin = real_cases.load(name)
+        if twin.empty:
+            continue
+        result = audit(x, twin.twin_y, prediction)
+        rows = {"trusted": flagged(result, "trusted"), "flagged": flagged(result)}
+        rows |= {"sound": is_within(twin, prediction, 1), "gross": ~is_within(twin, prediction, 2)}
+        parts[name] = {k: (rows[a] & rows[b]).mean() for k, (a, b) in SHARES.items()}
+        wholes[name] = {k: rows[b].mean() for k, (_, b) in SHARES.items()}
+    parts, wholes = (pd.DataFrame(table).T for table in (parts, wholes))
+    parts.loc["pooled"], wholes.loc["pooled"] = parts.mean(), wholes.mean()
+    return (100 * (parts / wholes).assign(trusted=wholes.iloc[:, 0])).round(1)
+
+
+def replication():
+    """Findings from `calibrate`, measured on `test`; and CPU time over the LightGBM peer's fit."""
+    records, errors = {}, []
+    audit(*cases.subgroup(np.random.default_rng(0), 1000)[:3])  # imports are not timed
+    for name in real_cases.names():
+        fitted, fresh = (real_cases.load(name, part)[:3] for part in ("calibrate", "test"))
+        start, result, middle = time.process_time(), audit(*fitted), time.process_time()
+        LightGBMPeer().fit(*fitted)
+        ratio = (middle - start) / (time.process_time() - middle)
+        again = tk.remeasure(result, *fresh, nan_policy="keep", rng=0)
+        none = np.char.startswith(result.finding_aspect.values, "spread")
+        stated, found = (each.finding_effect.values - none for each in (result, again))
+        errors += list(stated / found - 1)
+        records[name] = {
+            "findings": len(stated),
+            "keep their sign": (stated * found > 0).sum(),
+            "seconds": middle - start,
+            "over LightGBM": ratio,
+        }
+    table = pd.DataFrame(records).T
+    table.loc["all"] = [*table.iloc[:, :2].sum(), *table.iloc[:, 2:].median()]
+    table.loc["all", "median error"] = np.median(errors)
+    table.loc["all", "median absolute error"] = np.median(np.abs(errors))
+    return table.round(2)
+
+
+def simulated_outcomes(prediction, rng):
+    if isinstance(prediction, tk.Probabilities):
+        return np.array(prediction.classes)[rng.multinomial(1, prediction.table).argmax(axis=1)]
+    if isinstance(prediction, tk.Normal):
+        return rng.normal(prediction.mean, prediction.std)
+    if isinstance(prediction, tk.Distribution):
+        return prediction.frozen.rvs(random_state=rng)
+    ends = np.pad(prediction.values, ((0, 0), (1, 1)), "edge")
+    ends[:, [0, -1]] += [-1, 1]
+    bins = np.searchsorted(prediction.levels, rng.random(len(ends)))
+    return (ends[:, :-1] + ends[:, 1:])[np.arange(len(ends)), bins] / 2
+
+
+def calibrated_cases(n_runs=5):
+    """With outcomes drawn from each case's own prediction: runs with an alarm, and rows trusted."""
+    records = []
+    for name, run in product(real_cases.names(), range(n_runs)):
+        (x, _, prediction, _), rng = real_cases.load(name, "calibrate"), np.random.default_rng(run)
+        result = audit(x, simulated_outcomes(prediction, rng), prediction, n_resamples=199, rng=run)
+        records.append((name, has_alarm(result), flagged(result, "trusted").mean()))
+    table = pd.DataFrame(records, columns=["case", "alarms", "trusted"]).groupby("case").mean()
+    table.loc["all"] = table.mean()
+    return table.round(3)
+
+
+def level(n_runs=100):
+    """The share of runs with an alarm, on 1,000 calibrated rows with 99 resamples."""
+
+    def weighted(rng):
+        case = cases.calibrated("normal", 1000, rng)
+        return case, {"weights": rng.lognormal(case.x.x1, 1)}
+
+    def clustered(kind, rng):
+        case, station = cases.clustered(kind, rng, is_unequal=True)
+        return case, {"clusters": station}
+
+    designs = {k: lambda rng, k=k: (cases.calibrated(k, 1000, rng), {}) for k in cases.KINDS}
+    designs["weights"] = weighted
+    for kind in ("normal", "spread", "rare events"):
+        designs[f"clusters, {kind}"] = lambda rng, kind=kind: clustered(kind, rng)
+    alarms = dict.fromkeys(designs, 0.0)
+    for (name, draw), run in product(designs.items(), range(n_runs)):
+        case, options = draw(np.random.default_rng([4, run]))
+        alarms[name] += has_alarm(audit(*case[:3], n_resamples=99, rng=run, **options)) / n_runs
+    return pd.Series(alarms).round(3)
+
+
+def uniform_faults(n_runs=20):
+    """With one fault everywhere in 5,000 rows: runs with a finding, and with global advice."""
+    noises = {
+        "bias": lambda rng: rng.normal(0.5, 1, 5000),
+        "spread": lambda rng: rng.normal(0, 1.6, 5000),
+        "heavy tails": lambda rng: rng.standard_t(5, 5000) * 0.6**0.5,
+        "skew": lambda rng: stats.gamma(4, -2, 0.5).rvs(5000, rng),
+    }
+    records = []
+    for name, run in product([*noises, "overconfidence"], range(n_runs)):
+        rng = np.random.default_rng([5, run])
+        x = cases.inputs(5000, rng, 4)
+        mean, std = (2 * x.x1 + x.x2).to_numpy(), np.exp(x.x3.to_numpy() / 2)
+        if name in noises:
+            y, prediction = mean + std * noises[name](rng), tk.Normal(mean, std=std)
+        else:
+            y = rng.random(5000) < special.expit(mean)
+            prediction = tk.Probabilities(special.expit(2.5 * mean))
+        result = audit(x, y, prediction, n_resamples=99, rng=run)
+        records.append((name, result.sizes["finding"] > 0, result.advice.item() == "global"))
+    table = pd.DataFrame(records, columns=["fault", "a finding", "global advice"])
+    return table.groupby("fault", sort=False).mean()
+
+
+def planted(n_runs=10):
+    """Planted faults: the median IoU of flagged and faulty rows, and the shares of trust."""
+    faults = {
+        "subgroup": cases.subgroup,
+        "disc, 18 more columns": lambda rng: cases.noisy_shape("disc", rng, n_columns=20),
+    }
+    for shape in ("disc", "slanted band", "ring", "wave", "crescent"):
+        faults[f"{shape}, noise"] = lambda rng, shape=shape: cases.noisy_shape(shape, rng)
+    for shape in ("slanted band", "wave", "crescent"):
+        faults[f"{shape}, probability"] = lambda rng, shape=shape: cases.biased_shape(shape, rng)
+    records = []
+    for (name, draw), run in product(faults.items(), range(n_runs)):
+        case = draw(np.random.default_rng(run))
+        result = audit(*case[:3], n_resamples=99, rng=run)
+        trusted, faulty = flagged(result, "trusted"), case.faulty
+        shares = trusted[~faulty].mean(), (trusted & faulty).sum() / max(trusted.sum(), 1)
+        records.append((name, overlap(flagged(result), faulty), *shares))
+    columns = ["fault", "IoU", "sound rows trusted", "trusted rows faulty"]
+    return pd.DataFrame(records, columns=columns).groupby("fault", sort=False).median().round(3)
+
+
+STUDIES = [twins, replication, calibrated_cases, level, uniform_faults, planted]

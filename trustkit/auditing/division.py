@@ -1,0 +1,142 @@
+"""The audited rows divided into regions, and each region's verdict and sentence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.auditing.findings import after_search
+from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault
+from trustkit.auditing.outlines import Outline
+from trustkit.auditing.places import describe_grade, describe_rule
+from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.settings import Settings
+from trustkit.measures.summary import describe_totals
+from trustkit.measures.unevenness import Neighbours, together_and_alone
+from trustkit.measures.verdicts import Verdicts, judge_groups
+from trustkit.predictions import Aspect
+from trustkit.regions.partitions import region_variables
+from trustkit.regions.rules import columns_of, rule_variables
+from trustkit.rows.checked import Rows
+
+WILD = -1  # among the grades; below it come the outlines
+LEAST_IMPORTANCE = 0.05  # of a column that is said to matter
+
+
+@dataclass(frozen=True)
+class Division:
+    """An outline takes its rows first. The others go by their grade, but no wild row is sound."""
+
+    region: np.ndarray  # of each row
+    grades: np.ndarray  # of each region
+    outlines: list[Outline]
+    aspects: tuple[Aspect, ...]  # that grades and outlines speak of
+
+    @classmethod
+    def of(
+        cls,
+        grades: np.ndarray,
+        is_wild: np.ndarray,
+        outlines: list[Outline],
+        aspects: tuple[Aspect, ...],
+    ) -> "Division":
+        grades = np.where(is_wild & (grades <= DOUBTFUL), WILD, grades)
+        for k, outline in enumerate(outlines):
+            grades[outline.inside] = WILD - len(outlines) + k
+        distinct, region = np.unique(grades, return_inverse=True)
+        return cls(region, distinct, outlines, aspects)
+
+    def judge(self, rows: Rows, evidence: Evidence, settings: Settings, overall: float) -> Verdicts:
+        """Only sound rows can be trusted. No p-value is less than the `overall` one."""
+        tables = together_and_alone(rows.with_coordinates().values)
+        verdicts = judge_groups(
+            evidence,
+            self.region,
+            len(self.grades),
+            settings,
+            neighbours=Neighbours(evidence, tables),
+            withheld=self.grades != SOUND,
+        )
+        pvalues = verdicts.check_pvalue.copy()
+        for k, outline in enumerate(self.outlines):
+            pvalues[k] = [after_search(pvalue, outline.cost) for pvalue in pvalues[k]]
+        pvalues[self.grades == DOUBTFUL] = 1  # about half of these rows are sound
+        return verdicts.with_pvalues(np.maximum(pvalues, overall))
+
+    def to_dataset(
+        self,
+        rows: Rows,
+        evidence: Evidence,
+        verdicts: Verdicts,
+        importance: np.ndarray,
+        uses_prediction: bool,
+    ) -> xr.Dataset:
+        """The regions, those that are miscalibrated first and the worst of them foremost."""
+        is_flagged, n_outlines = verdicts.verdict == "miscalibrated", len(self.outlines)
+        places = self._places(rows)
+        uses = np.tile(importance >= LEAST_IMPORTANCE, (len(places), 1))
+        for k, outline in enumerate(self.outlines):
+            uses[k] = np.isin(np.arange(len(importance)), columns_of(outline.rule))
+        checks = np.where(is_flagged, self._quoted_checks(verdicts), -1)
+        variables: dict[str, Any] = {
+            **region_variables(self.region, places),
+            **describe_totals(verdicts.totals, rows.prediction.aspects),
+            **verdicts.to_variables(),
+            "place": ("region", np.array(places, dtype=object)),
+            "is_finding": ("region", is_flagged),
+            "finding_check": ("region", checks),
+            "region_grade": ("region", self.grades),
+            "uses_prediction": ("region", uses_prediction & (self.grades >= SOUND)),
+        }
+        if len(importance):
+            variables["uses_feature"] = (("region", "feature"), uses)
+        weight = (
+            verdicts.totals["count"] * np.nan_to_num(verdicts.size.max(axis=1)).clip(max=20) ** 2
+        )
+        order = np.lexsort([-weight, ~is_flagged])
+        number = np.argsort(order)
+        regions = xr.Dataset(variables).isel(region=order).assign_coords(region=np.sort(order))
+        regions["sample_region"] = ("sample", number[self.region])
+        if self.outlines:
+            rules = [outline.rule for outline in self.outlines]
+            regions = regions.assign(rule_variables(rules, number[:n_outlines]))
+        return with_sentences(regions, evidence)
+
+    def _places(self, rows: Rows) -> list[str]:
+        outlined = [
+            describe_rule(each.rule, rows.x, rows.labels.values, each.inside)
+            + " outside the earlier outlines" * each.is_cut
+            for each in self.outlines
+        ]
+        return outlined + [
+            "wild outcomes" if grade == WILD else describe_grade(grade, self.aspects)
+            for grade in self.grades[len(outlined) :]
+        ]
+
+    def _quoted_checks(self, verdicts: Verdicts) -> np.ndarray:
+        """The aspect that a region was formed by if it is at fault, or else the deciding check."""
+        names, checks = [check.name for check in verdicts.checks], verdicts.deciding_check
+        formed_by = {k: outline.aspect for k, outline in enumerate(self.outlines)}
+        formed_by |= {k: Fault.of(g).aspect for k, g in enumerate(self.grades) if g > DOUBTFUL}
+        for k, aspect in formed_by.items():
+            if verdicts.is_faulty[k, j := names.index(self.aspects[aspect].name)]:
+                checks[k] = j
+        return checks
+
+
+def with_sentences(regions: xr.Dataset, evidence: Evidence) -> xr.Dataset:
+    """Fill `description` from each region's place and the check that is quoted for it."""
+    sentences, region = [], regions["sample_region"].values
+    columns = (regions[name].values for name in ("place", "finding_check", "n_impossible"))
+    for k, (place, j, n_impossible) in enumerate(zip(*columns, strict=True)):
+        n_rows = int((region == k).sum())
+        if n_impossible and (j < 0 or n_impossible == n_rows):
+            sentences.append(impossible_sentence(place, n_rows, n_impossible))
+        elif j < 0 or not n_rows:
+            sentences.append(sized(place, n_rows))
+        else:
+            pvalue = regions["check_pvalue"].values[k, j]
+            sentences.append(sentence(place, n_rows, Claim.of(evidence, region == k, j), pvalue))
+    return regions.assign(description=("region", np.array(sentences, dtype=object)))

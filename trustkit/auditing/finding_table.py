@@ -1,0 +1,55 @@
+"""Findings as variables over the dimension `finding`."""
+
+from typing import Any
+
+import numpy as np
+
+from trustkit.auditing.findings import Finding
+from trustkit.auditing.places import describe_rule
+from trustkit.auditing.sentences import Claim, expectation, sentence, sized
+from trustkit.measures.evidence import Evidence
+from trustkit.regions.rules import as_texts, columns_of
+from trustkit.rows.checked import Rows
+
+
+def places_of(findings: list[Finding], rows: Rows) -> list[str]:
+    return [describe_rule(f.rule, rows.x, rows.labels.values, f.inside) for f in findings]
+
+
+def finding_texts(
+    findings: list[Finding], places: list[str], aspects: list[str], evidence: Evidence
+) -> list[str]:
+    """Each gives the plain numbers of its rows, and then the effect to expect on others."""
+    names, texts = [check.name for check in evidence.checks], []
+    for finding, place, aspect in zip(findings, places, aspects, strict=True):
+        if not finding.inside.any():  # among held-out rows
+            texts.append(sized(place, 0))
+            continue
+        claim = Claim.of(evidence, finding.inside, names.index(aspect))
+        seen = sentence(place, finding.inside.sum(), claim, finding.pvalue)
+        texts.append(f"{seen}. {expectation(claim, *finding.effect)}")
+    return texts
+
+
+def finding_variables(
+    findings: list[Finding], places: list[str], aspects: list[str], texts: list[str], rows: Rows
+) -> dict[str, Any]:
+    columns = np.arange(len(rows.x.columns.names))
+    inside = np.array([f.inside for f in findings], dtype=bool).reshape(-1, len(rows))
+    uses = np.array([np.isin(columns, columns_of(f.rule)) for f in findings], dtype=bool)
+    effect, lower, upper = np.reshape([f.effect for f in findings], (-1, 3)).T
+    variables = {
+        "finding": ("finding", np.arange(len(findings))),
+        "in_finding": (("sample", "finding"), inside.T),
+        "finding_text": ("finding", np.array(texts, dtype=str)),
+        "finding_place": ("finding", np.array(places, dtype=str)),
+        "finding_aspect": ("finding", np.array(aspects, dtype=str)),
+        "finding_rule": ("finding", as_texts(f.rule for f in findings)),
+        "finding_pvalue": ("finding", np.array([f.pvalue for f in findings], dtype=float)),
+        "finding_effect": ("finding", effect),
+        "finding_lower": ("finding", lower),
+        "finding_upper": ("finding", upper),
+    }
+    if len(columns):
+        variables["finding_uses"] = (("finding", "feature"), uses.reshape(-1, len(columns)))
+    return variables

@@ -1,0 +1,96 @@
+"""What is wrong with the prediction wherever a row lies, said once."""
+
+from itertools import islice
+
+import numpy as np
+
+from trustkit.auditing.boxes import BoxSearch
+from trustkit.auditing.findings import find
+from trustkit.auditing.places import describe_rule
+from trustkit.auditing.residuals import has_many_classes, recentred
+from trustkit.auditing.sentences import Claim, sentence
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.settings import Settings
+from trustkit.measures.verdicts import Verdicts, judge_groups
+from trustkit.rows.checked import Rows
+
+_MOST_NAMED = 3  # checks, classes or ranges
+
+
+def faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
+    """The worst checks that all rows together fail. `verdicts` has them as its one group."""
+    is_faulty, names = verdicts.is_faulty[0].copy(), [check.name for check in evidence.checks]
+    for j, check in enumerate(evidence.checks):
+        if check.family == "spread":  # a bias alone also makes the errors large
+            about_mean = np.sqrt(
+                abs(np.diff(verdicts.effects.effect[0, j - 1 : j + 1] ** 2))
+            ).item()
+            is_faulty[j] &= not verdicts.limits[0, 0, j] <= about_mean <= verdicts.limits[1, 0, j]
+    if is_faulty[: evidence.n_aspects].any():  # these would only repeat an aspect
+        is_faulty[evidence.n_aspects :] &= ~np.isin(
+            names[evidence.n_aspects :], ["coverage", "mean"]
+        )
+    worst = sorted(
+        np.flatnonzero(is_faulty), key=lambda j: (names[j] != "confidence", -verdicts.size[0, j])
+    )
+    everyone = np.ones(len(evidence.residuals), dtype=bool)
+    claims = {j: Claim.of(evidence, everyone, j) for j in worst[:_MOST_NAMED]}
+    return [
+        f"Over all rows: {claim.with_pvalue(verdicts.check_pvalue[0, j])}"
+        for j, claim in claims.items()
+    ]
+
+
+def faults_along_prediction(
+    rows: Rows, evidence: Evidence, stated: Evidence, settings: Settings
+) -> list[str]:
+    """The ranges of the prediction, or of many classes the likeliest ones, that are worst."""
+    if has_many_classes(rows.prediction):
+        return _worst_classes(rows, stated, settings)
+    coordinates = rows.x.select([]).beside(rows.prediction.split()[0].coordinates())
+    centred = recentred(stated, np.ones(len(rows), dtype=bool))
+    findings = find(BoxSearch(coordinates, most_conditions=1), stated, centred, settings)
+    return [
+        sentence(
+            "Where " + describe_rule(each.rule, coordinates, rows.labels.values, each.inside),
+            each.inside.sum(),
+            Claim.of(evidence, each.inside, each.aspect),
+            each.pvalue,
+        )
+        for each in islice(findings, 2)  # as a rule, one for each end
+    ]
+
+
+def faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
+    """From the local repair's residuals, since a mixture of local faults has heavy tails too."""
+    shape = judge_groups(repaired, np.zeros(len(repaired.residuals), int), 1, settings).shape
+    sentences = []
+    if shape is not None and shape.is_skewed[0]:
+        side = "above" if shape.skewness[0] > 0 else "below"
+        sentences.append(
+            f"The errors are skewed (skewness {shape.skewness[0]:.2g}): outcomes far {side} the "
+            "prediction come too often"
+        )
+    if shape is not None and shape.has_heavy_tails[0]:
+        sentences.append(
+            f"The errors have heavy tails (excess kurtosis {shape.kurtosis[0]:.2g}): large ones "
+            "come more often than the prediction's shape allows"
+        )
+    return sentences
+
+
+def _worst_classes(rows: Rows, confidence: Evidence, settings: Settings) -> list[str]:
+    names = [aspect.name for aspect in rows.prediction.aspects]
+    likeliest = rows.prediction.expected().argmax(axis=1)
+    verdicts = judge_groups(confidence, likeliest, len(names), settings)
+    faulty = np.flatnonzero(verdicts.is_faulty[:, 0])
+    worst = faulty[np.argsort(-abs(verdicts.effects.effect[faulty, 0]))[:_MOST_NAMED]]
+    return [
+        sentence(
+            f"Where the model picks {names[k]}",
+            (likeliest == k).sum(),
+            Claim.of(confidence, likeliest == k, 0),
+            verdicts.pvalue[k],
+        )
+        for k in worst
+    ]

@@ -1,0 +1,105 @@
+"""The region, and so the verdict, of new rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from trustkit.auditing.estimates import estimate_new_rows
+from trustkit.inputs.arrays import row_labels
+from trustkit.predictions import Prediction
+from trustkit.predictions.base import require_prediction
+from trustkit.regions.familiarity import is_familiar
+from trustkit.regions.locating import find_regions
+from trustkit.rows.checked import complete_rows
+from trustkit.rows.features import Columns, Features
+from trustkit.support.progress import clock
+from trustkit.support.results import check_result
+
+OUTSIDE = -1
+
+
+@clock("Locating")
+def locate(
+    result: xr.Dataset,
+    new_x: Any,
+    prediction: Prediction | None = None,
+    *,
+    nan_policy: str = "raise",
+) -> xr.DataArray:
+    """Give the region of each new row, or -1 for a row unlike any that were audited.
+
+    That is a row outside the box, of an unseen category or, for trees and audits, far from all
+    audited rows.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        Any partition, scored or not, or an audit.
+    new_x : table or None
+        The new rows, in the result's columns. None if the audit had none.
+    prediction : Prediction, optional
+        The new rows' prediction, for an audit. Without it, that of the most similar audited row
+        stands in; if the regions are defined by the prediction itself, that is an error.
+    nan_policy : {"raise", "keep", "omit"}
+        With "omit" a row with a missing value gets -1. With "keep" it does so only if no audited
+        row lacked that value.
+
+    Returns
+    -------
+    xarray.DataArray
+        For a scored result its coordinate `verdict` gives each row's verdict, or "unknown". For an
+        audit, `sample_bias`, `sample_spread` and `sample_error` give its estimated error.
+
+    Examples
+    --------
+    >>> from trustkit import group_regions
+    >>> locate(group_regions(["a", "b"]), ["b", "z"]).values
+    array([ 1, -1])
+    """
+    check_result(result, "regions", "scored", "audit")
+    columns = columns_of_result(result)
+    if prediction is not None or not columns.names:
+        require_prediction(prediction, "prediction")
+    values = (
+        columns.encode(new_x, name="new_x", nan_policy=nan_policy)
+        if columns.names
+        else np.empty((len(prediction or ()), 0))
+    )
+    given = {"new_x": new_x, "prediction": prediction}
+    parts = {"new_x": values} | ({} if prediction is None else {"prediction": prediction})
+    rows = complete_rows(parts, given, nan_policy).position
+    found = locate_features(
+        result, Features(values[rows], columns), prediction and prediction[rows]
+    )
+    region = np.full(len(values), OUTSIDE)
+    region[rows] = found.pop("sample_region")
+
+    index = row_labels(given)
+    if isinstance(new_x, pd.Series | pd.DataFrame) and new_x.index.nlevels == 1:
+        index = new_x.index.rename(None)  # as it is, so that the answer lines up with the table
+    coords: dict[str, Any] = {} if index is None else {"sample": index}
+    if "verdict" in result:
+        coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
+    for name, estimates in found.items():
+        coords[name] = ("sample", pd.Series(estimates, rows).reindex(range(len(values))).to_numpy())
+    return xr.DataArray(region, coords, dims="sample", name="sample_region")
+
+
+def columns_of_result(result: xr.Dataset) -> Columns:
+    return Columns.from_dataset(result) if "feature" in result else Columns((), (), ())
+
+
+def locate_features(
+    result: xr.Dataset, features: Features, prediction: Prediction | None
+) -> dict[str, np.ndarray]:
+    """`sample_region`, and for an audit with a learned error the rows' estimates."""
+    if "region_grade" in result:
+        found = estimate_new_rows(result, features, prediction)
+    else:
+        found = {"sample_region": find_regions(result, features.values, prediction)}
+    found["sample_region"] = np.where(
+        is_familiar(result, features), found["sample_region"], OUTSIDE
+    )
+    return found

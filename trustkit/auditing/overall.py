@@ -1,0 +1,134 @@
+"""Is anything wrong at all? An audit flags and finds nothing unless this test says so.
+
+It joins five tests by Bonferroni's rule, each for faults that the others would miss.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from trustkit.auditing.boxes import Box, BoxSearch, one_hot
+from trustkit.auditing.conditions import CategoryColumn, Column
+from trustkit.auditing.findings import after_search
+from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, summands
+from trustkit.measures.clusters import Estimate, mean_in_sets
+from trustkit.measures.effects import estimate_effects
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.null import simulated_pvalue
+from trustkit.predictions import Prediction
+from trustkit.regions.rules import follows
+from trustkit.support.progress import progress
+
+SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wild rows": 0.05}
+_PIECES = (2, 4, 16)  # per column; the boxes see to anything finer
+_DRAWS_AT_ONCE = 2**22
+
+
+def overall_pvalue(pvalues: dict[str, float]) -> float:
+    return min(1.0, *(pvalues[test] / share for test, share in SHARES.items()))
+
+
+class Scan:
+    """Each column's halves, quarters, sixteenths or categories, against their simulated maximum."""
+
+    def __init__(self, rows: np.ndarray, columns: list[Column]) -> None:
+        self._rows = rows
+        self._groupings = [np.zeros(len(rows), int)]
+        self._groupings += [pieces for column in columns for pieces in _groupings(column)]
+        sizes = np.array([pieces.max() + 1 for pieces in self._groupings])
+        self._costs = np.log(len(sizes) * sizes).repeat(sizes)
+        pieces = np.transpose(self._groupings) + sizes.cumsum() - sizes
+        self._membership = one_hot(pieces, sizes.sum()).astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self._costs)
+
+    def test(
+        self, stated: Evidence, prediction: Prediction, n_resamples: int, rng: np.random.Generator
+    ) -> tuple[float, np.ndarray]:
+        """The p-value, and the best score of each set of outcomes drawn from `prediction`."""
+        sums = [
+            (self._membership.T @ summands(stated, j)[self._rows]).T[:, :, None]
+            for j in range(stated.n_aspects)
+        ]
+
+        def best_score(totals: np.ndarray) -> np.ndarray:
+            """Over pieces and aspects, for `totals` (aspect, piece, resample)."""
+            scores = [
+                log_likelihood_ratio(aspect.family, weight, total, variance) - self._costs[:, None]
+                for aspect, (weight, _, variance), total in zip(
+                    stated.checks, sums, totals, strict=True
+                )
+            ]
+            return np.max(scores, axis=(0, 1))
+
+        batches = self._simulated_totals(stated, prediction, n_resamples, rng)
+        null = np.concatenate([best_score(totals) for totals in batches])
+        if stated.clusters is not None:
+            return self._clustered_pvalue(stated), null
+        return float(simulated_pvalue(best_score(np.array(sums)[:, 1])[0], null)), null
+
+    def _simulated_totals(
+        self, stated: Evidence, prediction: Prediction, n_resamples: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        weight = stated.weights_or_ones[self._rows].astype(np.float32)
+        weighted = self._membership.multiply(weight[:, None]).tocsr().T
+        prediction, n_aspects = prediction[self._rows], stated.n_aspects
+        step = max(_DRAWS_AT_ONCE // (max(weighted.shape) * n_aspects), 8)
+        for start in progress(range(0, n_resamples, step), "Simulating outcomes"):
+            draws = prediction.simulate_residuals(min(step, n_resamples - start), rng)
+            totals = weighted @ draws.reshape(len(draws), -1)
+            yield totals.reshape(len(self), n_aspects, -1).swapaxes(0, 1)
+
+    def _clustered_pvalue(self, stated: Evidence) -> float:
+        """Clustered outcomes cannot be simulated, so the pieces share alpha by their costs."""
+        pvalues = []
+        for pieces in self._groupings:
+            groups = np.full(len(stated.residuals), n_pieces := pieces.max() + 1)
+            groups[self._rows] = pieces
+            effects = estimate_effects(stated.totals(groups, n_pieces + 1), stated.checks, 0.5)
+            pvalues.append(effects.pvalue[:-1].min(axis=1))
+        return float((np.concatenate(pvalues) * np.exp(self._costs)).min()) * stated.n_aspects
+
+
+def _groupings(column: Column) -> list[np.ndarray]:
+    """Each row's piece, in each way to divide the column. Missing values are a piece apart."""
+    if isinstance(column, CategoryColumn):
+        return [column.bins]
+    counts = np.bincount(column.bins, minlength=column.n_bins)[:-1]
+    rank = (counts.cumsum() - counts / 2) / counts.sum()
+    ways = [np.unique(np.r_[rank * k // 1, k], return_inverse=True)[1] for k in _PIECES]
+    return [way[column.bins] for way in {way.max(): way for way in ways}.values()]
+
+
+def boxes_pvalue(search: BoxSearch, stated: Evidence, boxes: list[tuple[int, Box]]) -> float:
+    """For faults too narrow for the scan. `boxes` are the best for each aspect."""
+    values, pvalues = search.features.values, [1.0]
+    for j, box in boxes:
+        pvalue = effects_in(stated, follows(box.rule, values, values)).pvalue[j]
+        pvalues.append(after_search(pvalue, box.cost + np.log(stated.n_aspects)))
+    return min(pvalues)
+
+
+def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> float:
+    """For faults spread thinly over many columns: do the residuals follow the learned error?
+
+    Each fold is a fair test, but they depend on each other, so together they count as one fold.
+    """
+    is_spread = [aspect.family == "spread" for aspect in stated.checks]
+    expected = np.where(is_spread, np.log(np.maximum(errors, 1e-9)) * np.sqrt(2), errors)
+    bets = expected / np.maximum(stated.variance, 0.01)  # or one rare event could decide
+    weight, everyone = stated.weights_or_ones, np.ones((len(bets), 1), bool)
+    won = mean_in_sets((bets * stated.residuals).sum(axis=1), everyone, weight, stated.clusters)
+    predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))
+    error = np.maximum(won.standard_error, predicted / weight.sum()) * np.sqrt(n_folds)
+    return Estimate(won.value.clip(min=0), error, won.freedom).pvalue.item()
+
+
+def wild_pvalues(evidence: Evidence) -> np.ndarray:
+    """For each row: the chance that any calibrated row strays as far. Impossible ones get 0."""
+    spreads = [j for j, check in enumerate(evidence.checks) if check.family == "spread"]
+    scores = abs(evidence.residuals[:, [j - 1 for j in spreads]])
+    pvalues = 2 * special.ndtr(-scores.max(axis=1, initial=0)) * max(scores.size, 1)
+    return np.where(evidence.terms["impossible"], 0, pvalues.clip(max=1))

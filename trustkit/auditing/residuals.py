@@ -1,0 +1,136 @@
+"""The residuals that an audit searches, and how strongly a set of rows speaks against them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from trustkit.measures.effects import Effects, estimate_effects
+from trustkit.measures.evidence import Evidence
+from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions.base import Family
+from trustkit.predictions.link import WILDEST_SCORE, Link
+from trustkit.rows.checked import Rows
+
+MOST_CLASSES_APART = 10  # with more, each has too few events to be searched by itself
+_TINY = 1e-12
+
+
+def has_many_classes(prediction: Prediction) -> bool:
+    return isinstance(prediction, Probabilities) and len(prediction.classes) > MOST_CLASSES_APART
+
+
+def searched_prediction(prediction: Prediction) -> Prediction:
+    """What gives the residuals: half of an ensemble, and of many classes the likeliest."""
+    if has_many_classes(prediction):
+        return Probabilities(prediction.expected().max(axis=1))
+    return prediction.split()[1]
+
+
+def searched_residuals(
+    rows: Rows, rng: np.random.Generator, repaired: Prediction | None = None
+) -> Evidence:
+    """Of the rows' prediction, or of its repair. They are capped, so no wild row rules a search."""
+    prediction, y = rows.prediction if repaired is None else repaired, rows.y
+    if has_many_classes(prediction):
+        likeliest = rows.prediction.expected().argmax(axis=1)
+        prediction = Probabilities(_of_class(prediction.expected(), likeliest)[:, 0])
+        y = 1.0 * (y == likeliest)
+    judge = prediction.split()[1]
+    aspects = judge.aspects
+    if has_many_classes(rows.prediction):
+        aspects = (aspects[0]._replace(name="confidence"),)
+    caps = {"location": WILDEST_SCORE, "spread": (WILDEST_SCORE**2 - 1) / np.sqrt(2)}
+    cap = np.array([caps.get(aspect.family, 1) for aspect in aspects])
+    residuals, terms = judge.residuals(y, rng).clip(-cap, cap), {"impossible": np.zeros(len(y))}
+    return Evidence(
+        aspects, len(aspects), residuals, judge.chances(), terms, rows.weights, rows.clusters
+    )
+
+
+def searched_errors(link: Link, prediction: Prediction, eta: np.ndarray) -> np.ndarray:
+    """The error that η implies in each searched aspect, on the tolerance's scale."""
+    errors = link.errors(prediction, eta)
+    if has_many_classes(prediction):
+        return _of_class(errors, prediction.expected().argmax(axis=1))
+    return errors
+
+
+def _of_class(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(table, classes[:, None], axis=1)
+
+
+def summands(residuals: Evidence, j: int) -> np.ndarray:
+    """Each row's weight, weighted residual in aspect `j`, and the variance of that."""
+    weight = residuals.weights_or_ones
+    return np.column_stack(
+        [weight, weight * residuals.residuals[:, j], weight**2 * residuals.variance[:, j]]
+    )
+
+
+def log_likelihood_ratio(family: Family, weight: Any, total: Any, variance: Any) -> Any:
+    """Of the best-fitting common fault against none, from a set's sums of `summands`.
+
+    It steers the search; the p-values come from `effects_in`.
+    """
+    weight, variance = np.maximum(weight, _TINY), np.maximum(variance, _TINY)
+    if family == "spread":
+        excess = np.maximum(np.sqrt(2) * total / weight, 1e-6 - 1)
+        return (excess - np.log1p(excess)) * weight**2 / variance / 2
+    if family == "location":
+        return total**2 / variance / 2
+    size = abs(total)  # Bennett's exponent, which is not fooled by one event among rare ones
+    return (variance + size) * np.log1p(size / variance) - size
+
+
+def learned_log_ratios(residuals: Evidence, errors: np.ndarray) -> np.ndarray:
+    """For each row and aspect: the log likelihood ratio of its learned error against none."""
+    ratios = np.empty(errors.shape)
+    for j, aspect in enumerate(residuals.checks):
+        residual, error = residuals.residuals[:, j], errors[:, j]
+        if aspect.family == "location":
+            ratios[:, j] = error * residual - error**2 / 2
+        elif aspect.family == "spread":
+            ratios[:, j] = (1 + np.sqrt(2) * residual) * (1 - error**-2.0) / 2 - np.log(error)
+        else:
+            chance = residuals.chances[:, j]
+            happened = chance + residual > 0.5
+            stated, learned = (np.where(happened, p, 1 - p) for p in (chance, chance + error))
+            ratios[:, j] = np.log(learned.clip(_TINY) / stated.clip(_TINY))
+    return ratios * residuals.weights_or_ones[:, None]
+
+
+def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.025) -> Effects:
+    """Each aspect's effect, bounds and p-value in one set of rows, as if it had not been picked."""
+    totals = {name: sums[1:] for name, sums in residuals.totals(inside.astype(int), 2).items()}
+    return Effects(*(table[0] for table in estimate_effects(totals, residuals.checks, alpha)))
+
+
+def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
+    """The residuals once the fault that the rows `inside` share is repaired, shape included."""
+    values, chances = residuals.residuals.copy(), residuals.chances.copy()
+    weight = residuals.weights_or_ones[inside]
+    for j, aspect in enumerate(residuals.checks):
+        own = values[inside, j]
+        if aspect.family == "location":
+            values[inside, j] = special.ndtri((stats.rankdata(own) - 0.5) / len(own))
+        elif aspect.family == "spread":  # always follows its location
+            values[inside, j] = (values[inside, j - 1] ** 2 - 1) / np.sqrt(2)
+        else:
+            happened = own + chances[inside, j]
+            chances[inside, j] = _shifted_to_match(chances[inside, j], happened, weight)
+            values[inside, j] = happened - chances[inside, j]
+    return replace(residuals, residuals=values, chances=chances)
+
+
+def _shifted_to_match(chances: np.ndarray, happened: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The chances with one number added to their logits, by Newton's method."""
+    logit = special.logit(chances.clip(1e-6, 1 - 1e-6))
+    for _ in range(20):
+        chances = special.expit(logit)
+        step = weight @ (happened - chances) / max(weight @ (chances * (1 - chances)), _TINY)
+        if abs(step) < 1e-3:
+            break
+        logit += np.clip(step, -1, 1)
+    return chances

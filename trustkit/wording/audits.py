@@ -1,0 +1,94 @@
+"""An audit in words: what to do, what is at stake, and what is wrong where.
+
+Audits of format 1 hold none of this, and get nothing from these functions but their findings.
+"""
+
+import numpy as np
+import xarray as xr
+
+from trustkit.auditing.division import LEAST_IMPORTANCE
+from trustkit.rows.features import Columns
+from trustkit.rows.phrases import counted, describe_pvalue, listed, number
+
+_MOST_WILD_NAMED = 5
+
+
+def advice(result: xr.Dataset) -> str:
+    """What to do: nothing, a global repair or a local one."""
+    if "advice" not in result:
+        return ""
+    if result["advice"] == "local":
+        return "Repair the model locally: its error depends on where a row lies."
+    if result["advice"] == "global" and result["total_gain_lower"] <= 0:
+        return "Repair the model globally: it has one fault that all rows share."
+    if result["advice"] == "global":
+        return "Repair the model globally: one correction for all rows gives nearly all the gain."
+    if result.sizes["finding"] or result["is_finding"].any():
+        return "No repair is shown to gain on these rows, but look at the faults below."
+    overall = describe_pvalue(float(result["overall_pvalue"]))
+    if result["overall_pvalue"] <= result["alpha"]:
+        return f"Do nothing: the model is not exact ({overall}), but no fault is shown to matter."
+    return f"Do nothing: the audit found no fault ({overall})."
+
+
+def stake_sentence(result: xr.Dataset) -> str:
+    """The loss as it is and after each repair, all on rows that the repair had not seen."""
+    if "stage" not in result.dims:
+        return ""
+    loss, gain, lower, upper = (
+        result[name].values for name in ("loss", "gain", "gain_lower", "gain_upper")
+    )
+    gain = np.where(abs(gain) > 1e-12 * abs(loss[0]), gain, 0)  # less is rounding
+    name = result["loss"].attrs["long_name"]
+    scale = 10 * abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
+    if not gain.any():
+        return f"The {name} is {number(loss[0], scale)}, and no repair was found that lowers it."
+
+    def after(k: int, repair: str) -> str:
+        if not gain[k]:
+            return f"no lower after a {repair} repair"
+        size, low, high = (number(v[k], 10 * (upper - lower)[k]) for v in (gain, lower, upper))
+        gained = f"a {'further ' * bool(gain[k - 1])}gain of {size}, from {low} to {high}"
+        return f"{number(loss[k], scale)} after a {repair} repair ({gained})"
+
+    repairs = f"{after(1, 'global')}, and {after(2, 'local')}"
+    return f"The {name} is {number(loss[0], scale)} now, {repairs}."
+
+
+def global_faults(result: xr.Dataset) -> list[str]:
+    """What is wrong wherever a row lies."""
+    text = result["global_fault"].item() if "global_fault" in result else ""
+    return [f"{line}." for line in text.splitlines()]
+
+
+def column_sentence(result: xr.Dataset) -> str:
+    """The columns that the error depends on, with their shares of the local gain."""
+    if "importance" not in result or not (result.sizes["finding"] or result["gain_lower"][-1] > 0):
+        return ""
+    columns, shares = Columns.from_dataset(result), {}
+    owners = {name: e.name for e in columns.embeddings for name in (*e.components, *e.cells)}
+    for name, share in zip(columns.names, result["importance"].values, strict=True):
+        shares[owners.get(name, name)] = shares.get(owners.get(name, name), 0) + share
+    ranked = sorted(shares.items(), key=lambda each: -each[1])
+    named = [f"{name} ({share:.0%})" for name, share in ranked if share >= LEAST_IMPORTANCE]
+    return f"The error depends on {listed(named)}." if named else ""
+
+
+def finding_sentences(result: xr.Dataset) -> list[str]:
+    if "finding" in result.dims:
+        return result["finding_text"].values.tolist()
+    return result["description"].values[result["is_finding"].values].tolist()
+
+
+def wild_sentence(result: xr.Dataset) -> str:
+    """Names the rows whose outcome is too far out for any repair."""
+    wild = np.flatnonzero(result["is_wild"].values) if "is_wild" in result else []
+    if not len(wild):
+        return ""
+    names = [str(label) for label in result["sample"].values[wild[:_MOST_WILD_NAMED]]]
+    names += [f"{len(wild) - len(names):,} more"] * (len(wild) > len(names))
+    rows = f"{'rows' if len(wild) > 1 else 'row'} {listed(names)}"
+    return (
+        f"Check {counted(len(wild), 'wild outcome')} for errors in the data, as the prediction all "
+        f"but rules {'them' if len(wild) > 1 else 'it'} out: {rows}."
+    )

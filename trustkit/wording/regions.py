@@ -1,0 +1,59 @@
+"""A scored region in words: where it lies, its verdict, and the reason for that."""
+
+import numpy as np
+import xarray as xr
+
+from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
+from trustkit.predictions import Aspect
+from trustkit.rows.features import Features
+from trustkit.rows.phrases import describe_extent, describe_pvalue
+
+_WHY_NOT_TRUSTED = {
+    "uneven": "it is uneven inside, with opposite errors that cancel in its mean",
+    "skew": "its errors are skewed",
+    "heavy tails": "its errors have heavy tails",
+}
+
+
+def ranked_regions(result: xr.Dataset) -> np.ndarray:
+    """Findings in their own order; then the miscalibrated, the inconclusive and the trusted."""
+    verdict = result["verdict"].values
+    keys = [-result["n_samples"].values, result["pvalue"].values]
+    keys += [verdict == "trusted", verdict != "miscalibrated"]
+    if "is_finding" in result:
+        keys.append(np.where(result["is_finding"].values, result["region"].values, len(verdict)))
+    return np.lexsort(keys)
+
+
+def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -> str:
+    """`verdict` names the variable to go by."""
+    own = {
+        name: v.values[region] for name, v in result.variables.items() if v.dims[:1] == ("region",)
+    }
+    if own.get("is_finding"):
+        return str(own["description"])
+    place, n_rows = own.get("place", own["description"]), own["n_samples"]
+    if own[verdict] != "miscalibrated":
+        why = _WHY_NOT_TRUSTED.get(own.get("reason", ""))
+        return f"{sized(place, n_rows)}: {own[verdict]}" + (f", as {why}" if why else "")
+    if result.attrs["trustkit_partition"] in ("voronoi", "kdtree", "balltree"):
+        inside, used = result["sample_region"].values == region, range(result.sizes["feature"])
+        place += f" within {describe_extent(Features.from_dataset(result), list(used), inside)}"
+    j = int(own.get("deciding_check", own["raw_pvalue"].argmin()))
+    if own["n_impossible"] and (j < 0 or own["check_pvalue"][j] > result["alpha"]):
+        return impossible_sentence(place, n_rows, own["n_impossible"])
+    text = sentence(place, n_rows, _claim(result, own, j), own["check_pvalue"][j])
+    if verdict == "verdict":
+        return text
+    return f"{text}; over all thresholds, {describe_pvalue(own['pvalue_any_threshold'])}"
+
+
+def _claim(result: xr.Dataset, own: dict[str, np.ndarray], j: int) -> Claim:
+    """The means are known for the prediction's own aspects, which come first, output by output."""
+    families = result["check_family"].values.tolist()
+    check = Aspect(str(result["check"].values[j]), families[j])
+    output = 0 if check.name == "mean" else j - families[:j].count("spread")
+    predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
+    if check.family == "spread" or output >= len(predicted):
+        return Claim(check, own["effect"][j])
+    return Claim(check, own["effect"][j], predicted[output], observed[output])
