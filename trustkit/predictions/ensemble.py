@@ -33,6 +33,7 @@ from trustkit.predictions.outcome_range import OutcomeRange
 from trustkit.support.checks import require_finite
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
+_LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
 
 
 class Ensemble(Numeric):
@@ -250,7 +251,8 @@ class EnsembleLink(Link):
 class MemberLink(EnsembleLink):
     """As `EnsembleLink`, but within the outcomes' range, and in the end with quantiles for members.
 
-    The shift is fitted to the error of the mean, which says more than a rank among a few does.
+    η is fitted to the error of the held-out members' mean and to their variance. That says more
+    than a rank among a few does, and is not upset by ties.
     """
 
     reliability: float
@@ -262,16 +264,16 @@ class MemberLink(EnsembleLink):
 
     def likelihood(self, prediction: Ensemble, y: np.ndarray) -> Likelihood:
         seen, held_out = prediction.split()
-        error = y - held_out.mean
-        std = self._steady_std(seen) * np.sqrt(1 + 1 / held_out.samples.shape[1])
-        by_ranks = super().likelihood(prediction, y)
+        size, steady = held_out.samples.shape[1], self._steady_std(seen)
+        error, std = y - held_out.mean, steady * np.sqrt(1 + 1 / size)
+        stated = ((held_out if size > 1 else prediction).std / steady).clip(max=WILDEST_SCORE)
+        expected = _LENT_VARIANCE + (1 - _LENT_VARIANCE) * stated**2
 
         def slopes(eta: np.ndarray) -> Slopes:
-            gradient, weight, _ = by_ranks(eta)
             scale = std * np.exp(log_stretch_of(eta[:, 1]))
             z = ((error - self.unit * eta[:, 0]) / scale).clip(-WILDEST_SCORE, WILDEST_SCORE)
-            gradient[:, 0], weight[:, 0] = z * self.unit / scale, (self.unit / scale) ** 2
-            return Slopes(gradient, weight)
+            reach = self.unit / scale
+            return Slopes(np.c_[z * reach, z**2 - expected], np.c_[reach**2, 0 * z + 2])
 
         return slopes
 
@@ -296,15 +298,16 @@ class MemberLink(EnsembleLink):
         return Summary(centre, np.hstack(spreads), deviations)
 
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
-        hold, raw = OutcomeRange(*self.outcome_range).hold, prediction.samples
+        outcomes, raw = OutcomeRange(*self.outcome_range), prediction.samples
         if self.regression is None:
-            moved = super().apply(prediction, eta).samples
-            return prediction.with_arrays({"samples": hold(moved, raw)})
+            is_on_end = (raw == outcomes.low) | (raw == outcomes.high)  # a dry member stays dry
+            moved = np.where(is_on_end, raw, super().apply(prediction, eta).samples)
+            return prediction.with_arrays({"samples": outcomes.hold(moved, raw)})
         quantiles = QuantileRegression(*self.regression).predict(self._summary(prediction, eta))
         # Each member keeps its rank, and so its link to the same member in other rows.
         ranks = raw.argsort(kind="stable").argsort()
         members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
-        return prediction.with_arrays({"samples": hold(members, raw)}, are_quantiles=True)
+        return prediction.with_arrays({"samples": outcomes.hold(members, raw)}, are_quantiles=True)
 
     def with_shape(
         self,
