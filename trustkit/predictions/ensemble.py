@@ -30,6 +30,7 @@ from trustkit.predictions.numeric import (
     pinball,
 )
 from trustkit.predictions.outcome_range import OutcomeRange
+from trustkit.predictions.quantiles import Quantiles
 from trustkit.support.checks import require_finite
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
@@ -94,6 +95,10 @@ class Ensemble(Numeric):
         return min(wanted, float(round(1 - 2 * self.rank_edges()[1], 9)))
 
     def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self._are_quantiles:  # their ties are no sample of the outcome's
+            settings = {"levels": self.rank_edges()[1:-1].tolist()}
+            quantiles = Quantiles._assemble({"values": np.sort(self.samples)}, None, settings)
+            return quantiles.normal_scores(y, rng)
         n_below = (self.samples < y[:, None]).sum(axis=1)
         n_at_most, edges = (self.samples <= y[:, None]).sum(axis=1), self.rank_edges()
         return draw_scores(edges[n_below], edges[n_at_most + 1], rng)
@@ -103,6 +108,8 @@ class Ensemble(Numeric):
 
         Scale and chance come from the outcome and the members alike, as any could be the outcome.
         """
+        if self._are_quantiles:  # a few of them give the mean and the chance only roughly
+            return super().side_checks(y, residuals)
         pool, n_members = np.column_stack([self.samples, y]), self.samples.shape[1]
         rms, share = _spread_model(self.samples)
         std = _steadied(pool.std(axis=1, ddof=1), rms or typical(abs(y - self.mean)), share)
@@ -278,12 +285,26 @@ class MemberLink(EnsembleLink):
         return slopes
 
     def loss(self, prediction: Ensemble, y: np.ndarray) -> Loss:
-        """It changes as the held-out half's CRPS does, which is least at η = 0 if calibrated."""
-        members = prediction.split()[1].samples[:, :_ENOUGH_MEMBERS]
-        held_out = prediction.with_arrays({"samples": members})
-        link = replace(self, regression=None)
-        rest = prediction.crps(y) - held_out.crps(y)
-        return lambda eta: link.apply(held_out, eta).crps(y) + rest
+        """It changes as the fair CRPS of the held-out members does.
+
+        They spread about the others' mean, and so stay independent draws, as that score needs.
+        """
+        seen, held_out = prediction.split()
+        members, centre = held_out.samples[:, :_ENOUGH_MEMBERS], seen.mean
+        fair = held_out is not prediction and members.shape[1] > 1
+
+        def crps(eta: np.ndarray) -> np.ndarray:
+            moved = prediction.with_arrays({"samples": self._moved(members, centre, eta)})
+            return moved.crps(y, fair=fair)
+
+        rest = prediction.crps(y) - crps(np.zeros((len(y), 2)))
+        return lambda eta: crps(eta) + rest
+
+    def _moved(self, members: np.ndarray, centre: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        outcomes, growth = OutcomeRange(*self.outcome_range), np.expm1(log_stretch_of(eta[:, 1:]))
+        change = self.unit * eta[:, :1] + growth * (members - centre[:, None])
+        is_on_end = (members == outcomes.low) | (members == outcomes.high)  # dry stays dry
+        return outcomes.hold(members + change * ~is_on_end, members)
 
     def errors(self, prediction: Ensemble, eta: np.ndarray) -> np.ndarray:
         return super().errors(prediction.split()[0], eta)
@@ -300,9 +321,7 @@ class MemberLink(EnsembleLink):
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
         outcomes, raw = OutcomeRange(*self.outcome_range), prediction.samples
         if self.regression is None:
-            is_on_end = (raw == outcomes.low) | (raw == outcomes.high)  # a dry member stays dry
-            moved = np.where(is_on_end, raw, super().apply(prediction, eta).samples)
-            return prediction.with_arrays({"samples": outcomes.hold(moved, raw)})
+            return prediction.with_arrays({"samples": self._moved(raw, prediction.mean, eta)})
         quantiles = QuantileRegression(*self.regression).predict(self._summary(prediction, eta))
         # Each member keeps its rank, and so its link to the same member in other rows.
         ranks = raw.argsort(kind="stable").argsort()
