@@ -273,14 +273,18 @@ class MemberLink(EnsembleLink):
         seen, held_out = prediction.split()
         size, steady = held_out.samples.shape[1], self._steady_std(seen)
         error, std = y - held_out.mean, steady * np.sqrt(1 + 1 / size)
-        stated = ((held_out if size > 1 else prediction).std / steady).clip(max=WILDEST_SCORE)
-        expected = _LENT_VARIANCE + (1 - _LENT_VARIANCE) * stated**2
+        # Cut off as the outcome's score will be, or heavy tails would pass for too much spread.
+        stated = (held_out.samples - held_out.mean[:, None]) / steady[:, None]
+        stated = (stated**2 * size / max(size - 1, 1)).clip(max=WILDEST_SCORE**2).mean(axis=1)
+        expected = _LENT_VARIANCE + (1 - _LENT_VARIANCE) * stated
+        can_learn = np.array([True, size > 1])
 
         def slopes(eta: np.ndarray) -> Slopes:
             scale = std * np.exp(log_stretch_of(eta[:, 1]))
             z = ((error - self.unit * eta[:, 0]) / scale).clip(-WILDEST_SCORE, WILDEST_SCORE)
             reach = self.unit / scale
-            return Slopes(np.c_[z * reach, z**2 - expected], np.c_[reach**2, 0 * z + 2])
+            gradient, weight = np.c_[z * reach, z**2 - expected], np.c_[reach**2, 0 * z + 2]
+            return Slopes(gradient * can_learn, weight * can_learn)
 
         return slopes
 

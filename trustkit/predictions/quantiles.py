@@ -61,12 +61,17 @@ class FewQuantiles(Prediction):
         """1 where the outcome is below a quantile and 0 where above, shape (row, level).
 
         A quantile q of counts or rain is right if P(y < q) ≤ level ≤ P(y ≤ q). So a tie counts by
-        the share that brings all rows with that quantile closest to the level.
+        the share that brings like rows closest to the level: those with the same quantile, repeated
+        up to the same level.
         """
         values, levels = self.values, self.row_levels()
         below, is_tied = (y[:, None] < values).astype(float), y[:, None] == values
-        for j in np.flatnonzero(is_tied.any(axis=0)):
-            alike = np.unique(values[:, j], return_inverse=True)[1]
+        repeats = np.zeros(len(y))
+        for j in reversed(range(values.shape[1])):
+            repeats = 1 + repeats * (values[:, j : j + 2] == values[:, [j]]).all(axis=1)
+            if not is_tied[:, j].any():
+                continue
+            alike = np.unique(values[:, j] + 1j * repeats, return_inverse=True)[1]
             lacking = np.bincount(alike, levels[:, j] - below[:, j])
             share = lacking / np.bincount(alike, is_tied[:, j]).clip(1)
             below[:, j] += is_tied[:, j] * share.clip(0, 1)[alike]
