@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import trustkit as tk
@@ -54,6 +54,7 @@ def test_return_std_gives_a_normal_through_a_pipeline(regressor):
         ensemble.ExtraTreesRegressor(5, max_depth=3),
         ensemble.BaggingRegressor(n_estimators=5, max_features=2),
         make_pipeline(OneHotEncoder(), ensemble.RandomForestRegressor(5)),
+        make_pipeline(StandardScaler(), FunctionTransformer(), ensemble.RandomForestRegressor(5)),
         GridSearchCV(make_pipeline(ensemble.RandomForestRegressor(5)), {}, cv=2),
     ],
 )
@@ -62,6 +63,12 @@ def test_the_trees_of_a_forest_average_to_its_prediction(model):
     assert prediction.samples.shape == (60, 5)
     assert prediction.std.any()
     np.testing.assert_allclose(prediction.mean, model.predict(X))
+
+
+def test_bagged_means_warn_that_they_lack_the_noise():
+    model = ensemble.BaggingRegressor(linear_model.LinearRegression(), 3).fit(X, Y)
+    with pytest.warns(UserWarning, match="LinearRegression predicts a mean.*noise"):
+        tk.from_sklearn(model, X)
 
 
 def test_a_forest_refuses_columns_in_another_order():
@@ -76,6 +83,7 @@ def test_a_forest_refuses_columns_in_another_order():
         (ensemble.GradientBoostingRegressor(n_estimators=3), Y, "State a spread"),
         (LinearSVC(), Y > 0, "CalibratedClassifierCV"),
         (ensemble.RandomForestRegressor(2), X, "one output"),
+        (ensemble.BaggingRegressor(n_estimators=2), X, "one output"),
         (ensemble.RandomForestClassifier(2), X > 0, "several outputs"),
         (ensemble.RandomForestClassifier(2), Y > 99, "two or more classes"),
     ],

@@ -134,3 +134,80 @@ def test_far_tails_keep_their_scores_and_heavy_tails_can_be_audited():
         RNG.random(300), cauchy.rvs(random_state=1) + 2, tk.Distribution(cauchy), rng=0
     )
     assert "predicted standard deviations (too low" in result.description.values[0]
+
+
+def test_outputs_are_matched_by_name_between_models():
+    mean = pd.DataFrame({"east": [1.0], "north": [9.0]})
+    cov = pd.DataFrame([[1, 0.5], [0.5, 4]], mean.columns, mean.columns)
+    first, second = tk.Normal(mean, cov=cov), tk.Normal(mean.iloc[:, ::-1], cov=cov)
+    assert second.std.tolist() == [[2, 1]]
+    assert second.recode(first.encode(mean), first).tolist() == [[9, 1]]
+    assert tk.distance(first, second).item() == pytest.approx(0, abs=1e-9)
+
+
+def test_zero_density_on_the_edge_is_impossible_and_drowns_no_other_row():
+    y = np.array([0.0, 0, 0, -1, 1e-300])
+    assert tk.Distribution(stats.gamma([2, 1, 0.5, 1, 2])).impossible(y).tolist() == [1, 0, 0, 1, 0]
+    y = np.r_[np.zeros(15), RNG.lognormal(size=1485)]
+    stated = tk.Distribution(stats.lognorm(np.ones(1500)))
+    scored = tk.score_regions(tk.group_regions(np.zeros(1500)), y, stated)
+    assert (scored.n_impossible.item(), scored.anees.item()) == (15, pytest.approx(1, abs=0.2))
+
+
+def test_a_parameter_may_be_infinite_if_it_leaves_a_distribution():
+    half = tk.Distribution(stats.truncnorm([0, -np.inf], np.inf), nan_policy="omit")
+    assert not half.missing().any()
+    np.testing.assert_allclose(half.mean, [np.sqrt(2 / np.pi), 0])
+    for frozen in (stats.poisson([1, np.inf]), stats.norm([0, 0], [1, np.inf])):
+        with pytest.raises(ValueError, match="must be finite"):
+            tk.Distribution(frozen)
+        assert tk.Distribution(frozen, nan_policy="omit").missing().tolist() == [False, True]
+
+
+def test_coverage_needs_no_moments(monkeypatch):
+    monkeypatch.setattr(tk.Distribution, "_moments", None)
+    frozen = stats.gompertz(np.ones(2))
+    assert tk.coverage(frozen.ppf([0.5, 0.99]), tk.Distribution(frozen)) == 0.5
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda a: stats.Normal(mu=a, sigma=2),
+        lambda a: 3 * stats.Normal(mu=a) + 1,
+        lambda a: stats.Normal() * a,
+        lambda a: stats.Uniform(a=a, b=5),
+        lambda a: stats.exp(stats.Normal(mu=a)),
+        lambda a: stats.truncate(stats.Normal(mu=a, sigma=2), lb=0),
+        lambda a: stats.make_distribution(stats.weibull_min)(c=a) * 2,
+    ],
+)
+def test_random_variables_are_taken(make):
+    variable, y = make(np.array([1.0, 2.0])), np.array([2.5, 3.0])
+    assert tk.nll(y, tk.Distribution(variable)) == pytest.approx(-variable.logpdf(y).mean())
+
+
+@pytest.mark.parametrize("kind", [tk.Probabilities, lambda mean: tk.Normal(mean, std=1)])
+def test_a_wide_table_is_refused_before_it_is_copied(kind):
+    with pytest.raises(ValueError, match="limit is 100 "):
+        kind(np.broadcast_to(0.5, (10**5, 10**4)))
+
+
+def test_likely_slips_warn_and_right_entries_do_not(recwarn):
+    rng = np.random.default_rng(0)
+    p, mean, std = rng.beta(1, 3, 500), rng.uniform(50, 90, 500), rng.uniform(2, 5, 500)
+    happened, y = rng.random(500) < p, rng.normal(mean, std)
+    tk.nll(happened, tk.Probabilities(p))
+    tk.nll(happened, tk.Probabilities(rng.random(500)))
+    tk.nll(y, tk.Normal(mean, std=std))
+    tk.nll(y + 40, tk.Normal(mean, std=std))
+    assert not recwarn
+    slips = {
+        "p looks reversed": (happened, tk.Probabilities(1 - p)),
+        "looks like labels": (happened, tk.Probabilities(p > 0.3)),
+        "may be swapped": (y, tk.Normal(std, std=mean)),
+        "mean looks reversed": (y, tk.Normal(-mean, std=std)),
+    }
+    for message, rows in slips.items():
+        with pytest.warns(UserWarning, match=message):
+            tk.mse(*rows)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import special
+from scipy import special, stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
@@ -113,3 +113,32 @@ def test_variance_scaling_finds_the_factor_for_every_kind(kind):
 def test_a_method_for_another_kind_says_which_to_use(method, prediction):
     with pytest.raises(ValueError, match='Use "'):
         tk.GlobalRecalibrator(method=method).fit(None, [0], prediction)
+
+
+@pytest.mark.parametrize(
+    ("stated", "truth"),
+    [(stats.poisson, stats.nbinom(1, 0.25)), (stats.gamma, stats.gamma(1, scale=3))],
+)
+def test_variance_scaling_keeps_a_skewed_mean(stated, truth):
+    y, new = truth.rvs(1000, random_state=0), tk.Distribution(stated([0.5, 3, 40]))
+    fix = tk.GlobalRecalibrator(method="variance")
+    fix.fit(None, y, tk.Distribution(stated(np.full(1000, 3))))
+    repaired = tk.GlobalRecalibrator.from_dataset(fix.to_dataset()).recalibrate(None, new)
+    np.testing.assert_allclose(repaired.mean, new.mean, rtol=1e-3)
+    assert repaired.std[1] == pytest.approx(truth.std(), rel=0.2)
+
+
+def test_bins_for_a_method_without_any_warn():
+    with pytest.warns(UserWarning, match="n_bins=5 has no effect on method='platt'"):
+        tk.GlobalRecalibrator(method="platt", n_bins=5)
+
+
+@pytest.mark.parametrize("method", FOR_CLASSES)
+def test_weights_undo_a_sample_with_too_many_events(method):
+    rng = np.random.default_rng(0)
+    p = rng.uniform(0.1, 0.9, 6000)
+    y = rng.random(6000) < p
+    kept = y | (rng.random(6000) < 0.25)
+    fix = tk.GlobalRecalibrator(method=method)
+    fix.fit(None, y[kept], tk.Probabilities(p[kept]), weights=np.where(y[kept], 1, 4))
+    assert abs(fix.recalibrate(None, tk.Probabilities(p)).p - p).mean() < 0.05

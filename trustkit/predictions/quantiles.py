@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
@@ -61,17 +62,18 @@ class FewQuantiles(Prediction):
         """1 where the outcome is below a quantile and 0 where above, shape (row, level).
 
         A quantile q of counts or rain is right if P(y < q) ≤ level ≤ P(y ≤ q). So a tie counts by
-        the share that brings like rows closest to the level: those with the same quantile, repeated
-        up to the same level.
+        the share that brings like rows closest to the level: those with the same quantile, and
+        about the same others.
         """
         values, levels = self.values, self.row_levels()
         below, is_tied = (y[:, None] < values).astype(float), y[:, None] == values
-        repeats = np.zeros(len(y))
-        for j in reversed(range(values.shape[1])):
-            repeats = 1 + repeats * (values[:, j : j + 2] == values[:, [j]]).all(axis=1)
-            if not is_tied[:, j].any():
-                continue
-            alike = np.unique(values[:, j] + 1j * repeats, return_inverse=True)[1]
+        if not is_tied.any():
+            return below
+        height = self.finite_values().mean(axis=1)
+        cuts = np.quantile(height, np.linspace(0, 1, int(np.cbrt(len(y))) + 1))
+        band = np.searchsorted(cuts, height)
+        for j in np.flatnonzero(is_tied.any(axis=0)):
+            alike = pd.factorize(pd.factorize(values[:, j])[0] * len(cuts) + band)[0]
             lacking = np.bincount(alike, levels[:, j] - below[:, j])
             share = lacking / np.bincount(alike, is_tied[:, j]).clip(1)
             below[:, j] += is_tied[:, j] * share.clip(0, 1)[alike]
