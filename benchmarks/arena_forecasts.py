@@ -82,7 +82,7 @@ def counts():
 def stations():
     """CRPS on new days after 52 days of 8 members at each station, and the fit's CPU seconds."""
     table = {}
-    for seed, n_stations in enumerate([385]):
+    for seed, n_stations in enumerate([385, 385, 969]):
         network = problems.Network(n_stations, np.random.default_rng(seed))
         (x, y, stated, day), (new_x, new_y, new, _) = network.days(52), network.days(104)
         start = time.process_time()

@@ -12,9 +12,9 @@ from benchmarks import forecast_problems as problems
 from trustkit.predictions import Link, Prediction
 
 
-def shaped(prediction, y):
+def shaped(prediction, y, stretch=1):
     """With its shape learned from y, by a link that has been through JSON."""
-    eta = np.zeros((len(y), 2))
+    eta = np.tile([0, np.log(stretch)], (len(y), 1))
     link = prediction.link(y).with_shape(prediction, y, eta, any_kind=True)
     return Link.from_json(link.to_json()).apply(prediction, eta)
 
@@ -44,7 +44,7 @@ def test_a_bent_distribution_can_be_corrected_again_and_saved():
 def test_bent_counts_match_the_negative_binomial_that_made_them():
     truth = stats.nbinom(0.7, 0.15)
     y = truth.rvs(5000, random_state=0)
-    bent = shaped(tk.Distribution(stats.poisson(np.full(5000, 4))), y)
+    bent = shaped(tk.Distribution(stats.poisson(np.full(5000, 4))), y, truth.std() / 2)
     assert tk.log_loss(y, bent) == pytest.approx(-truth.logpmf(y).mean(), abs=0.005)
     frozen, counts = bent[0].frozen, np.arange(2000)
     assert frozen.pmf(counts).sum() == pytest.approx(1)

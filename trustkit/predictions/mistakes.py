@@ -36,10 +36,11 @@ def warn_if_labels(p: np.ndarray) -> None:
 
 def warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
     """The outcomes lie far closer to std than to mean, and about mean away from it."""
-    if len(y) < _FEWEST_ROWS or (mean <= 0).any():
+    if (mean <= 0).any():
         return False
     as_given, swapped = np.median(abs(y - mean)), np.median(abs(y - std))
-    is_swapped = swapped < as_given / 2 and 0.2 < np.median(abs(y - std) / mean) < 5
+    is_sure = np.sign(abs(y - mean) - abs(y - std)).sum() > _SURE * np.sqrt(len(y))
+    is_swapped = is_sure and swapped < as_given / 2 and 0.2 < np.median(abs(y - std) / mean) < 5
     if is_swapped:
         warn(
             f"mean and std may be swapped: over {len(y)} rows the outcome is typically "
