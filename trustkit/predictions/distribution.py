@@ -53,7 +53,8 @@ class Distribution(Numeric):
         frozen = as_frozen(frozen) if hasattr(type(frozen), "icdf") else frozen
         family: Any = getattr(frozen, "dist", None)
         named = getattr(stats, getattr(family, "name", None) or "", None)
-        if family is None or not (isinstance(family, Warped) or type(named) is type(family)):
+        is_warped = isinstance(family, Warped)
+        if not (is_warped or (named and type(named) is type(family))):
             raise TypeError(
                 "frozen must be one of scipy.stats' own distributions, called with its parameters, "
                 f"such as stats.poisson(rates), but is a {type(frozen).__name__}. "
@@ -73,7 +74,7 @@ class Distribution(Numeric):
         for name, array in arrays.items():
             require_finite(np.where(is_usable, 0, array), name, nan_policy)
             array[np.isinf(array) & ~is_usable] = np.nan
-        bends = {"bends": family.bends} if isinstance(family, Warped) else {}
+        bends = {"bends": family.bends} if is_warped else {}
         super().__init__(arrays, row_labels(given), family=family.name, **bends)
         is_valid = ~np.isnan(self._family.support(**arrays)[0]) | self.missing()
         if not is_valid.all():
@@ -107,7 +108,7 @@ class Distribution(Numeric):
         return np.sqrt(self._moments[1])
 
     def missing(self) -> np.ndarray:
-        return np.isnan(list(self._arrays.values())).any(axis=0)
+        return np.logical_or.reduce([np.isnan(array) for array in self._arrays.values()])
 
     def encode(self, y: Any) -> np.ndarray:
         outcomes = super().encode(y)
@@ -173,7 +174,9 @@ class Distribution(Numeric):
         checks = super().side_checks(y, residuals)
         if self.is_discrete:
             with np.errstate(divide="ignore", invalid="ignore"):
-                checks.append(mean_check(np.nan_to_num((y - self.mean) / self.std, False, 0, 0, 0)))
+                checks.append(
+                    mean_check(np.nan_to_num((y - self.mean) / self.std, nan=0, posinf=0, neginf=0))
+                )
         return checks
 
     def warped(self, shift: np.ndarray, stretch: np.ndarray, bend: Any = None) -> Self:
@@ -199,7 +202,7 @@ class Distribution(Numeric):
 
 def _is_usable_despite_infinity(family: Any, arrays: dict[str, np.ndarray]) -> np.ndarray:
     """The rows with an infinite parameter that still leaves a distribution."""
-    rows = np.isinf(list(arrays.values())).any(axis=0)
+    rows = np.logical_or.reduce([np.isinf(array) for array in arrays.values()])
     with np.errstate(all="ignore"):
         quartiles = family.ppf([[0.25], [0.75]], **{k: v[rows] for k, v in arrays.items()})
     rows[rows] = np.isfinite(quartiles).all(axis=0)

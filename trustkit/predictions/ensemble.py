@@ -308,7 +308,7 @@ class MemberLink(EnsembleLink):
         outcomes, growth = OutcomeRange(*self.outcome_range), np.expm1(log_stretch_of(eta[:, 1:]))
         change = self.unit * eta[:, :1] + growth * (members - centre[:, None])
         is_on_end = (members == outcomes.low) | (members == outcomes.high)  # dry stays dry
-        return outcomes.hold(members + change * ~is_on_end, members)
+        return outcomes.hold(members + change * ~is_on_end, outcomes.ends(members))
 
     def errors(self, prediction: Ensemble, eta: np.ndarray) -> np.ndarray:
         return super().errors(prediction.split()[0], eta)
@@ -330,7 +330,8 @@ class MemberLink(EnsembleLink):
         # Each member keeps its rank, and so its link to the same member in other rows.
         ranks = raw.argsort(kind="stable").argsort()
         members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
-        return prediction.with_arrays({"samples": outcomes.hold(members, raw)}, are_quantiles=True)
+        members = outcomes.hold(members, outcomes.ends(raw))
+        return prediction.with_arrays({"samples": members}, are_quantiles=True)
 
     def with_shape(
         self,
@@ -344,7 +345,9 @@ class MemberLink(EnsembleLink):
         scores = prediction.normal_scores(y, np.random.default_rng(0))
         if not eta.any() and stats.kstest(scores, "norm").pvalue > 1e-3:
             return self
-        ends = OutcomeRange(*self.outcome_range).ends(prediction.samples)
+        low, high = OutcomeRange(*self.outcome_range).ends(prediction.samples)
+        # A quantile past an end feels no pull, so only an end that outcomes reach may censor it.
+        ends = low if (y == low[:, 0]).any() else np.full_like(low, -np.inf), high
         regression = QuantileRegression.fit(
             self._summary(prediction, eta),
             y / self.unit,

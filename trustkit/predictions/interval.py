@@ -84,14 +84,18 @@ class Interval(FewQuantiles):
 
     def row_levels(self) -> np.ndarray:
         """Where one end is infinite, the other has all of the misses."""
-        is_open = np.isinf(self.values)
+        if not (is_open := np.isinf(self.values)).any():
+            return super().row_levels()
         tails = np.where(is_open, 0, (1 - self.level) / np.where(is_open[:, ::-1], 1, 2))
         return np.column_stack([tails[:, 0], 1 - tails[:, 1]])
 
     def finite_values(self) -> np.ndarray:
         """The ends, with the other one or zero standing in for an infinite one."""
         ends = self.values
-        return np.nan_to_num(np.where(np.isinf(ends), ends[:, ::-1], ends), False, np.nan, 0, 0)
+        for stand_in in (ends[:, ::-1], 0):
+            if (is_open := np.isinf(ends)).any():
+                ends = np.where(is_open, stand_in, ends)
+        return ends
 
     def missing(self) -> np.ndarray:
         return np.isnan(self.values).any(axis=1)
@@ -123,8 +127,8 @@ class Interval(FewQuantiles):
         return {"covered": self.observed(y)[:, 0]}
 
     def loss(self, y: np.ndarray) -> np.ndarray:
-        score = 2 / (1 - self.level) * self.pinball_losses(y).sum(axis=1)
-        return np.where(np.isinf(self.values).all(axis=1), np.inf, score)
+        score = 2 / (1 - self.level) * np.add(*self.pinball_losses(y).T)
+        return np.where(np.isinf(self.lower) & np.isinf(self.upper), np.inf, score)
 
     def link(self, y: np.ndarray) -> Link:
         return EndsLink.learn(self, y)

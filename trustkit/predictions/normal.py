@@ -256,7 +256,7 @@ class NormalLink(Link):
         """The shift and the log stretch, which stops where the spread is next to nothing."""
         shift, log_stretch = np.hsplit(eta, 2)
         least = LEAST_STRETCH * np.minimum(self.unit / prediction.std.reshape(shift.shape), 1)
-        return self.unit * shift, np.maximum(log_stretch, np.log(least))
+        return shift * self.unit, np.maximum(log_stretch, np.log(least))
 
     def likelihood(self, prediction: Normal, y: np.ndarray) -> Likelihood:
         error = prediction.observed(y) - prediction.expected()

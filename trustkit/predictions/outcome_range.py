@@ -34,7 +34,7 @@ class OutcomeRange(NamedTuple):
         high = np.where(before.max(axis=1, keepdims=True) <= self.high, self.high, np.inf)
         return np.where(is_held, self.low, -np.inf), high
 
-    def hold(self, after: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """The corrected values, (row, value), brought back to where outcomes can lie."""
-        held = after.clip(*self.ends(before))
+    def hold(self, values: np.ndarray, ends: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """Corrected values, (row, value), brought back to where outcomes can lie."""
+        held = values.clip(*ends)
         return held.round() if self.is_whole else held

@@ -1,6 +1,7 @@
 """Quantile forecasts, as from boosted quantile regression."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -65,11 +66,11 @@ class FewQuantiles(Prediction):
         the share that brings like rows closest to the level: those with the same quantile, and
         about the same others.
         """
-        values, levels = self.values, self.row_levels()
+        values = self.values
         below, is_tied = (y[:, None] < values).astype(float), y[:, None] == values
         if not is_tied.any():
             return below
-        height = self.finite_values().mean(axis=1)
+        levels, height = self.row_levels(), self.finite_values().mean(axis=1)
         cuts = np.quantile(height, np.linspace(0, 1, int(np.cbrt(len(y))) + 1))
         band = np.searchsorted(cuts, height)
         for j in np.flatnonzero(is_tied.any(axis=0)):
@@ -276,14 +277,23 @@ class QuantileLink(Link):
         """The corrected spread, steadied: a row's own width is often a poor estimate."""
         return self._stretch(eta) * (self._std(prediction) + self.typical_std) / 2
 
-    def _moved(self, values: np.ndarray, directions: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        stretch = self._stretch(eta)
-        amounts = np.hstack([eta[:, :1], stretch - 1, stretch * eta[:, 2:]])[:, : self.n_outputs]
-        return values + np.einsum("ro,orl->rl", amounts, directions)
+    def _mover(self, prediction: FewQuantiles) -> Callable[[np.ndarray], np.ndarray]:
+        """The quantiles as a function of η, not yet sorted or held within the outcomes' range."""
+        values, directions = prediction.values, self._directions(prediction)
 
-    def _rebuilt(self, prediction: FewQuantiles, values: np.ndarray) -> FewQuantiles:
-        held = OutcomeRange(*self.outcome_range).hold(values, prediction.finite_values())
-        return prediction.with_values(np.sort(np.where(np.isinf(values), values, held)))
+        def moved(eta: np.ndarray) -> np.ndarray:
+            stretch = self._stretch(eta)
+            amounts = eta[:, :1], stretch - 1, stretch * eta[:, 2:]
+            return values + sum(a * d for a, d in zip(amounts, directions, strict=False))
+
+        return moved
+
+    def _builder(self, prediction: FewQuantiles) -> Callable[[np.ndarray], FewQuantiles]:
+        """The valid prediction that moved quantiles make. Infinite ends stay."""
+        outcomes, is_open = OutcomeRange(*self.outcome_range), np.isinf(prediction.values)
+        low, high = outcomes.ends(prediction.finite_values())
+        ends = np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high)
+        return lambda values: prediction.with_values(np.sort(outcomes.hold(values, ends)))
 
     def scores(self, prediction: FewQuantiles) -> np.ndarray:
         values, std = prediction.finite_values(), self._std(prediction)[:, 0]
@@ -299,10 +309,10 @@ class QuantileLink(Link):
         variance = ((directions @ below) * directions).sum(axis=2).T
         pace = (directions**2 * stats.norm.pdf(special.ndtri(levels))).sum(axis=2).T
         factor = pace / np.maximum(variance, 1e-300)
+        move, build = self._mover(prediction), self._builder(prediction)
 
         def slopes(eta: np.ndarray) -> Slopes:
-            moved = self._rebuilt(prediction, self._moved(prediction.values, directions, eta))
-            pulls = np.einsum("rl,orl->ro", levels - moved.share_below(y), directions)
+            pulls = np.einsum("rl,orl->ro", levels - build(move(eta)).share_below(y), directions)
             reach = np.repeat(1 / scale, self.n_outputs, axis=1)
             reach[:, :1] /= self._stretch(eta)
             return Slopes(factor * pulls * reach, factor * pace * reach**2)
@@ -310,19 +320,15 @@ class QuantileLink(Link):
         return slopes
 
     def loss(self, prediction: FewQuantiles, y: np.ndarray) -> Loss:
-        directions = self._directions(prediction)
-
-        def loss(eta: np.ndarray) -> np.ndarray:
-            moved = self._rebuilt(prediction, self._moved(prediction.values, directions, eta))
-            return np.nan_to_num(moved.loss(y), posinf=0)  # an interval with no end at all
-
-        return loss
+        move, build = self._mover(prediction), self._builder(prediction)
+        has_an_end = np.isfinite(prediction.values).any(axis=1)
+        return lambda eta: np.where(has_an_end, build(move(eta)).loss(y), 0)
 
     def apply(self, prediction: FewQuantiles, eta: np.ndarray) -> FewQuantiles:
-        values = self._moved(prediction.values, self._directions(prediction), eta)
+        values = self._mover(prediction)(eta)
         if self.offsets is not None:
             values += self._scale(prediction, eta) * self.offsets
-        return self._rebuilt(prediction, values)
+        return self._builder(prediction)(values)
 
     def with_shape(
         self,
@@ -337,7 +343,7 @@ class QuantileLink(Link):
         weights = np.ones(len(y)) if weights is None else weights
         size, levels = weights.sum() ** 2 / (weights @ weights), prediction.row_levels()
         gaps = weights @ (self.apply(prediction, eta).share_below(y) - levels) / weights.sum()
-        moved = self._moved(prediction.values, self._directions(prediction), eta)
+        moved = self._mover(prediction)(eta)
         misses, offsets = (y[:, None] - moved) / self._scale(prediction, eta), []
         for gap, miss, level in zip(gaps, misses.T, levels.mean(axis=0), strict=True):
             variance = level * (1 - level) / size
@@ -361,4 +367,4 @@ class QuantileLink(Link):
     def offset(self, prediction: FewQuantiles, bias: np.ndarray) -> FewQuantiles:
         reached = special.ndtri((self.levels + bias).clip(1e-4, 1 - 1e-4))
         moves = self._std(prediction) * (self._scores - reached)
-        return self._rebuilt(prediction, prediction.values + moves)
+        return self._builder(prediction)(prediction.values + moves)

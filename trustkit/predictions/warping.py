@@ -64,6 +64,7 @@ def _at(method: Any, y: np.ndarray, chosen: np.ndarray, args: Any, kwds: Any) ->
 class Warped:
     """SciPy's hooks. Each takes the family's own shapes, then each layer's shift and stretch."""
 
+    name: str
     base: Any
     bends: tuple[Bend | None, ...]
 
