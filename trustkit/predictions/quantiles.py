@@ -241,6 +241,11 @@ class QuantileLink(Link):
     def n_outputs(self) -> int:
         return min(len(self.levels), 3)
 
+    @property
+    def rounds(self) -> list[list[int]]:
+        """All at once: a shift that was learned under the wrong spread misses the inner levels."""
+        return [list(range(self.n_outputs))]
+
     def check(self, prediction: Any) -> None:
         super().check(prediction)
         if prediction.levels.tolist() != self.levels:
