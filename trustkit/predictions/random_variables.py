@@ -4,12 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.stats import _distribution_infrastructure
-
-_FAMILIES = {
-    **{new: old for old, new in _distribution_infrastructure._distribution_names.items()},
-    "Binomial": "binom",
-}
 
 
 def as_frozen(variable: Any) -> Any:
@@ -30,7 +24,9 @@ def as_frozen(variable: Any) -> Any:
         return stats.norm(loc=variable.mean(), scale=variable.standard_deviation())
     if isinstance(variable, stats.Uniform):
         return stats.uniform(loc=variable.a, scale=variable.b - variable.a)
-    family = getattr(stats, _FAMILIES.get(name, name.lower()), None)
+    printed = stats._distribution_infrastructure._distribution_names | {"binom": "Binomial"}
+    classic = next((old for old, new in printed.items() if new == name), name.lower())
+    family = getattr(stats, classic, None)
     if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
         raise TypeError(
             f"frozen must be one of SciPy's named distributions, but this "
