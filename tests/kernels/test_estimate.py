@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -118,3 +119,14 @@ def test_comparison_matches_classes_by_name_and_refuses_other_kinds():
     assert tk.compare_elce(x, y, model, reordered).difference == pytest.approx(0, abs=1e-15)
     with pytest.raises(ValueError, match="one kind"):
         tk.compare_elce(x, y, model, tk.Normal(np.zeros(100), std=1))
+
+
+def test_a_model_equals_itself_with_its_named_outputs_swapped():
+    rng = np.random.default_rng(0)
+    x, mean = rng.normal(size=300), pd.DataFrame({"a": np.zeros(300), "b": 20.0})
+    cov = np.array([[1, 1.2], [1.2, 4]])
+    y = mean + rng.multivariate_normal([0.5, 0], cov, 300)
+    models = tk.Normal(mean, cov=cov), tk.Normal(mean[["b", "a"]], cov=cov[::-1, ::-1])
+    result = tk.compare_elce(x, y, *models)
+    assert result.elce[0] > 0.05
+    assert result.difference == pytest.approx(0, abs=1e-12)

@@ -81,6 +81,7 @@ def test_a_stricter_alpha_or_weaker_pvalues_never_add_trust(design):
     assert (verdicts[0].with_pvalues(np.ones(60)).is_trusted == trusted[0]).all()
 
 
+@pytest.mark.filterwarnings("ignore:The 12 clusters")
 @pytest.mark.parametrize("n_clusters", [12, 50])
 def test_a_gross_fault_in_clusters_is_shown_at_any_alpha(n_clusters):
     z, options = study.scores(np.random.default_rng(0), 1, 1000, n_clusters=n_clusters)
