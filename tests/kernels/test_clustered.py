@@ -9,7 +9,7 @@ from benchmarks import elce as study
 from benchmarks import elce_problems as problems
 from tests.kernels.oracle import embed, kernel_matrix, pair_mean
 from trustkit.kernels import clustered
-from trustkit.kernels.bootstrap import ClusterBootstrap, design_effect
+from trustkit.kernels.bootstrap import ClusterBootstrap
 
 
 def test_only_pairs_from_different_clusters_count():
@@ -29,33 +29,21 @@ def test_cutting_clusters_and_rows_into_pieces_changes_nothing(monkeypatch):
     assert test().null_distribution.values == pytest.approx(whole, rel=1e-3)
 
 
-def test_resampled_residuals_equal_a_literal_bootstrap():
+def test_resampled_sums_equal_a_literal_bootstrap():
     rng = np.random.default_rng(0)
     codes = np.r_[np.arange(12), rng.integers(12, size=60)]
-    residuals, chosen = rng.normal(size=(72, 1)) + codes[:, None] / 3, rng.random(72) < 0.5
     bootstrap = ClusterBootstrap(codes, 5, rng)
-    sizes, totals = np.bincount(codes), np.bincount(codes, residuals[:, 0])
-    in_set = np.bincount(codes, residuals[:, 0] * chosen)
+    sizes, sums = np.bincount(codes), np.bincount(codes, rng.normal(size=72) + codes / 3)
 
     def centred(sums, sizes):
         return sums - sizes * sums.sum() / sizes.sum()
 
-    expected = []
-    for counts in bootstrap.counts.T[1:]:
-        drawn = np.repeat(np.arange(12), counts)
-        ratio = np.linalg.norm(centred(totals, sizes)) / np.linalg.norm(
-            centred(totals[drawn], sizes[drawn])
-        )
-        expected.append(centred(in_set, sizes)[drawn].sum() * ratio)
-    weights, factors = bootstrap.weights(residuals, np.ones((72, 1)))
-    resampled = weights[bootstrap.codes] * factors * residuals
-    assert resampled[chosen].sum(axis=0) == pytest.approx(expected, rel=1e-4)
-
-
-def test_rows_copied_five_times_have_a_design_effect_of_five():
-    residuals = np.repeat(np.random.default_rng(0).normal(size=(4000, 1)), 5, axis=0)
-    effect = design_effect(np.arange(20_000) // 5, residuals, np.ones_like(residuals))
-    assert effect == pytest.approx(5, rel=0.07)
+    draws = [np.repeat(np.arange(12), counts) for counts in bootstrap.counts.T]
+    moments = bootstrap.moments(sums[:, None])
+    deviations = [centred(sums, sizes)[drawn].sum() for drawn in draws]
+    scatters = [np.square(centred(sums[drawn], sizes[drawn])).sum() for drawn in draws]
+    assert bootstrap.deviation(moments)[0] == pytest.approx(deviations)
+    assert bootstrap.scatter(moments)[0] == pytest.approx(scatters)
 
 
 @pytest.mark.parametrize(("kind", "unequal"), [("rare", False), ("regression", True)])

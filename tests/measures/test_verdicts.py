@@ -112,6 +112,13 @@ def test_whole_weights_measure_as_repeated_rows_do_but_are_less_sure(kind):
     assert weighted.n_samples == 300
 
 
+def test_rows_copied_five_times_are_worth_a_fifth():
+    rng = np.random.default_rng(0)
+    z, clusters = np.repeat(rng.normal(size=400), 5), np.arange(2000) // 5
+    effects = study.judged(z, standard(2000), 1, rng, clusters=clusters).effects
+    np.testing.assert_allclose(effects.effective_size[0, :2], 400)
+
+
 def test_means_in_sets_equal_welch_and_a_literal_jackknife():
     rng = np.random.default_rng(0)
     values, inside = rng.normal(size=120), rng.random((120, 2)) < 0.4

@@ -9,8 +9,6 @@ approximate, and improves with the number of clusters, not of rows.
 
 import numpy as np
 
-from trustkit.support.sums import sum_by
-
 
 class ClusterBootstrap:
     """`n_resamples` draws of the clusters with replacement. `codes` are numbered from 0.
@@ -56,16 +54,6 @@ class ClusterBootstrap:
         mean = moments[0] / self.size
         return np.maximum(moments[2] - 2 * mean * moments[1] + mean**2 * self._square_shares, 0)
 
-    def weights(self, observed: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weights (cluster, resample) and factors (aspect, resample), both float32.
-
-        Residuals times both, summed over any rows, are a studentised resample of those rows' sum.
-        """
-        scatter = self.scatter(self.moments(sum_by(self.codes, observed, len(self.shares))))
-        factors = np.sqrt(studentising_ratio(scatter, variance.sum(axis=0)))
-        weights = self.counts[:, 1:] - self.size[1:].astype(np.float32)
-        return np.ascontiguousarray(weights), factors.astype(np.float32)
-
 
 def studentising_ratio(scatter: np.ndarray, independent: np.ndarray) -> np.ndarray:
     """V / V* for each resample, from `scatter` (statistic, 1 + resample).
@@ -75,10 +63,3 @@ def studentising_ratio(scatter: np.ndarray, independent: np.ndarray) -> np.ndarr
     """
     pooled = np.maximum(scatter[:, :1], independent[:, None])
     return pooled / np.maximum(scatter[:, 1:], 1e-12 * pooled + 1e-300)
-
-
-def design_effect(codes: np.ndarray, observed: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """For each aspect, how many times the clusters raise the variance of a sum; at least 1."""
-    shares = np.bincount(codes) / len(codes)
-    centred = sum_by(codes, observed, len(shares)) - np.outer(shares, observed.sum(axis=0))
-    return np.maximum(1, (centred**2).sum(axis=0) / np.maximum(variance.sum(axis=0), 1e-12))
