@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: help lab app quick test lint lessons benchmark data
+.PHONY: help lab app quick test lint lessons site benchmark data
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -19,10 +19,11 @@ quick: $(VENV)/.dev  ## run the tests that need no browser, lesson or simulation
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/support tests/inputs tests/predictions tests/plots \
 		tests/regions/test_merging.py tests/kernels/test_estimate.py tests/saved/test_saving.py $(ARGS)
 
-# A lesson's cells share a kernel, so each file stays on one worker.
+# A lesson's cells share a kernel, so each file stays on one worker. The kernels keep their
+# figures for the site.
 test: $(VENV)/.dev  ## run the tests, the doctests and the lessons
-	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval --nbval-current-env \
-		--numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	OMP_NUM_THREADS=1 PYTHONSTARTUP=$(CURDIR)/tools/keep_live.py $(BIN)/pytest \
+		--nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/.dev  ## check style, types and import layers
 	$(BIN)/ruff check .
@@ -30,8 +31,11 @@ lint: $(VENV)/.dev  ## check style, types and import layers
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lessons: $(VENV)/.dev  ## run the lessons and save their pictures (needs Chromium)
-	$(BIN)/python tools/refresh_lessons.py $(ARGS)
+lessons: $(VENV)/.dev  ## run the lessons and save their pictures
+	$(BIN)/python -m tools.refresh_lessons $(ARGS)
+
+site: $(VENV)/.dev  ## build the manual and the live lessons into build/site, and check the links
+	$(BIN)/python -m tools.build_site
 
 benchmark: $(VENV)/.dev  ## print the speed table
 	$(BIN)/python -m benchmarks.speed $(ARGS)

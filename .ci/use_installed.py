@@ -22,7 +22,10 @@ assert "miscalibrated" in Path("audit.html").read_text(encoding="utf-8")
 
 regions = tk.trust_regions(data.x, data.y, svi, nuts)
 for result in (audit, regions, tk.elce_test(data.x, data.y, svi, rng=0)):
-    shown = tk.explore(result)._repr_mimebundle_()
-    assert "application/vnd.jupyter.widget-view+json" in str(shown)
+    explorer = tk.explore(result)
+    assert "application/vnd.jupyter.widget-view+json" in str(explorer._repr_mimebundle_())
+    assert "openOffline" in explorer.to_html(max_bytes=0)
+
+assert tk.plots.region_map(regions)._repr_mimebundle_()[0]["image/png"].startswith(b"\x89PNG")
 
 print(f"trustkit works from {Path(tk.__file__).parent}")

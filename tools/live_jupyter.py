@@ -1,4 +1,4 @@
-"""Real Jupyter servers in real Chromium, for the browser tests, benchmarks and lesson pictures."""
+"""Real Jupyter servers in real Chromium, for the browser tests and benchmarks."""
 
 import json
 import os
@@ -20,8 +20,6 @@ from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
 PATIENCE = 180  # Seconds. Only a failure waits this long.
 SETTINGS = {
-    # Every cell stays in the page, however far it is scrolled.
-    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
     "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
 }
@@ -105,6 +103,7 @@ def _own_settings(scratch: Path) -> dict[str, str]:
         "JUPYTER_CONFIG_DIR": str(scratch / "config"),
         "JUPYTER_RUNTIME_DIR": str(scratch / "runtime"),
         "JUPYTER_PREFER_ENV_PATH": "1",
+        "PYTHONSTARTUP": "",
         "TQDM_DISABLE": "1",  # Whether a bar appears depends on the machine's speed.
     }
 
@@ -129,12 +128,12 @@ def write_notebook(path: Path, cells: list[str]) -> Path:
 def wait_until_drawn(page: Page) -> None:
     """Wait until every figure on the page is painted, and raise if one could not be."""
     page.wait_for_function(
-        """() => !document.querySelector('.trustkit-figures[data-state=waiting]')
-            && [...document.querySelectorAll('.trustkit-figures[data-state=drawn]')].every(
+        """() => !document.querySelector('.trustkit[data-state=waiting]')
+            && [...document.querySelectorAll('.trustkit[data-state=drawn]')].every(
                 (el) => el.bokehDocument.views_manager.roots.every((view) => view.is_idle))"""
     )
     page.evaluate("new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))")
-    if failures := page.locator(".trustkit-figures[data-state=failed]").all_inner_texts():
+    if failures := page.locator(".trustkit[data-state=failed]").all_inner_texts():
         raise RuntimeError(failures[0])
 
 
@@ -173,9 +172,16 @@ class LiveNotebook:
             if output["output_type"] == "error":
                 raise RuntimeError(f"Cell {index} failed:\n" + "\n".join(output["traceback"]))
             if holds_figures(output):
-                self.output(index, position).locator(".trustkit-figures").first.wait_for()
+                self.output(index, position).locator(".trustkit").first.wait_for(state="attached")
         wait_until_drawn(self.page)
         return outputs
+
+    def start(self, code: str) -> None:
+        """Have the kernel run some code, and do not wait for it."""
+        script = (
+            f"(code) => void {self.PANEL}.sessionContext.session.kernel.requestExecute({{code}})"
+        )
+        self.page.evaluate(script, code)
 
     def output(self, index: int, position: int = 0) -> Locator:
         cell = self.page.locator(".jp-Notebook .jp-Cell").nth(index)
@@ -192,11 +198,12 @@ class LiveNotebook:
             raise RuntimeError(f"{expression} raised {reply['ename']}: {reply['evalue']}")
         return reply["data"]["text/plain"]
 
-    def reload(self) -> None:
-        self.command("docmanager:save")
+    def reload(self, *, save: bool = True) -> None:
+        if save:
+            self.command("docmanager:save")
         self.page.reload()
         self._wait_for_kernel()
-        self.page.locator(".trustkit-figures").first.wait_for()
+        self.page.locator(".trustkit").first.wait_for(state="attached")
         wait_until_drawn(self.page)
 
     def close(self) -> None:

@@ -1,162 +1,109 @@
-"""The three explorers, driven by mouse and keyboard in real JupyterLab with no network."""
+"""Explorers in real JupyterLab, with a kernel that is free, busy, rerun and gone.
+
+The tests share one page, and run in order.
+"""
 
 from ast import literal_eval
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.pages import eventually, figure, picture, pixels, point_at, tap
-from tests.plots.cases import MARKUP, TEX
-from tools.live_jupyter import wait_until_drawn
+import trustkit as tk
+from tests.browser.pages import eventually, figure, picture, shows_verdicts, slide, tap
+from tests.plots.cases import disc, elce_tested, verdicts_at
+from tools.live_jupyter import LiveNotebook, wait_until_drawn
 
 CELLS = [
     f"import sys; sys.path.append({str(Path(__file__).parents[2])!r})\n"
     "import time, trustkit as tk; from tests.plots.cases import *",
     "cells = tk.explore(voronoi(2000)); cells",
     "test = tk.explore(elce_tested()); test",
-    "audit = tk.explore(audited(), columns=[MARKUP, TEX]); audit",
-    """
-from ipywidgets import VBox
-from trustkit.plots.maps import RegionMap
-from trustkit.widgets.bridge import BokehView
-
-twins = [RegionMap(cells.result, title="", width=400, height=300) for _ in range(2)]
-for twin in twins:
-    twin.figure.x_range.update(start=0, end=1)  # so that marks reach beyond the frame
-    twin.paint(cells.result, "verdict")
-VBox([BokehView([twins[0].figure], is_steered=True), BokehView([twins[1].figure])])
-""",
+    "plot, taps = tk.plots.blank(title='Plain', x_range=(0, 1), y_range=(0, 1)), []\n"
+    "line = plot.line([0, 1], [0, 1])\n"
+    "plot.on_event('tap', lambda event: taps.append(round(event.x, 1)))\n"
+    "tk.widgets.show(plot)",
+    *["print('\\n' * 40)"] * 12,
 ]
-VORONOI, ELCE, AUDIT, TWINS = 1, 2, 3, 4
+VORONOI, ELCE, PLAIN = 1, 2, 3
 
 
 def value(lab, expression):
     return literal_eval(lab.evaluate(expression))
 
 
-def press(output, slider, key):
-    output.locator(".noUi-handle").nth(slider).press(key)
+def assert_shows(output, **settings):
+    result = tk.trust_regions(*disc(2000), rng=1, **settings)
+    output.scroll_into_view_if_needed()
+    expect(output).to_contain_text(f"{result.sizes['region']} regions")
+    eventually(lambda: shows_verdicts(figure(output), *verdicts_at(result)))
 
 
-def test_the_threshold_slider_repaints_the_map(lab):
+def test_a_step_shows_the_plain_functions_result_and_python_hears_of_it(lab):
+    output, other = lab.output(VORONOI), picture(figure(lab.output(ELCE)))
+    slide(output, "Threshold", -4)
+    assert value(lab, "cells.result.threshold_quantile.item()") == 0.3
+    assert_shows(output, quantile=0.3)
+    slide(output, "Outlier", -2)  # The kernel has to compute these.
+    assert_shows(output, quantile=0.3, min_cells=5)
+    assert picture(figure(lab.output(ELCE))) == other
+    expect(lab.output(VORONOI, 2)).to_be_hidden()
+
+
+def test_a_tap_selects_rows_and_the_selection_follows_its_cell(lab):
     output = lab.output(VORONOI)
-    before, quantile = picture(figure(output)), value(lab, "cells.quantile")
-    press(output, 0, "ArrowLeft")
-    eventually(lambda: picture(figure(output)) != before)
-    assert value(lab, "cells.result.threshold_quantile.item()") == pytest.approx(quantile - 0.05)
-
-
-def test_hovering_gives_a_regions_numbers_and_a_tap_selects_it(lab):
-    output = lab.output(VORONOI)
-    region = value(lab, "tk.locate(cells.result, [[1, 1]]).item()")
-    n_rows = value(lab, f"cells.result.n_samples[{region}].item()")
-    point_at(figure(output), 1, 1)
-    tooltip = lab.page.locator(".bk-tooltip-content").filter(visible=True)
-    expect(tooltip).to_contain_text(f"rows: {n_rows:,}")
-    expect(tooltip).to_contain_text("verdict: miscalibrated")
     tap(figure(output), 1, 1)
-    expect(output).to_contain_text("Selected:")
-    assert value(lab, "cells.region, len(cells.selection)") == (region, n_rows)
+    for quantile, steps in ((0.3, 0), (0.5, 4)):
+        slide(output, "Threshold", steps)
+        result = tk.trust_regions(*disc(2000), rng=1, quantile=quantile, min_cells=5)
+        region = tk.locate(result, [[1, 1]]).item()
+        expect(output).to_contain_text(f"Selected: region {region} within")
+        rows = result.sample.values[result.sample_region.values == region]
+        assert value(lab, "cells.selection.tolist()") == rows.tolist()
 
 
-def test_a_zoom_fetches_a_sharper_image_and_a_reload_keeps_everything(lab):
-    output = lab.output(VORONOI)
-    image = "cells._map.renderer.data_source.data"
-    point_at(figure(output), 0.5, 0.5)
-    lab.page.keyboard.down("Control")
-    lab.page.mouse.wheel(0, -200)
-    lab.page.keyboard.up("Control")
-    eventually(lambda: value(lab, f"float({image}['dw'][0])") < 4)
-    lab.evaluate("setattr(cells, 'quantile', 0.7)")
+def test_python_moves_the_controls_and_a_reload_keeps_them(lab):
+    lab.evaluate("[setattr(cells, *pair) for pair in [('region', None), ('quantile', 0.72)]]")
     lab.reload()
-    expect(output.locator(".widget-readout").first).to_have_text("0.7")
-    on_page = output.locator(".trustkit-figures").evaluate(
-        """(el) => {
-            const [map] = el.bokehDocument.roots()
-            const shades = map.renderers[0].data_source.data.shade[0]
-            return [map.x_range.end - map.x_range.start, shades.reduce((a, b) => a + b, 0)]
-        }"""
-    )
-    in_kernel = value(lab, f"float({image}['dw'][0]), int({image}['shade'][0].sum())")
-    assert on_page == pytest.approx(in_kernel)
-    before = picture(figure(output))
-    press(output, 0, "ArrowLeft")
-    eventually(lambda: picture(figure(output)) != before)
+    expect(lab.output(VORONOI).locator("output").first).to_have_text("0.72")
+    assert_shows(lab.output(VORONOI), quantile=0.72, min_cells=5)
 
 
-def test_the_shortcuts_paint_what_plain_bokeh_paints(lab):
-    steered, plain = (figure(lab.output(TWINS), k) for k in range(2))
-    levels = "(el) => el.parentNode.bokehDocument.roots()[0].renderers[0].level"
-    assert (steered.evaluate(levels), plain.evaluate(levels)) == ("overlay", "glyph")
-
-    def are_alike():
-        first, second = pixels(steered), pixels(plain)
-        return first.shape == second.shape and (abs(first - second) > 8).mean() < 0.01
-
-    # The first change adds a colour bar, and the second touches only the marks.
-    for result in ("cells.result", "cells.result.assign(uce=1 - cells.result.uce)"):
-        before = picture(plain)
-        lab.evaluate(f"[twin.paint({result}, 'uce', limits=(0, 1)) for twin in twins]")
-        eventually(lambda before=before: picture(plain) != before)
-        eventually(are_alike)
-
-
-def test_the_bandwidth_slider_steers_every_picture(lab):
-    output = lab.output(ELCE)
-    before = [picture(figure(output, k)) for k in range(4)]
-    press(output, 0, "ArrowLeft")
-    eventually(lambda: all(picture(figure(output, k)) != before[k] for k in range(4)))
-    statistic = value(lab, "test._sweep.at(test.bandwidth).statistic")
-    expect(output).to_contain_text(f"ELCE² = {statistic:.3g}")
-
-
-def test_a_slow_kernel_skips_stale_steps(lab):
-    slow = "lambda change: steps.append(change['new']) or time.sleep(1)"
-    lab.evaluate(f"globals().update(steps=[]) or test.observe({slow}, 'strength')")
-    handle = lab.output(ELCE).locator(".noUi-handle").nth(1)
-    handle.evaluate(
-        """(el) => [..."RRRLLLLLLL"].forEach((way) => el.dispatchEvent(
-            new KeyboardEvent("keydown", {key: way === "R" ? "ArrowRight" : "ArrowLeft"})))"""
-    )
-    eventually(lambda: value(lab, "test.strength") == 0.1)
-    assert value(lab, "len(steps)") <= 2
+def test_a_plain_figure_and_the_kernel_hear_each_other(lab):
+    plain = figure(lab.output(PLAIN))
+    tap(plain, 0.3, 0.6)
+    eventually(lambda: value(lab, "taps") == [0.3])
+    before = picture(plain)
+    lab.evaluate("line.data_source.data.update(y=np.array([1.0, 0.0]))")
+    eventually(lambda: picture(plain) != before)
 
 
 def test_an_error_of_a_real_slider_move_shows_on_the_page(lab):
-    lab.evaluate("setattr(test._sweep, 'at', lambda *_: 1 / 0)")
-    press(lab.output(ELCE), 0, "ArrowRight")
-    expect(lab.output(ELCE).get_by_role("alert")).to_contain_text("ZeroDivisionError")
-    lab.evaluate("delattr(test._sweep, 'at')")
+    output = lab.output(ELCE)
+    lab.evaluate("setattr(test, '_fit', lambda *_: 1 / 0) or globals().update(fit=test._fit_at)")
+    slide(output, "Ridge", 1)
+    expect(output.get_by_role("status").last).to_contain_text("ZeroDivisionError")
+    expect(output.get_by_role("status").last).to_contain_text("ridge strength 10")
+    lab.evaluate("setattr(test, '_fit', fit)")
+    slide(output, "Ridge", -1)
+    expect(output.get_by_role("status").last).to_be_empty()
 
 
-def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(lab):
-    output = lab.output(AUDIT)
-    before = picture(figure(output))
-    output.get_by_role("button", name="Next worst region").press("Enter")
-    eventually(lambda: picture(figure(output)) != before)
-    expect(output.get_by_role("radio").nth(1)).to_be_checked()
-    sentence = value(lab, "audit.result.description.values[0]")
-    assert MARKUP in sentence
-    expect(output).to_contain_text(f"Selected: {sentence}")
-    expect(output.locator("option", has_text=TEX)).to_have_count(2)
-
-    dots = "audit._map.renderer.data_source.data"
-    point_at(figure(output), *value(lab, f"float({dots}['x'][-1]), float({dots}['y'][-1])"))
-    expect(lab.page.locator(".bk-tooltip-content").filter(visible=True)).to_contain_text(sentence)
-    typeset = output.locator(".trustkit-figures").evaluate(
-        "(el) => [...el.bokehDocument.views_manager.all_views()].some((v) => v.model.type == 'TeX')"
-    )
-    assert (typeset, lab.page.evaluate("window.hit")) == (False, None)
-    expect(output.locator("img, mjx-container")).to_have_count(0)
-    output.get_by_role("radio").first.click()
-    eventually(lambda: value(lab, "audit.region") is None)
+def test_the_slider_works_while_the_kernel_is_busy_and_after_scrolling_away(lab):
+    output = lab.output(VORONOI)
+    lab.start("time.sleep(600)")
+    lab.output(len(CELLS) - 1).scroll_into_view_if_needed()
+    lab.page.wait_for_timeout(300)
+    lab.page.locator(".jp-Cell").first.scroll_into_view_if_needed()
+    slide(output, "Threshold", -2)
+    assert_shows(output, quantile=0.65, min_cells=5)
+    lab.command("notebook:interrupt-kernel")
+    eventually(lambda: value(lab, "cells.quantile") == 0.65)
 
 
 def test_nothing_is_cut_off_in_a_narrow_window(lab):
     size = lab.page.viewport_size
     lab.page.set_viewport_size({"width": 520, "height": 1200})
-    parts = lab.page.locator(".trustkit-explorer :is(canvas, select, .noUi-target, .bk-Canvas)")
+    parts = lab.output(VORONOI).locator("select, input, .bk-Canvas")
     fits = """(parts) => parts.length > 0 && parts.every((part) => {
         const { left, right } = part.getBoundingClientRect()
         return left >= 0 && right <= 520
@@ -164,3 +111,31 @@ def test_nothing_is_cut_off_in_a_narrow_window(lab):
     eventually(lambda: parts.evaluate_all(fits))
     lab.page.set_viewport_size(size)
     wait_until_drawn(lab.page)
+
+
+def test_an_explorer_from_an_earlier_run_says_so(lab):
+    lab.command("docmanager:save")
+    lab.run(VORONOI)
+    lab.reload(save=False)
+    output = lab.output(VORONOI)
+    expect(output).to_contain_text("from an earlier run")
+    expect(output.get_by_role("slider").first).to_be_disabled()
+
+
+def test_without_a_kernel_a_control_works_or_says_why_not(lab):
+    output = lab.output(ELCE)
+    test = tk.explore(elce_tested())
+    test.bandwidth = test._sweep.bandwidths[6]
+    lab.page.evaluate(f"{lab.PANEL}.sessionContext.shutdown()")
+    slide(output, "Bandwidth", 1)
+    expect(output).to_contain_text(f"ELCE² = {test._sweep.at(test.bandwidth).statistic:.3g}")
+    expect(output).to_contain_text("The picture is up to date, but Python has not heard")
+    slide(output, "Ridge", -1)
+    expect(output).to_contain_text(f"still shows bandwidth {test.bandwidth:.3g}, ridge strength 10")
+
+
+def test_the_saved_notebook_reopens_with_its_pictures(lab, jupyter):
+    reopened = LiveNotebook(lab.page, jupyter, "test_explorers_in_lab.ipynb")
+    expect(reopened.output(VORONOI, 2).locator("img")).to_be_visible()
+    expect(reopened.output(VORONOI, 1)).to_contain_text("Still picture at quantile=0.5")
+    expect(reopened.output(VORONOI, 0)).to_be_hidden()

@@ -58,15 +58,19 @@ def drawn(plot, glyph):
     return [r.data_source.data for r in renderers if type(r.glyph).__name__ == glyph]
 
 
-def colors(plot, shades):
-    """What the browser paints for these shades."""
-    mapper = next(m for m in plot.select({"high": 255.5}))
-    return np.array(mapper.palette)[shades]
+def units(plot):
+    """What a map's painter is given, with each unit's colour as `colors`."""
+    look = {name: one for name, (one,) in plot.select_one({"name": "units"}).data.items()}
+    shades = look["shade"][look["group"]] if look["is_by_group"] else look["shade"]
+    palette = [f"#{bytes(rgba[:3]).hex().upper()}" for rgba in look["palette"].reshape(-1, 4)]
+    return look | {"colors": np.array(palette)[shades]}
 
 
 def legend(plot):
     return [item.label.value for item in plot.legend[0].items if item.visible]
 
 
-def segments(line):
-    return np.stack([*line["xs"], *line["ys"]], axis=-1).reshape(-1, 3, 2)[:, :2]
+def verdicts_at(result):
+    """Points of the disc's plane, and the verdicts that its explorer should show there."""
+    points = np.random.default_rng(0).uniform(-1.9, 1.9, (2000, 2))
+    return points, result.verdict_any_threshold.values[tk.locate(result, points).values]

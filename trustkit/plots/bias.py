@@ -89,7 +89,7 @@ def bias_map(
     >>> bias_map([20, 60], bias).yaxis.axis_label
     'bias'
     """
-    features = with_embeddings(x, nan_policy="omit")
+    features = with_embeddings(x, nan_policy="keep")
     label, neutral, estimates = _estimates(bias, "sample", aspect)
     if (
         len(features)

@@ -110,6 +110,7 @@ def region_map(
         drawing.over(names, units, reach)
         | drawing.regions(result, units)
         | drawing.colors(result, color, units, limits=limits and tuple(limits), log=log)
+        | drawing.tooltips(result, color)
         | drawing.highlight(rows, units)
         | ({} if rows is None else drawing.labels(names, rows))
     )

@@ -206,11 +206,11 @@ class RegionMap:
             shades = shades[self.kept(units)]
         shown = {name: name in (words or ()) for name in self._swatches}
         shown["no value"] = not words and bool(np.isnan(values).any())
-        return (
-            self.canvas.colors(shades, scale, is_by_group=per == "region", on_top=on_top)
-            | self.canvas.tooltips(tooltip_table(result, color, self._min_rows))
-            | self._explain(shown)
-        )
+        changes = self.canvas.colors(shades, scale, is_by_group=per == "region", on_top=on_top)
+        return changes | self._explain(shown)
+
+    def tooltips(self, result: xr.Dataset, color: str) -> Changes:
+        return self.canvas.tooltips(tooltip_table(result, color, self._min_rows))
 
 
 def _segments(source: Any, *ends: np.ndarray) -> Changes:

@@ -30,15 +30,19 @@ function statusOf({ isRetired, isSlow, status, shown, wanted, awaited }, sliders
   return `${reason} The picture still shows ${stops.join(", ") || "the earlier choice"}.`;
 }
 
+// What tells one pick of a value by region from another.
+const pickOf = ([unselected, each], region) =>
+  region === null ? unselected : typeof each === "object" ? [each, region] : each;
+
 // A function that gives the models and texts the values of the state shown, where those differ.
-function changer(doc, { store, texts }) {
+function changer(doc, { store, texts, slots }) {
   const applied = new Map();
   let blobs = store.blobs;
   return () => {
     if (blobs !== store.blobs) applied.clear(), (blobs = store.blobs);
     const { region = null } = store.shown, byModel = new Map();
     for (const [key, [id, name, value]] of store.changesAt(store.shown)) {
-      const signature = JSON.stringify([value?.byRegion && region === null ? value.byRegion[0] : value, value?.byRegion ? region : null]);
+      const signature = JSON.stringify(value?.byRegion ? pickOf(value.byRegion, region) : value);
       if (applied.get(key) === signature) continue;
       applied.set(key, signature);
       byModel.set(id, { ...byModel.get(id), [name]: store.decode(value, region) });
@@ -51,6 +55,10 @@ function changer(doc, { store, texts }) {
       if (model.type !== "ColumnDataSource") model.setv(values, { sync: false });
       else model.setv({ data: { ...model.data, ...values } }, { sync: false, check_eq: false });
     }
+    // Bokeh renews an open tooltip only if the frame has kept its size, so this closes it.
+    for (const [id, slot] of byModel.size ? Object.entries(slots) : [])
+      for (const hover of slot.matches(":hover") ? doc.get_model_by_id(id).toolbar.inspectors : [])
+        (hover.active = false), (hover.active = true);
     if ([...byModel.values()].some((values) => "visible" in values || "title" in values)) repaintSoon(doc);
   };
 }

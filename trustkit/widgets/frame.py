@@ -26,7 +26,7 @@ MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away sin
 class Outcome(traitlets.TraitType):
     """A read-only trait for arrays and Datasets, whose == is slow and is no test of change."""
 
-    read_only = True
+    read_only, allow_none, default_value = True, True, None
 
     def set(self, obj: Any, value: Any) -> None:
         old, obj._trait_values[self.name] = obj._trait_values.get(self.name), value

@@ -27,7 +27,7 @@ const CONTROLS = {
   slider(page, { name, label, options }) {
     const stops = options.map(([, stop]) => stop);
     const oninput = () => page.store.change({ [name]: stops[input.valueAsNumber] });
-    const [input, output] = [make("input", { type: "range", name, oninput }), make("output")];
+    const [input, output] = [make("input", { type: "range", name, oninput }), make("output", { role: "presentation" })];
     input.ariaLabel = label;
     page.refreshers.push(({ [name]: value }) => {
       if (!stops.includes(value)) stops.push(value), stops.sort((a, b) => (a ?? -1) - (b ?? -1));

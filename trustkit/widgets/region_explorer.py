@@ -1,7 +1,7 @@
 """The explorer of any scored partition, on which the others with a map of regions build."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -53,7 +53,6 @@ class MapExplorer(Explorer):
         self.set_trait("result", result)
         self._map = RegionMap(result, title="", width=560, height=540, min_rows=self._min_rows)
         self.columns = self._map.plane.telling()
-        self._curves_of_all = lru_cache(2)(lambda **merging: curve_of(self._evidence(**merging)))
         self._calibration = CalibrationPlot(
             curve_of(self._evidence()),
             title="Calibration",
@@ -114,7 +113,7 @@ class MapExplorer(Explorer):
         titles = np.where(is_large, "Calibration of the selected region", few).tolist()
         return (
             self._map.regions(result, units)
-            | self._calibration.show_by_region(self._curves_of_all(**merging), curves, is_large)
+            | self._calibration.show_by_region(curve_of(evidence), curves, is_large)
             | change(
                 self._calibration.figure.title, text=ByRegion("Calibration of all rows", titles)
             )
@@ -130,7 +129,7 @@ class MapExplorer(Explorer):
         return changes | change(self._map.figure.title, text=literal(title))
 
     def _words(self, verdict: str, **merging: Any) -> Changes:
-        """A short sentence for each region, and their order from the worst."""
+        """A tooltip and a short sentence for each region, and their order from the worst."""
         result = self._result_at(**merging)
         names = result.variables["place" if "place" in result else "description"].values.tolist()
         sizes, verdicts = (result.variables[name].values for name in ("n_samples", verdict))
@@ -142,7 +141,8 @@ class MapExplorer(Explorer):
         if verdict != "verdict":
             shown = verdicts[ranking]
             ranking = ranking[np.lexsort((shown == "trusted", shown != "miscalibrated"))]
-        return change(PAGE, selected=ByRegion(_HINT, sentences), ranking=ranking.astype(np.int32))
+        words = change(PAGE, selected=ByRegion(_HINT, sentences), ranking=ranking.astype(np.int32))
+        return words | self._map.tooltips(result, verdict)
 
     def _selected(self, color: str, region: int | None, **merging: Any) -> Changes:
         """The whole sentence, which is too slow to write for every region at every stop."""

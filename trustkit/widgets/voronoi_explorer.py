@@ -133,8 +133,8 @@ class VoronoiExplorer(MapExplorer):
             yield from self._over_other_columns(state)
         swaps = [state["swapped"], not state["swapped"]][: 1 + ("reference" in self.result)]
         yield self._in_every_color(state, swapped=swaps, quantile=stops)
-        for line in varied(state, swapped=swaps, min_cells=MIN_CELLS_STOPS):
-            yield self._in_every_color(line, quantile=stops)
+        for min_cells in MIN_CELLS_STOPS:
+            yield self._in_every_color(state | {"min_cells": min_cells}, quantile=stops)
 
     def _worst(self, state: State) -> list[State]:
         merging = {name: state[name] for name in self._merging}

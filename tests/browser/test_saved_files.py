@@ -1,0 +1,155 @@
+"""Explorers and figures in a file of their own, where no kernel can help."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from bokeh.embed import file_html
+from playwright.sync_api import expect
+
+import trustkit as tk
+from tests.browser import pages
+from tests.browser.pages import eventually, figure, marks, point_at, slide, tap, tooltip
+from tests.plots.cases import MARKUP, TEX, audited, disc, elce_tested, verdicts_at, voronoi
+from tools.live_jupyter import wait_until_drawn
+from trustkit.widgets.bridge import BokehView
+from trustkit.widgets.offline import whole_page
+
+
+@pytest.fixture
+def visit(page, tmp_path):
+    def visit(*fragments):
+        (tmp_path / "page.html").write_text(whole_page(MARKUP, "".join(fragments)), "utf-8")
+        page.goto((tmp_path / "page.html").as_uri())
+        wait_until_drawn(page)
+        return page.locator(".trustkit")
+
+    return visit
+
+
+def test_each_stop_shows_the_plain_functions_result(page, tmp_path):
+    x, y, base, reference = disc(300)
+    tk.explore(voronoi(300)).save(tmp_path / "map.html")
+    page.goto((tmp_path / "map.html").as_uri())
+    wait_until_drawn(page)
+    tap(figure(page), 1, 1)
+    for label, steps, settings in (
+        ("Threshold", 6, {"quantile": 0.8}),
+        ("Outlier", -3, {"quantile": 0.8, "min_cells": 3}),
+    ):
+        slide(page, label, steps)
+        result = tk.trust_regions(x, y, base, reference, rng=1, **settings)
+        eventually(lambda r=result: pages.shows_verdicts(figure(page), *verdicts_at(r)))
+        expect(page.locator(".trustkit-counts")).to_contain_text(
+            f"{result.sizes['region']} regions"
+        )
+        assert marks(figure(page, 1), "Line", "x")[0][-1] == result.threshold
+
+        region = result.isel(region=tk.locate(result, [[1, 1]]).item())
+        inside = (result.sample_region == region.region).values
+        curve = tk.calibration_curve(y[inside], base[inside]).observed
+        np.testing.assert_allclose(marks(figure(page, 2), "Scatter", "observed"), curve, atol=6e-4)
+        expect(tooltip(page).filter(has_not_text=f"rows: {region.n_samples.item()}")).to_be_hidden()
+        point_at(figure(page), 1, 1)
+        expect(tooltip(page)).to_contain_text(f"rows: {region.n_samples.item()}")
+        expect(tooltip(page)).to_contain_text(f"verdict: {region.verdict_any_threshold.item()}")
+
+
+def test_a_zoom_stays_sharp_and_white_ground_answers_no_tap(page, visit):
+    result = voronoi(300)
+    visit(tk.explore(result, reach=0.15).to_html(max_bytes=0))
+    points = np.random.default_rng(0).uniform(-1.8, 1.8, (200, 2))
+    gaps = np.linalg.norm(points[:, None] - result.site.values, axis=-1).min(axis=1)
+    is_white = pages.colors_at(figure(page), points) == "#FFFFFF"
+    assert (is_white == (gaps > 0.15))[abs(gaps - 0.15) > 0.02].all()
+    tap(figure(page), *result.site.values[0])
+    expect(page.locator(".trustkit-selected")).to_contain_text("Selected")
+    tap(figure(page), *points[gaps.argmax()])
+    expect(page.locator(".trustkit-selected")).to_contain_text("Hover")
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -200)
+    eventually(lambda: marks(figure(page), "ImageRGBA", "dw")[0][0] < 4)
+
+
+def test_the_bandwidth_steers_every_picture_of_its_own_explorer_only(page, visit):
+    explorer = tk.explore(elce_tested())
+    first, second = visit(*[explorer.to_html(max_bytes=0)] * 2).all()
+    before = [pages.picture(figure(page, k)) for k in range(5)]
+    slide(first, "Bandwidth", -1)
+    eventually(lambda: all(pages.picture(figure(page, k)) != before[k] for k in range(4)))
+    assert pages.picture(figure(second)) == before[4]
+    explorer.bandwidth = explorer._sweep.bandwidths[4]
+    assert (
+        marks(figure(first, 1), "Line", "x")[0][0]
+        == explorer._sweep.at(explorer.bandwidth).statistic
+    )
+    expect(first).to_contain_text(f"and p = {explorer.pvalue:.3g}")
+
+
+def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(page, visit):
+    explorer = visit(tk.explore(audited(), columns=["day", TEX]).to_html())
+    explorer.get_by_role("button", name="Next").press("Enter")
+    expect(explorer.get_by_role("radio").nth(1)).to_be_checked()
+    expect(explorer.locator(".trustkit-selected")).to_contain_text(MARKUP)
+    assert MARKUP in [menu.input_value() for menu in explorer.locator("select").all()]
+    explorer.get_by_label("Up").select_option(label="(none: a curve)")
+    explorer.get_by_label("Across").select_option(label="predicted probability")
+    expect(explorer.locator(".trustkit-status")).to_be_empty()
+    typeset = (
+        "(el) => [...el.bokehDocument.views_manager.all_views()].some((v) => v.model.type == 'TeX')"
+    )
+    assert (explorer.evaluate(typeset), page.evaluate("window.hit")) == (False, None)
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_ticks_are_readable_and_name_the_selected_category(page, visit):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"town": np.repeat([f"town {k:03}" for k in range(200)], 10)})
+    x["income"] = np.where(rng.random(2000) < 0.1, np.nan, rng.uniform(0, 3e5, 2000))
+    towns = tk.score_regions(
+        tk.group_regions(x.town), np.ones(2000), tk.Probabilities([0.5] * 2000)
+    )
+    bias = towns[[]].assign(dict.fromkeys(["bias", "lower", "upper"], ("sample", np.zeros(2000))))
+    plots = tk.plots.region_map(towns, region=77), tk.plots.bias_map(x, bias)
+    visit(BokehView(plots).to_html())
+    labels = f"""(el, side) => {{
+        const plot = {pages.PLOT}, axis = plot.views.find_one(plot.model[side][0])
+        const boxes = axis.compute_labels(axis.tick_coords.major[axis.dimension]).items
+        return boxes.map((box) => box.text)
+    }}"""
+    named = figure(page, 0).evaluate(labels, "below")
+    assert "town 077" in named and 5 < len(named) < 20
+    assert {"missing", "100,000"} <= set(figure(page, 1).evaluate(labels, "left"))
+
+
+def test_a_map_is_a_plain_bokeh_figure(page, tmp_path):
+    html = file_html(tk.plots.region_map(voronoi(300)), "inline")
+    (tmp_path / "plain.html").write_text(html, "utf-8")
+    page.goto((tmp_path / "plain.html").as_uri())
+    page.wait_for_function(
+        "Bokeh.documents[0]?.get_model_by_name('canvas').data_source.data.dw[0] > 4"
+    )
+
+
+def test_the_internals_that_shortcuts_js_leans_on_are_still_there(page, visit):
+    explorer = visit(tk.explore(voronoi(300)).to_html(max_bytes=0))
+    found = figure(explorer).evaluate(
+        f"""(el) => {{
+            const plot = {pages.PLOT}
+            const sheet = Bokeh.require("core/dom").InlineStyleSheet.prototype
+            return {{
+                skipIdleRestyling: sheet._update?.isShortcut,
+                liftToOverlay: plot.model.renderers[0].level === "overlay",
+                skipIdleLayout: Object.hasOwn(plot, "_invalidate_layout_if_needed")
+                    && [plot._invalidate_all, plot._needs_layout].every((v) => v === !!v),
+            }}
+        }}"""
+    )
+    gone = [name for name, is_there in found.items() if not is_there]
+    assert not gone, f"This release of Bokeh changed what {gone} of shortcuts.js lean on."
+    # Marks on the overlay must still end at the frame.
+    before = pages.pixels(figure(explorer))
+    point_at(figure(explorer), 0, 0)
+    page.mouse.down()
+    point_at(figure(explorer), -1, 0)
+    eventually(lambda: (pages.pixels(figure(explorer)) != before).any())
+    assert (pages.pixels(figure(explorer))[100:300, :3] == 255).all()

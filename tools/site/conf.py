@@ -1,0 +1,30 @@
+"""Sphinx's settings for the site; see tools/build_site.py."""
+
+from docutils import nodes
+from latex2mathml.converter import convert
+
+project = html_title = "trustkit"
+extensions = ["myst_nb"]
+root_doc = "README"
+include_patterns = ["README.md", "docs/*.md", "notebooks/*.md", "notebooks/[0-9]*.ipynb"]
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 4
+nb_execution_mode = "off"
+nb_code_prompt_show, nb_code_prompt_hide = "Show the solution", "Hide the solution"
+highlight_language = "none"
+html_theme = "furo"
+html_static_path = ["static"]
+html_css_files = ["site.css"]
+html_copy_source = html_show_copyright = False
+html_math_renderer = "mathml"  # Browsers set it themselves, where MathJax would come from afar.
+
+
+def setup(app):
+    def writer(display):
+        def write(translator, node):
+            translator.body.append(convert(node.astext(), display=display))
+            raise nodes.SkipNode
+
+        return write, None
+
+    app.add_html_math_renderer("mathml", writer("inline"), writer("block"))
