@@ -48,7 +48,7 @@ async () => {
   const start = performance.now()
   jupyterapp.commands.execute("notebook:run-cell")
   const views = () => document.querySelector("[data-state=drawn]")?.bokehDocument.views_manager
-  while (!views()?.roots.every((view) => view.is_idle)) await new Promise((go) => setTimeout(go, 20))
+  while (!views()?.roots.every((view) => view.is_idle)) await new Promise((go) => setTimeout(go, 9))
   await new Promise(requestAnimationFrame)
   return (performance.now() - start) / 1000
 }

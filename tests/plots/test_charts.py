@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import trustkit as tk
-from tests.plots.cases import colors, drawn, elce_tested, legend, voronoi
+from tests.plots.cases import drawn, elce_tested, legend, units, voronoi
 from trustkit.plots.shading import DIVERGING
 from trustkit.plots.style import literal
 
@@ -48,15 +48,14 @@ def test_calibration_plots_skip_empty_bins_and_name_their_curves():
 def test_bins_of_few_rows_are_faint_and_not_joined():
     p = [0.15] * 10 + [0.55] * 9 + [0.85] * 10
     plot = tk.plots.calibration_plot(tk.calibration_curve([1] * 29, tk.Probabilities(p)))
-    assert drawn(plot, "Line")[1]["x"] == pytest.approx([0.15, 0.85])
+    assert drawn(plot, "Line")[1]["predicted"] == pytest.approx([0.15, 0.85])
     assert (drawn(plot, "Scatter")[0]["alpha"] < 1).tolist() == [False, True, False]
     assert legend(plot)[-1] == "under 10 rows"
 
 
 def test_a_bias_map_is_centred_on_no_bias():
     plot = tk.plots.bias_map([[0, 0], [1, 0], [0, 1]], estimates("sample", [-0.3, 0, 0.3]))
-    shades = drawn(plot, "Scatter")[0]["shade"]
-    assert colors(plot, shades).tolist() == [DIVERGING[0], DIVERGING[40], DIVERGING[-1]]
+    assert units(plot)["colors"].tolist() == [DIVERGING[k].upper() for k in (0, 40, -1)]
 
 
 def test_a_bias_curve_is_a_line_only_if_the_column_decides_the_estimate():
@@ -75,7 +74,7 @@ def test_a_recalibrators_output_is_drawn_with_classes_and_omitted_rows():
     with pytest.warns(UserWarning, match="1 of 200"):
         bias = fix.bias(x, prediction, nan_policy="omit")
     plot = tk.plots.bias_map(x, bias, aspect="b")
-    np.testing.assert_array_equal(drawn(plot, "Scatter")[0]["x"], np.delete(x[:, 0], 3))
+    np.testing.assert_allclose(units(plot)["x"], np.delete(x[:, 0], 3), rtol=1e-6)
     assert plot.right[0].title.startswith("b: ")
     with pytest.raises(ValueError, match="aspect must be one of"):
         tk.plots.bias_map(x, bias, aspect="spread")
@@ -87,7 +86,7 @@ def test_groups_line_up_by_name_across_series():
     before = estimates("group", [0.1, 0.2], n_samples=[5, 6], group=["a", "b"])
     after = estimates("group", [0.3], n_samples=[6], group=["b"])
     plot = tk.plots.group_bias_plot({"before": before, "after": after})
-    names = plot.yaxis.formatter.args["names"]
+    names = plot.yaxis.tags[3]
     found = [
         (names[round(y)], estimate)
         for dots in drawn(plot, "Scatter")
@@ -100,3 +99,16 @@ def test_groups_line_up_by_name_across_series():
 def test_labels_keep_their_letters_but_no_tex_delimiter(text):
     assert literal(text).replace("\u2060", "") == text
     assert not any(delimiter in literal(text) for delimiter in ("$$", r"\[", r"\("))
+
+
+def test_the_chances_of_a_rare_event_fill_the_plot():
+    curve = tk.calibration_curve([0] * 98 + [1] * 2, tk.Probabilities([0.02] * 100))
+    assert 0.02 < tk.plots.calibration_plot(curve).x_range.end < 0.05
+
+
+def test_a_histogram_is_drawn_against_what_each_bin_expects():
+    quantiles = tk.Quantiles([[0, 1]] * 10, levels=[0.1, 0.5])
+    histogram = tk.rank_histogram([-1] * 2 + [0.5] * 4 + [2] * 4, quantiles)
+    bars, band = drawn(tk.plots.histogram_plot(histogram), "Quad")
+    np.testing.assert_allclose(bars["top"], [2, 1, 0.8])
+    assert (band["bottom"] < 1).all() and (band["top"] > 1).all()

@@ -1,137 +1,86 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bokeh.events import RangesUpdate
-from scipy.spatial.distance import cdist
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, TEX, audited, colors, disc, drawn, legend, segments, voronoi
-from trustkit.plots import cells, marks
+from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, legend, units, voronoi
 from trustkit.plots.cuts import tree_cuts
-from trustkit.plots.shading import DARKENED, EMPTY, Scale
+from trustkit.plots.shading import Scale
 from trustkit.plots.style import VERDICT_COLORS
 from trustkit.regions.trees import descend
 
 
-def pixel_centres(image):
-    rows, columns = np.indices(image["shade"][0].shape) + 0.5
-    x = image["x"][0] + columns / columns.shape[1] * image["dw"][0]
-    return np.stack([x, image["y"][0] + rows / rows.shape[0] * image["dh"][0]], axis=-1)
-
-
-def verdict_colors(result, points):
-    return [VERDICT_COLORS[verdict] for verdict in tk.locate(result, points).verdict.values]
-
-
-def test_a_small_map_has_true_polygons_in_their_verdicts_colours():
-    result = voronoi(500)
-    plot = tk.plots.region_map(result)
-    patches = drawn(plot, "Patches")[0]
-    corners = list(zip(patches["xs"], patches["ys"], strict=True))
-    areas = [abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 for x, y in corners]
-    np.testing.assert_allclose(areas, result.area)
-    middles = [(x.mean(), y.mean()) for x, y in corners]
-    assert colors(plot, patches["shade"]).tolist() == verdict_colors(result, middles)
-    assert ((patches["hatch"] > 0) == result.is_outlier.values[result.cell_region]).all()
-    assert (plot.xaxis.axis_label, plot.yaxis.axis_label) == ("east", "north")
+def scored_along(x):
+    """An audit of a coin's forecasts, over any columns."""
+    n_rows = len(x)
+    y, prediction = np.arange(n_rows) % 2, tk.Probabilities(np.linspace(0.3, 0.7, n_rows))
+    return tk.audit(x, y, prediction, rng=0)
 
 
 @pytest.mark.parametrize("columns", [["east", "north"], ["north", "east"]])
-def test_a_large_map_is_an_image_that_is_drawn_again_on_zoom(columns):
-    result = voronoi(2000)
+def test_cells_lie_at_their_sites_in_their_verdicts_colours(columns):
+    result = voronoi(500)
     plot = tk.plots.region_map(result, columns=columns)
-    for zoom in (None, RangesUpdate(plot, x0=0.5, x1=9, y0=-1, y1=0.8)):
-        if zoom:
-            plot._trigger_event(zoom)
-        image = drawn(plot, "Image")[0]
-        points = pd.DataFrame(pixel_centres(image)[::17, ::17].reshape(-1, 2), columns=columns)
-        nearest = cdist(points[["east", "north"]], result.site).argmin(axis=1)
-        assert (image["unit"][0][::17, ::17].ravel() == nearest).all()
-        shades = image["shade"][0][::17, ::17].ravel() % DARKENED
-        assert colors(plot, shades).tolist() == verdict_colors(result, points)
-    assert (image["x"], image["y"], image["dh"]) == ([0.5], [-1], [1.8])
-    assert image["x"][0] + image["dw"][0] == pytest.approx(plot.x_range.end)
-
-
-def test_lines_follow_region_borders_and_hatch_only_outliers():
-    result = voronoi(2000)
-    hatching, outline, selected = map(segments, drawn(tk.plots.region_map(result), "MultiLine"))
-    sides = result.cell_region.values[result.edge_cells]
-    np.testing.assert_array_equal(outline, result.edge_segment[sides[:, 0] != sides[:, 1]])
-    assert len(selected) == 0
-    lengths = np.linalg.norm(hatching[:, 1] - hatching[:, 0], axis=1)
-    under = tk.locate(result, hatching[lengths > 0.03].mean(axis=1)).values
-    assert result.is_outlier.values[under].all()
-    # Evenly spaced lines have a total length in proportion to the area that they cover.
-    area = result.area.values[result.is_outlier.values[result.cell_region]].sum()
-    gap = cells.HATCH_SPACING * 4.16 / 480 / np.sqrt(2)
-    assert lengths.sum() * gap == pytest.approx(area, rel=0.1)
-
-
-def test_too_many_walls_are_drawn_into_the_image(monkeypatch):
-    result = voronoi(2000)
-    plain = drawn(tk.plots.region_map(result), "Image")[0]
-    monkeypatch.setattr(cells, "MAX_WALLS", 10)
-    plot = tk.plots.region_map(result)
-    region = result.cell_region.values[plain["unit"][0]]
-    is_border = np.diff(region, axis=1) != 0
-    assert len(drawn(plot, "MultiLine")[1]["xs"][0]) == 0
-    assert (drawn(plot, "Image")[0]["shade"][0][:, 1:][is_border] >= DARKENED).all()
-
-
-def test_reach_veils_what_is_far_from_every_row():
-    regions = tk.merge_regions(tk.tessellate([[1, 1], [2, 1]], bounds=[(0, 8), (0, 4)]), [1, 2])
-    veil = drawn(tk.plots.region_map(regions, reach=0.5), "Image")[0]["image"][0]
-    assert (veil == 0).mean() * 32 == pytest.approx(2 * np.pi * 0.5**2, rel=0.03)
-    assert (veil[160, 80], veil[160, 400]) == (0, 15)
+    cells = units(plot)
+    located = tk.locate(result, dict(zip(columns, (cells["x"], cells["y"]), strict=True)))
+    assert cells["colors"].tolist() == [VERDICT_COLORS[v] for v in located.verdict.values]
+    assert (cells["hatched"][cells["group"]] == result.is_outlier.values[located]).all()
+    assert [plot.xaxis.axis_label, plot.yaxis.axis_label] == columns
 
 
 def test_rows_of_an_audit_lie_at_their_dates_and_categories():
     result = audited()
     plot = tk.plots.region_map(result, columns=["day", MARKUP])
-    dots = drawn(plot, "Scatter")[0]
-    x = result.x.values[dots["unit"]]
-    np.testing.assert_array_equal(dots["x"], x[:, 0] * 86_400_000)
-    np.testing.assert_array_equal(np.round(dots["y"]), x[:, 1])
-    verdicts = result.verdict.values[result.sample_region.values[dots["unit"]]]
-    assert colors(plot, dots["shade"]).tolist() == [VERDICT_COLORS[v] for v in verdicts]
-    assert type(plot.xaxis[0]).__name__ == "DatetimeAxis"
-    assert plot.yaxis.formatter.args["names"][0] == TEX
+    dots, verdicts = units(plot), result.verdict.values[result.sample_region]
+    shown = zip(np.round(dots["x"] / 86_400_000), np.round(dots["y"]), dots["colors"], strict=True)
+    rows = zip(*result.x.values.T[:2], map(VERDICT_COLORS.get, verdicts), strict=True)
+    assert sorted(shown) == sorted(rows)
+    assert plot.xaxis.tags[0] == "date"
+    assert set(plot.yaxis.tags[3]) >= {TEX, "plain"}
 
 
-def test_an_audit_is_drawn_over_the_columns_of_its_findings():
-    x, y, base, _ = disc(1500)
-    x = x.assign(idle=np.random.default_rng(5).normal(size=1500))[["idle", "east", "north"]]
-    plot = tk.plots.region_map(tk.audit(x, y, base, n_resamples=99, rng=1))
-    assert (plot.xaxis.axis_label, plot.yaxis.axis_label) == ("east", "north")
+def test_a_long_tail_is_spaced_by_rank_unless_that_is_declined():
+    income = np.random.default_rng(0).lognormal(10, 1.5, 400)
+    result = scored_along(pd.DataFrame({"income": income}))
+    plot = tk.plots.region_map(result)
+    x, (_, _, ticks, labels, _) = np.sort(units(plot)["x"]), plot.xaxis.tags
+    assert x[200] / x[-1] == pytest.approx(0.5, abs=0.02)
+    assert (x < ticks[labels.index("20,000")]).sum() == (income < 20_000).sum()
+    even = units(tk.plots.region_map(result, by_rank=False))["x"]
+    np.testing.assert_allclose(np.sort(even), np.sort(income), rtol=1e-6)
 
 
-@pytest.mark.parametrize(("n_faulty", "on_top"), [(40, 40), (500, 20)])
+def test_missing_values_get_a_strip_of_their_own():
+    x = pd.DataFrame(
+        {"age": [np.nan] * 50 + [*np.linspace(20, 60, 150)], "town": ["a", None] * 100}
+    )
+    plot = tk.plots.region_map(scored_along(x), columns=["age", "town"])
+    dots = units(plot)
+    assert (dots["x"] < 19).sum() == 50 and dots["x"].min() > plot.x_range.start
+    assert (dots["y"] < -0.5).sum() == 100
+    assert plot.xaxis.tags[3] == ["missing"] and plot.yaxis.tags[3] == ["missing", "a"]
+
+
+def test_the_prediction_can_be_put_on_an_axis():
+    plot = tk.plots.region_map(audited(), columns=["predicted probability", "day"])
+    assert 0.2 <= units(plot)["x"].min() < units(plot)["x"].max() <= 0.5
+
+
+@pytest.mark.parametrize(("n_faulty", "on_top"), [(40, 2), (500, -1)])
 def test_faulty_rows_lie_on_top_only_while_they_are_few(n_faulty, on_top):
     is_faulty = np.arange(1000) >= 1000 - n_faulty
     y = is_faulty | (np.arange(1000) % 2 == 0)
     scored = tk.score_regions(tk.group_regions(is_faulty), y, tk.Probabilities([0.5] * 1000))
-    last = drawn(tk.plots.region_map(scored), "Scatter")[0]["unit"][-40:]
-    assert abs(is_faulty[last].sum() - on_top) < 10
-
-
-def test_many_rows_become_an_image_of_dots(monkeypatch):
-    monkeypatch.setattr(marks, "MAX_DOTS", 100)
-    x, y, base, _ = disc(500)
-    image = drawn(tk.plots.region_map(tk.score_regions(tk.kdtree_regions(x), y, base)), "Image")[0]
-    unit = image["unit"][0]
-    assert ((unit < 0) == (image["shade"][0] == EMPTY)).all()
-    assert len(np.unique(unit)) > 490
-    assert np.abs(pixel_centres(image)[unit >= 0] - x.to_numpy()[unit[unit >= 0]]).max() < 0.05
+    assert units(tk.plots.region_map(scored))["on_top"] == on_top
 
 
 def test_one_column_gets_curves_of_mean_prediction_and_outcome():
     groups = tk.group_regions(list("aabbbb"))
     scored = tk.score_regions(groups, [0, 1, 1, 1, 1, 0], tk.Probabilities([0.1, 0.3] + [0.9] * 4))
     plot = tk.plots.region_map(scored)
-    predicted, bars = drawn(plot, "Segment")
+    _, predicted, bars = drawn(plot, "Segment")
     np.testing.assert_allclose(predicted["y0"], [0.2, 0.9])
-    np.testing.assert_allclose(bars["y0"], [0.5 - 2 * 0.4, 0.75 - 2 * 0.25])
+    np.testing.assert_allclose(bars["lower"], [0.5 - 2 * 0.4, 0.75 - 2 * 0.25])
     assert {"mean prediction", "mean outcome ± 2 s.e."} <= set(legend(plot))
 
 
@@ -149,7 +98,7 @@ def test_a_trees_cuts_part_its_leaves(make):
 def test_cell_map_averages_rows_that_share_a_cell():
     tessellation = tk.tessellate([[0, 0], [1, 2], [0, 0], [2, 1]])
     plot = tk.plots.cell_map(tessellation, [0, 10, 4, 0], limits=(0, 10))
-    shades = drawn(plot, "Patches")[0]["shade"][tessellation.sample_cell]
+    shades = units(plot)["shade"][tessellation.sample_cell]
     assert shades.tolist() == [16, 80, 16, 0]
 
 
@@ -169,7 +118,7 @@ def test_scales_have_round_limits(values, centre, expected):
 
 
 def test_the_legend_explains_what_is_shown():
-    marks_of_cells = ["outliers", "region border", "rows"]
+    marks_of_cells = ["region border", "outliers", "rows"]
     assert legend(tk.plots.region_map(voronoi(500))) == [*VERDICT_COLORS, *marks_of_cells]
     plot = tk.plots.region_map(voronoi(500), color="uce")
     assert legend(plot) == marks_of_cells

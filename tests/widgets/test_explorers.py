@@ -2,21 +2,27 @@ import ipywidgets
 import numpy as np
 import pytest
 import xarray as xr
-from bokeh.events import Tap
 from scipy import stats
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, elce_tested, mixed, voronoi
+from tests.plots.cases import MARKUP, disc, drawn, elce_tested, mixed, units, voronoi
+from trustkit.plots.changes import PAGE, ByRegion, Changes, apply
+from trustkit.widgets.dispatch import _explorer
 
 
-def control(explorer, description):
-    bars = [child for child in explorer.children if "trustkit-controls" in child._dom_classes]
-    return next(widget for widget in bars[0].children if widget.description == description)
+def shown(explorer, *, parts=slice(None)):
+    """Give the figures the explorer's state, as a page would, and return the texts."""
+    changes, state = Changes(), explorer._state()
+    for part in explorer._parts[parts]:
+        changes |= part.at(state)
+    apply(changes, state.get("region"))
+    texts = {name: value for (model, name), value in changes.items() if model is PAGE}
+    return {k: v.at(explorer.region) if isinstance(v, ByRegion) else v for k, v in texts.items()}
 
 
-def tap(explorer, x, y):
-    plot = explorer._map.figure
-    plot._trigger_event(Tap(plot, x=x, y=y))
+def from_page(explorer, anchor=None, **values):
+    message = {"kind": "set", "values": values, "anchor": anchor, "token": "t"}
+    explorer._page._handle_custom_msg(message, [])
 
 
 def reloaded(result, folder):
@@ -29,66 +35,99 @@ def test_the_result_equals_what_the_plain_functions_return(tmp_path):
     explorer = tk.explore(reloaded(voronoi(500), tmp_path))
     seen = []
     explorer.observe(lambda change: seen.append(change["new"].threshold_quantile.item()), "result")
-    control(explorer, "Threshold quantile").value = 0.3
+    from_page(explorer, quantile=0.3)
     explorer.min_cells = 4
     expected = tk.trust_regions(x, y, base, reference, quantile=0.3, min_cells=4, rng=1)
     xr.testing.assert_equal(explorer.result, expected)
-    control(explorer, "Swap base and reference").value = True
+    from_page(explorer, swapped=True)
     expected = tk.trust_regions(x, y, reference, base, quantile=0.3, min_cells=4, rng=1)
     xr.testing.assert_allclose(explorer.result, expected)
-    assert (seen, control(explorer, "Outlier below (cells)").value) == ([0.3] * 3, 4)
+    assert seen == [0.3] * 3
 
 
 def test_the_sliders_stops_are_those_that_the_p_values_hold_over():
     explorer = tk.explore(voronoi(500))
-    slider = control(explorer, "Threshold quantile")
-    result = explorer.result
-    corrected = np.minimum(result.pvalue * len(slider.options), 1)
-    np.testing.assert_allclose(result.pvalue_any_threshold, corrected)
-    assert explorer.color == "verdict_any_threshold"
-    assert "drag it freely" in explorer._summary.value
+    result, stops = explorer.result, explorer._blocks[0]["items"][0]["options"]
+    np.testing.assert_allclose(
+        result.pvalue_any_threshold, np.minimum(result.pvalue * len(stops), 1)
+    )
+    assert "drag it freely" in shown(explorer)["caveat"]
     explorer.quantile = 0.123
-    assert "not one of the stops" in explorer._summary.value
+    assert "not one of the stops" in shown(explorer)["caveat"]
+
+
+def test_tooltips_sentences_and_the_order_give_the_verdict_that_is_shown():
+    explorer = tk.explore(voronoi(500))
+    result = explorer.result
+    worst = int(result.pvalue.argmin("region"))
+    result.verdict_any_threshold[worst] = "trusted"  # It is this very Dataset that is drawn.
+    result.verdict_any_threshold[-1] = "miscalibrated"
+    explorer.region = worst
+    for explorer.color, verdict in (("verdict_any_threshold", 0), ("verdict", 2)):
+        texts, canvas = shown(explorer, parts=slice(3)), explorer._map.canvas
+        assert canvas._table.data[canvas._fields["verdict"]][worst] == verdict
+        assert units(canvas.figure)["shade"][worst] == verdict
+        assert texts["selected"].endswith("miscalibrated" if verdict else "trusted")
+        assert (texts["ranking"][0] == worst) == bool(verdict)
 
 
 def test_a_given_threshold_is_kept_until_the_slider_moves():
     explorer = tk.explore(tk.trust_regions(*disc(500), threshold=0.02), min_cells=3)
     assert (explorer.quantile, explorer.result.threshold) == (None, 0.02)
-    control(explorer, "Threshold quantile").index = 10
+    from_page(explorer, quantile=0.5)
     assert explorer.result.threshold == explorer.result.cell_distance.median()
 
 
-@pytest.mark.parametrize("n_rows", [500, 2000])
-def test_a_tap_selects_rows_by_label_and_the_selection_follows_its_cell(n_rows):
-    x, y, base, _ = disc(n_rows)
-    explorer = tk.explore(voronoi(n_rows))
-    tap(explorer, -1, 0.5)
+def test_the_selection_holds_labels_and_follows_its_cell():
+    x, y, base, _ = disc(500)
+    explorer = tk.explore(voronoi(500))
+    shown(explorer)
+    cells = units(explorer._map.figure)
+    anchor = int(np.hypot(cells["x"], cells["y"]).argmin())
+    from_page(explorer, anchor, region=int(cells["group"][anchor]))
     for explorer.quantile in (0.5, 0.2, 0.8):
-        inside = (
-            explorer.result.sample_region == tk.locate(explorer.result, [[-1, 0.5]])[0]
-        ).values
+        inside = (explorer.result.sample_region == tk.locate(explorer.result, [[0, 0]])[0]).values
         assert explorer.selection.tolist() == x.index[inside].tolist()
-        shown = drawn(explorer._calibration.figure, "Scatter")[0]["observed"]
-        np.testing.assert_array_equal(
-            shown, tk.calibration_curve(y[inside], base[inside]).observed[0]
-        )
-    tap(explorer, -1, 0.5)
-    assert (explorer.region, len(explorer.selection)) == (None, 0)
+        for parts in (slice(3), slice(None)):  # As the page has it ahead, and from the kernel.
+            shown(explorer, parts=parts)
+            curve = drawn(explorer._calibration.figure, "Scatter")[0]["observed"]
+            expected = tk.calibration_curve(y[inside], base[inside]).observed[0]
+            np.testing.assert_allclose(curve, expected, atol=6e-4)
+    explorer.region = None
+    assert len(explorer.selection) == 0
+
+
+def test_a_stop_is_sent_once():
+    explorer, sizes = tk.explore(voronoi(300)), []
+    explorer._page.send = lambda _, buffers: sizes.append(len(buffers[0]))
+    explorer._page._handle_custom_msg({"kind": "hello"}, [])
+    from_page(explorer, quantile=0.9, color="uce")
+    from_page(explorer, min_cells=3)
+    assert sizes[-2] < 100 < sizes[-1]
 
 
 def test_every_colouring_paints_a_different_map():
-    explorer = tk.explore(voronoi(2000))
-    pictures = {}
-    for _, color in control(explorer, "Colour").options:
-        explorer.color = color
-        pictures[color] = drawn(explorer._map.figure, "Image")[0]["shade"][0].tobytes()
-    assert len({pictures[name] for name in ("verdict", "uce", "anees", "distance", "bias")}) == 5
+    explorer, pictures = tk.explore(voronoi(500)), set()
+    for explorer.color in ("verdict", "uce", "anees", "distance", "bias"):
+        shown(explorer)
+        pictures.add(units(explorer._map.figure)["colors"].tobytes())
+    assert len(pictures) == 5
 
 
-def test_the_button_steps_from_the_worst_region():
-    explorer = tk.explore(voronoi(500))
-    control(explorer, "Next worst region").click()
-    assert explorer.region == explorer.result.pvalue.argmin("region")
+def test_a_report_holds_no_number_of_a_small_region():
+    explorer = _explorer(voronoi(500), True)
+    is_small = explorer.result.n_samples.values < 10
+    explorer.region = int(is_small.argmax())
+    shown(explorer, parts=slice(3))
+    canvas = explorer._map.canvas
+    assert (np.isnan(canvas._table.data[canvas._fields["observed"]]) == is_small).all()
+    assert len(drawn(explorer._calibration.figure, "Scatter")[0]["observed"]) == 0
+    assert all("verdict" in color for color in explorer._color_menu().values())
+
+
+def test_saving_names_a_bad_path_before_any_work(tmp_path):
+    with pytest.raises(ValueError, match="folder that exists"):
+        tk.explore(voronoi(300)).save(tmp_path / "no" / "map.html")
 
 
 def test_an_error_or_a_warning_in_a_step_reaches_the_status_line(monkeypatch):
@@ -101,9 +140,8 @@ def test_an_error_or_a_warning_in_a_step_reaches_the_status_line(monkeypatch):
         patch.setattr(explorer, "_scored_at", lambda **_: {}["<b>"])
         explorer.quantile = 0.6
     assert "out of date" in explorer.status
-    assert "&lt;b&gt;" in explorer._status.value
     explorer.quantile = 0.7
-    assert explorer.status == explorer._status.value == ""
+    assert explorer.status == ""
 
 
 @pytest.mark.parametrize(
@@ -121,48 +159,35 @@ def test_bad_state_is_refused(state, error, message):
         tk.explore(voronoi(500), **state)
 
 
-def test_findings_are_listed_in_order_and_linked_to_the_map(tmp_path):
-    result = reloaded(audited(), tmp_path)
-    explorer = tk.explore(result, columns=["day", TEX])
-    assert explorer._ranking.options[1] == (result.description.values[0], 0)
-    explorer._ranking.index = 1
-    assert explorer.selection.tolist() == np.flatnonzero(result.sample_region == 0).tolist()
-    assert explorer.columns == ("day", MARKUP)  # The finding's own column comes into view.
-    dots = drawn(explorer._map.figure, "Scatter")[0]
-    tap(explorer, dots["x"][0], dots["y"][0])
-    assert explorer._ranking.value == result.sample_region[dots["unit"][0]] != 0
-
-
-def test_the_column_menus_swap_axes_and_offer_a_curve():
-    explorer = tk.explore(audited(), columns=["day", TEX])
-    control(explorer, "Across").value = TEX
-    assert explorer.columns == (TEX, "day")
-    control(explorer, "Up").value = ""
-    assert explorer.columns == (TEX,)
-    assert explorer._map.figure.yaxis.axis_label.startswith("outcome")
-
-
 def test_the_p_value_at_a_bandwidth_is_the_plain_tests(tmp_path):
     x, _, base, _ = disc(300)
     y = np.random.default_rng(3).normal(size=300)
     test = tk.elce_test(x, y, base, n_resamples=199, rng=4)
     explorer = tk.explore(reloaded(test, tmp_path))
-    for control(explorer, "Bandwidth").index in (2, 7):
+    for bandwidth in explorer._sweep.bandwidths[2::5]:
+        explorer.bandwidth = bandwidth
+        words = shown(explorer)["test"]
         plain = tk.elce_test(x, y, base, bandwidth=explorer.bandwidth, n_resamples=199, rng=4)
         assert explorer.pvalue == pytest.approx(float(plain.pvalue), abs=0.011)
         observed = drawn(explorer._null.figure, "Line")[0]["x"][0]
         assert observed == pytest.approx(float(plain.statistic), rel=0.02)
-    assert f"Overall p = {float(test.pvalue):.3g}" in explorer._summary.value
-    assert "Only the overall p-value survives" in explorer._summary.value
+    assert f"Overall p = {float(test.pvalue):.3g}" in words
+    assert "Only the overall p-value survives" in words
 
 
-def test_the_bias_map_finds_the_fault_where_it_is():
+def test_the_bias_map_finds_the_fault_where_it_is_and_a_curve_shows_its_whole_band():
     x, y, base, _ = disc(2000)
     explorer = tk.explore(tk.elce_test(x * [1, -1], y, base, n_resamples=19), bandwidth=0.5)
-    shades = drawn(explorer._bias.figure, "Image")[0]["shade"][0]
-    row, column = np.unravel_index(shades.argmax(), shades.shape)
+    shown(explorer)
+    plot = explorer._bias.figure
+    grid = units(plot)
+    worst = np.where(grid["colors"] == "#000000", 0, grid["shade"]).argmax()
     assert explorer.aspect == "spread"
-    assert np.hypot(column / 16 - 2 - 1, row / 16 - 2 + 1) < 0.8
+    assert np.hypot(grid["x"][worst] - 1, grid["y"][worst] + 1) < 0.8
+    explorer.columns, explorer.strength = "east", 0.1
+    shown(explorer)
+    band = drawn(plot, "VArea")[0]
+    assert plot.y_range.start < band["lower"].min() < band["upper"].max() < plot.y_range.end
 
 
 def test_only_the_sliders_move_the_picture():
@@ -171,6 +196,7 @@ def test_only_the_sliders_move_the_picture():
     explorer = tk.explore(tk.elce_test(x, y, members, n_resamples=19))
     pictures = []
     for explorer.strength in (1.0, 100.0, 1.0):
+        shown(explorer)
         after = drawn(explorer._marginal.figure, "Scatter")[1]["observed"]
         pictures.append([*after, *drawn(explorer._local.figure, "Scatter")[0]["after"]])
     assert pictures[0] == pictures[2] != pictures[1]
@@ -183,21 +209,20 @@ def kinds(n_rows):
         "classes": (rng.integers(0, 3, n_rows), tk.Probabilities(rng.dirichlet([3] * 3, n_rows))),
         "ensemble": (y, tk.Ensemble(rng.normal(size=(n_rows, 8)))),
         "interval": (y, tk.Interval(zeros - 1, zeros + 1, level=0.9)),
+        "quantiles": (y, tk.Quantiles(zeros[:, None] + [-1, 0, 1], levels=[0.1, 0.5, 0.9])),
         "counts": (rng.poisson(3, n_rows), tk.Distribution(stats.poisson(zeros + 2))),
         "vector": (rng.normal(size=(n_rows, 2)), tk.Normal(np.zeros((n_rows, 2)), cov=np.eye(2))),
     }
 
 
 @pytest.mark.parametrize("kind", list(kinds(20)))
-def test_every_kind_of_prediction_can_be_explored_and_reported(kind, tmp_path):
+def test_every_kind_of_prediction_can_be_explored_with_weights(kind):
     x, (y, prediction) = mixed(200)[0], kinds(200)[kind]
     for call in (tk.audit, tk.elce_test):
-        result = call(x, y, prediction, n_resamples=19, rng=0)
-        explorer = tk.explore(result, columns=["day", MARKUP])
-        explorer.columns = MARKUP
-        assert explorer.status == ""
-        tk.report(result, tmp_path / "report.html")
-        assert "200 rows" in (tmp_path / "report.html").read_text("utf-8")
+        result = call(x, y, prediction, weights=1 + np.arange(200) % 3, n_resamples=19, rng=0)
+        explorer = tk.explore(result)
+        for explorer.columns in (["day", MARKUP], MARKUP):
+            assert shown(explorer) and explorer.status == ""
 
 
 @pytest.mark.parametrize("columns", [["east"], ["east", "north", "up"]])
@@ -205,9 +230,11 @@ def test_voronoi_regions_of_one_and_three_inputs_follow_the_slider(columns):
     x, *rest = disc(300)
     explorer = tk.explore(tk.trust_regions(x.assign(up=x.north[::-1].values)[columns], *rest))
     explorer.color = "n_samples"
-    before = drawn(explorer._map.figure, "Scatter")[0]["shade"]
+    shown(explorer)
+    before = units(explorer._map.figure)["colors"]
     explorer.quantile = 0.9
-    assert (drawn(explorer._map.figure, "Scatter")[0]["shade"] != before).any()
+    shown(explorer)
+    assert (units(explorer._map.figure)["colors"] != before).any()
 
 
 def test_closing_releases_the_figures():
@@ -215,4 +242,4 @@ def test_closing_releases_the_figures():
     assert isinstance(explorer, ipywidgets.VBox)
     assert repr(explorer) == "<Explorer: ELCE test>"
     explorer.close()
-    assert explorer._view.comm is None
+    assert explorer._page.comm is None

@@ -1,0 +1,44 @@
+"""What a saved notebook keeps, and the site's check of its links."""
+
+import nbformat
+from nbconvert import HTMLExporter
+
+from tools import refresh_lessons
+from tools.build_site import broken_links
+from tools.live_jupyter import write_notebook
+
+EXPLORER = """
+import numpy as np, trustkit as tk
+x = np.random.default_rng(0).normal(size=(1000, 2))
+base, reference = tk.Normal(0 * x[:, 0], std=1), tk.Normal(x[:, 0], std=1)
+tk.explore(tk.trust_regions(x, x[:, 1], base, reference, rng=0), quantile=0.3)
+"""
+
+
+def test_a_notebook_run_with_no_browser_keeps_and_exports_its_picture(tmp_path):
+    path = write_notebook(tmp_path / "good.ipynb", [EXPLORER])
+    assert refresh_lessons.main([str(path)]) == 0
+    assert path.stat().st_size < 300_000
+    page, _ = HTMLExporter().from_notebook_node(nbformat.read(path, as_version=4))
+    assert "Still picture at quantile=0.3" in page
+    assert page.count('src="data:image/png;base64') == 1
+
+
+def test_a_failing_lesson_is_left_alone(tmp_path, capsys):
+    path = write_notebook(tmp_path / "bad.ipynb", ["1 / 0"])
+    untouched = path.read_bytes()
+    assert refresh_lessons.main([str(path)]) == 1
+    assert path.read_bytes() == untouched
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_the_link_check_finds_each_kind_of_fault(tmp_path):
+    (tmp_path / "a.html").write_text(
+        '<h1 id="top"></h1><a href="#top"></a><a href="https://example.org/paper"></a>'
+        '<a href="b.html"></a><a href="a.html#end"></a><script src="//example.org/x.js"></script>'
+    )
+    assert list(broken_links(tmp_path)) == [
+        "a.html links to b.html, which does not exist",
+        "a.html links to a.html#end, which has no such heading",
+        "a.html loads //example.org/x.js",
+    ]
