@@ -31,7 +31,7 @@ from trustkit.predictions.numeric import (
 )
 from trustkit.predictions.outcome_range import OutcomeRange
 from trustkit.predictions.quantiles import Quantiles
-from trustkit.support.checks import require_finite
+from trustkit.support.checks import InputError, require_finite
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
 _LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
@@ -61,9 +61,11 @@ class Ensemble(Numeric):
     def __init__(self, samples: Any, *, nan_policy: str = "raise") -> None:
         draws = as_floats(samples, "samples")
         if draws.ndim != 2 or draws.shape[1] < 2:
-            raise ValueError(
+            raise InputError(
                 f"samples must have shape (n, members), with at least 2 members, but has "
-                f"{draws.shape}. For a mean and a standard deviation, use tk.Normal."
+                f"{draws.shape}.",
+                "For a mean and a standard deviation, use tk.Normal.",
+                argument="samples",
             )
         require_finite(draws, "samples", nan_policy)
         super().__init__({"samples": draws}, row_labels({"samples": samples}))
@@ -166,10 +168,11 @@ class Ensemble(Numeric):
         steps = np.diff(self.samples[:1000])
         log_orders = special.gammaln(1 + (steps != 0).any(axis=1) + (steps != 0).sum(axis=1))
         if ((steps >= 0).all() or (steps <= 0).all()) and log_orders.sum() > 30:
-            raise ValueError(
+            raise InputError(
                 "samples must be in no order, but every row is sorted, so that half of the members "
-                "is no fair draw. Shuffle draws with rng.permuted(samples, axis=1); "
-                "for quantiles use tk.Quantiles."
+                "is no fair draw.",
+                "Shuffle draws with rng.permuted(samples, axis=1); for quantiles use tk.Quantiles.",
+                argument="samples",
             )
 
 
@@ -314,13 +317,13 @@ class MemberLink(EnsembleLink):
         return super().errors(prediction.split()[0], eta)
 
     def _summary(self, prediction: Ensemble, eta: np.ndarray) -> Summary:
-        centre = prediction.mean[:, None] / self.unit + eta[:, :1]
+        centres = np.column_stack([prediction.mean / self.unit, eta[:, 0]])
         stretch = np.exp(log_stretch_of(eta[:, 1:]))
         deviations = stretch * (np.sort(prediction.samples) - prediction.mean[:, None]) / self.unit
         spreads = [np.ones_like(stretch), stretch, deviations.std(axis=1, keepdims=True)]
         if OutcomeRange(*self.outcome_range).low == 0:  # the more rain, the more doubt
-            spreads.append(centre.clip(0))
-        return Summary(centre, np.hstack(spreads), deviations)
+            spreads.append(centres.sum(axis=1, keepdims=True).clip(0))
+        return Summary(centres, np.hstack(spreads), deviations)
 
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
         outcomes, raw = OutcomeRange(*self.outcome_range), prediction.samples

@@ -14,23 +14,24 @@ from scipy import optimize, special
 
 _MOST_RANKS = 12  # those between are interpolated
 _MOST_ROWS = 20_000
+_FARTHEST = 1e3  # typical errors; a wilder outcome pulls no harder, but would swamp the sum
 
 
 class Summary(NamedTuple):
     """A corrected ensemble, in units of the typical error."""
 
-    centre: np.ndarray  # (row, 1)
+    centres: np.ndarray  # (row, term): the members' mean and the shift, which differ in their noise
     spreads: np.ndarray  # (row, term), each of which the true spread may grow with
     deviations: np.ndarray  # (row, member), sorted
 
 
 class QuantileRegression(NamedTuple):
-    """quantile = centre + intercept + slope (centre - pivot) + shape × spread + own × deviation."""
+    """A quantile is a linear centre, plus shape × a linear spread, plus own × its deviation."""
 
-    pivot: float
+    pivots: list[float]
     intercept: float
-    slope: float
     own: float
+    slopes: list[float]
     spread_weights: list[float]
     scores: list[float]
     shape: list[float]  # at those normal scores
@@ -41,9 +42,9 @@ class QuantileRegression(NamedTuple):
         return self._quantiles(summary, np.interp(scores, self.scores, self.shape))
 
     def _quantiles(self, summary: Summary, shape: np.ndarray) -> np.ndarray:
-        centre = summary.centre + self.intercept + self.slope * (summary.centre - self.pivot)
+        centre = self.intercept + (summary.centres - self.pivots) @ self.slopes
         spread = summary.spreads @ self.spread_weights
-        return centre + np.outer(spread, shape) + self.own * summary.deviations
+        return centre[:, None] + np.outer(spread, shape) + self.own * summary.deviations
 
     @classmethod
     def fit(
@@ -53,40 +54,45 @@ class QuantileRegression(NamedTuple):
         rows = slice(None, None, 1 + len(y) // _MOST_ROWS)
         ranks = _fitted_ranks(summary.deviations.shape[1])
         levels = member_levels(summary.deviations.shape[1])[ranks]
-        centre, spreads, deviations, y, low, high, weights = (
+        centres, spreads, deviations, y, low, high, weights = (
             part[rows] for part in (*summary, y[:, None], *ends, weights[:, None])
         )
-        summary, pivot = Summary(centre, spreads, deviations[:, ranks]), float(centre.mean())
-        n_terms, weights, scores = spreads.shape[1], weights / weights.sum(), special.ndtri(levels)
+        summary, pivots = Summary(centres, spreads, deviations[:, ranks]), centres.mean(axis=0)
+        centre, scores = centres.sum(axis=1, keepdims=True), special.ndtri(levels)
+        y, weights = y.clip(centre - _FARTHEST, centre + _FARTHEST), weights / weights.sum()
+        n_centres, n_spreads = centres.shape[1], spreads.shape[1]
         # The search wants every parameter to matter about as much.
-        sizes = np.r_[1, centre.std(), 1, spreads.mean(axis=0), np.ones(len(ranks))].clip(1e-3)
+        sizes = np.r_[1, 1, centres.std(axis=0), spreads.mean(axis=0), 1 + 0 * scores].clip(1e-3)
 
-        def model(scaled: np.ndarray) -> "QuantileRegression":
-            intercept, slope, own, *rest = (scaled / sizes).tolist()
-            spread_weights, shape = rest[:n_terms], rest[n_terms:]
-            return cls(pivot, intercept, slope, own, spread_weights, scores.tolist(), shape)
+        def model(change: np.ndarray) -> "QuantileRegression":
+            parts = np.split(start + change / sizes, np.cumsum([2, n_centres, n_spreads]))
+            (intercept, own), slopes, spread_weights, shape = (part.tolist() for part in parts)
+            return cls(
+                pivots.tolist(), intercept, own, slopes, spread_weights, scores.tolist(), shape
+            )
 
-        def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-            fit = model(scaled)
+        def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
+            fit = model(change)
             free = fit._quantiles(summary, np.array(fit.shape))
             held = free.clip(low, high)
             pulls = weights * ((held > y) - levels)
-            total = (pulls * (held - y.clip(centre - 1e3, centre + 1e3))).sum()
+            total = (pulls * (held - y)).sum()
             pulls *= held == free
-            by_row = pulls.sum(axis=1)
             gradient = np.r_[
-                by_row.sum(),
-                by_row @ (centre - pivot),
+                pulls.sum(),
                 (pulls * summary.deviations).sum(),
+                pulls.sum(axis=1) @ (centres - pivots),
                 pulls @ fit.shape @ spreads,
                 spreads @ fit.spread_weights @ pulls,
             ]
             return total, gradient / sizes
 
-        start = np.r_[0, 0, 0.5, np.full(n_terms, 0.5 / n_terms), scores]
-        bounds = [(None, None)] * 2 + [(0, None)] * (1 + n_terms) + [(None, None)] * len(ranks)
-        options = {"maxfun": 300, "ftol": 1e-7}
-        return model(optimize.minimize(loss, start, jac=True, bounds=bounds, options=options).x)
+        # Half the members' own spread and half a normal's. No term's weight may turn negative.
+        halves = 0.5 / n_spreads / spreads.mean(axis=0).clip(1e-3)
+        start = np.r_[centre.mean(), 0.5, np.ones(n_centres), halves, scores]
+        least = np.r_[-np.inf, np.zeros(1 + n_centres + n_spreads), scores - np.inf]
+        bounds, options = optimize.Bounds((least - start) * sizes), {"maxfun": 300, "ftol": 1e-7}
+        return model(optimize.minimize(loss, 0 * start, jac=True, bounds=bounds, options=options).x)
 
 
 def member_levels(n_members: int) -> np.ndarray:
