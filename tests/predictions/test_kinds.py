@@ -133,7 +133,7 @@ def test_far_tails_keep_their_scores_and_heavy_tails_can_be_audited():
     result = tk.audit(
         RNG.random(300), cauchy.rvs(random_state=1) + 2, tk.Distribution(cauchy), rng=0
     )
-    assert "predicted standard deviations (too low" in result.description.values[0]
+    assert "predicted standard deviations (the model is too low" in result.global_fault.item()
 
 
 def test_outputs_are_matched_by_name_between_models():
