@@ -4,20 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
+from trustkit.measures.central_sets import is_covered, row_nees, warn_if_too_few
 from trustkit.measures.evidence import (
     ECE_BINS,
     QCE_LEVELS,
     Evidence,
     evidence_of,
-    nees_quantile,
 )
 from trustkit.measures.summary import MEASURES, binned_measures, measures_of
-from trustkit.predictions import Ensemble, Interval, Prediction, Quantiles
-from trustkit.predictions.numeric import COVERAGE_LEVEL, Numeric, central_levels
-from trustkit.rows.checked import Rows, check_rows
-from trustkit.support.checks import require_fraction, warn
+from trustkit.predictions import Ensemble, Prediction, Quantiles
+from trustkit.rows.checked import check_rows
+from trustkit.support.checks import require_fraction
 from trustkit.support.limits import require_bins
 from trustkit.support.seeds import draw_seed, stream
 
@@ -26,8 +24,6 @@ _NEEDS = {
     "ence": "the variance of one output",
     "qce": "a distribution over numbers",
     "ece": "class probabilities",
-    "anees": "a distribution over numbers",
-    "coverage": "an interval or a distribution over numbers",
     "mse": "a mean",
     "nll": "a likelihood",
 }
@@ -164,7 +160,7 @@ def qce(
             raise ValueError("Quantiles are measured at their own levels: omit levels and n_bins.")
         return float(abs(np.average(evidence.residuals, 0, evidence.weights)).mean())
     if isinstance(prediction, Ensemble):
-        _warn_if_too_few(prediction, ordered[-1], "Beyond them, ranks are spread at random.")
+        warn_if_too_few(prediction, ordered[-1], "Beyond them, ranks are spread at random.")
     return _measure("qce", evidence, n_bins)
 
 
@@ -246,7 +242,7 @@ def anees(
     2.5
     """
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    return float(np.average(_nees(rows, "anees", rng), weights=rows.weights))
+    return float(np.average(row_nees(rows, "anees", rng), weights=rows.weights))
 
 
 def coverage(
@@ -291,7 +287,7 @@ def coverage(
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
     if level is not None:
         require_fraction(level, "level")
-    return float(np.average(_is_covered(rows, level, rng), weights=rows.weights))
+    return float(np.average(is_covered(rows, level, rng), weights=rows.weights))
 
 
 def mse(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
@@ -348,49 +344,6 @@ def nll(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str 
     0.693
     """
     return _measure("nll", _evidence(y, prediction, weights, nan_policy))
-
-
-def _is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
-    y, prediction = rows.y, rows.prediction
-    if isinstance(prediction, Interval):
-        if level not in (None, prediction.level):
-            raise ValueError(
-                f"level must be the interval's own, {prediction.level}, but is {level}."
-            )
-        return prediction.observed(y)[:, 0]
-    if isinstance(prediction, Quantiles):
-        if len(prediction.levels) == 1:
-            raise ValueError("coverage needs two quantiles, but there is one. Use tk.qce.")
-        ends = [0, -1] if level is None else prediction.columns_of(central_levels(level))
-        return np.diff(prediction.share_below(y)[:, ends])[:, 0]
-    level = level or COVERAGE_LEVEL
-    if isinstance(prediction, Ensemble) and prediction.central_level(level) < level:
-        _warn_if_too_few(prediction, level, "Beyond them, normal tails are assumed.")
-        members = prediction.samples
-        size = members.shape[1]
-        reach = special.stdtrit(size - 1, (1 + level) / 2) * np.sqrt(1 + 1 / size) * prediction.std
-        is_among = (members.min(axis=1) <= y) & (y <= members.max(axis=1))
-        return is_among | (abs(y - prediction.mean) <= reach)
-    return _nees(rows, "coverage", rng) <= nees_quantile(level, y[0].size)
-
-
-def _warn_if_too_few(ensemble: Ensemble, level: float, consequence: str) -> None:
-    if (widest := ensemble.central_level(level)) < level:
-        warn(
-            f"{ensemble.samples.shape[1]} members are too few for level {level:g}: their whole "
-            f"range holds the outcome with probability {widest:.3g}. {consequence}",
-            f"Ask for a level of at most {np.floor(widest * 1000) / 1000:g}, or draw more members.",
-        )
-
-
-def _nees(rows: Rows, name: str, rng: Any) -> np.ndarray:
-    """Each row's mean squared normal score. Unlike the whole evidence, it needs no moments."""
-    if not isinstance(rows.prediction, Numeric | Quantiles):
-        raise ValueError(
-            f"{MEASURES[name]} needs {_NEEDS[name]}, which this prediction does not give."
-        )
-    scores = rows.prediction.normal_scores(rows.y, stream(draw_seed(rng)))
-    return (scores.reshape(len(rows), -1) ** 2).mean(axis=1)
 
 
 def _evidence(

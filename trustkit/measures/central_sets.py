@@ -1,0 +1,56 @@
+"""How far from the centre of its prediction each outcome lies."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from trustkit.measures.evidence import (
+    nees_quantile,
+)
+from trustkit.predictions import Ensemble, Interval, Quantiles
+from trustkit.predictions.numeric import COVERAGE_LEVEL, Numeric, central_levels
+from trustkit.rows.checked import Rows
+from trustkit.support.checks import warn
+from trustkit.support.seeds import draw_seed, stream
+
+
+def is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
+    y, prediction = rows.y, rows.prediction
+    if isinstance(prediction, Interval):
+        if level not in (None, prediction.level):
+            raise ValueError(
+                f"level must be the interval's own, {prediction.level}, but is {level}."
+            )
+        return prediction.observed(y)[:, 0]
+    if isinstance(prediction, Quantiles):
+        if len(prediction.levels) == 1:
+            raise ValueError("coverage needs two quantiles, but there is one. Use tk.qce.")
+        ends = [0, -1] if level is None else prediction.columns_of(central_levels(level))
+        return np.diff(prediction.share_below(y)[:, ends])[:, 0]
+    level = level or COVERAGE_LEVEL
+    if isinstance(prediction, Ensemble) and prediction.central_level(level) < level:
+        warn_if_too_few(prediction, level, "Beyond them, normal tails are assumed.")
+        members = prediction.samples
+        size = members.shape[1]
+        reach = special.stdtrit(size - 1, (1 + level) / 2) * np.sqrt(1 + 1 / size) * prediction.std
+        is_among = (members.min(axis=1) <= y) & (y <= members.max(axis=1))
+        return is_among | (abs(y - prediction.mean) <= reach)
+    return row_nees(rows, "coverage", rng) <= nees_quantile(level, y[0].size)
+
+
+def warn_if_too_few(ensemble: Ensemble, level: float, consequence: str) -> None:
+    if (widest := ensemble.central_level(level)) < level:
+        warn(
+            f"{ensemble.samples.shape[1]} members are too few for level {level:g}: their whole "
+            f"range holds the outcome with probability {widest:.3g}. {consequence}",
+            f"Ask for a level of at most {np.floor(widest * 1000) / 1000:g}, or draw more members.",
+        )
+
+
+def row_nees(rows: Rows, name: str, rng: Any) -> np.ndarray:
+    """Each row's mean squared normal score. Unlike the whole evidence, it needs no moments."""
+    if not isinstance(rows.prediction, Numeric | Quantiles):
+        raise ValueError(f"{name} needs a prediction of numbers, with a distribution or quantiles.")
+    scores = rows.prediction.normal_scores(rows.y, stream(draw_seed(rng)))
+    return (scores.reshape(len(rows), -1) ** 2).mean(axis=1)
