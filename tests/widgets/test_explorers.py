@@ -5,7 +5,8 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, disc, drawn, elce_tested, mixed, units, voronoi
+from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, elce_tested, mixed, units, voronoi
+from tests.repository import ROOT
 from trustkit.plots.changes import PAGE, ByRegion, Changes, apply
 from trustkit.widgets.dispatch import _explorer
 
@@ -243,3 +244,40 @@ def test_closing_releases_the_figures():
     assert repr(explorer) == "<Explorer: ELCE test>"
     explorer.close()
     assert explorer._page.comm is None
+
+
+def test_an_audit_tells_stake_columns_findings_and_repair_in_that_order(tmp_path):
+    result = reloaded(audited(), tmp_path)
+    explorer = tk.explore(result, columns=["day", TEX])
+    headings = [block["words"] for block in explorer._blocks if block.get("tag") == "h4"]
+    assert headings == ["Columns", "Findings", "Before and after"]
+    assert tk.describe(result).startswith(explorer._blocks[0]["words"])
+
+    label, settings = explorer._listed[1]
+    explorer.region = 0
+    from_page(explorer, **settings)
+    assert label == f"1. {result.finding_text.values[0]}" and MARKUP in explorer.columns
+    assert explorer.region is None
+    assert explorer.selection.tolist() == np.flatnonzero(result.in_finding[:, 0]).tolist()
+    assert result.finding_text.values[0] in shown(explorer)["selected"]
+    assert units(explorer._map.figure)["chosen"].sum() == len(explorer.selection)
+
+
+@pytest.mark.parametrize("x", ["none", "embedding"])
+def test_an_audit_with_no_plain_column_is_drawn_along_what_it_has(x):
+    _, y, prediction = mixed(400)
+    vectors = {"text": np.random.default_rng(0).normal(size=(400, 40))}
+    explorer = tk.explore(tk.audit(None if x == "none" else vectors, y, prediction, rng=0))
+    components = ("text component 1", "text component 2")
+    assert explorer.columns == (("predicted probability",) if x == "none" else components)
+    assert shown(explorer)
+
+
+def test_an_audit_of_the_first_release_lists_its_findings():
+    result = xr.load_dataset(ROOT / "tests/saved/format_1/audit.nc")
+    explorer = tk.explore(result)
+    label, settings = explorer._listed[1]
+    from_page(explorer, **settings)
+    assert label == result.description.values[0]
+    assert label in shown(explorer)["selected"]
+    assert explorer.selection.tolist() == result.sample[result.sample_region == 0].values.tolist()

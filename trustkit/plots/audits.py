@@ -15,8 +15,10 @@ from trustkit.plots.changes import Changes, apply
 from trustkit.plots.plane import Names, Plane, shuffled
 from trustkit.plots.shading import Scale
 from trustkit.plots.style import COLORS, MUTED, add_legend
+from trustkit.rows.phrases import number
 from trustkit.support.checks import require_count
 from trustkit.support.results import check_result
+from trustkit.wording.audits import LEAST_IMPORTANCE, column_sentence
 
 HOW_TO_READ = {
     "stake": "A repair helps if its whole bar lies to the right of the dashed line.",
@@ -61,7 +63,7 @@ def stake_plot(
     names = {"global": "global repair", "local": "local repair on top"}
     rows = Axis.of_categories("", [names.get(name, name) for name in stages["stage"].values])
     loss = result["loss"]
-    label = f"fall in {loss.attrs.get('long_name', 'loss')}, from {loss.values[0]:.4g}"
+    label = f"fall in {loss.attrs.get('long_name', 'loss')}, from {number(loss.values[0])}"
     across = Axis.around(label, np.r_[0, lower, upper])
     plot = figure_over(across, rows, title=title, width=width, height=height)
     y = np.arange(len(gain))
@@ -73,7 +75,7 @@ def stake_plot(
 
 
 def profile_plots(
-    result: xr.Dataset, *, max_columns: int = 6, width: int = 325, height: int = 270
+    result: xr.Dataset, *, max_columns: int = 6, width: int = 325, height: int = 290
 ) -> list[figure]:
     """Draw the error along each column that it depends on, from the most important.
 
@@ -99,15 +101,19 @@ def profile_plots(
     """
     check_result(result, "audit", "comparison")
     require_count(max_columns, "max_columns")
-    if "importance" not in result:
+    if not column_sentence(result):
         return []
     plane, importance, plots = Plane(result), result["importance"].values, []
-    ranked = [j for j in np.argsort(-importance, kind="stable") if importance[j] > 0]
+    ranked = [
+        j for j in np.argsort(-importance, kind="stable") if importance[j] >= LEAST_IMPORTANCE
+    ]
     readable = [j for j in ranked if plane.is_plain[j]][:max_columns]
     for rank, j in enumerate(readable, start=1):
         name, size = plane.features[j], {"width": width, "height": height}
         across, points = _profile(result, plane, j)
-        label = result["profile_observed"].attrs.get("error_name", "observed − predicted")
+        if across.is_category:
+            size = {"width": width * 3 // 2, "height": max(height, 70 + 24 * len(across.named))}
+        label = f"observed − {result['profile_predicted'].attrs['long_name']}"
         plots.append(_along(across, label, points, 0, title=f"{rank}. {name}", **size))
         spread = points["spread"]
         if ((spread < PLAIN_SPREAD[0]) | (spread > PLAIN_SPREAD[1])).any():
@@ -129,18 +135,22 @@ def _profile(result: xr.Dataset, plane: Plane, j: int) -> tuple[Axis, dict[str, 
     if axis.kind == "category":
         order = np.argsort(error)
         names = [across.named[place] for place in x[order].tolist()]
-        across = Axis.of_categories(axis.name, names, np.argsort(-abs(error[order])))
+        across = Axis.of_categories("", names, np.argsort(-abs(error[order])))
         x = np.argsort(order)
     points = {"x": x, "y": error, "lower": error - margin, "upper": error + margin, "rows": count}
     return across, points | {"predicted": predicted, "observed": observed, "spread": spread}
 
 
-def _along(across: Axis, label: str, points: dict[str, Any], ideal: float, **size: Any) -> figure:
-    up = Axis.around(label, np.r_[ideal, points["y"], points["lower"], points["upper"]])
-    plot, source = figure_over(across, up, **size), ColumnDataSource(points)
-    none = plot.line(list(across.span), [ideal] * 2, color=MUTED, line_dash="dashed")
-    bars = plot.segment("x", "lower", "x", "upper", source=source, color=COLORS[0])
-    dots = plot.scatter(source=source, color=COLORS[0], size=6)
+def _along(column: Axis, label: str, points: dict[str, Any], ideal: float, **size: Any) -> figure:
+    """Categories go up the side, where there is room for their names."""
+    error = Axis.around(label, np.r_[ideal, points["y"], points["lower"], points["upper"]])
+    turn = slice(None, None, -1 if column.is_category else 1)
+    plot, source = figure_over(*(column, error)[turn], **size), ColumnDataSource(points)
+    none = plot.line(*(list(column.span), [ideal] * 2)[turn], color=MUTED, line_dash="dashed")
+    bars = plot.segment(
+        *("x", "lower")[turn], *("x", "upper")[turn], source=source, color=COLORS[0]
+    )
+    dots = plot.scatter(*("x", "y")[turn], source=source, color=COLORS[0], size=6)
     key = {"mean": [dots]} if ideal else {"mean, with its margin": [bars, dots]}
     add_legend(plot, key | {"no error": [none]})
     tooltips = [("predicted", "@predicted"), ("observed", "@observed"), ("rows", "@rows{0,0}")]
@@ -162,10 +172,10 @@ class RepairMaps:
         assert self._plane.rows is not None
         across, up, x, y, _ = self._plane.layout(columns)
         # Patches that were cut by the outcome would show an error in any model.
-        patch = patches(x, y if len(columns) == 2 else x)
+        patch = patches(*(self._plane.axis(name).place() for name in (columns[0], columns[-1])))
         weights = self._plane.rows.weights_or_ones
         means = [patch_means(patch, residuals.values, weights) for residuals in self._residuals]
-        label = self._residuals[0].attrs.get("long_name", "error")
+        label = self._residuals[0].attrs["long_name"].replace("residual of", "mean error of")
         scale, changes = Scale.fit(np.concatenate(means), label, centre=0), Changes()
         for canvas, mean in zip(self._canvases, means, strict=True):
             changes |= frame_changes(canvas.figure, across, up) | canvas.dots(x[kept], y[kept])

@@ -19,7 +19,7 @@ MAX_PILES = 150  # Whole numbers of a smaller range would hide each other.
 MIN_BULK = 0.08  # The middle half of the rows gets at least this much of an evenly spaced axis.
 N_KNOTS = 21
 MISSING_STRIP = 0.08  # Of the axis.
-LINE_PIXELS, LETTER_PIXELS = 18, 7
+LINE_PIXELS, LETTER_PIXELS = 16, 7
 
 # An axis's tags say which ticks it has, so that changing them makes it an axis of another column.
 # Named ticks come in order of importance, and each is kept if it overprints none before it.
@@ -30,7 +30,7 @@ const kept = []
 for (const tick of named)
   if (start <= tick && tick <= end && kept.every((k) => Math.abs(k - tick) * room >= end - start))
     kept.push(tick)
-const isClear = (tick) => tick >= first && kept.every((k) => (tick - k) * room >= end - start)
+const isClear = (t) => t >= first && kept.every((k) => 1.6 * (t - k) * room >= end - start)
 return [...kept, ...regular.filter((tick) => !named.length || isClear(tick))]
 """
 _LABELS = f"""
@@ -110,7 +110,9 @@ class ColumnAxis:
         span = (low - self._strip * self._has_missing, high)
         return Axis(name, span, rule, named, low, self.kind == "category")
 
-    def place(self, values: np.ndarray) -> np.ndarray:
+    def place(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Positions for some values, or for the rows' own."""
+        values = self._values if values is None else values
         return np.where(np.isnan(values), self._missing, self._place_known(values))
 
     def scatter(self, *, counts_too: bool = True) -> np.ndarray:
@@ -175,7 +177,7 @@ def empty_frame(**size: Any) -> figure:
 
 
 def frame_changes(plot: figure, across: Axis, up: Axis) -> Changes:
-    width, height = plot.width - 130, plot.height - 160  # About what axes and a legend leave.
+    width, height = plot.width - 120, 0.7 * plot.height - 30  # About what the axes leave.
     label_width = LETTER_PIXELS * (max(map(len, across.named.values()), default=0) + 2)
     is_slanted = across.is_category and label_width * len(across.named) > width
     rooms = width / (1.4 * LINE_PIXELS if is_slanted else label_width), height / LINE_PIXELS

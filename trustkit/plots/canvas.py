@@ -78,6 +78,8 @@ class Canvas:
             formatter=CustomJSTickFormatter(args={"isLog": False}, code=_BAR_LABELS),
             width=12,
             padding=6,
+            margin=4,
+            title_standoff=4,
             title_text_font_style="normal",
             title_text_font_size="13px",
             title_text_color=INK,

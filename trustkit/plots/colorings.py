@@ -32,7 +32,7 @@ _LABELS = {
     "n_samples": "rows",
 }
 _CENTRES = {"bias": 0.0, "sample_bias": 0.0, "sample_spread": 1.0, "anees": 1.0}
-_IN_TOOLTIPS = ["n_samples", "verdict", "pvalue", "predicted", "observed", *MEASURES]
+_IN_TOOLTIPS = ["n_samples", "verdict", "reason", "pvalue", "predicted", "observed", *MEASURES]
 _IN_TOOLTIPS += ["region_distance"]
 _NO_WINNER = "none shown better"
 

@@ -109,7 +109,7 @@ class Plane:
             return Layout(*self.axes(columns), x, y[0] if y else self._heights[1])
         axis, prediction = self.axis(columns[0]), self.rows.prediction
         profile = profile_along(
-            axis.place(self._values[self.columns.names.index(columns[0])]),
+            axis.place(),
             prediction.expected()[:, 0],
             prediction.observed(self.rows.y)[:, 0],
             is_category=axis.kind == "category",

@@ -8,7 +8,9 @@ from typing import Any
 from bokeh.document import Document
 from bokeh.models import (
     Column,
+    ColumnDataSource,
     CustomJSTickFormatter,
+    Glyph,
     GlyphRenderer,
     LayoutDOM,
     Legend,
@@ -146,15 +148,26 @@ def document_of(figures: Iterable[LayoutDOM]) -> Document:
     return document
 
 
+def _key(plot: figure, glyph: Glyph) -> GlyphRenderer:
+    """A figure's keys share their empty data, as each model takes time to build and to show."""
+    first = next((renderer for renderer in plot.renderers if renderer.name == "key"), None)
+    shared = (
+        {"source_or_glyph": first.data_source, "view": first.view}
+        if first
+        else {"source_or_glyph": ColumnDataSource()}
+    )
+    return plot.add_glyph(glyph=glyph, name="key", visible=False, **shared)
+
+
 def dot_key(plot: figure, *, color: str = INK, alpha: float = 1, **look: Any) -> GlyphRenderer:
     """A mark for the legend alone. A legend is rebuilt whenever its marks' data change."""
     plain = {"fill_color": color, "line_color": color, "fill_alpha": alpha, "line_alpha": alpha}
-    return plot.add_glyph(Scatter(x=0, y=0, **plain | look), visible=False)
+    return _key(plot, Scatter(x=0, y=0, **plain | look))
 
 
 def line_key(plot: figure, *, color: str, alpha: float = 1, **look: Any) -> GlyphRenderer:
     line = Line(x=0, y=0, line_color=color, line_alpha=alpha, **look)
-    return plot.add_glyph(line, visible=False)
+    return _key(plot, line)
 
 
 def add_legend(

@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from trustkit.support.results import check_result
+from trustkit.widgets.audit_explorer import AuditExplorer
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.frame import Explorer
 from trustkit.widgets.region_explorer import RegionExplorer
@@ -13,16 +14,26 @@ from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
 
 def explore(result: xr.Dataset, **state: Any) -> Explorer:
-    """A live view of an audit, of scored regions or of an ELCE test. End a cell with it.
+    """A live view of an audit, a comparison, scored regions or an ELCE test. End a cell with it.
 
-    Its state is in traits, which can be read, set, observed, and given here as keywords:
+    Parameters
+    ----------
+    result : xarray.Dataset
+    **state
+        First values of the explorer's traits, which can also be read, set and observed later:
 
-    - any scored regions or audit: `columns`, `color`, `region`, and the read-only `selection`;
-    - Voronoi regions besides: `quantile`, `min_cells`, `swapped`, `reach`;
-    - an ELCE test: `bandwidth`, `strength`, `columns`, `aspect`, and the read-only `pvalue`.
+        - with a map of regions: `columns`, `color`, `region`, and for an audit `finding`;
+        - Voronoi regions besides: `quantile`, `min_cells`, `swapped`, `reach`;
+        - an ELCE test: `bandwidth`, `strength`, `columns`, `aspect`.
 
-    All have the read-only `result` and `status`.
+    Returns
+    -------
+    Explorer
+        An ipywidgets box, with the read-only traits `result`, `status`, and `selection` or
+        `pvalue`. Its ``save(path)`` writes one HTML file that works offline.
 
+    Examples
+    --------
     >>> import trustkit as tk
     >>> groups = tk.group_regions(["a", "b", "b"])
     >>> explorer = explore(tk.score_regions(groups, [0, 1, 1], tk.Probabilities([0.5] * 3)))
@@ -43,7 +54,7 @@ def report_fragment(result: xr.Dataset, columns: str | Sequence[str] | None = No
 
 
 def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer:
-    if check_result(result, "scored", "audit", "elce_test") == "elce_test":
+    if check_result(result, "scored", "audit", "comparison", "elce_test") == "elce_test":
         return ElceExplorer(result, for_report, **state)
     if "y" not in result:
         raise ValueError(
@@ -52,4 +63,6 @@ def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer
         )
     if result.attrs["trustkit_partition"] == "voronoi":
         return VoronoiExplorer(result, for_report, **state)
+    if "loss" in result:  # Audits of earlier releases, and remeasured ones, are plain partitions.
+        return AuditExplorer(result, for_report, **state)
     return RegionExplorer(result, for_report, **state)

@@ -89,11 +89,13 @@ async function openView(el, Bokeh, store) {
     for (const set of el.querySelectorAll("fieldset")) set.toggleAttribute("disabled", store.isRetired);
   }
   refresh();
+  const isExplorer = store.plan.parts.length > 0;
+  if (isExplorer) skipIdleRestyling(Bokeh);
   const slots = doc.all_roots.map(({ id }) => page.slots[id]);
   const views = await Bokeh.embed.add_document_standalone(doc, el, slots);
-  if (store.plan.parts.length) {
+  if (isExplorer) {
     el.classList.add("trustkit-explorer");
-    takeShortcuts(Bokeh, views);
+    takeShortcuts(views);
     listenForTaps(doc, store);
   }
   store.views.add(refresh);

@@ -228,7 +228,7 @@ class Explorer(ipywidgets.VBox):
 
     def _texts(self, changes: Changes) -> Iterator[str]:
         for block in self._blocks:
-            if block["kind"] == "text" and block["tag"] != "h4":
+            if block["kind"] == "text" and block["tag"] in ("p", "strong"):
                 words = changes.get((PAGE, block["slot"]), block["words"])
                 yield words if isinstance(words, str) else ""
             elif block["kind"] == "choices":

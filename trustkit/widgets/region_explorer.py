@@ -25,12 +25,14 @@ from trustkit.support.checks import require_choice
 from trustkit.widgets import layout
 from trustkit.widgets.frame import Explorer, Outcome, varied
 from trustkit.widgets.parcel import Part, State
-from trustkit.wording.summaries import headline, ranked_regions, region_sentence
+from trustkit.wording.regions import ranked_regions, region_sentence
+from trustkit.wording.summaries import headline
 
 MAX_LISTED = 50
 MAX_PREPARED_ROWS = 200_000  # Beyond this, a notebook computes nothing ahead.
 MAX_PREPARED_COLORS = 16  # Many classes have a colouring each.
 MAX_PREPARED_COLUMNS = 12
+N_TOLD = 4  # So many of the worst, and of the largest, regions have their whole sentence ahead.
 SIDE_WIDTH = 400
 _HINT = "Hover for a region's numbers, and tap it for its calibration plot."
 
@@ -141,6 +143,9 @@ class MapExplorer(Explorer):
         if verdict != "verdict":
             shown = verdicts[ranking]
             ranking = ranking[np.lexsort((shown == "trusted", shown != "miscalibrated"))]
+        for region in {*ranking[:N_TOLD], *np.argsort(-sizes)[:N_TOLD]}:
+            if sizes[region] >= self._min_rows:
+                sentences[region] = f"Selected: {region_sentence(result, region, verdict)}"
         words = change(PAGE, selected=ByRegion(_HINT, sentences), ranking=ranking.astype(np.int32))
         return words | self._map.tooltips(result, verdict)
 

@@ -29,8 +29,7 @@ function skipIdleLayout(plot) {
   };
 }
 
-function takeShortcuts(Bokeh, views) {
-  skipIdleRestyling(Bokeh);
+function takeShortcuts(views) {
   for (const view of views.all_views()) {
     if (view.model.type === "GlyphRenderer" && view.model.visible) liftToOverlay(view);
     if (view.model.type === "Figure") skipIdleLayout(view), view.request_paint();

@@ -10,20 +10,17 @@ import xarray as xr
 
 from trustkit.measures.evidence import Evidence
 from trustkit.plots.changes import PAGE, Changes, change
-from trustkit.plots.colorings import verdict_under
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
 from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_count, require_fraction, warn
 from trustkit.widgets import layout
-from trustkit.widgets.frame import varied
 from trustkit.widgets.parcel import State
 from trustkit.widgets.region_explorer import MAX_PREPARED_ROWS, SIDE_WIDTH, MapExplorer
 from trustkit.wording.summaries import verdict_shares
 
 MIN_CELLS_STOPS = (30, 3, 100, 5, 20, 50, 10, 7, 15, 200, 500, 2, 1)  # As a file takes them in.
-N_TOLD = 3  # A file holds the whole sentences of so many of the worst regions at each threshold.
 
 
 class VoronoiExplorer(MapExplorer):
@@ -128,15 +125,9 @@ class VoronoiExplorer(MapExplorer):
             : None if self._is_small else 1
         ]
         yield self._in_every_color(state, quantile=stops)
-        yield [told for stop in varied(state, quantile=stops) for told in self._worst(stop)]
         if self.result.sizes["feature"] != 2:
             yield from self._over_other_columns(state)
         swaps = [state["swapped"], not state["swapped"]][: 1 + ("reference" in self.result)]
         yield self._in_every_color(state, swapped=swaps, quantile=stops)
         for min_cells in MIN_CELLS_STOPS:
             yield self._in_every_color(state | {"min_cells": min_cells}, quantile=stops)
-
-    def _worst(self, state: State) -> list[State]:
-        merging = {name: state[name] for name in self._merging}
-        ranking = self._words(verdict_under(state["color"]), **merging)[PAGE, "ranking"]
-        return varied(state, region=ranking[:N_TOLD].tolist())
