@@ -14,7 +14,7 @@ def scored_along(x):
     """An audit of a coin's forecasts, over any columns."""
     n_rows = len(x)
     y, prediction = np.arange(n_rows) % 2, tk.Probabilities(np.linspace(0.3, 0.7, n_rows))
-    return tk.audit(x, y, prediction, rng=0)
+    return tk.audit(x, y, prediction, nan_policy="keep", rng=0)
 
 
 @pytest.mark.parametrize("columns", [["east", "north"], ["north", "east"]])

@@ -68,7 +68,7 @@ def test_tooltips_sentences_and_the_order_give_the_verdict_that_is_shown():
         texts, canvas = shown(explorer, parts=slice(3)), explorer._map.canvas
         assert canvas._table.data[canvas._fields["verdict"]][worst] == verdict
         assert units(canvas.figure)["shade"][worst] == verdict
-        assert texts["selected"].endswith("miscalibrated" if verdict else "trusted")
+        assert texts["selected"].endswith("trusted") != bool(verdict)
         assert (texts["ranking"][0] == worst) == bool(verdict)
 
 

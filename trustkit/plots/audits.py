@@ -53,7 +53,8 @@ def stake_plot(
     Examples
     --------
     >>> import trustkit as tk
-    >>> result = tk.audit(np.arange(200), np.arange(200) > 99, tk.Probabilities([0.5] * 200), rng=0)
+    >>> age = np.arange(600) / 6
+    >>> result = tk.audit({"age": age}, age > 50, tk.Probabilities([0.5] * 600), rng=0)
     >>> stake_plot(result).title.text
     'What a repair gains'
     """
@@ -213,7 +214,8 @@ def repair_maps(
     Examples
     --------
     >>> import trustkit as tk
-    >>> result = tk.audit(np.arange(200), np.arange(200) > 99, tk.Probabilities([0.5] * 200), rng=0)
+    >>> age = np.arange(600) / 6
+    >>> result = tk.audit({"age": age}, age > 50, tk.Probabilities([0.5] * 600), rng=0)
     >>> repair_maps(result)[0].title.text
     'Before: the model'
     """

@@ -24,7 +24,9 @@ function brush(radius, { width, height }, pixels, owners) {
     }
   return (x, y, color, unit) => {
     for (const { i, j, cover } of stamp) {
-      const column = (x | 0) + i, row = (y | 0) + j, at = row * width + column;
+      const column = (x | 0) + i,
+        row = (y | 0) + j,
+        at = row * width + column;
       if (column < 0 || column >= width || row < 0 || row >= height) continue;
       pixels[at] = cover < 1 ? mix(pixels[at] || color & 0xffffff, color, cover) : color;
       if (owners) owners[at] = unit;
@@ -38,28 +40,31 @@ function nearestSites({ width, height, xs, ys }, stretch, distance) {
   const owners = new Int32Array(width * height);
   const sites = Int32Array.from(xs.keys());
   function fill(left, right, bottom, top, count) {
-    const x = (left + right + 1) / 2, y = (bottom + top + 1) / 2;
-    let best = 0, least = Infinity, kept = 0;
+    const x = (left + right + 1) / 2,
+      y = (bottom + top + 1) / 2;
+    let best = 0,
+      least = Infinity,
+      kept = 0;
     for (let k = 0; k < count; k++) {
       const d = distance(sites[k], x, y);
-      if (d < least) (least = d), (best = sites[k]);
+      if (d < least) ((least = d), (best = sites[k]));
     }
     for (let k = 0; k < count; k++) {
       const site = sites[k];
       const u = (xs[site] > xs[best] ? right : left) + 0.5;
       const v = (ys[site] > ys[best] ? top : bottom) + 0.5;
       if (site === best || distance(site, u, v) < distance(best, u, v))
-        (sites[k] = sites[kept]), (sites[kept++] = site);
+        ((sites[k] = sites[kept]), (sites[kept++] = site));
     }
     if (kept === 1) {
       for (let row = bottom; row <= top; row++)
         for (let at = row * width + left; at <= row * width + right; at++) owners[at] = best;
     } else if (right - left > (top - bottom) * Math.sqrt(stretch) || top === bottom) {
       const middle = (left + right) >> 1;
-      fill(left, middle, bottom, top, kept), fill(middle + 1, right, bottom, top, kept);
+      (fill(left, middle, bottom, top, kept), fill(middle + 1, right, bottom, top, kept));
     } else {
       const middle = (bottom + top) >> 1;
-      fill(left, right, bottom, middle, kept), fill(left, right, middle + 1, top, kept);
+      (fill(left, right, bottom, middle, kept), fill(left, right, middle + 1, top, kept));
     }
   }
   fill(0, width - 1, 0, height - 1, sites.length);
@@ -73,20 +78,25 @@ function layCells(view, { cells, reach }) {
   const stretch = (dy / yScale / (dx / xScale)) ** 2;
   const distance = (site, x, y) => (xs[site] - x) ** 2 + stretch * (ys[site] - y) ** 2;
   const owners = nearestSites(view, stretch, distance);
-  const walls = [], shares = [];
+  const walls = [],
+    shares = [];
   for (let row = 0, at = 0; row < height; row++)
     for (let column = 0; column < width; column++, at++) {
-      const site = owners[at], u = column + 0.5, v = row + 0.5;
-      const x = left + u * dx, y = bottom + v * dy;
+      const site = owners[at],
+        u = column + 0.5,
+        v = row + 0.5;
+      const x = left + u * dx,
+        y = bottom + v * dy;
       const gap = (((xs[site] - u) * dx) / xUnit) ** 2 + (((ys[site] - v) * dy) / yUnit) ** 2;
       if (x < x0 || x > x1 || y < y0 || y > y1 || (reach && gap > reach ** 2)) owners[at] = -1;
       else
         for (let i = 0, j = 1; i < 2; i++, j--) {
-          const before = at - i - j * width, other = owners[before];
+          const before = at - i - j * width,
+            other = owners[before];
           if (column < i || row < j || other < 0 || other === site) continue;
           const here = distance(other, u, v) - distance(site, u, v);
           const there = distance(site, u - i, v - j) - distance(other, u - i, v - j);
-          walls.push(at, before), shares.push(here / (here + there));
+          (walls.push(at, before), shares.push(here / (here + there)));
         }
     }
   return { owners, walls: Int32Array.from(walls), shares };
@@ -107,7 +117,10 @@ function paintCells(view, look, pixels, { colors, groups, chosen }) {
   const strength = inView.length > MAX_SITES ? 0.45 : 0.9; // Else walls would be all that shows.
   const outline = [];
   for (let k = 0; k < shares.length; k++) {
-    const p = walls[2 * k], q = walls[2 * k + 1], a = owners[p], b = owners[q];
+    const p = walls[2 * k],
+      q = walls[2 * k + 1],
+      a = owners[p],
+      b = owners[q];
     const isBorder = groups[a] !== groups[b];
     if (chosen && chosen[a] !== chosen[b]) outline.push(shares[k] < 0.5 ? p : q);
     if (!isBorder && !isFew) continue;
@@ -150,11 +163,12 @@ function describeUnits({ x, group, shade, is_by_group, palette, chosen, selected
 
 function project(plot, look, zoom) {
   const [width, height] = [plot.inner_width, plot.inner_height].map((n) => Math.round(n * zoom));
-  const { start: left, end: right } = plot.x_range, { start: bottom, end: top } = plot.y_range;
+  const { start: left, end: right } = plot.x_range,
+    { start: bottom, end: top } = plot.y_range;
   const [dx, dy] = [(right - left) / width, (top - bottom) / height];
   const [xs, ys, inView] = [new Float64Array(look.x), new Float64Array(look.y), []];
   for (let k = 0; k < xs.length; k++) {
-    (xs[k] = (xs[k] - left) / dx), (ys[k] = (ys[k] - bottom) / dy);
+    ((xs[k] = (xs[k] - left) / dx), (ys[k] = (ys[k] - bottom) / dy));
     if (xs[k] >= 0 && xs[k] <= width && ys[k] >= 0 && ys[k] <= height) inView.push(k);
   }
   const view = { width, height, left, bottom, dx, dy, xs, ys, inView, zoom };
@@ -165,7 +179,8 @@ function unitAt(view, owners, { x, y }) {
   const [u, v] = [(x - view.left) / view.dx, (y - view.bottom) / view.dy];
   const under = owners[(v | 0) * view.width + (u | 0)] ?? -1;
   if (under >= 0 || view.walls) return under;
-  const away = (unit) => (unit < 0 ? TAP_RADIUS * view.zoom : Math.hypot(view.xs[unit] - u, view.ys[unit] - v));
+  const away = (unit) =>
+    unit < 0 ? TAP_RADIUS * view.zoom : Math.hypot(view.xs[unit] - u, view.ys[unit] - v);
   return view.inView.reduce((best, unit) => (away(unit) < away(best) ? unit : best), -1);
 }
 
@@ -176,7 +191,8 @@ export default function paint({ plot, units, image }, cause) {
     const indices = [view ? unitAt(view, owners, cause) : -1].filter((unit) => unit >= 0);
     return units.selected.setv({ indices }, { check_eq: false, sync: false });
   }
-  if (plot.properties.inner_width.is_unset || !(plot.inner_width > 0 && plot.inner_height > 0)) return;
+  if (plot.properties.inner_width.is_unset || !(plot.inner_width > 0 && plot.inner_height > 0))
+    return;
   const look = Object.fromEntries(Object.entries(units.data).map(([name, [one]]) => [name, one]));
   const { x_range: across, y_range: up } = plot;
   const wanted = [plot.inner_width, plot.inner_height, across.start, across.end, up.start, up.end];
@@ -190,7 +206,12 @@ export default function paint({ plot, units, image }, cause) {
 
   const { width = 1, height = 1, left = 0, bottom = 0, dx = 0, dy = 0 } = view ?? {};
   const pixels = new image.data.image[0].constructor(width * height, [height, width]);
-  owners = view ? (view.walls ? paintCells : paintDots)(view, look, pixels, describeUnits(look)) : [-1];
+  owners = view
+    ? (view.walls ? paintCells : paintDots)(view, look, pixels, describeUnits(look))
+    : [-1];
   const box = { x: [left], y: [bottom], dw: [width * dx], dh: [height * dy] };
-  image.setv({ data: { image: [pixels], unit: [owners], ...box } }, { check_eq: false, sync: false });
+  image.setv(
+    { data: { image: [pixels], unit: [owners], ...box } },
+    { check_eq: false, sync: false },
+  );
 }

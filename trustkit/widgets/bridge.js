@@ -8,7 +8,10 @@ const sleep = (time) => new Promise((go) => setTimeout(go, time));
 
 // BokehJS is loaded once per page, apart from window.Bokeh, which may be another version.
 function bokehOf(model) {
-  return ((globalThis.trustkitBokeh ??= {})[model.get("bokeh_version")] ??= { loaded: new Set(), askedAt: 0 });
+  return ((globalThis.trustkitBokeh ??= {})[model.get("bokeh_version")] ??= {
+    loaded: new Set(),
+    askedAt: 0,
+  });
 }
 
 function install(shared, names, sources) {
@@ -54,7 +57,7 @@ function connectDocument(opening, send) {
   opening.then(({ doc }) => doc.on_change(forward));
   return async ({ kind }, [patch]) => {
     const { doc } = await opening;
-    if (kind === "heard") return (isBusy = false), flush(doc);
+    if (kind === "heard") return ((isBusy = false), flush(doc));
     const { events } = JSON.parse(text(patch));
     doc.apply_json_patch({ events });
     if (events.some(({ attr }) => attr === "visible" || attr === "title")) repaintSoon(doc);
@@ -64,7 +67,8 @@ function connectDocument(opening, send) {
 export default () => {
   const listeners = new Set(); // Of views of plain figures.
   const arrived = []; // What to do once the figures are here.
-  let store, queue = Promise.resolve();
+  let store,
+    queue = Promise.resolve();
 
   function initialize({ model }) {
     store = new Store((message) => {
@@ -84,24 +88,33 @@ export default () => {
       model.get("is_explorer") ? store.hear(message, parcel) : store.add(parcel);
       if (store.plan) arrived.splice(0).forEach((open) => open());
     }
-    model.on("msg:custom", (...args) => (queue = queue.then(() => receive(...args)).catch(console.error)));
+    model.on(
+      "msg:custom",
+      (...args) => (queue = queue.then(() => receive(...args)).catch(console.error)),
+    );
   }
 
   function render({ model, el }) {
     setState(el, "waiting", "Waiting for the kernel. If it was restarted, run this cell again.");
     let open, listener;
     const planned = new Promise((go) => (open = go));
-    const opening = planned.then(async (known) => openView(el, await loadBokeh(model, store.send), known));
+    const opening = planned.then(async (known) =>
+      openView(el, await loadBokeh(model, store.send), known),
+    );
     opening.catch((error) => fail(el, error));
     function start() {
       if (model.get("is_explorer")) return open(store);
       listeners.add((listener = connectDocument(opening, store.send)));
-      open(Object.assign(new Store(), { plan: store.plan, shown: store.shown, wanted: store.shown }));
+      open(
+        Object.assign(new Store(), { plan: store.plan, shown: store.shown, wanted: store.shown }),
+      );
     }
     if (store.plan) start();
     else {
       arrived.push(start);
-      sleep(GRACE).then(() => queue).then(() => arrived.includes(start) && store.send({ kind: "hello" }));
+      sleep(GRACE)
+        .then(() => queue)
+        .then(() => arrived.includes(start) && store.send({ kind: "hello" }));
     }
     return () => (listeners.delete(listener), opening.then(({ close }) => close()));
   }

@@ -1,7 +1,8 @@
 // One view of a Store: the same in a notebook, in a report and in a file of its own.
 
 const SETTLING = 100; // Milliseconds, by which a first paint has begun.
-const SILENT = "The kernel does not answer: it is busy, or was restarted or shut down (then run this cell again).";
+const SILENT =
+  "The kernel does not answer: it is busy, or was restarted or shut down (then run this cell again).";
 
 function setState(el, state, words) {
   el.classList.add("trustkit", "tex2jax_ignore", "mathjax_ignore");
@@ -16,15 +17,22 @@ function fail(el, error) {
 
 // Bokeh makes room for a changed colour bar or legend only on the paint after its first.
 function repaintSoon(doc) {
-  const plots = [...(doc.views_manager?.all_views() ?? [])].filter((view) => view.model.type === "Figure");
-  setTimeout(() => requestAnimationFrame(() => plots.forEach((plot) => plot.request_paint())), SETTLING);
+  const plots = [...(doc.views_manager?.all_views() ?? [])].filter(
+    (view) => view.model.type === "Figure",
+  );
+  setTimeout(
+    () => requestAnimationFrame(() => plots.forEach((plot) => plot.request_paint())),
+    SETTLING,
+  );
 }
 
 function statusOf({ isRetired, isSlow, status, shown, wanted, awaited }, sliders) {
   if (isRetired)
     return "This explorer is from an earlier run of its cell, and Python now has another. Run the cell again.";
   if (shown === wanted)
-    return isSlow ? `The picture is up to date, but Python has not heard of the change. ${SILENT}` : status;
+    return isSlow
+      ? `The picture is up to date, but Python has not heard of the change. ${SILENT}`
+      : status;
   const stops = sliders.map(([name, label]) => `${label.toLowerCase()} ${stopLabel(shown[name])}`);
   const reason = isSlow ? SILENT : awaited ? "Computing…" : status;
   return `${reason} The picture still shows ${stops.join(", ") || "the earlier choice"}.`;
@@ -39,8 +47,9 @@ function changer(doc, { store, texts, slots }) {
   const applied = new Map();
   let blobs = store.blobs;
   return () => {
-    if (blobs !== store.blobs) applied.clear(), (blobs = store.blobs);
-    const { region = null } = store.shown, byModel = new Map();
+    if (blobs !== store.blobs) (applied.clear(), (blobs = store.blobs));
+    const { region = null } = store.shown,
+      byModel = new Map();
     for (const [key, [id, name, value]] of store.changesAt(store.shown)) {
       const signature = JSON.stringify(value?.byRegion ? pickOf(value.byRegion, region) : value);
       if (applied.get(key) === signature) continue;
@@ -58,8 +67,9 @@ function changer(doc, { store, texts, slots }) {
     // Bokeh renews an open tooltip only if the frame has kept its size, so this closes it.
     for (const [id, slot] of byModel.size ? Object.entries(slots) : [])
       for (const hover of slot.matches(":hover") ? doc.get_model_by_id(id).toolbar.inspectors : [])
-        (hover.active = false), (hover.active = true);
-    if ([...byModel.values()].some((values) => "visible" in values || "title" in values)) repaintSoon(doc);
+        ((hover.active = false), (hover.active = true));
+    if ([...byModel.values()].some((values) => "visible" in values || "title" in values))
+      repaintSoon(doc);
   };
 }
 
@@ -68,8 +78,15 @@ function listenForTaps(doc, store) {
   for (const units of [...doc.all_models].filter(({ name }) => name === "units"))
     units.selected.properties.indices.change.connect(() => {
       const [[unit], [groups]] = [units.selected.indices, units.data.group];
-      if (!("region" in store.shown) || !groups.length || store.isRetired || store.shown !== store.wanted) return;
-      const region = unit === undefined || groups[unit] === store.shown.region ? null : groups[unit];
+      if (
+        !("region" in store.shown) ||
+        !groups.length ||
+        store.isRetired ||
+        store.shown !== store.wanted
+      )
+        return;
+      const region =
+        unit === undefined || groups[unit] === store.shown.region ? null : groups[unit];
       store.anchor = unit ?? null;
       store.change({ finding: null, region });
     });
@@ -86,7 +103,8 @@ async function openView(el, Bokeh, store) {
     const words = statusOf(store, page.sliders);
     if (words !== page.status.textContent) page.status.textContent = words;
     el.classList.toggle("trustkit-stale", store.isRetired || store.shown !== store.wanted);
-    for (const set of el.querySelectorAll("fieldset")) set.toggleAttribute("disabled", store.isRetired);
+    for (const set of el.querySelectorAll("fieldset"))
+      set.toggleAttribute("disabled", store.isRetired);
   }
   refresh();
   const isExplorer = store.plan.parts.length > 0;
@@ -115,11 +133,13 @@ async function openOffline(el, parcels) {
   try {
     const store = new Store();
     for (const text of parcels) {
-      const letters = atob(text), bytes = new Uint8Array(letters.length);
+      const letters = atob(text),
+        bytes = new Uint8Array(letters.length);
       for (let k = 0; k < bytes.length; k++) bytes[k] = letters.charCodeAt(k);
       store.add(await unpack(bytes));
     }
-    if (document.readyState === "loading") await new Promise((go) => addEventListener("DOMContentLoaded", go));
+    if (document.readyState === "loading")
+      await new Promise((go) => addEventListener("DOMContentLoaded", go));
     await openView(el, window.Bokeh, store);
   } catch (error) {
     fail(el, error);

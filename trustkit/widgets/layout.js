@@ -27,19 +27,32 @@ const CONTROLS = {
   slider(page, { name, label, options }) {
     const stops = options.map(([, stop]) => stop);
     const oninput = () => page.store.change({ [name]: stops[input.valueAsNumber] });
-    const [input, output] = [make("input", { type: "range", name, oninput }), make("output", { role: "presentation" })];
+    const [input, output] = [
+      make("input", { type: "range", name, oninput }),
+      make("output", { role: "presentation" }),
+    ];
     input.ariaLabel = label;
     page.refreshers.push(({ [name]: value }) => {
-      if (!stops.includes(value)) stops.push(value), stops.sort((a, b) => (a ?? -1) - (b ?? -1));
+      if (!stops.includes(value)) (stops.push(value), stops.sort((a, b) => (a ?? -1) - (b ?? -1)));
       if (output.value === stopLabel(value) && stops[input.valueAsNumber] === value) return;
-      Object.assign(input, { max: stops.length - 1, value: stops.indexOf(value), hidden: stops.length < 2 });
+      Object.assign(input, {
+        max: stops.length - 1,
+        value: stops.indexOf(value),
+        hidden: stops.length < 2,
+      });
       input.ariaValueText = output.value = stopLabel(value);
     });
     page.sliders.push([name, label]);
     return make("label", {}, label, input, output);
   },
   menu(page, { name, label, options }) {
-    return menu(page, label, options, (state) => state[name], (value) => page.store.change({ [name]: value }));
+    return menu(
+      page,
+      label,
+      options,
+      (state) => state[name],
+      (value) => page.store.change({ [name]: value }),
+    );
   },
   axes(page, { options }) {
     const choose = (side) => (name) => {
@@ -64,7 +77,9 @@ const CONTROLS = {
       const findings = choices.map(({ finding }) => finding).filter((finding) => finding != null);
       const order = name === "finding" ? findings : store.find(store.shown, "ranking");
       const next = { [name]: order[order.indexOf(store.shown[name]) + 1] ?? null };
-      store.change(choices.find((values) => values[name] === next[name]) ?? { finding: null, ...next });
+      store.change(
+        choices.find((values) => values[name] === next[name]) ?? { finding: null, ...next },
+      );
     }
     return make("button", { type: "button", onclick }, label);
   },
@@ -81,7 +96,11 @@ const BLOCKS = {
   choices(page, { options }) {
     const name = Math.random().toString(36);
     const lines = options.map(([label, values]) => {
-      const input = make("input", { type: "radio", name, onchange: () => page.store.change(values) });
+      const input = make("input", {
+        type: "radio",
+        name,
+        onchange: () => page.store.change(values),
+      });
       page.refreshers.push((state) => (input.checked = isChosen(values, state)));
       page.choices.push(values);
       return make("label", {}, input, label);
@@ -90,8 +109,14 @@ const BLOCKS = {
   },
   figures(page, { slots, perRow }) {
     const stacks = slots.map((stack) => {
-      const figures = stack.map(({ id, title }) => (page.slots[id] = make("div", { role: "figure", ariaLabel: title })));
-      return make("div", { style: `width: ${stack[0].width ? `${stack[0].width}px` : "100%"}` }, ...figures);
+      const figures = stack.map(
+        ({ id, title }) => (page.slots[id] = make("div", { role: "figure", ariaLabel: title })),
+      );
+      return make(
+        "div",
+        { style: `width: ${stack[0].width ? `${stack[0].width}px` : "100%"}` },
+        ...figures,
+      );
     });
     const widest = Math.max(...slots.map(([{ width }]) => width ?? NaN));
     const style = perRow && widest ? `max-width: ${perRow * (widest + GAP)}px` : "";

@@ -1,8 +1,12 @@
 // What a page knows of an explorer: the parcels that parcel.py packed, and the present settings.
 
 const ARRAYS = {
-  uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, int32: Int32Array,
-  float32: Float32Array, float64: Float64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  int32: Int32Array,
+  float32: Float32Array,
+  float64: Float64Array,
 };
 const PATIENCE = 2000; // Milliseconds, after which a silent kernel is worth a word.
 const PAUSE = 150; // Milliseconds of rest before the kernel is asked for what it must compute.
@@ -18,16 +22,25 @@ async function unpack(bytes) {
 
 class Store {
   // `wanted` is what the controls say. `shown` is what the figures show: the same, once it is known.
-  plan = null; wanted = {}; shown = null; anchor = null;
-  blobs = {}; patches = new Map(); views = new Set();
-  unsent = {}; awaited = null; isSlow = false; status = ""; isRetired = false;
+  plan = null;
+  wanted = {};
+  shown = null;
+  anchor = null;
+  blobs = {};
+  patches = new Map();
+  views = new Set();
+  unsent = {};
+  awaited = null;
+  isSlow = false;
+  status = "";
+  isRetired = false;
 
   constructor(send = null) {
     this.send = send; // To the kernel, if there is one.
   }
 
   add({ patches, blobs, document, blocks, parts = [], state = {} }) {
-    if (document && this.send) (this.blobs = {}), this.patches.clear(); // Their numbers start anew.
+    if (document && this.send) ((this.blobs = {}), this.patches.clear()); // Their numbers start anew.
     Object.assign(this.blobs, blobs);
     for (const [key, changes] of patches) this.patches.set(JSON.stringify(key), changes);
     if (!document) return;
@@ -77,10 +90,16 @@ class Store {
     const isKnown = this.changesAt(state) !== null;
     if (state.region != null) state.region = this.follow(state, "region" in values);
     if (!this.send) {
-      this.status = isKnown ? "" : "This page does not hold that choice. It needs Python: use tk.explore.";
+      this.status = isKnown
+        ? ""
+        : "This page does not hold that choice. It needs Python: use tk.explore.";
       return this.settle(isKnown ? state : this.shown);
     }
-    Object.assign(this.unsent, values, isKnown && "region" in state ? { region: state.region } : {});
+    Object.assign(
+      this.unsent,
+      values,
+      isKnown && "region" in state ? { region: state.region } : {},
+    );
     this.awaited = Math.random().toString(36);
     clearTimeout(this.asking);
     if (isKnown) this.tellKernel();
@@ -104,7 +123,8 @@ class Store {
     clearTimeout(this.worrying);
     Object.assign(this, { status, isRetired, isSlow: false, worrying: null });
     if (isAnswer) this.awaited = null;
-    else this.worrying = setTimeout(() => ((this.isSlow = true), this.settle(this.wanted)), PATIENCE);
+    else
+      this.worrying = setTimeout(() => ((this.isSlow = true), this.settle(this.wanted)), PATIENCE);
     if (isAnswer && isMoved) {
       clearTimeout(this.asking);
       this.asking = setTimeout(() => this.send({ kind: "ahead" }), 3 * PAUSE);
