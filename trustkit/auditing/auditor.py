@@ -17,7 +17,7 @@ from trustkit.auditing.estimates import Estimates, follows_from_features, pooled
 from trustkit.auditing.finding_table import finding_texts, finding_variables, places_of
 from trustkit.auditing.findings import boxes_outside_tolerance, by_weight, find
 from trustkit.auditing.grades import margin_for
-from trustkit.auditing.outlines import sharp_outlines
+from trustkit.auditing.outlines import explain_all, sharp_outlines
 from trustkit.auditing.residuals import (
     learned_log_ratios,
     recentred,
@@ -258,9 +258,11 @@ def _overall_test(case: _Case, n_resamples: int) -> dict[str, Any]:
 def _regions(case: _Case, pvalue: float) -> xr.Dataset:
     rows, learned, settings = case.rows, case.learned, case.settings
     at_global = case.estimates_of(pooled_over_repeats(rows, learned.eta["global"]))
-    margin = margin_for(case.estimates.sizes, at_global.sizes)
-    grades = case.estimates.grades(rows.prediction, settings.tolerance, margin)
     outlines = sharp_outlines(rows, case.stated, case.errors, learned.importance, case.boxes)
+    margin = margin_for(case.estimates.sizes, at_global.sizes)
+    if explain_all(outlines, case.stated, case.errors):
+        margin = 0.0
+    grades = case.estimates.grades(rows.prediction, settings.tolerance, margin)
     division = Division.of(grades, case.is_wild, outlines, case.stated.checks)
     verdicts = division.judge(rows, case.evidence, settings, pvalue)
     uses_prediction = not rows.x.columns.names or (

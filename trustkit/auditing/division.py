@@ -22,6 +22,7 @@ from trustkit.regions.rules import columns_of, rule_variables
 from trustkit.rows.checked import Rows
 
 WILD = -1  # among the grades; below it come the outlines
+_TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # a normal score's geometric mean size
 LEAST_IMPORTANCE = 0.05  # of a column that is said to matter
 
 
@@ -63,7 +64,23 @@ class Division:
         for k, outline in enumerate(self.outlines):
             pvalues[k] = [after_search(pvalue, outline.cost) for pvalue in pvalues[k]]
         pvalues[self.grades == DOUBTFUL] = 1  # about half of these rows are sound
+        pvalues[self._mostly_sound_rims(evidence, settings)] = 1
         return verdicts.with_pvalues(np.maximum(pvalues, overall))
+
+    def _mostly_sound_rims(self, evidence: Evidence, settings: Settings) -> list[int]:
+        """Around a very noisy place, a few of its rows raise the mean square of many sound ones."""
+        faults = {k: Fault.of(grade) for k, grade in enumerate(self.grades) if grade > DOUBTFUL}
+        rims = []
+        for k, fault in faults.items():
+            is_rim = not fault.is_gross and fault._replace(is_gross=True) in faults.values()
+            if is_rim and fault.is_above and self.aspects[fault.aspect].family == "spread":
+                scores = evidence.residuals[self.region == k, fault.aspect - 1]
+                if (
+                    np.exp(np.log(abs(scores) + 1e-9).mean())
+                    < _TYPICAL_SCORE * settings.tolerance.spread[1]
+                ):
+                    rims.append(k)
+        return rims
 
     def to_dataset(
         self,

@@ -17,7 +17,7 @@ from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
 _MOST_DROPPED = 4  # boxes that repeat or prove small, before the search gives up
-_LUCK = 0.5  # the share of a box's cost that luck adds to its strength; see docs/audit.md
+LUCK = 0.5  # the share of a box's cost that luck adds to its strength; see docs/audit.md
 
 
 class Finding(NamedTuple):
@@ -43,7 +43,7 @@ def find(
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
         for j, box in sorted(boxes, key=lambda each: -score(each[1])):
             inside = follows(box.rule, values, values)
-            pvalue = max(_pvalue(null, inside, j) for null in (left, repaired))
+            pvalue = max(pvalue_against_rest(null, inside, j) for null in (left, repaired))
             pvalue = after_search(pvalue, box.cost + np.log(stated.n_aspects))
             if pvalue <= settings.alpha:
                 break
@@ -108,7 +108,7 @@ def after_search(pvalue: float, cost: float) -> float:
     return float(min(pvalue * np.exp(cost), 1))
 
 
-def _pvalue(null: Evidence, inside: np.ndarray, j: int) -> float:
+def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
     """Student's test must agree where rows are clustered, or a wrong spread could pass for bias."""
     independent = null if null.clusters is None else replace(null, clusters=None)
     pvalue = effects_in(independent, inside).pvalue[j]
@@ -122,7 +122,7 @@ def _pvalue(null: Evidence, inside: np.ndarray, j: int) -> float:
 def less_luck(box: Box, plain: list[float], none: float, alpha: float) -> tuple[float, ...]:
     """The `plain` effect without the winner's curse, and bounds that hold with and without it."""
     effect, lower, upper = plain
-    luck = np.sqrt(2 * box.strength) - np.sqrt(2 * max(box.strength - _LUCK * box.cost, 0))
+    luck = np.sqrt(2 * box.strength) - np.sqrt(2 * max(box.strength - LUCK * box.cost, 0))
     standard_error = ((lower if effect > none else upper) - effect) / -special.ndtri(alpha / 2)
     shift = luck * standard_error
     return effect + shift, min(lower, lower + shift), max(upper, upper + shift)

@@ -8,8 +8,7 @@ from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions import Aspect
 
 SOUND, DOUBTFUL = 0, 1  # the grades above these are faults, numbered by `_FAULTS`
-_WIDEST_MARGIN = 0.4  # in tolerances; set on the twins, see docs/audit.md
-_FAULT_MARGIN = 0.75  # of the margin: outcomes must still confirm a fault
+_WIDEST_MARGIN = 1 / 3  # in tolerances; set on the twins, see docs/audit.md
 _GROSS = 2.5  # tolerances; apart from these, the rim of a blurred fault must prove itself
 _FAULTS = (-1, 2, 2, 3)  # aspect; above or below; gross or not; middling, rare or near certain
 
@@ -66,5 +65,5 @@ def grades_of(
     is_by_odds &= np.array([each.family == "event" for each in aspects])[aspect]
     parts = aspect, size > 0, abs(size) > _GROSS, is_by_odds * (1 + (chance > 0.5))
     faults = DOUBTFUL + 1 + np.ravel_multi_index(parts, (len(aspects), *_FAULTS[1:]))
-    edges = [abs(size) <= 1 - margin, abs(size) <= 1 + _FAULT_MARGIN * margin]
+    edges = [abs(size) <= 1 - margin, abs(size) <= 1 + margin]
     return np.select(edges, [SOUND, DOUBTFUL], faults)

@@ -6,12 +6,13 @@ from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault
 from trustkit.auditing.sentences import direction, subject_of
 from trustkit.predictions import Aspect
 from trustkit.regions.rules import (
-    Band,
+    BentOval,
     Between,
     Condition,
     Missing,
     OneOf,
     Oval,
+    Ribbon,
     Rule,
     Without,
     columns_of,
@@ -72,9 +73,10 @@ def _describe_condition(condition: Condition, features: Features, inside: np.nda
             return f"{name} is not {categories[code]}"
         case Between():
             return _describe_range(condition, features)
-    shape = "a slanted band" if isinstance(condition, Band) else "a patch"
+    shape = "a band" if isinstance(condition, Ribbon) else "a patch"
     if isinstance(condition, Oval) and condition.high < np.inf:
         shape = "a ring" if condition.low > condition.high / 4 else "an oval"
+        shape = "an arc" if isinstance(condition, BentOval) and condition.bend else shape
     elif isinstance(condition, Oval):
         shape, inside = "outside an oval", ~inside
     return f"{shape} within {describe_extent(features, list(condition.columns), inside)}"

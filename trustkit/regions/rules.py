@@ -2,7 +2,8 @@
 
 A rule is a tuple of conditions that must all hold. Conditions see a table with the audit
 features first. In files of format 1 the prediction's coordinates may follow them, and only those
-hold `Patch` and `Beside`. The names in `_STORED` and the conditions' fields are the file format.
+hold a plain `Range`, `Band`, `Oval`, `Patch` or `Beside`. The names in `_STORED` and the
+conditions' fields are the file format.
 """
 
 import json
@@ -84,6 +85,18 @@ class Band(Range):
 
 
 @dataclass(frozen=True)
+class Ribbon(Range):
+    """A range of the height above a curve, which gives the second column from the first."""
+
+    span: tuple[float, float]  # of the first column, within which the curve is a Legendre series
+    coefficients: tuple[float, ...]
+
+    def position(self, table: np.ndarray) -> np.ndarray:
+        along, across = (table[:, j] for j in self.columns)
+        return across - np.polynomial.Legendre(self.coefficients, self.span)(along)
+
+
+@dataclass(frozen=True)
 class Oval(Range):
     """A range of the stretched distance from a centre: an oval, a ring, or all beyond one."""
 
@@ -94,6 +107,22 @@ class Oval(Range):
         dx, dy = (table[:, j] - middle for j, middle in zip(self.columns, self.centre, strict=True))
         a, b, c, d = self.stretch
         return np.hypot(a * dx + b * dy, c * dx + d * dy)
+
+
+@dataclass(frozen=True)
+class BentOval(Oval):
+    """An oval whose long axis follows a circle, of curvature `bend` in the stretched plane."""
+
+    slimness: float
+    bend: float
+
+    def position(self, table: np.ndarray) -> np.ndarray:
+        along, across = np.reshape(self.stretch, (2, 2)) @ (table[:, self.columns] - self.centre).T
+        if self.bend:  # polar coordinates about the circle's centre
+            along, inward = along * self.bend, 1 - across * self.bend
+            along, across = np.arctan2(along, inward), 1 - np.hypot(along, inward)
+            along, across = along / self.bend, across / self.bend
+        return np.hypot(along, across * self.slimness)
 
 
 @dataclass(frozen=True)
@@ -159,7 +188,9 @@ _STORED: dict[str, type[Condition]] = {
     "Between": Between,
     "Range": Range,
     "Band": Band,
+    "Ribbon": Ribbon,
     "Oval": Oval,
+    "BentOval": BentOval,
     "Patch": Patch,
     "Near": Near,
     "Without": Without,

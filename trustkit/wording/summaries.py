@@ -9,7 +9,7 @@ from trustkit.auditing.grades import SOUND
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.support.results import check_result
-from trustkit.wording import audits, elce
+from trustkit.wording import audits, kernel_tests
 from trustkit.wording.regions import ranked_regions, region_sentence
 
 _MOST_LISTED = 10
@@ -71,7 +71,7 @@ def _listed(result: xr.Dataset) -> list[str]:
 def notes(result: xr.Dataset) -> list[str]:
     """What any reader should know besides the verdict. None of it speaks of Python."""
     kind = result.attrs["trustkit_result"]
-    lines = elce.notes(result) if kind == "elce_test" else []
+    lines = kernel_tests.notes(result) if kind == "elce_test" else []
     if kind == "audit":
         lines += _audit_notes(result)
     if "n_impossible" in result and (n_impossible := int(result["n_impossible"].sum())):
@@ -111,7 +111,9 @@ def verdict_shares(result: xr.Dataset, verdict: str = "verdict") -> str:
 def headline(result: xr.Dataset) -> str:
     kind = result.attrs["trustkit_result"]
     if kind.startswith("elce"):
-        return elce.verdict(result) if kind == "elce_test" else elce.comparison(result)
+        return (
+            kernel_tests.verdict(result) if kind == "elce_test" else kernel_tests.comparison(result)
+        )
     if kind != "audit":
         n_faulty = int((result["verdict"] == "miscalibrated").sum())
         regions = counted(result.sizes["region"], "region")
