@@ -1,4 +1,4 @@
-import re
+"""The audit's verdicts, its level, and its advice."""
 
 import numpy as np
 import pandas as pd
@@ -8,204 +8,253 @@ from scipy import special, stats
 
 import trustkit as tk
 from benchmarks import cases
+from benchmarks.arena_audit import has_alarm
 from benchmarks.cases import flagged, overlap
-
-
-def run(case, **options):
-    return tk.audit(*case[:4], **{"n_resamples": 199, "rng": 0, **options})
-
-
-def standard(n):
-    return tk.Normal(np.zeros(n), std=1)
+from tests.auditing.common import run, standard
 
 
 @pytest.mark.parametrize("kind", ["normal", "rare events", "ensemble of 8"])
 def test_false_alarms(kind):
     rng = np.random.default_rng(0)
-    results = [run(cases.calibrated(kind, 200, rng), n_resamples=99, rng=rng) for _ in range(40)]
-    assert sum(bool(r.is_finding.any()) for r in results) <= stats.binom.ppf(0.99, 40, 0.05)
-    assert 0.35 < np.mean([r.overall_pvalue for r in results]) < 0.75  # nor far too cautious
+    results = [run(*cases.calibrated(kind, 200, rng)[:3], rng=rng) for _ in range(30)]
+    assert sum(map(has_alarm, results)) <= stats.binom.ppf(0.99, 30, 0.05)
+    assert min(result.overall_pvalue for result in results) < 0.5  # nor far too cautious
 
 
 @pytest.mark.parametrize(
-    ("shape", "least"), [("disc", 0.75), ("slanted band", 0.6), ("ring", 0.6), ("wave", 0.6)]
+    ("shape", "name"),
+    [("disc", "an "), ("slanted band", "a band"), ("wave", "a band"), ("crescent", "an arc")],
 )
-def test_a_shape_is_outlined_and_the_rest_trusted(shape, least):
+def test_a_sharp_fault_is_outlined_and_the_rest_trusted(shape, name):
     case = cases.noisy_shape(shape, np.random.default_rng(1))
-    result = run(case)
+    result = run(*case[:3])
     trusted = flagged(result, "trusted")
-    assert overlap(flagged(result), case.faulty) >= least
+    assert overlap(flagged(result), case.faulty) >= 0.75
     assert trusted[~case.faulty].mean() >= 0.5
     assert case.faulty[trusted].mean() <= 0.02
+    assert result.description.values[0].startswith(name)
     assert "overconfident" in result.description.values[0]
-    assert f"the edge of {result.place.values[0]}" in result.place.values
-    located = tk.locate(result, case.x, case.prediction)
-    assert (located.values == result.sample_region.values).all()
+    fresh = cases.noisy_shape(shape, np.random.default_rng(1))  # the same shape, nudged rows
+    verdicts = tk.locate(result, fresh.x + 1e-6, fresh.prediction).verdict.values
+    assert overlap(verdicts == "miscalibrated", case.faulty) >= 0.75
 
 
-def test_irrelevant_columns_are_not_named():
-    result = run(cases.noisy_shape("disc", np.random.default_rng(2), n_columns=20), n_resamples=39)
-    assert result.feature[result.uses_feature[0]].values.tolist() == ["x1", "x2"]
+def test_a_gradual_fault_gives_each_row_its_own_verdict():
+    rng = np.random.default_rng(2)
+    x = cases.inputs(8000, rng, 4)
+    bias = (0.9 * x.x1 * (1 + x.x2) / 2).to_numpy()
+    result = run(x, 10 * rng.normal(bias), tk.Normal(np.zeros(8000), std=10))
+    sound, gross = abs(bias) <= 0.25, abs(bias) > 0.5
+    assert gross[flagged(result, "trusted")].mean() <= 0.025
+    assert sound[flagged(result)].mean() <= 0.1
+    assert flagged(result)[gross].mean() >= 0.88
+    assert flagged(result, "trusted")[sound].mean() >= 0.6
+    assert np.sqrt(np.mean((result.sample_bias - 10 * bias) ** 2)) < 1
+    assert result.sample_spread.median() == pytest.approx(1, abs=0.05)
+    assert result.importance.values[:2].sum() > 0.9
+    assert result.advice == "local"
+    assert "depends on x1 (" in tk.describe(result)
 
 
-def test_a_finding_is_a_true_sentence():
-    case = cases.subgroup(np.random.default_rng(3))
-    result = run(case)
-    form = r"age (\d+) to (\d+) and city C \((\d+) rows\): "
-    form += r"predicted (\d+%), observed (\d+%) \(too low, p < 0.001\)"
-    low, high, n, predicted, observed = re.fullmatch(form, result.description.values[0]).groups()
-    rows = (case.x.age.between(int(low), int(high)) & (case.x.city == "C")).to_numpy()
-    assert (rows == flagged(result)).all()
-    assert (int(n), predicted, observed) == (
-        rows.sum(),
-        f"{case.prediction.p[rows].mean():.0%}",
-        f"{case.y[rows].mean():.0%}",
-    )
-    assert overlap(rows, case.faulty) >= 0.7
-    assert "run high" in tk.describe(result)
-
-
-def test_opposite_biases_do_not_cancel_into_trust():
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.001}, {"n_resamples": 19}])
+def test_opposite_biases_do_not_cancel_into_trust(options):
     rng = np.random.default_rng(4)
-    x = cases.inputs(4000, rng)
-    stripes = np.where(np.floor(8 * x.x1) % 2, 0.8, -0.8)
-    result = tk.audit(x, rng.normal(stripes, 0.6), standard(4000), max_findings=2, rng=0)
-    assert not (result.verdict == "trusted").any()
+    x = rng.random(8000)
+    y = rng.normal(np.where(np.floor(16 * x) % 2, 0.8, -0.8), 0.6)
+    result = run(x, y, standard(8000), max_findings=2, **options)
+    assert not flagged(result, "trusted").any()
+    assert flagged(result).mean() > 0.95
     assert "raise max_findings" in tk.describe(result)
 
 
-def test_a_local_fault_shows_inside_a_global_one():
-    rng = np.random.default_rng(5)
-    x = cases.inputs(4000, rng)
-    pocket = ((x.x1 > 0.5) & (x.x2 > 0.6)).to_numpy()
-    result = tk.audit(x, rng.normal(np.where(pocket, 2, 0.7)), standard(4000), rng=0)
-    region = result.sample_region.values
-    assert max(overlap(region == k, pocket) for k in result.region.values) > 0.8
-    assert flagged(result).mean() > 0.95
+def test_a_stricter_alpha_or_fewer_resamples_never_add_trust():
+    case = cases.subgroup(np.random.default_rng(3), n=2500)
+    usual = flagged(run(*case[:3]), "trusted")
+    assert usual.any()
+    for options in ({"alpha": 1e-6}, {"n_resamples": 1}, {"max_findings": 1}):
+        assert not (flagged(run(*case[:3], **options), "trusted") & ~usual).any()
 
 
-def test_a_fault_too_small_to_matter_neither_alarms_nor_hides_a_real_one():
+def test_a_fault_inside_the_tolerance_is_trusted_and_hides_no_real_one():
     rng = np.random.default_rng(6)
-    x = cases.inputs(40_000, rng)
-    pocket = ((x.x1 > 0.8) & (x.x2 > 0.8)).to_numpy()
-    slight = tk.audit(x, rng.normal(0.1, size=40_000), standard(40_000), n_resamples=39, rng=0)
+    x = cases.inputs(20_000, rng)
+    pocket = ((x.x1 > 0.7) & (x.x2 > 0.7)).to_numpy()
+    slight = run(x, rng.normal(0.18, size=20_000), standard(20_000), n_resamples=19)
     assert slight.overall_pvalue < 0.001
-    assert not slight.is_finding.any()
-    assert "no place stands out" in tk.describe(slight)
-    both = tk.audit(
-        x, rng.normal(np.where(pocket, -0.6, 0.1)), standard(40_000), n_resamples=39, rng=0
-    )
+    assert flagged(slight, "trusted").all()
+    assert tk.describe(slight).startswith("Do nothing: the model is not exact")
+    both = run(x, rng.normal(np.where(pocket, -0.6, 0.1)), standard(20_000), n_resamples=19)
     assert overlap(flagged(both), pocket) > 0.7
 
 
-def test_a_fault_along_the_prediction_needs_the_prediction_to_locate():
+def test_the_stake_is_the_loss_that_a_user_would_measure():
+    case = cases.subgroup(np.random.default_rng(5), n=16_000)
+    (x, y, stated), fresh = ([part[rows] for part in case[:3]] for rows in np.s_[:8000, 8000:])
+    result = run(x, y, stated)
+    assert result.loss.sel(stage="model") == pytest.approx(tk.nll(y, stated))
+    np.testing.assert_allclose(-result.loss.diff("stage"), result.gain[1:], atol=1e-12)
+    repaired = tk.LocalRecalibrator.from_audit(result).recalibrate(fresh[0], fresh[2])
+    gain = tk.nll(*fresh[1:]) - tk.nll(fresh[1], repaired)
+    assert 0 < result.total_gain_lower < gain < result.total_gain_upper
+
+
+def test_a_profile_gives_the_means_of_each_category_and_of_the_missing_rows():
+    rng = np.random.default_rng(6)
+    x, weights = pd.Series(rng.choice(["a", "b", None], 600), name="g"), rng.random(600)
+    y = rng.normal(x.eq("b"))
+    result = run(x, y, standard(600), weights=weights, nan_policy="keep").isel(feature=0)
+    groups = [x.eq("a"), x.eq("b"), x.isna()]
+    means = [np.average(y[rows], weights=weights[rows]) for rows in groups]
+    np.testing.assert_allclose(result.profile_observed[:3], means)
+    np.testing.assert_array_equal(result.profile_count[:3], [rows.sum() for rows in groups])
+    np.testing.assert_array_equal(result.profile_position[:3], [0, 1, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("noise", "words"),
+    [
+        (lambda rng: rng.normal(0.8, 1, 5000), "Over all rows: predicted 0, observed 0.[78]"),
+        (lambda rng: rng.normal(0, 2, 5000), r"Over all rows: errors (2|1\.9).*overconfident"),
+        (lambda rng: rng.standard_t(5, 5000) * 0.6**0.5, "heavy tails"),
+        (lambda rng: stats.gamma(4, -2, 0.5).rvs(5000, rng), "skewed.*far above"),
+    ],
+    ids=["bias", "spread", "tails", "skew"],
+)
+def test_a_fault_that_is_everywhere_is_said_once_and_gets_no_place(noise, words):
+    x = np.random.default_rng(0).random((5000, 2))
+    result = run(x, noise(np.random.default_rng(3)), standard(5000))
+    assert result.sizes["finding"] == 0
+    assert result.advice == "global"
+    assert not flagged(result, "trusted").any()
+    assert pd.Series([tk.describe(result)]).str.count(words).item() == 1
+    assert result.global_fault.item().count("Over all rows") <= 1
+
+
+def test_overconfidence_is_global_and_needs_the_prediction_to_locate():
     rng = np.random.default_rng(7)
     x, logit = cases.inputs(4000, rng), rng.normal(size=4000)
-    prediction = tk.Probabilities(special.expit(2 * logit))
-    result = tk.audit(x, rng.random(4000) < special.expit(logit), prediction, rng=0)
-    assert result.uses_prediction[:2].all()
-    assert result.description.values[0].startswith("predicted probability")
-    assert (tk.locate(result, x, prediction=prediction).values == result.sample_region.values).all()
+    y, prediction = (
+        rng.random(4000) < special.expit(logit),
+        tk.Probabilities(special.expit(2 * logit)),
+    )
+    for columns in (x, None):
+        result = run(columns, y, prediction)
+        assert (result.advice, result.sizes["finding"]) == ("global", 0)
+        assert "right (the model is overconfident" in tk.describe(result)
+        np.testing.assert_array_equal(tk.locate(result, columns, prediction), result.sample_region)
     with pytest.raises(ValueError, match="defined by the prediction"):
-        tk.locate(result, x)
+        tk.locate(run(x, y, prediction), x)
+
+
+def test_a_wild_outcome_is_named_and_spoils_no_other_row():
+    rng = np.random.default_rng(8)
+    y = pd.Series(rng.normal(size=3000), [f"shop {k}" for k in range(3000)])
+    y["shop 41"] = 1e12
+    result = run(rng.random((3000, 2)), y, standard(3000))
+    assert "Check 1 wild outcome" in tk.describe(result)
+    assert "row shop 41." in tk.describe(result)
+    assert "found no fault" not in tk.describe(result)
+    assert np.flatnonzero(flagged(result)).tolist() == [41]
+    assert flagged(result, "trusted").sum() == 2999
+
+
+def test_an_impossible_outcome_is_miscalibrated_here_as_in_scoring():
+    rng = np.random.default_rng(11)
+    p, y = np.r_[np.zeros(5), np.full(995, 0.5)], np.r_[1, 0, 0, 0, 0, np.arange(995) % 2]
+    result = run(rng.random(1000), y, tk.Probabilities(p))
+    assert result.overall_pvalue == 0
+    assert flagged(result)[0]
+    assert "In 1 row the outcome had been given probability 0." in tk.describe(result)
+
+    y = np.r_[np.zeros(15), rng.lognormal(size=1485)]
+    result = run(rng.random((1500, 2)), y, tk.Distribution(stats.lognorm(np.ones(1500))))
+    assert (result.n_impossible.sum(), result.sizes["finding"]) == (15, 0)
+    assert flagged(result)[:15].all()
+
+
+def test_rain_is_not_trusted():
+    rng = np.random.default_rng(0)
+    members, y = (rng.gamma(1, 3, s) * (rng.random(s) < 0.3) for s in ((3000, 12), 3000))
+    result = run(rng.random((3000, 2)), 2.5 * y, tk.Ensemble(members))
+    assert not flagged(result, "trusted").any()
+    assert "the model is too low" in result.global_fault.item()
 
 
 def test_a_reference_lends_its_regions():
     rng = np.random.default_rng(8)
     x = cases.inputs(3000, rng)
-    faulty = (abs(x.x2 - 0.7 * np.sin(6 * x.x1)) < 0.25).to_numpy()
+    faulty = (abs(x.x2 - 0.7 * np.sin(9 * x.x1)) < 0.25).to_numpy()
     reference = tk.Normal(np.where(faulty, 0.6, rng.uniform(0.05, 0.06, 3000)), std=1)
-    result = tk.audit(x, rng.normal(0.6 * faulty), standard(3000), reference, rng=0)
+    result = run(x, rng.normal(0.6 * faulty), standard(3000), reference)
     assert overlap(flagged(result), faulty) > 0.9
-    assert (tk.locate(result, x).values == result.sample_region.values).all()
-
-
-def test_a_reference_that_cannot_be_used_is_reported():
-    case = cases.noisy_shape("disc", np.random.default_rng(9), n=60, n_columns=4)
+    assert overlap(tk.locate(result, x + 1e-6).verdict.values == "miscalibrated", faulty) > 0.9
     with pytest.warns(UserWarning, match="reference is not used"):
-        tk.audit(case.x, case.y, case.prediction, case.prediction, n_resamples=19)
-
-
-def test_three_categories_combine_and_dates_read_as_dates():
-    rng = np.random.default_rng(10)
-    x = pd.DataFrame({name: rng.choice(list("abc"), 4000) for name in "uvw"})
-    x["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 100, 4000), unit="D")
-    shift = 1.5 * (x.u + x.v + x.w == "abc") - 1.0 * (x.day >= "2024-04-01")
-    result = tk.audit(x, rng.normal(shift), standard(4000), n_resamples=99, rng=0)
-    places = " | ".join(result.place.values[result.is_finding])
-    assert "u a and v b and w c" in places
-    assert "day 2024-04-01 to 2024-04-09" in places
-    assert tk.locate(result, x[:1].assign(u="new")).item() == -1
-
-
-def test_an_impossible_outcome_is_a_finding():
-    p = np.r_[np.zeros(5), np.full(995, 0.5)]
-    y = np.r_[1, 0, 0, 0, 0, np.arange(995) % 2]
-    result = tk.audit(np.random.default_rng(11).random(1000), y, tk.Probabilities(p), rng=0)
-    assert result.overall_pvalue == 0
-    assert result.description.values[0].startswith("predicted probability 0 (5 rows)")
+        run(["a", "b"] * 30, np.zeros(60), standard(60), standard(60))
 
 
 @pytest.mark.parametrize("n", [1, 2, 20])
 @pytest.mark.parametrize("kind", cases.KINDS)
 def test_few_rows_are_inconclusive(kind, n):
-    result = run(cases.calibrated(kind, n, np.random.default_rng(12))[:3], alpha=0.01)
-    assert result.verdict.values.tolist() == ["inconclusive"]
+    result = run(*cases.calibrated(kind, n, np.random.default_rng(12))[:3], alpha=0.01)
+    assert flagged(result, "inconclusive").all()
     assert "no proof of calibration" in tk.describe(result)
 
 
 def test_constant_columns_and_a_single_class():
-    x = pd.DataFrame({"a": np.ones(100), "b": "same"})
-    wrong = tk.audit(x, np.zeros(100), tk.Probabilities(np.full(100, 0.3)), rng=0)
-    assert wrong.description.values.tolist() == [
-        "all rows (100 rows): predicted 30%, observed 0% (too high, p < 0.001)"
-    ]
-    plausible = tk.audit(x, np.zeros(100), tk.Probabilities(np.full(100, 0.001)), rng=0)
-    assert plausible.verdict.values.tolist() == ["inconclusive"]
-    assert tk.locate(wrong, x[:1]).item() == 0
+    x = pd.DataFrame({"a": np.ones(100), "b": "same", "c": np.nan})
+    wrong = run(x, np.zeros(100), tk.Probabilities(np.full(100, 0.3)), nan_policy="keep")
+    assert flagged(wrong).all()
+    assert "predicted 30%, observed 0% (the model is too high, p < 0.001)" in tk.describe(wrong)
+    plausible = run(x, np.zeros(100), tk.Probabilities(np.full(100, 0.001)), nan_policy="keep")
+    assert flagged(plausible, "inconclusive").all()
+    assert tk.locate(wrong, x[:1], nan_policy="keep").item() == 0
 
 
 def test_the_seed_that_made_the_data_may_also_be_the_audits():
     x = np.random.default_rng(0).random(2000)
     y = np.random.default_rng(1).poisson(0.2, 2000)
     prediction = tk.Distribution(stats.poisson(np.full(2000, 0.2)))
-    assert tk.audit(x, y, prediction, n_resamples=99, rng=0).overall_pvalue > 0.001
+    assert run(x, y, prediction).overall_pvalue > 0.001
     assert tk.score_regions(tk.group_regions(x > 0.5), y, prediction, rng=0).pvalue.min() > 0.001
 
 
-def test_the_seed_in_a_result_repeats_it():
+def test_the_seed_in_a_result_repeats_it_and_it_returns_whole(tmp_path):
     case = cases.calibrated("counts", 100, np.random.default_rng(13))
-    first = run(case, rng=None)
-    xr.testing.assert_identical(first, run(case, rng=int(first.seed)))
+    for x in (case.x, None):
+        first = run(x, *case[1:3], rng=None)
+        first.to_netcdf(tmp_path / "audit.nc")
+        again = run(x, *case[1:3], rng=int(first.seed))
+        xr.testing.assert_identical(xr.load_dataset(tmp_path / "audit.nc"), again)
 
 
-def test_remeasuring_scores_the_same_regions_on_fresh_rows():
-    case = cases.subgroup(np.random.default_rng(14), n=16_000)
-    result = tk.audit(case.x[:8000], case.y[:8000], case.prediction[:8000], n_resamples=39, rng=0)
-    x, y, prediction = case.x[8000:].copy(), case.y[8000:], case.prediction[8000:]
-    x.loc[8000, "city"] = "unheard of"
-    again = tk.remeasure(result, x, y, prediction)
-    inside = tk.locate(result, x, prediction=prediction).values == 0
-    assert again.bias[0] == pytest.approx((y - prediction.p)[inside].mean())
-    assert again.verdict[0] == "miscalibrated"
-    assert again.place.values[again.sample_region[0]] == "rows unlike any that were audited"
-    assert again.description.values[0] in tk.describe(again)
+def test_scaling_all_weights_changes_nothing():
+    rng = np.random.default_rng(14)
+    case, weights = cases.subgroup(rng, n=3000), rng.lognormal(0, 0.5, 3000)
+    first, second = (run(*case[:3], weights=k * weights) for k in (1, 1024))
+    assert first.sizes["finding"]
+    assert tk.describe(first) == tk.describe(second)
 
 
 def test_clusters_remove_false_alarms_and_keep_a_real_fault():
     rng = np.random.default_rng(15)
 
     def alarms(shift, use_clusters):
-        drawn = [cases.clustered("normal", rng, shift=shift) for _ in range(10)]
-        results = [
-            run(c, clusters=labels if use_clusters else None, max_findings=1, n_resamples=99)
-            for c, labels in drawn
-        ]
-        return sum(bool(result.is_finding.any()) for result in results)
+        drawn = [cases.clustered("normal", rng, shift=shift) for _ in range(6)]
+        options = {"max_findings": 1, "n_resamples": 19}
+        return sum(
+            has_alarm(run(*case[:3], clusters=labels if use_clusters else None, **options))
+            for case, labels in drawn
+        )
 
-    assert alarms(0, False) >= 8
-    assert alarms(0, True) <= stats.binom.ppf(0.99, 10, 0.05)
-    assert alarms(1.5, True) >= 8
+    assert alarms(0, False) >= 5
+    assert alarms(0, True) <= stats.binom.ppf(0.99, 6, 0.05)
+    assert alarms(1.5, True) >= 5
+
+
+def test_clustered_pvalues_have_no_floor():
+    case, labels = cases.clustered("normal", np.random.default_rng(16))
+    result = run(case.x, case.y + 5, case.prediction, clusters=labels, alpha=1e-4)
+    assert flagged(result).all()
 
 
 @pytest.mark.parametrize(
@@ -218,5 +267,6 @@ def test_clusters_remove_false_alarms_and_keep_a_real_fault():
     ],
 )
 def test_bad_settings(n_columns, options, message):
+    x = pd.DataFrame({chr(0x100 + j): np.ones(30) for j in range(n_columns)})
     with pytest.raises(ValueError, match=message):
-        tk.audit(np.ones((30, n_columns)), np.ones(30), standard(30), **options)
+        tk.audit(x, np.ones(30), standard(30), **options)

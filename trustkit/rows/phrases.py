@@ -46,7 +46,7 @@ def percentages(*shares: float) -> list[str]:
         gaps = [abs(share - other) for other in shares] + [share / 10, (1 - share) / 10]
         smallest = min(gap for gap in gaps if gap > 1e-13)
         decimals = max(0, -int(np.floor(np.log10(100 * smallest) + 1e-9)))
-        return f"{round(100 * share, decimals) + 0.0:.10g}%"
+        return np.format_float_positional(round(100 * share, decimals) + 0.0, trim="-") + "%"
 
     return [written(share) for share in shares]
 

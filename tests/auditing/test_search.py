@@ -1,0 +1,114 @@
+"""The parts of the search, each against a slow and obvious version."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import trustkit as tk
+from trustkit.auditing.boxes import BoxSearch
+from trustkit.auditing.conditions import round_cuts, searchable_columns
+from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault, grades_of, in_tolerances
+from trustkit.auditing.residuals import (
+    learned_log_ratios,
+    log_likelihood_ratio,
+    searched_residuals,
+    summands,
+)
+from trustkit.measures.tolerance import Tolerance
+from trustkit.regions.rules import follows
+from trustkit.rows.checked import check_rows
+from trustkit.rows.features import as_features
+
+
+@pytest.fixture(scope="module")
+def features():
+    rng = np.random.default_rng(0)
+    x = {
+        "count": rng.choice([1, 2, 5, 9, np.nan], 400),
+        "letter": rng.choice([*"abcdefgh", None], 400),
+        "day": pd.Timestamp("2024-01-29") + pd.to_timedelta(rng.integers(0, 6, 400), unit="D"),
+    }
+    return as_features(pd.DataFrame(x), nan_policy="keep")
+
+
+def test_an_options_sums_are_those_of_the_rows_that_meet_its_condition(features):
+    values = np.random.default_rng(1).random((400, 3))
+    for column in searchable_columns(features):
+        histogram = np.array([np.bincount(column.bins, v, column.n_bins) for v in values.T])
+        options = column.options(histogram)
+        for sums, key in zip(options.sums.T, options.keys, strict=True):
+            rows = column.condition(key).holds(features.values, features.values)
+            np.testing.assert_allclose(sums, values[rows].sum(axis=0), atol=1e-9)
+
+
+def test_all_conditions_of_a_column_together_spend_at_most_alpha(features):
+    for column in searchable_columns(features):
+        rng, shares = np.random.default_rng(2), {}
+        for _ in range(1500):  # which sets of categories are offered depends on the outcomes
+            options = column.options(rng.random((3, column.n_bins)))
+            conditions = map(column.condition, options.keys)
+            shares |= dict(zip(conditions, np.exp(-options.costs), strict=True))
+        assert 0.9 < sum(shares.values()) <= 1 + 1e-9
+
+
+def test_the_search_finds_the_best_of_all_boxes(features):
+    rng, table = np.random.default_rng(3), features.values
+    z = rng.normal(2.0 * ((table[:, 0] >= 5) & np.isin(table[:, 1], (1, 4))))
+    search, terms = BoxSearch(features), np.column_stack([np.ones(400), z, np.ones(400)])
+    best = search.best(terms, lambda s: log_likelihood_ratio("location", *s), lambda s: s[1] > 0)[0]
+    pairs = (
+        np.isin(table[:, 1], letters) & (low <= table[:, 0]) & (table[:, 0] < high)
+        for letters in combinations(range(8), 2)
+        for low, high in combinations([1, 2, 5, 9, 10], 2)
+    )
+    expected = max(pairs, key=lambda rows: z[rows].sum() / np.sqrt(max(rows.sum(), 1)))
+    np.testing.assert_array_equal(follows(best.rule, table, table), expected)
+    assert best.strength == pytest.approx(z[expected].sum() ** 2 / expected.sum() / 2)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e12])
+def test_cuts_are_round_and_separate_the_percentiles(scale):
+    values = np.random.default_rng(4).normal(size=5000) * scale
+    cuts = round_cuts(values)
+    assert np.mean([float(f"{cut:.3g}") == cut for cut in cuts]) > 0.95
+    assert np.histogram(values, np.r_[-np.inf, cuts, np.inf])[0].max() <= 101
+
+
+def test_a_cut_means_the_same_in_a_float32_column():
+    values = (np.arange(2000) % 1000 / 100).astype(np.float32)
+    for cut in round_cuts(values.astype(float)).tolist():
+        np.testing.assert_array_equal(values >= cut, values.astype(float) >= cut)
+
+
+def test_log_ratios_are_those_of_scipys_likelihoods():
+    rng = np.random.default_rng(5)
+    z, p = rng.normal(0.3, 1.2, 50), rng.uniform(0.2, 0.7, 50)
+    normal = searched_residuals(check_rows(None, z, tk.Normal(0 * z, std=1)), rng)
+    rms, null = np.sqrt(np.mean(z**2)), stats.norm.logpdf(z)
+    expected = np.c_[stats.norm.logpdf(z, z.mean()) - null, stats.norm.logpdf(z, 0, rms) - null]
+    np.testing.assert_allclose(
+        learned_log_ratios(normal, np.tile([z.mean(), rms], (50, 1))), expected
+    )
+    for j, family in enumerate(("location", "spread")):
+        found = log_likelihood_ratio(family, *summands(normal, j).sum(axis=0))
+        assert found == pytest.approx(expected[:, j].sum())
+    events = searched_residuals(check_rows(None, z > 0, tk.Probabilities(p)), rng)
+    expected = stats.bernoulli.logpmf(z > 0, p + 0.1) - stats.bernoulli.logpmf(z > 0, p)
+    np.testing.assert_allclose(learned_log_ratios(events, np.full((50, 1), 0.1))[:, 0], expected)
+
+
+def test_grades_by_hand():
+    stated = tk.Probabilities([0.5, 0.5, 0.5, 0.5, 0.01])
+    frame = stated.aspects, stated.chances(), Tolerance()
+    sizes = in_tolerances(np.array([[0.02], [-0.05], [-0.1], [0.2], [0.02]]), *frame)
+    np.testing.assert_allclose(sizes[:, 0], [0.4, -1, -2, 4, 0.02 / (2 / 101 - 0.01)])
+    grades = grades_of(sizes, *frame, margin=0.3)
+    assert grades[:2].tolist() == [SOUND, DOUBTFUL]
+    assert list(map(Fault.of, grades[2:])) == [
+        (0, False, False, 0),
+        (0, True, True, 0),
+        (0, True, False, 1),
+    ]

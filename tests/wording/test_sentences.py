@@ -1,0 +1,86 @@
+"""A sentence is true, and quotes the measure that decided."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import trustkit as tk
+from trustkit.rows.phrases import percentages
+
+
+def sentence_for(y, prediction):
+    scored = tk.score_regions(tk.group_regions(["a"] * len(y)), y, prediction, rng=0)
+    return tk.describe(scored).splitlines()[1]
+
+
+def events(n, share):
+    return np.arange(n) < round(n * share)
+
+
+@pytest.mark.parametrize(
+    ("shares", "written"),
+    [
+        ((0.0004, 0.02), ["0.04%", "2%"]),
+        ((0.996, 0.9), ["99.6%", "90%"]),
+        ((0.4998, 0.5), ["49.98%", "50%"]),
+        ((0.975, 0), ["97.5%", "0%"]),
+        ((0.5, 0.5), ["50%", "50%"]),
+        ((1e-7, 1), ["0.00001%", "100%"]),
+    ],
+)
+def test_a_share_never_rounds_to_none_all_or_its_neighbour(shares, written):
+    assert percentages(*shares) == written
+
+
+def test_small_and_large_probabilities_keep_their_digits():
+    rare = sentence_for(events(5000, 0.02), tk.Probabilities(np.full(5000, 0.0004)))
+    assert "predicted 0.04%, observed 2% (the model is too low" in rare
+    sure = sentence_for(events(5000, 0.9), tk.Probabilities(np.full(5000, 0.996)))
+    assert "predicted 99.6%, observed 90% (the model is too high" in sure
+
+
+def test_one_impossible_row_is_told_as_that():
+    p = np.r_[0, np.full(2499, 0.5)]
+    assert sentence_for(events(2500, 0.5), tk.Probabilities(p)) == (
+        "- a (2,500 rows): 1 outcome had been given probability 0"
+    )
+
+
+def test_overconfidence_that_cancels_in_the_mean_is_told_by_confidence():
+    p, y = np.tile([0.1, 0.9], 1000), np.tile([0, 1, 0, 1, 0, 1, 1, 0], 250)
+    assert "15 points less often than predicted (the model is overconfident" in sentence_for(
+        y, tk.Probabilities(p)
+    )
+
+
+def test_a_fault_of_coverage_is_not_told_as_one_of_spread():
+    y = np.tile(np.r_[np.full(43, 0.55), np.full(7, 2.2)], 40) * np.tile([1, -1], 1000)
+    text = sentence_for(y, tk.Normal(np.zeros(2000), std=1))
+    assert (
+        "holds the outcome 9 points less often than predicted (the interval is too narrow" in text
+    )
+
+
+def test_a_quantile_with_too_many_outcomes_below_it_is_too_high():
+    y = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
+    quantiles = tk.Quantiles(np.tile(stats.norm.ppf([0.3, 0.9]), (2000, 1)), levels=[0.1, 0.9])
+    assert "predicted 10%, observed 30% below the 10% quantile (the 10% quantile is too high" in (
+        sentence_for(y, quantiles)
+    )
+
+
+def test_an_uneven_region_says_so():
+    rng = np.random.default_rng(0)
+    mean = rng.normal(size=4000)
+    text = sentence_for(rng.normal(mean + 0.6 * np.sign(mean), 0.8), tk.Normal(mean, std=1))
+    assert text.startswith("- a (4,000 rows): inconclusive, as it is uneven inside")
+
+
+def test_kernel_tests_are_told_at_their_own_alpha():
+    x = np.linspace(-1, 1, 200)
+    vague, sharp = tk.Probabilities(np.full(200, 0.5)), tk.Probabilities(0.1 + 0.8 * (x > 0))
+    for alpha, words in ((0.05, "not locally calibrated"), (0.001, "it never could")):
+        assert words in tk.describe(tk.elce_test(x, x > 0, vague, n_resamples=99, alpha=alpha))
+    assert tk.describe(tk.compare_elce(x, x > 0, sharp, vague)).startswith(
+        "The prediction is closer"
+    )
