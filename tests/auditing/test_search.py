@@ -15,6 +15,7 @@ from trustkit.auditing.residuals import (
     learned_log_ratios,
     log_likelihood_ratio,
     searched_residuals,
+    shared_log_ratio,
     summands,
 )
 from trustkit.measures.tolerance import Tolerance
@@ -66,7 +67,7 @@ def test_the_search_finds_the_best_of_all_boxes(features):
     )
     expected = max(pairs, key=lambda rows: z[rows].sum() / np.sqrt(max(rows.sum(), 1)))
     np.testing.assert_array_equal(follows(best.rule, table, table), expected)
-    assert best.strength == pytest.approx(z[expected].sum() ** 2 / expected.sum() / 2)
+    assert best.log_ratio == pytest.approx(z[expected].sum() ** 2 / expected.sum() / 2)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e12])
@@ -89,9 +90,10 @@ def test_log_ratios_are_those_of_scipys_likelihoods():
     normal = searched_residuals(check_rows(None, z, tk.Normal(0 * z, std=1)), rng)
     rms, null = np.sqrt(np.mean(z**2)), stats.norm.logpdf(z)
     expected = np.c_[stats.norm.logpdf(z, z.mean()) - null, stats.norm.logpdf(z, 0, rms) - null]
-    np.testing.assert_allclose(
-        learned_log_ratios(normal, np.tile([z.mean(), rms], (50, 1))), expected
-    )
+    joint = learned_log_ratios(normal, np.tile(stats.norm.fit(z), (50, 1)))
+    np.testing.assert_allclose(joint[:, 0], expected[:, 0])
+    np.testing.assert_allclose(joint.sum(axis=1), stats.norm.logpdf(z, *stats.norm.fit(z)) - null)
+    assert shared_log_ratio(normal, np.ones(50, bool)) == pytest.approx(joint.sum())
     for j, family in enumerate(("location", "spread")):
         found = log_likelihood_ratio(family, *summands(normal, j).sum(axis=0))
         assert found == pytest.approx(expected[:, j].sum())

@@ -18,6 +18,7 @@ MOST_CONDITIONS = 3
 MIN_ROWS = 10
 _SEARCHED_ROWS = 200_000  # so that memory stays bounded; all rows then test what was found
 _BEAM_WIDTH = 3
+_KEPT_PER_CONDITION = 0.9  # a condition that adds under a tenth is not worth reading
 
 Parts = tuple[tuple[Condition, float], ...]
 Rating = Callable[[np.ndarray], np.ndarray]  # of sums (summand, box)
@@ -27,7 +28,7 @@ class Box(NamedTuple):
     """Conditions on different columns, each with its cost, and their rows' log likelihood ratio."""
 
     parts: Parts
-    strength: float
+    log_ratio: float
 
     @property
     def rule(self) -> Rule:
@@ -41,7 +42,12 @@ class Box(NamedTuple):
 
 
 def score(box: Box) -> float:
-    return box.strength - box.cost
+    return box.log_ratio - box.cost
+
+
+def merit(box: Box) -> float:
+    """The score by which boxes of different lengths compete."""
+    return box.log_ratio * _KEPT_PER_CONDITION ** len(box.parts) - box.cost
 
 
 class BoxSearch:
@@ -56,14 +62,14 @@ class BoxSearch:
         bins = np.array([column.bins for column in self.columns], int).reshape(-1, len(self.rows))
         self._membership = one_hot(bins.T + self._starts[:-1], self._starts[-1])
 
-    def best(self, summands: np.ndarray, strength: Rating, is_wanted: Rating) -> list[Box]:
+    def best(self, summands: np.ndarray, log_ratio: Rating, is_wanted: Rating) -> list[Box]:
         """The best wanted box of each length, best first.
 
         `summands` (row, summand) begin with a weight, a residual and its variance. Both ratings
         take their sums. A box that is not wanted may still be narrowed to one that is.
         """
         summands = summands[self.rows]
-        extend = cache(lambda stem: self._extend(stem, summands, strength, is_wanted))
+        extend = cache(lambda stem: self._extend(stem, summands, log_ratio, is_wanted))
         beam: list[Parts] = [()]
         found = []
         for _ in range(min(self._most_conditions, len(self.columns))):
@@ -71,10 +77,10 @@ class BoxSearch:
                 found.append(_polished(max(wanted, key=score), lambda stem: extend(stem)[1]))
             grown = sorted((box for stem in beam for box in extend(stem)[0]), key=score)
             beam = list(dict.fromkeys(box.parts for box in grown[::-1]))[:_BEAM_WIDTH]
-        return sorted(found, key=score, reverse=True)
+        return sorted(found, key=merit, reverse=True)
 
     def _extend(
-        self, stem: Parts, summands: np.ndarray, strength: Rating, is_wanted: Rating
+        self, stem: Parts, summands: np.ndarray, log_ratio: Rating, is_wanted: Rating
     ) -> tuple[list[Box], list[Box]]:
         """`stem` and one more condition: the best on a few columns, and the best wanted one."""
         inside = np.ones(len(summands), dtype=bool)
@@ -90,14 +96,14 @@ class BoxSearch:
         costs = np.concatenate([option.costs for option in options]) + log(len(self.columns))
         # A condition must leave some rows out, or it would say nothing.
         is_proper = (sums[0] >= MIN_ROWS) & (sums[0] < summands[inside, 0].sum() * (1 - 1e-9))
-        strengths = strength(sums)
-        scores = np.where(is_proper, strengths - costs, -np.inf)
+        log_ratios = log_ratio(sums)
+        scores = np.where(is_proper, log_ratios - costs, -np.inf)
 
         def box_at(at: int) -> Box:
             k = np.searchsorted(ends, at, side="right") - 1
             condition = self.columns[free[k]].condition(options[k].keys[at - ends[k]])
             parts = tuple(sorted([*stem, (condition, costs[at])], key=lambda p: p[0].columns))
-            return Box(parts, float(strengths[at]))
+            return Box(parts, float(log_ratios[at]))
 
         leaders = [start + scores[start:stop].argmax() for start, stop in pairwise(ends)]
         leaders = sorted(leaders, key=lambda at: -scores[at])[:_BEAM_WIDTH]

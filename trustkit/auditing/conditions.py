@@ -50,7 +50,8 @@ class RangeColumn:
         running = np.zeros((len(histogram), self.n_bins + 1))
         np.cumsum(histogram, axis=1, out=running[:, 1:])
         starts, stops = self._ends.T
-        return Options(running.take(stops, 1) - running.take(starts, 1), self._costs, self._ends)
+        sums: np.ndarray = np.subtract(running.take(stops, 1), running.take(starts, 1))
+        return Options(sums, self._costs, self._ends)
 
     def condition(self, key: np.ndarray) -> Condition:
         (start, stop), column = key, (self.number,)

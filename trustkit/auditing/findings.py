@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from trustkit.auditing.boxes import Box, BoxSearch, score
+from trustkit.auditing.boxes import Box, BoxSearch, merit
 from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, recentred, summands
 from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import Evidence
@@ -17,7 +17,7 @@ from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
 _MOST_DROPPED = 4  # boxes that repeat or prove small, before the search gives up
-LUCK = 0.5  # the share of a box's cost that luck adds to its strength; see docs/audit.md
+LUCK = 0.5  # the share of a box's cost that luck adds to its log ratio; see docs/audit.md
 
 
 class Finding(NamedTuple):
@@ -41,7 +41,7 @@ def find(
     n_dropped = 0
     while n_dropped <= _MOST_DROPPED:
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
-        for j, box in sorted(boxes, key=lambda each: -score(each[1])):
+        for j, box in sorted(boxes, key=lambda each: -merit(each[1])):
             inside = follows(box.rule, values, values)
             pvalue = max(pvalue_against_rest(null, inside, j) for null in (left, repaired))
             pvalue = after_search(pvalue, box.cost + np.log(stated.n_aspects))
@@ -122,7 +122,7 @@ def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
 def less_luck(box: Box, plain: list[float], none: float, alpha: float) -> tuple[float, ...]:
     """The `plain` effect without the winner's curse, and bounds that hold with and without it."""
     effect, lower, upper = plain
-    luck = np.sqrt(2 * box.strength) - np.sqrt(2 * max(box.strength - LUCK * box.cost, 0))
+    luck = np.sqrt(2 * box.log_ratio) - np.sqrt(2 * max(box.log_ratio - LUCK * box.cost, 0))
     standard_error = ((lower if effect > none else upper) - effect) / -special.ndtri(alpha / 2)
     shift = luck * standard_error
     return effect + shift, min(lower, lower + shift), max(upper, upper + shift)

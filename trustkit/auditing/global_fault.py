@@ -15,23 +15,22 @@ from trustkit.measures.verdicts import Verdicts, judge_groups
 from trustkit.rows.checked import Rows
 
 _MOST_NAMED = 3  # checks, classes or ranges
+_ECHOES = ("coverage", "mean")  # side checks that another fault sets off as well
 
 
 def faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
     """The worst checks that all rows together fail. `verdicts` has them as its one group."""
     is_faulty, names = verdicts.is_faulty[0].copy(), [check.name for check in evidence.checks]
+    effect, (low, high) = verdicts.effects.effect[0], verdicts.limits[:, 0]
     for j, check in enumerate(evidence.checks):
         if check.family == "spread":  # a bias alone also makes the errors large
-            about_mean = np.sqrt(
-                abs(np.diff(verdicts.effects.effect[0, j - 1 : j + 1] ** 2))
-            ).item()
-            is_faulty[j] &= not verdicts.limits[0, 0, j] <= about_mean <= verdicts.limits[1, 0, j]
-    if is_faulty[: evidence.n_aspects].any():  # these would only repeat an aspect
-        is_faulty[evidence.n_aspects :] &= ~np.isin(
-            names[evidence.n_aspects :], ["coverage", "mean"]
-        )
+            about_mean = np.sqrt(abs(effect[j] ** 2 - effect[j - 1] ** 2))
+            is_faulty[j] &= not low[j] <= about_mean <= high[j]
+    for j in (names.index(name) for name in _ECHOES if name in names[evidence.n_aspects :]):
+        is_faulty[j] &= is_faulty.sum() == 1
     worst = sorted(
-        np.flatnonzero(is_faulty), key=lambda j: (names[j] != "confidence", -verdicts.size[0, j])
+        np.flatnonzero(is_faulty).tolist(),
+        key=lambda j: (names[j] != "confidence", -verdicts.size[0, j]),
     )
     everyone = np.ones(len(evidence.residuals), dtype=bool)
     claims = {j: Claim.of(evidence, everyone, j) for j in worst[:_MOST_NAMED]}

@@ -82,7 +82,8 @@ def remeasure(
     if (region == OUTSIDE).any():
         region[region == OUTSIDE] = result.sizes["region"]
         kept = kept.reindex(region=np.arange(result.sizes["region"] + 1), fill_value=_UNFAMILIAR)
-    variables = dict(kept.data_vars) | region_variables(region, kept["place"].values)
+    variables = {str(name): kept[name] for name in kept}
+    variables |= region_variables(region, kept["place"].values)
     regions = partition("remeasured", rows.x, rows.labels, variables, members="half")
     scored, evidence = score_rows(regions, rows, settings), evidence_for(regions, rows, settings)
     checks = scored.indexes["check"].get_indexer([*audited, ""])  # classes may be in another order

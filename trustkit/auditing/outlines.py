@@ -10,9 +10,7 @@ import numpy as np
 
 from trustkit.auditing.boxes import Box
 from trustkit.auditing.findings import LUCK, after_search, pvalue_against_rest
-from trustkit.auditing.residuals import (
-    learned_log_ratios,
-)
+from trustkit.auditing.residuals import learned_log_ratios, shared_log_ratio
 from trustkit.auditing.shapes import COST_PER_NUMBER, Target, curved_shapes
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.null import GUARD_LEVEL
@@ -60,11 +58,11 @@ def sharp_outlines(
             Outline(rule, reach & free, j, cost, bool((reach & ~free).any()))
             for (rule, cost), reach in zip(shapes, reaches, strict=True)
         ]
-        scores = [target.strength(rival.inside) - LUCK * rival.cost for rival in rivals]
+        scores = [target.log_ratio(rival.inside) - LUCK * rival.cost for rival in rivals]
         if not rivals:
             continue
         best = rivals[np.argmax(scores)]
-        if max(scores) <= _blurred(ratios[:, j], best.inside, free):
+        if max(scores) <= 0 or not _beats_learner(best, stated, ratios, free):
             continue
         if after_search(pvalue_against_rest(stated, best.inside, j), best.cost) <= GUARD_LEVEL:
             outlines.append(best)
@@ -78,9 +76,14 @@ def explain_all(outlines: list[Outline], stated: Evidence, errors: np.ndarray) -
     return bool(outlines) and learned_log_ratios(stated, errors)[outside].sum() <= 0
 
 
-def _blurred(ratios: np.ndarray, inside: np.ndarray, free: np.ndarray) -> float:
-    """What the learner earns in an outline, less what it loses around it."""
-    return max(ratios[inside].sum() + min(ratios[free & ~inside].sum(), 0), 0)
+def _beats_learner(
+    outline: Outline, stated: Evidence, ratios: np.ndarray, free: np.ndarray
+) -> bool:
+    """In all aspects together, or opposite biases would pass for one wide spread."""
+    inside = outline.inside
+    sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
+    lost_around = min(ratios[free & ~inside].sum(), 0)
+    return bool(sharp > ratios[inside].sum() + lost_around)
 
 
 def _reference_distances(rows: Rows, numbers: list[int]) -> np.ndarray | None:

@@ -1,14 +1,35 @@
-"""The mean prediction and the mean outcome along each column."""
+"""The columns that the error depends on, and the mean prediction and outcome along each."""
 
 from typing import Any
 
 import numpy as np
 
+from trustkit.measures.evidence import Evidence
 from trustkit.rows.checked import Rows
 from trustkit.support.sums import sum_by
 
 N_POINTS = 20
 _ROWS_PER_POINT = 100  # so that a point's margin is about one tolerance
+
+
+def column_variables(
+    rows: Rows, evidence: Evidence, check: int, importance: np.ndarray
+) -> dict[str, Any]:
+    """Each column's importance, and the error along it in the output that `check` speaks of."""
+    if not rows.x.columns.names:
+        return {}
+    aspect, spread = evidence.checks[check], None
+    if aspect.family in ("location", "spread"):
+        predicted, observed = (
+            evidence.terms[k][:, aspect.output] for k in ("predicted", "observed")
+        )
+        name = ["outcome", *aspect.name.split(" of ", 1)[1:]][-1]
+        spread = evidence.residuals[:, check - (aspect.family == "spread")] ** 2
+    else:
+        predicted = evidence.chances[:, check]
+        observed, name = predicted + evidence.residuals[:, check], f"share: {aspect.name}"
+    profiles = profile_variables(rows, predicted, observed, name, spread)
+    return {"importance": ("feature", importance), **profiles}
 
 
 def profile_variables(

@@ -37,15 +37,15 @@ def searched_residuals(
         likeliest = rows.prediction.expected().argmax(axis=1)
         prediction = Probabilities(_of_class(prediction.expected(), likeliest)[:, 0])
         y = 1.0 * (y == likeliest)
-    judge = prediction.split()[1]
-    aspects = judge.aspects
+    tested = prediction.split()[1]
+    aspects = tested.aspects
     if has_many_classes(rows.prediction):
         aspects = (aspects[0]._replace(name="confidence"),)
     caps = {"location": WILDEST_SCORE, "spread": (WILDEST_SCORE**2 - 1) / np.sqrt(2)}
     cap = np.array([caps.get(aspect.family, 1) for aspect in aspects])
-    residuals, terms = judge.residuals(y, rng).clip(-cap, cap), {"impossible": np.zeros(len(y))}
+    residuals, terms = tested.residuals(y, rng).clip(-cap, cap), {"impossible": np.zeros(len(y))}
     return Evidence(
-        aspects, len(aspects), residuals, judge.chances(), terms, rows.weights, rows.clusters
+        aspects, len(aspects), residuals, tested.chances(), terms, rows.weights, rows.clusters
     )
 
 
@@ -85,20 +85,35 @@ def log_likelihood_ratio(family: Family, weight: Any, total: Any, variance: Any)
 
 
 def learned_log_ratios(residuals: Evidence, errors: np.ndarray) -> np.ndarray:
-    """For each row and aspect: the log likelihood ratio of its learned error against none."""
+    """For each row and aspect: the log likelihood ratio of its learned error against none.
+
+    A spread is taken about the shifted location, so that an output's two ratios add up.
+    """
     ratios = np.empty(errors.shape)
     for j, aspect in enumerate(residuals.checks):
         residual, error = residuals.residuals[:, j], errors[:, j]
         if aspect.family == "location":
             ratios[:, j] = error * residual - error**2 / 2
         elif aspect.family == "spread":
-            ratios[:, j] = (1 + np.sqrt(2) * residual) * (1 - error**-2.0) / 2 - np.log(error)
+            centred = residuals.residuals[:, j - 1] - errors[:, j - 1]
+            ratios[:, j] = centred**2 * (1 - error**-2.0) / 2 - np.log(error)
         else:
             chance = residuals.chances[:, j]
             happened = chance + residual > 0.5
             stated, learned = (np.where(happened, p, 1 - p) for p in (chance, chance + error))
             ratios[:, j] = np.log(learned.clip(_TINY) / stated.clip(_TINY))
     return ratios * residuals.weights_or_ones[:, None]
+
+
+def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
+    """Of the one fault, in all aspects at once, that fits the rows `inside` best."""
+    total = 0.0
+    for j, aspect in enumerate(residuals.checks):
+        sums = inside @ summands(residuals, j)
+        if aspect.family == "spread":  # about the shifted location
+            sums[1] -= (inside @ summands(residuals, j - 1))[1] ** 2 / sums[0] / np.sqrt(2)
+        total += log_likelihood_ratio(aspect.family, *sums)
+    return total
 
 
 def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.025) -> Effects:

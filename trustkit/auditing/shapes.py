@@ -30,10 +30,10 @@ class Target:
     def __init__(self, stated: Evidence, j: int, free: np.ndarray) -> None:
         self._family, self._summands = stated.checks[j].family, summands(stated, j) * free[:, None]
 
-    def strength(self, inside: np.ndarray) -> float:
+    def log_ratio(self, inside: np.ndarray) -> float:
         return float(log_likelihood_ratio(self._family, *inside @ self._summands))
 
-    def soft_strength(self, share: np.ndarray, rows: np.ndarray) -> float:
+    def soft_log_ratio(self, share: np.ndarray, rows: np.ndarray) -> float:
         """For a set that holds only a `share` of each of the `rows`."""
         weight, total, variance = self._summands[rows].T
         sums = share @ weight, share @ total, share**2 @ variance
@@ -143,7 +143,7 @@ def _fitted_pose(
     def depth(numbers: np.ndarray, blur: float) -> float:
         position = family.shape(numbers[2:], 0, 0).position(table) / width
         share = expit((position - numbers[0]) / blur) * expit((numbers[1] - position) / blur)
-        return -target.soft_strength(share, rows)
+        return -target.soft_log_ratio(share, rows)
 
     numbers, options = np.r_[ends / width, pose], {"maxiter": 15, "ftol": 1e-3}
     for blur in _BLURS:

@@ -1,13 +1,10 @@
-"""What a repair would gain, whether it is worth making, and which columns it would use."""
+"""What a repair would gain, and whether it is worth making."""
 
 from typing import Any
 
 import numpy as np
 
-from trustkit.auditing.profiles import profile_variables
-from trustkit.measures.evidence import Evidence
 from trustkit.recalibration.learning.learner import LearnedError
-from trustkit.rows.checked import Rows
 
 STAGES = ("model", "global", "local")
 _LEAST_LOCAL_SHARE = 0.1  # of the whole gain; for less, the simpler repair will do
@@ -47,23 +44,3 @@ def advise(learned: LearnedError, alpha: float, *, has_fault: bool, has_global_f
     if (gains_locally and share <= 1 - _LEAST_LOCAL_SHARE) or (gains_at_all and 0 < share < 0.5):
         return "local"
     return "global" if gains_at_all or has_global_fault else "nothing"
-
-
-def column_variables(
-    rows: Rows, evidence: Evidence, check: int, importance: np.ndarray
-) -> dict[str, Any]:
-    """Each column's importance, and the error along it in the output that `check` speaks of."""
-    if not rows.x.columns.names:
-        return {}
-    aspect, spread = evidence.checks[check], None
-    if aspect.family in ("location", "spread"):
-        predicted, observed = (
-            evidence.terms[k][:, aspect.output] for k in ("predicted", "observed")
-        )
-        name = ["outcome", *aspect.name.split(" of ", 1)[1:]][-1]
-        spread = evidence.residuals[:, check - (aspect.family == "spread")] ** 2
-    else:
-        predicted = evidence.chances[:, check]
-        observed, name = predicted + evidence.residuals[:, check], f"share: {aspect.name}"
-    profiles = profile_variables(rows, predicted, observed, name, spread)
-    return {"importance": ("feature", importance), **profiles}

@@ -65,7 +65,7 @@ def column_sentence(result: xr.Dataset) -> str:
     """The columns that the error depends on, with their shares of the local gain."""
     if "importance" not in result or not (result.sizes["finding"] or result["gain_lower"][-1] > 0):
         return ""
-    columns, shares = Columns.from_dataset(result), {}
+    columns, shares = Columns.from_dataset(result), dict[str, float]()
     owners = {name: e.name for e in columns.embeddings for name in (*e.components, *e.cells)}
     for name, share in zip(columns.names, result["importance"].values, strict=True):
         shares[owners.get(name, name)] = shares.get(owners.get(name, name), 0) + share
@@ -82,7 +82,7 @@ def finding_sentences(result: xr.Dataset) -> list[str]:
 
 def wild_sentence(result: xr.Dataset) -> str:
     """Names the rows whose outcome is too far out for any repair."""
-    wild = np.flatnonzero(result["is_wild"].values) if "is_wild" in result else []
+    wild = np.flatnonzero(result.variables.get("is_wild", False))
     if not len(wild):
         return ""
     names = [str(label) for label in result["sample"].values[wild[:_MOST_WILD_NAMED]]]

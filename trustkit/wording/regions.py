@@ -28,7 +28,9 @@ def ranked_regions(result: xr.Dataset) -> np.ndarray:
 def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -> str:
     """`verdict` names the variable to go by."""
     own = {
-        name: v.values[region] for name, v in result.variables.items() if v.dims[:1] == ("region",)
+        str(name): variable.values[region]
+        for name, variable in result.variables.items()
+        if variable.dims[:1] == ("region",)
     }
     if own.get("is_finding"):
         return str(own["description"])

@@ -62,7 +62,8 @@ def _listed(result: xr.Dataset) -> list[str]:
         is_listed &= ~result["is_finding"].values
     if "reason" in result:  # of an audit's regions, only the sound one could have been trusted
         could_be_trusted = np.equal(result.variables.get("region_grade", SOUND), SOUND)
-        is_listed |= np.isin(result["reason"].values, _WITHHELD) & np.asarray(could_be_trusted)
+        untold = [why for why in _WITHHELD if why not in " ".join(audits.global_faults(result))]
+        is_listed |= np.isin(result["reason"].values, untold) & np.asarray(could_be_trusted)
     others = [region for region in ranked_regions(result) if is_listed[region]]
     lines = findings + [region_sentence(result, region) for region in others[:_MOST_LISTED]]
     return lines + [f"and {len(others) - _MOST_LISTED} more"] * (len(others) > _MOST_LISTED)

@@ -1,0 +1,113 @@
+"""The audited rows with their learned error, and what several steps of an audit need of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trustkit.auditing import overall
+from trustkit.auditing.boxes import Box, BoxSearch
+from trustkit.auditing.estimates import Estimates, pooled_over_repeats
+from trustkit.auditing.findings import boxes_outside_tolerance
+from trustkit.auditing.outlines import Outline, explain_all, sharp_outlines
+from trustkit.auditing.residuals import learned_log_ratios, searched_residuals
+from trustkit.auditing.stake import global_share
+from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
+from trustkit.measures.null import GUARD_LEVEL
+from trustkit.measures.settings import Settings
+from trustkit.measures.verdicts import Verdicts, judge_groups
+from trustkit.predictions import Prediction
+from trustkit.recalibration.learning.learner import LearnedError
+from trustkit.rows.checked import Rows
+from trustkit.support.seeds import stream
+
+
+@dataclass(frozen=True)
+class AuditedRows:
+    """Each property is computed once, by the first step that needs it."""
+
+    rows: Rows
+    learned: LearnedError
+    settings: Settings
+
+    def draws(self) -> np.random.Generator:
+        """The same for every residual, so that a tie is broken one way throughout."""
+        return stream(self.settings.seed)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """What verdicts and sentences go by."""
+        return evidence_of(self.rows, self.draws(), self.rows.prediction.split()[1])
+
+    @cached_property
+    def stated(self) -> Evidence:
+        """What searches go by: the residuals of the prediction as it was stated."""
+        return searched_residuals(self.rows, self.draws())
+
+    def repaired(self, stage: str) -> Prediction:
+        return self.learned.space.link.apply(self.rows.prediction, self.learned.eta[stage])
+
+    @cached_property
+    def repaired_evidence(self) -> Evidence:
+        repaired, rows = self.repaired("local"), self.rows
+        design = {"weights": rows.weights, "clusters": rows.clusters}
+        return gather_evidence(rows.y, repaired, self.draws(), judge=repaired.split()[1], **design)
+
+    def estimates_of(self, eta: np.ndarray) -> Estimates:
+        link = self.learned.space.link
+        return Estimates.of(link, self.rows.prediction, eta, self.settings.tolerance)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Strictly out of fold, which those in `estimates` are not for repeated rows."""
+        return self.estimates_of(self.learned.eta["local"]).errors
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self.estimates_of(pooled_over_repeats(self.rows, self.learned.eta["local"]))
+
+    @cached_property
+    def all_rows(self) -> Verdicts:
+        return judge_groups(self.evidence, np.zeros(len(self.rows), int), 1, self.settings)
+
+    @cached_property
+    def wild_pvalues(self) -> np.ndarray:
+        return overall.wild_pvalues(self.evidence)
+
+    @cached_property
+    def is_wild(self) -> np.ndarray:
+        """Impossible, or too far out for the prediction and for its repair as well."""
+        pvalues = np.maximum(self.wild_pvalues, overall.wild_pvalues(self.repaired_evidence))
+        return (pvalues <= GUARD_LEVEL) | (self.evidence.terms["impossible"] > 0)
+
+    @cached_property
+    def search(self) -> BoxSearch:
+        return BoxSearch(self.rows.x)
+
+    @cached_property
+    def boxes(self) -> list[tuple[int, Box]]:
+        tolerance = self.settings.tolerance
+        return boxes_outside_tolerance(self.search, self.stated, self.stated, tolerance)
+
+    @cached_property
+    def outlines(self) -> list[Outline]:
+        importance = self.learned.importance
+        return sharp_outlines(self.rows, self.stated, self.errors, importance, self.boxes)
+
+    @cached_property
+    def is_sharp(self) -> bool:
+        """Whether outlines hold the whole fault. A global repair then only mimics them."""
+        return explain_all(self.outlines, self.stated, self.errors)
+
+    @cached_property
+    def is_mostly_global(self) -> bool:
+        return global_share(self.learned) > 0.5 and not self.is_sharp
+
+    @cached_property
+    def leading_aspect(self) -> int:
+        return int(learned_log_ratios(self.stated, self.errors).sum(axis=0).argmax())
+
+    @property
+    def leading_check(self) -> int:
+        names = [check.name for check in self.evidence.checks]
+        return names.index(self.stated.checks[self.leading_aspect].name)
