@@ -13,7 +13,7 @@ import trustkit as tk
 from trustkit.measures.evidence import gather_evidence
 from trustkit.measures.settings import Settings
 from trustkit.measures.unevenness import Neighbours
-from trustkit.measures.verdicts import judge_groups
+from trustkit.measures.verdicts import group_verdicts
 
 SETTINGS = Settings.checked(0.05, None, None, 0)
 DESIGNS = {
@@ -55,7 +55,7 @@ def judged(y, prediction, n_runs, rng, x=None, **design):
     evidence = gather_evidence(y, prediction, rng, **design)
     groups = np.repeat(np.arange(n_runs), len(y) // n_runs)
     neighbours = None if x is None else Neighbours(evidence, [x])
-    return judge_groups(evidence, groups, n_runs, SETTINGS, neighbours=neighbours)
+    return group_verdicts(evidence, groups, n_runs, SETTINGS, neighbours=neighbours)
 
 
 def level(n_runs=4000, n_rows=250):

@@ -9,7 +9,7 @@ from benchmarks import verdicts as study
 from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import gather_evidence
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import judge_groups
+from trustkit.measures.verdicts import group_verdicts
 
 
 def standard(n):
@@ -74,7 +74,7 @@ def test_a_stricter_alpha_or_weaker_pvalues_never_add_trust(design):
     y = stats.norm.cdf(z) < p + np.linspace(0, 0.4, 60)[groups] * (0.5 - p)
     evidence = gather_evidence(y.astype(float), tk.Probabilities(p), rng, **options)
     settings = (replace(study.SETTINGS, alpha=alpha) for alpha in (0.3, 0.05, 1e-3, 1e-9))
-    verdicts = [judge_groups(evidence, groups, 60, each) for each in settings]
+    verdicts = [group_verdicts(evidence, groups, 60, each) for each in settings]
     trusted = np.array([each.is_trusted for each in verdicts])
     assert trusted[0].any()
     assert (trusted[1:] <= trusted[:-1]).all()
@@ -155,7 +155,9 @@ def test_unevenness_shows_among_many_columns_and_in_missing_values():
     x[is_missing, 29] = np.nan
     evidence = gather_evidence(rng.normal(is_missing - 0.5, 0.87), standard(3000), rng)
     neighbours = Neighbours(evidence, together_and_alone(x))
-    verdicts = judge_groups(evidence, np.zeros(3000, int), 1, study.SETTINGS, neighbours=neighbours)
+    verdicts = group_verdicts(
+        evidence, np.zeros(3000, int), 1, study.SETTINGS, neighbours=neighbours
+    )
     assert verdicts.reason.tolist() == ["uneven"]
 
 

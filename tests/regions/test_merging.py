@@ -95,5 +95,5 @@ def test_the_compiled_walk_gives_the_interpreted_walks_regions(monkeypatch):
     rng = np.random.default_rng(0)
     cells, distances = tk.tessellate(rng.random((2000, 2))), rng.random(2000)
     interpreted = tk.merge_regions(cells, distances)
-    monkeypatch.setattr("trustkit.regions.flooding.MOST_INTERPRETED_CELLS", 0)
+    monkeypatch.setattr("trustkit.regions.merging.MOST_INTERPRETED_CELLS", 0)
     assert tk.merge_regions(cells, distances).identical(interpreted)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trustkit.support.scales import column_scales
+from trustkit.rows.coding import column_scales
 
 
 def test_a_constant_columns_rounding_error_is_not_blown_up():

@@ -15,7 +15,7 @@ from trustkit.auditing.stake import global_share
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.null import GUARD_LEVEL
 from trustkit.measures.settings import Settings
-from trustkit.measures.verdicts import Verdicts, judge_groups
+from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.predictions import Prediction
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.rows.checked import Rows
@@ -51,7 +51,9 @@ class AuditedRows:
     def repaired_evidence(self) -> Evidence:
         repaired, rows = self.repaired("local"), self.rows
         design = {"weights": rows.weights, "clusters": rows.clusters}
-        return gather_evidence(rows.y, repaired, self.draws(), judge=repaired.split()[1], **design)
+        return gather_evidence(
+            rows.y, repaired, self.draws(), held_out=repaired.split()[1], **design
+        )
 
     def estimates_of(self, eta: np.ndarray) -> Estimates:
         link = self.learned.space.link
@@ -68,7 +70,7 @@ class AuditedRows:
 
     @cached_property
     def all_rows(self) -> Verdicts:
-        return judge_groups(self.evidence, np.zeros(len(self.rows), int), 1, self.settings)
+        return group_verdicts(self.evidence, np.zeros(len(self.rows), int), 1, self.settings)
 
     @cached_property
     def wild_pvalues(self) -> np.ndarray:

@@ -28,7 +28,7 @@ from trustkit.measures.settings import Settings
 from trustkit.predictions import Prediction
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.recalibration.local import repair_variables
-from trustkit.regions.familiarity import landmark_variables
+from trustkit.regions.nearness import landmark_variables
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.support.checks import require_count
 from trustkit.support.limits import require_within

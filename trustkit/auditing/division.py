@@ -15,7 +15,7 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import describe_totals
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import Verdicts, judge_groups
+from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.predictions import Aspect
 from trustkit.regions.partitions import region_variables
 from trustkit.regions.rules import columns_of, rule_variables
@@ -52,7 +52,7 @@ class Division:
     def judge(self, rows: Rows, evidence: Evidence, settings: Settings, overall: float) -> Verdicts:
         """Only sound rows can be trusted. No p-value is less than the `overall` one."""
         tables = together_and_alone(rows.with_coordinates().values)
-        verdicts = judge_groups(
+        verdicts = group_verdicts(
             evidence,
             self.region,
             len(self.grades),

@@ -11,8 +11,7 @@ from trustkit.auditing.boxes import Box, BoxSearch, merit
 from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, recentred, summands
 from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.settings import Settings
-from trustkit.measures.tolerance import Tolerance
+from trustkit.measures.settings import Settings, Tolerance
 from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one

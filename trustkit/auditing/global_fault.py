@@ -11,7 +11,7 @@ from trustkit.auditing.residuals import has_many_classes, recentred
 from trustkit.auditing.sentences import Claim, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
-from trustkit.measures.verdicts import Verdicts, judge_groups
+from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.rows.checked import Rows
 
 _MOST_NAMED = 3  # checks, classes or ranges
@@ -62,7 +62,7 @@ def faults_along_prediction(
 
 def faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
     """From the local repair's residuals, since a mixture of local faults has heavy tails too."""
-    shape = judge_groups(repaired, np.zeros(len(repaired.residuals), int), 1, settings).shape
+    shape = group_verdicts(repaired, np.zeros(len(repaired.residuals), int), 1, settings).shape
     sentences = []
     if shape is not None and shape.is_skewed[0]:
         side = "above" if shape.skewness[0] > 0 else "below"
@@ -81,7 +81,7 @@ def faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
 def _worst_classes(rows: Rows, confidence: Evidence, settings: Settings) -> list[str]:
     names = [aspect.name for aspect in rows.prediction.aspects]
     likeliest = rows.prediction.expected().argmax(axis=1)
-    verdicts = judge_groups(confidence, likeliest, len(names), settings)
+    verdicts = group_verdicts(confidence, likeliest, len(names), settings)
     faulty = np.flatnonzero(verdicts.is_faulty[:, 0])
     worst = faulty[np.argsort(-abs(verdicts.effects.effect[faulty, 0]))[:_MOST_NAMED]]
     return [

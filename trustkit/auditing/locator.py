@@ -10,8 +10,8 @@ from trustkit.auditing.estimates import estimate_new_rows
 from trustkit.inputs.arrays import row_labels
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
-from trustkit.regions.familiarity import is_familiar
 from trustkit.regions.locating import find_regions
+from trustkit.regions.nearness import is_familiar
 from trustkit.rows.checked import complete_rows
 from trustkit.rows.features import Columns, Features
 from trustkit.support.progress import clock

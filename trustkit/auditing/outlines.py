@@ -17,8 +17,8 @@ from trustkit.measures.null import GUARD_LEVEL
 from trustkit.predictions.distances import distance
 from trustkit.regions.rules import Near, Rule, follows
 from trustkit.rows.checked import Rows
+from trustkit.rows.coding import column_scales
 from trustkit.support.checks import warn
-from trustkit.support.scales import column_scales
 
 
 class Outline(NamedTuple):

@@ -1,21 +1,82 @@
-"""The sums of `kernels.pairs` for dependent rows: over pairs from different clusters."""
+"""The sums of `kernels.pairs` for rows that come in clusters, and their bootstrap.
+
+Only pairs from different clusters count. With s_g the part of a sum that cluster g gives and a_g
+the cluster's share of the rows, s_g - a_g Σs has mean zero whatever the model's bias, and
+resampling clusters imitates how the sum varies. Each resample is then scaled by √(V / V*): the
+scatter of the centred cluster sums in the data, over that in the resample. It is approximate, and
+improves with the number of clusters, not of rows.
+"""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from trustkit.kernels.bootstrap import ClusterBootstrap, studentising_ratio
+from trustkit.kernels.low_rank import LowRankKernel
 from trustkit.kernels.pairs import PairSums
-from trustkit.kernels.rungs import Rung
 from trustkit.rows.chunked import PIECE_ROWS
 from trustkit.support.progress import progress
 from trustkit.support.sums import sum_by
 
-_CLUSTERS_AT_ONCE = 512  # each holds a sum for every feature of every rung
+_CLUSTERS_AT_ONCE = 512  # each holds a sum for every feature of every kernel
+
+
+class ClusterBootstrap:
+    """`n_resamples` draws of the clusters with replacement. `codes` are numbered from 0.
+
+    `counts` (cluster, 1 + resample) says how often each cluster was drawn. Its first column is
+    the data themselves, each cluster once, and so is the first column of all that follows.
+    """
+
+    def __init__(
+        self,
+        codes: np.ndarray,
+        n_resamples: int,
+        rng: np.random.Generator,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.codes = codes
+        sizes = np.bincount(codes, weights)
+        self.shares = sizes / sizes.sum()
+        n_clusters = len(self.shares)
+        self.counts = np.ones((n_clusters, 1 + n_resamples), dtype=np.uint8, order="F")
+        self.size = np.ones(1 + n_resamples)  # of a resample, relative to the data
+        self._square_shares = np.full(1 + n_resamples, self.shares @ self.shares)
+        for column in range(1, 1 + n_resamples):
+            drawn = rng.integers(n_clusters, size=n_clusters)
+            self.counts[:, column] = np.bincount(drawn, minlength=n_clusters)
+            shares = self.shares[drawn]
+            self.size[column], self._square_shares[column] = shares.sum(), shares @ shares
+
+    def moments(self, sums: np.ndarray, clusters: slice = slice(None)) -> np.ndarray:
+        """What `deviation` and `scatter` need of the sums (cluster, column) of some clusters.
+
+        The moments of different clusters add up.
+        """
+        terms = np.stack([sums.T, sums.T * self.shares[clusters], sums.T**2])
+        return terms @ self.counts[clusters].astype(float)
+
+    def deviation(self, moments: np.ndarray) -> np.ndarray:
+        """Each resample's total of the centred cluster sums."""
+        return moments[0] - moments[0, :, :1] * self.size
+
+    def scatter(self, moments: np.ndarray) -> np.ndarray:
+        """Each resample's sum of squares of its cluster sums, about its own mean."""
+        mean = moments[0] / self.size
+        return np.maximum(moments[2] - 2 * mean * moments[1] + mean**2 * self._square_shares, 0)
+
+
+def studentising_ratio(scatter: np.ndarray, independent: np.ndarray) -> np.ndarray:
+    """V / V* for each resample, from `scatter` (statistic, 1 + resample).
+
+    V is never less than `independent`, the variance that independent rows would have. Rare events
+    that happen not to occur leave almost no scatter, which would pass for great precision.
+    """
+    pooled = np.maximum(scatter[:, :1], independent[:, None])
+    return pooled / np.maximum(scatter[:, 1:], 1e-12 * pooled + 1e-300)
 
 
 def sums_between_clusters(
-    rungs: Sequence[Rung],
+    kernels: Sequence[LowRankKernel],
     points: np.ndarray,
     residuals: np.ndarray,
     variance: np.ndarray,
@@ -26,8 +87,8 @@ def sums_between_clusters(
     Its resamples take the centred s_g, and are studentised by the variance pooled over φ.
     """
     codes, n_aspects = bootstrap.codes, residuals.shape[1]
-    centre = np.concatenate([0 * r.centre if r.is_overall else r.centre for r in rungs])
-    starts = np.cumsum([0, *(rung.basis.rank for rung in rungs[:-1])])
+    centre = np.concatenate([0 * k.centre if k.is_overall else k.centre for k in kernels])
+    starts = np.cumsum([0, *(kernel.basis.rank for kernel in kernels[:-1])])
     moments = np.zeros((3, len(centre) * n_aspects, len(bootstrap.size)))
     total, own = np.zeros((2, len(centre) * n_aspects))
     independent, explained = np.zeros((2, len(centre)))
@@ -35,7 +96,7 @@ def sums_between_clusters(
         sums = np.zeros((clusters.stop - clusters.start, len(centre) + 1, n_aspects))
         for rows in pieces:
             features = np.hstack(
-                [*(r.features(points[rows]) for r in rungs), np.ones((len(rows), 1))]
+                [*(k.features(points[rows]) for k in kernels), np.ones((len(rows), 1))]
             )
             for aspect, column in enumerate(residuals[rows].T):
                 terms = features * column[:, None]
@@ -48,15 +109,15 @@ def sums_between_clusters(
         centred = sums[:, :-1] - centre[:, None] * sums[:, -1:]
         moments += bootstrap.moments(centred.reshape(len(sums), -1), clusters)
 
-    def per_rung(values: np.ndarray) -> np.ndarray:
+    def per_kernel(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, starts * n_aspects)
 
-    scatter = per_rung(bootstrap.scatter(moments))
-    tested = per_rung(bootstrap.deviation(moments) ** 2) - scatter
+    scatter = per_kernel(bootstrap.scatter(moments))
+    tested = per_kernel(bootstrap.deviation(moments) ** 2) - scatter
     tested[:, 1:] *= studentising_ratio(scatter, np.add.reduceat(independent, starts))
-    tested[:, 0] = per_rung(moments[0, :, 0] ** 2 - moments[2, :, 0])
+    tested[:, 0] = per_kernel(moments[0, :, 0] ** 2 - moments[2, :, 0])
     missed = len(codes) - np.add.reduceat(explained, starts)
-    return PairSums(tested, per_rung(total**2 - own), missed)
+    return PairSums(tested, per_kernel(total**2 - own), missed)
 
 
 def pieces_by_cluster(codes: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:

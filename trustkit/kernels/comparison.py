@@ -8,14 +8,13 @@ import xarray as xr
 
 from trustkit.kernels.clustered import pieces_by_cluster
 from trustkit.kernels.estimate import neighbour_sums
-from trustkit.kernels.rungs import Rung, describe_approximation, plain_rung
+from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.measures.clusters import Estimate, cluster_weights, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import Rows, check_rows, effective_size
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
-from trustkit.rows.weights import effective_size
 from trustkit.support.checks import require_fraction
 from trustkit.support.progress import progress
 from trustkit.support.results import stamp
@@ -92,7 +91,7 @@ def compare_elce(
     _require_comparable(rows)
     if rows.clusters is not None:
         require_enough_clusters(rows.clusters, rows.weights)
-    space = KernelSpace.fit(ChunkedRows.in_memory(rows), guided=False)
+    space = KernelSpace.fit(ChunkedRows.in_memory(rows), with_prediction=False)
     first, second = space.residuals(rows, seed), space.residuals(rows.swapped(), seed)
     residuals = rows.weights_or_ones[:, None] * np.hstack([first, second])
     terms, approximation = _pair_terms(space, rows, residuals, bandwidth)
@@ -140,23 +139,23 @@ def _pair_terms(
         terms = values * neighbour_sums(kernel, points, values, clusters)
         return (terms if clusters is None else sum_by(clusters, terms, clusters.max() + 1)), "none"
     sample = points[spread_rows(len(rows), MAX_CANDIDATES)]
-    rung = plain_rung(kernel, sample, len(rows), in_one_piece=False)
+    low_rank = plain_kernel(kernel, sample, len(rows), in_one_piece=False)
     pieces = np.split(space.neighbourly_order(rows), range(PIECE_ROWS, len(rows), PIECE_ROWS))
-    projection, explained = np.zeros((rung.basis.rank, values.shape[1])), 0.0
+    projection, explained = np.zeros((low_rank.basis.rank, values.shape[1])), 0.0
     for piece in progress(pieces, "Projecting"):
-        features = rung.features(points[piece])
+        features = low_rank.features(points[piece])
         projection += features.T @ values[piece]
         explained += float(np.square(features).sum())
     if clusters is None:
-        terms = _low_rank_row_terms(rung, points, values, projection, pieces)
+        terms = _low_rank_row_terms(low_rank, points, values, projection, pieces)
     else:
-        rung = replace(rung, reach=0)  # cluster sums are low rank throughout
-        terms = _low_rank_cluster_terms(rung, points, values, projection, clusters)
-    return terms, describe_approximation([rung], np.array([max(0, 1 - explained / len(rows))]))
+        low_rank = replace(low_rank, reach=0)  # cluster sums are low rank throughout
+        terms = _low_rank_cluster_terms(low_rank, points, values, projection, clusters)
+    return terms, describe_approximation([low_rank], np.array([max(0, 1 - explained / len(rows))]))
 
 
 def _low_rank_row_terms(
-    rung: Rung,
+    low_rank: LowRankKernel,
     points: np.ndarray,
     values: np.ndarray,
     projection: np.ndarray,
@@ -164,9 +163,9 @@ def _low_rank_row_terms(
 ) -> np.ndarray:
     terms = np.empty(values.shape)
     for piece in progress(pieces, "Summing over pairs"):
-        features, own = rung.features(points[piece]), values[piece]
+        features, own = low_rank.features(points[piece]), values[piece]
         around = features @ projection - np.square(features).sum(axis=1, keepdims=True) * own
-        for rows, others, strip in rung.corrections(points[piece], features):
+        for rows, others, strip in low_rank.corrections(points[piece], features):
             around[rows] += strip @ own[others]
             around[others] += strip.T @ own[rows]
         terms[piece] = own * around
@@ -174,13 +173,17 @@ def _low_rank_row_terms(
 
 
 def _low_rank_cluster_terms(
-    rung: Rung, points: np.ndarray, values: np.ndarray, projection: np.ndarray, codes: np.ndarray
+    low_rank: LowRankKernel,
+    points: np.ndarray,
+    values: np.ndarray,
+    projection: np.ndarray,
+    codes: np.ndarray,
 ) -> np.ndarray:
     terms = []
     for clusters, pieces in pieces_by_cluster(codes):
         own = np.zeros((clusters.stop - clusters.start, *projection.shape))
         for rows in pieces:
-            features, cluster = rung.features(points[rows]), codes[rows] - clusters.start
+            features, cluster = low_rank.features(points[rows]), codes[rows] - clusters.start
             for j, column in enumerate(values[rows].T):
                 own[:, :, j] += sum_by(cluster, features * column[:, None], len(own))
         terms.append((own * (projection - own)).sum(axis=1))

@@ -71,7 +71,9 @@ def elce(
     require_bandwidth(bandwidth)
     require_bandwidths(prediction_bandwidth=prediction_bandwidth)
     rows = check_rows(x, y, prediction, weights=weights, nan_policy=nan_policy)
-    space = KernelSpace.fit(ChunkedRows.in_memory(rows), guided=prediction_bandwidth is not None)
+    space = KernelSpace.fit(
+        ChunkedRows.in_memory(rows), with_prediction=prediction_bandwidth is not None
+    )
     n_rows = len(rows)
     if n_rows > _LONG_RUN_ROWS:
         warn(

@@ -1,4 +1,4 @@
-"""Σ k(i, j) e_i·e_j over pairs i ≠ j, for every rung and resample, from sums over rows.
+"""Σ k(i, j) e_i·e_j over pairs i ≠ j, for every kernel and resample, from sums over rows.
 
 With k(i, j) = φ_i·φ_j the double sum is |Σ φ_i e_i|² - Σ |φ_i|² |e_i|². So all resamples are
 one matrix product, the cost is linear in the rows, and pieces of a table simply add up.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.kernels.rungs import Rung
+from trustkit.kernels.low_rank import LowRankKernel
 from trustkit.kernels.space import KernelSpace
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import Key
@@ -19,9 +19,9 @@ from trustkit.support.sums import Sums
 
 
 class PairSums(NamedTuple):
-    """Per rung: the test's sums, the observed sum without centring, and what the basis missed."""
+    """Per kernel: the test's sums, the observed sum without centring, and what the basis missed."""
 
-    tested: np.ndarray  # (rung, 1 + resample), the observed one first
+    tested: np.ndarray  # (kernel, 1 + resample), the observed one first
     observed: np.ndarray
     missed: np.ndarray
 
@@ -35,7 +35,7 @@ class PairSummand:
     """
 
     space: KernelSpace
-    rungs: Sequence[Rung]
+    kernels: Sequence[LowRankKernel]
     seed: int
     batch: int
     n_resamples: int
@@ -50,15 +50,18 @@ class PairSummand:
         residuals = self._residuals(rows, key)
         flat = residuals.reshape(len(rows), -1)
         points = self.space.points(rows)
-        features = [rung.features(points) for rung in self.rungs]
+        features = [kernel.features(points) for kernel in self.kernels]
         norms = np.array([_squared_norms(each) for each in features])
         centred_norms = np.array(
-            [_squared_norms(f - rung.centre) for f, rung in zip(features, self.rungs, strict=True)]
+            [
+                _squared_norms(f - kernel.centre)
+                for f, kernel in zip(features, self.kernels, strict=True)
+            ]
         )
         projections = np.hstack([*features, np.ones((len(rows), 1), np.float32)]).T @ flat
-        near = np.zeros((len(self.rungs), flat.shape[1]))
-        for total, rung, own in zip(near, self.rungs, features, strict=True):
-            for strip_rows, others, strip in rung.corrections(points, own):
+        near = np.zeros((len(self.kernels), flat.shape[1]))
+        for total, kernel, own in zip(near, self.kernels, features, strict=True):
+            for strip_rows, others, strip in kernel.corrections(points, own):
                 total += 2 * np.einsum("ib,ib->b", flat[strip_rows], strip @ flat[others])
         observed_own = norms.astype(float) @ _squared_norms(residuals[:, :, 0])
         centred_own = centred_norms @ np.square(flat, out=flat)
@@ -73,11 +76,11 @@ class PairSummand:
 
     def finish(self, sums: Sums) -> PairSums:
         projections, near, centred_own, observed_own, missed = sums
-        *blocks, total = np.split(projections, np.cumsum([r.basis.rank for r in self.rungs]))
+        *blocks, total = np.split(projections, np.cumsum([k.basis.rank for k in self.kernels]))
         tested, observed = near - centred_own, near[:, 0] - observed_own
-        for j, (rung, block) in enumerate(zip(self.rungs, blocks, strict=True)):
+        for j, (kernel, block) in enumerate(zip(self.kernels, blocks, strict=True)):
             observed[j] += np.square(block[:, :, 0]).sum()
-            centred = total if rung.is_overall else block - rung.centre[:, None, None] * total
+            centred = total if kernel.is_overall else block - kernel.centre[:, None, None] * total
             tested[j] += np.einsum("mab,mab->b", centred, centred)
         return PairSums(tested, observed, missed)
 
@@ -88,7 +91,7 @@ class PairSummand:
             residuals = self.observed.astype(np.float32)[self.shuffles[position]].mT.copy()
         else:
             rng = stream(self.seed, 1 + self.batch, *key)
-            residuals = self.space.judge(rows).simulate_residuals(1 + self.n_resamples, rng)
+            residuals = self.space.held_out(rows).simulate_residuals(1 + self.n_resamples, rng)
         residuals[:, :, 0] = self.observed[position]
         if rows.weights is not None:
             residuals *= rows.weights.astype(np.float32)[:, None, None]

@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from trustkit.kernels.bootstrap import ClusterBootstrap
-from trustkit.kernels.clustered import sums_between_clusters
+from trustkit.kernels.clustered import ClusterBootstrap, sums_between_clusters
+from trustkit.kernels.low_rank import LowRankKernel, plain_kernel
 from trustkit.kernels.pairs import PairSummand, PairSums
-from trustkit.kernels.rungs import Rung, plain_rung
 from trustkit.kernels.space import KernelSpace
 from trustkit.measures.clusters import cluster_weights, require_enough_clusters
 from trustkit.measures.null import simulated_pvalue
@@ -88,18 +87,18 @@ class Resampler:
             and self.data.n_rows <= PIECE_ROWS
         )
 
-    def plain_rung(self, bandwidth: float, prediction_bandwidth: float | None) -> Rung:
+    def plain_kernel(self, bandwidth: float, prediction_bandwidth: float | None) -> LowRankKernel:
         kernel = self.space.elce_kernel(bandwidth, prediction_bandwidth)
         n_rows = self.data.n_rows
-        return plain_rung(kernel, self.sample_points, n_rows, in_one_piece=self.in_one_piece)
+        return plain_kernel(kernel, self.sample_points, n_rows, in_one_piece=self.in_one_piece)
 
-    def pair_sums(self, rungs: Sequence[Rung]) -> PairSums:
+    def pair_sums(self, kernels: Sequence[LowRankKernel]) -> PairSums:
         size = min(999, max(1, _BATCH_COLUMNS // len(self.sample.prediction.aspects) - 1))
         if self.data.clusters is not None:
             size = min(size, _BATCH_COUNTS // (self.data.clusters.max() + 1))
         sizes = [min(size, self.n_resamples - done) for done in range(0, self.n_resamples, size)]
         steps = progress(sizes, "Resampling") if len(sizes) > 1 else [self.n_resamples]
-        first, *others = (self._batch(rungs, batch, size) for batch, size in enumerate(steps))
+        first, *others = (self._batch(kernels, batch, size) for batch, size in enumerate(steps))
         return first._replace(tested=np.hstack([first.tested, *(s.tested[:, 1:] for s in others)]))
 
     def pvalue(self, statistic: float, null: np.ndarray, n_tried: int = 1) -> float:
@@ -112,17 +111,17 @@ class Resampler:
         exponent = self.data.n_rows * max(statistic, 0) ** 2 / (8 * largest_term**2)
         return min(1.0, n_tried * float(np.exp(-exponent)))
 
-    def _batch(self, rungs: Sequence[Rung], batch: int, size: int) -> PairSums:
+    def _batch(self, kernels: Sequence[LowRankKernel], batch: int, size: int) -> PairSums:
         rng = stream(self.seed, 1 + batch)
         if self.data.clusters is not None:
             rows = self.data.whole("clusters")
-            judge, weight = self.space.judge(rows), rows.weights_or_ones[:, None]
+            held_out, weight = self.space.held_out(rows), rows.weights_or_ones[:, None]
             observed = weight * self.space.residuals(rows, self.seed)
-            variance = weight**2 * residual_variance(judge.aspects, judge.chances())
+            variance = weight**2 * residual_variance(held_out.aspects, held_out.chances())
             bootstrap = ClusterBootstrap(self.data.clusters, size, rng, rows.weights)
             points = self.space.points(rows)
-            return sums_between_clusters(rungs, points, observed, variance, bootstrap)
-        summand = PairSummand(self.space, rungs, self.seed, batch, size)
+            return sums_between_clusters(kernels, points, observed, variance, bootstrap)
+        summand = PairSummand(self.space, kernels, self.seed, batch, size)
         if self.null == "permutation":
             shuffles = np.tile(np.arange(self.data.n_rows, dtype=np.uint16), (1 + size, 1))
             summand = replace(summand, shuffles=rng.permuted(shuffles, axis=1).T)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.kernels.ladder import build_ladder, standardise
+from trustkit.kernels.low_rank import LowRankKernel, describe_approximation
+from trustkit.kernels.multiscale import multiscale_kernels, standardise
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.resampling import Resampler
-from trustkit.kernels.rungs import Rung, describe_approximation
 from trustkit.kernels.space import KernelSpace, require_bandwidths
 from trustkit.measures.null import require_resamples
 from trustkit.predictions import Prediction
@@ -38,8 +38,8 @@ def elce_test(
     """Test whether the prediction is calibrated everywhere in `x`, and not just on average.
 
     With a `bandwidth` the statistic is `elce`, after Farahi, "Toward Trustworthy Probabilistic
-    Machine Learning". Without one it is the largest standardised statistic on a ladder of centred
-    kernels, over the features, each column alone and the prediction, and the overall residual.
+    Machine Learning". Without one it is the largest standardised statistic of centred kernels at
+    many scales: over the features, each column alone and the prediction, and the overall residual.
 
     The p-value is (1 + null values at least as large) / (1 + n_resamples). The null comes from
 
@@ -58,7 +58,7 @@ def elce_test(
     prediction : Prediction
         What the model said of each row.
     bandwidth : float, optional
-        The kernel's width, in standard deviations of the features; by default a ladder of them.
+        The kernel's width, in standard deviations of the features; by default several are tried.
     prediction_bandwidth : float, optional
         Multiplies the kernel by one on the prediction, in the prediction's own units.
     n_resamples : int
@@ -81,7 +81,7 @@ def elce_test(
     -------
     xarray.Dataset
         `statistic`, `pvalue`, `null_distribution`, `elce` for each bandwidth tried, `score` for
-        each rung, `n_impossible` and `approximation`; see docs/elce.md.
+        each kernel (over `rung`), `n_impossible` and `approximation`; see docs/elce.md.
 
     Examples
     --------
@@ -94,59 +94,61 @@ def elce_test(
     require_resamples(n_resamples)
     require_fraction(alpha, "alpha")
     data = chunked_rows(x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy)
-    is_ladder = bandwidth is None
-    guided = is_ladder or prediction_bandwidth is not None
-    space = KernelSpace.fit(data, guided=guided, robust=is_ladder)
+    is_multiscale = bandwidth is None
+    with_prediction = is_multiscale or prediction_bandwidth is not None
+    space = KernelSpace.fit(data, with_prediction=with_prediction, robust=is_multiscale)
     resampler = Resampler(data, space, null, n_resamples, draw_seed(rng))
     if bandwidth is None:
-        rungs = _ladder_for(resampler, prediction_bandwidth)
+        kernels = _kernels_for(resampler, prediction_bandwidth)
     else:
-        rungs = [resampler.plain_rung(float(bandwidth), prediction_bandwidth)]
-    sums = resampler.pair_sums(rungs)
+        kernels = [resampler.plain_kernel(float(bandwidth), prediction_bandwidth)]
+    sums = resampler.pair_sums(kernels)
     if null == "bound":
         scores = sums.observed[:, None] / resampler.n_pairs
-    elif is_ladder:
-        scores = standardise(rungs, sums.tested)
+    elif is_multiscale:
+        scores = standardise(kernels, sums.tested)
     else:
         scores = sums.tested / resampler.n_pairs
-    variables, coords = _summary(resampler, rungs, sums, scores)
-    coords["method"] = "ladder" if is_ladder else "one bandwidth"
+    variables, coords = _summary(resampler, kernels, sums, scores)
+    coords["method"] = "ladder" if is_multiscale else "one bandwidth"
     coords["prediction_bandwidth"] = float(prediction_bandwidth or np.nan)
     coords["alpha"] = float(alpha)
     rows, labels = data.saved_rows()
     return stamp(xr.Dataset(variables | rows, coords | labels), "elce_test")
 
 
-def _ladder_for(resampler: Resampler, prediction_bandwidth: float | None) -> list[Rung]:
+def _kernels_for(resampler: Resampler, prediction_bandwidth: float | None) -> list[LowRankKernel]:
     data, sample = resampler.data, resampler.sample_points
     names = data.columns.names
-    rungs = build_ladder(resampler.space, sample, data.n_rows, names, prediction_bandwidth)
+    kernels = multiscale_kernels(resampler.space, sample, data.n_rows, names, prediction_bandwidth)
     if resampler.null == "bound":
-        return [rung for rung in rungs if rung.kernel.name == "features"]
+        return [kernel for kernel in kernels if kernel.exact.name == "features"]
     if resampler.null == "permutation":  # which leaves the overall mean as it is
-        return [rung for rung in rungs if not rung.is_overall]
-    return rungs
+        return [kernel for kernel in kernels if not kernel.is_overall]
+    return kernels
 
 
 def _summary(
-    resampler: Resampler, rungs: Sequence[Rung], sums: PairSums, scores: np.ndarray
+    resampler: Resampler, kernels: Sequence[LowRankKernel], sums: PairSums, scores: np.ndarray
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The result's variables and coordinates."""
     if resampler.data.clusters is not None:
-        rungs = [replace(rung, reach=0) for rung in rungs]  # cluster sums are low rank throughout
+        kernels = [
+            replace(kernel, reach=0) for kernel in kernels
+        ]  # cluster sums are low rank throughout
     largest, n_rows = scores.max(axis=0), resampler.data.n_rows
-    bandwidths = np.array([rung.kernel.bandwidth for rung in rungs])
-    names = np.array([rung.kernel.name for rung in rungs])
-    missed = np.where([rung.basis.rank for rung in rungs], sums.missed.clip(0) / n_rows, 0)
+    bandwidths = np.array([kernel.exact.bandwidth for kernel in kernels])
+    names = np.array([kernel.exact.name for kernel in kernels])
+    missed = np.where([kernel.basis.rank for kernel in kernels], sums.missed.clip(0) / n_rows, 0)
     variables = {
         "statistic": largest[0],
-        "pvalue": resampler.pvalue(largest[0], largest[1:], len(rungs)),
+        "pvalue": resampler.pvalue(largest[0], largest[1:], len(kernels)),
         "null_distribution": ("resample", largest[1:]),
         "elce": ("bandwidth", sums.observed[names == "features"] / resampler.n_pairs),
         "score": ("rung", scores[:, 0]),
         "n_impossible": resampler.n_impossible,
-        "approximation": describe_approximation(rungs, missed),
-        "rung_rank": ("rung", [rung.basis.rank for rung in rungs]),
+        "approximation": describe_approximation(kernels, missed),
+        "rung_rank": ("rung", [kernel.basis.rank for kernel in kernels]),
         "rung_missed": ("rung", missed),
     }
     coords = {

@@ -12,13 +12,12 @@ from trustkit.predictions import Prediction
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
-from trustkit.rows.coding import Coding
-from trustkit.support.scales import scale_from
+from trustkit.rows.coding import Coding, scale_from
 from trustkit.support.seeds import stream
 
 _BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
 _LARGEST_RESIDUAL = 1e9  # times a weight, sums of its square must fit a float32
-_BLOWN_UP = 2  # times the scale without strays; the ladder of bandwidths makes up for less
+_BLOWN_UP = 2  # times the scale without strays; trying several bandwidths makes up for less
 
 
 @dataclass(frozen=True)
@@ -41,27 +40,29 @@ class Kernel:
 
 @dataclass(frozen=True)
 class KernelSpace:
-    """Points whose columns are the audit features and then, if `guided`, the prediction.
+    """Points whose columns are the audit features and then, if `with_prediction`, the prediction.
 
     Numbers are standardised and categories keep their codes. A missing value is a place of its own.
     """
 
     coding: Coding
-    guided: bool
+    with_prediction: bool
 
     @classmethod
-    def fit(cls, data: ChunkedRows, *, guided: bool, robust: bool = False) -> "KernelSpace":
+    def fit(
+        cls, data: ChunkedRows, *, with_prediction: bool, robust: bool = False
+    ) -> "KernelSpace":
         """ELCE is defined on standard deviations. If `robust`, not on one that strays blew up."""
         if not data.columns.names:
             raise ValueError("x must have at least one column of audit features, but is None.")
         if data.n_rows < 2:
             raise ValueError("ELCE compares pairs of rows, so it needs at least 2, but got 1.")
-        coding = Coding.learn(data.columns, _numbers(data.overview, guided))
-        mean, std = data.moments(partial(_numbers, guided=guided))
+        coding = Coding.learn(data.columns, _numbers(data.overview, with_prediction))
+        mean, std = data.moments(partial(_numbers, with_prediction=with_prediction))
         is_blown_up = robust & (std > _BLOWN_UP * coding.scale) & (np.ptp(coding.quantiles, 1) > 0)
         centre = np.where(is_blown_up, coding.centre, mean)
         scale = np.where(is_blown_up, coding.scale, scale_from(mean, std))
-        return cls(replace(coding, centre=centre, scale=scale), guided)
+        return cls(replace(coding, centre=centre, scale=scale), with_prediction)
 
     @property
     def is_coded(self) -> np.ndarray:
@@ -76,15 +77,15 @@ class KernelSpace:
         return np.arange(self.coding.n_features, self.coding.n_columns)
 
     def points(self, rows: Rows) -> np.ndarray:
-        return self.coding.standardised(self.coding.filled(_numbers(rows, self.guided)))
+        return self.coding.standardised(self.coding.filled(_numbers(rows, self.with_prediction)))
 
-    def judge(self, rows: Rows) -> Prediction:
+    def held_out(self, rows: Rows) -> Prediction:
         """What gives the residuals: not the part of an ensemble that shaped the kernel."""
-        return rows.prediction.split()[1] if self.guided else rows.prediction
+        return rows.prediction.split()[1] if self.with_prediction else rows.prediction
 
     def residuals(self, rows: Rows, seed: int, chunk: int = 0) -> np.ndarray:
         key = (chunk,) if chunk else ()
-        residuals = self.judge(rows).residuals(rows.y, stream(seed, 0, *key))
+        residuals = self.held_out(rows).residuals(rows.y, stream(seed, 0, *key))
         return residuals.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
 
     def neighbourly_order(self, rows: Rows) -> np.ndarray:
@@ -122,5 +123,5 @@ def require_bandwidths(**bandwidths: float | None) -> None:
             require_bandwidth(value, name)
 
 
-def _numbers(rows: Rows, guided: bool) -> np.ndarray:
-    return (rows.with_coordinates() if guided else rows.x).values
+def _numbers(rows: Rows, with_prediction: bool) -> np.ndarray:
+    return (rows.with_coordinates() if with_prediction else rows.x).values

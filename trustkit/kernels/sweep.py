@@ -31,15 +31,15 @@ class BandwidthSweep:
             )
         on_prediction = float(result["prediction_bandwidth"])
         self._prediction_bandwidth = None if np.isnan(on_prediction) else on_prediction
-        is_ladder = result["method"].item() == "ladder"
+        is_multiscale = result["method"].item() == "ladder"
         data = ChunkedRows.in_memory(Rows.from_dataset(result))
-        guided = is_ladder or self._prediction_bandwidth is not None
-        space = KernelSpace.fit(data, guided=guided, robust=is_ladder)
+        with_prediction = is_multiscale or self._prediction_bandwidth is not None
+        space = KernelSpace.fit(data, with_prediction=with_prediction, robust=is_multiscale)
         null = result["null"].item().replace("clusters", "simulate")
         self._resampler = Resampler(
             data, space, null, max(1, int(result["n_resamples"])), int(result["seed"])
         )
-        self.start = float(result["bandwidth"][0]) / (2 if is_ladder else 1)
+        self.start = float(result["bandwidth"][0]) / (2 if is_multiscale else 1)
         self.bandwidths = (self.start * 2 ** (np.arange(-5, 5) / 2)).tolist()
         self._steps: dict[float, BandwidthTest] = {}
         self._compute(self.bandwidths)
@@ -52,8 +52,10 @@ class BandwidthSweep:
 
     def _compute(self, bandwidths: Sequence[float]) -> None:
         resampler = self._resampler
-        rungs = [resampler.plain_rung(width, self._prediction_bandwidth) for width in bandwidths]
-        statistics = resampler.pair_sums(rungs).tested / resampler.n_pairs
+        kernels = [
+            resampler.plain_kernel(width, self._prediction_bandwidth) for width in bandwidths
+        ]
+        statistics = resampler.pair_sums(kernels).tested / resampler.n_pairs
         for width, values in zip(bandwidths, statistics, strict=True):
             observed, null = float(values[0]), values[1:]
             self._steps[width] = BandwidthTest(observed, null, resampler.pvalue(observed, null))

@@ -13,7 +13,7 @@ from scipy import special
 
 from trustkit.measures.clusters import Estimate
 from trustkit.measures.evidence import Totals, score_columns
-from trustkit.measures.tails import mean_chances, two_sided_pvalue
+from trustkit.measures.null import mean_chances, two_sided_pvalue
 from trustkit.predictions import Aspect
 
 # Clusters get two tests. The one that assumes the worst may add this share to the false alarms.

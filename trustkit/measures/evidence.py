@@ -137,10 +137,12 @@ def score_columns(checks: Sequence[Aspect]) -> list[int]:
     return [j - 1 for j, check in enumerate(checks) if check.family == "spread"]
 
 
-def evidence_of(rows: Rows, rng: np.random.Generator, judge: Prediction | None = None) -> Evidence:
+def evidence_of(
+    rows: Rows, rng: np.random.Generator, held_out: Prediction | None = None
+) -> Evidence:
     """`gather_evidence`, with the rows' weights and clusters."""
     design = {"weights": rows.weights, "clusters": rows.clusters}
-    return gather_evidence(rows.y, rows.prediction, rng, judge=judge, **design)
+    return gather_evidence(rows.y, rows.prediction, rng, held_out=held_out, **design)
 
 
 def gather_evidence(
@@ -148,31 +150,31 @@ def gather_evidence(
     prediction: Prediction,
     rng: np.random.Generator,
     *,
-    judge: Prediction | None = None,
+    held_out: Prediction | None = None,
     weights: np.ndarray | None = None,
     clusters: np.ndarray | None = None,
 ) -> Evidence:
-    """The evidence of checked rows. `judge` gives the residuals, if not the whole prediction."""
-    judge = prediction if judge is None else judge
-    residuals = judge.residuals(y, rng)
+    """The evidence of checked rows. `held_out` gives the residuals, if not the whole prediction."""
+    held_out = prediction if held_out is None else held_out
+    residuals = held_out.residuals(y, rng)
     terms = prediction.terms(y, residuals) | {
         "predicted": prediction.expected(),
         "observed": prediction.observed(y),
         "impossible": prediction.impossible(y).astype(float),
     }
-    sides = judge.side_checks(y, residuals)
+    sides = held_out.side_checks(y, residuals)
     for side in sides:
         if side.aspect.family == "coverage":
             terms["covered"] = side.residual + side.chance
     return Evidence(
-        (*judge.aspects, *(side.aspect for side in sides)),
-        len(judge.aspects),
+        (*held_out.aspects, *(side.aspect for side in sides)),
+        len(held_out.aspects),
         np.column_stack([residuals, *(side.residual for side in sides)]),
-        np.column_stack([judge.chances(), *(side.chance for side in sides)]),
+        np.column_stack([held_out.chances(), *(side.chance for side in sides)]),
         terms,
         weights,
         clusters,
-        judge.rank_edges(),
+        held_out.rank_edges(),
     )
 
 

@@ -13,8 +13,7 @@ from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.predictions import Prediction, Quantiles
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.predictions.numeric import Numeric
-from trustkit.rows.checked import Rows, check_rows
-from trustkit.rows.weights import effective_size
+from trustkit.rows.checked import Rows, check_rows, effective_size
 from trustkit.support.checks import require
 from trustkit.support.limits import require_bins
 from trustkit.support.seeds import draw_seed, stream

@@ -1,8 +1,9 @@
-"""P-values from simulated statistics, and their adjustment for many tests."""
+"""P-values from simulated and from known null distributions, and their adjustment."""
 
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from trustkit.support.checks import require_count
 from trustkit.support.limits import MAX_RESAMPLES, require_within
@@ -11,6 +12,8 @@ from trustkit.support.limits import MAX_RESAMPLES, require_within
 # It is small so that they cost a calibrated model next to nothing.
 GUARD_LEVEL = 0.002
 _ROUNDING = 1e-5  # simulations run in float32
+_NEWTON_STEPS = 60  # enough even if each falls back on bisection
+_ROUNDING = 1e-6  # of a count
 
 
 def simulated_pvalue(observed: Any, simulated: np.ndarray) -> Any:
@@ -44,3 +47,74 @@ def holm(pvalues: np.ndarray) -> np.ndarray:
     adjusted = np.empty_like(flat)
     adjusted[order] = np.maximum.accumulate(flat[order] * np.arange(len(flat), 0, -1))
     return adjusted.clip(max=1).reshape(pvalues.shape)
+
+
+def two_sided_pvalue(count: np.ndarray, trials: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Twice the smaller tail at `count`, for each group.
+
+    `trials` and `expected`, of shape (group, bin), count the rows and sum their probabilities in
+    bins of similar probability. Pooling a bin only widens the distribution (Hoeffding, "On the
+    Distribution of the Number of Successes in Independent Trials"). One bin is an exact binomial;
+    several use the saddlepoint formula of Lugannani and Rice, which holds for rare events too.
+    Counts need not be whole, so that weighted rows can stand for fewer plain ones.
+    """
+    total = trials.sum(axis=1)
+    is_low = count < expected.sum(axis=1)
+    chance = mean_chances(trials, expected)
+    chance = np.where(is_low[:, None], 1 - chance, chance)  # few successes are many failures
+    count = np.where(is_low, total - count, count).clip(0, total)
+    mean_chance = (trials * chance).sum(axis=1) / total
+    tail = np.where(count > 0, special.betainc(count, total - count + 1, mean_chance.clip(0, 1)), 1)
+    mixed = (trials > 0).sum(axis=1) > 1
+    if mixed.any():
+        tail[mixed] = _upper_tail(count[mixed], trials[mixed], chance[mixed])
+    return np.minimum(2 * tail, 1)
+
+
+def skewed_tail(score: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """The upper tail of a standardised statistic with a positive skewness: Pearson's type III."""
+    shape = 4 / skewness**2
+    return special.gammaincc(shape, (shape + score * np.sqrt(shape)).clip(min=0))
+
+
+def mean_chances(trials: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return (expected / np.where(trials > 0, trials, 1)).clip(0, 1)
+
+
+def _upper_tail(count: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    count = count - (trials * (chance == 1)).sum(axis=1)
+    is_open = (chance > 0) & (chance < 1)
+    trials, chance = trials * is_open, np.where(is_open, chance, 0.5)
+    most = trials.sum(axis=1)
+    tail = np.exp((trials * np.log(chance)).sum(axis=1))
+    tail[count <= _ROUNDING] = 1
+    inside = (count > _ROUNDING) & (count < most - _ROUNDING)
+    tail[inside] = _saddlepoint(count[inside], trials[inside], special.logit(chance[inside]))
+    return tail
+
+
+def _saddlepoint(count: np.ndarray, trials: np.ndarray, logit: np.ndarray) -> np.ndarray:
+    tilt = np.zeros(len(count))  # the shift of all logits that makes `count` the mean
+    low, high = np.zeros(len(count)), np.full(len(count), 800.0)
+    active = np.arange(len(count))
+    for _ in range(_NEWTON_STEPS):
+        now = tilt[active]
+        tilted = special.expit(logit[active] + now[:, None])
+        means = trials[active] * tilted
+        gap = count[active] - means.sum(axis=1)
+        low[active[gap > 0]], high[active[gap < 0]] = now[gap > 0], now[gap < 0]
+        step = gap / np.maximum((means * (1 - tilted)).sum(axis=1), 1e-200)
+        guess = now + step.clip(-3 - now, 3 + now)
+        is_bracketed = (guess >= low[active]) & (guess <= high[active])
+        tilt[active] = np.where(is_bracketed, guess, (low[active] + high[active]) / 2)
+        active = active[abs(gap) > 1e-7]
+        if not len(active):
+            break
+    shifted = logit + tilt[:, None]
+    cumulant = (trials * (np.logaddexp(0, shifted) - np.logaddexp(0, logit))).sum(axis=1)
+    tilted = special.expit(shifted)
+    w = np.sqrt(2 * (tilt * count - cumulant).clip(min=1e-12))
+    u = -np.expm1(-tilt) * np.sqrt((trials * tilted * (1 - tilted)).sum(axis=1))
+    correction = np.exp(-(w**2) / 2) / np.sqrt(2 * np.pi) * (1 / u.clip(min=1e-12) - 1 / w)
+    tail = np.where(w < 0.01, 0.5, special.ndtr(-w) + correction)
+    return np.minimum(tail, np.exp(-(w**2) / 2)).clip(0, 1)  # Chernoff's bound always holds

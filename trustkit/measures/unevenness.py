@@ -13,8 +13,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from trustkit.measures.evidence import SCORE_CAP, Evidence, Totals, evidence_of
-from trustkit.measures.null import GUARD_LEVEL
-from trustkit.measures.tails import skewed_tail
+from trustkit.measures.null import GUARD_LEVEL, skewed_tail
 from trustkit.rows.checked import Rows
 from trustkit.support.seeds import stream
 from trustkit.support.sums import sum_by
@@ -38,10 +37,10 @@ class Neighbours:
         cls, rows: Rows, tables: Sequence[np.ndarray], evidence: Evidence, rng: np.random.Generator
     ) -> "Neighbours":
         """By `tables` and the rows' prediction, of which an ensemble gives half to each job."""
-        guide, judge = rows.prediction.split()
-        if judge is not rows.prediction:
-            evidence = evidence_of(rows, rng, judge)
-        return cls(evidence, [*tables, np.column_stack(list(guide.coordinates().values()))])
+        selection, held_out = rows.prediction.split()
+        if held_out is not rows.prediction:
+            evidence = evidence_of(rows, rng, held_out)
+        return cls(evidence, [*tables, np.column_stack(list(selection.coordinates().values()))])
 
     def pair_sums(self, groups: np.ndarray, wanted: np.ndarray, totals: Totals) -> np.ndarray:
         """For each `wanted` group, what `local_variance` needs. Chunks of rows add up.

@@ -7,23 +7,24 @@ outcome was impossible. Only the bounds on trust depend on alpha, so a stricter 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
 from trustkit.measures.evidence import Evidence, Totals
-from trustkit.measures.null import holm
-from trustkit.measures.settings import Settings
-from trustkit.measures.shape import Shape, measure_shape
+from trustkit.measures.null import GUARD_LEVEL, holm, skewed_tail
+from trustkit.measures.settings import Settings, Tolerance
 from trustkit.measures.unevenness import Neighbours, local_variance
 from trustkit.predictions import Aspect
 
 VERDICTS = np.array(["trusted", "inconclusive", "miscalibrated"])
 _SIDE_CHECK_LEVEL = 0.05  # at which a side check withholds trust, whatever alpha is
+_FEWEST_ROWS = 30  # with fewer, the shape tests' large-sample formulas fail
 
 
-def judge_groups(
+def group_verdicts(
     evidence: Evidence,
     groups: np.ndarray,
     n_groups: int,
@@ -41,6 +42,15 @@ def judge_groups(
         return verdicts
     pair_sums = neighbours.pair_sums(groups, verdicts.is_trusted, verdicts.totals)
     return verdicts.with_unevenness(pair_sums)
+
+
+class Shape(NamedTuple):
+    """For each group, of its worst output. A fault is both significant and beyond tolerance."""
+
+    skewness: np.ndarray
+    kurtosis: np.ndarray  # excess, so 0 for normal scores
+    is_skewed: np.ndarray
+    has_heavy_tails: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Verdicts:
         effects = estimate_effects(totals, like.checks, settings.alpha)
         adjusted = holm(effects.pvalue)
         spreads = [check.family == "spread" for check in like.checks]
-        shape = measure_shape(totals, effects.effective_size[:, spreads], settings.tolerance)
+        shape = _measure_shape(totals, effects.effective_size[:, spreads], settings.tolerance)
         tests = effects, adjusted, adjusted, shape, np.zeros(adjusted.shape), withheld
         return cls(like.checks, like.n_aspects, settings, totals, *tests)
 
@@ -197,3 +207,25 @@ class Verdicts:
 
     def _faults(self, pvalues: np.ndarray, level: float) -> np.ndarray:
         return (pvalues <= level) & (self.size > 1 + 1e-9)
+
+
+def _measure_shape(totals: Totals, size: np.ndarray, tolerance: Tolerance) -> Shape | None:
+    """The shape of the normal scores, if the prediction has any. `size` is (group, output)."""
+    if not size.shape[1]:
+        return None
+    level = GUARD_LEVEL / size.shape[1]
+    with np.errstate(divide="ignore", invalid="ignore"):  # no rows, or all alike
+        mean, m2, m3, m4 = np.hsplit(totals["score_powers"] / totals["count"][:, None], 4)
+        variance = m2 - mean**2
+        variance[~((size >= _FEWEST_ROWS) & (variance > 1e-6))] = np.nan
+        skewness = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
+        kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2 - 3
+    # Of n normal scores the skewness has variance 6/n; the kurtosis 24/n, and skewness √(216/n).
+    is_skewed = 2 * special.ndtr(-abs(skewness) * np.sqrt(size / 6)) <= level
+    is_heavy = skewed_tail(kurtosis * np.sqrt(size / 24), np.sqrt(216 / size)) <= level
+    return Shape(
+        skewness[np.arange(len(size)), np.nan_to_num(abs(skewness)).argmax(axis=1)],
+        np.fmax.reduce(kurtosis, axis=1),
+        (is_skewed & (abs(skewness) > tolerance.skewness)).any(axis=1),
+        (is_heavy & (kurtosis > tolerance.kurtosis)).any(axis=1),
+    )

@@ -8,7 +8,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.plotting import figure
 
-from trustkit.measures.grid_means import patch_means, patches
+from trustkit.measures.profiles import patch_means, patches
 from trustkit.plots.axes import Axis, figure_over, frame_changes
 from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply

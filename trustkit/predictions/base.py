@@ -12,8 +12,8 @@ import xarray as xr
 from trustkit.inputs.arrays import as_column, row_labels, shape_of
 from trustkit.predictions.deferred import ChunkedPrediction, defer
 from trustkit.predictions.link import Link
-from trustkit.predictions.stored import StoredNames
 from trustkit.support.limits import MAX_CLASSES, require_within
+from trustkit.support.results import StoredNames
 
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]

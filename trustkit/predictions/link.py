@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from trustkit.predictions.stored import StoredNames
+from trustkit.support.results import StoredNames
 
 if TYPE_CHECKING:
     from trustkit.predictions.base import Prediction

@@ -13,9 +13,9 @@ import numpy as np
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
+from trustkit.rows.coding import column_scales
 from trustkit.support.checks import require_choice
 from trustkit.support.limits import require_within
-from trustkit.support.scales import column_scales
 from trustkit.support.seeds import stream
 
 GRID_CELLS = {1: 128, 2: 64}

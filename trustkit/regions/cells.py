@@ -10,21 +10,20 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from trustkit.inputs.arrays import as_floats
-from trustkit.regions.line_and_space import line_diagram, space_diagram
+from trustkit.regions.diagrams import line_diagram, plane_diagram, space_diagram
 from trustkit.regions.partitions import (
     padded_bounds,
     read_features,
     require_numbers,
     warn_of_scales,
 )
-from trustkit.regions.plane import plane_diagram
 from trustkit.rows.checked import Labels
+from trustkit.rows.coding import column_scales
 from trustkit.rows.features import Features
 from trustkit.support.checks import require, warn
 from trustkit.support.limits import require_within
 from trustkit.support.progress import clock
 from trustkit.support.results import stamp
-from trustkit.support.scales import column_scales
 
 MAX_ROWS_IN_SPACE = 200_000
 _DIAGRAMS = {1: line_diagram, 2: plane_diagram, 3: space_diagram}

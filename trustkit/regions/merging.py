@@ -8,14 +8,15 @@ import xarray as xr
 from scipy.sparse import coo_array
 
 from trustkit.inputs.arrays import as_column, row_labels
-from trustkit.regions.flooding import flood
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
 from trustkit.rows.checked import Labels
 from trustkit.support.checks import require_count, require_fraction, warn
+from trustkit.support.compiling import compiled
 from trustkit.support.progress import clock
 from trustkit.support.results import check_result, extended, stamp
 
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())
+MOST_INTERPRETED_CELLS = 20_000  # These take milliseconds, and starting Numba takes seconds.
 
 
 @clock("Merging")
@@ -148,3 +149,46 @@ def _distances_of_kept_rows(cells: xr.Dataset, distance: Any) -> np.ndarray:
         row_labels({"x": cells["sample"], "distance": index[rows].to_series()})
     require_distances(values[rows])
     return values[rows]
+
+
+def flood(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    distance: np.ndarray,
+    threshold: float,
+    region: np.ndarray,
+    n_regions: int,
+) -> int:
+    """Give each free cell (-1) a region, and return the new number of regions.
+
+    The cells come in ascending order of distance. Cell i's neighbours start at `starts[i]`.
+    """
+    arrays = [starts, neighbours, distance, region, np.empty_like(region)]
+    if len(region) > MOST_INTERPRETED_CELLS:
+        return compiled(_walk)(threshold, n_regions, *arrays)
+    return _walk(threshold, n_regions, *(array.data for array in arrays))  # quicker to index
+
+
+def _walk(
+    threshold: float,
+    n_regions: int,
+    starts: Any,
+    neighbours: Any,
+    distance: Any,
+    region: Any,
+    queue: Any,
+) -> int:
+    for seed in range(len(region)):
+        if region[seed] >= 0:
+            continue
+        region[seed], queue[0], head, tail = n_regions, seed, 0, 1
+        while head < tail:
+            cell = queue[head]
+            head += 1
+            for link in range(starts[cell], starts[cell + 1]):
+                other = neighbours[link]
+                if region[other] < 0 and distance[other] - distance[seed] < threshold:
+                    region[other], queue[tail] = n_regions, other
+                    tail += 1
+        n_regions += 1
+    return n_regions

@@ -1,11 +1,20 @@
-"""The nearest of some sites, for many points."""
+"""The nearest of some sites, and whether a new row is near any that was audited."""
+
+from typing import Any
 
 import numpy as np
+import xarray as xr
 from scipy.cluster.vq import vq
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from trustkit.regions.partitions import padded_bounds
+from trustkit.rows.coding import column_scales
+from trustkit.rows.features import UNSEEN, Features
 
 _MOST_TREE_COLUMNS = 4  # in more, a tree visits nearly every site, and a matrix product is faster
 _BLOCK = 512
+_N_LANDMARKS = 1000
 
 
 def nearest_site(
@@ -19,3 +28,52 @@ def nearest_site(
     blocks = (points[start : start + _BLOCK] for start in range(0, len(points), _BLOCK))
     owner = np.concatenate([vq(block, sites, check_finite=False)[0] for block in blocks])
     return owner, np.linalg.norm(points - sites[owner], axis=1)
+
+
+def landmark_variables(features: Features) -> dict[str, Any]:
+    """Balls around a sample of the rows, which cover all of them and the small gaps between."""
+    if not features.columns.names:
+        return {}
+    values = _filled(features.values, features.values)
+    variables: dict[str, Any] = {
+        "bounds": (("feature", "end"), padded_bounds(values)),
+        "scale": ("feature", column_scales(values)),
+    }
+    is_number = ~features.columns.is_category
+    if not is_number.any():
+        return variables
+    chosen = np.random.default_rng(0).choice(len(values), min(len(values), _N_LANDMARKS), False)
+    landmarks = np.unique(values[chosen] * is_number, axis=0)
+    sites, scale = landmarks[:, is_number], variables["scale"][1][is_number]
+    owner, gap = nearest_site(sites, values[:, is_number], scale)
+    to_next = np.sort(cdist(sites / scale, sites / scale))[:, min(3, len(sites) - 1)]
+    reach = 1.25 * np.maximum(to_next, np.median(to_next))
+    np.maximum.at(reach, owner, 1.25 * gap)
+    return variables | {
+        "landmark_site": (("landmark", "feature"), landmarks),
+        "landmark_reach": ("landmark", reach),
+    }
+
+
+def is_familiar(result: xr.Dataset, features: Features) -> np.ndarray:
+    """Inside the box, with known categories and gaps, and within reach of any landmarks."""
+    values, is_number = features.values, ~features.columns.is_category
+    familiar = (values[:, ~is_number] != UNSEEN).all(axis=1)
+    if (gaps := np.isnan(values)).any():
+        audited = result["x"].values
+        familiar &= ~(gaps & ~np.isnan(audited).any(axis=0)).any(axis=1)
+        values = _filled(values, audited)
+    if "bounds" in result:
+        low, high = result["bounds"].values.T
+        familiar &= ((low <= values) & (values <= high))[:, is_number].all(axis=1)
+    if "landmark_site" in result:
+        sites, scale = result["landmark_site"].values, result["scale"].values
+        owner, gap = nearest_site(sites[:, is_number], values[:, is_number], scale[is_number])
+        familiar &= gap <= result["landmark_reach"].values[owner]
+    return familiar
+
+
+def _filled(values: np.ndarray, audited: np.ndarray) -> np.ndarray:
+    """Missing values as the mean of their column's audited ones."""
+    means = np.nansum(audited, axis=0) / np.maximum((~np.isnan(audited)).sum(axis=0), 1)
+    return np.where(np.isnan(values), means, values)

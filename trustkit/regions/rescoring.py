@@ -27,17 +27,17 @@ class Rescorer:
         self._merger = Merger(result)
         self._settings = Settings.from_dataset(result)
         self._rows = Rows.from_dataset(result)
-        self._judged: dict[bool, tuple[Rows, Evidence]] = {}
+        self._evidence: dict[bool, tuple[Rows, Evidence]] = {}
         self._neighbours: dict[bool, Neighbours] = {}
 
-    def judged(self, swapped: bool = False) -> tuple[Rows, Evidence]:
+    def rows_and_evidence(self, swapped: bool = False) -> tuple[Rows, Evidence]:
         """The rows and their evidence, for the base model or for the reference."""
-        if swapped not in self._judged:
+        if swapped not in self._evidence:
             rows = self._rows.swapped() if swapped else self._rows
             evidence = evidence_for(self._cells, rows, self._settings)
-            self._judged[swapped] = rows, evidence
+            self._evidence[swapped] = rows, evidence
             self._neighbours[swapped] = neighbours_in(self._cells, rows, evidence, self._settings)
-        return self._judged[swapped]
+        return self._evidence[swapped]
 
     def at(
         self,
@@ -48,7 +48,7 @@ class Rescorer:
         swapped: bool = False,
     ) -> xr.Dataset:
         require_merge_settings(quantile, threshold, min_cells)
-        rows, evidence = self.judged(swapped)
+        rows, evidence = self.rows_and_evidence(swapped)
         variables, settings = self._merger.merge(quantile, threshold, min_cells)
         regions = extended(self._cells, variables, settings)
         scores = score_variables(regions, evidence, self._neighbours[swapped], self._settings)

@@ -14,7 +14,7 @@ from trustkit.measures.null import holm
 from trustkit.measures.settings import Settings
 from trustkit.measures.summary import binned_measures, describe_totals
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import judge_groups
+from trustkit.measures.verdicts import group_verdicts
 from trustkit.predictions import Prediction
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.regions.chunked import score_chunks
@@ -116,15 +116,15 @@ def without_scores(regions: xr.Dataset) -> xr.Dataset:
 
 def evidence_for(regions: xr.Dataset, rows: Rows, settings: Settings) -> Evidence:
     """The rows' evidence, with the same draws whenever the settings are the same."""
-    judge = rows.prediction
+    held_out = rows.prediction
     if "members" in regions.coords:  # the prediction helped to shape these regions
-        judge = rows.prediction.split()[1]
-        if judge is not rows.prediction and regions["members"].item() == "all":
+        held_out = rows.prediction.split()[1]
+        if held_out is not rows.prediction and regions["members"].item() == "all":
             raise ValueError(
                 "These regions were made from all of the ensemble's members, which leaves none to "
                 'test them with. Use tk.distance(..., members="half").'
             )
-    evidence = evidence_of(rows, stream(settings.seed), judge)
+    evidence = evidence_of(rows, stream(settings.seed), held_out)
     return replace(evidence, ece_bins=settings.n_bins or ECE_BINS)
 
 
@@ -144,7 +144,7 @@ def score_variables(
 ) -> dict[str, Any]:
     method = regions.attrs["trustkit_partition"]
     region, n_regions = regions["sample_region"].values, regions.sizes["region"]
-    verdicts = judge_groups(evidence, region, n_regions, settings, neighbours=neighbours)
+    verdicts = group_verdicts(evidence, region, n_regions, settings, neighbours=neighbours)
     variables = describe_totals(verdicts.totals, evidence.checks[: evidence.n_aspects])
     if settings.n_bins > 1:
         binned = binned_measures(evidence, region, n_regions, settings.n_bins)
@@ -153,7 +153,7 @@ def score_variables(
         variables |= multiscale_measures(regions, verdicts.totals)
     if method.endswith("tree"):  # leaves and their coarse regions are one family of tests
         above = regions["coarse_region"].values
-        coarse = judge_groups(
+        coarse = group_verdicts(
             evidence, above[region], above.max() + 1, settings, neighbours=neighbours
         )
         adjusted = holm(np.vstack([verdicts.effects.pvalue, coarse.effects.pvalue]))

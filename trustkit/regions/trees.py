@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 
 from trustkit.measures.evidence import Totals
 from trustkit.measures.summary import measures_of
-from trustkit.regions.familiarity import landmark_variables
+from trustkit.regions.nearness import landmark_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
+from trustkit.rows.coding import column_scales
 from trustkit.support.checks import require_count
 from trustkit.support.progress import progress
-from trustkit.support.scales import column_scales
 
 COARSE_SIZE = 200  # about the fewest regression rows that can earn trust
 

@@ -11,7 +11,6 @@ from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
 from trustkit.rows.features import Columns, Features, as_features, with_embeddings
 from trustkit.rows.suspicions import warn_of_odd_columns
-from trustkit.rows.weights import normalised, read_weights
 from trustkit.support.checks import InputError, missing_remedy, require, require_finite, warn
 from trustkit.support.limits import MAX_COLUMNS
 
@@ -252,3 +251,21 @@ def _cluster_codes(clusters: Any) -> np.ndarray:
 
 def _no_features(n_rows: int) -> Features:
     return Features(np.empty((n_rows, 0)), Columns((), (), ()))
+
+
+def read_weights(weights: Any, nan_policy: str) -> np.ndarray:
+    values = as_column(weights, "weights")
+    require_finite(values, "weights", nan_policy)
+    require(~(values < 0), "weights", "be positive or zero", values)
+    return values
+
+
+def normalised(weights: np.ndarray) -> np.ndarray | None:
+    """With mean 1, or None if all are equal."""
+    relative = weights / weights.max()  # first, since their sum may overflow
+    return None if relative.min() == 1 else relative / relative.mean()
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's: how many rows of equal weight would give as precise a mean."""
+    return float(weights.sum() ** 2 / (weights @ weights))

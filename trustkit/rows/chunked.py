@@ -13,7 +13,7 @@ from trustkit.inputs.arrays import as_table, gather, row_labels
 from trustkit.predictions.base import require_same_rows
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Labels, Rows, check_rows
+from trustkit.rows.checked import Labels, Rows, check_rows, read_weights
 from trustkit.rows.dask_collections import (
     add_up_delayed,
     aligned_chunks,
@@ -24,7 +24,6 @@ from trustkit.rows.dask_collections import (
 )
 from trustkit.rows.features import Columns, Features, as_features
 from trustkit.rows.suspicions import warn_of_odd_columns
-from trustkit.rows.weights import read_weights
 from trustkit.support.checks import NAN_POLICIES, require_choice, require_finite, warn
 from trustkit.support.progress import progress
 from trustkit.support.seeds import spread_rows

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 
 from trustkit.rows.features import Columns
-from trustkit.support.scales import column_scales
 
 N_BINS = 32
 MISSING_CODE = -2  # a category of its own, apart from the unseen ones
@@ -89,3 +88,12 @@ def _summary(column: np.ndarray) -> tuple[float, float, np.ndarray]:
     places = np.linspace(0, len(values) - 1, N_BINS + 1)
     quantiles = np.interp(places, np.arange(len(values)), values)
     return usual.mean(), float(column_scales(usual)), quantiles
+
+
+def scale_from(mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+    """`std`, or 1 for a constant column, whose std is rounding error and must not be blown up."""
+    return np.where(std > 1e-10 * np.abs(mean), std, 1.0)
+
+
+def column_scales(values: np.ndarray) -> np.ndarray:
+    return scale_from(values.mean(axis=0), values.std(axis=0))

@@ -83,7 +83,7 @@ class VoronoiExplorer(MapExplorer):
         )
 
     def _evidence(self, swapped: bool = False, **merging: Any) -> Evidence:
-        return self._rescorer.judged(swapped)[1]
+        return self._rescorer.rows_and_evidence(swapped)[1]
 
     def _update(self, name: str = "") -> None:
         if name in self._merging:

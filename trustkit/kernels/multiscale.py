@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from trustkit.kernels.rungs import TILE_ROWS, Rung, centred_rung
+from trustkit.kernels.low_rank import TILE_ROWS, LowRankKernel, centred_kernel
 from trustkit.kernels.space import KernelSpace
 from trustkit.support.seeds import spread_rows
 
 _MOST_BANDWIDTHS = 5  # the narrowest is then a sixteenth of the typical distance
-_FEWEST_NEIGHBOURS = 8  # with fewer, a rung has too few pairs to show a fault
+_FEWEST_NEIGHBOURS = 8  # with fewer, a kernel has too few pairs to show a fault
 _ONLY_DUPLICATES = 0.9  # if halving the bandwidth keeps this share of the neighbours
 _PROBE_ROWS = 256  # enough pairs to count neighbours by
 # Bandwidths of single columns, in standard deviations: one for a trend and one for a bump.
@@ -17,44 +17,44 @@ _NUMBER_WIDTHS, _NUMBER_RANK = (2.0, 0.25), 24
 _CATEGORY_WIDTHS, _CATEGORY_RANK = (0.5,), 64  # different categories are all but unrelated
 _PREDICTION_WIDTHS = (0.5, 0.125)  # likewise, in typical distances
 _COLUMN_PREFIX = "column "
-_TAIL = 0.975  # where the rungs' nulls are made alike: near the level of a test
-_COLUMN_DISCOUNT = 0.75  # at 1, all single columns together would weigh as much as one rung
+_TAIL = 0.975  # where the kernels' nulls are made alike: near the level of a test
+_COLUMN_DISCOUNT = 0.75  # at 1, all single columns together would weigh as much as one kernel
 
 
-def build_ladder(
+def multiscale_kernels(
     space: KernelSpace,
     sample: np.ndarray,
     n_rows: int,
     names: Sequence[str],
     prediction_bandwidth: float | None,
-) -> list[Rung]:
-    """Rungs for faults of every scale: overall, among the features, and along the prediction.
+) -> list[LowRankKernel]:
+    """Kernels for faults of every scale: overall, among the features, and along the prediction.
 
-    Each column also has rungs of its own, since among many columns a joint kernel is nearly
+    Each column also has kernels of its own, since among many columns a joint kernel is nearly
     blind to a fault that follows just one.
     """
     varying = np.flatnonzero(np.ptp(sample, axis=0) > 0)
     features = np.intersect1d(varying, space.features)
     predicted = np.intersect1d(varying, space.prediction)
-    rungs = [centred_rung(space.kernel("overall", np.inf, varying[:0]), sample)]
+    kernels = [centred_kernel(space.kernel("overall", np.inf, varying[:0]), sample)]
     for width, neighbours in _feature_bandwidths(space, sample, n_rows):
         kernel = space.elce_kernel(width, prediction_bandwidth)
-        rungs.append(centred_rung(kernel, sample, is_sparse=neighbours < 4 * TILE_ROWS))
-    kernels = []
+        kernels.append(centred_kernel(kernel, sample, is_sparse=neighbours < 4 * TILE_ROWS))
+    joint = []
     if len(predicted):
         widest = typical_distance(space, sample, predicted)
-        kernels += [space.kernel("prediction", widest * k, predicted) for k in _PREDICTION_WIDTHS]
+        joint += [space.kernel("prediction", widest * k, predicted) for k in _PREDICTION_WIDTHS]
         if len(features):
             width = typical_distance(space, sample, varying) / 2
-            kernels.append(space.kernel("features and prediction", width, varying))
-    rungs += [centred_rung(kernel, sample) for kernel in kernels]
+            joint.append(space.kernel("features and prediction", width, varying))
+    kernels += [centred_kernel(kernel, sample) for kernel in joint]
     for column in features if len(features) > 1 else ():
         for width in _CATEGORY_WIDTHS if space.is_coded[column] else _NUMBER_WIDTHS:
             kernel = space.kernel(_COLUMN_PREFIX + names[column], width, np.array([column]))
-            rungs.append(
-                centred_rung(kernel, sample, _CATEGORY_RANK if kernel.n_coded else _NUMBER_RANK)
+            kernels.append(
+                centred_kernel(kernel, sample, _CATEGORY_RANK if kernel.n_coded else _NUMBER_RANK)
             )
-    return rungs
+    return kernels
 
 
 def typical_distance(space: KernelSpace, sample: np.ndarray, columns: np.ndarray) -> float:
@@ -83,15 +83,15 @@ def _feature_bandwidths(
         before = neighbours
 
 
-def standardise(rungs: Sequence[Rung], statistics: np.ndarray) -> np.ndarray:
-    """Put the rungs' statistics (rung, 1 + resample) on one scale, where about 1 is rare.
+def standardise(kernels: Sequence[LowRankKernel], statistics: np.ndarray) -> np.ndarray:
+    """Put the kernels' statistics (kernel, 1 + resample) on one scale, where about 1 is rare.
 
-    A tail quantile evens out rungs whose nulls differ in shape, which a standard deviation does
+    A tail quantile evens out kernels whose nulls differ in shape, which a standard deviation does
     not. It takes the observed value along with the simulated ones, so that all stay exchangeable
-    and the p-value exact. The single columns together weigh little more than one rung.
+    and the p-value exact. The single columns together weigh little more than one kernel.
     """
     scores = statistics / _rare_size(statistics)
-    is_column = np.array([rung.kernel.name.startswith(_COLUMN_PREFIX) for rung in rungs])
+    is_column = np.array([kernel.exact.name.startswith(_COLUMN_PREFIX) for kernel in kernels])
     if is_column.any():
         scores[is_column] /= np.maximum(
             1, _rare_size(scores[is_column].max(axis=0)) ** _COLUMN_DISCOUNT

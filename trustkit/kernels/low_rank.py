@@ -16,72 +16,76 @@ _CLOSE_ENOUGH = 0.01  # the share of the kernel that a basis may miss and still 
 
 
 @dataclass(frozen=True)
-class Rung:
-    """One kernel of a test, as it is computed: a step on its ladder of bandwidths.
+class LowRankKernel:
+    """One kernel of a test, as it is computed: an approximation of the `exact` one.
 
     Between two rows it is the product of their `features`, unless both lie in the same run of
     `reach` rows: then it is exact. `centre` is subtracted from the features in the statistic.
     """
 
-    kernel: Kernel
+    exact: Kernel
     basis: KernelBasis
     reach: int
     centre: np.ndarray
 
     @property
     def is_overall(self) -> bool:
-        """Whether the kernel is constant, so that the rung tests the mean of all residuals."""
-        return len(self.kernel.columns) == 0
+        """Whether the kernel is constant, so that the kernel tests the mean of all residuals."""
+        return len(self.exact.columns) == 0
 
     def features(self, points: np.ndarray) -> np.ndarray:
-        return self.basis.features(self.kernel.view(points), np.float32)
+        return self.basis.features(self.exact.view(points), np.float32)
 
     def corrections(
         self, points: np.ndarray, features: np.ndarray
     ) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """Strips (rows, later rows, kernel minus its low-rank part), with each pair once."""
-        viewed = self.kernel.view(points)
+        viewed = self.exact.view(points)
         for start in range(0, len(points) if self.reach else 0, TILE_ROWS):
             rows = slice(start, start + TILE_ROWS)
             others = slice(start, (start // self.reach + 1) * self.reach)
-            strip = self.kernel.between(viewed[rows], viewed[others], np.float32)
+            strip = self.exact.between(viewed[rows], viewed[others], np.float32)
             if self.basis.rank:
                 strip -= features[rows] @ features[others].T
             strip[:, :TILE_ROWS] *= ~np.tri(len(strip), dtype=bool)
             yield rows, others, strip
 
 
-def centred_rung(
+def centred_kernel(
     kernel: Kernel, sample: np.ndarray, max_rank: int = _MAX_RANK, *, is_sparse: bool = False
-) -> Rung:
-    """A rung of the ladder. Centring removes the overall mean, which would drown all else.
+) -> LowRankKernel:
+    """For the multiscale test. Centring removes the overall mean, which would drown all else.
 
     `is_sparse` says that a row has few enough neighbours for a tile to hold a fair share of them.
     """
     basis = _fit(kernel, sample, max_rank, tolerance=1e-3, n_candidates=8 * max_rank)
     centre = basis.features(kernel.view(sample), np.float32).mean(axis=0)
-    return Rung(
+    return LowRankKernel(
         kernel, basis, TILE_ROWS if is_sparse and basis.error > _CLOSE_ENOUGH else 0, centre
     )
 
 
-def plain_rung(kernel: Kernel, sample: np.ndarray, n_rows: int, *, in_one_piece: bool) -> Rung:
+def plain_kernel(
+    kernel: Kernel, sample: np.ndarray, n_rows: int, *, in_one_piece: bool
+) -> LowRankKernel:
     """The kernel as it is defined: exact wherever that is cheap, or the only accurate way."""
     if n_rows > _ALWAYS_EXACT_ROWS or not in_one_piece:
         basis = _fit(kernel, sample, _MAX_RANK, tolerance=2e-4, n_candidates=len(sample))
         is_close = basis.error <= _CLOSE_ENOUGH / 10
         if is_close or not in_one_piece:
-            return Rung(kernel, basis, 0 if is_close else TILE_ROWS, np.zeros(basis.rank, "f4"))
+            return LowRankKernel(
+                kernel, basis, 0 if is_close else TILE_ROWS, np.zeros(basis.rank, "f4")
+            )
     nothing = KernelBasis(kernel.view(sample[:0]), np.empty((0, 0)), kernel.bandwidth)
-    return Rung(kernel, nothing, PIECE_ROWS, np.zeros(0, "f4"))
+    return LowRankKernel(kernel, nothing, PIECE_ROWS, np.zeros(0, "f4"))
 
 
-def describe_approximation(rungs: Sequence[Rung], missed: np.ndarray) -> str:
-    rank = max(rung.basis.rank for rung in rungs)
+def describe_approximation(kernels: Sequence[LowRankKernel], missed: np.ndarray) -> str:
+    rank = max(kernel.basis.rank for kernel in kernels)
     if rank == 0:
         return "none"
     words = f"kernels of rank up to {rank}, which miss up to {100 * missed.max():.2g}% of the trace"
-    if any(rung.reach for rung in rungs):
+    if any(kernel.reach for kernel in kernels):
         return f"{words}; exact within blocks of {TILE_ROWS} neighbouring rows"
     return words
 
