@@ -130,6 +130,16 @@ def test_a_fault_that_is_everywhere_is_said_once_and_gets_no_place(noise, words)
     assert result.global_fault.item().count("Over all rows") <= 1
 
 
+def test_counts_that_scatter_too_much_everywhere_get_no_outline():
+    rng = np.random.default_rng(9)
+    x = cases.inputs(4000, rng)
+    mean = np.exp(1 + x.x1 / 2).to_numpy()
+    y = rng.poisson(mean * np.where(x.x2 > 0.97, 1, rng.exponential(size=4000)))
+    result = run(x, y, tk.Distribution(stats.poisson(mean)))
+    assert "rule" not in result
+    assert result.global_fault.item().startswith("Over all rows: errors 1.")
+
+
 def test_overconfidence_is_global_and_needs_the_prediction_to_locate():
     rng = np.random.default_rng(7)
     x, logit = cases.inputs(4000, rng), rng.normal(size=4000)

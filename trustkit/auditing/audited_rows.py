@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
-from trustkit.auditing import overall
 from trustkit.auditing.boxes import Box, BoxSearch
 from trustkit.auditing.estimates import Estimates, pooled_over_repeats
 from trustkit.auditing.findings import boxes_outside_tolerance
@@ -74,12 +74,12 @@ class AuditedRows:
 
     @cached_property
     def wild_pvalues(self) -> np.ndarray:
-        return overall.wild_pvalues(self.evidence)
+        return _wild_pvalues(self.evidence)
 
     @cached_property
     def is_wild(self) -> np.ndarray:
         """Impossible, or too far out for the prediction and for its repair as well."""
-        pvalues = np.maximum(self.wild_pvalues, overall.wild_pvalues(self.repaired_evidence))
+        pvalues = np.maximum(self.wild_pvalues, _wild_pvalues(self.repaired_evidence))
         return (pvalues <= GUARD_LEVEL) | (self.evidence.terms["impossible"] > 0)
 
     @cached_property
@@ -113,3 +113,11 @@ class AuditedRows:
     def leading_check(self) -> int:
         names = [check.name for check in self.evidence.checks]
         return names.index(self.stated.checks[self.leading_aspect].name)
+
+
+def _wild_pvalues(evidence: Evidence) -> np.ndarray:
+    """For each row: the chance that any calibrated row strays as far. Impossible ones get 0."""
+    spreads = [j for j, check in enumerate(evidence.checks) if check.family == "spread"]
+    scores = abs(evidence.residuals[:, [j - 1 for j in spreads]])
+    pvalues = 2 * special.ndtr(-scores.max(axis=1, initial=0)) * max(scores.size, 1)
+    return np.where(evidence.terms["impossible"], 0, pvalues.clip(max=1))

@@ -1,27 +1,22 @@
 """`audit`: learn the prediction's error, and say where it can be trusted and what to do."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from trustkit.auditing import global_fault, overall, stake
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.conditions import searchable_columns
-from trustkit.auditing.division import Division
-from trustkit.auditing.estimates import follows_from_features, pooled_over_repeats
-from trustkit.auditing.finding_table import finding_texts, finding_variables, places_of
-from trustkit.auditing.findings import by_weight, find
-from trustkit.auditing.grades import margin_for
+from trustkit.auditing.division import scored_regions
+from trustkit.auditing.finding_table import (
+    listed_findings,
+)
+from trustkit.auditing.global_fault import global_faults
+from trustkit.auditing.overall import overall_test
 from trustkit.auditing.profiles import column_variables
 from trustkit.auditing.residuals import (
-    has_many_classes,
-    recentred,
-    searched_prediction,
     searched_residuals,
 )
+from trustkit.auditing.stake import advise, stake_variables
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.null import require_resamples
 from trustkit.measures.settings import Settings
@@ -34,7 +29,6 @@ from trustkit.support.checks import require_count
 from trustkit.support.limits import require_within
 from trustkit.support.progress import clock
 from trustkit.support.results import stamp
-from trustkit.support.seeds import stream
 
 MAX_AUDIT_COLUMNS = 50
 
@@ -110,29 +104,26 @@ def audit(
     require_resamples(n_resamples)
     options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
     rows = check_rows_to_search(x, y, prediction, reference, **options)
-    audited = AuditedRows(rows, learn_error(rows, settings.seed), settings)
 
-    test = _overall_test(audited, n_resamples)
-    pvalue = test["overall_pvalue"]
-    regions = _regions(audited, pvalue)
-    findings = _findings(audited, max_findings if pvalue <= alpha else 0)
-    faults = _global_faults(audited, pvalue <= alpha)
+    learned = learn_error(rows, settings.seed)
+    audited = AuditedRows(rows, learned, settings)
+    test = overall_test(audited, n_resamples)
+    is_significant = test["overall_pvalue"] <= alpha
+    regions = scored_regions(audited, test["overall_pvalue"])
+    faults = global_faults(audited, is_significant)
+    findings = listed_findings(audited, max_findings if is_significant else 0)
     has_fault = bool(regions["is_finding"].any() or faults or len(findings["finding"][1]))
     variables = {
         **rows.to_variables(),
         **test,
         **findings,
         **_row_variables(audited),
-        **stake.stake_variables(audited.learned, alpha),
-        **column_variables(
-            rows, audited.evidence, audited.leading_check, audited.learned.importance
-        ),
+        **stake_variables(learned, alpha),
+        **column_variables(rows, audited.evidence, audited.leading_check, learned.importance),
         **landmark_variables(rows.x),
-        **repair_variables(audited.learned),
+        **repair_variables(learned),
         "global_fault": "\n".join(faults),
-        "advice": stake.advise(
-            audited.learned, alpha, has_fault=has_fault, has_global_fault=bool(faults)
-        ),
+        "advice": advise(learned, alpha, has_fault=has_fault, has_global_fault=bool(faults)),
     }
     searched = {"max_findings": max_findings, "n_resamples": n_resamples, "members": "half"}
     result = regions.assign(variables).set_coords("n_candidates")
@@ -152,71 +143,6 @@ def check_rows_to_search(x: Any, y: Any, *predictions: Any, **options: Any) -> R
 def outcome_name(y: Any) -> dict[str, str]:
     name = getattr(y, "name", None)
     return {"outcome": name} if isinstance(name, str) and name else {}
-
-
-def _overall_test(audited: AuditedRows, n_resamples: int) -> dict[str, Any]:
-    rows, some = audited.rows, audited.search.rows
-    searched = searched_prediction(rows.prediction)
-    placing = searched if has_many_classes(rows.prediction) else rows.prediction.split()[0]
-    coordinates = rows.x.select([]).beside(placing.coordinates())[some]
-    scan = overall.Scan(some, audited.search.columns + searchable_columns(coordinates))
-    scanned, null = scan.test(
-        audited.stated, searched, n_resamples, stream(audited.settings.seed, 1)
-    )
-    n_folds = len(np.unique(audited.learned.fold))
-    pvalues = {
-        "scan": scanned,
-        "all rows": audited.all_rows.pvalue.item(),
-        "boxes": overall.boxes_pvalue(audited.search, audited.stated, audited.boxes),
-        "learned error": overall.learned_error_pvalue(audited.stated, audited.errors, n_folds),
-        "wild rows": audited.wild_pvalues.min(),
-    }
-    return {
-        "overall_pvalue": float(overall.overall_pvalue(pvalues)),
-        "null_distribution": ("resample", null),
-        "n_candidates": len(scan),
-    }
-
-
-def _regions(audited: AuditedRows, pvalue: float) -> xr.Dataset:
-    rows, learned, settings = audited.rows, audited.learned, audited.settings
-    at_global = audited.estimates_of(pooled_over_repeats(rows, learned.eta["global"]))
-    margin = 0.0 if audited.is_sharp else margin_for(audited.estimates.sizes, at_global.sizes)
-    grades = audited.estimates.grades(rows.prediction, settings.tolerance, margin)
-    division = Division.of(grades, audited.is_wild, audited.outlines, audited.stated.checks)
-    verdicts = division.judge(rows, audited.evidence, settings, pvalue)
-    uses_prediction = not rows.x.columns.names or (
-        audited.is_mostly_global and len(division.grades) > 1 and not follows_from_features(rows)
-    )
-    regions = division.to_dataset(
-        rows, audited.evidence, verdicts, learned.importance, uses_prediction
-    )
-    return regions.assign(error_margin=margin)
-
-
-def _findings(audited: AuditedRows, max_findings: int) -> dict[str, Any]:
-    rows, stated, found = audited.rows, audited.stated, []
-    if max_findings:
-        stage = "model" if audited.is_sharp else "global"
-        repaired = searched_residuals(rows, audited.draws(), audited.repaired(stage))
-        null = recentred(repaired, np.ones(len(rows), dtype=bool))
-        found = list(islice(find(audited.search, stated, null, audited.settings), max_findings + 1))
-    findings = by_weight(found[:max_findings], stated)
-    places, aspects = places_of(findings, rows), [stated.checks[f.aspect].name for f in findings]
-    texts = finding_texts(findings, places, aspects, audited.evidence)
-    variables = finding_variables(findings, places, aspects, texts, rows)
-    return variables | {"is_complete": len(found) == len(findings)}
-
-
-def _global_faults(audited: AuditedRows, is_significant: bool) -> list[str]:
-    faults = []
-    if is_significant and not audited.is_sharp:
-        faults += global_fault.faults_of_all_rows(audited.evidence, audited.all_rows)
-    if is_significant and audited.is_mostly_global:
-        faults += global_fault.faults_along_prediction(
-            audited.rows, audited.evidence, audited.stated, audited.settings
-        )
-    return faults + global_fault.faults_of_shape(audited.repaired_evidence, audited.settings)
 
 
 def _row_variables(audited: AuditedRows) -> dict[str, Any]:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.estimates import follows_from_features, pooled_over_repeats
 from trustkit.auditing.findings import after_search
-from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault
+from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault, margin_for
 from trustkit.auditing.outlines import Outline
 from trustkit.auditing.places import describe_grade, describe_rule
 from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
@@ -24,6 +26,23 @@ from trustkit.rows.checked import Rows
 WILD = -1  # among the grades; below it come the outlines
 _TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # a normal score's geometric mean size
 LEAST_IMPORTANCE = 0.05  # of a column that is said to matter
+
+
+def scored_regions(audited: AuditedRows, pvalue: float) -> xr.Dataset:
+    """`pvalue` is the overall test's."""
+    rows, learned, settings = audited.rows, audited.learned, audited.settings
+    at_global = audited.estimates_of(pooled_over_repeats(rows, learned.eta["global"]))
+    margin = 0.0 if audited.is_sharp else margin_for(audited.estimates.sizes, at_global.sizes)
+    grades = audited.estimates.grades(rows.prediction, settings.tolerance, margin)
+    division = Division.of(grades, audited.is_wild, audited.outlines, audited.stated.checks)
+    verdicts = division.verdicts(rows, audited.evidence, settings, pvalue)
+    uses_prediction = not rows.x.columns.names or (
+        audited.is_mostly_global and len(division.grades) > 1 and not follows_from_features(rows)
+    )
+    regions = division.to_dataset(
+        rows, audited.evidence, verdicts, learned.importance, uses_prediction
+    )
+    return regions.assign(error_margin=margin)
 
 
 @dataclass(frozen=True)
@@ -49,7 +68,9 @@ class Division:
         distinct, region = np.unique(grades, return_inverse=True)
         return cls(region, distinct, outlines, aspects)
 
-    def judge(self, rows: Rows, evidence: Evidence, settings: Settings, overall: float) -> Verdicts:
+    def verdicts(
+        self, rows: Rows, evidence: Evidence, settings: Settings, overall: float
+    ) -> Verdicts:
         """Only sound rows can be trusted. No p-value is less than the `overall` one."""
         tables = together_and_alone(rows.with_coordinates().values)
         verdicts = group_verdicts(

@@ -1,15 +1,45 @@
 """Findings as variables over the dimension `finding`."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from trustkit.auditing.findings import Finding
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.findings import Finding, by_weight, find
 from trustkit.auditing.places import describe_rule
+from trustkit.auditing.residuals import recentred, searched_residuals
 from trustkit.auditing.sentences import Claim, expectation, sentence, sized
 from trustkit.measures.evidence import Evidence
 from trustkit.regions.rules import as_texts, columns_of
 from trustkit.rows.checked import Rows
+
+
+def listed_findings(audited: AuditedRows, max_findings: int) -> dict[str, Any]:
+    rows, stated, found = audited.rows, audited.stated, []
+    if max_findings:
+        stage = "model" if audited.is_sharp else "global"
+        repaired = searched_residuals(rows, audited.draws(), audited.repaired(stage))
+        null = recentred(repaired, np.ones(len(rows), dtype=bool))
+        found = list(islice(find(audited.search, stated, null, audited.settings), max_findings + 1))
+    findings = [
+        _with_room_for_outliers(f, audited) for f in by_weight(found[:max_findings], stated)
+    ]
+    places, aspects = places_of(findings, rows), [stated.checks[f.aspect].name for f in findings]
+    texts = finding_texts(findings, places, aspects, audited.evidence)
+    variables = finding_variables(findings, places, aspects, texts, rows)
+    return variables | {"is_complete": len(found) == len(findings)}
+
+
+def _with_room_for_outliers(finding: Finding, audited: AuditedRows) -> Finding:
+    """The search caps far outcomes and the sentence does not, so the bounds hold both effects."""
+    names = [check.name for check in audited.evidence.checks]
+    j = names.index(audited.stated.checks[finding.aspect].name)
+    seen, (effect, lower, upper) = (
+        Claim.of(audited.evidence, finding.inside, j).effect,
+        finding.effect,
+    )
+    return finding._replace(effect=(effect, min(lower, seen), max(upper, seen)))
 
 
 def places_of(findings: list[Finding], rows: Rows) -> list[str]:

@@ -4,6 +4,7 @@ from itertools import islice
 
 import numpy as np
 
+from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import BoxSearch
 from trustkit.auditing.findings import find
 from trustkit.auditing.places import describe_rule
@@ -18,7 +19,21 @@ _MOST_NAMED = 3  # checks, classes or ranges
 _ECHOES = ("coverage", "mean")  # side checks that another fault sets off as well
 
 
-def faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
+def global_faults(audited: AuditedRows, is_significant: bool) -> list[str]:
+    """Over all rows, along the prediction, and in the errors' shape."""
+    rows, settings, faults = audited.rows, audited.settings, []
+    if is_significant and not audited.is_sharp:
+        faults += _faults_of_all_rows(audited.evidence, audited.all_rows)
+    if is_significant and audited.is_mostly_global:
+        is_told = any("confident, " in fault for fault in faults)  # both ends are that one fault
+        if has_many_classes(rows.prediction):
+            faults += _worst_classes(rows, audited.stated, settings)
+        elif not is_told:
+            faults += _faults_along_prediction(rows, audited.evidence, audited.stated, settings)
+    return faults + _faults_of_shape(audited.repaired_evidence, settings)
+
+
+def _faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
     """The worst checks that all rows together fail. `verdicts` has them as its one group."""
     is_faulty, names = verdicts.is_faulty[0].copy(), [check.name for check in evidence.checks]
     effect, (low, high) = verdicts.effects.effect[0], verdicts.limits[:, 0]
@@ -40,12 +55,10 @@ def faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
     ]
 
 
-def faults_along_prediction(
+def _faults_along_prediction(
     rows: Rows, evidence: Evidence, stated: Evidence, settings: Settings
 ) -> list[str]:
-    """The ranges of the prediction, or of many classes the likeliest ones, that are worst."""
-    if has_many_classes(rows.prediction):
-        return _worst_classes(rows, stated, settings)
+    """The ranges of the prediction that are worst."""
     coordinates = rows.x.select([]).beside(rows.prediction.split()[0].coordinates())
     centred = recentred(stated, np.ones(len(rows), dtype=bool))
     findings = find(BoxSearch(coordinates, most_conditions=1), stated, centred, settings)
@@ -60,7 +73,7 @@ def faults_along_prediction(
     ]
 
 
-def faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
+def _faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
     """From the local repair's residuals, since a mixture of local faults has heavy tails too."""
     shape = group_verdicts(repaired, np.zeros(len(repaired.residuals), int), 1, settings).shape
     sentences = []

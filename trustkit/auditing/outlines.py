@@ -20,6 +20,8 @@ from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
 from trustkit.support.checks import warn
 
+_MOST_OUTLINED = 0.75  # of the rows; a fault of more is the rule, and has no place
+
 
 class Outline(NamedTuple):
     rule: Rule
@@ -62,7 +64,7 @@ def sharp_outlines(
         if not rivals:
             continue
         best = rivals[np.argmax(scores)]
-        if max(scores) <= 0 or not _beats_learner(best, stated, ratios, free):
+        if best.inside.mean() > _MOST_OUTLINED or not _beats_learner(best, stated, ratios, free):
             continue
         if after_search(pvalue_against_rest(stated, best.inside, j), best.cost) <= GUARD_LEVEL:
             outlines.append(best)
@@ -79,11 +81,12 @@ def explain_all(outlines: list[Outline], stated: Evidence, errors: np.ndarray) -
 def _beats_learner(
     outline: Outline, stated: Evidence, ratios: np.ndarray, free: np.ndarray
 ) -> bool:
-    """In all aspects together, or opposite biases would pass for one wide spread."""
+    """And one fault shared by all rows. All aspects count, or two biases pass for one spread."""
     inside = outline.inside
     sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
     lost_around = min(ratios[free & ~inside].sum(), 0)
-    return bool(sharp > ratios[inside].sum() + lost_around)
+    uniform = shared_log_ratio(stated, free) - shared_log_ratio(stated, free & ~inside)
+    return bool(sharp > max(ratios[inside].sum() + lost_around, uniform, 0))
 
 
 def _reference_distances(rows: Rows, numbers: list[int]) -> np.ndarray | None:

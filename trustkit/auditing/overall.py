@@ -4,14 +4,21 @@ It joins five tests by Bonferroni's rule, each for faults that the others would 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy import special
 
+from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import Box, BoxSearch, one_hot
-from trustkit.auditing.conditions import CategoryColumn, Column
+from trustkit.auditing.conditions import CategoryColumn, Column, searchable_columns
 from trustkit.auditing.findings import after_search
-from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, summands
+from trustkit.auditing.residuals import (
+    effects_in,
+    has_many_classes,
+    log_likelihood_ratio,
+    searched_prediction,
+    summands,
+)
 from trustkit.measures.clusters import Estimate, mean_in_sets
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
@@ -19,14 +26,36 @@ from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions import Prediction
 from trustkit.regions.rules import follows
 from trustkit.support.progress import progress
+from trustkit.support.seeds import stream
 
 SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wild rows": 0.05}
 _PIECES = (2, 4, 16)  # per column; the boxes see to anything finer
 _DRAWS_AT_ONCE = 2**22
 
 
-def overall_pvalue(pvalues: dict[str, float]) -> float:
-    return min(1.0, *(pvalues[test] / share for test, share in SHARES.items()))
+def overall_test(audited: AuditedRows, n_resamples: int) -> dict[str, Any]:
+    """`overall_pvalue`, and the scan's size and null distribution."""
+    rows, some = audited.rows, audited.search.rows
+    searched = searched_prediction(rows.prediction)
+    placing = searched if has_many_classes(rows.prediction) else rows.prediction.split()[0]
+    coordinates = rows.x.select([]).beside(placing.coordinates())[some]
+    scan = Scan(some, audited.search.columns + searchable_columns(coordinates))
+    scanned, null = scan.test(
+        audited.stated, searched, n_resamples, stream(audited.settings.seed, 1)
+    )
+    n_folds = len(np.unique(audited.learned.fold))
+    pvalues = {
+        "scan": scanned,
+        "all rows": audited.all_rows.pvalue.item(),
+        "boxes": boxes_pvalue(audited.search, audited.stated, audited.boxes),
+        "learned error": learned_error_pvalue(audited.stated, audited.errors, n_folds),
+        "wild rows": audited.wild_pvalues.min(),
+    }
+    return {
+        "overall_pvalue": float(min(1, *(pvalues[test] / share for test, share in SHARES.items()))),
+        "null_distribution": ("resample", null),
+        "n_candidates": len(scan),
+    }
 
 
 class Scan:
@@ -124,11 +153,3 @@ def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> 
     predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))
     error = np.maximum(won.standard_error, predicted / weight.sum()) * np.sqrt(n_folds)
     return Estimate(won.value.clip(min=0), error, won.freedom).pvalue.item()
-
-
-def wild_pvalues(evidence: Evidence) -> np.ndarray:
-    """For each row: the chance that any calibrated row strays as far. Impossible ones get 0."""
-    spreads = [j for j, check in enumerate(evidence.checks) if check.family == "spread"]
-    scores = abs(evidence.residuals[:, [j - 1 for j in spreads]])
-    pvalues = 2 * special.ndtr(-scores.max(axis=1, initial=0)) * max(scores.size, 1)
-    return np.where(evidence.terms["impossible"], 0, pvalues.clip(max=1))

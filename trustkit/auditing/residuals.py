@@ -111,7 +111,9 @@ def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
     for j, aspect in enumerate(residuals.checks):
         sums = inside @ summands(residuals, j)
         if aspect.family == "spread":  # about the shifted location
-            sums[1] -= (inside @ summands(residuals, j - 1))[1] ** 2 / sums[0] / np.sqrt(2)
+            sums[1] -= (
+                (inside @ summands(residuals, j - 1))[1] ** 2 / (sums[0] + _TINY) / np.sqrt(2)
+            )
         total += log_likelihood_ratio(aspect.family, *sums)
     return total
 
