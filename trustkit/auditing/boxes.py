@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
 from math import factorial, log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,7 +18,7 @@ MOST_CONDITIONS = 3
 MIN_ROWS = 10
 _SEARCHED_ROWS = 200_000  # so that memory stays bounded; all rows then test what was found
 _BEAM_WIDTH = 3
-_KEPT_PER_CONDITION = 0.9  # a condition that adds under a tenth is not worth reading
+_READING_COST = 0.01  # of the log ratio, per unit of cost: a condition must add about a tenth
 
 Parts = tuple[tuple[Condition, float], ...]
 Rating = Callable[[np.ndarray], np.ndarray]  # of sums (summand, box)
@@ -42,12 +42,12 @@ class Box(NamedTuple):
 
 
 def score(box: Box) -> float:
-    return box.log_ratio - box.cost
+    return _net(box.log_ratio, box.cost)
 
 
-def merit(box: Box) -> float:
-    """The score by which boxes of different lengths compete."""
-    return box.log_ratio * _KEPT_PER_CONDITION ** len(box.parts) - box.cost
+def _net(log_ratio: Any, cost: Any) -> Any:
+    """What is left after paying for the search, and for the reader's trouble."""
+    return log_ratio * np.exp(-_READING_COST * cost) - cost
 
 
 class BoxSearch:
@@ -77,7 +77,7 @@ class BoxSearch:
                 found.append(_polished(max(wanted, key=score), lambda stem: extend(stem)[1]))
             grown = sorted((box for stem in beam for box in extend(stem)[0]), key=score)
             beam = list(dict.fromkeys(box.parts for box in grown[::-1]))[:_BEAM_WIDTH]
-        return sorted(found, key=merit, reverse=True)
+        return sorted(found, key=score, reverse=True)
 
     def _extend(
         self, stem: Parts, summands: np.ndarray, log_ratio: Rating, is_wanted: Rating
@@ -97,7 +97,8 @@ class BoxSearch:
         # A condition must leave some rows out, or it would say nothing.
         is_proper = (sums[0] >= MIN_ROWS) & (sums[0] < summands[inside, 0].sum() * (1 - 1e-9))
         log_ratios = log_ratio(sums)
-        scores = np.where(is_proper, log_ratios - costs, -np.inf)
+        spent = Box(stem, 0).cost - log(len(stem) + 1)
+        scores = np.where(is_proper, _net(log_ratios, spent + costs), -np.inf)
 
         def box_at(at: int) -> Box:
             k = np.searchsorted(ends, at, side="right") - 1
@@ -107,7 +108,7 @@ class BoxSearch:
 
         leaders = [start + scores[start:stop].argmax() for start, stop in pairwise(ends)]
         leaders = sorted(leaders, key=lambda at: -scores[at])[:_BEAM_WIDTH]
-        promising = np.flatnonzero(scores > 0)
+        promising = np.flatnonzero(is_proper & (log_ratios > costs))
         wanted = promising[is_wanted(sums[:, promising])]
         return (
             [box_at(at) for at in leaders if is_proper[at]],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from trustkit.auditing.boxes import Box, BoxSearch, merit
+from trustkit.auditing.boxes import Box, BoxSearch, score
 from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, recentred, summands
 from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import Evidence
@@ -40,7 +40,7 @@ def find(
     n_dropped = 0
     while n_dropped <= _MOST_DROPPED:
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
-        for j, box in sorted(boxes, key=lambda each: -merit(each[1])):
+        for j, box in sorted(boxes, key=lambda each: -score(each[1])):
             inside = follows(box.rule, values, values)
             pvalue = max(pvalue_against_rest(null, inside, j) for null in (left, repaired))
             pvalue = after_search(pvalue, box.cost + np.log(stated.n_aspects))
