@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from trustkit.auditing.auditor import audit
 from trustkit.auditing.held_out import remeasure
 from trustkit.auditing.locator import locate
+from trustkit.comparing.comparison import compare
 from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
@@ -54,6 +55,7 @@ __all__ = [
     "balltree_regions",
     "brier_score",
     "calibration_curve",
+    "compare",
     "compare_elce",
     "coverage",
     "crps",

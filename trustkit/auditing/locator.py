@@ -36,7 +36,7 @@ def locate(
     Parameters
     ----------
     result : xarray.Dataset
-        Any partition, scored or not, or an audit.
+        Any partition, scored or not, an audit or a comparison.
     new_x : table or None
         The new rows, in the result's columns. None if the audit had none.
     prediction : Prediction, optional
@@ -50,7 +50,8 @@ def locate(
     -------
     xarray.DataArray
         For a scored result its coordinate `verdict` gives each row's verdict, or "unknown". For an
-        audit, `sample_bias`, `sample_spread` and `sample_error` give its estimated error.
+        audit, `sample_bias`, `sample_spread` and `sample_error` give its estimated error. For a
+        comparison, `sample_best` names the better model, or is empty.
 
     Examples
     --------
@@ -58,8 +59,12 @@ def locate(
     >>> locate(group_regions(["a", "b"]), ["b", "z"]).values
     array([ 1, -1])
     """
-    check_result(result, "regions", "scored", "audit")
+    check_result(result, "regions", "scored", "audit", "comparison")
     columns = columns_of_result(result)
+    if "region_best" in result and not columns.names:
+        raise ValueError(
+            "This comparison had no x, so it has no places. Its `best` is for all rows."
+        )
     if prediction is not None or not columns.names:
         require_prediction(prediction, "prediction")
     values = (
@@ -82,6 +87,8 @@ def locate(
     coords: dict[str, Any] = {} if index is None else {"sample": index}
     if "verdict" in result:
         coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
+    if "region_best" in result:
+        coords["sample_best"] = ("sample", np.append(result["region_best"].values, "")[region])
     for name, estimates in found.items():
         coords[name] = ("sample", pd.Series(estimates, rows).reindex(range(len(values))).to_numpy())
     return xr.DataArray(region, coords, dims="sample", name="sample_region")

@@ -21,7 +21,7 @@ def find_regions(
             return np.searchsorted(result["region_high"].values[:-1], values[:, 0])
         case "groups":
             return find_groups(result, values)
-        case "audit":
+        case "audit" | "comparison":
             return apply_rules(result, values, prediction)
         case "remeasured":
             raise ValueError(

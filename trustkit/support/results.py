@@ -14,6 +14,7 @@ _MAKERS = {
     "regions": "merge_regions or another partition",
     "scored": "score_regions or trust_regions",
     "audit": "audit",
+    "comparison": "compare",
     "elce_test": "elce_test",
     "elce_comparison": "compare_elce",
     "recalibrator": "to_dataset",

@@ -9,7 +9,7 @@ from trustkit.auditing.grades import SOUND
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.support.results import check_result
-from trustkit.wording import audits, kernel_tests
+from trustkit.wording import audits, comparisons, kernel_tests
 from trustkit.wording.regions import ranked_regions, region_sentence
 
 _MOST_LISTED = 10
@@ -37,7 +37,9 @@ def describe(result: Any) -> str:
     Of 40 rows, 0% are trusted, 50% inconclusive and 50% miscalibrated.
     - a (20 rows): predicted 50%, observed 100% (the model is too low, p < 0.001)
     """
-    kind = check_result(result, "scored", "audit", "elce_test", "elce_comparison")
+    kind = check_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
+    if kind == "comparison":
+        return comparisons.description(result, notes(result))
     if kind.startswith("elce"):
         return "\n".join([headline(result), *notes(result)])
     listed = [f"- {line}" for line in _listed(result)]
@@ -48,6 +50,8 @@ def opening(result: xr.Dataset) -> list[str]:
     """What comes before the findings: for an audit, what to do and why."""
     if result.attrs["trustkit_result"].startswith("elce"):
         return [headline(result)]
+    if result.attrs["trustkit_result"] == "comparison":
+        return [headline(result), *comparisons.gap_sentences(result)]
     lines = [audits.advice(result), audits.stake_sentence(result), *audits.global_faults(result)]
     lines += [verdict_shares(result), audits.column_sentence(result)]
     return list(filter(None, lines))
@@ -75,6 +79,8 @@ def notes(result: xr.Dataset) -> list[str]:
     lines = kernel_tests.notes(result) if kind == "elce_test" else []
     if kind == "audit":
         lines += _audit_notes(result)
+    if kind == "comparison":
+        lines += comparisons.notes(result)
     if "n_impossible" in result and (n_impossible := int(result["n_impossible"].sum())):
         lines.append(f"In {counted(n_impossible, 'row')} the outcome had been given probability 0.")
     if n_omitted := int(result["n_omitted"]):
@@ -115,6 +121,8 @@ def headline(result: xr.Dataset) -> str:
         return (
             kernel_tests.verdict(result) if kind == "elce_test" else kernel_tests.comparison(result)
         )
+    if kind == "comparison":
+        return comparisons.conclusion(result)
     if kind != "audit":
         n_faulty = int((result["verdict"] == "miscalibrated").sum())
         regions = counted(result.sizes["region"], "region")

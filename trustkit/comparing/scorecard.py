@@ -1,0 +1,57 @@
+"""Each model's plain figures beside its loss: the before-and-after table."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.division import scored_regions
+from trustkit.comparing.losses import shared_levels
+from trustkit.measures.settings import Settings
+from trustkit.predictions import Ensemble, Prediction, Probabilities
+from trustkit.predictions.numeric import Numeric, central_levels
+from trustkit.recalibration.learning.learner import learn_error
+from trustkit.rows.checked import Rows
+
+_LEVEL = 0.9  # of the central interval, unless a model states another
+
+
+def plain_figures(models: list[Rows]) -> dict[str, Any]:
+    """Accuracy and confidence of classes, or coverage and width of one central interval."""
+    ends = _interval_ends([rows.prediction for rows in models])
+    figures = [_row_figures(rows, ends) for rows in models]
+    variables: dict[str, Any] = {
+        name: ("model", [np.average(each[name], weights=models[0].weights) for each in figures])
+        for name in figures[0]
+    }
+    return variables | {"level": np.nan if ends is None else np.ptp(ends).round(9)}
+
+
+def trusted_share(rows: Rows, settings: Settings) -> float:
+    """As in an audit, whose overall test can only turn miscalibrated into inconclusive."""
+    regions = scored_regions(AuditedRows(rows, learn_error(rows, settings.seed), settings), 1.0)
+    return float(regions["n_samples"][regions["verdict"] == "trusted"].sum() / len(rows))
+
+
+def _interval_ends(predictions: list[Prediction]) -> np.ndarray | None:
+    """The levels of two quantiles that every model has."""
+    if (levels := shared_levels(predictions)) is not None:
+        return levels[[0, -1]] if len(levels) > 1 else None
+    if all(isinstance(p, Numeric) and not p.outputs for p in predictions):
+        return central_levels(min(p.central_level(_LEVEL) for p in predictions))
+    return None
+
+
+def _row_figures(rows: Rows, ends: np.ndarray | None) -> dict[str, np.ndarray]:
+    prediction: Any = rows.prediction
+    if isinstance(prediction, Probabilities):
+        table = prediction.table
+        return {"accuracy": table.argmax(axis=1) == rows.y, "confidence": table.max(axis=1)}
+    if ends is None:
+        return {}
+    if isinstance(prediction, Ensemble):  # between members, by the ranks that an outcome can take
+        lower, upper = prediction.outcomes_at(special.ndtri(ends)).T
+    else:
+        lower, upper = prediction.quantiles(ends).T
+    return {"coverage": (lower <= rows.y) & (rows.y <= upper), "width": upper - lower}

@@ -1,0 +1,135 @@
+"""A comparison as Dataset variables, by model, finding, region and column."""
+
+from typing import Any
+
+import numpy as np
+
+from trustkit.auditing.finding_table import finding_variables
+from trustkit.auditing.findings import Finding, after_search
+from trustkit.auditing.places import describe_rule
+from trustkit.auditing.profiles import profile_variables
+from trustkit.auditing.sentences import sized
+from trustkit.comparing.contest import Contest
+from trustkit.comparing.places import Place
+from trustkit.regions.partitions import region_variables
+from trustkit.regions.rules import columns_of, rule_variables
+from trustkit.rows.phrases import describe_pvalue, number
+
+
+def model_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
+    """Each model's loss, and its difference from the leader's with bounds that hold together."""
+    names, closest, loss = contest.names, contest.duels[0], contest.losses.name
+    table = np.tile([0.0, 0, 0, 1], (len(names), 1))
+    for duel in contest.duels:
+        gap = duel.gap(contest.everyone)
+        bounds = gap.bounds(contest.part_alpha / contest.n_pairs)
+        table[duel.rival] = gap.value, *bounds, min(2 * contest.n_pairs * gap.pvalue, 1)
+    difference, lower, upper, pvalue = table.T
+    leader, runner_up = names[closest.model], names[closest.rival]
+    best, best_pvalue = contest.winner(contest.everyone)
+    way = {"long_name": f"{loss} of {runner_up} − of {leader}"}
+    return {
+        "model": ("model", np.array(names)),
+        "loss": ("model", contest.mean_losses(contest.everyone), {"long_name": loss}),
+        "loss_remark": contest.losses.remark,
+        "difference": ("model", difference),
+        "difference_lower": ("model", lower),
+        "difference_upper": ("model", upper),
+        "difference_pvalue": ("model", pvalue),
+        "leader": leader,
+        "runner_up": runner_up,
+        "best": best,
+        "overall_pvalue": min(best_pvalue, *pvalue, *(2 * place.pvalue for place in places)),
+        "sample_loss": (("sample", "model"), contest.losses.values, {"long_name": loss}),
+        "sample_difference": ("sample", closest.differences, way),
+    }
+
+
+def finding_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
+    findings, texts, winners, names = [], [], [], contest.names
+    phrases = [_phrase(contest, place) for place in places]
+    for place, phrase in zip(places, phrases, strict=True):
+        gap = place.duel.gap(place.inside)
+        effect = gap.value, *gap.bounds(contest.alpha)
+        findings.append(Finding(place.rule, place.inside, 0, 2 * place.pvalue, effect))
+        ahead, behind = (place.duel.model, place.duel.rival)[:: 1 if gap.value >= 0 else -1]
+        is_shown = after_search(gap.pvalue, place.cost) <= contest.part_alpha
+        winners.append(names[ahead] if is_shown else "")
+        figures = _figures(contest, place.inside, ahead, behind)
+        unlike = f"unlike the other rows, {describe_pvalue(2 * place.pvalue)}"
+        claim = f"{names[ahead]} is better" if is_shown else "neither is shown to be better"
+        texts.append(f"{sized(phrase, place.inside.sum())}: {claim}, with {figures} ({unlike}).")
+    aspects = [contest.losses.name] * len(places)
+    losses = np.reshape([contest.mean_losses(place.inside) for place in places], (-1, len(names)))
+    return finding_variables(findings, phrases, aspects, texts, contest.rows) | {
+        "finding_best": ("finding", np.array(winners, dtype=str)),
+        "finding_rival": ("finding", np.array([names[p.duel.rival] for p in places], dtype=str)),
+        "finding_loss": (("finding", "model"), losses),
+    }
+
+
+def region_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
+    """A row goes to the first finding that holds it. Each region has its own winner, or none."""
+    reaches = np.column_stack([*(place.inside for place in places), contest.everyone])
+    used, region = np.unique(reaches.argmax(axis=1), return_inverse=True)
+    rules = [[*(place.rule for place in places), ()][k] for k in used]
+    phrases, winners, pvalues, losses, sentences = [], [], [], [], []
+    for position, k in enumerate(used):
+        inside, is_rest = region == position, k == len(places)
+        if is_rest:
+            phrases.append("all other rows" if places else "all rows")
+        else:
+            is_cut = not np.array_equal(inside, places[k].inside)
+            phrases.append(_phrase(contest, places[k]) + " outside the earlier places" * is_cut)
+        winner, pvalue = contest.winner(inside, 0 if is_rest else places[k].cost)
+        claim = f"{winner} is better" if winner else "no model is shown to be better"
+        figures = _figures(contest, inside, *contest.ranking(inside)[:2])
+        sentences.append(f"{sized(phrases[-1], inside.sum())}: {claim}, with {figures}")
+        winners.append(winner)
+        pvalues.append(pvalue)
+        losses.append(contest.mean_losses(inside))
+    variables = region_variables(region, sentences) | {
+        "place": ("region", np.array(phrases, dtype=object)),
+        "region_best": ("region", np.array(winners)),
+        "sample_best": ("sample", np.array(winners)[region]),
+        "pvalue": ("region", pvalues),
+        "is_finding": ("region", used < len(places)),
+        "region_loss": (("region", "model"), losses),
+    }
+    if len(columns := np.arange(len(contest.rows.x.columns.names))):
+        uses = [np.isin(columns, columns_of(rule)) for rule in rules]
+        variables["uses_feature"] = (("region", "feature"), uses)
+    return variables | rule_variables(rules, np.arange(len(rules)))
+
+
+def column_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
+    """Each column's share in the findings, and the two best models' losses along it."""
+    rows, closest, loss = contest.rows, contest.duels[0], contest.losses.name
+    if not rows.x.columns.names:
+        return {}
+    importance = np.zeros(len(rows.x.columns.names))
+    for place in places:
+        importance[columns_of(place.rule)] += place.strength**2 / len(place.rule)
+    pair = {"predicted": closest.model, "observed": closest.rival}
+    profiles = profile_variables(rows, *contest.losses.values.T[list(pair.values())], loss)
+    for part, model in pair.items():
+        profiles[f"profile_{part}"][2]["long_name"] = f"{loss} of {contest.names[model]}"
+    return {"importance": ("feature", importance / (importance.sum() or 1)), **profiles}
+
+
+def _phrase(contest: Contest, place: Place) -> str:
+    return describe_rule(place.rule, contest.rows.x, contest.rows.labels.values, place.inside)
+
+
+def _figures(contest: Contest, inside: np.ndarray, ahead: int, behind: int) -> str:
+    """Such as "a log loss of 0.41 for old against 0.52 for new"."""
+    losses = contest.mean_losses(inside)[[ahead, behind]]
+    low, high = (number(loss, loss_scale(losses)) for loss in losses)
+    names = contest.names
+    return f"{contest.losses.name} {low} for {names[ahead]} against {high} for {names[behind]}"
+
+
+def loss_scale(losses: np.ndarray) -> float:
+    """For `number`: enough digits to tell the losses apart, and from three to five in all."""
+    size, closest = abs(losses).max(), np.diff(np.sort(losses)).min()
+    return float(np.clip(10 * closest, size / 100, size))

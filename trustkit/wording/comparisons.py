@@ -1,0 +1,124 @@
+"""A comparison in words: which model is better, by how much, and where it is otherwise."""
+
+import numpy as np
+import xarray as xr
+
+from trustkit.comparing.variables import loss_scale
+from trustkit.rows.phrases import describe_pvalue, listed, number, percent
+
+_MOST_NAMED = 2  # places in the opening sentence
+
+
+def description(result: xr.Dataset, all_notes: list[str]) -> str:
+    places = [f"- {line}" for line in (*result["finding_text"].values, *rest_sentences(result))]
+    opening = [conclusion(result), *gap_sentences(result)]
+    return "\n".join([*opening, *places, *all_notes, "", *_table_lines(result)])
+
+
+def conclusion(result: xr.Dataset) -> str:
+    """Such as "new is better overall, but worse for age ≥ 60."."""
+    best, is_pair = result["best"].item(), result.sizes["model"] == 2
+    if _are_alike(result):
+        return "The models have the same loss on every row."
+    places, winners = (result[f"finding_{name}"].values for name in ("place", "best"))
+    better, none = ("better", "Neither model") if is_pair else ("best", "No model")
+    if not best:
+        opening = f"{none} is shown to be {better} overall"
+        clauses = [
+            f"{name} is better for {_some(places[winners == name])}"
+            for name in dict.fromkeys(winners[winners != ""].tolist())
+        ]
+        if clauses or len(places):
+            return f"{opening}, but {listed(clauses) or 'the gap differs for ' + _some(places)}."
+        return f"{opening}{', or in any place' * ('x' in result)}."
+
+    opening, is_behind = f"{best} is {better} overall", ~np.isin(winners, ["", best])
+    if is_behind.any():
+        rivals = [
+            f"{'' if is_pair else f'than {name} '}for {_some(places[winners == name])}"
+            for name in dict.fromkeys(winners[is_behind].tolist())
+        ]
+        return f"{opening}, but worse {listed(rivals)}."
+    if (winners == "").any():
+        return f"{opening}, but is not shown to be for {_some(places[winners == ''])}."
+    if len(places):
+        return f"{opening}, above all for {_some(places)}."
+    return f"{opening}{', and no place is found where it is worse' * ('x' in result)}."
+
+
+def gap_sentences(result: xr.Dataset) -> list[str]:
+    """The leader against each rival, the closest first."""
+    if _are_alike(result):
+        return []
+    names, losses = result["model"].values.tolist(), result["loss"].values
+    leader, shown = result["leader"].item(), _losses(result)
+    sentences = []
+    for k in np.argsort(losses, kind="stable"):
+        if names[k] == leader:
+            continue
+        gap, lower, upper, pvalue = (
+            result[f"difference{part}"].values[k] for part in ("", "_lower", "_upper", "_pvalue")
+        )
+        size, low, high = (number(value, 10 * (upper - lower)) for value in (gap, lower, upper))
+        sentences.append(
+            f"The {result['loss'].attrs['long_name']} is {shown[names.index(leader)]} for {leader} "
+            f"and {shown[k]} for {names[k]}: a gap of {size} ({low} to {high}, "
+            f"{describe_pvalue(pvalue)})."
+        )
+    return sentences
+
+
+def table(result: xr.Dataset) -> list[list[str]]:
+    """A header, and then a row for each model."""
+    columns = {"model": result["model"].values.tolist()}
+    columns[result["loss"].attrs["long_name"]] = _losses(result)
+    if "coverage" in result:
+        columns[f"{100 * float(result['level']):.3g}% coverage"] = _shares(result["coverage"])
+        columns["width"] = [number(width) for width in result["width"].values]
+    if "accuracy" in result:
+        columns |= {name: _shares(result[name]) for name in ("accuracy", "confidence")}
+    if "trusted" in result:
+        columns["rows trusted"] = [percent(share) for share in result["trusted"].values]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def _table_lines(result: xr.Dataset) -> list[str]:
+    """`table` in plain text."""
+    rows = table(result)
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
+
+
+def rest_sentences(result: xr.Dataset) -> list[str]:
+    """Who wins outside the findings, if there are any."""
+    rest = result["description"].values[~result["is_finding"].values]
+    return [f"{sentence}." for sentence in rest] if result.sizes["finding"] else []
+
+
+def notes(result: xr.Dataset) -> list[str]:
+    lines = [result["loss_remark"].item()]
+    if not result["is_complete"]:
+        lines.append("There are more places than are listed.")
+    if not (result["best"].item() or _are_alike(result)):
+        lines.append("That is no proof of a tie: the interval shows how large a gap may be.")
+    return list(filter(None, lines))
+
+
+def _are_alike(result: xr.Dataset) -> bool:
+    losses = result["sample_loss"].values
+    return bool((losses == losses[:, :1]).all())
+
+
+def _some(places: np.ndarray) -> str:
+    named = " and for ".join(places[:_MOST_NAMED])
+    n_more = len(places) - _MOST_NAMED
+    return named if n_more <= 0 else f"{named}, and in {n_more} more place{'s' * (n_more > 1)}"
+
+
+def _losses(result: xr.Dataset) -> list[str]:
+    losses = result["loss"].values
+    return [number(loss, loss_scale(losses)) for loss in losses]
+
+
+def _shares(shares: xr.DataArray) -> list[str]:
+    return [f"{share:.1%}" for share in shares.values]
