@@ -10,6 +10,7 @@ import xarray as xr
 import trustkit as tk
 from benchmarks import cases
 from benchmarks.cases import flagged, overlap
+from benchmarks.forecast_problems import Network
 from tests.auditing.common import run, standard
 
 
@@ -111,6 +112,22 @@ def test_a_local_fault_shows_inside_a_global_one():
     assert overlap(result.in_finding.values[:, 0], pocket) > 0.9
     assert "Over all rows" in result.global_fault.item()
     assert flagged(result).mean() > 0.95
+
+
+def test_the_worst_stations_are_named_with_days_as_clusters():
+    network = Network(200, np.random.default_rng(0))
+    x, y, ensemble, day = network.days(30)
+    result = run(x[["station"]], y, ensemble, clusters=day, n_resamples=19)
+    text, errors = tk.describe(result), abs(network.bias)
+    assert text.index("Over all rows: errors") < text.index("Of the 200 values of station")
+    named = re.findall(r"(\d+) \(too (low|high) by ([\d.]+)\)", text)
+    assert len(named) == 5
+    for station, side, size in named:
+        bias = float(size) * (1 if side == "low" else -1)
+        assert bias == pytest.approx(network.bias[int(station)], abs=1.2)
+        assert errors[int(station)] > np.quantile(errors, 0.85)
+    found = x.station[result.in_finding.values.any(axis=1)].unique().to_numpy()
+    assert np.median(abs(network.bias[found] - network.bias.mean())) > 2
 
 
 def test_irrelevant_columns_are_not_named():

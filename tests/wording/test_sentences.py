@@ -84,3 +84,13 @@ def test_kernel_tests_are_told_at_their_own_alpha():
     assert tk.describe(tk.compare_elce(x, x > 0, sharp, vague)).startswith(
         "The prediction is closer"
     )
+
+
+def test_an_ensemble_is_told_how_far_off_it_is_though_its_ranks_run_out():
+    rng = np.random.default_rng(0)
+    y, members = rng.normal(0, 4, 2000), rng.normal(size=(2000, 8))
+    squared_error = np.mean((y - members.mean(axis=1)) ** 2)
+    ratio = np.sqrt(squared_error / members.var(axis=1, ddof=1).mean() / (9 / 8))
+    words = f"errors {ratio:.1f} times the predicted spread"
+    assert words in sentence_for(y, tk.Ensemble(members))
+    assert words in tk.describe(tk.audit(None, y, tk.Ensemble(members), n_resamples=19, rng=0))

@@ -95,7 +95,17 @@ def _best_boxes(
         return np.where(direction > 0, effect > high, effect < low)
 
     table = np.column_stack([summands(left, j), summands(stated, j)[:, 1:], chances])
-    return search.best(table, lambda sums: log_likelihood_ratio(family, *sums[:3]), is_wanted)
+    boxes = search.best(table, lambda sums: log_likelihood_ratio(family, *sums[:3]), is_wanted)
+    if stated.clusters is None:
+        return boxes
+    n_clusters = stated.clusters.max() + 1
+
+    def students(sums: np.ndarray) -> np.ndarray:
+        """Few clusters can prove only so much, and so pay only for a cheap box."""
+        ratio = log_likelihood_ratio(family, *sums[:3])
+        return n_clusters / 2 * np.log1p(2 * ratio / n_clusters)
+
+    return boxes + search.best(table, students, is_wanted)
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:

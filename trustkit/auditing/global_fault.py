@@ -16,7 +16,6 @@ from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.rows.checked import Rows
 
 _MOST_NAMED = 3  # checks, classes or ranges
-_ECHOES = ("coverage", "mean")  # side checks that another fault sets off as well
 
 
 def global_faults(audited: AuditedRows, is_significant: bool) -> list[str]:
@@ -41,8 +40,10 @@ def _faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
         if check.family == "spread":  # a bias alone also makes the errors large
             about_mean = np.sqrt(abs(effect[j] ** 2 - effect[j - 1] ** 2))
             is_faulty[j] &= not low[j] <= about_mean <= high[j]
-    for j in (names.index(name) for name in _ECHOES if name in names[evidence.n_aspects :]):
-        is_faulty[j] &= is_faulty.sum() == 1
+    if "mean" in names:  # these two side checks would repeat another
+        is_faulty[names.index("mean")] &= not is_faulty[0]
+    if "coverage" in names:
+        is_faulty[names.index("coverage")] &= is_faulty.sum() == 1
     worst = sorted(
         np.flatnonzero(is_faulty).tolist(),
         key=lambda j: (names[j] != "confidence", -verdicts.size[0, j]),

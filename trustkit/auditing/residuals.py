@@ -31,13 +31,16 @@ def searched_prediction(prediction: Prediction) -> Prediction:
 def searched_residuals(
     rows: Rows, rng: np.random.Generator, repaired: Prediction | None = None
 ) -> Evidence:
-    """Of the rows' prediction, or of its repair. They are capped, so no wild row rules a search."""
+    """Of the rows' prediction, or of its repair. They are capped, so no wild row rules a search.
+
+    A repair's are searched along x alone, so an ensemble need hold no members back.
+    """
     prediction, y = rows.prediction if repaired is None else repaired, rows.y
     if has_many_classes(prediction):
         likeliest = rows.prediction.expected().argmax(axis=1)
         prediction = Probabilities(_of_class(prediction.expected(), likeliest)[:, 0])
         y = 1.0 * (y == likeliest)
-    tested = prediction.split()[1]
+    tested = prediction.split()[1] if repaired is None else prediction
     aspects = tested.aspects
     if has_many_classes(rows.prediction):
         aspects = (aspects[0]._replace(name="confidence"),)

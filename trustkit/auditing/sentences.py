@@ -17,7 +17,10 @@ _SIDE_CHECKS = {  # what is counted, and the fault if that comes too seldom or t
 
 
 class Claim(NamedTuple):
-    """One check's effect in some rows, and the means behind it; those are NaN if unknown."""
+    """One check's effect in some rows, and the means behind it; those are NaN if unknown.
+
+    For an ensemble's spread they are squared errors, since ranks cannot show how far out one is.
+    """
 
     check: Aspect
     effect: float
@@ -33,7 +36,9 @@ class Claim(NamedTuple):
 
         residual = mean(evidence.residuals[:, j])
         if check.family == "spread":
-            return cls(check, np.sqrt(max(1 + np.sqrt(2) * residual, 0)))
+            errors = ("member_error", "squared_error") * ("member_error" in evidence.terms)
+            effect = np.sqrt(max(1 + np.sqrt(2) * residual, 0))
+            return cls(check, effect, *(mean(evidence.terms[k]) for k in errors))
         if check.family == "location":
             means = (mean(evidence.terms[k][:, check.output]) for k in ("predicted", "observed"))
             return cls(check, residual, *means)
@@ -50,12 +55,19 @@ class Claim(NamedTuple):
         ratio = (self.observed - self.predicted) / (self.effect or np.nan)
         return ratio if 0 < ratio < np.inf else None
 
+    def plain_spread(self, effect: float) -> float:
+        """An `effect` on the spread, on the scale of the squared errors if they are known."""
+        with np.errstate(all="ignore"):
+            power = np.log(np.divide(self.observed, self.predicted)) / np.log(self.effect) / 2
+        return effect**power if 0 < power < np.inf else effect
+
     def measure(self) -> str:
         """Such as "predicted 51%, observed 63%"."""
         name, family = self.check.name, self.check.family
         owner = f" for {name.split(' of ', 1)[1]}" if " of " in name else ""
         if family == "spread":
-            ratio = number(self.effect, min(10 * abs(self.effect - 1), 9 * self.effect))
+            plain = self.plain_spread(self.effect)
+            ratio = number(plain, min(10 * abs(plain - 1), 9 * plain))
             return f"errors {ratio} times the predicted spread{owner}"
         if family == "location" and self.unit is None:
             return f"outcomes off by {abs(self.effect):.2g} predicted standard deviations{owner}"
@@ -105,6 +117,7 @@ def sentence(place: str, n_rows: int, claim: Claim, pvalue: float) -> str:
 def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
     """What to expect on new rows, given a fair `effect` and its bounds."""
     if claim.check.family == "spread":
+        effect, lower, upper = (claim.plain_spread(max(v, 0)) for v in (effect, lower, upper))
         size, low, high = (number(v, 10 * (upper - lower)) for v in (effect, lower, upper))
         return f"On new rows, expect {size} times ({low} to {high})."
     unit, name = 100.0, " points"

@@ -37,6 +37,11 @@ _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step s
 _LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
 
 
+def member_error(samples: np.ndarray) -> np.ndarray:
+    """The squared error to expect of the members' mean, if the outcome is one more member."""
+    return samples.var(axis=1, ddof=1) * (1 + 1 / samples.shape[1])
+
+
 class Ensemble(Numeric):
     """Draws of each row's outcome, noise included: shape (n, members).
 
@@ -121,6 +126,9 @@ class Ensemble(Numeric):
             mean_check((y - self.mean) / (std * np.sqrt(1 + 1 / n_members))),
             SideCheck(Aspect("zero", "event"), (y == 0) - chance, chance),
         ]
+
+    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        return {**super().terms(y, residuals), "member_error": member_error(self.samples)}
 
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
         return np.sort(self.samples), special.ndtri(self.rank_edges()[1:-1])

@@ -4,13 +4,15 @@ Audits of format 1 hold none of this, and get nothing from these functions but t
 """
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from trustkit.auditing.division import LEAST_IMPORTANCE
+from trustkit.auditing.profiles import N_POINTS
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number
 
-_MOST_WILD_NAMED = 5
+_MOST_NAMED = 5  # wild rows, or categories
 
 
 def advice(result: xr.Dataset) -> str:
@@ -74,6 +76,33 @@ def column_sentence(result: xr.Dataset) -> str:
     return f"The error depends on {listed(named)}." if named else ""
 
 
+def worst_categories(result: xr.Dataset) -> list[str]:
+    """For each column that matters and has too many categories to plot, those that err most."""
+    if not column_sentence(result):
+        return []
+    columns, sentences = Columns.from_dataset(result), []
+    estimates = result[["sample_error", "sample_bias", "sample_spread"]].to_pandas()
+    for j in np.flatnonzero(result["importance"].values >= LEAST_IMPORTANCE):
+        names = columns.categories[j]
+        if len(names) <= N_POINTS or columns.is_embedded[j]:
+            continue
+        means = estimates.groupby(result["x"].values[:, j]).mean(numeric_only=True)
+        worst = means[means["sample_error"] > 1].nlargest(_MOST_NAMED, "sample_error")
+        if told := [f"{names[int(k)]} ({_error(result, row)})" for k, row in worst.iterrows()]:
+            among = f"Of the {len(names):,} values of {columns.names[j]}"
+            sentences.append(f"{among}, the model seems worst for {listed(told)}.")
+    return sentences
+
+
+def _error(result: xr.Dataset, estimate: pd.Series) -> str:
+    """The bias, unless the spread is farther outside its tolerance."""
+    bias, spread = estimate["sample_bias"], estimate["sample_spread"]
+    edge = float(result[f"tolerance_spread_{'high' if spread > 1 else 'low'}"])
+    if np.log(spread) / np.log(edge) > estimate["sample_error"] / 2:
+        return f"errors {spread:.2g} times the predicted spread"
+    return f"too {'low' if bias > 0 else 'high'} by {number(abs(bias), 10 * bias)}"
+
+
 def finding_sentences(result: xr.Dataset) -> list[str]:
     if "finding" in result.dims:
         return result["finding_text"].values.tolist()
@@ -85,7 +114,7 @@ def wild_sentence(result: xr.Dataset) -> str:
     wild = np.flatnonzero(result.variables.get("is_wild", False))
     if not len(wild):
         return ""
-    names = [str(label) for label in result["sample"].values[wild[:_MOST_WILD_NAMED]]]
+    names = [str(label) for label in result["sample"].values[wild[:_MOST_NAMED]]]
     names += [f"{len(wild) - len(names):,} more"] * (len(wild) > len(names))
     rows = f"{'rows' if len(wild) > 1 else 'row'} {listed(names)}"
     return (

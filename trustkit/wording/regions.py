@@ -5,6 +5,7 @@ import xarray as xr
 
 from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
 from trustkit.predictions import Aspect
+from trustkit.predictions.ensemble import member_error
 from trustkit.rows.features import Features
 from trustkit.rows.phrases import describe_extent, describe_pvalue
 
@@ -41,21 +42,30 @@ def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -
     if result.attrs["trustkit_partition"] in ("voronoi", "kdtree", "balltree"):
         inside, used = result["sample_region"].values == region, range(result.sizes["feature"])
         place += f" within {describe_extent(Features.from_dataset(result), list(used), inside)}"
+    if verdict == "coarse_verdict":  # the leaf's own numbers did not decide
+        return f"{sized(place, n_rows)}: its coarse region is miscalibrated"
     j = int(own.get("deciding_check", own["raw_pvalue"].argmin()))
     if own["n_impossible"] and (j < 0 or own["check_pvalue"][j] > result["alpha"]):
         return impossible_sentence(place, n_rows, own["n_impossible"])
-    text = sentence(place, n_rows, _claim(result, own, j), own["check_pvalue"][j])
+    text = sentence(place, n_rows, _claim(result, region, own, j), own["check_pvalue"][j])
     if verdict == "verdict":
         return text
     return f"{text}; over all thresholds, {describe_pvalue(own['pvalue_any_threshold'])}"
 
 
-def _claim(result: xr.Dataset, own: dict[str, np.ndarray], j: int) -> Claim:
+def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) -> Claim:
     """The means are known for the prediction's own aspects, which come first, output by output."""
     families = result["check_family"].values.tolist()
     check = Aspect(str(result["check"].values[j]), families[j])
     output = 0 if check.name == "mean" else j - families[:j].count("spread")
     predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
+    if check.family == "spread" and "prediction_samples" in result:
+        inside = result["sample_region"].values == region
+        weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
+        stated = member_error(result["prediction_samples"].values[inside])
+        return Claim(
+            check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])
+        )
     if check.family == "spread" or output >= len(predicted):
         return Claim(check, own["effect"][j])
     return Claim(check, own["effect"][j], predicted[output], observed[output])

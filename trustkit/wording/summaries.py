@@ -53,7 +53,11 @@ def opening(result: xr.Dataset) -> list[str]:
     if result.attrs["trustkit_result"] == "comparison":
         return [headline(result), *comparisons.gap_sentences(result)]
     lines = [audits.advice(result), audits.stake_sentence(result), *audits.global_faults(result)]
-    lines += [verdict_shares(result), audits.column_sentence(result)]
+    lines += [
+        verdict_shares(result),
+        audits.column_sentence(result),
+        *audits.worst_categories(result),
+    ]
     return list(filter(None, lines))
 
 
