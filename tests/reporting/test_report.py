@@ -1,7 +1,9 @@
+import datetime
+import gzip
 import json
 import os
 import re
-from html import escape
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +15,9 @@ from bokeh.models import ColumnDataSource
 
 import trustkit as tk
 from tests.plots.cases import MARKUP, audited, disc, elce_tested, mixed, voronoi
+from tests.reporting.reading import prose
+from tests.saved.recipe import SAVED
 from trustkit.reporting.document import report_html
-
-
-def prose(page):
-    return page[: page.index("<script")]
 
 
 def figures(page):
@@ -30,20 +30,45 @@ def columns_in(page):
     return [np.asarray(column) for source in sources for column in source.data.values()]
 
 
-def test_an_audits_report_has_every_part_also_after_reloading(tmp_path):
+def headings(page):
+    return re.findall("<h2>(.*?)</h2>", page)
+
+
+def test_an_audits_report_leads_from_advice_to_repair_also_after_reloading(tmp_path):
     audited().to_netcdf(tmp_path / "audit.nc")
-    tk.report(xr.load_dataset(tmp_path / "audit.nc"), tmp_path / "audit.html")
+    tk.report(xr.load_dataset(tmp_path / "audit.nc"), tmp_path / "audit.html", outcome="left")
     page = (tmp_path / "audit.html").read_text("utf-8")
-    finding = escape(audited().description.values[0]).replace("&#x27;", "&#39;")
-    parts = ["1 finding", finding, "run high", "rows are independent", "alpha</th><td>0.05"]
-    assert [part for part in [*parts, np.__version__] if part not in prose(page)] == []
-    assert [plot.title.text for plot in figures(page).roots] == [
-        "Regions by verdict",
-        "Calibration of all rows",
-        "Where it lies",
-        "Calibration of finding 1",
+    assert headings(page) == [
+        *("What to do", "What is at stake", "The columns that matter", "Findings"),
+        *("Before and after a repair", "Appendix"),
     ]
+    main, appendix = prose(page).split("Appendix")
+    parts = ["Calibration audit: left", "1,500 rows", str(datetime.date.today())]
+    parts += [
+        "the probability that it is 1",
+        "Repair the model locally",
+        audited().finding_text.values[0],
+    ]
+    assert [part for part in parts if part not in main] == []
+    assert "tk." not in main and "ECE" not in main
+    assert "Expected calibration error" in appendix and np.__version__ in appendix
+    drawn = [s for s in page.split("<section") if 'role="figure"' in s or "openOffline" in s]
+    assert len(drawn) == 4 and all("How to read it: " in section for section in drawn)
     assert "<img src=x" not in page
+
+
+def test_an_audit_of_the_first_release_still_says_what_to_do():
+    page = report_html(xr.load_dataset(SAVED / "format_1" / "audit.nc"))
+    assert headings(page) == ["What to do", "What is at stake", "Findings", "Appendix"]
+    assert "Do not rely on the model" in prose(page) and "città 東京" in prose(page)
+
+
+def test_a_wild_row_is_named_by_its_position_and_not_its_label():
+    y = pd.Series(np.random.default_rng(0).normal(size=200)).rename(index="patient{}".format)
+    y.iloc[41] = 1e12
+    page = report_html(tk.audit(None, y.rename("weight"), tk.Normal(np.zeros(200), std=1), rng=0))
+    assert "row 41" in prose(page) and "patient4" not in page
+    assert "Calibration audit: weight" in prose(page)
 
 
 def test_a_tests_report_gives_its_verdict_either_way():
@@ -53,21 +78,38 @@ def test_a_tests_report_gives_its_verdict_either_way():
     assert tk.describe(sound).splitlines()[1].startswith("That is no proof of calibration")
 
 
-def test_a_report_holds_only_the_columns_that_it_draws_and_in_no_order():
-    x, y, base, _ = disc(300)
-    x = x.assign(secret=np.random.default_rng(7).normal(size=300)).rename(index="patient{}".format)
-    result = tk.score_regions(tk.kdtree_regions(x), y, base)
+def numbers_in(page):
+    """The bytes behind all of a page's figures, those of the explorer included."""
+    parcels = [gzip.decompress(b64decode(text)) for text in re.findall(r'"(H4sI[^"]*)"', page)]
+    return b"".join([*parcels, *(c.tobytes() for c in columns_in(page) if c.dtype.kind == "f")])
+
+
+@pytest.mark.parametrize("is_audit", [False, True])
+def test_a_report_holds_only_the_columns_that_it_draws_and_in_no_order(is_audit):
+    x, y, base, _ = disc(600)
+    x = x.assign(secret=np.random.default_rng(7).normal(size=600)).rename(index="patient{}".format)
+    y = y + 2 * (x.secret > 0).to_numpy()
+    result = (
+        tk.audit(x, y, base, rng=0) if is_audit else tk.score_regions(tk.kdtree_regions(x), y, base)
+    )
     page = report_html(result, columns=["east", "north"])
-    long = [column for column in columns_in(page) if len(column) == 300]
-    assert not any(np.isin(column, [*y, *x.secret]).any() for column in long)
-    assert not any(np.array_equal(column, x.east) for column in long)
-    assert any(np.array_equal(np.sort(column), np.sort(x.east)) for column in long)
-    assert "patient1" not in page
+    held = numbers_in(page)
+
+    def share_held(values):
+        forms = [np.asarray(values, dtype) for dtype in (np.float32, float)]
+        return max(np.mean([value.tobytes() in held for value in form]) for form in forms)
+
+    assert share_held(x.east) == 1
+    assert max(share_held(y), share_held(x.secret)) < 0.02
+    assert not any(x.east[:4].to_numpy(dtype).tobytes() in held for dtype in (np.float32, float))
+    assert "patient1" not in page and b"patient1" not in held
 
 
 @pytest.mark.parametrize("make", [audited, elce_tested, lambda: voronoi(500)])
 def test_without_maps_only_summaries_remain(make):
-    assert max(column.size for column in columns_in(report_html(make(), maps=False))) <= 30
+    page = report_html(make(), maps=False)
+    assert max(column.size for column in columns_in(page)) <= 30
+    assert "openOffline" not in page
 
 
 def test_small_groups_are_counted_but_not_described():

@@ -31,7 +31,7 @@ def test_a_saved_result_still_works(path, tmp_path):
         assert tk.explore(saved).result.pvalue == saved.pvalue
     if kind in ("scored", "audit"):
         assert f"{len(x):,} rows" in tk.describe(saved)
-        xr.testing.assert_equal(tk.explore(saved).result.verdict, saved.verdict)
+        np.testing.assert_array_equal(tk.explore(saved).result.verdict, saved.verdict)
     if kind == "audit":
         again = tk.remeasure(saved, x, y, prediction, rng=0)
         np.testing.assert_array_equal(again.sample_region, saved.sample_region)

@@ -12,16 +12,14 @@ import jinja2
 import xarray as xr
 from bokeh.resources import Resources
 
-from trustkit.plots.style import document_of
-from trustkit.reporting.sections import MIN_SHOWN_ROWS, elce_sections, scored_sections
+from trustkit.plots.style import VERDICT_COLORS, document_of
+from trustkit.reporting.appendix import appendix_sections
+from trustkit.reporting.first_screen import KINDS, first_screen
+from trustkit.reporting.sections import MIN_SHOWN_ROWS, main_sections
 from trustkit.support.progress import clock
 from trustkit.support.results import check_result
+from trustkit.wording.summaries import python_hints
 
-_TITLES = {
-    "audit": "Calibration audit",
-    "scored": "Calibration by region",
-    "elce_test": "Test of local calibration",
-}
 _PACKAGES = ("trustkit-calibration", "numpy", "scipy", "xarray", "bokeh")
 
 
@@ -30,15 +28,34 @@ def report(
     path: str | PathLike[str],
     *,
     title: str | None = None,
+    outcome: str | None = None,
+    prediction: str | None = None,
     columns: str | Sequence[str] | None = None,
     maps: bool = True,
 ) -> None:
-    """Write an audit, scored regions or an ELCE test as one HTML file that opens offline.
+    """Write a result as one HTML file that opens offline. An audit's starts with what to do.
 
-    The maps show where each row lies in two `columns`, by default those of the findings. Over a
-    single column they show its outcome too. With ``maps=False`` the file holds only summaries of
-    ten rows or more. If writing fails, a file that was already at `path` stays as it was.
+    Parameters
+    ----------
+    result : xarray.Dataset
+        An audit, a comparison, scored regions or an ELCE test.
+    path : str or path
+        If writing fails, a file that was already there stays as it was.
+    title, outcome, prediction : str, optional
+        Say what was audited, such as "Churn model 4", "left within a year" and "naive Bayes".
+        By default the name of `y` and the kind of prediction do.
+    columns : str or sequence of str, optional
+        The one or two columns in which the maps show each row; by default those of the findings.
+        Over a single column they show its outcome too.
+    maps : bool
+        If False, the file holds only summaries of ten rows or more.
 
+    Returns
+    -------
+    None
+
+    Examples
+    --------
     >>> import tempfile, trustkit as tk
     >>> groups = tk.group_regions(["a"] * 20)
     >>> scored = tk.score_regions(groups, [1] * 20, tk.Probabilities([0.5] * 20))
@@ -52,7 +69,9 @@ def report(
         raise IsADirectoryError(f"path must name a file, but {path} is a folder. Add a file name.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
-    page = report_html(result, title=title, columns=columns, maps=maps)
+    page = report_html(
+        result, title=title, outcome=outcome, prediction=prediction, columns=columns, maps=maps
+    )
     draft = target.with_name(f".trustkit-{secrets.token_hex(8)}.part")
     try:
         draft.write_text(page, encoding="utf-8")
@@ -68,13 +87,17 @@ def report_html(
     result: xr.Dataset,
     *,
     title: str | None = None,
+    outcome: str | None = None,
+    prediction: str | None = None,
     columns: str | Sequence[str] | None = None,
     maps: bool = True,
+    notes: Sequence[str] = (),
 ) -> str:
-    """The page that `report` writes."""
-    kind = check_result(result, *_TITLES)
-    sections = (elce_sections if kind == "elce_test" else scored_sections)(result, columns, maps)
-    document = document_of(figure for section in sections for figure in section.figures)
+    """The page that `report` writes. `notes` stand beside the verdict."""
+    kind = check_result(result, *KINDS)
+    sections = main_sections(result, columns, maps)
+    appendix = appendix_sections(result, has_explorer=any(s.explorer for s in sections))
+    document = document_of(figure for section in sections + appendix for figure in section.figures)
     settings = {
         str(name).replace("_", " "): coordinate.item()
         for name, coordinate in result.coords.items()
@@ -91,7 +114,12 @@ def report_html(
     )
     templates.policies["json.dumps_kwargs"] = {}  # Sorted, Bokeh's references would come too early.
     return templates.get_template("page.html").render(
-        title=_TITLES[kind] if title is None else title,
+        top=first_screen(result, title, outcome, prediction),
+        notes=notes,
+        hints=python_hints(result),
+        colors=VERDICT_COLORS,
+        appendix=appendix,
+        is_fair="finding" in result.dims,
         kind=kind,
         partition=result.attrs.get("trustkit_partition"),
         sections=sections,

@@ -1,130 +1,125 @@
-"""What a report says and shows, for each kind of result."""
+"""What a report says and shows after its first screen, in the order of a reader's questions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
-import numpy as np
 import xarray as xr
 from bokeh.plotting import figure
 
-from trustkit.measures.curves import curve_of
-from trustkit.measures.evidence import Evidence, gather_evidence
-from trustkit.measures.settings import Settings
-from trustkit.measures.summary import MEASURES
-from trustkit.plots import calibration_plot, distance_cdf, null_histogram, region_map
-from trustkit.plots.changes import apply
-from trustkit.regions.scoring import evidence_for
-from trustkit.rows.checked import Rows
-from trustkit.rows.phrases import counted, describe_pvalue, number
-from trustkit.support.seeds import stream
-from trustkit.widgets import explore
-from trustkit.wording.summaries import headline, notes, ranked_regions, region_sentence
+from trustkit.plots import null_histogram, profile_plots, repair_maps, stake_plot
+from trustkit.plots.audits import HOW_TO_READ
+from trustkit.rows.phrases import counted
+from trustkit.widgets.dispatch import report_fragment
+from trustkit.widgets.offline import MAX_ROWS
+from trustkit.wording import audits
+from trustkit.wording.regions import ranked_regions, region_sentence
 
 MIN_SHOWN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_FINDINGS = 20
-MAX_ILLUSTRATED = 4
-MAX_TABLE_ROWS = 200
 
 ColumnNames = str | Sequence[str] | None
 
 
 @dataclass
 class Section:
-    heading: str = ""
+    heading: str
     paragraphs: list[str] = field(default_factory=list)
+    items: list[str] = field(default_factory=list)
     figures: list[figure] = field(default_factory=list)
+    explorer: str = ""  # HTML
+    how_to_read: str = ""
     table: list[list[str]] = field(default_factory=list)  # The first row is the header.
-    level: int = 2
+    terms: dict[str, str] = field(default_factory=dict)
 
 
-def scored_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
-    ranked, sizes = ranked_regions(result), result["n_samples"].values
-    listed = ranked[sizes[ranked] >= MIN_SHOWN_ROWS]
-    is_faulty = result["verdict"].values == "miscalibrated"
-    faulty = listed[is_faulty[listed]]
-    evidence = None
-    if "y" in result:  # A result from Dask has no rows.
-        evidence = evidence_for(result, Rows.from_dataset(result), Settings.from_dataset(result))
-
-    overview = Section("Verdict", [headline(result), *notes(result)])
-    if evidence is not None:
-        overview.figures += [_map(result, columns, None)] if maps else []
-        overview.figures += _calibration(evidence, slice(None), "Calibration of all rows")
-        overview.figures += [distance_cdf(result)] if maps and "cell_distance" in result else []
-    findings = Section("Findings", [] if is_faulty.any() else ["No region is miscalibrated."])
-    if n_small := int(is_faulty.sum()) - len(faulty):
-        small = counted(n_small, "miscalibrated region")
-        findings.paragraphs.append(f"Not named here: {small} of fewer than {MIN_SHOWN_ROWS} rows.")
-    if len(faulty) > MAX_FINDINGS:
-        findings.paragraphs.append(f"These are the first {MAX_FINDINGS} of {len(faulty):,}.")
-    sections = [overview, findings]
-    for rank, region in enumerate(faulty[:MAX_FINDINGS], start=1):
-        finding = Section(f"{rank}. {region_sentence(result, region)}", level=3)
-        if evidence is not None and rank <= MAX_ILLUSTRATED:
-            finding.figures += [_map(result, columns, region)] if maps else []
-            rows = result["sample_region"].values == region
-            finding.figures += _calibration(evidence, rows, f"Calibration of finding {rank}")
-        sections.append(finding)
-    return [*sections, _region_table(result, listed)]
+def main_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
+    maps = maps and "y" in result  # A result from Dask has no rows.
+    if result.attrs["trustkit_result"] == "elce_test":
+        sections = [_evidence(result), _estimated_bias(result, columns, maps)]
+    else:
+        sections = [_stake(result), _columns(result), _findings(result, columns, maps)]
+        sections += [_repair(result, columns)] if maps else []
+    return [s for s in sections if s.paragraphs or s.items or s.figures or s.explorer]
 
 
-def _map(result: xr.Dataset, columns: ColumnNames, region: int | None) -> figure:
-    """The rows are shuffled afresh, so that no dot can be traced to a row or to another map."""
-    title = "Regions by verdict" if region is None else "Where it lies"
-    return region_map(
-        result, columns=columns, region=region, tooltips=False, max_rows=100_000, title=title
+def _stake(result: xr.Dataset) -> Section:
+    section = Section("What is at stake", how_to_read=HOW_TO_READ["stake"])
+    if "advice" in result:
+        loss = "A loss scores the predictions against what happened: lower is better."
+        section.paragraphs.append(f"{loss} {audits.stake_sentence(result)}")
+        section.figures += [stake_plot(result)] if result["gain"].any() else []
+    elif result.attrs["trustkit_result"] == "audit":
+        section.paragraphs.append(
+            "This audit was saved by an earlier release, which did not measure what a repair "
+            "gains. Audit the model again to learn that."
+        )
+    return section
+
+
+def _columns(result: xr.Dataset) -> Section:
+    section = Section("The columns that matter", how_to_read=HOW_TO_READ["profiles"])
+    if sentence := audits.column_sentence(result):
+        is_large = result["profile_count"] >= MIN_SHOWN_ROWS
+        section.paragraphs.append(sentence)
+        section.figures += profile_plots(
+            result.assign(profile_count=result["profile_count"] * is_large)
+        )
+    return section
+
+
+def _findings(result: xr.Dataset, columns: ColumnNames, maps: bool) -> Section:
+    if "finding" in result.dims:
+        sentences, sizes = (
+            audits.finding_sentences(result),
+            result["in_finding"].sum("sample").values,
+        )
+        nothing = "No group of rows is shown to differ from the rest."
+    else:
+        is_faulty = result["verdict"].values == "miscalibrated"
+        faulty = [region for region in ranked_regions(result) if is_faulty[region]]
+        sizes, nothing = result["n_samples"].values[faulty], "No region is miscalibrated."
+        sentences = (region_sentence(result, region) for region in faulty)
+    section = Section("Findings", [] if len(sizes) else [nothing])
+    shown = (text for text, size in zip(sentences, sizes, strict=True) if size >= MIN_SHOWN_ROWS)
+    section.items += islice(shown, MAX_FINDINGS)
+    if n_small := int((sizes < MIN_SHOWN_ROWS).sum()):
+        small = counted(n_small, "finding" if "finding" in result.dims else "miscalibrated region")
+        section.paragraphs.append(f"Not named here: {small} of fewer than {MIN_SHOWN_ROWS} rows.")
+    if len(sizes) - n_small > MAX_FINDINGS:
+        section.paragraphs.append(
+            f"These are the first {MAX_FINDINGS} of {len(sizes) - n_small:,}."
+        )
+    if maps and "x" in result:
+        section.explorer = report_fragment(result, columns)
+        section.how_to_read = (
+            "The map colours each row by its verdict. Choose a finding, or tap the map, to see its "
+            "rows. In a calibration plot, a sound model's points lie on the diagonal."
+        )
+    return section
+
+
+def _repair(result: xr.Dataset, columns: ColumnNames) -> Section:
+    section = Section("Before and after a repair", how_to_read=HOW_TO_READ["repair"])
+    if "advice" in result and result["gain"].any() and "x" in result:
+        section.figures += repair_maps(result, columns=columns, max_rows=MAX_ROWS)
+    return section
+
+
+def _evidence(result: xr.Dataset) -> Section:
+    return Section(
+        "The evidence",
+        figures=[null_histogram(result, height=420)] if result.sizes["resample"] else [],
+        how_to_read="The bars show what a calibrated model would score by chance. A score far to "
+        "their right is evidence of a fault.",
     )
 
 
-def _calibration(evidence: Evidence, rows: slice | np.ndarray, title: str) -> list[figure]:
-    curves = curve_of(evidence, rows)
-    is_large = curves["n_samples"] >= MIN_SHOWN_ROWS
-    if not is_large.any():
-        return []
-    return [calibration_plot(curves.assign(n_samples=curves["n_samples"] * is_large), title=title)]
-
-
-def _region_table(result: xr.Dataset, listed: np.ndarray) -> Section:
-    names = {"predicted": "predicted", "observed": "observed", **MEASURES}
-    names = {k: v for k, v in names.items() if k in result and result[k].dims == ("region",)}
-    places = result["place" if "place" in result else "description"].values
-    table = [["region", "rows", "verdict", "adjusted p", *names.values()]]
-    for k in listed[:MAX_TABLE_ROWS]:
-        size, verdict, pvalue = (result[v].values[k] for v in ("n_samples", "verdict", "pvalue"))
-        pvalue = describe_pvalue(pvalue).removeprefix("p ").removeprefix("= ")
-        numbers = [number(result[name].values[k]) for name in names]
-        table.append([places[k], f"{size:,}", verdict, pvalue, *numbers])
-    remarks = []
-    if n_small := result.sizes["region"] - len(listed):
-        remarks.append(
-            f"Not listed: {counted(n_small, 'region')} of fewer than {MIN_SHOWN_ROWS} rows."
-        )
-    if len(listed) > MAX_TABLE_ROWS:
-        remarks.append(f"These are the worst {MAX_TABLE_ROWS} of {len(listed):,} regions.")
-    return Section("Regions", remarks, table=table if len(listed) else [])
-
-
-def elce_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
-    overview = Section("Verdict", [headline(result), *notes(result)])
-    overview.figures += [null_histogram(result, height=420)] if result.sizes["resample"] else []
-    sections = [overview]
-    if "y" in result:
-        rows = Rows.from_dataset(result)
-        evidence = gather_evidence(rows.y, rows.prediction, stream(int(result["seed"])))
-        overview.figures += _calibration(evidence, slice(None), "Calibration of all rows")
-        if maps and len(rows) >= 2 * MIN_SHOWN_ROWS:
-            sections.append(_bias_section(result, rows, columns))
-    table = [["kernel over", "bandwidth", "score"]]
-    for rung in np.argsort(-result["score"].values):
-        kernel, *numbers = (
-            result[k].values[rung] for k in ("rung_kernel", "rung_bandwidth", "score")
-        )
-        table.append([kernel, *map(number, numbers)])
-    remark = f"The statistic is the largest score. Approximation: {result['approximation'].item()}"
-    return [*sections, Section("Findings by kernel", [remark], table=table[: MAX_TABLE_ROWS + 1])]
-
-
-def _bias_section(result: xr.Dataset, rows: Rows, columns: ColumnNames) -> Section:
-    explorer = explore(result, **{} if columns is None else {"columns": columns})
-    apply(explorer._parts[1].at(explorer._state()))
-    return Section("Estimated bias", ["It describes, and is no test."], [explorer._figures[0]])
+def _estimated_bias(result: xr.Dataset, columns: ColumnNames, maps: bool) -> Section:
+    has_map = maps and result.sizes["sample"] >= 2 * MIN_SHOWN_ROWS
+    return Section(
+        "Estimated bias",
+        explorer=report_fragment(result, columns) if has_map else "",
+        how_to_read="Colour is the mean error of nearby rows. It describes, and is no test: noise "
+        "alone draws patterns too.",
+    )
