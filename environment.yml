@@ -17,6 +17,7 @@ dependencies:
   - matplotlib>=3.9
   - numba>=0.61
   - numpy>=2.1
+  - openpyxl>=3.1
   - pandas>=2.2.3
   - pillow>=10.1
   - pooch>=1.8

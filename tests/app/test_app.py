@@ -1,99 +1,211 @@
 """The app without a browser: its choices, its messages and what it hands back."""
 
-import csv
-import io
-from dataclasses import replace
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import trustkit as tk
-from trustkit.app import job as app_job
-from trustkit.app import page as app_module
+from tests.app.tables import CHURN, KIND_CASES, as_file, customers, from_file, shifted
+from tests.reporting.reading import prose
+from trustkit.app import upload as upload_module
 from trustkit.app.examples import EXAMPLES
-from trustkit.app.job import Job, spreadsheet_safe_csv
+from trustkit.app.form import Form
+from trustkit.app.kinds import KINDS
 from trustkit.app.page import App
+from trustkit.app.upload import Choices, Upload
+from trustkit.app.visit import Visit
 
-SMALL = b"x,p,y\n0.5,0.2,0\n1.5,0.7,1\n2.5,0.4,0\n"
-
-
-def biased_table(n_rows=400):
-    """A model that says N(0, 1) of outcomes that are N(1, 1), in each way that the app takes."""
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"x": rng.normal(size=n_rows), "y": rng.normal(1, 1, n_rows)})
-    members = pd.DataFrame(rng.normal(size=(n_rows, 8))).add_prefix("member")
-    sign = np.where(table["y"] > 0, "up", "down")
-    return table.join(members).assign(sign=sign, p=0.5, q=0.5, m=0.0, s=1.0, low=-1.645, high=1.645)
+SUFFIXES = (".csv", ".xlsx", ".parquet")
+PYTHON = re.compile(r"tk\.|np\.|pd\.|scipy|nan_policy|\w=|NaN|at row")
 
 
-MEMBERS = tuple(f"member{k}" for k in range(8))
-JOBS = {
-    "event": (
-        Job(biased_table(), "sign", app_job.EVENT, ("p",), ("x",), classes=("down",)),
-        [0.16],
-    ),
-    "classes": (
-        Job(biased_table(), "sign", app_job.CLASSES, ("p", "q"), ("x",), classes=("up", "down")),
-        [0.84, 0.16],
-    ),
-    "normal": (Job(biased_table(), "y", app_job.NORMAL, ("m", "s"), ("x",)), [1, 1]),
-    "interval": (
-        Job(biased_table(), "y", app_job.INTERVAL, ("low", "high"), ("x",)),
-        [-2.28, 2.28],  # An interval keeps its centre, and this one holds 90% of N(1, 1).
-    ),
-    "ensemble": (Job(biased_table(), "y", app_job.ENSEMBLE, MEMBERS, ("x",)), [1] * 8),
-}
+def as_choices(values):
+    return Choices({k: [v] if isinstance(v, str) else v for k, v in values.items()})
 
 
-@pytest.mark.parametrize("kind", JOBS)
+def visited(table, values, suffix=".csv", action="audit"):
+    visit, choices = Visit(), as_choices(values)
+    assert not visit.answer("upload", choices, f"table{suffix}", as_file(table, suffix)).is_error
+    return visit, visit.answer(action, choices)
+
+
+def job_of(table, values):
+    choices = as_choices(values)
+    return Form(Upload.read("table.csv", as_file(table, ".csv"), choices), choices).job(("first",))
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_is_found_wrong_and_moved_to_the_truth(kind):
-    job, truth = JOBS[kind]
-    result = job.run_audit()
-    assert result.overall_pvalue < 0.05
-    table = job.recalibrated(result)
-    assert table[job.table.columns].equals(job.table)
-    added = table[[f"{name} (recalibrated)" for name in job.predicted]]
-    assert added.mean().tolist() == pytest.approx(truth, abs=0.06 if job.classes else 0.3)
+    choices, truth = KIND_CASES[kind]
+    job = job_of(shifted(), choices)
+    result, _ = job.run()
+    new = job.new_columns(result)
+    assert new["verdict"].tolist() == result.verdict[result.sample_region].values.tolist()
+    assert (new["verdict"] == "miscalibrated").mean() > 0.9
+    found = {name: new[f"{name} (recalibrated)"].mean() for name in truth}
+    assert found == pytest.approx(truth, abs=0.06 if KINDS[kind].has_classes else 0.35)
+
+
+def test_blank_features_are_kept_and_other_blanks_are_named_beside_the_verdict():
+    table = customers()
+    table.loc[[3, 7], "status"], table.loc[5, "p"] = "NA", np.nan
+    table.loc[(table.status == "churned").idxmax(), "status"] = "Churned"
+    visit, reply = visited(table, CHURN)
+    first_screen = prose(reply.report).partition("What is at stake")[0]
+    assert "2 rows in which 'status' is blank or unknown (first in line 5)" in first_screen
+    assert "1 row in which 'p' is blank or unknown (first in line 7)" in first_screen
+    assert "'Churned' counts as 'churned'" in first_screen
+    assert "table.csv" in first_screen and "the probability that status is churned" in first_screen
+    assert not PYTHON.search(prose(reply.report).partition("Settings and versions")[0])
+
+    after = from_file(visit.answer("table", Choices()).content, ".csv")
+    is_blank, is_audited = table.income.isna(), ~table.index.isin([3, 5, 7])
+    assert (after.verdict == "not audited").tolist() == (~is_audited).tolist()
+    assert (after.verdict[is_blank & is_audited] == "miscalibrated").mean() > 0.9
+    has_finding = after.findings.str.contains("income is missing", na=False)
+    assert has_finding.tolist() == (is_blank & is_audited).tolist()
+    assert after.index[after["p (recalibrated)"].isna()].tolist() == [5]
+    errors = (after[["p", "p (recalibrated)"]].sub(table.better, axis=0) ** 2).mean()
+    assert errors["p (recalibrated)"] < errors["p"] / 4
 
 
 def test_a_row_is_never_corrected_by_its_own_outcome():
-    job = JOBS["normal"][0]
-    result = job.run_audit()
-    changed = replace(job, table=job.table.assign(y=job.table["y"].mask(job.table.index == 0, 4.0)))
-    before, after = (each.recalibrated(result)["m (recalibrated)"] for each in (job, changed))
+    table, choices = shifted(), KIND_CASES["normal"][0]
+    jobs = [job_of(t, choices) for t in (table, table.assign(y=table.y.mask(table.index == 0, 4)))]
+    result, _ = jobs[0].run()
+    before, after = (job.new_columns(result)["m (recalibrated)"] for job in jobs)
     assert before[0] == after[0]
-    assert (before != after).mean() == pytest.approx(1 - 1 / app_job.N_FOLDS)
+    assert (before != after).mean() == pytest.approx(0.8)
 
 
-def test_rows_without_an_outcome_are_corrected_and_rows_without_a_feature_are_kept():
-    job = replace(JOBS["normal"][0], table=biased_table())
-    job.table.loc[3, "y"] = job.table.loc[5, "x"] = np.nan
-    with pytest.warns(UserWarning, match="Omitted 2 of 400"):
-        result = job.run_audit()
-    corrected = job.recalibrated(result)["m (recalibrated)"]
-    assert corrected[3] == pytest.approx(1, abs=0.3)
-    assert corrected.index[corrected.isna()].tolist() == [5]
+def test_the_page_audits_as_the_library_does_with_weights_clusters_and_percentages():
+    table = customers().assign(w=lambda t: 1 + t.age % 3, home=lambda t: t.index // 2)
+    options = {"weights": "w", "clusters": "home", "percent": "yes"}
+    result, _ = job_of(table.assign(p=100 * table.p), CHURN | options).run()
+    direct = tk.audit(
+        table[CHURN["features"]],
+        table.status,
+        tk.Probabilities(table.p, ["stayed", "churned"]),
+        weights=table.w,
+        clusters=table.home,
+        nan_policy="keep",
+        rng=0,
+    )
+    assert tk.describe(result) == tk.describe(direct)
 
 
-def test_text_cannot_run_as_a_formula_and_numbers_stay_numbers():
-    texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1", "a;=1", "a\n=1", "well-known", None]
-    table = pd.DataFrame({"=name": texts, "category": pd.Categorical(texts), "number": -1.5})
-    header, *rows = csv.reader(io.StringIO(spreadsheet_safe_csv(table).decode("utf-8-sig")))
-    safe = [
-        "'=1+1",
-        "'+A1",
-        "'-A1",
-        "'@SUM(A1)",
-        " '=1",
-        "\t'=1",
-        "a;'=1",
-        "a\n'=1",
-        "well-known",
-        "",
-    ]
-    assert header == ["'=name", "category", "number"]
-    assert rows == [[text, text, "-1.5"] for text in safe]
+@pytest.mark.parametrize(
+    "p, event",
+    [
+        (lambda t: t.p, "churned"),
+        (lambda t: 1 - t.p, "stayed"),
+        (lambda t: 0.5 + t.better / 3, "churned"),  # as from a model trained on balanced classes
+        (lambda t: 0.3, "churned"),
+        (lambda t: 0.7, "stayed"),
+    ],
+)
+def test_the_event_is_suggested_by_the_data(p, event):
+    assert visited(customers().assign(p=p), CHURN, action="choose")[1].event == event
+
+
+def with_cell(column, value):
+    return lambda t: t.assign(**{column: t[column].mask(t.index == 2, value)})
+
+
+def normal(table):
+    rng = np.random.default_rng(0)
+    table = table.assign(m=table.age / 2, s=1 + table.p, v=(3 + table.p) ** 2)
+    return table.assign(y=rng.normal(table.m, table.s), z=rng.normal(table.m, table.v**0.5))
+
+
+NORMAL = {"outcome": "y", "kind": "normal", "first.normal.mean": "m", "first.normal.std": "s"}
+INTERVAL = {"outcome": "y", "kind": "interval", "level": "0,9"}
+INTERVAL |= {"first.interval.lower": "m", "first.interval.upper": "s"}
+SLIPS = [
+    (None, {"outcome": ""}, "Choose the column that holds the outcome"),
+    (None, {"first.event.p": ""}, "Choose all the columns that hold the prediction"),
+    (None, {"features": []}, "Tick at least one column"),
+    (None, {"features": ["status"]}, "'status' is the outcome"),
+    (None, {"outcome": "label", "first.event.p": "label"}, "'label' is chosen twice"),
+    (None, {"outcome": "age"}, "at most 20 values, but 'age' has 62"),
+    (None, {"first.event.p": "age"}, r"'age' must be between 0 and 1.* 600 rows \(first in ROW0: "),
+    (None, {"event": "stayed"}, "'p' .*looks reversed"),
+    (None, {"first.event.p": "label"}, "'label' .*looks like a predicted label"),
+    (None, {"clusters": "label"}, "'label' must name at least.*Choose another column"),
+    (with_cell("p", 1.5), {}, r"'p' must be between 0 and 1.* 1 row \(first in ROW2: 1.5\)"),
+    (with_cell("age", -1), {"weights": "age"}, r"'age' must be .*\(first in ROW2: -1\)"),
+    (with_cell("status", "left"), {}, "'left', first comes in ROW2.*means unknown"),
+    (lambda t: t.head(4), {}, "at least 30 complete rows.* has 4"),
+    (normal, NORMAL | {"outcome": "status"}, "'status' should hold numbers, but ROW0 holds"),
+    (normal, NORMAL | {"first.normal.mean": "s", "first.normal.std": "m"}, "'s' and 'm' look swap"),
+    (normal, NORMAL | {"outcome": "z", "first.normal.std": "v"}, "'v' looks like a variance"),
+    (lambda t: with_cell("s", 0)(normal(t)), NORMAL, r"'s' must be positive.*ROW2: 0\)"),
+    (normal, NORMAL | {"kind": "counts"}, "'y' should hold counts, but ROW0"),
+    (normal, INTERVAL, "'s' must be at least 'm'.*Swap the two ends"),
+    (normal, INTERVAL | {"level": "high"}, "Under 'Level'"),
+    (normal, NORMAL | {"kind": "quantiles", "first.quantiles.values": ["m", "v"]}, "Their levels"),
+    (normal, NORMAL | {"kind": "ensemble", "first.ensemble.samples": ["p", "s", "m"]}, "quantiles"),
+    (
+        None,
+        {"kind": "classes", "first.classes.churned": "p", "first.classes.stayed": "better"},
+        "The row sums of 'p', 'better' must be 1",
+    ),
+]
+
+
+@pytest.mark.parametrize("case", range(len(SLIPS)), ids=[slip[2][:30] for slip in SLIPS])
+def test_a_slip_is_named_in_the_users_words(case):
+    (change, choices, pattern), suffix = SLIPS[case], SUFFIXES[case % 3]
+    word, first = {".csv": ("line", 2), ".xlsx": ("row", 2), ".parquet": ("row", 1)}[suffix]
+    _, reply = visited(customers().pipe(change or pd.DataFrame), CHURN | choices, suffix)
+    assert reply.is_error and reply.report is None
+    assert re.search(
+        re.sub(r"ROW(\d)", lambda m: f"{word} {first + int(m[1])}", pattern), reply.message
+    ), reply.message
+    assert not PYTHON.search(reply.message)
+
+
+def test_a_doubt_can_be_overruled_and_then_stands_in_the_report():
+    visit, reply = visited(customers(), CHURN | {"event": "stayed"})
+    assert reply.can_insist
+    reply = visit.answer("audit", as_choices(CHURN | {"event": "stayed", "insist": "yes"}))
+    assert "looks reversed" in prose(reply.report)
+
+
+def test_an_unclear_column_matters_only_once_it_is_chosen():
+    choices = CHURN | {"features": ["phone"]}
+    message = visited(customers(), choices)[1].message
+    assert (
+        "'phone'" in message
+        and "line 3: 'ask Ann'" in message
+        and "keep the column as text" in message
+    )
+    assert job_of(customers(), choices | {"text_columns": ["phone"]}).x.phone[1] == "ask Ann"
+
+
+def test_reading_options_belong_to_one_file_and_columns_to_any():
+    visit, choices = Visit(), as_choices({"encoding": "cp1252", "outcome": "y"})
+    content = "Ort;y\nKöln;1\n".encode("cp1252")
+    reply = visit.answer("upload", choices, "a.csv", content)
+    assert reply.choices == {"outcome": ["y"]} and "Choose its encoding" in reply.message
+    assert "Köln" in visit.answer("read", choices).form
+    assert "Köln" in visit.answer("upload", choices, "a.csv", content).form
+
+
+def test_dates_can_be_settled_on_the_page():
+    content = b"day,y\n01/02/24,1\n"
+    assert "day" in Upload.read("a.csv", content, Choices()).errors
+    upload = Upload.read("a.csv", content, Choices(date_order=["day first"]))
+    assert upload.table.day[0] == pd.Timestamp("2024-02-01")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_too_many_rows_are_refused(suffix, monkeypatch):
+    monkeypatch.setattr(upload_module, "MAX_ROWS", 2)
+    reply = Visit().answer("upload", Choices(), f"a{suffix}", as_file(customers(3), suffix))
+    assert "has 3 rows and 7 columns, but the page takes up to 2" in reply.message
 
 
 @pytest.mark.parametrize(
@@ -101,65 +213,11 @@ def test_text_cannot_run_as_a_formula_and_numbers_stay_numbers():
     [pytest.param(n, marks=pytest.mark.data("football")) if "Foot" in n else n for n in EXAMPLES],
 )
 def test_an_example_fills_in_the_form(name):
-    app, example = App(), EXAMPLES[name]()
-    app.example.label = name
-    job = app.form.job()
-    assert app.table_message.value == ""
-    assert (job.outcome, job.kind, job.features) == (
-        example.outcome,
-        example.kind,
-        example.features,
-    )
-    assert set(job.predicted) == set(example.predicted)
-    if example.classes:
-        assert set(zip(job.classes, job.predicted, strict=True)) == set(
-            zip(example.classes, example.predicted, strict=True)
-        )
+    job = job_of(*EXAMPLES[name]())
+    assert (len(job.rows) > 1000, job.doubts()) == (True, [])
 
 
-@pytest.mark.parametrize(
-    "content, outcome, predicted, features, words",
-    [
-        (SMALL, None, None, (), "Choose the column that holds the outcome"),
-        (SMALL, "y", None, ("x",), "Choose the columns that hold the prediction"),
-        (SMALL, "y", "p", (), "Choose at least one column"),
-        (SMALL, "y", "p", ("x", "y"), "is the outcome"),
-        (SMALL, "y", "y", ("x",), "is chosen twice"),
-        (SMALL, "y", "x", ("p",), "divide by 100"),
-        (b"x,p,y\n1,low,0\n2,high,1\n", "y", "p", ("x",), "should hold numbers"),
-    ],
-)
-def test_a_wrong_choice_shows_in_words(content, outcome, predicted, features, words):
-    app = App()
-    app.open_file("table.csv", content)
-    app.form.outcome.value, app.form.features.value = outcome, features
-    app.form.predicted[0].value = predicted
-    app.run.click()
-    assert words in app.audit_message.value and 'role="alert"' in app.audit_message.value
+def test_the_first_releases_notebook_finds_the_page():
+    from trustkit.widgets.app import App as Released
 
-
-def test_a_reading_option_settles_an_ambiguous_file():
-    app = App()
-    app.open_file("table.csv", b"p;y\n2.500;1\n1.000;0\n2;0\n")
-    assert "decimal=" in app.table_message.value
-    app.reading.controls["decimal"].value = "."
-    assert app.table_message.value == ""
-    assert app.form.job().table["p"].tolist() == [2.5, 1, 2]
-    app.open_file("another.csv", b"p;y\n2.500;1\n")
-    assert "decimal=" in app.table_message.value
-
-
-def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr(app_module, "MAX_UPLOADED_ROWS", 2)
-    app = App()
-    app.open_file("table.csv", SMALL)
-    assert "The limit is 2 rows, but there are 3" in app.table_message.value
-
-
-def test_the_page_audits_as_the_library_does():
-    job = EXAMPLES["Rain forecasts (simulated)"]()
-    forecast = tk.Probabilities(job.table["forecast"], classes=["dry", "rain"])
-    direct = tk.audit(job.table[list(job.features)], job.table["weather"], forecast, rng=0)
-    result = job.run_audit()
-    assert np.array_equal(result.sample_region, direct.sample_region)
-    assert "coast" in result.description[0].item() and "wind" in result.description[0].item()
+    assert Released is App and "Upload a table" in App().page

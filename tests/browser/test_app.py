@@ -1,70 +1,171 @@
-"""The app as Voila serves it, from upload to download."""
+"""The app as Voila serves it. The tests share one server and one page, and run in order."""
+
+import json
+import re
+import shutil
+from contextlib import ExitStack
 
 import numpy as np
-import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from tests.app.tables import CHURN, KIND_CASES, as_file, customers, from_file, shifted
+from tests.browser.conftest import watched_page
+from tests.browser.pages import eventually
 from tests.repository import ROOT
-from tools.live_jupyter import serve, wait_until_drawn
-from trustkit.app.transfer import MAX_BYTES
+from tools.live_jupyter import serve
+from trustkit.app.upload import MAX_BYTES
 
-MARKUP = "<img src=x onerror=alert(1)>"
+MARKUP = "<img src=x onerror=window.hit=1>"
 
 
-@pytest.fixture
-def app(page, tmp_path):
-    with serve(tmp_path, voila=ROOT / "notebooks/app.ipynb") as server:
+@pytest.fixture(scope="module")
+def serving():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def app(browser, serving, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("app")
+    shutil.copy(ROOT / "voila.json", folder)
+    server = serving.enter_context(serve(folder, voila=ROOT / "notebooks/app.ipynb"))
+    with watched_page(browser) as page:
+        page.on("request", lambda request: page.asked.append(request.url))
+        page.asked = []
         page.goto(server.url())
         yield page
 
 
-def upload(page, name, content):
-    file = {"name": name, "mimeType": "text/csv", "buffer": content}
+def send(page, name, content):
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
     page.get_by_label("Upload a table").set_input_files(file)
 
 
-def choose(page, label, option):
-    page.locator(".trustkit-field", has_text=label).locator("select").select_option(label=option)
+def upload(page, name, table):
+    send(page, name, as_file(table, name[name.index(".") :]))
+    expect(page.locator("#form b")).to_have_text(name)
+
+
+def choose(page, choices):
+    for name, value in choices.items():
+        field = page.locator(f'[name="{name}"]')
+        if name == "features":
+            for box in field.all():
+                box.set_checked(box.get_attribute("value") in value)
+        elif name == "level":
+            field.fill(value)
+        else:
+            field.select_option(value)
+
+
+def audit(page):
+    page.get_by_role("button", name="Audit", exact=True).click()
+
+
+def report(page):
+    expect(page.locator("#result")).to_be_visible()
+    return page.frame_locator("iframe").locator("body")
 
 
 def download(page, button):
     with page.expect_download() as started:
         page.get_by_role("button", name=button).click()
-    return started.value.path()
+    return started.value.path().read_bytes()
 
 
-def test_from_upload_to_download(app):
-    rng = np.random.default_rng(0)
-    age = rng.integers(18, 80, 1500)
-    truth = np.where(age < 30, 0.75, 0.3)
-    table = pd.DataFrame({"age": age, MARKUP: "=1+1", "p": 0.3, "y": rng.binomial(1, truth)})
-
-    expect(app.get_by_text("up to 10 MB")).to_be_visible()
-    upload(app, "huge.csv", b"0" * (MAX_BYTES + 1))
+def test_the_largest_file_gets_through_and_a_larger_one_is_refused(app):
+    send(app, "huge.csv", b"0" * (MAX_BYTES + 1))
     expect(app.get_by_role("alert")).to_contain_text("huge.csv is over the limit of 10 MB")
-    upload(app, "full.csv", b" " * MAX_BYTES)  # the largest file that must still get through
+    send(app, "full.csv", b" " * MAX_BYTES)
     expect(app.get_by_role("alert")).to_contain_text("The file is empty")
 
-    saved = "Scores\n\n" + table.to_csv(sep=";", decimal=",", index=False)
-    upload(app, "scores.csv", saved.encode("utf-8-sig"))
-    expect(app.locator(".trustkit-preview")).to_contain_text(MARKUP)
-    app.get_by_role("button", name="Audit", exact=True).click()
-    expect(app.get_by_role("alert")).to_contain_text("Choose the column that holds the outcome")
 
-    choose(app, "What happened", "y")
-    expect(app.locator(".trustkit-field", has_text="that it predicts")).to_contain_text("1")
-    choose(app, "Its probability", "p")
-    choose(app, "Columns to search", ["age", MARKUP])
-    app.get_by_role("button", name="Audit", exact=True).click()
-    expect(app.locator(".trustkit-explorer")).to_contain_text("predicted 30%")
-    wait_until_drawn(app)
-    assert app.locator("img[src=x]").count() == 0
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_each_slip_is_named_and_mended(app, suffix):
+    table, alert = customers().assign(**{MARKUP: "=1+1"}), app.get_by_role("alert")
+    upload(app, f"few{suffix}", table.head(4))
+    choose(app, CHURN | {"event": ""})
+    audit(app)
+    expect(alert).to_contain_text("at least 30 complete rows")
 
-    assert "predicted 30%" in download(app, "Download the report").read_text(encoding="utf-8")
-    better = pd.read_csv(download(app, "Download recalibrated predictions"))
-    assert (better[MARKUP] == "'=1+1").all()
-    assert np.square(better["p (recalibrated)"] - truth).mean() < np.square(0.3 - truth).mean() / 4
+    table.loc[[3, 4], "status"] = "NA", table.status[4].upper()
+    upload(app, f"all{suffix}", table)
+    expect(app.get_by_label("Its probability").first).to_have_value("p")
+    expect(app.locator("[name=event] option:checked")).to_contain_text("churned")
+    for slip, words in [
+        ({"first.event.p": "age"}, "'age' must be between 0 and 1"),
+        ({"first.event.p": "label"}, "'label' holds only 0 and 1"),
+        ({"first.event.p": "p", "event": "stayed"}, "looks reversed"),
+    ]:
+        choose(app, slip)
+        audit(app)
+        expect(alert).to_contain_text(words)
+    choose(app, {"event": "churned"})
+    audit(app)
+    expect(report(app)).to_contain_text("income is missing")
+    expect(report(app)).to_contain_text("Left out: 1 row in which 'status' is blank or unknown")
+    assert all(frame.evaluate("window.hit") is None for frame in app.frames)
 
-    choose(app, "Columns to search", "age")  # The audit no longer matches the form.
-    expect(app.locator(".trustkit-explorer")).to_have_count(0)
+    after = from_file(download(app, "Download the table"), suffix)
+    assert (after[MARKUP] == "'" * (suffix == ".csv") + "=1+1").all()
+    assert ("apostrophe" in app.locator("#message").inner_text()) == (suffix == ".csv")
+    assert after.phone.astype(str).tolist() == table.phone.tolist()
+    assert np.square(after["p (recalibrated)"] - table.better).mean() < 0.015
+    assert after.verdict[3] == "not audited"
+
+
+def test_a_reading_option_settles_a_column_and_a_swap_is_noticed(app):
+    table = customers().assign(m=lambda t: t.age / 2, s=lambda t: 1 + t.p)
+    upload(app, "ages.csv", table.assign(y=np.random.default_rng(0).normal(table.m, table.s)))
+    choose(app, {"outcome": "y", "kind": "normal", "features": ["phone"]})
+    choose(app, {"first.normal.mean": "s", "first.normal.std": "m"})
+    audit(app)
+    expect(app.get_by_role("alert")).to_contain_text("line 3: 'ask Ann'")
+    app.get_by_text("Options for reading the file", exact=True).click()
+    app.get_by_role("group", name="keep as text").get_by_label("phone").check()
+    audit(app)
+    expect(app.get_by_role("alert")).to_contain_text("'s' and 'm' look swapped")
+    app.get_by_role("button", name="The columns are right").click()
+    expect(report(app)).to_contain_text("look swapped")
+
+
+def test_every_kind_is_audited_by_a_click_straight_after_the_last_choice(app):
+    upload(app, "kinds.parquet", shifted())
+    for choices, truth in KIND_CASES.values():
+        choose(app, choices)
+        audit(app)
+        expect(report(app).locator("header")).to_contain_text(re.compile(f" {max(truth)}[,:]"))
+
+
+def test_the_keyboard_is_enough(app):
+    app.get_by_role("button", name="Rain forecasts").press("Enter")
+    expect(app.get_by_label("What happened")).to_have_value("weather")
+    passed = []
+    while passed[-1:] != ["Audit"]:
+        app.keyboard.press("Tab")
+        name = "(el) => (el.labels?.[0] ?? el).innerText.trim().split('\\n')[0]"
+        passed.append(app.locator(":focus").evaluate(name))
+        if passed[-1] == "temperature":
+            app.keyboard.press("Space")
+        assert len(passed) < 30
+    assert {"What happened", "The model gave", "Its probability", "Weight of each row"} < {*passed}
+    app.keyboard.press("Enter")
+    expect(report(app)).to_contain_text("coast")
+    expect(report(app)).not_to_contain_text("temperature")
+    expect(app.locator(":focus")).to_have_text("3. Read the result")
+
+
+def test_a_reload_ends_the_old_kernel_and_a_lost_server_is_told(app, serving):
+    kernel = json.loads(app.locator("#jupyter-config-data").text_content())["kernelId"]
+    status = f"fetch('/api/kernels/{kernel}').then((response) => response.status)"
+    assert app.evaluate(status) == 200
+    app.reload()
+    app.get_by_role("button", name="Rain forecasts").click()
+    expect(app.get_by_label("What happened")).to_have_value("weather")
+    eventually(lambda: app.evaluate(status) == 404)
+    assert [url for url in app.asked if url.startswith("http") and "127.0.0.1" not in url] == []
+
+    serving.close()
+    expect(app.get_by_role("alert")).to_contain_text("The server that runs this page has stopped")
+    expect(app.get_by_role("button", name="Audit", exact=True)).to_be_disabled()

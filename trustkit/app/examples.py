@@ -5,10 +5,17 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from trustkit import datasets
-from trustkit.app.job import CLASSES, EVENT, NORMAL, Job
+from trustkit.app.upload import Choices
+
+Example = tuple[pd.DataFrame, Choices]
 
 
-def _rain() -> Job:
+def _choices(outcome: str, kind: str, predicted: dict[str, str], features: list[str]) -> Choices:
+    fields = {f"first.{kind}.{field}": [column] for field, column in predicted.items()}
+    return Choices(outcome=[outcome], kind=[kind], features=features, **fields)
+
+
+def _rain() -> Example:
     rng, n_rows = np.random.default_rng(0), 4000
     table = pd.DataFrame(
         {
@@ -21,23 +28,23 @@ def _rain() -> Job:
     is_onshore_wind = (table["terrain"] == "coast") & (table["wind"] > 7)
     log_odds = logit(table["forecast"]) + 1.3 * is_onshore_wind
     table["weather"] = np.where(rng.random(n_rows) < expit(log_odds), "rain", "dry")
-    features = ("terrain", "wind", "temperature")
-    return Job(table, "weather", EVENT, ("forecast",), features, classes=("rain",))
+    features = ["terrain", "wind", "temperature"]
+    return table, _choices("weather", "event", {"p": "forecast"}, features)
 
 
-def _network() -> Job:
+def _network() -> Example:
     data = datasets.voronoi_experiment()
     table = data["x"].to_pandas().assign(y=data["y"], mean=data["svi_mean"], std=data["svi_std"])
-    return Job(table, "y", NORMAL, ("mean", "std"), ("x1", "x2"))
+    return table, _choices("y", "normal", {"mean": "mean", "std": "std"}, ["x1", "x2"])
 
 
-def _football() -> Job:
-    matches, results = datasets.football(), ("home win", "tie", "away win")
-    predicted = ("prob1", "probtie", "prob2")
-    one_hot = [f"{name}_outcome" for name in predicted]
+def _football() -> Example:
+    matches = datasets.football()
+    predicted = {"home win": "prob1", "tie": "probtie", "away win": "prob2"}
+    one_hot = [f"{name}_outcome" for name in predicted.values()]
     table = matches.drop(columns=one_hot)
-    table["result"] = np.take(results, matches[one_hot].to_numpy().argmax(axis=1))
-    return Job(table, "result", CLASSES, predicted, ("season", "league"), classes=results)
+    table["result"] = np.take(list(predicted), matches[one_hot].to_numpy().argmax(axis=1))
+    return table, _choices("result", "classes", predicted, ["season", "league"])
 
 
 EXAMPLES = {

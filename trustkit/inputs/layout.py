@@ -23,6 +23,7 @@ class Cells:
     text: pd.DataFrame
     is_typed: pd.DataFrame  # a workbook's own numbers and dates, which can be read in only one way
     header_line: int
+    is_header_short: bool  # by the first field, as R writes it
     separator: str | None
     sheet: str | None
 
@@ -63,7 +64,11 @@ def cut_out_table(
     typed = (
         [[not isinstance(row[j], str) for j in kept] for row in body.values()] if sheet else False
     )
-    return Cells(text, pd.DataFrame(typed, text.index, columns), header_line, separator, sheet)
+    is_typed, is_short = (
+        pd.DataFrame(typed, text.index, columns),
+        len(names) > len(lines[header_line]),
+    )
+    return Cells(text, is_typed, header_line, is_short, separator, sheet)
 
 
 def _text(cell: Any) -> str:

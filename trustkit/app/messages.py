@@ -1,0 +1,104 @@
+"""The library's errors and warnings with the user's columns and lines, and the page's remedies."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trustkit.app.upload import Upload
+from trustkit.rows.phrases import counted
+from trustkit.support.checks import Complaint, InputError, InputWarning
+
+_OPTIONS = "under 'Options for reading the file'"
+_AS_TEXT = f"or keep the column as text, {_OPTIONS}"
+_REMEDIES = {
+    "separator": f"Mend the line, or choose the separator or the line of the names, {_OPTIONS}.",
+    "header_line": f"Mend the names, or give the line that they are on, {_OPTIONS}.",
+    "encoding": f"Choose its encoding {_OPTIONS}, or save it as 'CSV UTF-8'.",
+    "sheet": f"Choose one {_OPTIONS}.",
+    "decimal": f"Choose the decimal mark {_OPTIONS}.",
+    "date_format": f"Choose the order of dates {_AS_TEXT}.",
+    "text_columns": f"Choose another column, mend or empty those cells, {_AS_TEXT}.",
+    "p": "Choose the column of probabilities. If it holds percentages, tick 'in percent'.",
+    "The row sums of p": "Choose each outcome's own column, and check 'in percent'.",
+    "upper": "Swap the two ends, or mend the cells.",
+    "samples": "If these columns are quantiles, choose that under 'The model gave'.",
+    "clusters": "Choose another column for rows that belong together, or none.",
+    "x": "Untick it among the columns to search.",
+}
+_OTHERWISE = "Choose another column, or mend or empty those cells."
+
+# After these an audit would be confident and wrong, so the page asks first.
+_DOUBTS = {
+    "not be reversed": "{subject} looks reversed: the higher it is, the less of the outcome there "
+    "is. Check that it is the right column and, for a probability, which outcome it predicts.",
+    "not be labels": "{subject} holds only 0 and 1, so it looks like a predicted label. Choose the "
+    "column that holds the probability.",
+    "not be swapped": "{mean} and {std} look swapped: {y} follows the second, not the first. "
+    "Choose each for the other's part.",
+    "not be variances": "{std} looks like a variance. If it is one, choose 'a mean and a variance' "
+    "under 'The model gave'.",
+}
+
+
+@dataclass
+class Remarks:
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # the notes that put the choices in doubt
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def with_remedy(error: Exception) -> str:
+    """An error in reading a file, with the remedy that the page offers."""
+    if isinstance(error, InputError):
+        return f"{error.problem} {_REMEDIES.get(error.argument, '')}".rstrip()
+    return str(error)
+
+
+@contextmanager
+def in_users_words(
+    upload: Upload, arguments: dict[str, list[str]], rows: np.ndarray
+) -> Iterator[Remarks]:
+    """Around a call to the library, which gets the table's `rows` of the `arguments`' columns."""
+    remarks = Remarks()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InputWarning)
+        try:
+            yield remarks
+        except InputError as error:
+            remedy = _REMEDIES.get(error.argument, _OTHERWISE * bool(error.argument))
+            raise ValueError(f"{_problem(error, upload, arguments, rows)} {remedy}") from error
+    names = {argument: quoted(columns) for argument, columns in arguments.items()}
+    names.setdefault("std", names.get("var", ""))
+    for warning in {str(w.message): w.message for w in caught}.values():
+        if isinstance(warning, InputWarning) and warning.rule in _DOUBTS:
+            subject = names.get(warning.argument, "The prediction")
+            remarks.doubts.append(_DOUBTS[warning.rule].format(subject=subject, **names))
+            remarks.notes.append(remarks.doubts[-1])
+        elif isinstance(warning, InputWarning):
+            remarks.notes.append(_problem(warning, upload, arguments, rows))
+
+
+def _problem(
+    complaint: Complaint, upload: Upload, arguments: dict[str, list[str]], rows: np.ndarray
+) -> str:
+    def named(text: str, pattern: str) -> str:
+        return re.sub(pattern, lambda word: quoted(arguments.get(word[0], [])) or word[0], text)
+
+    if not (complaint.rule and len(complaint.rows)):
+        return named(complaint.problem, r"^\w+")
+    subject = named(complaint.argument, r"\w+$")
+    if isinstance(complaint.column, int) and complaint.argument in arguments:
+        subject = repr(arguments[complaint.argument][complaint.column])
+    value = "" if complaint.value is None else f": {complaint.value!r}".removesuffix(".0")
+    return (
+        f"{subject} must {named(complaint.rule, 'lower$')}, but that fails in "
+        f"{counted(len(complaint.rows), 'row')} "
+        f"(first in {upload.place(rows[complaint.rows[0]])}{value})."
+    )

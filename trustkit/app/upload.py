@@ -1,0 +1,112 @@
+"""An uploaded file, and the table in it."""
+
+import io
+from dataclasses import dataclass, field
+
+import pandas as pd
+import pyarrow.parquet
+
+from trustkit.inputs.arrays import as_text
+from trustkit.inputs.files import PARQUET_SUFFIXES, read_cells, read_parquet, require_known_format
+from trustkit.inputs.layout import Cells
+from trustkit.inputs.parsing import NOT_AVAILABLE, parse_columns
+from trustkit.support.checks import InputError
+from trustkit.support.limits import MAX_COLUMNS
+
+MAX_BYTES = 10_000_000  # a message over 10 MiB cuts the page off from its kernel without a word
+MAX_ROWS = 100_000
+MAX_OUTCOMES = 20
+READING_OPTIONS = (
+    *("separator", "decimal", "encoding", "header_line"),
+    *("date_order", "date_format", "sheet", "sheets", "text_columns"),
+)
+
+
+class Choices(dict[str, list[str]]):
+    """What the page's form holds: for the name of each field, its values."""
+
+    def one(self, name: str) -> str:
+        return next(iter(self.get(name, [])), "")
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    content: bytes
+    table: pd.DataFrame
+    cells: Cells | None = None  # Parquet has none
+    errors: dict[str, InputError] = field(default_factory=dict)  # they matter in a chosen column
+    decimal: str = "."
+    encoding: str = ""
+
+    @classmethod
+    def read(cls, name: str, content: bytes, choices: Choices) -> "Upload":
+        require_known_format(name)
+        if name.lower().endswith(PARQUET_SUFFIXES):
+            return cls(name, content, _parquet_table(name, content))
+        option = {key: choices.one(key) or None for key in READING_OPTIONS}
+        encoding, header_line = option["encoding"] or "utf-8-sig", int(option["header_line"] or 0)
+        cells = read_cells(
+            name, content, option["separator"], header_line or None, option["sheet"], encoding
+        )
+        _require_within_limits(name, *cells.text.shape)
+        table, errors, decimal = parse_columns(
+            cells.text,
+            cells.is_typed,
+            cells.usual_decimal,
+            option["decimal"],
+            option["date_format"] or option["date_order"],
+            [column for column in choices.get("text_columns", []) if column in cells.text],
+        )
+        return cls(name, content, table.reset_index(drop=True), cells, errors, decimal, encoding)
+
+    @property
+    def line_numbers(self) -> pd.Index:
+        return self.table.index + 1 if self.cells is None else self.cells.text.index
+
+    def place(self, row: int) -> str:
+        """Where the user finds a row of the table."""
+        word = "line" if self.cells and self.cells.separator else "row"
+        return f"{word} {self.line_numbers[row]}"
+
+    def as_written(self) -> pd.DataFrame:
+        return self.table if self.cells is None else self.cells.text
+
+    def outcomes(self, column: str) -> pd.Series:
+        """A column as labels. NA is missing, and Yes is spelled as yes if that is commoner."""
+        labels = self.table[column].astype(object).map(as_text, na_action="ignore")
+        labels = labels.astype("string").str.strip()
+        spellings = {label.lower(): label for label in labels.value_counts(ascending=True).index}
+        spellings = {key: label for key, label in spellings.items() if key not in NOT_AVAILABLE}
+        return labels.str.lower().map(spellings).astype(object)
+
+    def classes(self, column: str) -> list[str]:
+        """The column's labels, if they are few enough to be outcomes."""
+        try:
+            if (
+                self.table[column].nunique() > 3 * MAX_OUTCOMES
+            ):  # too many, however they are spelled
+                return []
+        except TypeError:  # Parquet can hold lists
+            return []
+        labels = sorted(self.outcomes(column).dropna().unique())
+        return labels if len(labels) <= MAX_OUTCOMES else []
+
+
+def _parquet_table(name: str, content: bytes) -> pd.DataFrame:
+    try:
+        stored = pyarrow.parquet.read_metadata(io.BytesIO(content))
+    except ValueError as error:
+        raise ValueError(f"{name} is not a readable Parquet file.") from error
+    _require_within_limits(name, stored.num_rows, stored.num_columns)
+    table = read_parquet(name, io.BytesIO(content))
+    # It may keep a column as its index, and name its columns by numbers.
+    return table.reset_index(drop=table.index.names == [None]).rename(columns=str)
+
+
+def _require_within_limits(name: str, n_rows: int, n_columns: int) -> None:
+    if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {n_rows:,} rows and {n_columns:,} columns, but the page takes up to "
+            f"{MAX_ROWS:,} and {MAX_COLUMNS}. Upload a part of it."
+        )
