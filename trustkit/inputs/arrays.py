@@ -50,10 +50,13 @@ def as_floats(values: Any, name: str) -> np.ndarray:
 
 def as_column(values: Any, name: str) -> np.ndarray:
     """One float per row, from shape (n,) or (n, 1)."""
-    array = drop_single_column(as_floats(values, name))
-    if array.ndim != 1:
-        raise ValueError(f"{name} must have shape (n,), one value per row, but has {array.shape}.")
-    return array
+    _require_small_enough(values, name)
+    shape = shape_of(values)
+    if math.prod(shape[1:]) <= 1:  # a wider table is refused before it is copied
+        array = drop_single_column(as_floats(values, name))
+        if len(shape := array.shape) == 1:
+            return array
+    raise ValueError(f"{name} must have shape (n,), one value per row, but has {shape}.")
 
 
 def drop_single_column(array: np.ndarray) -> np.ndarray:
@@ -63,14 +66,16 @@ def drop_single_column(array: np.ndarray) -> np.ndarray:
 def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     """Floats of `shape`, from one value for each row or one that all rows share."""
     require_within(math.prod(shape), MAX_ROWS * MAX_COLUMNS, f"values in {name}", "Take a sample.")
-    array = as_floats(values, name)
-    if len(shape) == 1:
-        array = drop_single_column(array)
-    if array.shape not in (shape, shape[1:], ()):
-        raise ValueError(
-            f"{name} must have shape {shape}, or be the same for all rows, but has {array.shape}."
-        )
-    return np.broadcast_to(array, shape).copy()
+    _require_small_enough(values, name)
+    given = shape_of(values)
+    if math.prod(given) <= math.prod(shape):  # more values are refused before they are copied
+        array = as_floats(values, name)
+        array = drop_single_column(array) if len(shape) == 1 else array
+        if (given := array.shape) in (shape, shape[1:], ()):
+            return np.broadcast_to(array, shape).copy()
+    raise ValueError(
+        f"{name} must have shape {shape}, or be the same for all rows, but has {given}."
+    )
 
 
 def as_table(values: Any, name: str) -> pd.DataFrame:

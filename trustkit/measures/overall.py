@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from trustkit.inputs.arrays import as_floats
 from trustkit.measures.central_sets import is_covered, row_nees, warn_if_too_few
 from trustkit.measures.evidence import (
     ECE_BINS,
@@ -151,7 +152,7 @@ def qce(
     >>> qce([0, 0, 0, 9], Normal([0, 0, 0, 0], std=1), levels=0.5)
     0.25
     """
-    ordered = np.sort(np.ravel(levels)).tolist()
+    ordered = np.sort(as_floats(levels, "levels").ravel()).tolist()
     for level in ordered or [None]:
         require_fraction(level, "levels")
     evidence = replace(_evidence(y, prediction, weights, nan_policy, rng), qce_levels=ordered)

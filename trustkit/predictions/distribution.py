@@ -22,7 +22,14 @@ from trustkit.predictions.link import (
 )
 from trustkit.predictions.numeric import Numeric, log_normal_mass, mean_check
 from trustkit.predictions.random_variables import as_frozen, shape_names
-from trustkit.predictions.warping import PREFIX, Warped, family_named, layer_names, score_of
+from trustkit.predictions.warping import (
+    PREFIX,
+    Warped,
+    family_named,
+    layer_names,
+    moments_of,
+    score_of,
+)
 from trustkit.support.checks import require, require_finite
 
 # An outcome on or past the end of the support has an infinite score, which would drown all others.
@@ -97,7 +104,7 @@ class Distribution(Numeric):
 
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._family.stats(**self._arrays)
+        return moments_of(self._family, **self._arrays)
 
     @property
     def mean(self) -> np.ndarray:

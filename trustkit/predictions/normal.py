@@ -1,10 +1,12 @@
 """Normal predictions of one or several outputs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 
 from trustkit.inputs.arrays import (
@@ -215,13 +217,23 @@ def _spread_arrays(
 
 
 def _order(names: list[str], wanted: list[str]) -> list[int] | None:
-    """Where each wanted name is, or None unless the names are the same."""
-    is_same = wanted and sorted(names) == sorted(wanted)
-    return [names.index(name) for name in wanted] if is_same else None
+    """Where each wanted name is, or None if the outputs can only be matched by position."""
+    if wanted and sorted(names) == sorted(wanted):
+        return [names.index(name) for name in wanted]
+    if any(name in wanted and wanted.index(name) != j for j, name in enumerate(names)):
+        raise ValueError(
+            f"The columns {names} match only some of the outputs {wanted}, and in another order. "
+            "Rename them."
+        )
+    return None
 
 
 def _by_name(values: Any, outputs: list[str], name: str) -> Any:
-    """A table that names the outputs, with its columns put in their order. So are a cov's rows."""
+    """A table or Series that names the outputs, put in their order. So are a cov's rows."""
+    if outputs and isinstance(values, pd.Series) and len(values) == len(outputs):
+        order = _order([str(label) for label in values.index], outputs)
+        return values if order is None else values.iloc[order]
+    values = as_table(values, name) if isinstance(values, Mapping) else values
     order = _order([str(column) for column in column_names(values) or []], outputs)
     if order is None:
         return values

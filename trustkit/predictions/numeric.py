@@ -77,9 +77,7 @@ class Numeric(Prediction):
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         """Twice the pinball loss, integrated over the levels on each side of the outcome's PIT."""
-        steps = np.linspace(-3, 3, 31)  # the tanh-sinh rule, which copes with unbounded quantiles
-        shares = special.expit(np.pi * np.sinh(steps))
-        widths = (steps[1] - steps[0]) * np.pi * np.cosh(steps) * shares * (1 - shares)
+        shares, widths = level_quadrature()
         pit, total = special.ndtr(self.standardize(y, np.random.default_rng(0))), 0 * y
         for start, length in ((0 * pit, pit), (pit, 1 - pit)):
             for share, width in zip(shares, widths, strict=True):
@@ -149,6 +147,13 @@ class Numeric(Prediction):
         if self.outputs:
             return {**terms, "spread": np.exp(np.log(std).mean(axis=1))}
         return {**terms, "spread": std, "variance": std**2}
+
+
+def level_quadrature() -> tuple[np.ndarray, np.ndarray]:
+    """Levels and weights for integrals over (0, 1): tanh-sinh copes with unbounded quantiles."""
+    steps = np.linspace(-3, 3, 31)
+    levels = special.expit(np.pi * np.sinh(steps))
+    return levels, (steps[1] - steps[0]) * np.pi * np.cosh(steps) * levels * (1 - levels)
 
 
 def draw_scores(low: np.ndarray, high: np.ndarray, rng: np.random.Generator) -> np.ndarray:

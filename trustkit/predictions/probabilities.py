@@ -231,6 +231,7 @@ def _class_names(classes: Any, columns: list[Any] | None, n_classes: int) -> lis
     if classes is None:
         names = own or list(range(n_classes))
     else:
+        require_few_columns([classes], "classes", "classes")
         names = [_as_label(name) for name in np.asarray(classes, dtype=object).ravel()]
     if len(set(names)) != n_classes or len(names) != n_classes:
         raise ValueError(f"classes must be {n_classes} distinct names, but are {names}.")

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.predictions.bend import Bend
-from trustkit.predictions.numeric import log_normal_mass
+from trustkit.predictions.numeric import level_quadrature, log_normal_mass
 
 PREFIX = "warped_"
 _N_NODES = 32
@@ -48,6 +48,18 @@ def score_of(family: Any, y: np.ndarray, *shapes: np.ndarray, **parameters: Any)
             log_tail[(y <= low) | (y >= high)] = -np.inf
         z[is_far] = special.ndtri_exp(log_tail[is_far].clip(max=np.log(_TINY)))
     return np.where(is_upper, -z, z)
+
+
+def moments_of(family: Any, *shapes: Any, **parameters: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Means and variances. Where SciPy would integrate row by row, all rows are done at once."""
+    kind, plain = type(family), stats.rv_continuous
+    if kind._stats is not plain._stats or kind._munp is not plain._munp or kind._ppf is plain._ppf:
+        return family.stats(*shapes, **parameters)
+    levels, weights = level_quadrature()
+    columns = {name: np.asarray(values)[..., None] for name, values in parameters.items()}
+    values = family.ppf(levels, *(np.asarray(shape)[..., None] for shape in shapes), **columns)
+    mean = values @ weights
+    return mean, (values - mean[..., None]) ** 2 @ weights
 
 
 def _at(method: Any, y: np.ndarray, chosen: np.ndarray, args: Any, kwds: Any) -> np.ndarray:
@@ -114,7 +126,7 @@ class Warped:
         mean = (values * masses).sum(axis=-1)
         variance = ((values - mean[..., None]) ** 2 * masses).sum(axis=-1)
         # Quadrature would give a number even where the tails are too heavy for there to be one.
-        has_mean, has_variance = np.isfinite(self.base.stats(*self._own(shapes)))
+        has_mean, has_variance = np.isfinite(moments_of(self.base, *self._own(shapes)))
         return (
             np.where(has_mean, mean, np.nan),
             np.where(has_variance, variance, np.inf),

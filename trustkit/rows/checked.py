@@ -12,7 +12,7 @@ from trustkit.predictions.base import Prediction, require_prediction, require_sa
 from trustkit.rows.features import Columns, Features, as_features, with_embeddings
 from trustkit.rows.suspicions import warn_of_odd_columns
 from trustkit.support.checks import InputError, missing_remedy, require, require_finite, warn
-from trustkit.support.limits import MAX_COLUMNS
+from trustkit.support.limits import MAX_COLUMNS, require_within
 
 
 @dataclass(frozen=True)
@@ -245,6 +245,7 @@ def _with_weight(labels: Labels, weights: np.ndarray) -> Labels:
 
 def _cluster_codes(clusters: Any) -> np.ndarray:
     table = as_table(clusters, "clusters")
+    require_within(table.shape[1], MAX_COLUMNS, "columns in clusters", "Is it transposed?")
     codes = table.groupby([table.iloc[:, j] for j in range(table.shape[1])], observed=True).ngroup()
     return as_column(codes, "clusters")
 
