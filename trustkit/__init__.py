@@ -26,10 +26,9 @@ from trustkit.predictions.distances import distance
 from trustkit.predictions.draws import from_arviz
 from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.regions.cells import tessellate
-from trustkit.regions.groups import group_regions
+from trustkit.regions.chunked import group_regions, score_regions
 from trustkit.regions.intervals import interval_regions
 from trustkit.regions.merging import merge_regions
-from trustkit.regions.scoring import score_regions
 from trustkit.regions.trees import balltree_regions, kdtree_regions
 from trustkit.regions.voronoi import trust_regions
 from trustkit.wording.summaries import describe

@@ -1,5 +1,7 @@
 """Scoring rules against scoringrules, and histograms and weights by hand."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scoringrules as sr
@@ -125,3 +127,11 @@ def test_a_small_ensemble_speaks_only_of_levels_that_it_holds(recwarn):
         assert tk.coverage(y, forecast, level=0.95) == 0
     assert tk.calibration_curve(y, forecast).observed.max() == 0
     assert tk.score_regions(tk.group_regions(y), y, forecast).coverage.item() == 0
+
+
+@pytest.mark.parametrize(
+    "score", [partial(tk.interval_score, level=0.9), partial(tk.pinball_loss, levels=0.95)]
+)
+def test_scores_beyond_an_ensembles_members_warn(score):
+    with pytest.warns(UserWarning, match="8 members are too few for level 0.9:"):
+        score([0], tk.Ensemble([np.arange(8)]))

@@ -51,7 +51,7 @@ def test_return_std_gives_a_normal_through_a_pipeline(regressor):
     "model",
     [
         ensemble.RandomForestRegressor(5),
-        ensemble.ExtraTreesRegressor(5, max_depth=3),
+        ensemble.ExtraTreesRegressor(5),
         ensemble.BaggingRegressor(n_estimators=5, max_features=2),
         make_pipeline(OneHotEncoder(), ensemble.RandomForestRegressor(5)),
         make_pipeline(StandardScaler(), FunctionTransformer(), ensemble.RandomForestRegressor(5)),
@@ -65,10 +65,16 @@ def test_the_trees_of_a_forest_average_to_its_prediction(model):
     np.testing.assert_allclose(prediction.mean, model.predict(X))
 
 
-def test_bagged_means_warn_that_they_lack_the_noise():
-    model = ensemble.BaggingRegressor(linear_model.LinearRegression(), 3).fit(X, Y)
-    with pytest.warns(UserWarning, match="LinearRegression predicts a mean.*noise"):
-        tk.from_sklearn(model, X)
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (ensemble.BaggingRegressor(linear_model.LinearRegression(), 3), "predicts a mean"),
+        (ensemble.ExtraTreesRegressor(3, max_leaf_nodes=4), "averages about 15 rows"),
+    ],
+)
+def test_bagged_means_warn_that_they_lack_the_noise(model, cause):
+    with pytest.warns(UserWarning, match=f"{cause}.*noise"):
+        tk.from_sklearn(model.fit(X, Y), X)
 
 
 def test_a_forest_refuses_columns_in_another_order():

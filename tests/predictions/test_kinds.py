@@ -211,3 +211,22 @@ def test_likely_slips_warn_and_right_entries_do_not(recwarn):
     for message, rows in slips.items():
         with pytest.warns(UserWarning, match=message):
             tk.mse(*rows)
+
+
+def test_outputs_are_never_matched_across_their_names():
+    mean = pd.DataFrame({"a": [0.0], "b": [20.0]})
+    prediction = tk.Normal(mean, std=pd.Series({"b": 2, "a": 1}))
+    assert prediction.std.tolist() == [[1, 2]]
+    outcomes = pd.DataFrame({"b": [23.0], "a": [4.0]})
+    for y in (outcomes, outcomes.to_dict("list"), outcomes.to_xarray()):
+        assert tk.mse(y, prediction) == 25
+    with pytest.raises(ValueError, match="match only some of the outputs"):
+        tk.mse(outcomes.rename(columns={"a": "z"}), prediction)
+
+
+def test_moments_without_a_formula_equal_scipys_integrals_but_need_none(monkeypatch):
+    frozen = stats.gompertz([0.5, 2], scale=3)
+    expected = frozen.mean(), frozen.std()
+    monkeypatch.setattr(type(stats.gompertz), "stats", None)
+    prediction = tk.Distribution(frozen)
+    np.testing.assert_allclose((prediction.mean, prediction.std), expected, rtol=1e-6)

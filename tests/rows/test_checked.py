@@ -1,3 +1,5 @@
+import tracemalloc
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -89,3 +91,28 @@ def test_oversized_arguments_are_refused_before_any_copy(argument):
         check_rows(**{"x": None, "y": Y, "prediction": N, argument: huge})
     with pytest.raises(ValueError, match="limit is 5,000,000 rows"):
         tk.group_regions(huge)
+
+
+WIDE, LONG = np.broadcast_to(0.5, (len(Y), 10**6)), np.broadcast_to(0.5, 10**10)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: tk.mse(WIDE, N),
+        lambda: tk.mse(Y, N, weights=WIDE),
+        lambda: check_rows(None, Y, N, clusters=WIDE),
+        lambda: tk.Normal(Y, std=WIDE),
+        lambda: tk.Interval(WIDE, WIDE, level=0.5),
+        lambda: tk.Probabilities([0.5], classes=LONG),
+        lambda: tk.qce(Y, N, levels=LONG),
+    ],
+)
+def test_wide_tables_and_long_settings_are_refused_before_any_copy(call):
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"limit is|must have shape"):
+            call()
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+    finally:
+        tracemalloc.stop()

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trustkit.measures.evidence import (
-    nees_quantile,
-)
+from trustkit.measures.evidence import nees_quantile
 from trustkit.predictions import Ensemble, Interval, Quantiles
 from trustkit.predictions.numeric import COVERAGE_LEVEL, Numeric, central_levels
 from trustkit.rows.checked import Rows

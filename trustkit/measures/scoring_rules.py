@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.arrays import as_floats
+from trustkit.measures.central_sets import warn_if_too_few
 from trustkit.measures.overall import mse, nll
 from trustkit.predictions import Ensemble, Interval, Prediction, Probabilities
 from trustkit.predictions.base import require_prediction
@@ -108,7 +109,7 @@ def pinball_loss(
     wanted = as_floats(levels, "levels").ravel()
     for level in wanted.tolist():
         require_fraction(level, "levels")
-    return _mean(pinball(forecast.quantiles(wanted), wanted, rows.y).mean(axis=1), rows)
+    return _mean(pinball(_quantiles(forecast, wanted), wanted, rows.y).mean(axis=1), rows)
 
 
 def interval_score(
@@ -153,7 +154,7 @@ def interval_score(
         if level is None:
             raise ValueError(f"level must be given for {type(forecast).__name__}, such as 0.9.")
         require_fraction(level, "level")
-        lower, upper = forecast.quantiles(central_levels(level)).T
+        lower, upper = _quantiles(forecast, central_levels(level)).T
         forecast = Interval(lower, upper, level=level)
     return _mean(forecast.loss(rows.y), rows)
 
@@ -228,6 +229,13 @@ def _of_one_number(rows: Rows, name: str) -> Numeric | FewQuantiles:
             "is of classes or of several outputs. Use tk.log_loss."
         )
     return rows.prediction
+
+
+def _quantiles(forecast: Numeric | FewQuantiles, levels: np.ndarray) -> np.ndarray:
+    if isinstance(forecast, Ensemble):
+        widest = round(float(abs(2 * levels - 1).max()), 12)
+        warn_if_too_few(forecast, widest, "The outermost members stand in for its ends.")
+    return forecast.quantiles(levels)
 
 
 def _mean(scores: np.ndarray, rows: Rows) -> float:

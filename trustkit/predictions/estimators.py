@@ -19,6 +19,8 @@ from trustkit.predictions.normal import Normal
 from trustkit.predictions.probabilities import Probabilities
 from trustkit.support.checks import warn
 
+_MOST_LEAF_ROWS = 5  # the mean of so many keeps under half of the noise's spread
+
 
 def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
     """What a fitted scikit-learn model predicts for the rows `x`, with their labels.
@@ -27,7 +29,7 @@ def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
     - A regressor whose `predict` takes `return_std` gives a `Normal`. A Gaussian process includes
       the noise only if its kernel has a `WhiteKernel`.
     - A random forest, extra trees or a bagging regressor gives an `Ensemble`, a member per tree.
-      A tree predicts the mean of a leaf, so large leaves leave out most of the noise.
+      A tree predicts the mean of a leaf, so large leaves lose the noise, and draw a warning.
 
     Parameters
     ----------
@@ -103,11 +105,18 @@ def _member_predictions(model: Any, x: Any) -> np.ndarray:
     table = np.stack([member.predict(x[:, columns]) for member, columns in members], axis=-1)
     if table.ndim > 2 and table.shape[1] > 1:
         raise ValueError(f"An Ensemble has one output, but this model has {table.shape[1]}.")
-    member = model.estimators_[0]
-    if not isinstance(member[-1] if isinstance(member, Pipeline) else member, BaseDecisionTree):
+    if cause := _why_noise_is_lost(model.estimators_[0]):
         warn(
-            f"Each bagged {type(member).__name__} predicts a mean, so the members leave out the "
-            "outcome's noise and will cover far too little.",
+            f"{cause}, so the members leave out the outcome's noise and will cover far too little.",
             "Add held-out errors to them, or repair them with tk.LocalRecalibrator.",
         )
     return table.reshape(len(table), -1)
+
+
+def _why_noise_is_lost(member: Any) -> str:
+    """A member is a draw of the outcome only if it repeats a training row's."""
+    last = member[-1] if isinstance(member, Pipeline) else member
+    if not isinstance(last, BaseDecisionTree):
+        return f"Each bagged {type(member).__name__} predicts a mean"
+    leaf_rows = last.tree_.n_node_samples[0] / last.get_n_leaves()
+    return f"A leaf averages about {leaf_rows:.0f} rows" if leaf_rows >= _MOST_LEAF_ROWS else ""

@@ -16,8 +16,6 @@ from trustkit.measures.summary import binned_measures, describe_totals
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import group_verdicts
 from trustkit.predictions import Prediction
-from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.regions.chunked import score_chunks
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import multiscale_measures
 from trustkit.rows.checked import Labels, Rows, check_rows
@@ -84,10 +82,11 @@ def score_regions(
     """
     check_result(regions, "regions", "scored")
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
-    options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
-    if isinstance(prediction, ChunkedPrediction) or "position" not in regions.coords:
-        return score_chunks(without_scores(regions), y, prediction, settings, **options)
-    rows = check_rows(None, y, prediction, **options)
+    rows = check_rows(
+        None, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
+    )
+    if "position" not in regions.coords:
+        raise ValueError("These groups hold no row labels. Make them anew with tk.group_regions.")
     return score_rows(*_line_up(without_scores(regions), rows), settings)
 
 

@@ -160,87 +160,115 @@ def check_rows(
     does, and `nan_policy="keep"`, which leaves missing features as NaN.
     """
     require_prediction(prediction, "prediction")
-    outcomes = prediction.encode(y)
-    require_finite(outcomes, "y", nan_policy)
+    features = None
     if columns is not None:
         features = Features(columns.encode(x, nan_policy=nan_policy), columns)
     elif x is not None and can_keep:
         features = with_embeddings(x, nan_policy=nan_policy, most_columns=most_columns)
     elif x is not None:
         features = as_features(x, nan_policy=nan_policy, can_keep=False)
-    else:
-        features = _no_features(len(outcomes))
-    parts: dict[str, Any] = {"y": outcomes, "x": features.values, "prediction": prediction}
-    if reference is not None:
-        require_prediction(reference, "reference")
-        parts["reference"] = reference
-    if clusters is not None:
-        parts["clusters"] = _cluster_codes(clusters)
-        require_finite(parts["clusters"], "clusters", nan_policy)
-    if weights is not None:
-        parts["weights"] = read_weights(weights, nan_policy)
     given = {"x": x, "y": y, "prediction": prediction, "reference": reference}
-    labels = complete_rows(parts, given | {"clusters": clusters, "weights": weights}, nan_policy)
-    if weights is not None:
-        labels = _with_weight(labels, parts["weights"])
-    codes = None if clusters is None else pd.factorize(parts["clusters"])[0]
-    rows = Rows(features, outcomes, prediction, reference, labels, codes, parts.get("weights"))
-    if labels.n_omitted:
-        everything = Labels(np.arange(len(outcomes)))
-        rows = replace(replace(rows, labels=everything)[labels.position], labels=labels)
-    if rows.weights is not None:
-        rows = replace(rows, weights=normalised(rows.weights))
+    given |= {"clusters": clusters, "weights": weights}
+    rows, is_missing = read_rows(features, given, nan_policy)
+    if is_missing.any():
+        _warn_of_missing(is_missing)
+        rows = rows[~is_missing]
+    rows = _with_relative_weights(rows)
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
     rows.prediction.warn_of_mistakes(rows.y)
     return rows
 
 
+def read_rows(
+    features: Features | None, given: dict[str, Any], nan_policy: str
+) -> tuple[Rows, np.ndarray]:
+    """All rows of the arguments `given`, and which of them are incomplete. It never warns."""
+    prediction, reference = given["prediction"], given.get("reference")
+    y = prediction.encode(given["y"])
+    require_finite(y, "y", nan_policy)
+    features = _no_features(len(y)) if features is None else features
+    parts: dict[str, Any] = {"y": y, "x": features.values, "prediction": prediction}
+    if reference is not None:
+        require_prediction(reference, "reference")
+        parts["reference"] = reference
+    for name, read in {"clusters": _cluster_codes, "weights": _read_weights}.items():
+        if given.get(name) is not None:
+            parts[name] = read(given[name])
+            require_finite(parts[name], name, nan_policy)
+    is_missing = _missing_rows(parts, nan_policy)
+    labels = Labels(np.arange(len(y)), row_labels(given))
+    clusters = pd.factorize(parts["clusters"])[0] if "clusters" in parts else None
+    rows = Rows(features, y, prediction, reference, labels, clusters, parts.get("weights"))
+    return rows, is_missing
+
+
 def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str) -> Labels:
     """The rows on which no part is missing. `given` are the arguments that the parts came from."""
+    is_missing = _missing_rows(parts, nan_policy)
+    labels = Labels(np.arange(len(is_missing)), row_labels(given))
+    if not is_missing.any():
+        return labels
+    _warn_of_missing(is_missing)
+    return labels[~is_missing]
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's: how many rows of equal weight would give as precise a mean."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _missing_rows(parts: dict[str, Any], nan_policy: str) -> np.ndarray:
+    """The rows with NaN or infinity, which are an error unless they are to be omitted."""
     require_same_rows(parts)
-    n_rows = len(next(iter(parts.values())))
-    labels = Labels(np.arange(n_rows), row_labels(given))
-    missing = np.zeros(n_rows, dtype=bool)
+    is_missing = np.zeros(len(next(iter(parts.values()))), dtype=bool)
     for name, part in parts.items():
         if nan_policy == "keep" and name in ("x", "new_x"):
             continue
         if isinstance(part, Prediction):
-            absent = part.missing()
+            is_missing |= part.missing()
         else:
-            absent = ~np.isfinite(part).all(axis=tuple(range(1, part.ndim)))
+            is_missing |= ~np.isfinite(part).all(axis=tuple(range(1, part.ndim)))
         if nan_policy != "omit":
-            require(
-                ~absent,
-                name,
-                "be finite",
-                np.broadcast_to(np.nan, n_rows),
-                missing_remedy(nan_policy),
-            )
-        missing |= absent
-    if not missing.any():
-        return labels
-    if missing.all():
+            gaps = np.broadcast_to(np.nan, len(is_missing))
+            require(~is_missing, name, "be finite", gaps, missing_remedy(nan_policy))
+    return is_missing
+
+
+def _warn_of_missing(is_missing: np.ndarray) -> None:
+    n_rows = len(is_missing)
+    if is_missing.all():
         raise ValueError(f"All {n_rows} rows hold NaN or infinity. Is a whole column empty?")
     warn(
-        f"Omitted {missing.sum()} of {n_rows} rows that hold NaN or infinity "
-        f"(first at row {missing.argmax()})."
+        f"Omitted {is_missing.sum()} of {n_rows} rows that hold NaN or infinity "
+        f"(first at row {is_missing.argmax()})."
     )
-    return labels[~missing]
 
 
-def _with_weight(labels: Labels, weights: np.ndarray) -> Labels:
-    has_weight = weights[labels.position] > 0
+def _with_relative_weights(rows: Rows) -> Rows:
+    """Without the rows of weight zero. The weights get mean 1, or are None if all are equal."""
+    if rows.weights is None:
+        return rows
+    has_weight = rows.weights > 0
     if not has_weight.any():
         raise InputError(
-            f"weights must not all be zero, but all {len(has_weight)} are.", argument="weights"
+            f"weights must not all be zero, but all {len(rows)} are.", argument="weights"
         )
+    relative = rows.weights[has_weight] / rows.weights.max()  # first, as their sum may overflow
     if not has_weight.all():
+        n_given = len(rows) + rows.n_omitted
         warn(
-            f"Omitted {(~has_weight).sum()} of {len(weights)} rows, whose weight is zero.",
+            f"Omitted {(~has_weight).sum()} of {n_given} rows, whose weight is zero.",
             argument="weights",
         )
-    return labels[has_weight]
+        rows = rows[has_weight]
+    return replace(rows, weights=None if relative.min() == 1 else relative / relative.mean())
+
+
+def _read_weights(weights: Any) -> np.ndarray:
+    values = as_column(weights, "weights")
+    require(~(values < 0), "weights", "be positive or zero", values)
+    return values
 
 
 def _cluster_codes(clusters: Any) -> np.ndarray:
@@ -252,21 +280,3 @@ def _cluster_codes(clusters: Any) -> np.ndarray:
 
 def _no_features(n_rows: int) -> Features:
     return Features(np.empty((n_rows, 0)), Columns((), (), ()))
-
-
-def read_weights(weights: Any, nan_policy: str) -> np.ndarray:
-    values = as_column(weights, "weights")
-    require_finite(values, "weights", nan_policy)
-    require(~(values < 0), "weights", "be positive or zero", values)
-    return values
-
-
-def normalised(weights: np.ndarray) -> np.ndarray | None:
-    """With mean 1, or None if all are equal."""
-    relative = weights / weights.max()  # first, since their sum may overflow
-    return None if relative.min() == 1 else relative / relative.mean()
-
-
-def effective_size(weights: np.ndarray) -> float:
-    """Kish's: how many rows of equal weight would give as precise a mean."""
-    return float(weights.sum() ** 2 / (weights @ weights))

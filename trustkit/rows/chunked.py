@@ -9,11 +9,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from trustkit.inputs.arrays import as_table, gather, row_labels
-from trustkit.predictions.base import require_same_rows
+from trustkit.inputs.arrays import as_table, gather
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Labels, Rows, check_rows, read_weights
+from trustkit.rows.checked import Labels, Rows, check_rows, read_rows
 from trustkit.rows.dask_collections import (
     add_up_delayed,
     aligned_chunks,
@@ -24,7 +23,7 @@ from trustkit.rows.dask_collections import (
 )
 from trustkit.rows.features import Columns, Features, as_features
 from trustkit.rows.suspicions import warn_of_odd_columns
-from trustkit.support.checks import NAN_POLICIES, require_choice, require_finite, warn
+from trustkit.support.checks import NAN_POLICIES, require_choice, warn
 from trustkit.support.progress import progress
 from trustkit.support.seeds import spread_rows
 from trustkit.support.sums import Sums, add_up, in_threads
@@ -229,26 +228,14 @@ class _Reader:
     nan_policy: str
 
     def read(self, part: dict[str, Any], columns: Columns, mean_weight: float = 1) -> Rows:
-        prediction = self.prediction.build(part)
-        values = columns.encode(part["x"], nan_policy=self.nan_policy)
-        y = prediction.encode(part["y"])
-        require_finite(y, "y", self.nan_policy)
-        weights = read_weights(part["weights"], self.nan_policy) if "weights" in part else None
-        parts = {"y": y, "x": values, "prediction": prediction}
-        require_same_rows(parts if weights is None else parts | {"weights": weights})
-        row_labels(
-            {name: part.get(name) for name in ("x", "y", "weights")} | {"prediction": prediction}
-        )
-        missing = prediction.missing()
-        require_finite(np.where(missing, np.nan, 0), "prediction", self.nan_policy)
-        needed = [y] if self.nan_policy == "keep" else [y, values]
-        complete = np.isfinite(np.column_stack(needed)).all(axis=1) & ~missing
-        if weights is not None:
-            complete &= np.isfinite(weights) & (weights > 0)
-            weights = weights / mean_weight
-        labels = Labels(np.arange(len(y)))
-        rows = Rows(Features(values, columns), y, prediction, None, labels, weights=weights)
-        return rows if complete.all() else rows[complete]
+        given = {name: part.get(name) for name in ("x", "y", "weights")}
+        given["prediction"] = self.prediction.build(part)
+        features = Features(columns.encode(part["x"], nan_policy=self.nan_policy), columns)
+        rows, is_missing = read_rows(features, given, self.nan_policy)
+        is_kept = ~is_missing & (rows.weights_or_ones > 0)
+        weights = None if rows.weights is None else rows.weights / mean_weight
+        rows = replace(rows, labels=Labels(rows.labels.position), weights=weights)
+        return rows if is_kept.all() else rows[is_kept]
 
     def survey(
         self, part: dict[str, Any], number: int
