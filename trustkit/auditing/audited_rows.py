@@ -49,7 +49,10 @@ class AuditedRows:
 
     @cached_property
     def repaired_evidence(self) -> Evidence:
-        repaired, rows = self.repaired("local"), self.rows
+        return self.evidence_after("local")
+
+    def evidence_after(self, stage: str) -> Evidence:
+        repaired, rows = self.repaired(stage), self.rows
         design = {"weights": rows.weights, "clusters": rows.clusters}
         return gather_evidence(
             rows.y, repaired, self.draws(), held_out=repaired.split()[1], **design
@@ -105,14 +108,13 @@ class AuditedRows:
     def is_mostly_global(self) -> bool:
         return global_share(self.learned) > 0.5 and not self.is_sharp
 
+    def check_of(self, aspect: int) -> int:
+        """Where a searched aspect stands among the evidence's checks."""
+        return [check.name for check in self.evidence.checks].index(self.stated.checks[aspect].name)
+
     @cached_property
     def leading_aspect(self) -> int:
         return int(learned_log_ratios(self.stated, self.errors).sum(axis=0).argmax())
-
-    @property
-    def leading_check(self) -> int:
-        names = [check.name for check in self.evidence.checks]
-        return names.index(self.stated.checks[self.leading_aspect].name)
 
 
 def _wild_pvalues(evidence: Evidence) -> np.ndarray:

@@ -16,6 +16,7 @@ from trustkit.auditing.profiles import column_variables
 from trustkit.auditing.residuals import (
     searched_residuals,
 )
+from trustkit.auditing.sentences import residual_name
 from trustkit.auditing.stake import advise, stake_variables
 from trustkit.measures.clusters import require_enough_clusters
 from trustkit.measures.null import require_resamples
@@ -119,7 +120,7 @@ def audit(
         **findings,
         **_row_variables(audited),
         **stake_variables(learned, alpha),
-        **column_variables(rows, audited.evidence, audited.leading_check, learned.importance),
+        **column_variables(audited, outcome_name(y).get("outcome", "outcome")),
         **landmark_variables(rows.x),
         **repair_variables(learned),
         "global_fault": "\n".join(faults),
@@ -148,7 +149,7 @@ def outcome_name(y: Any) -> dict[str, str]:
 def _row_variables(audited: AuditedRows) -> dict[str, Any]:
     j, aspect = audited.leading_aspect, audited.stated.checks[audited.leading_aspect]
     after = searched_residuals(audited.rows, audited.draws(), audited.repaired("local"))
-    name = {"long_name": f"residual of {aspect.name}"}
+    name = {"long_name": residual_name(aspect)}
     return {
         **{key: ("sample", values) for key, values in audited.estimates.to_columns().items()},
         "is_wild": ("sample", audited.is_wild),

@@ -27,18 +27,18 @@ def listed_findings(audited: AuditedRows, max_findings: int) -> dict[str, Any]:
     ]
     places, aspects = places_of(findings, rows), [stated.checks[f.aspect].name for f in findings]
     texts = finding_texts(findings, places, aspects, audited.evidence)
+    if findings and audited.is_mostly_global:  # or a finding would seem to restate the global fault
+        after = audited.evidence_after("global")
+        left = (Claim.of(after, f.inside, audited.check_of(f.aspect)).measure() for f in findings)
+        texts = [f"{text} After a global repair: {next(left)}." for text in texts]
     variables = finding_variables(findings, places, aspects, texts, rows)
     return variables | {"is_complete": len(found) == len(findings)}
 
 
 def _with_room_for_outliers(finding: Finding, audited: AuditedRows) -> Finding:
     """The search caps far outcomes and the sentence does not, so the bounds hold both effects."""
-    names = [check.name for check in audited.evidence.checks]
-    j = names.index(audited.stated.checks[finding.aspect].name)
-    seen, (effect, lower, upper) = (
-        Claim.of(audited.evidence, finding.inside, j).effect,
-        finding.effect,
-    )
+    seen = Claim.of(audited.evidence, finding.inside, audited.check_of(finding.aspect)).effect
+    effect, lower, upper = finding.effect
     return finding._replace(effect=(effect, min(lower, seen), max(upper, seen)))
 
 

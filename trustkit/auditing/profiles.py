@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.measures.evidence import Evidence
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.sentences import share_name
 from trustkit.rows.checked import Rows
 from trustkit.support.sums import sum_by
 
@@ -12,10 +13,9 @@ N_POINTS = 20
 _ROWS_PER_POINT = 100  # so that a point's margin is about one tolerance
 
 
-def column_variables(
-    rows: Rows, evidence: Evidence, check: int, importance: np.ndarray
-) -> dict[str, Any]:
-    """Each column's importance, and the error along it in the output that `check` speaks of."""
+def column_variables(audited: AuditedRows, outcome: str) -> dict[str, Any]:
+    """Each column's importance, and the error along it in the output that errs most."""
+    rows, evidence, check = audited.rows, audited.evidence, audited.check_of(audited.leading_aspect)
     if not rows.x.columns.names:
         return {}
     aspect, spread = evidence.checks[check], None
@@ -23,13 +23,13 @@ def column_variables(
         predicted, observed = (
             evidence.terms[k][:, aspect.output] for k in ("predicted", "observed")
         )
-        name = ["outcome", *aspect.name.split(" of ", 1)[1:]][-1]
+        name = [outcome, *aspect.name.split(" of ", 1)[1:]][-1]
         spread = evidence.residuals[:, check - (aspect.family == "spread")] ** 2
     else:
         predicted = evidence.chances[:, check]
-        observed, name = predicted + evidence.residuals[:, check], f"share: {aspect.name}"
+        observed, name = predicted + evidence.residuals[:, check], share_name(aspect, outcome)
     profiles = profile_variables(rows, predicted, observed, name, spread)
-    return {"importance": ("feature", importance), **profiles}
+    return {"importance": ("feature", audited.learned.importance), **profiles}
 
 
 def profile_variables(

@@ -94,6 +94,25 @@ class Claim(NamedTuple):
         return f"{self.measure()} ({fault}, {describe_pvalue(pvalue)})"
 
 
+def residual_name(check: Aspect) -> str:
+    """What a mean residual of the check is, for an axis."""
+    owner = f" of {check.name.split(' of ', 1)[1]}" if " of " in check.name else ""
+    if check.family == "location":
+        return f"error{owner}, in predicted standard deviations"
+    if check.family == "spread":
+        return f"excess of the squared error{owner}"
+    return f"observed − predicted {share_name(check)}"
+
+
+def share_name(check: Aspect, outcome: str = "outcome") -> str:
+    """What is counted by a check of events."""
+    if check.name in _PLAIN_CLASSES:
+        return f"share of {'events' if outcome == 'outcome' else outcome}"
+    if check.name.startswith("class "):
+        return f"share of {check.name}"
+    return {"confidence": "accuracy", "coverage": "coverage"}.get(check.name, f"share {check.name}")
+
+
 def subject_of(check: Aspect) -> str:
     if check.name.startswith("below "):
         return check.name.removeprefix("below ")
@@ -118,9 +137,9 @@ def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
     """What to expect on new rows, given a fair `effect` and its bounds."""
     if claim.check.family == "spread":
         effect, lower, upper = (claim.plain_spread(max(v, 0)) for v in (effect, lower, upper))
-        size, low, high = (number(v, 10 * (upper - lower)) for v in (effect, lower, upper))
-        return f"On new rows, expect {size} times ({low} to {high})."
-    unit, name = 100.0, " points"
+        size, low, high = (number(v, 30 * (upper - lower)) for v in (effect, lower, upper))
+        return f"On new rows, expect {size} times the spread ({low} to {high})."
+    unit, name = 100.0, " percentage points"
     if claim.check.family == "location":
         unit, name = (claim.unit, "") if claim.unit else (1.0, " standard deviations")
     gaps = np.array([effect, lower, upper]) * (unit if claim.is_above else -unit)

@@ -176,7 +176,7 @@ class RepairMaps:
         patch = patches(*(self._plane.axis(name).place() for name in (columns[0], columns[-1])))
         weights = self._plane.rows.weights_or_ones
         means = [patch_means(patch, residuals.values, weights) for residuals in self._residuals]
-        label = self._residuals[0].attrs["long_name"].replace("residual of", "mean error of")
+        label = self._residuals[0].attrs["long_name"]
         scale, changes = Scale.fit(np.concatenate(means), label, centre=0), Changes()
         for canvas, mean in zip(self._canvases, means, strict=True):
             changes |= frame_changes(canvas.figure, across, up) | canvas.dots(x[kept], y[kept])

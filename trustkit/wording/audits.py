@@ -20,7 +20,7 @@ def advice(result: xr.Dataset) -> str:
     if "advice" not in result:
         return ""
     if result["advice"] == "local":
-        return "Repair the model locally: its error depends on where a row lies."
+        return "Repair the model locally: its error differs between kinds of rows."
     if result["advice"] == "global" and result["total_gain_lower"] <= 0:
         return "Repair the model globally: it has one fault that all rows share."
     if result["advice"] == "global":
@@ -50,7 +50,9 @@ def stake_sentence(result: xr.Dataset) -> str:
         if not gain[k]:
             return f"no lower after a {repair} repair"
         size, low, high = (number(v[k], 10 * (upper - lower)[k]) for v in (gain, lower, upper))
-        gained = f"a {'further ' * bool(gain[k - 1])}gain of {size}, from {low} to {high}"
+        gained = (
+            f"a {'further ' * bool(gain[k - 1])}gain of {size}, likely between {low} and {high}"
+        )
         return f"{number(loss[k], scale)} after a {repair} repair ({gained})"
 
     repairs = f"{after(1, 'global')}, and {after(2, 'local')}"
@@ -72,7 +74,11 @@ def column_sentence(result: xr.Dataset) -> str:
     for name, share in zip(columns.names, result["importance"].values, strict=True):
         shares[owners.get(name, name)] = shares.get(owners.get(name, name), 0) + share
     ranked = sorted(shares.items(), key=lambda each: -each[1])
-    named = [f"{name} ({share:.0%})" for name, share in ranked if share >= LEAST_IMPORTANCE]
+    named = [
+        f"{name} ({share:.0%}{'' if k else ' of what a local repair adds'})"
+        for k, (name, share) in enumerate(ranked)
+        if share >= LEAST_IMPORTANCE
+    ]
     return f"The error depends on {listed(named)}." if named else ""
 
 

@@ -140,7 +140,9 @@ def headline(result: xr.Dataset) -> str:
 def _audit_notes(result: xr.Dataset) -> list[str]:
     lines = [audits.wild_sentence(result)]
     if not result["is_complete"]:
-        lines.append("There are more faults than are listed.")
+        lines.append(
+            f"The list of findings stops at {int(result['max_findings'])}, but there are more."
+        )
     if (result["verdict"] == "inconclusive").all() and not audits.global_faults(result):
         lines.append(
             "That is no proof of calibration: these rows cannot rule out a fault that matters."
