@@ -12,6 +12,8 @@ LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.ipynb"))
 LOCAL_PATH = re.compile(
     r"(?<![\w.])/(home|Users|root|tmp|work|opt|var)/|site-packages|\b[A-Z]:\\\\\w"
 )
+# Boosted trees round differently from one machine to the next.
+LEARNED = re.compile(r"tk\.(audit|compare|describe|explore)\(|tk\.LocalRecalibrator(\(\)|\.)")
 
 
 @pytest.fixture(params=LESSONS, ids=lambda path: path.stem)
@@ -26,6 +28,10 @@ def lesson(path):
 
 def code_cells(lesson):
     return [cell for cell in lesson.cells if cell.cell_type == "code"]
+
+
+def tagged(lesson, tag):
+    return [cell for cell in code_cells(lesson) if tag in cell.metadata.get("tags", [])]
 
 
 def outputs(lesson):
@@ -55,7 +61,7 @@ def test_shows_its_pictures_without_a_kernel(lesson):
 
 
 def test_has_exercises_with_hidden_solutions(lesson):
-    solutions = [cell for cell in code_cells(lesson) if "solution" in cell.metadata.get("tags", [])]
+    solutions = tagged(lesson, "solution")
     assert solutions
     assert all(cell.metadata.get("jupyter", {}).get("source_hidden") for cell in solutions)
 
