@@ -12,6 +12,11 @@ from benchmarks import cases
 from benchmarks.cases import flagged, overlap
 from benchmarks.forecast_problems import Network
 from tests.auditing.common import run, standard
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.division import scored_regions, with_likely_places
+from trustkit.measures.settings import Settings
+from trustkit.recalibration.learning.learner import learn_error
+from trustkit.rows.checked import check_rows
 
 
 def typed_into_pandas(place, x):
@@ -128,6 +133,19 @@ def test_the_worst_stations_are_named_with_days_as_clusters():
         assert errors[int(station)] > np.quantile(errors, 0.85)
     found = x.station[result.in_finding.values.any(axis=1)].unique().to_numpy()
     assert np.median(abs(network.bias[found] - network.bias.mean())) > 2
+
+
+def test_a_flagged_region_that_no_finding_names_is_told_by_where_most_of_it_lies():
+    rng = np.random.default_rng(3)
+    x = cases.inputs(3000, rng, 3)
+    rows = check_rows(x, rng.normal(0.8 * x.x2), standard(3000))
+    audited = AuditedRows(rows, learn_error(rows, 0), Settings.checked(0.05, None, None, 0))
+    regions = with_likely_places(scored_regions(audited, 0), audited)
+    assert regions.is_finding.sum() >= 2
+    for k in np.flatnonzero(regions.is_finding):
+        place = regions.place.values[k].split(", mostly where ")[1]
+        assert "x2" in place
+        assert typed_into_pandas(place, x)[regions.sample_region == k].mean() > 0.5
 
 
 def test_irrelevant_columns_are_not_named():

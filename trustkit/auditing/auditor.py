@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.division import scored_regions
+from trustkit.auditing.division import scored_regions, with_likely_places
 from trustkit.auditing.finding_table import (
     listed_findings,
 )
@@ -110,10 +110,15 @@ def audit(
     audited = AuditedRows(rows, learned, settings)
     test = overall_test(audited, n_resamples)
     is_significant = test["overall_pvalue"] <= alpha
-    regions = scored_regions(audited, test["overall_pvalue"])
-    faults = global_faults(audited, is_significant)
     findings = listed_findings(audited, max_findings if is_significant else 0)
-    has_fault = bool(regions["is_finding"].any() or faults or len(findings["finding"][1]))
+    has_findings = len(findings["finding"][1]) > 0
+    regions = scored_regions(audited, test["overall_pvalue"])
+    faults = global_faults(
+        audited, regions, is_significant=is_significant, has_findings=has_findings
+    )
+    if not (has_findings or faults):
+        regions = with_likely_places(regions, audited)
+    has_fault = bool(regions["is_finding"].any() or faults or has_findings)
     variables = {
         **rows.to_variables(),
         **test,

@@ -12,6 +12,7 @@ from trustkit.auditing.findings import after_search
 from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault, margin_for
 from trustkit.auditing.outlines import Outline
 from trustkit.auditing.places import describe_grade, describe_rule
+from trustkit.auditing.residuals import log_likelihood_ratio
 from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
@@ -20,7 +21,7 @@ from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.predictions import Aspect
 from trustkit.regions.partitions import region_variables
-from trustkit.regions.rules import columns_of, rule_variables
+from trustkit.regions.rules import columns_of, follows, rule_variables
 from trustkit.rows.checked import Rows
 
 WILD = -1  # among the grades; below it come the outlines
@@ -162,6 +163,28 @@ class Division:
             if verdicts.is_faulty[k, j := names.index(self.aspects[aspect].name)]:
                 checks[k] = j
         return checks
+
+
+def with_likely_places(regions: xr.Dataset, audited: AuditedRows) -> xr.Dataset:
+    """Say where most rows of each flagged grade lie, for when no finding tells the reader."""
+    places = regions["place"].values.copy()
+    for k in np.flatnonzero(regions["is_finding"] & (regions["region_grade"] > DOUBTFUL)):
+        places[k] += _mostly_where(regions["sample_region"].values == k, audited)
+    return with_sentences(regions.assign(place=("region", places)), audited.evidence)
+
+
+def _mostly_where(inside: np.ndarray, audited: AuditedRows) -> str:
+    rows, ones = audited.rows, np.ones(len(inside))
+    half = inside[audited.search.rows].sum() / 2
+    boxes = audited.search.best(
+        np.column_stack([ones, inside - inside.mean(), inside.var() * ones, inside]),
+        lambda sums: log_likelihood_ratio("location", *sums[:3]),
+        lambda sums: (sums[1] > 0) & (sums[3] > half),
+    )
+    if not boxes:
+        return ""
+    reach = follows(boxes[0].rule, rows.x.values, rows.x.values)
+    return f", mostly where {describe_rule(boxes[0].rule, rows.x, rows.labels.values, reach)}"
 
 
 def with_sentences(regions: xr.Dataset, evidence: Evidence) -> xr.Dataset:

@@ -3,6 +3,7 @@
 from itertools import islice
 
 import numpy as np
+import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import BoxSearch
@@ -18,12 +19,16 @@ from trustkit.rows.checked import Rows
 _MOST_NAMED = 3  # checks, classes or ranges
 
 
-def global_faults(audited: AuditedRows, is_significant: bool) -> list[str]:
+def global_faults(
+    audited: AuditedRows, regions: xr.Dataset, *, is_significant: bool, has_findings: bool
+) -> list[str]:
     """Over all rows, along the prediction, and in the errors' shape."""
     rows, settings, faults = audited.rows, audited.settings, []
-    if is_significant and not audited.is_sharp:
+    is_trusted = regions["verdict"].values[regions["sample_region"].values] == "trusted"
+    is_widespread = is_trusted.mean() < 0.5 and not audited.is_sharp
+    if is_significant and is_widespread:
         faults += _faults_of_all_rows(audited.evidence, audited.all_rows)
-    if is_significant and audited.is_mostly_global:
+    if is_significant and audited.is_mostly_global and (is_widespread or not has_findings):
         is_told = any("confident, " in fault for fault in faults)  # both ends are that one fault
         if has_many_classes(rows.prediction):
             faults += _worst_classes(rows, audited.stated, settings)

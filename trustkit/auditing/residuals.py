@@ -110,15 +110,20 @@ def learned_log_ratios(residuals: Evidence, errors: np.ndarray) -> np.ndarray:
 
 def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
     """Of the one fault, in all aspects at once, that fits the rows `inside` best."""
-    total = 0.0
+    if not inside.any():
+        return 0.0
+    values, weight = residuals.residuals[inside], residuals.weights_or_ones[inside]
+    errors = np.zeros(residuals.residuals.shape)
     for j, aspect in enumerate(residuals.checks):
-        sums = inside @ summands(residuals, j)
-        if aspect.family == "spread":  # about the shifted location
-            sums[1] -= (
-                (inside @ summands(residuals, j - 1))[1] ** 2 / (sums[0] + _TINY) / np.sqrt(2)
-            )
-        total += log_likelihood_ratio(aspect.family, *sums)
-    return total
+        if aspect.family == "location":
+            errors[:, j] = np.average(values[:, j], weights=weight)
+        elif aspect.family == "spread":
+            squares = (values[:, j - 1] - errors[0, j - 1]) ** 2
+            errors[:, j] = np.sqrt(np.average(squares, weights=weight) + _TINY)
+        else:
+            chances = residuals.chances[inside, j]
+            errors[inside, j] = _shifted_to_match(chances, chances + values[:, j], weight) - chances
+    return float(learned_log_ratios(residuals, errors)[inside].sum())
 
 
 def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.025) -> Effects:
