@@ -230,3 +230,10 @@ def test_moments_without_a_formula_equal_scipys_integrals_but_need_none(monkeypa
     monkeypatch.setattr(type(stats.gompertz), "stats", None)
     prediction = tk.Distribution(frozen)
     np.testing.assert_allclose((prediction.mean, prediction.std), expected, rtol=1e-6)
+
+
+def test_a_repaired_normal_is_not_suspected_of_holding_variances(recwarn):
+    y = np.random.default_rng(0).normal(size=500)
+    fix = tk.GlobalRecalibrator(method="variance").fit(None, 0.01 * y, tk.Normal(0 * y, std=1))
+    tk.log_loss(0.1 * y, fix.recalibrate(None, tk.Normal(0 * y, std=1)))
+    assert not recwarn.list

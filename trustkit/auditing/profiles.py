@@ -6,11 +6,8 @@ import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.sentences import share_name
+from trustkit.measures.profiles import N_POINTS, patch_means, profile_at, profile_points
 from trustkit.rows.checked import Rows
-from trustkit.support.sums import sum_by
-
-N_POINTS = 20
-_ROWS_PER_POINT = 100  # so that a point's margin is about one tolerance
 
 
 def column_variables(audited: AuditedRows, outcome: str) -> dict[str, Any]:
@@ -44,17 +41,13 @@ def profile_variables(
     A point is a range of about equally many rows, a category, or the missing values, whose
     position is NaN. Of too many categories, those with the clearest gaps are kept.
     """
-    weight, gap = rows.weights_or_ones, observed - predicted
+    weight = rows.weights_or_ones
     squares = np.full(len(rows), np.nan) if squared_scores is None else squared_scores
     table = np.full((6, len(rows.x.columns.names), N_POINTS + 1), np.nan)
     for j, column in enumerate(rows.x.values.T):
-        point = _points(column, is_category=rows.x.columns.is_category[j])
-        count = np.bincount(point)
-        parts = np.column_stack([np.ones(len(rows)), column, predicted, observed, squares])
-        total, *sums = sum_by(point, weight[:, None] * parts, len(count)).T
-        position, stated, seen, square = sums / total
-        scatter = np.bincount(point, (weight * (gap - (seen - stated)[point])) ** 2)
-        margin = 2 * np.sqrt(scatter * count / np.where(count > 1, count - 1, np.nan)) / total
+        point = profile_points(column, is_category=rows.x.columns.is_category[j])
+        position, stated, seen, margin = profile_at(point, column, predicted, observed, weight)
+        count, square = np.bincount(point), patch_means(point, squares, weight)
         kept = np.sort(np.argsort(-abs(seen - stated) * np.sqrt(count))[: N_POINTS + 1])
         position = position.round() if rows.x.columns.is_category[j] else position
         points = np.array([position, stated, seen, margin, np.sqrt(square), count])
@@ -71,12 +64,3 @@ def profile_variables(
         f"profile_{part}": (("feature", "point"), values, {"long_name": long_name})
         for (part, long_name), values in zip(long_names.items(), table, strict=True)
     }
-
-
-def _points(column: np.ndarray, *, is_category: bool) -> np.ndarray:
-    known = column[~np.isnan(column)]
-    if not is_category and len(np.unique(known)) > N_POINTS:
-        n_points = int(np.clip(len(known) // _ROWS_PER_POINT, 2, N_POINTS))
-        edges = np.quantile(known, np.arange(1, n_points) / n_points)
-        column = np.where(np.isnan(column), np.nan, np.searchsorted(edges, column))
-    return np.unique(column, return_inverse=True)[1]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trustkit.kernels.space import Kernel
-from trustkit.rows.basis import KernelBasis
+from trustkit.rows.basis import CANDIDATES_PER_LANDMARK, MAX_RANK, TOLERANCE, KernelBasis
 from trustkit.rows.chunked import PIECE_ROWS
 
 TILE_ROWS = 256  # an exact tile then costs as much per row as a basis of full rank
-_MAX_RANK = 256
 _ALWAYS_EXACT_ROWS = 1024  # up to here, all pairs cost less than finding a basis
+_PLAIN_TOLERANCE = 2e-4  # tighter, since this kernel's value is reported as ELCE
 _CLOSE_ENOUGH = 0.01  # the share of the kernel that a basis may miss and still stand alone
 
 
@@ -30,7 +30,7 @@ class LowRankKernel:
 
     @property
     def is_overall(self) -> bool:
-        """Whether the kernel is constant, so that the kernel tests the mean of all residuals."""
+        """Whether the kernel is constant, so that it tests the mean of all residuals."""
         return len(self.exact.columns) == 0
 
     def features(self, points: np.ndarray) -> np.ndarray:
@@ -52,13 +52,15 @@ class LowRankKernel:
 
 
 def centred_kernel(
-    kernel: Kernel, sample: np.ndarray, max_rank: int = _MAX_RANK, *, is_sparse: bool = False
+    kernel: Kernel, sample: np.ndarray, max_rank: int = MAX_RANK, *, is_sparse: bool = False
 ) -> LowRankKernel:
     """For the multiscale test. Centring removes the overall mean, which would drown all else.
 
     `is_sparse` says that a row has few enough neighbours for a tile to hold a fair share of them.
     """
-    basis = _fit(kernel, sample, max_rank, tolerance=1e-3, n_candidates=8 * max_rank)
+    basis = _fit(
+        kernel, sample, max_rank, TOLERANCE, n_candidates=CANDIDATES_PER_LANDMARK * max_rank
+    )
     centre = basis.features(kernel.view(sample), np.float32).mean(axis=0)
     return LowRankKernel(
         kernel, basis, TILE_ROWS if is_sparse and basis.error > _CLOSE_ENOUGH else 0, centre
@@ -70,7 +72,7 @@ def plain_kernel(
 ) -> LowRankKernel:
     """The kernel as it is defined: exact wherever that is cheap, or the only accurate way."""
     if n_rows > _ALWAYS_EXACT_ROWS or not in_one_piece:
-        basis = _fit(kernel, sample, _MAX_RANK, tolerance=2e-4, n_candidates=len(sample))
+        basis = _fit(kernel, sample, MAX_RANK, _PLAIN_TOLERANCE, n_candidates=len(sample))
         is_close = basis.error <= _CLOSE_ENOUGH / 10
         if is_close or not in_one_piece:
             return LowRankKernel(

@@ -22,6 +22,7 @@ from trustkit.support.seeds import stream
 
 NULLS = ("simulate", "permutation", "bound")
 MAX_PERMUTED_ROWS = 50_000  # the shuffles are held as 16-bit row numbers
+_BATCH_RESAMPLES = 999  # the default's number, so that it takes one pass over the rows
 _BATCH_COLUMNS = 3000  # aspects times resamples, held at once for one piece of rows
 _BATCH_COUNTS = 10**8  # clusters times resamples
 
@@ -93,7 +94,9 @@ class Resampler:
         return plain_kernel(kernel, self.sample_points, n_rows, in_one_piece=self.in_one_piece)
 
     def pair_sums(self, kernels: Sequence[LowRankKernel]) -> PairSums:
-        size = min(999, max(1, _BATCH_COLUMNS // len(self.sample.prediction.aspects) - 1))
+        size = min(
+            _BATCH_RESAMPLES, max(1, _BATCH_COLUMNS // len(self.sample.prediction.aspects) - 1)
+        )
         if self.data.clusters is not None:
             size = min(size, _BATCH_COUNTS // (self.data.clusters.max() + 1))
         sizes = [min(size, self.n_resamples - done) for done in range(0, self.n_resamples, size)]

@@ -12,6 +12,8 @@ from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.results import check_result
 
+_STOPS = 2 ** (np.arange(-5, 5) / 2)  # times the test's own bandwidth, in half octaves
+
 
 class BandwidthTest(NamedTuple):
     statistic: float
@@ -40,7 +42,7 @@ class BandwidthSweep:
             data, space, null, max(1, int(result["n_resamples"])), int(result["seed"])
         )
         self.start = float(result["bandwidth"][0]) / (2 if is_multiscale else 1)
-        self.bandwidths = (self.start * 2 ** (np.arange(-5, 5) / 2)).tolist()
+        self.bandwidths = (self.start * _STOPS).tolist()
         self._steps: dict[float, BandwidthTest] = {}
         self._compute(self.bandwidths)
 

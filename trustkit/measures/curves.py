@@ -7,6 +7,7 @@ import xarray as xr
 from scipy import special
 
 from trustkit.measures.evidence import Evidence, equal_width_bins, evidence_of, nees_quantile
+from trustkit.measures.null import BAND_ALPHA, clopper_pearson
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_choice
@@ -155,16 +156,13 @@ def _labelled(curves: dict[str, Sums]) -> xr.Dataset:
     padded = [np.pad(s, [(0, 0), (0, 0), (0, size - s.shape[2])]) for s in curves.values()]
     n_rows, weight, squares, chance, hits = np.stack(padded, axis=2)
     weight = np.where(n_rows > 0, weight, np.nan)
-    # Beta quantiles are slow, and many groups share their counts. With weights they are Kish's.
-    counts = (hits + 1j * (weight - hits).clip(0)) * (weight / np.maximum(squares, 1e-300))
-    pairs, pair_of = np.unique(counts, return_inverse=True)
-    lower = np.where(pairs.real == 0, 0, special.betaincinv(pairs.real, pairs.imag + 1, 0.025))
-    upper = np.where(pairs.imag == 0, 1, special.betaincinv(pairs.real + 1, pairs.imag, 0.975))
+    worth = weight / np.maximum(squares, 1e-300)  # so that weighted rows add up to Kish's size
+    lower, upper = clopper_pearson(hits * worth, (weight - hits).clip(0) * worth, BAND_ALPHA / 2)
     variables = {
         "predicted": chance / weight,
         "observed": hits / weight,
-        "lower": lower[pair_of],
-        "upper": upper[pair_of],
+        "lower": lower,
+        "upper": upper,
         "n_samples": n_rows.astype(int),
     }
     return xr.Dataset(

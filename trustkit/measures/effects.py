@@ -13,7 +13,7 @@ from scipy import special
 
 from trustkit.measures.clusters import Estimate
 from trustkit.measures.evidence import Totals, score_columns
-from trustkit.measures.null import mean_chances, two_sided_pvalue
+from trustkit.measures.null import clopper_pearson, mean_chances, two_sided_pvalue
 from trustkit.predictions import Aspect
 
 # Clusters get two tests. The one that assumes the worst may add this share to the false alarms.
@@ -198,10 +198,7 @@ class _Event(_MeanResidual):
             worth = np.where(self.variance > coins, coins / (self.variance + 1e-300), worth)
             worth[coins == 0] = 1
         size = worth * self.size_for_bounds(alpha)
-        pairs, place = np.unique(size * (frequency + 1j * (1 - frequency)), return_inverse=True)
-        hits, misses = pairs.real, pairs.imag
-        lower = np.where(hits > 0, special.betaincinv(hits, misses + 1, alpha), 0)[place]
-        upper = np.where(misses > 0, special.betainccinv(hits + 1, misses, alpha), 1)[place]
+        lower, upper = clopper_pearson(size * frequency, size * (1 - frequency), alpha)
         return frequency - self.chance, lower - self.chance, upper - self.chance
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:

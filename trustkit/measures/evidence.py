@@ -19,8 +19,8 @@ from trustkit.support.sums import sum_by
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
 
-QCE_LEVELS = tuple(np.arange(1, 20) / 20)
-ECE_BINS = 10
+QCE_LEVELS = tuple(np.arange(1, 20) / 20)  # every 5%, so that both tails and the middle count
+ECE_BINS = 10  # the customary number
 # Shape and unevenness see scores cut off here, so that one wild row cannot pass for either.
 SCORE_CAP = 4.0
 _CHANCE_BINS = 20  # pooling chances this close hardly widens the distribution of their count

@@ -10,6 +10,7 @@ import xarray as xr
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, row_labels
+from trustkit.measures.null import BAND_ALPHA
 from trustkit.predictions import Prediction, Quantiles
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.predictions.numeric import Numeric
@@ -17,8 +18,6 @@ from trustkit.rows.checked import Rows, check_rows, effective_size
 from trustkit.support.checks import require
 from trustkit.support.limits import require_bins
 from trustkit.support.seeds import draw_seed, stream
-
-_ALPHA = 0.05
 
 
 def rank_histogram(
@@ -148,7 +147,7 @@ def _histogram(rows: Rows, edges: np.ndarray, rng: Any) -> xr.Dataset:
     scores = prediction.normal_scores(rows.y, stream(draw_seed(rng)))
     bins, expected = np.searchsorted(special.ndtri(edges[1:-1]), scores), np.diff(edges)
     size = round(effective_size(weights))
-    lower, upper = stats.binom.interval(1 - _ALPHA / len(expected), size, expected)
+    lower, upper = stats.binom.interval(1 - BAND_ALPHA / len(expected), size, expected)
     variables = {
         "n_samples": np.bincount(bins, minlength=len(expected)),
         "observed": np.bincount(bins, weights, len(expected)) / weights.sum(),

@@ -11,9 +11,11 @@ from trustkit.support.limits import MAX_RESAMPLES, require_within
 # The tests that can only withhold trust keep this level, or a stricter alpha would add trust.
 # It is small so that they cost a calibrated model next to nothing.
 GUARD_LEVEL = 0.002
+BAND_ALPHA = 0.05  # of the bands in curves and histograms, which readers take for 95% ones
 _ROUNDING = 1e-5  # simulations run in float32
+_LARGEST_TILT = 800.0  # makes a certainty of the smallest probability that a float holds
 _NEWTON_STEPS = 60  # enough even if each falls back on bisection
-_ROUNDING = 1e-6  # of a count
+_COUNT_ROUNDING = 1e-6  # weighted counts are not whole, so none and all need a margin
 
 
 def simulated_pvalue(observed: Any, simulated: np.ndarray) -> Any:
@@ -71,6 +73,17 @@ def two_sided_pvalue(count: np.ndarray, trials: np.ndarray, expected: np.ndarray
     return np.minimum(2 * tail, 1)
 
 
+def clopper_pearson(
+    hits: np.ndarray, misses: np.ndarray, alpha: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds on a frequency, each of which fails with probability `alpha` at most."""
+    pairs, place = np.unique(hits + 1j * misses, return_inverse=True)  # beta quantiles are slow
+    hits, misses = pairs.real, pairs.imag
+    lower = np.where(hits == 0, 0, special.betaincinv(hits, misses + 1, alpha))
+    upper = np.where(misses == 0, 1, special.betainccinv(hits + 1, misses, alpha))
+    return lower[place], upper[place]
+
+
 def skewed_tail(score: np.ndarray, skewness: np.ndarray) -> np.ndarray:
     """The upper tail of a standardised statistic with a positive skewness: Pearson's type III."""
     shape = 4 / skewness**2
@@ -87,15 +100,15 @@ def _upper_tail(count: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np
     trials, chance = trials * is_open, np.where(is_open, chance, 0.5)
     most = trials.sum(axis=1)
     tail = np.exp((trials * np.log(chance)).sum(axis=1))
-    tail[count <= _ROUNDING] = 1
-    inside = (count > _ROUNDING) & (count < most - _ROUNDING)
+    tail[count <= _COUNT_ROUNDING] = 1
+    inside = (count > _COUNT_ROUNDING) & (count < most - _COUNT_ROUNDING)
     tail[inside] = _saddlepoint(count[inside], trials[inside], special.logit(chance[inside]))
     return tail
 
 
 def _saddlepoint(count: np.ndarray, trials: np.ndarray, logit: np.ndarray) -> np.ndarray:
     tilt = np.zeros(len(count))  # the shift of all logits that makes `count` the mean
-    low, high = np.zeros(len(count)), np.full(len(count), 800.0)
+    low, high = np.zeros(len(count)), np.full(len(count), _LARGEST_TILT)
     active = np.arange(len(count))
     for _ in range(_NEWTON_STEPS):
         now = tilt[active]
@@ -116,5 +129,5 @@ def _saddlepoint(count: np.ndarray, trials: np.ndarray, logit: np.ndarray) -> np
     w = np.sqrt(2 * (tilt * count - cumulant).clip(min=1e-12))
     u = -np.expm1(-tilt) * np.sqrt((trials * tilted * (1 - tilted)).sum(axis=1))
     correction = np.exp(-(w**2) / 2) / np.sqrt(2 * np.pi) * (1 / u.clip(min=1e-12) - 1 / w)
-    tail = np.where(w < 0.01, 0.5, special.ndtr(-w) + correction)
+    tail = np.where(w < 0.01, 0.5, special.ndtr(-w) + correction)  # at the mean it is 0 / 0
     return np.minimum(tail, np.exp(-(w**2) / 2)).clip(0, 1)  # Chernoff's bound always holds

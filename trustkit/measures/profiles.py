@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAX_POINTS = 30
-ROWS_PER_BIN = 60
-ROWS_PER_PATCH = 150
-MIN_ROWS = 40  # The mean of fewer would be mostly noise.
-MAX_ACROSS = 12
+N_POINTS = 20  # of a profile at most; more could not be told apart in a small plot
+_ROWS_PER_POINT = 100  # so that a point's margin is about one tolerance
+_ROWS_PER_PATCH = 150  # likewise, with room for uneven patches
+_FEWEST_ROWS = 40  # in a patch; the mean of fewer would be mostly noise
+_MOST_ACROSS = 12  # patches along a side, so that each stays large enough to see
 
 
 class Profile(NamedTuple):
-    position: np.ndarray
+    position: np.ndarray  # NaN for the missing values
     predicted: np.ndarray
     observed: np.ndarray
     margin: np.ndarray  # two standard errors of observed minus predicted; NaN for a single row
@@ -21,23 +21,38 @@ class Profile(NamedTuple):
 def profile_along(
     column: np.ndarray, predicted: np.ndarray, observed: np.ndarray, *, is_category: bool
 ) -> Profile:
-    """Means within each category, or within bins that hold about equally many rows.
+    """Means within each of the column's `profile_points`.
 
     >>> x = np.array([0.0, 0.0, 1.0])
     >>> profile_along(x, np.full(3, 0.5), np.array([0.0, 1.0, 1.0]), is_category=True).observed
     array([0.5, 1. ])
     """
-    bins = column
-    if not is_category:
-        n_bins = int(np.clip(len(column) // ROWS_PER_BIN, 1, MAX_POINTS))
-        bins = np.searchsorted(np.quantile(column, np.arange(1, n_bins) / n_bins), column)
-    _, bins, count = np.unique(bins, return_inverse=True, return_counts=True)
-    position, mean_predicted, mean_observed = (
-        np.bincount(bins, values) / count for values in (column, predicted, observed)
-    )
-    scatter = observed - predicted - (mean_observed - mean_predicted)[bins]
-    variance = np.bincount(bins, scatter**2) / np.where(count > 1, count - 1, np.nan)
-    return Profile(position, mean_predicted, mean_observed, 2 * np.sqrt(variance / count))
+    point = profile_points(column, is_category=is_category)
+    return profile_at(point, column, predicted, observed, np.ones(len(column)))
+
+
+def profile_points(column: np.ndarray, *, is_category: bool) -> np.ndarray:
+    """Each row's point: a range of about equally many rows, a category, or the missing values."""
+    known = column[~np.isnan(column)]
+    if not is_category and len(np.unique(known)) > N_POINTS:
+        n_points = int(np.clip(len(known) // _ROWS_PER_POINT, 2, N_POINTS))
+        edges = np.quantile(known, np.arange(1, n_points) / n_points)
+        column = np.where(np.isnan(column), np.nan, np.searchsorted(edges, column))
+    return np.unique(column, return_inverse=True)[1]
+
+
+def profile_at(
+    point: np.ndarray,
+    column: np.ndarray,
+    predicted: np.ndarray,
+    observed: np.ndarray,
+    weights: np.ndarray,
+) -> Profile:
+    position, stated, seen = (patch_means(point, v, weights) for v in (column, predicted, observed))
+    count, total = np.bincount(point), np.bincount(point, weights)
+    scatter = np.bincount(point, (weights * (observed - predicted - (seen - stated)[point])) ** 2)
+    margin = 2 * np.sqrt(scatter * count / np.where(count > 1, count - 1, np.nan)) / total
+    return Profile(position, stated, seen, margin)
 
 
 def patches(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -49,19 +64,19 @@ def patches(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     >>> np.bincount(patches(np.arange(600.0), np.arange(600) % 2))
     array([150, 150, 150, 150])
     """
-    n_across = int(np.clip(np.sqrt(len(x) / ROWS_PER_PATCH), 1, MAX_ACROSS))
+    n_across = int(np.clip(np.sqrt(len(x) / _ROWS_PER_PATCH), 1, _MOST_ACROSS))
     strip, cut = _parts(x, n_across), np.zeros(len(x), int)
     for k in np.unique(strip):
         cut[strip == k] = _parts(y[strip == k], n_across)
-    patch = (strip + 1) * (MAX_ACROSS + 1) + cut + 1
+    patch = (strip + 1) * (_MOST_ACROSS + 1) + cut + 1
     for joined in (patch - cut - 1, 0):
-        patch = np.where(np.bincount(patch)[patch] < MIN_ROWS, joined, patch)
+        patch = np.where(np.bincount(patch)[patch] < _FEWEST_ROWS, joined, patch)
     return np.unique(patch, return_inverse=True)[1]
 
 
 def _parts(values: np.ndarray, n_parts: int) -> np.ndarray:
     edges = np.unique(values)
-    if len(edges) > MAX_ACROSS:
+    if len(edges) > _MOST_ACROSS:
         edges = np.quantile(values, np.arange(1, n_parts) / n_parts)
     return np.searchsorted(edges, values)
 

@@ -137,6 +137,10 @@ class Normal(Numeric):
         variances = self.std.reshape(len(self), -1, 1) ** 2
         return variances * np.eye(variances.shape[1])
 
+    def with_arrays(self, arrays: dict[str, np.ndarray], **settings: Any) -> Self:
+        """Numbers that we made were not typed in, so they draw no warning of mistakes."""
+        return super().with_arrays(arrays, given=None, **settings)
+
     def encode(self, y: Any) -> np.ndarray:
         if not self.outputs:
             return super().encode(y)
@@ -189,7 +193,8 @@ class Normal(Numeric):
         return self.std * (z * special.erf(z / np.sqrt(2)) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
 
     def warn_of_mistakes(self, y: np.ndarray) -> None:
-        given = self._settings["given"]
+        if (given := self._settings["given"]) is None:
+            return
         if not self.outputs and (
             warn_if_swapped(self.mean, self.std if given == "std" else self.std**2, y)
             or warn_if_reversed(self.mean, y, "mean", "Is its sign right?")

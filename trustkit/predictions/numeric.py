@@ -9,8 +9,10 @@ from scipy import special
 from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
 from trustkit.support.progress import progress
 
-COVERAGE_LEVEL = 0.95
-_N_QUANTILES = 200
+COVERAGE_LEVEL = 0.95  # the interval that people quote
+_N_QUANTILES = 200  # in the integral that gives a distance between two distributions
+_QUANTILES_AT_ONCE = 2**20  # 8 MB
+_KNOT_SCORES = np.linspace(-4, 4, 17)  # quantiles are about linear between these normal scores
 
 
 def squared_wasserstein(a: "Numeric", b: "Numeric") -> np.ndarray:
@@ -29,7 +31,7 @@ def _quantile_gap(a: "Numeric", b: "Numeric", power: int) -> np.ndarray:
     """The integral of |quantile of a - quantile of b| ** power; exact between samples."""
     edges = np.union1d(a.quantile_edges(), b.quantile_edges())
     levels, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
-    step = max(1, 2**20 // len(levels))
+    step = max(1, _QUANTILES_AT_ONCE // len(levels))
     blocks = progress([slice(at, at + step) for at in range(0, len(a), step)], "Comparing")
     gaps = (abs(a[rows].quantiles(levels) - b[rows].quantiles(levels)) for rows in blocks)
     return np.concatenate([gap**power @ widths for gap in gaps])
@@ -72,8 +74,7 @@ class Numeric(Prediction):
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
         if self.outputs:
             return super().knots()
-        scores = np.linspace(-4, 4, 17)
-        return self.quantiles(special.ndtr(scores)), scores
+        return self.quantiles(special.ndtr(_KNOT_SCORES)), _KNOT_SCORES
 
     def crps(self, y: np.ndarray) -> np.ndarray:
         """Twice the pinball loss, integrated over the levels on each side of the outcome's PIT."""

@@ -25,7 +25,7 @@ from trustkit.support.limits import require_within
 from trustkit.support.progress import clock
 from trustkit.support.results import stamp
 
-MAX_ROWS_IN_SPACE = 200_000
+MAX_ROWS_IN_SPACE = 200_000  # three-dimensional cells are cut one by one, which takes minutes
 _DIAGRAMS = {1: line_diagram, 2: plane_diagram, 3: space_diagram}
 _RESOLUTIONS = (0, 1e-12, 1e-6, 1e-4)  # of the box's longest side
 

@@ -11,6 +11,7 @@ from trustkit.support.progress import interruptibly, progress
 # Around a box of side 1, four far points close every cell and take none of the box. They also
 # spare Qhull the cases that it refuses: collinear points, and fewer than three.
 _PLANE_GUARDS = np.array([[-2.0, -2.1], [2.2, -2.0], [2.0, 2.3], [-2.4, 2.0]])
+# Likewise in space. They lie at unequal distances, so that no sphere passes through all.
 _SPACE_GUARDS = np.array(list(product((-2.0, 2.0), repeat=3))) * np.linspace(1, 1.2, 8)[:, None]
 
 

@@ -15,7 +15,7 @@ from trustkit.support.compiling import compiled
 from trustkit.support.progress import clock
 from trustkit.support.results import check_result, extended, stamp
 
-THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())
+THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())  # the quantiles on the explorer's slider
 MOST_INTERPRETED_CELLS = 20_000  # These take milliseconds, and starting Numba takes seconds.
 
 

@@ -13,8 +13,10 @@ from trustkit.rows.coding import column_scales
 from trustkit.rows.features import UNSEEN, Features
 
 _MOST_TREE_COLUMNS = 4  # in more, a tree visits nearly every site, and a matrix product is faster
-_BLOCK = 512
-_N_LANDMARKS = 1000
+_BLOCK = 512  # points whose distances to all sites fit the cache
+_FEWEST_THREADED = 5000  # points; fewer do not repay starting the threads
+_N_LANDMARKS = 1000  # enough to outline a cloud of rows, and small in a saved file
+_SLACK = 1.25  # new rows from the same source fall a little beyond the audited ones
 
 
 def nearest_site(
@@ -23,7 +25,7 @@ def nearest_site(
     """For each point: the nearest site and its distance, with columns divided by `scale`."""
     sites, points = (sites - sites[0]) / scale, (points - sites[0]) / scale
     if sites.shape[1] <= _MOST_TREE_COLUMNS or not len(points):
-        workers = -1 if len(points) > 5000 else 1
+        workers = -1 if len(points) > _FEWEST_THREADED else 1
         return KDTree(sites, balanced_tree=False).query(points, workers=workers)[::-1]
     blocks = (points[start : start + _BLOCK] for start in range(0, len(points), _BLOCK))
     owner = np.concatenate([vq(block, sites, check_finite=False)[0] for block in blocks])
@@ -47,8 +49,8 @@ def landmark_variables(features: Features) -> dict[str, Any]:
     sites, scale = landmarks[:, is_number], variables["scale"][1][is_number]
     owner, gap = nearest_site(sites, values[:, is_number], scale)
     to_next = np.sort(cdist(sites / scale, sites / scale))[:, min(3, len(sites) - 1)]
-    reach = 1.25 * np.maximum(to_next, np.median(to_next))
-    np.maximum.at(reach, owner, 1.25 * gap)
+    reach = _SLACK * np.maximum(to_next, np.median(to_next))
+    np.maximum.at(reach, owner, _SLACK * gap)
     return variables | {
         "landmark_site": (("landmark", "feature"), landmarks),
         "landmark_reach": ("landmark", reach),

@@ -10,7 +10,8 @@ from trustkit.rows.features import Features, as_features
 from trustkit.support.checks import require, warn
 from trustkit.support.results import stamp
 
-PADDING = 0.02  # of each column's range
+PADDING = 0.02  # of each column's range, so that no row lies on the box
+_MOST_STRETCH = 50  # of one column's range over another's; beyond it the narrow one hardly counts
 
 
 def read_features(x: Any, nan_policy: str, **options: Any) -> tuple[Features, Labels]:
@@ -53,7 +54,7 @@ def distance_settings(distance: Any) -> dict[str, str]:
 def warn_of_scales(features: Features) -> None:
     extent = np.ptp(features.values, axis=0)
     varying = np.flatnonzero(extent > 0)
-    if len(varying) and extent.max() > 50 * extent[varying].min():
+    if len(varying) and extent.max() > _MOST_STRETCH * extent[varying].min():
         wide, narrow = extent.argmax(), varying[extent[varying].argmin()]
         names = features.columns.names
         warn(

@@ -8,7 +8,12 @@ from scipy.linalg import lapack
 
 from trustkit.support.seeds import spread_rows
 
-MAX_CANDIDATES = 2048  # eight for each landmark of a basis of full rank
+MAX_RANK = 256  # time grows with it; narrower kernels are served by exact tiles
+TOLERANCE = 1e-3  # the share of a kernel that a basis may miss: far below sampling noise
+CANDIDATES_PER_LANDMARK = 8  # enough to find the sparse places too
+MAX_CANDIDATES = CANDIDATES_PER_LANDMARK * MAX_RANK
+_FIRST_DRAW = 24  # landmarks proposed at once, so that the work is in matrix products
+_LEAST_GAIN = 1 / 30  # of the mean share missed, which a new landmark must leave unexplained
 _ALL_AT_ONCE = 256  # so few candidates are factored quicker than they are drawn from
 
 
@@ -59,8 +64,8 @@ class KernelBasis:
         points: np.ndarray,
         bandwidth: float = 1.0,
         *,
-        max_rank: int = 256,
-        tolerance: float = 1e-3,
+        max_rank: int = MAX_RANK,
+        tolerance: float = TOLERANCE,
         n_candidates: int = MAX_CANDIDATES,
         n_coded: int = 0,
     ) -> "KernelBasis":
@@ -114,8 +119,8 @@ def _propose(
     if len(missed) <= _ALL_AT_ONCE:
         return np.arange(len(missed)), tolerance
     chances = (missed * (missed > tolerance)).cumsum()
-    drawn = chances.searchsorted(rng.random(24 + rank // 2) * chances[-1])
-    return np.unique(drawn), max(tolerance, missed.mean() / 30)
+    drawn = chances.searchsorted(rng.random(_FIRST_DRAW + rank // 2) * chances[-1])
+    return np.unique(drawn), max(tolerance, _LEAST_GAIN * missed.mean())
 
 
 def _inverse(upper: np.ndarray) -> np.ndarray:

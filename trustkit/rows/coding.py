@@ -10,7 +10,7 @@ import xarray as xr
 
 from trustkit.rows.features import Columns
 
-N_BINS = 32
+N_BINS = 32  # of a column's quantiles, fine enough to tell a row's rank to within 3%
 MISSING_CODE = -2  # a category of its own, apart from the unseen ones
 _STRAY_SHARE = 0.02  # of the values at either end, which may be codes such as 999
 _FARTHEST = 1e6  # in scales; further out, squared distances lose all their digits

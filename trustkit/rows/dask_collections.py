@@ -11,8 +11,8 @@ from trustkit.inputs.arrays import is_chunked, row_labels
 from trustkit.support.progress import bar_options, progress
 from trustkit.support.sums import Sums, add_up
 
-_FAN_IN = 4
-_PROGRESS_STEPS = 8
+_FAN_IN = 4  # sums that one task adds; few, so that a worker holds little
+_PROGRESS_STEPS = 8  # each costs a round trip to the scheduler
 
 
 def is_empty(chunk: Any) -> bool:

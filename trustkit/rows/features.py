@@ -24,7 +24,8 @@ from trustkit.support.checks import (
 from trustkit.support.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
 
 Kind = Literal["number", "date", "category"]
-UNSEEN = -1
+UNSEEN = -1  # the code of a category that the first table lacked
+_FEWEST_ALL_UNSEEN = 10  # rows; fewer may all be new by chance
 _KEEP_REMEDY = (
     'Pass nan_policy="keep" to treat a missing value as information, or nan_policy="omit" to '
     "leave those rows out."
@@ -127,7 +128,7 @@ class Columns:
             column, label = table.iloc[:, j], f"Column {self.names[j]!r} of {name}"
             if kind == "category":
                 values[:, j] = _codes(column, categories)
-                if len(column) >= 10 and (values[:, j] == UNSEEN).all():
+                if len(column) >= _FEWEST_ALL_UNSEEN and (values[:, j] == UNSEEN).all():
                     warn(
                         f"{label} holds none of the known categories: it starts with "
                         f"{plain(column.iloc[0])!r}, and they with {list(categories[:3])}."

@@ -4,8 +4,9 @@ import numpy as np
 
 from trustkit.rows.features import Columns, Features, as_dates
 
+# A sentence that lists more than these cannot be read at a glance.
 _MOST_CATEGORIES = 6
-_MOST_COLUMNS = 3
+_MOST_COLUMNS = 3  # likewise
 
 
 def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:

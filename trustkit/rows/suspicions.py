@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from trustkit.inputs.arrays import as_text
 from trustkit.inputs.parsing import DATE_LIKE
@@ -11,6 +12,8 @@ from trustkit.support.checks import warn
 
 _FEWEST_ROWS = 50  # with fewer, a column may look like anything by chance
 _MOST_DATES_AS_CATEGORIES = 30  # a month of days may well be meant as categories
+_DISTINCT_SHARE = 0.95  # of an identifier's values; a few rows may be repeated
+_SPARSEST_SERIAL = 10  # a sample of a numbered table holds at least one number in so many
 
 
 def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
@@ -69,8 +72,8 @@ def _are_dates(categories: tuple[str, ...]) -> bool:
 
 def _is_identifier(column: np.ndarray, name: str) -> bool:
     """A column that names each row says nothing about any other row."""
-    if (column[:50] % 1).any() or len(np.unique(column[:50])) < 45:
+    is_dense = np.ptp(column) < _SPARSEST_SERIAL * len(column)
+    is_serial = is_dense or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
+    if not is_serial or (column[:_FEWEST_ROWS] % 1).any():  # most columns are cleared quickly
         return False
-    is_serial = np.ptp(column) < 10 * len(column) or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
-    is_distinct = len(np.unique(column)) >= 0.95 * len(column)
-    return bool(is_serial and is_distinct and not (column % 1).any())
+    return len(pd.unique(column)) >= _DISTINCT_SHARE * len(column) and not (column % 1).any()

@@ -2,13 +2,13 @@
 
 from trustkit.support.checks import InputError, require_count
 
-MAX_ROWS = 5_000_000
-MAX_COLUMNS = 200
-MAX_EMBEDDING_WIDTH = 4096
-MAX_CATEGORIES = 10_000
-MAX_CLASSES = 100
-MAX_RESAMPLES = 100_000
-MAX_BINS = 1000
+MAX_ROWS = 5_000_000  # beyond it a laptop's memory runs out, and Dask takes over
+MAX_COLUMNS = 200  # in more, no row has neighbours; a wider table is an embedding
+MAX_EMBEDDING_WIDTH = 4096  # that of large language models
+MAX_CATEGORIES = 10_000  # a column with more is nearly always an identifier
+MAX_CLASSES = 100  # each has a residual in every row and resample
+MAX_RESAMPLES = 100_000  # gives p-values down to 0.00001
+MAX_BINS = 1000  # more would be mostly empty
 
 
 def require_within(size: int, limit: int, what: str, remedy: str) -> None:

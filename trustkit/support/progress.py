@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 Step = TypeVar("Step")
+_TICK = 0.2  # seconds; an interrupt still feels prompt
 
 
 def bar_options() -> dict[str, Any]:
@@ -34,7 +35,7 @@ def clock(description: str) -> Iterator[None]:
 
     def tick() -> None:
         with tqdm(desc=description, bar_format="{desc}: {elapsed}", **bar_options()) as bar:
-            while not done.wait(0.2):
+            while not done.wait(_TICK):
                 bar.update()
 
     ticker = Thread(target=tick)
@@ -51,6 +52,6 @@ def interruptibly(work: Callable[[], Step]) -> Step:
     pool = ThreadPoolExecutor(1)
     future = pool.submit(work)
     pool.shutdown(wait=False)
-    while not wait([future], timeout=0.2).done:
+    while not wait([future], timeout=_TICK).done:
         pass
     return future.result()

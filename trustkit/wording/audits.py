@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.auditing.division import LEAST_IMPORTANCE
-from trustkit.auditing.profiles import N_POINTS
+from trustkit.measures.profiles import N_POINTS
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number
 
