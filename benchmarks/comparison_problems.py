@@ -1,5 +1,6 @@
 """Pairs of models that are equally good in every place, and pairs that differ in one subgroup."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,8 @@ class Problem(NamedTuple):
     design: dict = {}  # noqa: RUF012 - the weights and clusters, which nothing changes
 
     def compare(self, **options):
-        return tk.compare(self.x, self.y, self.models, audit=False, **self.design, **options)
+        with warnings.catch_warnings(action="ignore"):  # that such poor models may be slips
+            return tk.compare(self.x, self.y, self.models, audit=False, **self.design, **options)
 
 
 def people(n_rows, rng):
@@ -123,6 +125,7 @@ SUBGROUPS = {  # each is a tenth of the rows
     "range": lambda x: x.age >= 60,
     "category": lambda x: x.city == "c",
     "two columns": lambda x: (x.age < 31) & (x.x2 > 0.49),
+    "diagonal": lambda x: x.x2 + x.x3 > 1.81,
     "disc": lambda x: np.hypot(x.x2 - 0.5, x.x3) < 0.49,
 }
 

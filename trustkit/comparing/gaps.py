@@ -17,6 +17,7 @@ from trustkit.rows.checked import Rows
 
 WILD_SHARE = 0.001  # of the rows at either end, which would otherwise set every set's scale
 _NORMAL_SURPRISE = np.sqrt(8 / np.pi)  # E|z|³ / Ez², for which Student's test allows already
+_FEW_UNITS = 40  # rows or clusters; so few show about half of a skew when it misleads
 _ROUNDING = 1e-9  # of the losses; a smaller difference is none
 
 
@@ -113,9 +114,14 @@ def tamed(values: np.ndarray) -> np.ndarray:
 
 
 def _surprise(deviations: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:
-    """How much larger than a normal's the large deviations are: downwards, and upwards."""
+    """How much larger than a normal's the large deviations are: downwards, and upwards.
+
+    It is at least the skewness, which alone would miss two places that are skewed opposite ways.
+    """
     squares = deviations**2 * (1 if chances is None else chances)
     spread = np.sqrt(squares.sum() / len(deviations))
     sides = (np.maximum(-deviations, 0), np.maximum(deviations, 0))
     sizes = [(side * squares).sum() / (((side > 0) * squares).sum() or 1) for side in sides]
-    return np.maximum(np.array(sizes) - _NORMAL_SURPRISE * spread, 0)
+    skew = (deviations * squares).sum() / (squares.sum() or 1) * np.array([-1, 1])
+    excess = np.maximum(np.array(sizes) - _NORMAL_SURPRISE * spread, skew).clip(0)
+    return excess * (1 + np.sqrt(_FEW_UNITS / len(deviations)))

@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.auditing.boxes import Box, BoxSearch
-from trustkit.auditing.findings import MOST_OVERLAP, after_search, overlap
+from trustkit.auditing.boxes import Box, BoxSearch, score
+from trustkit.auditing.findings import LUCK, MOST_OVERLAP, after_search, overlap
 from trustkit.auditing.residuals import log_likelihood_ratio
+from trustkit.auditing.shapes import Target, curved_shapes
 from trustkit.comparing.contest import Contest
 from trustkit.comparing.gaps import Duel, tamed
-from trustkit.regions.rules import Rule, follows
+from trustkit.measures.evidence import Evidence
+from trustkit.predictions import Aspect
+from trustkit.regions.rules import Rule, columns_of, follows
 
 _SPARE_ROUNDS = 4  # for places that prove not to matter
+_NOISY = 1.2  # times the noise of all rows; for less, a second search would change little
 _NOTABLE_RATIO = 2  # a gap this many times wider, or narrower, than elsewhere is worth telling
 
 
@@ -23,7 +27,18 @@ class Place(NamedTuple):
     duel: Duel
     cost: float  # of the search, for all pairs of models
     pvalue: float  # of its contrast with the other rows; pays for the search
-    strength: float
+    contrast: float  # beyond what earlier places explain
+
+    @property
+    def strength(self) -> float:
+        """The sum of squares that it explains."""
+        return self.contrast**2 * (self.duel.rows.weights_or_ones @ self.inside)
+
+
+class _Shape(NamedTuple):
+    rule: Rule
+    cost: float
+    scores: np.ndarray  # the differences, turned and scaled so that its rows lie above 0
 
 
 def find_places(contest: Contest, most: int) -> list[Place]:
@@ -43,52 +58,74 @@ def find_places(contest: Contest, most: int) -> list[Place]:
 
 
 def _contrasts(search: BoxSearch, duel: Duel, n_pairs: int, alpha: float) -> Iterator[Place]:
-    """Take the clearest box, level it with the other rows, and look again."""
-    table, left = search.features.values, duel.differences
+    """Take the clearest shape, level it with the other rows, and look again."""
+    left = duel.differences
+
+    def tested(shape: _Shape) -> Place:
+        inside, cost = _rows_in(shape.rule, duel), shape.cost + np.log(n_pairs)
+        contrast = duel.contrast(inside, left)
+        pvalue = after_search(max(contrast.pvalue, duel.contrast(inside).pvalue), cost)
+        return Place(shape.rule, inside, duel, cost, pvalue, contrast.value)
+
     while True:
-        for box in _clearest_boxes(search, duel, left):
-            inside, cost = follows(box.rule, table, table), box.cost + np.log(n_pairs)
-            contrast = duel.contrast(inside, left)
-            pvalue = after_search(max(contrast.pvalue, duel.contrast(inside).pvalue), cost)
-            if pvalue <= alpha:
-                break
-        else:
+        boxes = _clearest_boxes(search, duel, left)
+        if (first := next((each for each in boxes if tested(each).pvalue <= alpha), None)) is None:
             return
-        strength = abs(contrast.value) * (duel.rows.weights_or_ones @ inside) ** 0.5
-        yield Place(box.rule, inside, duel, cost, pvalue, strength)
-        left = left - contrast.value * inside
+        place = next(p for p in map(tested, [*_rounded(first, duel), first]) if p.pvalue <= alpha)
+        yield place
+        left = left - place.contrast * place.inside
 
 
-def _clearest_boxes(search: BoxSearch, duel: Duel, left: np.ndarray) -> list[Box]:
+def _clearest_boxes(search: BoxSearch, duel: Duel, left: np.ndarray) -> list[_Shape]:
     """For a gap above the mean, and for one below it: the best box of each length, best first."""
     weights = duel.rows.weights_or_ones
     centred = tamed(left) - np.average(tamed(left), weights=weights)
-    boxes = []
-    for side in (centred, -centred):
-        variance = np.mean(centred**2)
-        found = _boxes_above(search, weights, side, variance)
-        if found:  # where the rows are noisier than most, a further condition must gain more
-            inside = follows(found[0].rule, search.features.values, search.features.values)
-            own = (duel.gap(inside, side).standard_error * weights[inside].sum()) ** 2
-            if (own := own / (weights[inside] @ weights[inside])) > _NOTABLE_RATIO * variance:
-                scaled = _boxes_above(search, weights, side, own)
-                found = [box._replace(log_ratio=box.log_ratio * own / variance) for box in scaled]
-        boxes.append(found)
-    boxes.sort(key=lambda found: -found[0].log_ratio if found else 0)
-    return [box for found in boxes for box in found]
-
-
-def _boxes_above(
-    search: BoxSearch, weights: np.ndarray, values: np.ndarray, variance: float
-) -> list[Box]:
-    if not variance:
+    if not centred.any():
         return []
+    sides = [sign * centred / np.sqrt(np.mean(centred**2)) for sign in (1, -1)]
+    found = [
+        (scores, boxes) for scores in sides if (boxes := _boxes_above(search, weights, scores))
+    ]
+    shapes = []
+    for scores, boxes in sorted(found, key=lambda each: -score(each[1][0])):
+        inside = _rows_in(boxes[0].rule, duel)
+        error = duel.gap(inside, scores).standard_error
+        noise = error * weights[inside].sum() / np.linalg.norm(weights[inside])
+        if noise > _NOISY:  # so that no further condition is kept for trimming that noise
+            scores = scores / noise
+            boxes = _boxes_above(search, weights, scores)
+        shapes += [_Shape(box.rule, box.cost, scores) for box in boxes]
+    return shapes
 
-    def strength(sums: np.ndarray) -> np.ndarray:
+
+def _boxes_above(search: BoxSearch, weights: np.ndarray, scores: np.ndarray) -> list[Box]:
+    def log_ratio(sums: np.ndarray) -> np.ndarray:
         return log_likelihood_ratio("location", sums[0], sums[1].clip(0), sums[2])
 
-    summands = np.column_stack([weights, weights * values / np.sqrt(variance), weights**2])
-    return search.best(summands, strength, lambda sums: sums[1] > 0)
+    summands = np.column_stack([weights, weights * scores, weights**2])
+    return search.best(summands, log_ratio, lambda sums: sums[1] > 0)
+
+
+def _rounded(box: _Shape, duel: Duel) -> list[_Shape]:
+    """The ovals and bands, in the two columns of a box, that fit better. The best comes first."""
+    features, plane, scores = duel.rows.x, columns_of(box.rule), box.scores[:, None]
+    is_number = [features.columns.kinds[j] == "number" for j in plane]
+    if is_number != [True, True] or np.isnan(features.values[:, plane]).any():
+        return []
+    aspects, everyone = (Aspect("gap", "location"),), np.ones(len(scores), dtype=bool)
+    target = Target(Evidence(aspects, 1, scores, 0 * scores, {}, duel.rows.weights), 0, everyone)
+
+    def merit(shape: _Shape) -> float:
+        return target.log_ratio(_rows_in(shape.rule, duel)) - LUCK * shape.cost
+
+    inside = _rows_in(box.rule, duel)
+    curved = curved_shapes(features.values, plane, target, 1.0 * inside, target.log_ratio(inside))
+    shapes = [_Shape(rule, cost, box.scores) for rule, cost in curved]
+    return sorted((s for s in shapes if merit(s) > merit(box)), key=merit, reverse=True)
+
+
+def _rows_in(rule: Rule, duel: Duel) -> np.ndarray:
+    return follows(rule, duel.rows.x.values, duel.rows.x.values)
 
 
 def _matters(place: Place, duels: list[Duel], alpha: float) -> bool:

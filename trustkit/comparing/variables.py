@@ -13,7 +13,9 @@ from trustkit.comparing.contest import Contest
 from trustkit.comparing.places import Place
 from trustkit.regions.partitions import region_variables
 from trustkit.regions.rules import columns_of, rule_variables
-from trustkit.rows.phrases import describe_pvalue, number
+from trustkit.rows.phrases import describe_pvalue, number, percent
+
+_MOSTLY = 0.5  # if more rows are alike, the gap in the rest is that of a place's stray rows
 
 
 def model_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
@@ -83,8 +85,13 @@ def region_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
             phrases.append(_phrase(contest, places[k]) + " outside the earlier places" * is_cut)
         winner, pvalue = contest.winner(inside, 0 if is_rest else places[k].cost)
         claim = f"{winner} is better" if winner else "no model is shown to be better"
-        figures = _figures(contest, inside, *contest.ranking(inside)[:2])
-        sentences.append(f"{sized(phrases[-1], inside.sum())}: {claim}, with {figures}")
+        first, second = contest.ranking(inside)[:2]
+        claim += f", with {_figures(contest, inside, first, second)}"
+        alike = np.mean(contest.pairs[first, second].differences[inside] == 0)
+        if places and is_rest and alike > _MOSTLY:
+            pair = " and ".join(contest.names[model] for model in sorted((first, second)))
+            winner, pvalue, claim = "", 1, f"{pair} have the same loss on {percent(alike)} of them"
+        sentences.append(f"{sized(phrases[-1], inside.sum())}: {claim}")
         winners.append(winner)
         pvalues.append(pvalue)
         losses.append(contest.mean_losses(inside))
@@ -109,7 +116,7 @@ def column_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
         return {}
     importance = np.zeros(len(rows.x.columns.names))
     for place in places:
-        importance[columns_of(place.rule)] += place.strength**2 / len(place.rule)
+        importance[columns_of(place.rule)] += place.strength / len(place.rule)
     pair = {"predicted": closest.model, "observed": closest.rival}
     profiles = profile_variables(rows, *contest.losses.values.T[list(pair.values())], loss)
     for part, model in pair.items():
