@@ -4,6 +4,8 @@ import inspect
 import re
 from pathlib import Path
 
+from numpydoc.docscrape import NumpyDocString
+
 import trustkit as tk
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
@@ -29,35 +31,57 @@ def public_names():
     return names
 
 
-def call(name, function):
+def public_methods(value):
+    """Our own methods of a class, without those that follow scikit-learn's conventions."""
+    if not inspect.isclass(value) or value.__name__ in _PREDICTION_MEMBERS:
+        return {}
+    return {
+        f"{value.__name__}.{name}": method
+        for name, method in inspect.getmembers(value, inspect.isroutine)
+        if not re.match("_|[gs]et_params|set_.*_request", name)
+        and method.__module__.startswith("trustkit")
+    }
+
+
+def parameters_of(value):
+    signature = inspect.signature(value.__init__ if inspect.isclass(value) else value)
+    return [p for p in signature.parameters.values() if p.name != "self"]
+
+
+def sections_of(value):
+    return NumpyDocString(inspect.getdoc(value) or "")
+
+
+def call(name, value):
     """The signature without its annotations, which the prose says better."""
-    signature = inspect.signature(function)
-    parameters = [
-        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
-    ]
-    bare = signature.replace(parameters=parameters, return_annotation=signature.empty)
-    return f"`{name}{bare}`"
+    bare = [p.replace(annotation=p.empty) for p in parameters_of(value)]
+    return f"`{name}{inspect.Signature(bare)}`"
+
+
+def item(name, kind, description):
+    head = f"`{name}` (*{kind}*)" if name and kind else f"`{name}`" if name else f"*{kind}*"
+    return f"- {': '.join(filter(None, [head, ' '.join(description)]))}"
 
 
 def prose(value):
-    return _EXAMPLE.sub(lambda example: f"```pycon\n{example[0]}\n```", inspect.getdoc(value) or "")
+    sections = sections_of(value)
+    parts = ["\n".join(sections[name]) for name in ("Summary", "Extended Summary")]
+    for name in ("Parameters", "Attributes", "Returns", "Raises"):
+        if sections[name]:
+            parts += [f"**{name}**", "\n".join(item(*entry) for entry in sections[name])]
+    parts += ["\n".join(sections[name]) for name in ("Notes", "Examples")]
+    return [_EXAMPLE.sub(lambda example: f"```pycon\n{example[0]}\n```", part) for part in parts]
 
 
 def entry(name, value):
     if not callable(value):
         return [f"## {name}", f"`{value!r}`"]
-    parts = [
-        f"## {name}",
-        call(name, value.__init__ if inspect.isclass(value) else value),
-        prose(value),
-    ]
+    parts = [f"## {name}", call(name, value), *prose(value)]
     if members := _PREDICTION_MEMBERS.get(value.__name__):
-        listed = ", ".join(f"`.{member}`" for member in members if hasattr(value, member))
+        listed = ", ".join(f"`.{member}`" for member in members)
         parts.append(f"Has {listed}, `len()`, and `[rows]` to select rows by position or mask.")
-    elif inspect.isclass(value):
-        for method, function in inspect.getmembers(value, inspect.isroutine):
-            if not method.startswith("_") and function.__module__.startswith("trustkit"):
-                parts += [f"### {value.__name__}.{method}", call(method, function), prose(function)]
+    for label, method in public_methods(value).items():
+        parts += [f"### {label}", call(method.__name__, method), *prose(method)]
     return parts
 
 

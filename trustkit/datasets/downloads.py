@@ -75,6 +75,10 @@ def housing() -> pd.DataFrame:
     rows, and 207 ``total_bedrooms`` are empty. Downloaded once into the folder that the
     environment variable ``TRUSTKIT_DATA`` names, or else into the user's cache folder.
 
+    Returns
+    -------
+    pandas.DataFrame
+
     Examples
     --------
     >>> housing().shape
@@ -90,6 +94,10 @@ def compas() -> pd.DataFrame:
     names, birth dates and case numbers are not kept on disk. ``decile_score`` is a rank, not a
     probability. Cached like `housing`.
 
+    Returns
+    -------
+    pandas.DataFrame
+
     Examples
     --------
     >>> compas().shape
@@ -102,6 +110,10 @@ def football() -> pd.DataFrame:
     """Football: 32,390 published forecasts of home win, tie and away win, with one-hot outcomes.
 
     From FiveThirtyEight (CC BY 4.0). In 112 rows a tie has probability 0. Cached like `housing`.
+
+    Returns
+    -------
+    pandas.DataFrame
 
     Examples
     --------

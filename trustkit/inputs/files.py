@@ -35,7 +35,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel or Parquet file as people save them.
+    r"""Read a CSV, TSV, Excel or Parquet file as people save them.
 
     Semicolons, decimal commas, a byte-order mark, blank rows and a title above the header need no
     option. Where a file can be read in two ways, a ValueError names the line, the value and the
@@ -71,7 +71,7 @@ def read_table(
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = Path(folder, "rain.csv")
-    ...     _ = path.write_text("Forecasts\\n\\ncity;p\\nBern;0,25\\nGraz;0,5\\n")
+    ...     _ = path.write_text("Forecasts\n\ncity;p\nBern;0,25\nGraz;0,5\n")
     ...     read_table(path)
        city     p
     0  Bern  0.25
