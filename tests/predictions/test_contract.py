@@ -9,6 +9,7 @@ import trustkit as tk
 from benchmarks.cases import KINDS, calibrated
 from trustkit.predictions import Link, Prediction
 from trustkit.predictions.base import residual_variance
+from trustkit.predictions.rescaled import Rescaled
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -18,7 +19,7 @@ def make(kind, n=200):
 
 
 def test_the_suite_covers_every_kind(kind):
-    concrete = set(Prediction.stored.table.values())
+    concrete = set(Prediction.stored.table.values()) - {Rescaled}  # see test_own_kinds.py
     assert {type(make(name, 3).prediction) for name in KINDS} == concrete
     assert repr(make(kind, 3).prediction).endswith("(3 rows)")
 

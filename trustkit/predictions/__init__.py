@@ -8,6 +8,7 @@ from trustkit.predictions.link import Link
 from trustkit.predictions.normal import Normal, NormalLink
 from trustkit.predictions.probabilities import ClassLink, Probabilities
 from trustkit.predictions.quantiles import QuantileLink, Quantiles
+from trustkit.predictions.rescaled import Rescaled, RescaledLink
 
 __all__ = [
     "Aspect",
@@ -29,6 +30,7 @@ Prediction.stored.table |= {
     "Normal": Normal,
     "Probabilities": Probabilities,
     "Quantiles": Quantiles,
+    "Rescaled": Rescaled,
 }
 Link.stored.table |= {
     "Distribution": DistributionLink,
@@ -39,4 +41,5 @@ Link.stored.table |= {
     "Normal": NormalLink,
     "Probabilities": ClassLink,
     "Quantiles": QuantileLink,
+    "Rescaled": RescaledLink,
 }

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
+from trustkit.predictions.link import Link
 from trustkit.support.progress import progress
 
 COVERAGE_LEVEL = 0.95  # the interval that people quote
@@ -70,6 +71,10 @@ class Numeric(Prediction):
 
     def loss(self, y: np.ndarray) -> np.ndarray:
         return -self.log_density(y)
+
+    def link(self, y: np.ndarray) -> Link:
+        """For a kind that brings none of its own; see `predictions.rescaled`."""
+        return super().link(y) if self.outputs else Link.stored.class_of("Rescaled")(["y"])
 
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
         if self.outputs:

@@ -1,0 +1,47 @@
+"""A user's own kind of prediction, which has no link, can be audited and repaired."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+import trustkit as tk
+from trustkit.predictions.numeric import Numeric
+
+
+class Exponential(Numeric):
+    def __init__(self, mean):
+        super().__init__({"mean": mean}, None)
+
+    mean = std = property(lambda self: self._arrays["mean"])
+
+    def normal_scores(self, y, rng):
+        return stats.norm.isf(np.exp(-y / self.mean))
+
+    def log_density(self, y):
+        return -y / self.mean - np.log(self.mean)
+
+    def quantiles(self, levels):
+        return -self.mean[:, None] * np.log1p(-levels)
+
+
+RNG = np.random.default_rng(0)
+HOUR, MEAN = RNG.uniform(0, 24, 1500), RNG.uniform(4, 6, 1500)
+WAITED = RNG.exponential(MEAN * np.where(HOUR > 20, 3, 1))
+OWN, SCIPYS = Exponential(MEAN.copy()), tk.Distribution(stats.expon(scale=MEAN))
+
+
+def test_it_is_corrected_as_the_same_scipy_distribution_is():
+    eta, levels = RNG.normal(0, 0.3, (1500, 2)), np.array([0.1, 0.5, 0.99])
+    own, scipys = (each.link(WAITED).apply(each, eta) for each in (OWN, SCIPYS))
+    np.testing.assert_allclose(own.quantiles(levels), scipys.quantiles(levels), rtol=1e-6)
+    np.testing.assert_allclose(own.loss(WAITED), scipys.loss(WAITED), rtol=1e-6)
+    np.testing.assert_allclose([own.mean, own.std], [scipys.mean, scipys.std], rtol=0.05)
+
+
+def test_its_audit_finds_the_fault_and_repairs_it_after_reloading(tmp_path):
+    tk.audit({"hour": HOUR}, WAITED, OWN, rng=0).to_netcdf(tmp_path / "audit.nc")
+    result = xr.load_dataset(tmp_path / "audit.nc")
+    assert (result.in_finding.values[:, 0] == (HOUR > 20)).mean() > 0.95
+    repaired = tk.LocalRecalibrator.from_audit(result).recalibrate({"hour": HOUR}, OWN)
+    assert repaired.mean[HOUR > 21].mean() == pytest.approx(15, rel=0.2)
