@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+INSTALL ?= $(BIN)/python -m pip install
 export PATH := $(BIN):$(PATH)
 
 .PHONY: help lab app quick test lint lessons site benchmark data
@@ -23,7 +24,8 @@ quick: $(VENV)/.dev  ## run the tests that need no browser, lesson or simulation
 # figures for the site.
 test: $(VENV)/.dev  ## run the tests, the doctests and the lessons
 	OMP_NUM_THREADS=1 PYTHONSTARTUP=$(CURDIR)/tools/keep_live.py $(BIN)/pytest \
-		--nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+		--nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile \
+		--no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev  ## check style, types and import layers
 	$(BIN)/ruff check .
@@ -47,9 +49,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.lab: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[lab]"
+	$(INSTALL) --editable ".[lab]"
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable ".[lab,dask,train,dev]"
+	$(INSTALL) --editable ".[lab,dask,train,dev]"
 	touch $@ $(VENV)/.lab

@@ -20,6 +20,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
+    items.sort(key=_turn)
     for item in items:
         for name in _data_needed_by(item):
             if not cached_path(name).exists():
@@ -32,6 +33,12 @@ def pytest_sessionfinish(session):
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nFailing, because tests were skipped under --no-skips.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _turn(item):
+    """Long files go first and doctests last, so that parallel workers finish together."""
+    is_long = item.path.suffix == ".ipynb" or item.path.parent.name == "browser"
+    return not is_long, isinstance(item, pytest.DoctestItem)
 
 
 def _data_needed_by(item):
