@@ -55,19 +55,19 @@ def marks(figure: Locator, glyph: str, column: str) -> list[list[float]]:
     )
 
 
-def point_at(figure: Locator, x: float, y: float) -> None:
-    """Put the mouse on a point, given in the units of the axes."""
+def point_at(figure: Locator, x: float, y: float) -> tuple[float, float]:
+    """Put the mouse on a point, given in the units of the axes, and return its pixel."""
     figure.scroll_into_view_if_needed()
     box, [(left, top)] = figure.bounding_box(), figure.evaluate(TO_PIXELS, [[x, y]])
     figure.page.mouse.move(box["x"] + left - 1, box["y"] + top)
     figure.page.mouse.move(box["x"] + left, box["y"] + top)
+    return box["x"] + left, box["y"] + top
 
 
 def tap(figure: Locator, x: float, y: float) -> None:
-    point_at(figure, x, y)
+    pixel = point_at(figure, x, y)
     time.sleep(0.35)  # Else two taps would be a double one.
-    figure.page.mouse.down()
-    figure.page.mouse.up()
+    figure.page.mouse.click(*pixel)
 
 
 def tooltip(page) -> Locator:

@@ -9,7 +9,17 @@ from playwright.sync_api import expect
 import trustkit as tk
 from tests.browser import pages
 from tests.browser.pages import eventually, figure, marks, point_at, slide, tap, tooltip
-from tests.plots.cases import MARKUP, TEX, audited, disc, elce_tested, verdicts_at, voronoi
+from tests.plots.cases import (
+    MARKUP,
+    TEX,
+    audited,
+    compared,
+    disc,
+    elce_tested,
+    embedded,
+    verdicts_at,
+    voronoi,
+)
 from tools.live_jupyter import wait_until_drawn
 from trustkit.widgets.bridge import BokehView
 from trustkit.widgets.offline import whole_page
@@ -101,6 +111,22 @@ def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(page, visit)
     expect(page.locator("img")).to_have_count(0)
 
 
+def test_a_comparison_and_an_embedding_show_their_names_as_text(page, visit):
+    fragments = (tk.explore(result).to_html(max_bytes=0) for result in (compared(), embedded()))
+    comparison, audit = visit(*fragments).all()
+    expect(comparison.get_by_role("cell", name=MARKUP)).to_be_visible()
+    comparison.get_by_role("button", name="Next").click()
+    expect(comparison.locator(".trustkit-selected")).to_contain_text(
+        compared().finding_text.values[0]
+    )
+    audit.get_by_role("button", name="Next").click()
+    eventually(lambda: "</b> on $$topic$$ 0" in str(marks(figure(audit, 1), "Text", "text")))
+    audit.get_by_role("radio", name="All rows").click()
+    eventually(lambda: marks(figure(audit, 1), "Text", "text") == [[]])
+    assert page.evaluate("window.hit") is None
+    expect(page.locator("img")).to_have_count(0)
+
+
 def test_ticks_are_readable_and_name_the_selected_category(page, visit):
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"town": np.repeat([f"town {k:03}" for k in range(200)], 10)})
@@ -148,8 +174,6 @@ def test_the_internals_that_shortcuts_js_leans_on_are_still_there(page, visit):
     assert not gone, f"This release of Bokeh changed what {gone} of shortcuts.js lean on."
     # Marks on the overlay must still end at the frame.
     before = pages.pixels(figure(explorer))
-    point_at(figure(explorer), 0, 0)
-    page.mouse.down()
-    point_at(figure(explorer), -1, 0)
+    figure(explorer).evaluate(f"(el) => {pages.PLOT}.model.x_range.setv({{start: -1, end: 3}})")
     eventually(lambda: (pages.pixels(figure(explorer)) != before).any())
     assert (pages.pixels(figure(explorer))[100:300, :3] == 255).all()

@@ -48,6 +48,27 @@ def audited():
 
 
 @cache
+def compared():
+    """TEX knows of the faulty category. MARKUP does not, and is exact where TEX is too bold."""
+    x, y, plain = mixed(3000)
+    bold = np.where(x[MARKUP] == "plain", 0.95, plain.p + 0.35 * (x[MARKUP] == MARKUP))
+    return tk.compare(x, y, {MARKUP: plain, TEX: tk.Probabilities(bold)}, audit=False, rng=0)
+
+
+@cache
+def embedded():
+    """One of twelve topics is off. It differs from the others only where they vary least."""
+    rng = np.random.default_rng(0)
+    topic = rng.integers(0, 12, 2400)
+    centres = np.c_[rng.normal(0, 6, (12, 3)), np.zeros((12, 37))]
+    centres[0] = 8 * (np.arange(40) == 20)
+    labels = [f"<b>{row}</b> on $$topic$$ {k}" for row, k in enumerate(topic)]
+    x = pd.DataFrame({"text": list(rng.normal(centres[topic]))}, index=labels)
+    y = rng.random(2400) < 0.7 - 0.45 * (topic == 0)
+    return tk.audit(x, y, tk.Probabilities([0.7] * 2400), n_resamples=199, rng=0)
+
+
+@cache
 def elce_tested():
     return tk.elce_test(*disc(600)[:3], n_resamples=199, rng=1)
 

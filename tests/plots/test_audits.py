@@ -1,7 +1,7 @@
 import numpy as np
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, audited, drawn, units
+from tests.plots.cases import MARKUP, TEX, audited, compared, drawn, embedded, legend, mixed, units
 
 
 def test_the_stake_is_each_gain_with_its_interval():
@@ -25,3 +25,47 @@ def test_the_fault_shows_before_the_repair_and_not_after():
     maps = tk.plots.repair_maps(audited(), columns=[MARKUP])
     before, after = (abs(units(plot)["shade"].astype(int) - 40).max() for plot in maps)
     assert before > 30 and after < 10
+
+
+def test_over_one_column_rows_stand_at_the_mean_error_of_their_like():
+    x, y, prediction = mixed()
+    before = units(tk.plots.repair_maps(audited(), columns=[MARKUP])[0])
+    expected = (y - prediction.p).groupby(x[MARKUP]).mean()
+    np.testing.assert_allclose(np.unique(before["y"]), np.sort(expected), atol=1e-6)
+
+
+def test_a_long_label_is_wrapped_and_not_cut():
+    label = tk.plots.profile_plots(audited(), width=260)[0].xaxis.axis_label
+    assert "\n" in label and label.replace("\n", " ").startswith("observed − predicted")
+
+
+def test_a_comparison_shows_each_model_ahead_in_its_own_place():
+    result, (x, *_) = compared(), mixed(3000)
+    assert result.leader == MARKUP
+    gaps = drawn(tk.plots.stake_plot(result), "Scatter")[0]["x"]
+    np.testing.assert_allclose(gaps, [np.ptp(result.loss.values), 0])
+
+    losses = result.sample_loss.to_pandas()
+    expected = (losses[MARKUP] - losses[TEX]).groupby(x[MARKUP]).mean()
+    profile = drawn(tk.plots.profile_plots(result)[0], "Scatter")[0]["y"]
+    (gap_map,) = tk.plots.repair_maps(result, columns=[MARKUP])
+    for heights in (profile, units(gap_map)["y"]):
+        np.testing.assert_allclose(np.unique(heights), np.sort(expected), atol=1e-6)
+
+    plot = tk.plots.region_map(result)
+    assert legend(plot) == [f"{MARKUP} is better", f"{TEX} is better", "none shown better"]
+    for name, color in zip((MARKUP, TEX), tk.plots.COLORS, strict=False):
+        assert (units(plot)["colors"] == color).sum() == (result.sample_best == name).sum() > 0
+
+
+def test_a_finding_in_an_embedding_stands_apart_with_its_typical_rows():
+    result = embedded()
+    plot = tk.plots.region_map(result, finding=0)
+    dots, stars = units(plot), drawn(plot, "Scatter")[-1]
+    inside = dots["chosen"].astype(bool)
+    assert "text component 4" in (plot.xaxis.axis_label, plot.yaxis.axis_label)
+    assert abs(dots["y"][inside].mean()) > 5 * dots["y"][~inside].std()
+    assert np.isin(stars["x"].astype(np.float32), dots["x"][inside]).all()
+    _, *labels = drawn(plot, "Text")[0]["text"][0].split("\n★ ")
+    assert len(labels) == 3 and all(label in result.finding_text.values[0] for label in labels)
+    assert drawn(tk.plots.region_map(result), "Text")[0]["text"] == []

@@ -45,6 +45,7 @@ def test_a_long_tail_is_spaced_by_rank_unless_that_is_declined():
     plot = tk.plots.region_map(result)
     x, (_, _, ticks, labels, _) = np.sort(units(plot)["x"]), plot.xaxis.tags
     assert x[200] / x[-1] == pytest.approx(0.5, abs=0.02)
+    assert x[390] / x[-1] == pytest.approx(0.975, abs=0.01)
     assert (x < ticks[labels.index("20,000")]).sum() == (income < 20_000).sum()
     even = units(tk.plots.region_map(result, by_rank=False))["x"]
     np.testing.assert_allclose(np.sort(even), np.sort(income), rtol=1e-6)
@@ -52,7 +53,7 @@ def test_a_long_tail_is_spaced_by_rank_unless_that_is_declined():
 
 def test_missing_values_get_a_strip_of_their_own():
     x = pd.DataFrame(
-        {"age": [np.nan] * 50 + [*np.linspace(20, 60, 150)], "town": ["a", None] * 100}
+        {"age": [np.nan] * 50 + [*np.linspace(20, 60, 150)], "town": ["a", "a", None, None] * 50}
     )
     plot = tk.plots.region_map(scored_along(x), columns=["age", "town"])
     dots = units(plot)
@@ -115,6 +116,12 @@ def test_cell_map_averages_rows_that_share_a_cell():
 def test_scales_have_round_limits(values, centre, expected):
     scale = Scale.fit(np.array(values), "", centre=centre)
     assert (scale.low, scale.high, scale.log, scale.diverging) == pytest.approx(expected)
+
+
+def test_one_wild_row_does_not_turn_the_others_grey():
+    bias = np.r_[np.linspace(-1, 1, 1499), 500]
+    plot = tk.plots.region_map(audited().assign(sample_bias=("sample", bias)), color="sample_bias")
+    assert plot.right[0].color_mapper.high == 1
 
 
 def test_the_legend_explains_what_is_shown():

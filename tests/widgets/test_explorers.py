@@ -5,7 +5,18 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, elce_tested, mixed, units, voronoi
+from tests.plots.cases import (
+    MARKUP,
+    TEX,
+    audited,
+    compared,
+    disc,
+    drawn,
+    elce_tested,
+    mixed,
+    units,
+    voronoi,
+)
 from tests.repository import ROOT
 from trustkit.plots.changes import PAGE, ByRegion, Changes, apply
 from trustkit.widgets.dispatch import _explorer
@@ -256,7 +267,7 @@ def test_an_audit_tells_stake_columns_findings_and_repair_in_that_order(tmp_path
     label, settings = explorer._listed[1]
     explorer.region = 0
     from_page(explorer, **settings)
-    assert label == f"1. {result.finding_text.values[0]}" and MARKUP in explorer.columns
+    assert label == f"Finding 1: {result.finding_text.values[0]}" and MARKUP in explorer.columns
     assert explorer.region is None
     assert explorer.selection.tolist() == np.flatnonzero(result.in_finding[:, 0]).tolist()
     assert result.finding_text.values[0] in shown(explorer)["selected"]
@@ -271,6 +282,31 @@ def test_an_audit_with_no_plain_column_is_drawn_along_what_it_has(x):
     components = ("text component 1", "text component 2")
     assert explorer.columns == (("predicted probability",) if x == "none" else components)
     assert shown(explorer)
+
+
+def test_a_comparison_gives_its_table_and_both_models_calibration_in_a_finding(tmp_path):
+    result, (_, y, plain) = reloaded(compared(), tmp_path), mixed(3000)
+    explorer = tk.explore(result, finding=0)
+    assert tk.describe(result).startswith(explorer._blocks[0]["words"])
+    (table,) = (block["rows"] for block in explorer._blocks if block["kind"] == "table")
+    assert [row[0] for row in table] == ["model", MARKUP, TEX]
+    assert result.finding_text.values[0] in shown(explorer)["selected"]
+    leader, rival = drawn(explorer._calibration.figure, "Scatter")
+    expected = tk.calibration_curve(y[explorer.selection], plain[explorer.selection])
+    np.testing.assert_allclose(leader["observed"], expected.observed[0].dropna("point"))
+    assert rival["n_samples"].sum() == len(explorer.selection)
+    explorer.region = result.sizes["region"] - 1
+    assert result.description.values[-1] in shown(explorer)["selected"]
+
+
+@pytest.mark.parametrize("kind", list(kinds(20)))
+def test_a_comparison_of_any_kind_opens_with_no_columns_too(kind):
+    y, prediction = kinds(200)[kind]
+    models = {"a": prediction, "b": prediction[::-1], "c": prediction}
+    x = None if kind in ("classes", "interval") else mixed(200)[0]
+    explorer = tk.explore(tk.compare(x, y, models, audit=False, rng=0))
+    assert shown(explorer) and explorer.status == ""
+    assert len(drawn(explorer._calibration.figure, "Scatter")) == 2
 
 
 def test_an_audit_of_the_first_release_lists_its_findings():

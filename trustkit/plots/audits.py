@@ -1,6 +1,5 @@
 """What an audit says besides its regions: the stake, the error along columns, and the repair."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,8 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.plotting import figure
 
-from trustkit.measures.profiles import patch_means, patches
-from trustkit.plots.axes import Axis, figure_over, frame_changes
-from trustkit.plots.canvas import Canvas
-from trustkit.plots.changes import Changes, apply
-from trustkit.plots.plane import Names, Plane, shuffled
-from trustkit.plots.shading import Scale
+from trustkit.plots.axes import Axis, figure_over
+from trustkit.plots.plane import Plane
 from trustkit.plots.style import COLORS, MUTED, add_legend
 from trustkit.rows.phrases import number
 from trustkit.support.checks import require_count
@@ -22,29 +17,49 @@ from trustkit.wording.audits import LEAST_IMPORTANCE, column_sentence
 
 HOW_TO_READ = {
     "stake": "A repair helps if its whole bar lies to the right of the dashed line.",
-    "profiles": "Where a bar misses the dashed line, the model is off for those values.",
-    "repair": "Each dot is a row, coloured by the mean error of those near it. Grey is no error.",
+    "profiles": "Where a bar misses the dashed line, the model is off for those values. A "
+    "positive gap means that more was observed than predicted.",
+    "findings": "The map colours each row by its verdict. Choose a finding, or tap the map, to see "
+    "its rows. In a calibration plot, a sound model's points lie on the diagonal.",
+    "repair": "Each dot is a row, coloured by the mean error of those near it: red where more was "
+    "observed than predicted, blue where less, and grey where chance could explain the gap.",
 }
 PLAIN_SPREAD = (0.8, 1.25)  # A column along which the spread stays within these gets no plot of it.
 
 
-def _require(result: xr.Dataset, variable: str) -> None:
-    check_result(result, "audit", "comparison")
-    if variable not in result:
-        raise ValueError(f"This result has no {variable!r}: it was saved earlier. Run it again.")
+def how_to_read(result: xr.Dataset) -> dict[str, str]:
+    """The captions of an audit's figures, or of those that a comparison has in their place."""
+    if "leader" not in result:
+        return HOW_TO_READ
+    leader, rival = result["leader"].item(), result["runner_up"].item()
+    return {
+        "stake": f"A model is worse than {leader} if its whole bar lies right of the dashed line.",
+        "profiles": f"Where a bar lies wholly below zero, {leader} is better for those values. "
+        f"Above zero, {rival} is.",
+        "findings": "The map colours each row by the model that is shown to be better in its "
+        "place. Choose a finding, or tap the map, to see the two models' calibration there.",
+        "repair": f"Each dot is a row, coloured by the mean gap of those near it: blue where "
+        f"{leader} has the lower loss, red where {rival} has, and grey where chance could explain "
+        "the gap. This describes; the findings test.",
+    }
+
+
+def loss_gap_label(result: xr.Dataset) -> str:
+    loss, leader, rival = result["loss"].attrs["long_name"], result["leader"], result["runner_up"]
+    return f"{loss}: {leader.item()} − {rival.item()}"
 
 
 def stake_plot(
-    result: xr.Dataset, *, title: str = "What a repair gains", width: int = 640, height: int = 190
+    result: xr.Dataset, *, title: str | None = None, width: int = 640, height: int | None = None
 ) -> figure:
     """Draw how much a global and then a local repair lower the loss, with intervals.
 
     Parameters
     ----------
     result : xarray.Dataset
-        From ``audit``.
-    title : str
-    width, height : int
+        From ``audit``. For one from ``compare``, each model's loss above the lowest is drawn.
+    title : str, optional
+    width, height : int, optional
 
     Returns
     -------
@@ -58,25 +73,37 @@ def stake_plot(
     >>> stake_plot(result).title.text
     'What a repair gains'
     """
-    _require(result, "gain")
-    stages = result[["gain", "gain_lower", "gain_upper"]].isel(stage=slice(None, 0, -1))
-    gain, lower, upper = (variable.values for variable in stages.data_vars.values())
-    names = {"global": "global repair", "local": "local repair on top"}
-    rows = Axis.of_categories("", [names.get(name, name) for name in stages["stage"].values])
+    is_audit = check_result(result, "audit", "comparison") == "audit"
+    if "loss" not in result:
+        raise ValueError("This audit was saved by an earlier release, with no stake. Run it again.")
     loss = result["loss"]
-    label = f"fall in {loss.attrs.get('long_name', 'loss')}, from {number(loss.values[0])}"
-    across = Axis.around(label, np.r_[0, lower, upper])
-    plot = figure_over(across, rows, title=title, width=width, height=height)
-    y = np.arange(len(gain))
+    if is_audit:
+        variable, order, names = "gain", np.array([2, 1]), ["local repair on top", "global repair"]
+        heading, key = "What a repair gains", ("gain on held-out rows", "no gain")
+        label = f"fall in {loss.attrs['long_name']}, from {number(loss.values[0])}"
+    else:
+        variable, order = "difference", np.argsort(-loss.values)
+        names, leader = result["model"].values[order].tolist(), result["leader"].item()
+        heading, key = "How far each model is behind", ("gap", "no gap")
+        label = f"{loss.attrs['long_name']} above the {number(loss.values.min())} of {leader}"
+    gap, lower, upper = (result[variable + end].values[order] for end in ("", "_lower", "_upper"))
+    rows, y = Axis.of_categories("", names), np.arange(len(names))
+    plot = figure_over(
+        Axis.around(label, np.r_[0, lower, upper]),
+        rows,
+        title=heading if title is None else title,
+        width=width,
+        height=height or 130 + 30 * len(names),
+    )
     none = plot.line([0, 0], list(rows.span), color=MUTED, line_dash="dashed")
     bars = plot.segment(lower, y, upper, y, color=COLORS[0], line_width=3)
-    dots = plot.scatter(gain, y, color=COLORS[0], size=10)
-    add_legend(plot, {"gain on held-out rows, with its interval": [bars, dots], "no gain": [none]})
+    dots = plot.scatter(gap, y, color=COLORS[0], size=10)
+    add_legend(plot, {f"{key[0]}, with its interval": [bars, dots], key[1]: [none]})
     return plot
 
 
 def profile_plots(
-    result: xr.Dataset, *, max_columns: int = 6, width: int = 325, height: int = 290
+    result: xr.Dataset, *, max_columns: int = 6, width: int = 325, height: int = 300
 ) -> list[figure]:
     """Draw the error along each column that it depends on, from the most important.
 
@@ -100,130 +127,70 @@ def profile_plots(
     >>> profile_plots(result)[0].title.text
     '1. age'
     """
-    check_result(result, "audit", "comparison")
+    is_audit = check_result(result, "audit", "comparison") == "audit"
     require_count(max_columns, "max_columns")
-    if not column_sentence(result):
+    if "importance" not in result or (is_audit and not column_sentence(result)):
         return []
     plane, importance, plots = Plane(result), result["importance"].values, []
-    ranked = [
-        j for j in np.argsort(-importance, kind="stable") if importance[j] >= LEAST_IMPORTANCE
-    ]
-    readable = [j for j in ranked if plane.is_plain[j]][:max_columns]
-    for rank, j in enumerate(readable, start=1):
-        name, size = plane.features[j], {"width": width, "height": height}
-        across, points = _profile(result, plane, j)
-        if across.is_category:
-            size = {"width": width * 3 // 2, "height": max(height, 70 + 24 * len(across.named))}
-        label = f"observed − {result['profile_predicted'].attrs['long_name']}"
-        plots.append(_along(across, label, points, 0, title=f"{rank}. {name}", **size))
+    ranked = np.argsort(-importance, kind="stable")
+    readable = [j for j in ranked if importance[j] >= LEAST_IMPORTANCE and plane.is_plain[j]]
+    names = [result[f"profile_{side}"].attrs["long_name"] for side in ("predicted", "observed")]
+    label = f"observed − {names[0]}" if is_audit else loss_gap_label(result)
+    for rank, j in enumerate(readable[:max_columns], start=1):
+        title = f"{rank}. {plane.features[j]}"
+        across, points = _profile(result, plane, j, sign=1 if is_audit else -1)
+        needed = 130 + 24 * len(across.named) * across.is_category
+        size = {"width": width, "height": max(height, needed)}
+        plots.append(_along(across, label, points, 0, names, title=title, **size))
         spread = points["spread"]
         if ((spread < PLAIN_SPREAD[0]) | (spread > PLAIN_SPREAD[1])).any():
             points = points | {"y": spread, "lower": spread, "upper": spread}
-            label, title = "observed ÷ predicted spread", f"{rank}. {name}: spread"
-            plots.append(_along(across, label, points, 1, title=title, **size))
+            ratio, title = "errors ÷ predicted spread", f"{title}: spread"
+            plots.append(_along(across, ratio, points, 1, names, title=title, **size))
     return plots
 
 
-def _profile(result: xr.Dataset, plane: Plane, j: int) -> tuple[Axis, dict[str, np.ndarray]]:
+def _profile(
+    result: xr.Dataset, plane: Plane, j: int, sign: int
+) -> tuple[Axis, dict[str, np.ndarray]]:
     """The axis, and the points that hold rows. Categories are sorted by their error."""
     filled = result["profile_count"].values[j] > 0
     position, predicted, observed, margin, spread, count = (
         result[f"profile_{name}"].values[j, filled]
         for name in ("position", "predicted", "observed", "margin", "spread", "count")
     )
-    error, axis = observed - predicted, plane.axis(plane.features[j])
+    error, axis = sign * (observed - predicted), plane.axis(plane.features[j])
     across, x = axis.axis(), axis.place(position)
     if axis.kind == "category":
         order = np.argsort(error)
         names = [across.named[place] for place in x[order].tolist()]
         across = Axis.of_categories("", names, np.argsort(-abs(error[order])))
         x = np.argsort(order)
+    line = np.where(np.isnan(position) | across.is_category, np.nan, x)
     points = {"x": x, "y": error, "lower": error - margin, "upper": error + margin, "rows": count}
-    return across, points | {"predicted": predicted, "observed": observed, "spread": spread}
+    return across, points | {
+        "predicted": predicted,
+        "observed": observed,
+        "spread": spread,
+        "line": line,
+    }
 
 
-def _along(column: Axis, label: str, points: dict[str, Any], ideal: float, **size: Any) -> figure:
+def _along(
+    column: Axis, label: str, points: dict[str, Any], ideal: float, names: list[str], **size: Any
+) -> figure:
     """Categories go up the side, where there is room for their names."""
     error = Axis.around(label, np.r_[ideal, points["y"], points["lower"], points["upper"]])
     turn = slice(None, None, -1 if column.is_category else 1)
-    plot, source = figure_over(*(column, error)[turn], **size), ColumnDataSource(points)
+    across, up = (column, error)[turn]
+    plot, source = figure_over(across, up, **size), ColumnDataSource(points)
+    look = {"source": source, "color": COLORS[0]}
     none = plot.line(*(list(column.span), [ideal] * 2)[turn], color=MUTED, line_dash="dashed")
-    bars = plot.segment(
-        *("x", "lower")[turn], *("x", "upper")[turn], source=source, color=COLORS[0]
-    )
-    dots = plot.scatter(*("x", "y")[turn], source=source, color=COLORS[0], size=6)
-    key = {"mean": [dots]} if ideal else {"mean, with its margin": [bars, dots]}
-    add_legend(plot, key | {"no error": [none]})
-    tooltips = [("predicted", "@predicted"), ("observed", "@observed"), ("rows", "@rows{0,0}")]
+    plot.line(*("line", "y")[turn], alpha=0.35, **look)
+    bars = plot.segment(*("x", "lower")[turn], *("x", "upper")[turn], **look)
+    dots = plot.scatter(*("x", "y")[turn], size=6, **look)
+    key = {"ratio": [dots]} if ideal else {"mean ± 2 s.e.": [bars, dots]}
+    add_legend(plot, key | {"no gap": [none]})
+    tooltips = [(names[0], "@predicted"), (names[1], "@observed"), ("rows", "@rows{0,0}")]
     plot.add_tools(HoverTool(renderers=[dots], tooltips=tooltips, visible=False))
     return plot
-
-
-class RepairMaps:
-    """The model's error and its repair's, side by side in one colour scale."""
-
-    def __init__(self, result: xr.Dataset, plane: Plane, **size: Any) -> None:
-        self._plane = plane
-        self._residuals = [result[f"sample_residual_{when}"] for when in ("before", "after")]
-        titles = ("Before: the model", "After: its local repair, on held-out rows")
-        self._canvases = [Canvas(["mean error", "rows"], title=title, **size) for title in titles]
-        self.figures = [canvas.figure for canvas in self._canvases]
-
-    def over(self, columns: Names, kept: np.ndarray) -> Changes:
-        assert self._plane.rows is not None
-        across, up, x, y, _ = self._plane.layout(columns)
-        # Patches that were cut by the outcome would show an error in any model.
-        patch = patches(*(self._plane.axis(name).place() for name in (columns[0], columns[-1])))
-        weights = self._plane.rows.weights_or_ones
-        means = [patch_means(patch, residuals.values, weights) for residuals in self._residuals]
-        label = self._residuals[0].attrs["long_name"]
-        scale, changes = Scale.fit(np.concatenate(means), label, centre=0), Changes()
-        for canvas, mean in zip(self._canvases, means, strict=True):
-            changes |= frame_changes(canvas.figure, across, up) | canvas.dots(x[kept], y[kept])
-            changes |= canvas.colors(scale.shades(mean), scale, is_by_group=True)
-            changes |= canvas.tooltips({"mean error": mean, "rows": np.bincount(patch)})
-            changes |= canvas.groups(patch[kept])
-        return changes
-
-
-def repair_maps(
-    result: xr.Dataset,
-    *,
-    columns: str | Sequence[str] | None = None,
-    max_rows: int | None = None,
-    width: int = 480,
-    height: int = 400,
-) -> list[figure]:
-    """Map an audited model's error before and after its local repair.
-
-    Each row takes the mean error of its patch of the map, which holds about 150 rows or more.
-
-    Parameters
-    ----------
-    result : xarray.Dataset
-        From ``audit``.
-    columns, max_rows
-        As in `region_map`.
-    width, height : int
-
-    Returns
-    -------
-    list of bokeh.plotting.figure
-        Before and after; or none, if the result holds no repair.
-
-    Examples
-    --------
-    >>> import trustkit as tk
-    >>> age = np.arange(600) / 6
-    >>> result = tk.audit({"age": age}, age > 50, tk.Probabilities([0.5] * 600), rng=0)
-    >>> repair_maps(result)[0].title.text
-    'Before: the model'
-    """
-    check_result(result, "audit", "comparison")
-    if "sample_residual_after" not in result:
-        return []
-    plane = Plane(result)
-    maps = RepairMaps(result, plane, width=width, height=height)
-    names = plane.telling() if columns is None else plane.checked(columns)
-    apply(maps.over(names, shuffled(result.sizes["sample"], max_rows)))
-    return maps.figures

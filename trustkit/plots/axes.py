@@ -9,7 +9,14 @@ from bokeh.models import BasicTicker, CustomJSTicker, CustomJSTickFormatter, Dat
 from bokeh.plotting import figure
 
 from trustkit.plots.changes import Changes, apply, change
-from trustkit.plots.style import NUMBER_IN_JS, blank, literal, tick_label
+from trustkit.plots.style import (
+    LETTER_PIXELS,
+    LINE_PIXELS,
+    NUMBER_IN_JS,
+    blank,
+    tick_label,
+    wrapped,
+)
 from trustkit.rows.features import Columns
 from trustkit.support.checks import require_choice
 
@@ -17,15 +24,22 @@ MILLISECONDS_PER_DAY = 86_400_000
 MAX_TICK_LENGTH = 22
 MAX_PILES = 150  # Whole numbers of a smaller range would hide each other.
 MIN_BULK = 0.08  # The middle half of the rows gets at least this much of an evenly spaced axis.
-N_KNOTS = 21
+N_PARTS = 20  # The length of an axis that is spaced by rank.
+KNOTS_PER_PART = 10  # With fewer, the rows of the last part would still pile up.
 MISSING_STRIP = 0.08  # Of the axis.
-LINE_PIXELS, LETTER_PIXELS = 16, 7
 
 # An axis's tags say which ticks it has, so that changing them makes it an axis of another column.
 # Named ticks come in order of importance, and each is kept if it overprints none before it.
+# Numbers are thinned until they fit into the `letters` that lie side by side on the axis.
 _TICKS = """
 const [rule, first, named, , room] = axis.tags, { start, end, range } = cb_data
-const regular = rule ? { number, date }[rule].get_ticks(start, end, range, 0).major : []
+let regular = rule ? { number, date }[rule].get_ticks(start, end, range, 0).major : []
+if (rule === "number" && letters && regular.length > 2) {
+  const step = regular[1] - regular[0]
+  const longest = Math.max(...regular.map((tick) => `${+tick.toPrecision(12)}`.length))
+  const stride = Math.ceil(((Math.min(longest, 7) + 1) * (end - start)) / (letters * step))
+  regular = regular.filter((tick) => Math.round(tick / step) % stride === 0)
+}
 const kept = []
 for (const tick of named)
   if (start <= tick && tick <= end && kept.every((k) => Math.abs(k - tick) * room >= end - start))
@@ -85,7 +99,9 @@ class ColumnAxis:
         if self.kind == "category":
             self._known = (-0.5, len(self._categories) - 0.5)
         low, high = self._known
-        self._strip = max(MISSING_STRIP * (high - low), self.kind == "category")
+        self._strip = max(
+            MISSING_STRIP * (high - low), 1 if self.kind == "category" else 1.3 * self._is_count
+        )
         self._missing = low - self._strip / 2
 
     def axis(self, favoured: Any = slice(None)) -> Axis:
@@ -98,7 +114,9 @@ class ColumnAxis:
             order = np.argsort(-counts, kind="stable")
             rule, named = "", Axis.of_categories(name, self._categories, order).named
         elif self._knots is not None:
-            rounded = [float(f"{k:.{digits}g}") for digits in (1, 2, 3, 6) for k in self._knots]
+            some = self._knots[:: max(1, len(self._knots) // N_PARTS)]
+            rounded = [float(f"{k:.1g}") for k in self._knots]
+            rounded += [float(f"{k:.{digits}g}") for digits in (2, 3, 6) for k in some]
             ticks = [tick for tick in rounded if self._knots[0] <= tick <= self._knots[-1]]
             named = dict(
                 zip(self.place(np.array(ticks)).tolist(), map(tick_label, ticks), strict=True)
@@ -117,7 +135,7 @@ class ColumnAxis:
 
     def scatter(self, *, counts_too: bool = True) -> np.ndarray:
         """Positions for the rows. Those that would pile up on one value are spread about it."""
-        spread = self._missing + 0.7 * self._strip * self._noise(len(self._values))
+        spread = self._missing + 0.6 * self._strip * self._noise(len(self._values))
         return np.where(
             np.isnan(self._values), spread, self._scatter_known(self._values, counts_too)
         )
@@ -125,11 +143,11 @@ class ColumnAxis:
     def _place_known(self, values: np.ndarray) -> np.ndarray:
         if self._knots is None:
             return values * self.unit
-        return np.interp(values, self._knots, np.arange(len(self._knots)))
+        return np.interp(values, self._knots, np.linspace(0, N_PARTS, len(self._knots)))
 
     def _scatter_known(self, values: np.ndarray, counts_too: bool = True) -> np.ndarray:
         positions, noise = self._place_known(values), self._noise(len(values))
-        if self._knots is not None and (is_least := values == self._knots[0]).mean() > 1 / N_KNOTS:
+        if self._knots is not None and (is_least := values == self._knots[0]).mean() > 1 / N_PARTS:
             return positions + is_least * 2 * (noise - 0.5)  # A mass at zero, as a rule.
         is_piled = self.kind == "category" or (
             counts_too and self._is_count and self._knots is None
@@ -142,16 +160,19 @@ class ColumnAxis:
 
 def _rank_knots(values: np.ndarray) -> np.ndarray | None:
     """The values to space evenly, if a long tail would squeeze most rows into a line."""
-    if len(distinct := np.unique(values)) < N_KNOTS:
+    if len(distinct := np.unique(values)) <= N_PARTS:
         return None
     if np.ptp(np.quantile(values, [0.25, 0.75])) >= MIN_BULK * np.ptp(distinct):
         return None
     above = values[values > distinct[0]]
-    return np.unique([distinct[0], *np.quantile(above, np.arange(1, N_KNOTS) / (N_KNOTS - 1))])
+    shares = np.linspace(0, 1, N_PARTS * KNOTS_PER_PART + 1)[1:]
+    return np.unique([distinct[0], *np.quantile(above, shares)])
 
 
 def _shorten(name: str) -> str:
-    return name if len(name) <= MAX_TICK_LENGTH else name[: MAX_TICK_LENGTH - 1] + "…"
+    """Long names often share their start, or their end, so both are kept."""
+    half = MAX_TICK_LENGTH // 2
+    return name if len(name) <= MAX_TICK_LENGTH else f"{name[:half]}…{name[1 - half :]}"
 
 
 def choose_columns(columns: Columns, chosen: str | Sequence[str]) -> list[int]:
@@ -167,26 +188,36 @@ def choose_columns(columns: Columns, chosen: str | Sequence[str]) -> list[int]:
 def empty_frame(**size: Any) -> figure:
     """A figure whose axes `frame_changes` sets."""
     plot = blank(x_range=Range1d(), y_range=Range1d(), **size)
-    regular = {"number": BasicTicker(), "date": DatetimeTicker(desired_num_ticks=4)}
-    for axis in plot.axis:
+    regular = {
+        "number": BasicTicker(desired_num_ticks=7),
+        "date": DatetimeTicker(desired_num_ticks=4),
+    }
+    for axis, letters in zip(plot.axis, (_frame(plot)[0] / LETTER_PIXELS, 0), strict=True):
         axis.tags = ["number", 0, [], [], 1]
-        axis.ticker = CustomJSTicker(args={"axis": axis, **regular}, major_code=_TICKS)
+        args = {"axis": axis, "letters": letters, **regular}
+        axis.ticker = CustomJSTicker(args=args, major_code=_TICKS)
         # A formatter's text is never typeset.
         axis.formatter = CustomJSTickFormatter(args={"axis": axis}, code=_LABELS)
     return plot
 
 
+def _frame(plot: figure) -> tuple[float, float]:
+    """About the width and height that the axes leave."""
+    return plot.width - 120, 0.7 * plot.height - 30
+
+
 def frame_changes(plot: figure, across: Axis, up: Axis) -> Changes:
-    width, height = plot.width - 120, 0.7 * plot.height - 30  # About what the axes leave.
+    width, height = _frame(plot)
+    names = wrapped(across.name, width - 60 * up.is_category), wrapped(up.name, height + 30)
     label_width = LETTER_PIXELS * (max(map(len, across.named.values()), default=0) + 2)
     is_slanted = across.is_category and label_width * len(across.named) > width
     rooms = width / (1.4 * LINE_PIXELS if is_slanted else label_width), height / LINE_PIXELS
     changes = change(plot.below[0], major_label_orientation=0.7 * is_slanted)
-    parts = (plot.below[0], plot.left[0]), (plot.x_range, plot.y_range)
-    for axis, room, drawn, extent in zip((across, up), rooms, *parts, strict=True):
+    parts = names, (plot.below[0], plot.left[0]), (plot.x_range, plot.y_range)
+    for axis, room, name, drawn, extent in zip((across, up), rooms, *parts, strict=True):
         tags = [axis.rule, axis.first, list(axis.named), list(axis.named.values()), room]
         low, high = axis.span
-        changes |= change(drawn, axis_label=literal(axis.name), tags=tags)
+        changes |= change(drawn, axis_label=name, tags=tags)
         changes |= change(extent, start=low, end=high, reset_start=low, reset_end=high)
     return changes
 

@@ -61,7 +61,7 @@ class CalibrationPlot:
         plot.add_tools(HoverTool(renderers=dots, tooltips=tooltips, visible=False))
 
     def show(self, curves: Curves) -> Changes:
-        changes, has_faint = {}, False
+        changes, has_faint = Changes(), False
         for name, points in _by_name(curves).items():
             for source, least in zip(self._sources[name], self._least, strict=True):
                 is_drawn = points["n_samples"] >= least
@@ -78,7 +78,7 @@ class CalibrationPlot:
         ends = {"start": start, "end": end, "reset_start": start, "reset_end": end}
         return change(across, **ends) | change(up, **ends)
 
-    def show_by_region(self, of_all: xr.Dataset, of_groups: xr.Dataset, has: np.ndarray) -> Changes:
+    def show_by_region(self, of_all: Curves, of_groups: Curves, has: np.ndarray) -> Changes:
         """The curves of the selected region, or of all rows. The mask `has` says which have any."""
         changes = self.show(of_all)
         for name, points in _by_name(of_groups).items():

@@ -24,7 +24,7 @@ from bokeh.models import (
 from trustkit.plots.axes import empty_frame
 from trustkit.plots.changes import ByRegion, Changes, change, empty_source
 from trustkit.plots.shading import SEQUENTIAL, Scale, palette_bytes
-from trustkit.plots.style import INK, NUMBER_IN_JS, literal
+from trustkit.plots.style import INK, NUMBER_IN_JS, wrapped
 
 _PAINTER = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
 _NONE = np.empty(0, np.uint8)
@@ -137,7 +137,7 @@ class Canvas:
             | change(bar.ticker, ticks=scale.ticks())
             | change(bar.formatter, args={"isLog": scale.log})
             | change(bar.color_mapper, palette=list(scale.colors), low=scale.low, high=scale.high)
-            | change(bar, visible=True, title=literal(scale.label))
+            | change(bar, visible=True, title=wrapped(scale.label, 0.7 * self.figure.height))
         )
 
     def no_bar(self) -> Changes:

@@ -1,5 +1,6 @@
 """What the regions of a result can be coloured by, and what their tooltips say."""
 
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,6 @@ _LABELS = {
 _CENTRES = {"bias": 0.0, "sample_bias": 0.0, "sample_spread": 1.0, "anees": 1.0}
 _IN_TOOLTIPS = ["n_samples", "verdict", "reason", "pvalue", "predicted", "observed", *MEASURES]
 _IN_TOOLTIPS += ["region_distance"]
-_NO_WINNER = "none shown better"
 
 WORDS = {"verdict": list(VERDICT_COLORS), "outlier": ["no", "yes"]}
 
@@ -55,16 +55,14 @@ def colorings(result: xr.Dataset) -> dict[str, Coloring]:
         variable = variables.get(
             f"cell_{name}" if name == "distance" else name, variables.get(name)
         )
-        if variable is None:
+        if variable is None or variable.dims[:1] not in [("region",), ("cell",), ("sample",)]:
             continue
         label, values, centre = _LABELS.get(name, name), variable.values, _CENTRES.get(name)
         if name not in _LABELS:
             if variable.dims == ("region",) and values.dtype.kind in "fiu":
                 found[name] = Coloring(label, values, is_usual=False)
         elif name == "sample_best":
-            models = dict(zip(np.unique(values[values != ""]).tolist(), COLORS, strict=False))
-            words = {_NO_WINNER: VERDICT_COLORS["inconclusive"]} | models
-            found[name] = Coloring(label, values, "sample", words=words)
+            found[name] = _by_winner(result)
         elif name == "sample_spread" and (values == 1).all():
             continue
         elif values.ndim == 1:
@@ -75,6 +73,17 @@ def colorings(result: xr.Dataset) -> dict[str, Coloring]:
                 per = str(variable.dims[0])
                 found[f"{name} of {output}"] = Coloring(f"{label} of {output}", column, per, centre)
     return found
+
+
+def _by_winner(result: xr.Dataset) -> Coloring:
+    """The leader is blue and the runner-up orange, as in every figure of a comparison."""
+    winners = result["region_best"].values
+    models = dict.fromkeys([result["leader"].item(), result["runner_up"].item(), *winners])
+    better = "better" if result.sizes["model"] == 2 else "best"
+    words = {name: f"{name} is {better}" for name in models if name}
+    colors = dict(zip(words.values(), cycle(COLORS), strict=False))
+    colors[tie := f"none shown {better}"] = VERDICT_COLORS["inconclusive"]
+    return Coloring(f"{better} model", np.array([words.get(k, tie) for k in winners]), words=colors)
 
 
 def color_menu(result: xr.Dataset) -> dict[str, str]:
@@ -95,6 +104,8 @@ def tooltip_table(
         table = {"region": variables["region"].values, "outlier": variables["is_outlier"].values}
     else:
         table = {"region": variables["place" if "place" in variables else "description"].values}
+    if "region_best" in variables:
+        table["result"] = _by_winner(result).values
     for name in _IN_TOOLTIPS:
         variable = variables.get({"verdict": verdict, "pvalue": _PVALUES[verdict]}.get(name, name))
         if variable is not None and variable.dims == ("region",):

@@ -112,7 +112,7 @@ def region_map(
         | drawing.colors(result, color, units, limits=limits and tuple(limits), log=log)
         | drawing.tooltips(result, color)
         | drawing.highlight(rows, units)
-        | ({} if rows is None else drawing.labels(names, rows))
+        | drawing.labels(names, rows, finding)
     )
     return drawing.figure
 

@@ -10,6 +10,7 @@ import xarray as xr
 from trustkit.measures.profiles import Profile, profile_along
 from trustkit.plots.axes import Axis, ColumnAxis, choose_columns
 from trustkit.rows.checked import Rows
+from trustkit.rows.embeddings import Embedding
 from trustkit.rows.features import Columns, Features
 
 Names = tuple[str, ...]
@@ -40,27 +41,58 @@ class Plane:
         varying = {k: v for k, v in coordinates.items() if k not in self.features and np.ptp(v)}
         predicted = varying if varying or given else coordinates
         self._values = [*(given.values.T if given else ()), *predicted.values()]
+        own = given.columns if given else Columns((), (), ())
         self.columns = Columns(
             (*self.features, *predicted),
-            (*(given.columns.kinds if given else ()), *["number"] * len(predicted)),
-            (*(given.columns.categories if given else ()), *[()] * len(predicted)),
+            own.kinds + ("number",) * len(predicted),
+            own.categories + ((),) * len(predicted),
         )
-        self._stand_ins = {
-            name: embedding.components[:2]
-            for embedding in (given.columns.embeddings if given else ())
+        self._embedding_of = {
+            name: embedding
+            for embedding in own.embeddings
             for name in (*embedding.components, *embedding.cells)
         }
-        self.is_plain = [name not in self._stand_ins for name in self.features]
-        self.offered = self._readable(self.columns.names)
+        self.is_plain = [name not in self._embedding_of for name in self.features]
+        self._components = cache(self._telling_components)
         self.axis = cache(self._axis)
 
     def _axis(self, name: str) -> ColumnAxis:
         index = self.columns.names.index(name)
         return ColumnAxis(self.columns, index, self._values[index], by_rank=self._by_rank)
 
-    def _readable(self, names: Sequence[str]) -> list[str]:
-        """Without repeats, and with an embedding's first two components for any of its columns."""
-        return list(dict.fromkeys(k for name in names for k in self._stand_ins.get(name, [name])))
+    def _telling_components(self, embedding: Embedding, finding: int | None) -> Names:
+        """The two that set a finding apart most. By default, the embedding's first finding."""
+        if finding is None:
+            own = (k for k in self._findings if embedding in self.embeddings_of(k))
+            if (finding := next(own, None)) is None:
+                return embedding.components[:2]
+        inside = self._result["in_finding"].values[:, finding].astype(bool)
+        table = np.nan_to_num([self._values[self.features.index(k)] for k in embedding.components])
+        gaps = abs(table[:, inside].mean(axis=1) - table.mean(axis=1))
+        return tuple(embedding.components[j] for j in np.sort(np.argsort(-gaps)[:2]))
+
+    @property
+    def _findings(self) -> range:
+        return range(self._result.sizes.get("finding", 0))
+
+    def embeddings_of(self, finding: int) -> set[Embedding]:
+        used = self._used("finding_uses", finding)
+        return {self._embedding_of[name] for name in used if name in self._embedding_of}
+
+    def _readable(self, names: Sequence[str], finding: int | None = None) -> list[str]:
+        """Without repeats, and with two components of an embedding for any of its columns."""
+        found: list[str] = []
+        for name in names:
+            embedding = self._embedding_of.get(name)
+            found += self._components(embedding, finding) if embedding else [name]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def offered(self) -> list[str]:
+        """The columns that a menu lists."""
+        shown = {*self._readable(self.columns.names)}
+        shown.update(*(self.telling(finding=finding) for finding in self._findings))
+        return [name for name in self.columns.names if name in shown]
 
     def checked(self, columns: str | Sequence[str]) -> Names:
         return tuple(self.columns.names[j] for j in choose_columns(self.columns, columns))
@@ -72,19 +104,19 @@ class Plane:
         if "importance" in result:
             leading = [names[j] for j in np.argsort(-result["importance"].values, kind="stable")]
         elif "is_finding" in result:
-            findings = np.flatnonzero(result["is_finding"].values)
+            findings = np.flatnonzero(result["is_finding"].values).tolist()
             leading = [name for k in findings for name in self._used_by_region(k)]
         return self._readable([*leading, *names])
 
     def telling(self, *, region: int | None = None, finding: int | None = None) -> Names:
         """Two columns: those of a finding or a region, and then the features that matter most."""
-        used = [] if region is None else self._used_by_region(region)
+        used = [] if region is None else self._readable(self._used_by_region(region))
         if finding is not None:
-            used = sorted(
-                self._readable(self._used("finding_uses", finding)), key=self.ranked.index
-            )
+            rank = {name: k for k, name in enumerate(self.ranked)}
+            used = self._readable(self._used("finding_uses", finding), finding)
+            used.sort(key=lambda name: -1 if name in self._embedding_of else rank[name])
         n_useful = len(self.features) + len({*used} - {*self.features}) or 2
-        chosen = self._readable([*used, *self.ranked])[: min(n_useful, 2)]
+        chosen = list(dict.fromkeys([*used, *self.ranked]))[: min(n_useful, 2)]
         return tuple(sorted(chosen, key=self.columns.names.index))
 
     def _used(self, variable: str, index: int) -> list[str]:

@@ -1,6 +1,6 @@
 """A map of regions that can follow other columns, colours and regions of the same rows."""
 
-from functools import cache
+from functools import cache, partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import xarray as xr
 from trustkit.measures.profiles import Profile
 from trustkit.plots.axes import Axis, frame_changes
 from trustkit.plots.canvas import Canvas
-from trustkit.plots.changes import ByRegion, Changes, change, empty_source
+from trustkit.plots.changes import Changes, apply, change, empty_source
 from trustkit.plots.colorings import WORDS, colorings, tooltip_table
 from trustkit.plots.cuts import tree_cuts
+from trustkit.plots.examples import Examples
 from trustkit.plots.plane import Layout, Names, Plane, shuffled
 from trustkit.plots.shading import MISSING_COLOR, Scale, word_shades
 from trustkit.plots.style import INK, MUTED, SELECTED, add_legend, dot_key, line_key
@@ -20,6 +21,7 @@ from trustkit.support.checks import require_choice
 
 MAX_LEAVES = 1100  # Beyond this, borders would hide the rows.
 FEW_FAULTY = 0.1  # So few must not get lost, but more on top of the others would look like all.
+WILD_SHARE = 0.005  # Of the rows, at each end of a colour scale.
 _GREEN = "#00694C"
 _CURVES = ("mean prediction", "mean outcome ± 2 s.e.")
 
@@ -75,8 +77,9 @@ class RegionMap:
         self.canvas = Canvas(list(tooltip_table(result)) if tooltips else (), WORDS, **size)
         self.figure = self.canvas.figure
         self.kept = cache(lambda units: shuffled(result.sizes[units.per], units.limit))
-        self._first_scale = cache(self._fit_scale)
+        self._first_scale = cache(partial(_scale, result))
         self._add_marks()
+        self._examples = None if all(self.plane.is_plain) else Examples(self.figure, self.plane)
 
     def _add_marks(self) -> None:
         plot = self.figure
@@ -93,7 +96,12 @@ class RegionMap:
             keys["selected"] = self._swatch(fill_color=None, line_color=SELECTED, line_width=2.5)
             keys["no row near"] = self._swatch(fill_color="white", line_color=MISSING_COLOR)
         keys["rimmed: selected"] = self._swatch("circle", 9, fill_color=None, line_width=1.5)
-        diamond = {"marker": "diamond", "size": 10, "color": INK, "line_color": "white"}
+        diamond: dict[str, Any] = {
+            "marker": "diamond",
+            "size": 10,
+            "color": INK,
+            "line_color": "white",
+        }
         plot.segment(source=self._means, color=_GREEN, line_width=3, line_cap="round")
         plot.segment("x", "lower", "x", "upper", source=self._outcomes, color=INK)
         plot.scatter(source=self._outcomes, **diamond)
@@ -101,6 +109,7 @@ class RegionMap:
         keys[_CURVES[1]] = [dot_key(plot, **diamond)]
         legend = add_legend(plot, keys, columns=3)  # More are cut off on a narrow page.
         self._items = dict(zip(keys, legend.items, strict=True))
+        apply(self._explain(dict.fromkeys(keys, False)))
 
     def _swatch(self, marker: str = "square", size: float = 14, **look: Any) -> list[Any]:
         return [dot_key(self.figure, marker=marker, size=size, **look)]
@@ -132,6 +141,7 @@ class RegionMap:
         shown["region border"] = is_cells or len(borders) > 0
         shown |= dict.fromkeys(_CURVES, profile is not None)
         changes |= _segments(self._borders, *borders.T) | self._explain(shown)
+        changes |= self._examples.hide() if self._examples else {}
         is_category = self.plane.axis(columns[0]).kind == "category"
         return changes | self._curves(profile or Profile(*np.empty((4, 0))), is_category)
 
@@ -158,35 +168,37 @@ class RegionMap:
     def regions(self, result: xr.Dataset, units: Units) -> Changes:
         """Which units belong together. The page highlights the selected region by itself."""
         hatched = result.variables["is_outlier"].values if "is_outlier" in result else np.empty(0)
-        shown = {"selected": False, "rimmed: selected": False}
-        shown["selected" if units.per == "cell" else "rimmed: selected"] = ByRegion(False, True)
-        changes = self.canvas.groups(self.region_of(result, units), hatched) | self._explain(shown)
+        changes = self.canvas.groups(self.region_of(result, units), hatched)
         return changes | self.canvas.follow_selection(result.sizes["region"])
+
+    def selection_key(self, units: Units) -> Changes:
+        is_cells = units.per == "cell"
+        return self._explain({"selected": is_cells, "rimmed: selected": not is_cells})
 
     def highlight(self, rows: np.ndarray | None, units: Units) -> Changes:
         """Mark the rows of a mask, which need be no region."""
         if rows is None:
             return self.canvas.choose()
-        key = "selected" if units.per == "cell" else "rimmed: selected"
         if units.per == "cell":
             rows = np.bincount(self._result["sample_cell"].values, rows) > 0
-        return self.canvas.choose(rows[self.kept(units)]) | self._explain({key: True})
+        return self.canvas.choose(rows[self.kept(units)]) | self.selection_key(units)
 
-    def labels(self, columns: Names, rows: np.ndarray) -> Changes:
-        """Axes that name the categories of some rows, even if they cannot name all."""
-        if not any(self.plane.axis(name).kind == "category" for name in columns):
-            return {}
-        return frame_changes(self.figure, *self.plane.axes(columns, rows))
-
-    def _fit_scale(self, color: str, **options: Any) -> Scale:
-        label, values, _, centre, *_ = colorings(self._result)[color]
-        return Scale.fit(values, label, centre=centre, **options)
+    def labels(self, columns: Names, rows: np.ndarray | None, finding: int | None) -> Changes:
+        """Name the selected rows' categories, even if not all fit, or a finding's typical rows."""
+        changes = Changes()
+        if rows is None:
+            return changes
+        if any(self.plane.axis(name).kind == "category" for name in columns):
+            changes |= frame_changes(self.figure, *self.plane.axes(columns, rows))
+        if self._examples and finding is not None and self.plane.embeddings_of(finding):
+            changes |= self._examples.show(columns, rows)
+        return changes
 
     def colors(self, result: xr.Dataset, color: str, units: Units, **options: Any) -> Changes:
         """A colour scale holds the first result's values too, so a slider seldom changes it."""
         choices = colorings(result)
         require_choice(color, "color", choices)
-        label, values, per, centre, words, _ = choices[color]
+        _, values, per, _, words, _ = choices[color]
         scale: Any
         on_top = -1
         if words:
@@ -198,7 +210,7 @@ class RegionMap:
         else:
             first = self._first_scale(color, **options)
             options["log"] = first.log
-            scale = first.widened(Scale.fit(values, label, centre=centre, **options))
+            scale = first.widened(_scale(result, color, **options))
             shades = scale.shades(values)
         if per not in ("region", units.per):
             shades = shades[result.variables[f"{units.per}_{per}"].values]
@@ -211,6 +223,17 @@ class RegionMap:
 
     def tooltips(self, result: xr.Dataset, color: str) -> Changes:
         return self.canvas.tooltips(tooltip_table(result, color, self._min_rows))
+
+
+def _scale(result: xr.Dataset, color: str, **options: Any) -> Scale:
+    """A scale about a centre leaves out the most extreme rows, which would turn all others grey."""
+    label, values, per, centre, *_ = colorings(result)[color]
+    if centre is not None:
+        of_rows = values if per == "sample" else values[result.variables[f"sample_{per}"].values]
+        if (known := of_rows[np.isfinite(of_rows)]).size:
+            bulk = np.quantile(known, [WILD_SHARE, 1 - WILD_SHARE])
+            values = values if (bulk == centre).all() else bulk
+    return Scale.fit(values, label, centre=centre, **options)
 
 
 def _segments(source: Any, *ends: np.ndarray) -> Changes:

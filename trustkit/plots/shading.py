@@ -16,7 +16,7 @@ MISSING_COLOR = "#999999"
 MAX_DECADES = 4
 
 SEQUENTIAL = interp_palette(Inferno256[244:95:-1], LEVELS)  # Black lines show on all of it.
-DIVERGING = interp_palette((*RdBu11[1:5], "#E8E8E8", *RdBu11[6:-1]), LEVELS)
+DIVERGING = interp_palette((*RdBu11[1:5], "#DEDEDE", *RdBu11[6:-1]), LEVELS)
 
 
 @dataclass(frozen=True)

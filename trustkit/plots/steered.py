@@ -14,6 +14,9 @@ from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line
 from trustkit.predictions import Aspect
 
 NEARBY = 7  # Cells of the grid, across.
+NEARBY_ROWS = (
+    12  # "Nearby" holds so many rows on average, so that chance leaves no specks of white.
+)
 _TOOLTIP = ("estimate", "95% margin")
 
 
@@ -52,7 +55,8 @@ class BiasGrid:
         scale: Scale,
     ) -> Changes:
         """The Voronoi cells of a grid's centres are its squares."""
-        reach = [1 if axis.kind == "category" else NEARBY for axis in axes]
+        nearby = max(NEARBY, int(np.sqrt(NEARBY_ROWS / counts.mean())) | 1)
+        reach = [1 if axis.kind == "category" else nearby for axis in axes]
         inhabited = maximum_filter(counts > 0, size=reach).ravel()
         places = [axis.place(values) for axis, values in zip(axes, centres, strict=True)]
         across, up = map(_around_grid, axes, places)
@@ -63,7 +67,7 @@ class BiasGrid:
             canvas.cells(sites, box, np.ptp(box, axis=1))
             | canvas.colors(np.where(inhabited, scale.shades(table[0]), np.uint8(EMPTY)), scale)
             | canvas.tooltips(dict(zip(_TOOLTIP, table, strict=True)))
-            | self._draw(across, up, *np.empty((3, 0)), has_gaps=not inhabited.all())
+            | self._draw(across, up, np.empty((3, 0)), has_gaps=not inhabited.all())
         )
 
     def show_curve(
@@ -74,17 +78,10 @@ class BiasGrid:
         if axis.kind == "category":  # A level stretch for each.
             x, bias, margin = np.add.outer(x, [-0.5, 0.5]).ravel(), *np.repeat([bias, margin], 2, 1)
         blanked = self._canvas.dots() | self._canvas.no_bar()
-        return blanked | self._draw(across, up, x, bias, margin, has_gaps=False)
+        return blanked | self._draw(across, up, np.array([x, bias, margin]), has_gaps=False)
 
-    def _draw(
-        self,
-        across: Axis,
-        up: Axis,
-        x: np.ndarray,
-        y: np.ndarray,
-        margin: np.ndarray,
-        has_gaps: bool,
-    ) -> Changes:
+    def _draw(self, across: Axis, up: Axis, curve: np.ndarray, *, has_gaps: bool) -> Changes:
+        x, y, margin = curve
         shown = [has_gaps, *[len(x) > 0] * 3]
         return (
             frame_changes(self.figure, across, up)

@@ -38,18 +38,18 @@ _STYLE: dict[Any, Any] = {
 
 
 def still_output(
-    figures: Sequence[models.LayoutDOM], columns: int | None = None, note: str = ""
+    *blocks: Sequence[models.LayoutDOM], columns: int | None = None, note: str = ""
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The data and metadata of a notebook's output. Figures wrap as they do on the page."""
-    with rc_context(_STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of letters that the font lacks
-        panels = [_stack([_draw(plot) for plot in _plots(figure)]) for figure in figures]
-    rows: list[list[Image.Image]] = [[]]
-    for panel in panels:
-        width = sum(image.width for image in [*rows[-1], panel])
-        if rows[-1] and (len(rows[-1]) == columns or width > PAGE_WIDTH * SHARPNESS):
-            rows.append([])
-        rows[-1].append(panel)
+    """The data and metadata of a notebook's output. Each block's figures wrap as on the page."""
+    rows: list[list[Image.Image]] = []
+    for figures in blocks:
+        rows.append([])
+        for figure in figures:
+            panel = _stack([_draw(plot) for plot in _plots(figure)])
+            width = sum(image.width for image in [*rows[-1], panel])
+            if rows[-1] and (len(rows[-1]) == columns or width > PAGE_WIDTH * SHARPNESS):
+                rows.append([])
+            rows[-1].append(panel)
     picture = _stack([_stack(row, across=True) for row in rows])
     if note:
         picture = ImageOps.expand(picture, (0, 0, 0, 26), "white")
@@ -81,6 +81,7 @@ def _small_png(picture: Image.Image) -> bytes:
     return _small_png(picture.resize((picture.width * 3 // 4, picture.height * 3 // 4)))
 
 
+@rc_context(_STYLE)
 def _draw(plot: models.Plot) -> Image.Image:
     inches = np.array([plot.width or 600, plot.height or 600]) * PIXEL / 72
     figure = Figure(tuple(inches), dpi=SHARPNESS * 72 / PIXEL, layout="constrained")
@@ -99,7 +100,8 @@ def _draw(plot: models.Plot) -> Image.Image:
         elif isinstance(part, models.Legend) and part.visible:
             _add_legend(figure, part, plot.width or 600)
     canvas = FigureCanvasAgg(figure)
-    canvas.draw()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of missing letters
+        canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
@@ -172,7 +174,7 @@ def _add_color_bar(figure: Figure, axes: Axes, bar: models.ColorBar) -> None:
 def _add_legend(figure: Figure, legend: models.Legend, width: int) -> None:
     items = [i for i in legend.items if i.visible and i.renderers and hasattr(i.label, "value")]
     if labels := [str(item.label.value) for item in items]:
-        keys = [tuple(legend_key(renderer) for renderer in item.renderers) for item in items]
+        keys: Any = [tuple(legend_key(renderer) for renderer in item.renderers) for item in items]
         fitting = max(1, int(width // (5.5 * max(map(len, labels)) + 35)))
         figure.legend(
             keys,

@@ -19,8 +19,15 @@ from trustkit.plots.style import INK, SELECTED
 PIXEL = 0.75  # In points.
 MAX_DOTS = 50_000
 MAX_SITES = 8000  # As in canvas.js.
-_MARKERS = {"square": "s", "triangle": "^", "inverted_triangle": "v", "diamond": "d", "x": "x"}
+_MARKERS: dict[str, Any] = {
+    "square": "s",
+    "triangle": "^",
+    "inverted_triangle": "v",
+    "diamond": "d",
+    "x": "x",
+}
 _MARKERS |= {"hex": "h", "star": "*", "cross": "+", "dot": ".", "dash": "_"}
+_BASELINES = {"top": "top", "middle": "center"}
 
 
 class Marks:
@@ -64,13 +71,12 @@ def _line(axes: Axes, m: Marks) -> None:
 
 def _scatter(axes: Axes, m: Marks) -> None:
     marker = _MARKERS.get(str(m["marker"]), "o")
-    look = (
-        {"c": m.color("line")} if marker in "x+_" else {"c": m.color("fill"), "ec": m.color("line")}
-    )
+    look: dict[str, Any] = {"c": m.color("fill"), "ec": m.color("line")}
+    if marker in "x+_":  # These have no inside.
+        look = {"c": m.color("line")}
+    x, y = np.broadcast_arrays(m.along("x"), m.along("y"))
     size = (np.asarray(m["size"]) * PIXEL) ** 2
-    axes.scatter(
-        *np.broadcast_arrays(m.along("x"), m.along("y")), size, marker=marker, lw=PIXEL, **look
-    )
+    axes.scatter(x, y, size, marker=marker, lw=PIXEL, **look)
 
 
 def _segment(axes: Axes, m: Marks) -> None:
@@ -110,15 +116,25 @@ def _band(axes: Axes, m: Marks) -> None:
     )
 
 
+def _spans(axes: Axes, m: Marks) -> None:
+    side, draw = ("y", axes.axhline) if isinstance(m.glyph, models.HSpan) else ("x", axes.axvline)
+    for position in m.along(side):
+        draw(position, color=m.color("line")[0], **m.stroke())
+
+
 def _text(axes: Axes, m: Marks) -> None:
     offset = np.array([np.mean(m["x_offset"]), -np.mean(m["y_offset"])]) * PIXEL
-    for x, y, text in np.broadcast(m.along("x"), m.along("y"), m["text"]):
-        axes.annotate(str(text), (x, y), offset, textcoords="offset points", ha="center")
+    box = {"fc": tuple(m.color("background_fill")[0]), "lw": 0}
+    specs = (m[name] for name in ("text", "text_align", "text_baseline"))
+    for x, y, text, align, side in np.broadcast(m.along("x"), m.along("y"), *specs):
+        look: dict[str, Any] = {"ha": align, "va": _BASELINES.get(str(side), "bottom"), "bbox": box}
+        axes.annotate(str(text), (x, y), offset, textcoords="offset points", **look)
 
 
 _DRAW: dict[str, Callable[[Axes, Marks], None]] = {
     **{"Line": _line, "Step": _line, "Scatter": _scatter, "Segment": _segment, "VArea": _band},
     **{"Quad": _boxes, "VBar": _boxes, "HBar": _boxes, "Circle": _circle, "Text": _text},
+    **{"HSpan": _spans, "VSpan": _spans},
     "Patches": lambda axes, m: _polygons(axes, m, m["xs"], m["ys"]),
 }
 
@@ -176,10 +192,12 @@ def _canvas(axes: Axes, plot: models.Plot, look: dict[str, Any]) -> None:
     if chosen is not None:
         rgba[~chosen, :3] = 0.75 + rgba[~chosen, :3] / 4
     step = -(-len(points) // MAX_DOTS)
-    axes.scatter(*points[~on_top][::step].T, size**2, rgba[~on_top][::step], lw=0)
+    under, over = np.flatnonzero(~on_top)[::step], np.flatnonzero(on_top)[::step]
+    x, y = points.T
+    axes.scatter(x[under], y[under], size**2, rgba[under], lw=0)
     if chosen is not None:
-        axes.scatter(*points[on_top][::step].T, (size + 2 * PIXEL) ** 2, INK, lw=0)
-    axes.scatter(*points[on_top][::step].T, size**2, rgba[on_top][::step], lw=0)
+        axes.scatter(x[over], y[over], (size + 2 * PIXEL) ** 2, INK, lw=0)
+    axes.scatter(x[over], y[over], size**2, rgba[over], lw=0)
 
 
 def _cells(
@@ -191,7 +209,7 @@ def _cells(
     chosen: Any,
 ) -> None:
     box, scales, units = np.split(look["cells"], [4, 6])
-    across, up = np.linspace(*box[:2], plot.width), np.linspace(*box[2:], plot.height)
+    across, up = np.linspace(box[0], box[1], plot.width), np.linspace(box[2], box[3], plot.height)
     pixels = np.stack(np.meshgrid(across, up), axis=-1)
     owner = KDTree(sites / scales).query(pixels / scales)[1]
     image, ink = rgba[owner], to_rgba_array(INK)
@@ -208,7 +226,7 @@ def _cells(
     image[is_far] = 0
     axes.imshow(image, extent=tuple(box), origin="lower", aspect="auto", interpolation="nearest")
     if look["sites"] and len(sites) <= MAX_SITES:
-        axes.scatter(*sites.T, 20 if len(sites) <= 100 else 1.5, "#00000066", lw=0)
+        axes.scatter(sites[:, 0], sites[:, 1], 20 if len(sites) <= 100 else 1.5, "#00000066", lw=0)
 
 
 def _borders(labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -29,6 +30,7 @@ VERDICT_COLORS = {"trusted": "#56B4E9", "inconclusive": "#D0D0D0", "miscalibrate
 INK = "#222222"
 MUTED = "#777777"
 SELECTED = "#0033CC"
+LINE_PIXELS, LETTER_PIXELS = 16, 7
 
 # 0.0002 and 100,000, where Bokeh would write 2.000e-4 and 1.000e+5. Years get no comma.
 NUMBER_IN_JS = r"""
@@ -45,6 +47,12 @@ _INSIDE_MATH_DELIMITER = re.compile(r"(?<=\$)(?=\$)|(?<=\\)(?=[\[(])")
 def literal(text: object) -> str:
     """Text that Bokeh will not typeset as TeX: an invisible word joiner splits each delimiter."""
     return _INSIDE_MATH_DELIMITER.sub("\u2060", str(text))
+
+
+def wrapped(label: str, pixels: float) -> str:
+    """A label on as many lines as it needs, since Bokeh would cut off its ends."""
+    letters = max(int(pixels / LETTER_PIXELS), 20)
+    return literal(label if len(label) <= letters else textwrap.fill(label, letters))
 
 
 def blank(
@@ -82,6 +90,7 @@ def blank(
         "tools": "pan,box_zoom,wheel_zoom,reset,save",
         "toolbar_location": "above",
         "sizing_mode": "stretch_width",
+        "min_width": min(width, 240),  # A first paint at no width leaves specks at the left edge.
         "max_width": width,
         "min_border_right": 14,
     }

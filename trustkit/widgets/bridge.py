@@ -47,7 +47,7 @@ class BokehView(Page):
     def _ipython_display_(self) -> None:
         display_live(self)
         self._answer({"kind": "hello"})
-        display_still(self.figures, ["Still picture, as first shown."], self._columns)
+        display_still([self.figures], ["Still picture, as first shown."], self._columns)
 
     def to_html(self) -> str:
         return fragment([encoded(self._parcel())])

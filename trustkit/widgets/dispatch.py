@@ -7,6 +7,7 @@ import xarray as xr
 
 from trustkit.support.results import check_result
 from trustkit.widgets.audit_explorer import AuditExplorer
+from trustkit.widgets.comparison_explorer import ComparisonExplorer
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.frame import Explorer
 from trustkit.widgets.region_explorer import RegionExplorer
@@ -63,6 +64,8 @@ def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer
         )
     if result.attrs["trustkit_partition"] == "voronoi":
         return VoronoiExplorer(result, for_report, **state)
+    if result.attrs["trustkit_result"] == "comparison":
+        return ComparisonExplorer(result, for_report, **state)
     if "loss" in result:  # Audits of earlier releases, and remeasured ones, are plain partitions.
         return AuditExplorer(result, for_report, **state)
     return RegionExplorer(result, for_report, **state)

@@ -67,7 +67,7 @@ function changer(doc, { store, texts, slots }) {
     // Bokeh renews an open tooltip only if the frame has kept its size, so this closes it.
     for (const [id, slot] of byModel.size ? Object.entries(slots) : [])
       for (const hover of slot.matches(":hover") ? doc.get_model_by_id(id).toolbar.inspectors : [])
-        ((hover.active = false), (hover.active = true));
+        hover.setv({ tooltips: hover.tooltips }, { sync: false, check_eq: false });
     if ([...byModel.values()].some((values) => "visible" in values || "title" in values))
       repaintSoon(doc);
   };

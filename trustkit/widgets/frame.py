@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ class Explorer(ipywidgets.VBox):
         self._name, self._for_report = name, for_report
         self._min_rows = MIN_REPORTED_ROWS if for_report else 1
         self._blocks: list[layout.Block] = []
-        self._figures: list[LayoutDOM | list[LayoutDOM]] = []
+        self._figures: list[Sequence[LayoutDOM | list[LayoutDOM]]] = []  # Block by block.
         self._packer: Packer | None = None  # Until a page listens.
         self._heard: str | None = None  # The page's last message.
         self._anchor: int | None = None  # The unit of the map by which a region was chosen.
@@ -144,7 +145,7 @@ class Explorer(ipywidgets.VBox):
             setattr(self, name, value)
 
     def _add_figures(self, *columns: LayoutDOM | list[LayoutDOM]) -> None:
-        self._figures += columns
+        self._figures.append(columns)
         self._blocks.append(layout.figures(*columns))
 
     def _launch(self, update: Callable[[str], None]) -> None:
@@ -168,7 +169,7 @@ class Explorer(ipywidgets.VBox):
                 with warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always", UserWarning)
                     yield
-                    parcel = self._packer and self._packer.pack([self._state()])
+                    parcel = self._packer.pack([self._state()]) if self._packer else None
                 self.set_trait("status", " ".join(dict.fromkeys(str(w.message) for w in caught)))
             except Exception as error:
                 self.set_trait(
@@ -187,7 +188,10 @@ class Explorer(ipywidgets.VBox):
     @cached_property
     def _document(self) -> str:
         """The empty figures, as they are before a still picture fills them."""
-        stacks = ([column] if isinstance(column, LayoutDOM) else column for column in self._figures)
+        stacks = (
+            [column] if isinstance(column, LayoutDOM) else column
+            for column in chain(*self._figures)
+        )
         return serialized(document_of(figure for stack in stacks for figure in stack))
 
     def _plan(self, state: State) -> dict[str, Any]:
@@ -231,6 +235,10 @@ class Explorer(ipywidgets.VBox):
             if block["kind"] == "text" and block["tag"] in ("p", "strong"):
                 words = changes.get((PAGE, block["slot"]), block["words"])
                 yield words if isinstance(words, str) else ""
+            elif block["kind"] == "table":
+                header, *rows = block["rows"]
+                for name, *cells in rows:
+                    yield f"{name}: {', '.join(map(' '.join, zip(header[1:], cells, strict=True)))}"
             elif block["kind"] == "choices":
                 yield from (
                     label for label, state in block["options"] if state.get("finding") is not None

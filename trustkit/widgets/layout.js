@@ -2,6 +2,7 @@
 // A builder pushes onto `page.refreshers` what keeps its elements in step with the settings.
 
 const GAP = 8; // Pixels between figures, as in style.css.
+const MAX_UNSCROLLED = 10; // Lines of a list. An audit's findings all show.
 
 function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -89,6 +90,10 @@ const BLOCKS = {
   text(page, { words, slot, tag }) {
     return (page.texts[slot] = make(tag, { className: `trustkit-text trustkit-${slot}` }, words));
   },
+  table(page, { rows }) {
+    const line = (cells, k) => make("tr", {}, ...cells.map((c) => make(k ? "td" : "th", {}, c)));
+    return make("table", { className: "trustkit-table" }, ...rows.map(line));
+  },
   controls(page, { items }) {
     const controls = items.flatMap((item) => CONTROLS[item.kind](page, item));
     return [make("fieldset", { className: "trustkit-controls" }, ...controls), page.status];
@@ -105,7 +110,8 @@ const BLOCKS = {
       page.choices.push(values);
       return make("label", {}, input, label);
     });
-    return make("fieldset", { className: "trustkit-choices" }, ...lines);
+    const className = `trustkit-choices${lines.length > MAX_UNSCROLLED ? " trustkit-long" : ""}`;
+    return make("fieldset", { className }, ...lines);
   },
   figures(page, { slots, perRow }) {
     const stacks = slots.map((stack) => {

@@ -16,6 +16,11 @@ def text(words: str = "", *, slot: str = "", tag: str = "p") -> Block:
     return {"kind": "text", "words": words, "slot": slot, "tag": tag}
 
 
+def table(rows: Sequence[Sequence[str]]) -> Block:
+    """The first row is the header."""
+    return {"kind": "table", "rows": rows}
+
+
 def figures(*columns: LayoutDOM | Sequence[LayoutDOM], per_row: int | None = None) -> Block:
     """Figures side by side. Those in a list stand above each other."""
     stacks = [[column] if isinstance(column, LayoutDOM) else column for column in columns]

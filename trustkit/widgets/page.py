@@ -76,12 +76,12 @@ def display_live(widget: ipywidgets.Widget) -> None:
 
 
 def display_still(
-    figures: Sequence[Any], caption: Sequence[str], per_row: int | None = None
+    blocks: Sequence[Sequence[Any]], caption: Sequence[str], per_row: int | None = None
 ) -> None:
     """The outputs after a live one, which stand in for it wherever it cannot be live."""
     from trustkit.plots.still import still_output  # Slow, so only now that the page has its work.
 
-    picture, metadata = still_output(figures, per_row)
+    picture, metadata = still_output(*blocks, columns=per_row)
     note, *paragraphs = (escape(line, quote=False) for line in caption)
     words = "".join(f"<p>{line}</p>" for line in [f"<small>{note}</small>", *paragraphs])
     html = f'<div class="trustkit-caption tex2jax_ignore mathjax_ignore">{words}</div>'

@@ -1,6 +1,6 @@
 """The explorer of any scored partition, on which the others with a map of regions build."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -12,7 +12,7 @@ import xarray as xr
 from trustkit.measures.curves import curve_of, curves_by_group
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
-from trustkit.plots.calibration import MIN_JOINED, CalibrationPlot
+from trustkit.plots.calibration import MIN_JOINED, CalibrationPlot, Curves
 from trustkit.plots.changes import PAGE, ByRegion, Changes, change
 from trustkit.plots.colorings import color_menu, colorings, verdict_under
 from trustkit.plots.maps import require_index, selected_rows
@@ -34,7 +34,7 @@ MAX_PREPARED_COLORS = 16  # Many classes have a colouring each.
 MAX_PREPARED_COLUMNS = 12
 N_TOLD = 4  # So many of the worst, and of the largest, regions have their whole sentence ahead.
 SIDE_WIDTH = 400
-_HINT = "Hover for a region's numbers, and tap it for its calibration plot."
+HINT = "Hover for a region's numbers, and tap it for its calibration plot."
 
 
 class MapExplorer(Explorer):
@@ -45,7 +45,7 @@ class MapExplorer(Explorer):
     finding = traitlets.CInt(None, allow_none=True, help="The selected finding, if any.")
     reach = traitlets.Any(help="How far from every row a Voronoi map is left white.")
     selection = Outcome(help="The labels of the selected rows.")
-    _settings = ("columns", "color", "reach", "finding", "region")
+    _settings: tuple[str, ...] = ("columns", "color", "reach", "finding", "region")
     _merging: tuple[str, ...] = ()  # The settings that the regions themselves depend on.
 
     def __init__(
@@ -56,7 +56,7 @@ class MapExplorer(Explorer):
         self._map = RegionMap(result, title="", width=560, height=540, min_rows=self._min_rows)
         self.columns = self._map.plane.telling()
         self._calibration = CalibrationPlot(
-            curve_of(self._evidence()),
+            self._curves(curve_of),
             title="Calibration",
             width=SIDE_WIDTH,
             height=side_height,
@@ -94,6 +94,12 @@ class MapExplorer(Explorer):
     def _evidence(self, **merging: Any) -> Evidence:
         raise NotImplementedError
 
+    def _curves(self, measure: Callable[[Evidence], xr.Dataset], **merging: Any) -> Curves:
+        return measure(self._evidence(**merging))
+
+    def _sentence(self, result: xr.Dataset, region: int, verdict: str) -> str:
+        return region_sentence(result, region, verdict)
+
     def _update(self, name: str = "") -> None:
         """A region or a finding is selected, never both."""
         if name in ("region", "finding") and getattr(self, name) is not None:
@@ -105,17 +111,18 @@ class MapExplorer(Explorer):
 
     def _regions(self, units: Units, **merging: Any) -> Changes:
         """With the curve of each region that has enough rows for one."""
-        result, evidence = self._result_at(**merging), self._evidence(**merging)
+        result = self._result_at(**merging)
         is_large = result.variables["n_samples"].values >= MIN_JOINED
         group = np.where(is_large, is_large.cumsum() - 1, -1)[
             result.variables["sample_region"].values
         ]
-        curves = curves_by_group(evidence, group, int(is_large.sum()))
+        curves = self._curves(lambda e: curves_by_group(e, group, int(is_large.sum())), **merging)
         few = f"The selected region has under {MIN_JOINED} rows"
         titles = np.where(is_large, "Calibration of the selected region", few).tolist()
         return (
             self._map.regions(result, units)
-            | self._calibration.show_by_region(curve_of(evidence), curves, is_large)
+            | self._map.selection_key(units)  # Always, or the map would shrink at a tap.
+            | self._calibration.show_by_region(self._curves(curve_of, **merging), curves, is_large)
             | change(
                 self._calibration.figure.title, text=ByRegion("Calibration of all rows", titles)
             )
@@ -123,8 +130,9 @@ class MapExplorer(Explorer):
 
     def _colors(self, units: Units, color: str, **merging: Any) -> Changes:
         result = self._result_at(**merging)
-        _, _, per, *_ = coloring = colorings(result)[color]
-        title = f"{'Regions' if per == 'region' else 'Coloured'} by {coloring.label}"
+        coloring = colorings(result)[color]
+        shapes = "Regions" if coloring.per == "region" else "Cells"
+        title = f"{shapes if units.per == 'cell' else 'Rows'} by {coloring.label}"
         changes = self._map.colors(result, color, units) | self._words(
             verdict_under(color), **merging
         )
@@ -146,7 +154,7 @@ class MapExplorer(Explorer):
         for region in {*ranking[:N_TOLD], *np.argsort(-sizes)[:N_TOLD]}:
             if sizes[region] >= self._min_rows:
                 sentences[region] = f"Selected: {region_sentence(result, region, verdict)}"
-        words = change(PAGE, selected=ByRegion(_HINT, sentences), ranking=ranking.astype(np.int32))
+        words = change(PAGE, selected=ByRegion(HINT, sentences), ranking=ranking.astype(np.int32))
         return words | self._map.tooltips(result, verdict)
 
     def _selected(self, color: str, region: int | None, **merging: Any) -> Changes:
@@ -154,12 +162,13 @@ class MapExplorer(Explorer):
         if region is None:
             return {}
         result = self._result_at(**merging)
-        sentence = region_sentence(result, region, verdict_under(color))
+        sentence = self._sentence(result, region, verdict_under(color))
         return self._about(selected_rows(result, region, None), "region", sentence, **merging)
 
     def _about(self, rows: Any, what: str, sentence: str, **merging: Any) -> Changes:
+        curves = self._curves(lambda evidence: curve_of(evidence, np.flatnonzero(rows)), **merging)
         return (
-            self._calibration.show(curve_of(self._evidence(**merging), np.flatnonzero(rows)))
+            self._calibration.show(curves)
             | change(self._calibration.figure.title, text=f"Calibration of the selected {what}")
             | change(PAGE, selected=f"Selected: {sentence}")
         )
@@ -167,9 +176,8 @@ class MapExplorer(Explorer):
     def _labels(
         self, columns: Names, region: int | None, finding: int | None, **merging: Any
     ) -> Changes:
-        if region is None and finding is None:
-            return {}
-        return self._map.labels(columns, selected_rows(self._result_at(**merging), region, finding))
+        rows = selected_rows(self._result_at(**merging), region, finding)
+        return self._map.labels(columns, rows, finding)
 
     def _in_every_color(self, state: State, **options: Any) -> list[State]:
         colors = [state["color"], *self._color_menu().values()][:MAX_PREPARED_COLORS]
@@ -213,11 +221,12 @@ class RegionExplorer(MapExplorer):
         self._add_map("region", "Next worst region")
 
     def _add_map(self, stepped: str, next_label: str) -> None:
-        controls = [
-            *self._map_controls(has_axes=True),
-            layout.control("next", stepped, next_label),
-        ]
-        self._blocks += [layout.choices(self._listed), layout.controls(*controls)]
+        controls = self._map_controls(has_axes=True)
+        if next_label:
+            controls.append(layout.control("next", stepped, next_label))
+        if len(self._listed) > 1:
+            self._blocks.append(layout.choices(self._listed))
+        self._blocks.append(layout.controls(*controls))
         self._add_figures(self._map.figure, self._calibration.figure)
         self._blocks.append(layout.text(slot="selected"))
 

@@ -90,7 +90,7 @@ class VoronoiExplorer(MapExplorer):
             units = self._map.units_over(self.columns)
             before = self._map.region_of(self.result, units)
             self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
-            if self.result.variables["threshold"].item() == 0:
+            if float(self.result["threshold"]) == 0:
                 warn("The threshold is zero, so no cells merge. Raise the quantile.")
             if self.region is not None:
                 if self._anchor is None or self.region not in before[self._anchor :][:1]:
@@ -100,7 +100,7 @@ class VoronoiExplorer(MapExplorer):
 
     def _words(self, verdict: str, **merging: Any) -> Changes:
         result = self._result_at(**merging)
-        threshold = result.variables["threshold"].item()
+        threshold = float(result["threshold"])
         regions = counted(result.sizes["region"], "region")
         outliers = counted(int(result.variables["is_outlier"].values.sum()), "outlier")
         model = "reference" if merging["swapped"] else "base"
