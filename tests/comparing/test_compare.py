@@ -17,6 +17,7 @@ COUNTS, LABELS = RNG.poisson(3, N), RNG.choice(list("abc"), N)
 NORMAL, SHIFTED = tk.Normal(ZEROS, std=1), tk.Normal(ZEROS + 0.5, std=1)
 ENSEMBLE = tk.Ensemble(RNG.normal(size=(N, 8)))
 POISSON = tk.Distribution(stats.poisson(ZEROS + 3))
+CERTAIN = tk.Probabilities(np.resize([0, 0.5], N))
 INTERVAL = tk.Interval(ZEROS - 1, ZEROS + 1, level=0.8)
 
 
@@ -55,7 +56,7 @@ def ages():
             "log loss",
             tk.log_loss,
         ),
-        (Y > 0, tk.Probabilities(ZEROS), tk.Probabilities(ZEROS + 0.4), "Brier score", tk.mse),
+        (Y > 0, CERTAIN, tk.Probabilities(ZEROS + 0.4), "Brier score", tk.mse),
         (
             Y,
             INTERVAL,
@@ -81,14 +82,14 @@ def ages():
 )
 def test_any_two_kinds_get_a_proper_loss_that_they_share(y, old, new, name, score):
     weights = np.linspace(1, 3, N)
-    result = compare(y, old, new, {"row": np.arange(N)}, weights=weights)
+    result = compare(y, old, new, {"day": np.arange(N) % 7}, weights=weights)
     assert result.loss.attrs["long_name"] == name
     assert result.loss.values == pytest.approx([score(y, p, weights=weights) for p in (old, new)])
     assert name in tk.describe(result)
 
 
 def test_an_infinite_log_loss_is_told_and_cannot_be_asked_for():
-    arguments = Y > 0, tk.Probabilities(ZEROS), tk.Probabilities(ZEROS + 0.4)
+    arguments = Y > 0, CERTAIN, tk.Probabilities(ZEROS + 0.4)
     assert "The log loss of old is infinite" in tk.describe(compare(*arguments))
     with pytest.raises(ValueError, match="The log loss of 'old' must be finite"):
         compare(*arguments, loss="log_loss")

@@ -15,8 +15,10 @@ from trustkit.comparing.gaps import Duel, tamed
 from trustkit.measures.evidence import Evidence
 from trustkit.predictions import Aspect
 from trustkit.regions.rules import Rule, columns_of, follows
+from trustkit.rows.features import Features
 
 _SPARE_ROUNDS = 4  # for places that prove not to matter
+_FEWEST_VALUES = 200  # in a column; over months or grades, a curve says less than a range
 _NOISY = 1.2  # times the noise of all rows; for less, a second search would change little
 _NOTABLE_RATIO = 2  # a gap this many times wider, or narrower, than elsewhere is worth telling
 
@@ -109,8 +111,7 @@ def _boxes_above(search: BoxSearch, weights: np.ndarray, scores: np.ndarray) -> 
 def _rounded(box: _Shape, duel: Duel) -> list[_Shape]:
     """The ovals and bands, in the two columns of a box, that fit better. The best comes first."""
     features, plane, scores = duel.rows.x, columns_of(box.rule), box.scores[:, None]
-    is_number = [features.columns.kinds[j] == "number" for j in plane]
-    if is_number != [True, True] or np.isnan(features.values[:, plane]).any():
+    if len(plane) != 2 or not all(_is_continuous(features, j) for j in plane):
         return []
     aspects, everyone = (Aspect("gap", "location"),), np.ones(len(scores), dtype=bool)
     target = Target(Evidence(aspects, 1, scores, 0 * scores, {}, duel.rows.weights), 0, everyone)
@@ -122,6 +123,12 @@ def _rounded(box: _Shape, duel: Duel) -> list[_Shape]:
     curved = curved_shapes(features.values, plane, target, 1.0 * inside, target.log_ratio(inside))
     shapes = [_Shape(rule, cost, box.scores) for rule, cost in curved]
     return sorted((s for s in shapes if merit(s) > merit(box)), key=merit, reverse=True)
+
+
+def _is_continuous(features: Features, j: int) -> bool:
+    values = features.values[:, j]
+    is_complete_number = features.columns.kinds[j] == "number" and not np.isnan(values).any()
+    return is_complete_number and len(np.unique(values)) >= _FEWEST_VALUES
 
 
 def _rows_in(rule: Rule, duel: Duel) -> np.ndarray:

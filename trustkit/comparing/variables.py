@@ -57,7 +57,7 @@ def finding_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
         ahead, behind = (place.duel.model, place.duel.rival)[:: 1 if gap.value >= 0 else -1]
         is_shown = after_search(gap.pvalue, place.cost) <= contest.part_alpha
         winners.append(names[ahead] if is_shown else "")
-        figures = _figures(contest, place.inside, ahead, behind)
+        figures = _figures(contest, place.inside, ahead, behind, is_told=is_shown)
         unlike = f"unlike the other rows, {describe_pvalue(2 * place.pvalue)}"
         claim = f"{names[ahead]} is better" if is_shown else "neither is shown to be better"
         texts.append(f"{sized(phrase, place.inside.sum())}: {claim}, with {figures} ({unlike}).")
@@ -86,7 +86,7 @@ def region_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
         winner, pvalue = contest.winner(inside, 0 if is_rest else places[k].cost)
         claim = f"{winner} is better" if winner else "no model is shown to be better"
         first, second = contest.ranking(inside)[:2]
-        claim += f", with {_figures(contest, inside, first, second)}"
+        claim += f", with {_figures(contest, inside, first, second, is_told=bool(winner))}"
         alike = np.mean(contest.pairs[first, second].differences[inside] == 0)
         if places and is_rest and alike > _MOSTLY:
             pair = " and ".join(contest.names[model] for model in sorted((first, second)))
@@ -128,12 +128,13 @@ def _phrase(contest: Contest, place: Place) -> str:
     return describe_rule(place.rule, contest.rows.x, contest.rows.labels.values, place.inside)
 
 
-def _figures(contest: Contest, inside: np.ndarray, ahead: int, behind: int) -> str:
-    """Such as "a log loss of 0.41 for old against 0.52 for new"."""
+def _figures(contest: Contest, inside: np.ndarray, ahead: int, behind: int, is_told: bool) -> str:
+    """Such as "log loss 0.41 for old against 0.52 for new", less any name that `is_told`."""
     losses = contest.mean_losses(inside)[[ahead, behind]]
     low, high = (number(loss, loss_scale(losses)) for loss in losses)
-    names = contest.names
-    return f"{contest.losses.name} {low} for {names[ahead]} against {high} for {names[behind]}"
+    owner = "" if is_told else f" for {contest.names[ahead]}"
+    rival = "" if is_told and len(contest.names) == 2 else f" for {contest.names[behind]}"
+    return f"{contest.losses.name} {low}{owner} against {high}{rival}"
 
 
 def loss_scale(losses: np.ndarray) -> float:

@@ -1,12 +1,12 @@
 """A comparison in words: which model is better, by how much, and where it is otherwise."""
 
+import re
+
 import numpy as np
 import xarray as xr
 
 from trustkit.comparing.variables import loss_scale
-from trustkit.rows.phrases import describe_pvalue, listed, number, percent
-
-_MOST_NAMED = 2  # places in the opening sentence
+from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent
 
 
 def description(result: xr.Dataset, all_notes: list[str]) -> str:
@@ -25,24 +25,24 @@ def conclusion(result: xr.Dataset) -> str:
     if not best:
         opening = f"{none} is shown to be {better} overall"
         clauses = [
-            f"{name} is better for {_some(places[winners == name])}"
+            f"{name} is better {_some(places[winners == name])}"
             for name in dict.fromkeys(winners[winners != ""].tolist())
         ]
         if clauses or len(places):
-            return f"{opening}, but {listed(clauses) or 'the gap differs for ' + _some(places)}."
+            return f"{opening}, but {listed(clauses) or 'the gap differs ' + _some(places)}."
         return f"{opening}{', or in any place' * ('x' in result)}."
 
     opening, is_behind = f"{best} is {better} overall", ~np.isin(winners, ["", best])
     if is_behind.any():
         rivals = [
-            f"{'' if is_pair else f'than {name} '}for {_some(places[winners == name])}"
+            f"{'' if is_pair else f'than {name} '}{_some(places[winners == name])}"
             for name in dict.fromkeys(winners[is_behind].tolist())
         ]
         return f"{opening}, but worse {listed(rivals)}."
     if (winners == "").any():
-        return f"{opening}, but is not shown to be for {_some(places[winners == ''])}."
+        return f"{opening}, but is not shown to be {better} {_some(places[winners == ''])}."
     if len(places):
-        return f"{opening}, above all for {_some(places)}."
+        return f"{opening}, above all {_some(places)}."
     return f"{opening}{', and no place is found where it is worse' * ('x' in result)}."
 
 
@@ -110,9 +110,16 @@ def _are_alike(result: xr.Dataset) -> bool:
 
 
 def _some(places: np.ndarray) -> str:
-    named = " and for ".join(places[:_MOST_NAMED])
-    n_more = len(places) - _MOST_NAMED
-    return named if n_more <= 0 else f"{named}, and in {n_more} more place{'s' * (n_more > 1)}"
+    """The first by name, since a place's own words may hold "and" and "or"."""
+    more = f" (and in {counted(len(places) - 1, 'more place')})" if places[1:].size else ""
+    return f"{_preposition(places[0])}{places[0]}{more}"
+
+
+def _preposition(place: str) -> str:
+    """As in "for age ≥ 60", "where city is Oslo" and "in an oval"."""
+    if re.match("an? [a-z]+ within |the neighbourhood of ", place):
+        return "in "
+    return "" if place.startswith("outside ") else "where " if " is " in place else "for "
 
 
 def _losses(result: xr.Dataset) -> list[str]:
