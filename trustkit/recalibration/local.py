@@ -13,8 +13,7 @@ from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.correction import LearnedCorrection
-from trustkit.recalibration.learning.learner import LearnedError, learn_error
-from trustkit.recalibration.learning.stacking import Gain
+from trustkit.recalibration.learning.learner import Gain, LearnedError, learn_error
 from trustkit.recalibration.recalibrator import SEARCH_ROWS, Recalibrator, assembled
 from trustkit.recalibration.ridge import Ridge, require_additive
 from trustkit.recalibration.space import TermSpace

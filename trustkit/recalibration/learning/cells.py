@@ -7,7 +7,7 @@ import numpy as np
 from trustkit.recalibration.blocks import CERTAINTY_SCALE, Block
 
 N_POSITIONS = 128  # so fine that rounding to them costs less than one fitted parameter
-REACH = 4.0  # standard deviations; rows further out share the last position
+REACH = 6.0  # standard deviations; rows further out share the last position
 
 
 class Cells:

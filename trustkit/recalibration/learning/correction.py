@@ -12,6 +12,7 @@ from trustkit.recalibration.learning.cells import Cells
 from trustkit.recalibration.learning.stacking import stack_parts
 from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import Trees
+from trustkit.recalibration.learning.widening import Widening
 from trustkit.recalibration.proposals import kernel_term
 from trustkit.recalibration.terms import Term
 
@@ -41,17 +42,21 @@ class LocalPart:
 class LearnedCorrection:
     global_map: Tables
     parts: list[LocalPart]
+    widening: Widening | None
     has_shape: bool
     """Whether the link changes a prediction even where η is zero."""
 
     def __call__(self, block: Block, stage: str = "local") -> np.ndarray:
         """η, (row, output of the link), at the stage "global" or "local"."""
         cells = Cells(block)
-        outputs = self.global_map(cells)
-        for part in self.parts if stage == "local" else []:
-            local = part(cells, outputs[:, part.outputs])
-            outputs[:, part.outputs] += block.nearness[:, None] * local
-        return cells.eta(outputs)
+        at_global = self.global_map(cells)
+        if stage == "global" or not self.parts:
+            return cells.eta(at_global)
+        outputs = at_global.copy()
+        for part in self.parts:
+            outputs[:, part.outputs] += part(cells, at_global[:, part.outputs])
+        outputs = self.widening(outputs, at_global) if self.widening else outputs
+        return cells.eta(at_global + block.nearness[:, None] * (outputs - at_global))
 
     @property
     def is_identity(self) -> bool:
@@ -75,14 +80,18 @@ class LearnedCorrection:
                 vars(part)
                 | {"smooth": bool(part.smooth), "trees": part.trees and asdict(part.trees)}
             )
-        text = np.array(json.dumps(parts), dtype=object)
+        widening = self.widening and asdict(self.widening)
+        text = np.array(json.dumps({"parts": parts, "widening": widening}), dtype=object)
         return variables | {"local_parts": ((), text), "has_shape": int(self.has_shape)}
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "LearnedCorrection":
-        parts = []
-        for number, fields in enumerate(json.loads(dataset["local_parts"].item())):
+        stored, parts = json.loads(dataset["local_parts"].item()), []
+        for number, fields in enumerate(stored["parts"]):
             smooth = Tables.from_dataset(dataset, f"smooth{number}") if fields["smooth"] else None
             trees = fields["trees"] and Trees(**fields["trees"])
             parts.append(LocalPart(**fields | {"smooth": smooth, "trees": trees}))
-        return cls(Tables.from_dataset(dataset, "global"), parts, bool(dataset["has_shape"]))
+        widening = stored["widening"] and Widening(**stored["widening"])
+        return cls(
+            Tables.from_dataset(dataset, "global"), parts, widening, bool(dataset["has_shape"])
+        )

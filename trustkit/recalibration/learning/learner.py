@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trustkit.measures.clusters import mean_in_sets
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import distinct_columns
@@ -12,14 +13,22 @@ from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.classes import class_offsets, common_classes
 from trustkit.recalibration.learning.correction import LearnedCorrection, LocalPart
 from trustkit.recalibration.learning.importance import importance
-from trustkit.recalibration.learning.knobs import K
 from trustkit.recalibration.learning.objective import Objective
 from trustkit.recalibration.learning.smooth import SmoothSearch
-from trustkit.recalibration.learning.stacking import Gain, gain_of, stack, stack_parts
+from trustkit.recalibration.learning.stacking import TREES_START, stack, stack_parts
 from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import boost
+from trustkit.recalibration.learning.widening import learn_widening
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.checked import Rows
+
+
+class Gain(NamedTuple):
+    """The mean loss that a repair saves on a new row, and a confidence interval for it."""
+
+    estimate: float
+    lower: float
+    upper: float
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,12 @@ class LearnedError:
 
     def gain(self, before: str = "model", after: str = "local", level: float = 0.95) -> Gain:
         saved = self.loss[before] - self.loss[after]
-        return gain_of(saved, self.rows.weights, self.rows.clusters, level)
+        if not saved.any():
+            return Gain(0.0, 0.0, 0.0)
+        everyone = np.ones((len(saved), 1), bool)
+        mean = mean_in_sets(saved, everyone, self.rows.weights, self.rows.clusters)
+        estimate, margin = mean.value.item(), mean.margin((1 - level) / 2).item()
+        return Gain(estimate, estimate - margin, estimate + margin)
 
 
 def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
@@ -54,12 +68,16 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
     global_by_fold, global_map = _learn_global(search, objective)
     at_global = objective.out_of_fold(global_by_fold)
     at_local, parts = at_global.copy(), []
-    for outputs in rounds if space.n_features else []:
-        if found := _learn_local(search, objective, outputs, global_by_fold, at_local):
+    for number, outputs in enumerate(rounds if space.n_features else []):
+        later = [output for others in rounds[number + 1 :] for output in others]
+        if found := _learn_local(search, objective, outputs, later, global_by_fold, at_local):
             parts.append(found[0])
             at_local[:, outputs] += found[1]
         # A spread is measured about the out-of-fold mean, whose errors are those of new rows.
         search.outputs[:, outputs] = at_local[:, outputs]
+    has_spreads = len(rounds) == 2 and len(rounds[0]) == len(rounds[1])
+    if widening := learn_widening(objective, at_local, at_global) if has_spreads else None:
+        at_local = widening(at_local, at_global)
 
     eta = {"global": objective.cells.eta(at_global), "local": objective.cells.eta(at_local)}
     eta["model"] = np.zeros_like(eta["local"])
@@ -71,7 +89,7 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
     return LearnedError(
         rows,
         space,
-        LearnedCorrection(global_map, parts, shaped.link is not link),
+        LearnedCorrection(global_map, parts, widening, shaped.link is not link),
         objective.fold,
         eta,
         loss,
@@ -109,6 +127,7 @@ def _learn_local(
     search: SmoothSearch,
     objective: Objective,
     outputs: list[int],
+    later: list[int],
     global_by_fold: np.ndarray,
     base: np.ndarray,
 ) -> tuple[LocalPart, np.ndarray] | None:
@@ -125,13 +144,14 @@ def _learn_local(
     starts = np.repeat(base[None], objective.n_folds, axis=0)
     starts[:, :, outputs] = global_by_fold[:, :, outputs]
     smooth, tables = np.zeros_like(starts[:, :, outputs]), None
-    if search.grow_local(outputs, columns):
+    if search.grow_local(outputs, later, columns):
         by_fold, tables = search.by_fold(outputs)
         smooth = by_fold[:, :, outputs] - starts[:, :, outputs]
-    starts[:, :, outputs] += K["rho"] * smooth
+        starts[:, :, outputs] += TREES_START * smooth
+        starts[:, :, later] = search.outputs[:, later]
     trees, boosted = boost(objective, starts, outputs, columns)
     smooth = objective.out_of_fold(smooth)
-    knees = K.get("knee", 1) * np.sqrt((smooth**2).mean(axis=0))
+    knees = np.sqrt((smooth**2).mean(axis=0))
     parts = stack_parts(smooth, boosted, knees)
     weights = stack(objective, base, parts, outputs)
     if not (values := np.tensordot(weights, parts, 1)).any():

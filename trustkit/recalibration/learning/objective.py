@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trustkit.measures.clusters import mean_in_sets
 from trustkit.predictions.link import Slopes
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.learning.cells import Cells
@@ -45,6 +46,11 @@ class Objective:
     def mean_loss(self, outputs: np.ndarray) -> float:
         return float(np.average(self.loss(outputs), weights=self.weights))
 
+    def lead(self, saved: np.ndarray) -> float:
+        """The mean of each row's `saved` loss, in standard errors."""
+        mean = mean_in_sets(saved, np.ones((len(self), 1), bool), self.weights, self.clusters)
+        return mean.value.item() / max(mean.standard_error.item(), 1e-300)
+
     def pulls(self, outputs: np.ndarray, chosen: list[int]) -> list[Pull]:
         if self._latest is None or not np.array_equal(outputs, self._latest[0]):
             self._latest = outputs.copy(), self.block.slopes(self.cells.eta(outputs))
@@ -68,6 +74,12 @@ def _along(slopes: Slopes, direction: np.ndarray) -> tuple[np.ndarray, np.ndarra
     own = np.einsum("ij,ij,ij->i", slopes.weight, direction, direction)
     weight = own + np.einsum("ij,ij->i", shared, shared) - shared.sum(axis=1) ** 2
     return np.einsum("ij,ij->i", slopes.gradient, direction), weight.clip(0)
+
+
+def shifted(values: np.ndarray, outputs: list[int], change: np.ndarray) -> np.ndarray:
+    result = values.copy()
+    result[:, outputs] += change
+    return result
 
 
 def dispersion(pull: Pull) -> float:

@@ -1,5 +1,6 @@
 """The joint fit of one output's smooth terms, by Newton's method and marginal likelihood."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from copy import copy
 from itertools import compress, pairwise
@@ -60,12 +61,13 @@ class Posterior:
         ]
         return self.values(self.vector * np.concatenate([np.empty(0), *inside]))
 
-    def sizes(self, pull: Pull, columns: list[int]) -> dict[int, float]:
+    def sizes(self, pull: Pull) -> dict[int, float]:
         """Roughly the nats that the pieces which look at each column have gained."""
-        sizes = dict.fromkeys(columns, 0.0)
+        sizes: dict[int, float] = defaultdict(float)
         for piece, own in shared_out(self.terms, self.vector):
-            for column in sizes.keys() & piece.columns:
-                sizes[column] += pull.weight @ piece.values(self.cells, own) ** 2 / 2
+            size = pull.weight @ piece.values(self.cells, own) ** 2 / 2
+            for column in piece.columns:
+                sizes[column] += size
         return sizes
 
     @property

@@ -18,15 +18,18 @@ from trustkit.recalibration.learning.factors import (
     kernel_factors,
     patch_profiles,
 )
-from trustkit.recalibration.learning.knobs import K
 from trustkit.recalibration.learning.objective import Pull
 from trustkit.recalibration.learning.terms import LinePart, Piece, Product, Term
 
 SIGNAL_TO_NOISE = 2.5 ** np.arange(-1, 14)  # tried for a term's best determined feature
-FAINTEST_SIGNAL = 0.02  # a feature with less, over its noise, would be shrunk to nothing
-MAX_PAIRED = 32
-SKETCH_RANK = 7
-SKETCH_ROWS = 32_768
+FAINTEST_SIGNAL = 0.04  # a feature with less, over its noise, would be shrunk to nothing
+SURFACE_RANK = 256
+TREND_WIDTH, TREND_LEVELS = 1 / 3, 32
+GENTLE_WIDTH, GENTLE_RANK, GENTLE_SIGNAL = 1 / 6, 48, 300
+MAX_PAIRED = 32  # of the columns, the worst
+N_WORST = 4  # columns, all of whose pairs get a close look
+N_INTERACTING = 6  # further pairs that get one
+SKETCH_RANK, SKETCH_ROWS = 7, 32_768
 
 
 class Proposal(NamedTuple):
@@ -65,7 +68,7 @@ class Proposer:
         for width in sorted({*factors[0], *factors[1]}):
             left, right = (own[max(width, min(own))] for own in factors)
             sums = [((left**power).T @ h @ right**power).ravel() for h, power in histograms]
-            gain, variance, kept = evidence(*sums, max_rank=K["rank"])
+            gain, variance, kept = evidence(*sums, max_rank=SURFACE_RANK)
             i, j = np.divmod(kept, right.shape[1])
             piece = Product(columns, [left[:, i], right[:, j]])
             rivals.append(Proposal(gain, Term((columns, width), [piece], variance)))
@@ -100,18 +103,30 @@ class Proposer:
         pieces: list[Piece] = []
         for column in columns:
             factors = self._factors(column)
-            factor = factors.get(K["trendw"], factors[STRAIGHT])
-            if 0 < factor.shape[1] <= K["trendlevels"]:
+            factor = factors.get(TREND_WIDTH, factors[STRAIGHT])
+            if 0 < factor.shape[1] <= TREND_LEVELS:
                 pieces.append(Product((column,), [factor]))
-        return Term("trend", pieces, 20 / pull.weight.sum())
+        return Term("trend", pieces, 20 / max(pull.weight.sum(), 1e-12))
+
+    def gentle_surface(self, pull: Pull, columns: tuple[int, ...]) -> Term:
+        """A surface of a fixed width, with a variance for the joint fit to start from."""
+        left, right = (f.get(GENTLE_WIDTH, f[STRAIGHT]) for f in map(self._paired_factors, columns))
+        information = (left**2).T @ self._cells.histogram(columns, pull.weight) @ right**2
+        kept = np.argsort(-information, axis=None)[:GENTLE_RANK]
+        i, j = np.divmod(kept, right.shape[1])
+        piece = Product(columns, [left[:, i], right[:, j]])
+        return Term((columns, "gentle"), [piece], GENTLE_SIGNAL / information.max())
+
+    def can_pair(self, column: int) -> bool:
+        return self._cells.n_bins(column) <= N_POSITIONS + 2
 
     def likely_pairs(self, pull: Pull, suspects: list[int]) -> list[tuple[int, ...]]:
         """Pairs of the worst `suspects`, which come first, and those that seem to interact."""
-        suspects = [c for c in suspects if self._cells.n_bins(c) <= N_POSITIONS + 2][:MAX_PAIRED]
-        pairs = set(combinations(sorted(suspects[: K["top"]]), 2))
-        if len(suspects) > 3:
+        suspects = suspects[:MAX_PAIRED]
+        pairs = set(combinations(sorted(suspects[:N_WORST]), 2))
+        if len(suspects) > N_WORST:
             columns, (i, j) = sorted(suspects), np.triu_indices(len(suspects), 1)
-            strongest = np.argsort(-self._interactions(pull, columns)[i, j])[: K["short"]]
+            strongest = np.argsort(-self._interactions(pull, columns)[i, j])[:N_INTERACTING]
             pairs |= {(columns[i[k]], columns[j[k]]) for k in strongest}
         return sorted(pairs)
 
@@ -121,7 +136,7 @@ class Proposer:
         sketch = np.zeros((len(rows), len(columns), SKETCH_RANK), np.float32)
         for place, column in enumerate(columns):
             factors = self._factors(column)
-            strongest = factors.get(1 / 6, factors[STRAIGHT])[:, :SKETCH_RANK]
+            strongest = factors.get(GENTLE_WIDTH, factors[STRAIGHT])[:, :SKETCH_RANK]
             sketch[:, place, : strongest.shape[1]] = strongest[self._cells.bins((column,))[rows]]
         features, shape = sketch.reshape(len(rows), -1), (len(columns), SKETCH_RANK) * 2
         gradient = (features.T * pull.gradient[rows].astype(np.float32)) @ features
@@ -142,7 +157,7 @@ class Proposer:
     def _with_constant(self, column: int) -> dict[float, np.ndarray]:
         """So that a pair's term also holds what each column does alone."""
         return {
-            width: np.pad(factor, ((0, 0), (1, 0)), constant_values=K["const"])
+            width: np.pad(factor, ((0, 0), (1, 0)), constant_values=0.5)
             for width, factor in self._factors(column).items()
         }
 
@@ -165,7 +180,7 @@ def evidence(
     signal = np.outer(variances, strength)
     gains = 0.5 * (signal / (1 + signal) @ (gradient**2 / noise) - np.log1p(signal).sum(axis=1))
     best = gains.argmax()
-    return gains[best], variances[best], kept[signal[best] > K["trunc"]]
+    return gains[best], variances[best], kept[signal[best] > FAINTEST_SIGNAL]
 
 
 def _posterior_mean(profiles: np.ndarray, log_chances: np.ndarray) -> np.ndarray:

@@ -1,38 +1,20 @@
-"""Combine corrections by their out-of-fold loss, and tell what a correction gains."""
+"""Combine corrections by their out-of-fold loss, with "no correction" as a candidate."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import stdtrit
 
-from trustkit.recalibration.learning.knobs import K
-from trustkit.recalibration.learning.objective import Objective
+from trustkit.recalibration.learning.objective import Objective, shifted
 
+TREES_START = 0.5
+"""The share of the smooth fit that trees start from. From none they would spend their splits on
+gentle faults; from all of it they could only patch its blur, and the two would err alike."""
 
-class Gain(NamedTuple):
-    """The mean loss that is saved on a new row, and a 95% interval for it."""
-
-    estimate: float
-    lower: float
-    upper: float
-
-
-def gain_of(
-    saved: np.ndarray, weights: np.ndarray | None, clusters: np.ndarray | None, level=0.95
-) -> Gain:
-    """The weighted mean of each row's `saved` loss. Clusters are the independent units."""
-    mean, error, n_units = mean_and_error(saved, weights, clusters)
-    margin = error * stdtrit(max(n_units - 1, 1), (1 + level) / 2)
-    return Gain(mean, float(mean - margin), float(mean + margin))
-
-
-def mean_and_error(saved, weights, clusters):
-    shares = np.full(len(saved), 1 / len(saved)) if weights is None else weights / weights.sum()
-    mean = float(shares @ saved)
-    parts = shares * (saved - mean)
-    parts = parts if clusters is None else np.bincount(clusters, parts)
-    return mean, np.sqrt(parts @ parts * len(parts) / max(len(parts) - 1, 1)), len(parts)
+LARGEST_WEIGHT = 2.0
+# A candidate must beat the simpler one by so many standard errors.
+TO_CORRECT = 1.0
+TO_BLEND = 0.7
 
 
 def stack_parts(smooth: np.ndarray, boosted: np.ndarray, knees: np.ndarray) -> np.ndarray:
@@ -45,48 +27,43 @@ def stack_parts(smooth: np.ndarray, boosted: np.ndarray, knees: np.ndarray) -> n
     return np.stack([small, smooth - small, boosted])
 
 
-def stack(objective: Objective, base: np.ndarray, parts: np.ndarray, outputs: list[int]):
-    """Weights for `parts`, (part, row, chosen output), which add to `base`."""
+def stack(
+    objective: Objective, base: np.ndarray, parts: np.ndarray, outputs: list[int]
+) -> np.ndarray:
+    """Weights for `parts`, (part, row, chosen output): none, the smooth terms alone, or a blend."""
 
-    def loss(weights):
-        moved = base.copy()
-        moved[:, outputs] += np.tensordot(weights, parts, 1)
-        return objective.loss(moved)
+    def moved(weights: np.ndarray) -> np.ndarray:
+        return shifted(base, outputs, np.tensordot(weights, parts, 1))
 
-    def z(before, after):
-        mean, error, _ = mean_and_error(before - after, objective.weights, objective.clusters)
-        return mean / max(error, 1e-300)
-
-    weights = np.zeros(len(parts))
-    lowest = loss(weights)
-    for candidate, needed in (
-        ([1, 1, 0], K.get("z0", 0.5)),
-        (_best(objective, base, parts, outputs, loss), K.get("z1", 1.0)),
-    ):
-        losses = loss(candidate)
-        if z(lowest, losses) > needed:
-            weights, lowest = np.array(candidate, float), losses
-    return weights
+    best = np.zeros(len(parts))
+    if not parts.any():
+        return best
+    lowest = objective.loss(base)
+    for weights in (np.array([1.0, 1.0, 0.0]), _blend(objective, moved, parts, outputs)):
+        loss = objective.loss(moved(weights))
+        if objective.lead(lowest - loss) > (TO_BLEND if best.any() else TO_CORRECT):
+            best, lowest = weights, loss
+    return best
 
 
-def _best(objective, base, parts, outputs, loss):
-    weights = np.array([K["rho"], K["rho"], 1.0])
-    lowest = np.average(loss(weights), weights=objective.weights)
+def _blend(
+    objective: Objective,
+    moved: Callable[[np.ndarray], np.ndarray],
+    parts: np.ndarray,
+    outputs: list[int],
+) -> np.ndarray:
+    """Newton's method under the constraint that no weight is negative."""
+    weights, flat = np.array([TREES_START, TREES_START, 1.0]), parts.reshape(len(parts), -1)
+    lowest = objective.mean_loss(moved(weights))
     for _ in range(3):
-        moved = base.copy()
-        moved[:, outputs] += np.tensordot(weights, parts, 1)
-        gradient, weight = np.transpose(objective.pulls(moved, outputs), (1, 2, 0))
-        flat = parts.reshape(len(parts), -1)
-        information = (flat * weight.ravel()) @ flat.T + 1e-9 * np.eye(len(parts))
-        root = np.linalg.cholesky(information + 1e-9 * np.diag(information.diagonal()))
+        gradient, weight = np.transpose(objective.pulls(moved(weights), outputs), (1, 2, 0))
+        information = (flat * weight.ravel()) @ flat.T
+        information += 1e-9 * np.diag(1 + information.diagonal())  # a part may be all zero
+        root = np.linalg.cholesky(information)
         target = np.linalg.solve(root, flat @ gradient.ravel() + information @ weights)
-        step = nnls(root.T, target)[0].clip(0, 2) - weights
-        for length in (1, 0.5):
-            if (
-                value := np.average(loss(weights + length * step), weights=objective.weights)
-            ) < lowest:
-                weights, lowest = weights + length * step, value
-                break
-        else:
+        step = nnls(root.T, target)[0].clip(0, LARGEST_WEIGHT) - weights
+        trials = ((objective.mean_loss(moved(w)), w) for w in (weights + step, weights + step / 2))
+        if not (better := next((trial for trial in trials if trial[0] < lowest), None)):
             break
+        lowest, weights = better
     return weights

@@ -72,10 +72,15 @@ class Term:
     pieces: list[Piece]
     variance: float
     price: float = 0.0
+    is_local: bool = False
     coefficients: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
         self.coefficients = np.zeros(sum(piece.rank for piece in self.pieces))
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(column for piece in self.pieces for column in piece.columns)
 
 
 def shared_out(terms: list[Term], vector: np.ndarray) -> Iterator[tuple[Piece, np.ndarray]]:

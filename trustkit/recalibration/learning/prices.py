@@ -1,0 +1,32 @@
+"""The log Bayes factor that a smooth term must beat.
+
+It rises with the log of the number of the term's rivals, and falls once others of its sort have
+proved real: a model that is wrong along one column is seldom right along all the rest. The
+constants keep calibrated models unchanged in most fits, and were checked on both
+benchmarks/recalibration.py and the arena.
+"""
+
+from math import comb, log
+
+PATCH_SEARCH = 4.0  # on top of its pair's price, for the choice of a place and a size
+BEND = 0.5  # of two equal stories, take the straight one
+GENTLE_SURFACE = 2.0
+STAYING_SHARE = 0.7  # a term must earn this share of its price again in each fold's rows
+SCREENING_SLACK = 3.0  # histograms understate a pair that overlaps with fitted terms
+BEYOND_DOUBT = 10.0
+
+
+def line(n_terms: int) -> float:
+    return 1.5 / (1 + n_terms)
+
+
+def trend(n_outputs: int) -> float:
+    return 2.5 + log(n_outputs)
+
+
+def curve(n_columns: int, n_outputs: int, n_real: int) -> float:
+    return max(0.5, 2.5 + log(max(n_columns, 1) * n_outputs) - 2 * log(max(n_real, 1)))
+
+
+def surface(n_columns: int, n_outputs: int, n_real: int) -> float:
+    return 3.5 + log(comb(n_columns, 2) * n_outputs / (1 + n_real))
