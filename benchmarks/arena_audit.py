@@ -10,7 +10,7 @@ from scipy import special, stats
 import trustkit as tk
 from benchmarks import cases, real_cases
 from benchmarks.cases import flagged, overlap
-from benchmarks.lightgbm_peer import LightGBMPeer
+from benchmarks.repair_peers import LightGBMPeer
 
 SHARES = {  # the part, and the whole that it is a share of
     "trusted rows that are gross": ("gross", "trusted"),

@@ -43,6 +43,16 @@ def squared_distance(fix, fresh):
     return np.mean((fix.recalibrate(fresh.x, fresh.prediction).p - fresh.truth) ** 2)
 
 
+def network(n, rng, is_uneven=False, n_classes=100):
+    """Logits that are 1.7 times too large; or, if uneven, from 1.2 to 2.2 times, by x1."""
+    x, logits = rng.normal(size=(n, 10)), rng.normal(size=(n, n_classes))
+    logits[np.arange(n), rng.integers(n_classes, size=n)] += rng.normal(7, 2, n)
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    factor = 1.7 + is_uneven * 0.5 * np.tanh(2 * x[:, :1])
+    stated, truth = (special.softmax(f * logits, axis=1) for f in (factor, 1))
+    return Sample(x, y, tk.Probabilities(stated), truth)
+
+
 # A standard normal prediction about `mean`, stated as each kind.
 REGRESSIONS = {
     "Normal": lambda mean, rng: tk.Normal(mean, std=1),

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.memory import as_megabytes, peak_megabytes
-from benchmarks.recalibration import HAS_MCGRAD
+from benchmarks.repair_peers import HAS_MCGRAD
 from benchmarks.workloads import PUBLIC, WORKLOADS
 from trustkit.datasets.downloads import cached_path
 

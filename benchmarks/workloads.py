@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import trustkit as tk
 from benchmarks import recalibration_problems
-from benchmarks.recalibration import mcgrad_fit
+from benchmarks.repair_peers import mcgrad_fit
 from trustkit.regions.rescoring import Rescorer
 
 Call = Callable[[], Any]

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from trustkit import datasets, plots, widgets
     from trustkit.predictions.estimators import from_sklearn
     from trustkit.recalibration.baselines import GlobalRecalibrator
+    from trustkit.recalibration.pipelines import RecalibratedClassifier, RecalibratedRegressor
     from trustkit.reporting import report
     from trustkit.widgets import explore
 
@@ -49,6 +50,8 @@ __all__ = [
     "Normal",
     "Probabilities",
     "Quantiles",
+    "RecalibratedClassifier",
+    "RecalibratedRegressor",
     "anees",
     "audit",
     "balltree_regions",
@@ -96,6 +99,8 @@ __all__ = [
 _LAZY_MODULES = ("datasets", "plots", "widgets")
 _LAZY_NAMES = {
     "GlobalRecalibrator": "recalibration.baselines",
+    "RecalibratedClassifier": "recalibration.pipelines",
+    "RecalibratedRegressor": "recalibration.pipelines",
     "explore": "widgets",
     "from_sklearn": "predictions.estimators",
     "report": "reporting",

@@ -189,7 +189,7 @@ def test_what_does_not_match_the_fit_is_refused():
     [
         ({"method": "ridge"}, tk.Interval([0, 0], [1, 1], level=0.9), "no meaning"),
         ({"method": "ridge"}, tk.Distribution(stats.poisson([1, 1])), "no meaning"),
-        ({}, tk.Interval([0, 0], [0, 0], level=0.9), "width zero"),
+        ({"method": "auto"}, tk.Interval([0, 0], [0, 0], level=0.9), "width zero"),
         ({"strength": 1}, None, 'needs method="ridge"'),
         ({"bandwidth": 0}, None, "positive number"),
     ],

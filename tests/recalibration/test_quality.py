@@ -1,5 +1,6 @@
-"""Quick, seeded versions of benchmarks/recalibration.py, and the cases that break simpler fits."""
+"""Quick, seeded versions of the arena's studies, and the cases that break simpler fits."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,14 +130,14 @@ def test_overdispersed_counts_stay_counts():
     assert tk.coverage(y, repaired, rng=0) == pytest.approx(0.95, abs=0.02)
 
 
-def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch):
-    dd = pytest.importorskip("dask.dataframe")
+@pytest.mark.parametrize("method", ["stack", "auto"])
+def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch, method):
     monkeypatch.setattr("trustkit.recalibration.recalibrator.SAMPLE_ROWS", 300)
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"a": rng.normal(size=20_000), "c": rng.choice([*"pq"], 20_000), "p": 0.5})
     table["y"] = rng.random(20_000) < 0.5 + 0.04 * (table.c == "q")
     fixes = [
-        tk.LocalRecalibrator().fit(rows[["a", "c"]], rows.y, tk.Probabilities(rows.p))
+        tk.LocalRecalibrator(method=method).fit(rows[["a", "c"]], rows.y, tk.Probabilities(rows.p))
         for rows in (table[:300], table, dd.from_pandas(table, npartitions=3))
     ]
     new = pd.DataFrame({"a": 0.0, "c": [*"pq"]}), tk.Probabilities([0.5, 0.5])
@@ -147,7 +148,6 @@ def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch):
 
 
 def test_the_search_stops_at_a_sample_but_all_rows_set_the_size_and_the_band(monkeypatch):
-    dd = pytest.importorskip("dask.dataframe")
     monkeypatch.setattr("trustkit.recalibration.recalibrator.SAMPLE_ROWS", 300)
     monkeypatch.setattr("trustkit.recalibration.recalibrator.SEARCH_ROWS", 1000)
     rng = np.random.default_rng(0)
@@ -155,7 +155,9 @@ def test_the_search_stops_at_a_sample_but_all_rows_set_the_size_and_the_band(mon
     table["y"] = rng.random(40_000) < 0.5 + 0.2 * (table.c == "q")
     new = pd.DataFrame({"c": [*"pq"]}), tk.Probabilities([0.5, 0.5])
     memory, chunked = (
-        tk.LocalRecalibrator().fit(rows[["c"]], rows.y, tk.Probabilities(rows.p)).bias(*new)
+        tk.LocalRecalibrator(method="auto")
+        .fit(rows[["c"]], rows.y, tk.Probabilities(rows.p))
+        .bias(*new)
         for rows in (table, dd.from_pandas(table, npartitions=3))
     )
     groups = table.groupby("c").y

@@ -30,21 +30,44 @@ PREFIX = "repair_"
 
 
 class LocalRecalibrator(Recalibrator):
-    """Estimate a prediction's bias as a function of the features `x`, and take it out.
+    """Learn a prediction's error as a function of the features `x`, and take it out.
 
-    `method="auto"` adds a correction η(x) to the logit, or to the mean and the log spread, so that
-    the result is always valid. η is a global map of the prediction plus a few Gaussian processes,
-    each over a few columns. Their columns, bandwidths and strengths are chosen by marginal
-    likelihood, and a prediction that shows no fault comes back unchanged. The local part fades
-    out beyond the fitted range of `x`. A category not seen in fitting counts as equally far from
-    all known ones, so it gets roughly what they have in common, and a wide band.
+    The correction acts on the logit, or on the mean and the log spread, so the result is always
+    valid. Its local part fades out beyond the fitted range of `x`. A category that was not seen in
+    fitting gets what the known ones have in common, and a wide band.
 
-    `method="ridge"` is the estimator of Farahi, "Toward Trustworthy Probabilistic Machine
-    Learning": b(x) = eᵀ(K + strength I)⁻¹κ(x) for the errors e. It is added to the probability or
-    to the mean. `bandwidth` and `strength` both default to 1.
+    Parameters
+    ----------
+    method : {"stack", "auto", "ridge"}, optional
+        "stack", the default, combines a global map of the prediction, smooth terms and boosted
+        trees by their out-of-fold loss. "auto" is a global map plus at most 12 Gaussian processes,
+        chosen by marginal likelihood; it is the default if a `bandwidth` is given. "ridge" is the
+        estimator of Farahi, "Toward Trustworthy Probabilistic Machine Learning": for the errors e,
+        it adds b(x) = eᵀ(K + strength I)⁻¹κ(x) to the probability or to the mean.
+    bandwidth : float, optional
+        For "auto" and "ridge", in standard deviations of the columns. "auto" tunes it if it is not
+        given, and "ridge" takes 1.
+    strength : float, optional
+        The penalty of "ridge"; 1 by default.
+    shape : bool
+        Whether to learn the skew and the tails of the errors too. A `Normal` of one output then
+        comes back as a `Distribution`. The other kinds can hold a shape, and always learn it.
 
-    `bandwidth` is in standard deviations of the columns. With "auto" it fixes that of every term.
+    Attributes
+    ----------
+    gain_ : (estimate, lower, upper)
+        The loss that "stack" should save on a new row, out of fold, with a 95% interval.
+    global_gain_ : (estimate, lower, upper)
+        The same for its global map alone.
+    loss_name_ : str
+        The loss that those speak of.
+    importance_ : pandas.Series
+        Each column's share of the local gain.
+    n_samples_, n_omitted_ : int
+        The rows that were used, and left out.
 
+    Examples
+    --------
     >>> from scipy.special import expit
     >>> from trustkit import Probabilities
     >>> rng = np.random.default_rng(0)
@@ -58,7 +81,7 @@ class LocalRecalibrator(Recalibrator):
     stored_name = "LocalRecalibrator"
     gain_: Gain
     global_gain_: Gain
-    importance_: pd.Series
+    _importance: np.ndarray
     _conformal: ConformalScores | None = None
 
     def __init__(
@@ -88,6 +111,18 @@ class LocalRecalibrator(Recalibrator):
         given = {k: v for k, v in self.get_params().items() if v and v != "stack"}
         return f"LocalRecalibrator({', '.join(f'{k}={v!r}' for k, v in given.items())})"
 
+    @property
+    def importance_(self) -> pd.Series:
+        """An embedding counts as one column."""
+        columns = self._space.columns
+        owners = {name: e.name for e in columns.embeddings for name in (*e.components, *e.cells)}
+        shares = pd.Series(self._importance, [owners.get(n, n) for n in columns.names], float)
+        return shares.groupby(level=0, sort=False).sum()
+
+    @property
+    def loss_name_(self) -> str:
+        return self._space.link.loss_name
+
     def fit(
         self,
         x: Any,
@@ -99,7 +134,37 @@ class LocalRecalibrator(Recalibrator):
         nan_policy: str = "raise",
         rng: Any = 0,
     ) -> Self:
-        """Learn from calibration rows, which the model was not trained on. They may be on Dask."""
+        """Learn from calibration rows, which the model was not trained on. They may be on Dask.
+
+        Parameters
+        ----------
+        x : array-like or None
+            The features, perhaps with embeddings. With None the repair is a global one.
+        y : array-like
+            The outcomes.
+        prediction : Prediction
+            What the model said of them.
+        weights : array-like, optional
+            Sampling weights. Their scale does not matter.
+        clusters : array-like, optional
+            A label for each row, such as its day. What a cluster's rows share is not learned.
+        nan_policy : {"raise", "omit", "keep"}
+            "keep" takes a missing feature as a value of its own, in new rows too.
+        rng : int or numpy.random.Generator
+            Deals the folds. The default makes a fit repeatable.
+
+        Returns
+        -------
+        LocalRecalibrator
+            Itself, fitted.
+
+        Examples
+        --------
+        >>> from trustkit import Normal
+        >>> fix = LocalRecalibrator().fit([1, 2, 3], [1, 0, -1], Normal([0, 0, 0], std=1))
+        >>> fix.n_samples_
+        3
+        """
         if self.method != "stack" and (x is None or clusters is not None):
             what = "x=None" if x is None else "clusters"
             raise ValueError(f'{what} needs the default method, "stack", not {self.method!r}.')
@@ -121,7 +186,36 @@ class LocalRecalibrator(Recalibrator):
     def interval(
         self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"
     ) -> Interval:
-        """INTERVAL"""
+        """A conformal interval about the repaired prediction, so of locally right width.
+
+        Each tail is cut where the errors of rows that the repair had not seen say so. After
+        `conformalize`, a new row that is exchangeable with those rows is covered with probability
+        at least `level`: on average over rows, not in every place. Without it the fit's
+        out-of-fold errors serve, which is close in practice but is not proved.
+
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        level : float
+            The share of outcomes to cover.
+        nan_policy : {"raise", "omit", "keep"}
+            As in `recalibrate`.
+
+        Returns
+        -------
+        Interval
+
+        Examples
+        --------
+        >>> from trustkit import Normal
+        >>> y, stated = np.linspace(0, 10, 999), Normal(np.zeros(999), std=1)
+        >>> found = LocalRecalibrator().fit(None, y, stated).interval(None, stated[:1], level=0.8)
+        >>> found.lower.round(), found.upper.round()
+        (array([1.]), array([9.]))
+        """
         require_fraction(level, "level")
         labels, repaired = self._repaired(x, prediction, nan_policy)
         ends = self._scores().interval(repaired, level)
@@ -130,7 +224,34 @@ class LocalRecalibrator(Recalibrator):
     def sets(
         self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"
     ) -> xr.DataArray:
-        """SETS"""
+        """Conformal sets of classes, with the guarantee of `interval`.
+
+        A set holds the classes whose repaired probability passes one threshold. That makes sets as
+        small as can be on average, and one may be empty.
+
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        level : float
+            The share of outcomes to cover.
+        nan_policy : {"raise", "omit", "keep"}
+            As in `recalibrate`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Booleans over `sample` and `class`.
+
+        Examples
+        --------
+        >>> from trustkit import Probabilities
+        >>> y, stated = [0, 0, 0, 1, 1] * 20, Probabilities([[0.58, 0.4, 0.02]] * 100)
+        >>> LocalRecalibrator().fit(None, y, stated).sets(None, stated[:1]).values
+        array([[ True,  True, False]])
+        """
         require_fraction(level, "level")
         labels, repaired = self._repaired(x, prediction, nan_policy)
         table = self._scores().sets(repaired, level)
@@ -147,7 +268,28 @@ class LocalRecalibrator(Recalibrator):
         nan_policy: str = "raise",
         rng: Any = 0,
     ) -> Self:
-        """CONFORMALIZE"""
+        """Cut `interval` and `sets` on further rows, which makes their guarantee exact.
+
+        Parameters
+        ----------
+        x, y, prediction, weights, nan_policy
+            As in `fit`, for rows that neither the model nor the repair has seen.
+        rng : int or numpy.random.Generator
+            Breaks the ties of discrete outcomes.
+
+        Returns
+        -------
+        LocalRecalibrator
+            Itself. The repair stays as it was.
+
+        Examples
+        --------
+        >>> from trustkit import Normal
+        >>> stated = Normal(np.zeros(19), std=1)
+        >>> fix = LocalRecalibrator().fit(None, [1, -1], stated[:2])
+        >>> fix.conformalize(None, range(19), stated).interval(None, stated[:1]).upper.round()
+        array([18.])
+        """
         repaired = self.recalibrate(x, prediction, nan_policy=nan_policy)
         rows = check_rows(None, y, repaired, weights=weights, nan_policy=nan_policy)
         self._conformal = ConformalScores.of(
@@ -171,7 +313,25 @@ class LocalRecalibrator(Recalibrator):
 
     @classmethod
     def from_audit(cls, result: xr.Dataset) -> Self:
-        """The repair that an audit has learned already."""
+        """The repair that an audit has learned already.
+
+        Parameters
+        ----------
+        result : xarray.Dataset
+            From `audit`.
+
+        Returns
+        -------
+        LocalRecalibrator
+            Fitted to the audited rows.
+
+        Examples
+        --------
+        >>> from trustkit import Probabilities, audit
+        >>> result = audit(None, [1, 1, 1, 0] * 100, Probabilities([0.5] * 400), rng=0)
+        >>> LocalRecalibrator.from_audit(result).recalibrate(None, Probabilities([0.5])).p.round(1)
+        array([0.7])
+        """
         check_result(result, "audit")
         if f"{PREFIX}method" not in result:
             raise ValueError(
@@ -189,7 +349,7 @@ class LocalRecalibrator(Recalibrator):
         self.n_samples_, self.n_omitted_ = len(rows), rows.n_omitted
         self._keeps_missing = bool(np.isnan(rows.x.values).any())
         self.gain_, self.global_gain_ = learned.gain(), learned.gain(after="global")
-        self.importance_ = pd.Series(learned.importance, list(rows.x.columns.names), float)
+        self._importance = learned.importance
         self._band_rows = _for_band(rows)
         vars(self).pop("_band", None)
         return self
@@ -216,7 +376,7 @@ class LocalRecalibrator(Recalibrator):
             variables |= {
                 "learns_shape": int(self.shape),
                 "gains": (("repair", "estimate"), [self.gain_, self.global_gain_]),
-                "importance": ("feature", self.importance_.to_numpy()),
+                "importance": ("feature", self._importance),
             }
         variables |= self._conformal.to_variables() if self._conformal else {}
         return variables | (self._ridge.to_variables() if self.method == "ridge" else {})
@@ -235,7 +395,7 @@ class LocalRecalibrator(Recalibrator):
             fix._ridge = Ridge.from_dataset(dataset)
         if method == "stack":
             fix.gain_, fix.global_gain_ = (Gain(*row) for row in dataset["gains"].values.tolist())
-            fix.importance_ = pd.Series(dataset["importance"], list(space.columns.names), float)
+            fix._importance = dataset["importance"].values
         return fix
 
 

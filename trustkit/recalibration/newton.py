@@ -74,6 +74,8 @@ class Posterior:
 
     def gains(self) -> np.ndarray:
         """The log marginal likelihood that would be lost with each term."""
+        if not self.correction.terms:  # LAPACK would complain of an empty matrix
+            return np.empty(0)
         fit, (mean, root) = self.correction, self._mean_and_inverse_root()
         gains = []
         for term, span in zip(fit.terms, fit.spans, strict=True):

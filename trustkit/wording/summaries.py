@@ -11,6 +11,7 @@ from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.support.results import check_result
 from trustkit.wording import audits, comparisons, kernel_tests
 from trustkit.wording.regions import ranked_regions, region_sentence
+from trustkit.wording.repairs import describe_repair, is_repair
 
 _MOST_LISTED = 10
 _WITHHELD = ("uneven", "skew", "heavy tails")  # reasons that a reader would not guess
@@ -37,6 +38,8 @@ def describe(result: Any) -> str:
     Of 40 rows, 0% are trusted, 50% inconclusive and 50% miscalibrated.
     - a (20 rows): predicted 50%, observed 100% (the model is too low, p < 0.001)
     """
+    if is_repair(result):
+        return describe_repair(result)
     kind = check_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
     if kind == "comparison":
         return comparisons.description(result, notes(result))

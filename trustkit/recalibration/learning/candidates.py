@@ -26,6 +26,7 @@ class Candidates:
         self._proposer, self._posterior, self._pull = proposer, posterior, pull
         self._n_outputs, self._terms = len(everyone), [t for p in everyone for t in p.terms]
         self._line = proposer.line(pull, posterior.output)
+        self._line_price = prices.line(self._n_outputs, len(self._terms))
         self._gains: dict[int, float] = {}  # of the best curve along each column
 
     def admit(self, terms: list[Term]) -> list[Term]:
@@ -34,14 +35,18 @@ class Candidates:
         seen = posterior.tried | {term.name for term in posterior.terms}
         if all(term.name in seen for term in terms):
             return []
-        terms = _priced([self._line[0]], prices.line(len(self._terms))) + terms
+        terms = _priced([self._line[0]], self._line_price) + terms
         new = list({term.name: term for term in terms if term.name not in seen}.values())
         posterior.terms += new
         posterior.tried |= {term.name for term in new if term.columns}
         return new
 
+    def whole_line(self) -> list[Term]:
+        """Unscreened, and free."""
+        return [proposal.term for proposal in self._line if proposal.gain > -np.inf]
+
     def lines(self) -> list[Term]:
-        present, price = {t.name for t in self._posterior.terms}, prices.line(len(self._terms))
+        present, price = {t.name for t in self._posterior.terms}, self._line_price
         absent = [proposal for proposal in self._line if proposal.term.name not in present]
         return [term for proposal in absent for term in _worth([proposal], price)]
 
@@ -61,7 +66,7 @@ class Candidates:
         trend = self._proposer.trend(self._pull, columns)
         if len(trend.pieces) <= 2 or not self._pull.weight.any():
             return []
-        trend.price, price = prices.trend(self._n_outputs), prices.line(len(self._terms))
+        trend.price, price = prices.trend(self._n_outputs), self._line_price
         return [trend, *(t for p in self._line if p.gain > -np.inf for t in _priced([p], price))]
 
     def surfaces(self) -> list[Term]:

@@ -51,6 +51,17 @@ class Objective:
         mean = mean_in_sets(saved, np.ones((len(self), 1), bool), self.weights, self.clusters)
         return mean.value.item() / max(mean.standard_error.item(), 1e-300)
 
+    def score(self, outputs: np.ndarray, change: np.ndarray, chosen: list[int]) -> float:
+        """The z of a score test for adding some of `change`, (row, chosen output).
+
+        Its variance is at least the model's own, since a few rows may hold none of the rare
+        outcomes on which a change would lose.
+        """
+        gradient, weight = np.transpose(self.pulls(outputs, chosen), (1, 2, 0))
+        slope = (gradient * change).sum(axis=1, keepdims=True)
+        variance = max(self.block.noise(slope - slope.mean()).item(), (weight * change**2).sum())
+        return slope.sum() / np.sqrt(variance + 1e-300)
+
     def pulls(self, outputs: np.ndarray, chosen: list[int]) -> list[Pull]:
         if self._latest is None or not np.array_equal(outputs, self._latest[0]):
             self._latest = outputs.copy(), self.block.slopes(self.cells.eta(outputs))

@@ -8,6 +8,7 @@ from itertools import compress, pairwise
 import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import coo_array
+from scipy.special import roots_sh_legendre
 
 from trustkit.recalibration.blocks import BLOCK_ROWS
 from trustkit.recalibration.learning.objective import Objective, Pull, dispersion
@@ -132,6 +133,12 @@ class Posterior:
         outputs[:, self.output] = present + length * change
         self._set(start + length * step)
         return slope @ step / 2
+
+    def gain(self, before: np.ndarray, after: np.ndarray) -> float:
+        """This output's part of the rise in log likelihood, as the integral of its gradient."""
+        places, shares = roots_sh_legendre(3)
+        slopes = [self._unshared(self.pull(before + t * (after - before))) for t in places]
+        return shares @ slopes @ (after - before)[:, self.output]
 
     def without_fold(self, fold: int) -> "Posterior":
         """A copy that is blind to one fold's outcomes from now on."""

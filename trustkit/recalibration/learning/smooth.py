@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trustkit.recalibration.learning import prices
 from trustkit.recalibration.learning.candidates import Candidates
 from trustkit.recalibration.learning.objective import Objective
 from trustkit.recalibration.learning.posterior import Posterior
@@ -26,6 +27,9 @@ class SmoothSearch:
     def grow_global(self, scores: dict[int, list[int]]) -> None:
         """Lines first, and then curves in each output's `scores`."""
         posteriors = [self.posteriors[output] for output in scores]
+        # Competing classes only trade a little back and forth; a mean and a spread travel far.
+        n_steps = 2 if self._objective.cells.has_temperature else MAX_NEWTON_STEPS
+        self._try_lines(posteriors, n_steps if len(posteriors) > 1 else MAX_NEWTON_STEPS)
         for _ in range(GLOBAL_PASSES):
             is_growing = False
             for posterior in posteriors:
@@ -37,11 +41,21 @@ class SmoothSearch:
                     self._converge([posterior], MAX_NEWTON_STEPS // 4)
             if not is_growing:
                 break
-            # Competing classes only trade a little back and forth; a mean and a spread travel far.
-            self._converge(
-                posteriors, 2 if self._objective.cells.has_temperature else MAX_NEWTON_STEPS
-            )
+            self._converge(posteriors, n_steps)
         self._refit(posteriors)
+
+    def _try_lines(self, posteriors: list[Posterior], n_steps: int) -> None:
+        """Fit every line before judging them: a gradient understates how wrong a sure model is."""
+        before, fresh = self.outputs.copy(), [p for p in posteriors if not p.terms]
+        for posterior in fresh:
+            posterior.terms = self._candidates(posterior).whole_line()
+        if not (n_coefficients := sum(len(posterior.terms) for posterior in fresh)):
+            return
+        self._converge(fresh, n_steps)
+        if sum(p.gain(before, self.outputs) for p in fresh) < prices.whole_lines(n_coefficients):
+            self.outputs = before
+            for posterior in fresh:
+                posterior.terms = []
 
     def grow_local(self, chosen: list[int], later: list[int], columns: list[int]) -> bool:
         """Add terms over `columns`, and refit the global ones with them. Are any of them local?

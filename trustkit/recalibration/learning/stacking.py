@@ -15,6 +15,8 @@ LARGEST_WEIGHT = 2.0
 # A candidate must beat the simpler one by so many standard errors.
 TO_CORRECT = 1.0
 TO_BLEND = 0.7
+Z_TO_BLEND = 1.4  # above √2, a fitted weight is expected to gain on new rows
+Z_OF_CHANCE = 2.5  # what choosing the weights and the number of trees can reach in pure noise
 
 
 def stack_parts(smooth: np.ndarray, boosted: np.ndarray, knees: np.ndarray) -> np.ndarray:
@@ -38,12 +40,15 @@ def stack(
     best = np.zeros(len(parts))
     if not parts.any():
         return best
-    lowest = objective.loss(base)
-    for weights in (np.array([1.0, 1.0, 0.0]), _blend(objective, moved, parts, outputs)):
-        loss = objective.loss(moved(weights))
-        if objective.lead(lowest - loss) > (TO_BLEND if best.any() else TO_CORRECT):
-            best, lowest = weights, loss
-    return best
+    smooth_only = np.array([1.0, 1.0, 0.0])
+    if objective.lead(objective.loss(base) - objective.loss(moved(smooth_only))) > TO_CORRECT:
+        best = smooth_only
+    blend = _blend(objective, moved, parts, outputs)
+    z = objective.score(moved(best), np.tensordot(blend - best, parts, 1), outputs)
+    if best.any():
+        return blend if z > Z_TO_BLEND else best
+    # Nothing else vouches for the blend, so it is shrunk as James and Stein shrink a mean.
+    return blend * (1 - (Z_OF_CHANCE / max(z, Z_OF_CHANCE)) ** 2)
 
 
 def _blend(

@@ -1,12 +1,17 @@
-"""The repair that an analyst would write: LightGBM, started from the model's own prediction."""
+"""Other repairs, behind our interface. MCGrad, MAPIE and crepes take part where installed."""
+
+import logging
+from importlib.util import find_spec
 
 import lightgbm
 import numpy as np
 import pandas as pd
 from scipy import special, stats
+from sklearn.base import BaseEstimator, RegressorMixin
 
 import trustkit as tk
 
+HAS_MCGRAD, HAS_MAPIE, HAS_CREPES = (bool(find_spec(p)) for p in ("mcgrad", "mapie", "crepes"))
 SETTINGS = {
     "num_leaves": 8,
     "learning_rate": 0.08,
@@ -41,7 +46,7 @@ class Folds:
 
 
 class LightGBMPeer:
-    """Behind the interface of a recalibrator, for classes, normals, Poisson counts and quantiles.
+    """The repair that an analyst would write: LightGBM, started from the model's own prediction.
 
     A normal gets squared error on z, then a gamma loss on the squared out-of-fold remainder. Each
     quantile, or end of an interval, gets its own pinball loss.
@@ -95,6 +100,94 @@ class LightGBMPeer:
         table = x.assign(**known).astype(self.types).reset_index(drop=True)
         table = pd.concat([table, stated], axis=1)
         return table.set_axis([f"column{j}" for j in range(table.shape[1])], axis=1)
+
+
+class MCGradRecalibrator:
+    """MCGrad with its defaults, behind our interface."""
+
+    def fit(self, x, y, prediction):
+        from mcgrad.methods import MCGrad
+
+        logging.getLogger("mcgrad").setLevel(logging.ERROR)
+        table, columns = self._table(x, prediction)
+        self.model = MCGrad().fit(table.assign(y=np.asarray(y, int)), "p", "y", **columns)
+        return self
+
+    def recalibrate(self, x, prediction):
+        table, columns = self._table(x, prediction)
+        return tk.Probabilities(self.model.predict(table, "p", **columns))
+
+    @staticmethod
+    def _table(x, prediction):
+        table = pd.DataFrame(x).add_prefix("x_")
+        columns = {
+            "numerical_feature_column_names": list(table.select_dtypes("number")),
+            "categorical_feature_column_names": list(table.select_dtypes(exclude="number")) or None,
+        }
+        return table.assign(p=prediction.expected()[:, 0]), columns
+
+
+def mcgrad_fit(x, y, p):
+    return MCGradRecalibrator().fit(x, y, tk.Probabilities(p))
+
+
+class _Stated(RegressorMixin, BaseEstimator):
+    """A fitted model whose prediction is its one feature."""
+
+    is_fitted_ = True
+
+    def fit(self, x, y):
+        return self
+
+    def predict(self, x):
+        return np.asarray(x)[:, 0]
+
+
+def conformal_intervals(calibration, new_x, new, level):
+    """Each peer's lower and upper ends for the new rows."""
+    x, y, stated = calibration
+    centre, new_centre = (_ends(p, level).mean(axis=1) for p in (stated, new))
+    intervals = {
+        "split conformal": _widened(y, np.c_[centre, centre], np.c_[new_centre, new_centre], level),
+        "CQR of the model": _widened(y, _ends(stated, level), _ends(new, level), level),
+    }
+    # Conformalised quantile regression: boosted quantiles on two thirds, their misses on the rest.
+    old, fresh = (tk.Interval(*_ends(p, level).T, level=level) for p in (stated, new))
+    cut = 2 * len(y) // 3
+    boosted = LightGBMPeer().fit(x[:cut], y[:cut], old[:cut])
+    held_out, ends = boosted.recalibrate(x[cut:], old[cut:]), boosted.recalibrate(new_x, fresh)
+    intervals["CQR of LightGBM"] = _widened(y[cut:], held_out.values, ends.values, level)
+    if HAS_MAPIE:
+        from mapie.regression import SplitConformalRegressor
+
+        mapie = SplitConformalRegressor(_Stated(), level).conformalize(centre[:, None], y)
+        intervals["MAPIE, split"] = mapie.predict_interval(new_centre[:, None])[1][:, :, 0]
+    if HAS_CREPES:
+        intervals["crepes, normalised"] = _crepes(x, y - centre, new_x, new_centre, level)
+    return intervals
+
+
+def _crepes(x, errors, new_x, new_centre, level):
+    """Widths follow the errors of the nearest rows in one half, and are cut on the other."""
+    from crepes import ConformalRegressor
+    from crepes.extras import DifficultyEstimator
+
+    table = pd.get_dummies(pd.concat([x, new_x])).astype(float)
+    first, second, fresh = np.split(table.fillna(table.median()).to_numpy(), [len(x) // 2, len(x)])
+    near = DifficultyEstimator().fit(first, residuals=errors[: len(first)], scaler=True)
+    conformal = ConformalRegressor().fit(errors[len(first) :], sigmas=near.apply(second))
+    return conformal.predict_int(new_centre, sigmas=near.apply(fresh), confidence=level)
+
+
+def _ends(prediction, level):
+    if isinstance(prediction, tk.Interval):
+        return prediction.values
+    return prediction.quantiles(np.array([1 - level, 1 + level]) / 2)
+
+
+def _widened(y, ends, new_ends, level):
+    misses = np.sort(np.maximum(ends[:, 0] - y, y - ends[:, 1]))
+    return new_ends + misses[int(np.ceil(level * (len(y) + 1))) - 1] * np.array([-1, 1])
 
 
 def quantile_levels(prediction):

@@ -1,0 +1,66 @@
+"""A fitted recalibrator in words: whether it is worth using, and which columns it uses."""
+
+import pandas as pd
+import xarray as xr
+
+from trustkit.recalibration.local import LocalRecalibrator
+from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.rows.phrases import counted, listed, number, percent
+
+_LEAST_NAMED_SHARE = 0.03  # less is within the noise of the shares
+
+
+def is_repair(result: object) -> bool:
+    if isinstance(result, xr.Dataset):
+        return result.attrs.get("trustkit_result") == "recalibrator"
+    return isinstance(result, Recalibrator)
+
+
+def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
+    """For a recalibrator, or the Dataset that it was saved as."""
+    if isinstance(fix, xr.Dataset):
+        from trustkit.recalibration.baselines import GlobalRecalibrator  # imports scikit-learn
+
+        is_local = fix["recalibrator"].item() == LocalRecalibrator.stored_name
+        fix = (LocalRecalibrator if is_local else GlobalRecalibrator).from_dataset(fix)
+    fix._require_fitted()
+    if isinstance(fix, LocalRecalibrator) and fix.method == "stack":
+        lines = [_gain_sentence(fix), _global_sentence(fix), _column_sentence(fix.importance_)]
+    else:
+        lines = [
+            f"{fix!r} was fitted on {counted(fix.n_samples_, 'row')}.",
+            "This method does not estimate its gain: compare before and after on other rows.",
+        ]
+    if fix.n_omitted_:
+        lines.append(f"Left out of the fit: {counted(fix.n_omitted_, 'row')}.")
+    return "\n".join(filter(None, lines))
+
+
+def _gain_sentence(fix: LocalRecalibrator) -> str:
+    rows, gain = counted(fix.n_samples_, "row"), fix.gain_
+    if not any(gain):
+        return f"The repair changes nothing: in {rows} it found no fault to correct."
+    size, low, high = (number(value, 10 * (gain.upper - gain.lower)) for value in gain)
+    verdict = "The repair is worth using" if gain.lower > 0 else "The repair is not shown to help"
+    return (
+        f"{verdict}: on new rows it should lower the {fix.loss_name_} by {size} "
+        f"(95% interval {low} to {high}, from {rows})."
+    )
+
+
+def _global_sentence(fix: LocalRecalibrator) -> str:
+    if fix.gain_.lower <= 0:
+        return ""
+    if not fix.importance_.any():
+        return "It is one correction for all rows, and uses no column."
+    share = fix.global_gain_.estimate / fix.gain_.estimate
+    part = percent(min(share, 1)) if share > 0 else "none"
+    return f"One correction for all rows would give {part} of that."
+
+
+def _column_sentence(importance: pd.Series) -> str:
+    shares = importance[importance > 0].sort_values(ascending=False)
+    named = [f"{name} ({s:.0%})" for name, s in shares.items() if s >= _LEAST_NAMED_SHARE]
+    if n_others := len(shares) - len(named):
+        named.append(f"a little of {counted(n_others, 'other column' if named else 'column')}")
+    return f"It uses {listed(named)}." if named else ""
