@@ -112,7 +112,8 @@ class GlobalRecalibrator(Recalibrator):
         """
         rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
         self._require_meaning(prediction)
-        self._fit_correction(ChunkedRows.in_memory(rows))
+        self._start_fit(ChunkedRows.in_memory(rows))
+        self._band_rows = rows
         self._parameters, self._keeps_mean = self._fit_parameters(self._space.link, rows), True
         return self
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,14 @@ from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.learning.learner import Gain, LearnedError, learn_error
 from trustkit.recalibration.recalibrator import SEARCH_ROWS, Recalibrator, assembled
 from trustkit.recalibration.ridge import Ridge, require_additive
+from trustkit.recalibration.search import MAX_KERNEL_TERMS, is_full
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import embedded, prefixed
 from trustkit.recalibration.tables import class_labels
+from trustkit.recalibration.terms import Correction
 from trustkit.rows.checked import Labels, Rows, check_rows
 from trustkit.rows.chunked import chunked_rows
-from trustkit.support.checks import require_choice, require_fraction
+from trustkit.support.checks import require_choice, require_fraction, warn
 from trustkit.support.results import check_result
 from trustkit.support.seeds import draw_seed, spread_rows
 
@@ -175,10 +177,17 @@ class LocalRecalibrator(Recalibrator):
         if self.method == "stack":
             self._adopt(learn_error(data.gathered(DASK_ROWS), draw_seed(rng), shape=self.shape))
         elif self.method == "auto":
-            self._fit_correction(data, self.bandwidth)
+            self._start_fit(data)
+            self._band = self._fit_terms(data, self.bandwidth)
+            if isinstance(self._correction, Correction) and is_full(self._correction):
+                warn(
+                    f'method="auto" stopped at its limit of {MAX_KERNEL_TERMS} terms.',
+                    "Faults may remain. The default method has no such limit.",
+                )
         else:
             require_additive(data.sample(1).prediction)
-            self._fit_correction(data)
+            self._start_fit(data)
+            self._band = self._fit_terms(data)
             self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
         self._keeps_missing, self.n_omitted_ = nan_policy == "keep", data.n_omitted
         return self
@@ -219,7 +228,7 @@ class LocalRecalibrator(Recalibrator):
         require_fraction(level, "level")
         labels, repaired = self._repaired(x, prediction, nan_policy)
         ends = self._scores().interval(repaired, level)
-        return assembled([Interval(*ends, level=level)], labels, prediction)
+        return cast(Interval, assembled([Interval(*ends, level=level)], labels, prediction))
 
     def sets(
         self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"

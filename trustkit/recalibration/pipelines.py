@@ -174,17 +174,52 @@ class RecalibratedClassifier(ClassifierMixin, _Recalibrated):
     _default_model = LogisticRegression
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The repaired probabilities, of shape (row, class)."""
+        """The repaired probabilities.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            With the columns that were fitted.
+
+        Returns
+        -------
+        numpy.ndarray
+            Of shape (row, class).
+        """
         rows = self._new_rows(X)
         return self.recalibrator_.recalibrate(*rows).table.copy()
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class after the repair."""
+        """The likeliest class after the repair.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            With the columns that were fitted.
+
+        Returns
+        -------
+        numpy.ndarray
+            A label for each row.
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def predict_sets(self, X: Any, level: float = 0.9) -> np.ndarray:
-        """Conformal sets, as booleans of shape (row, class). See `LocalRecalibrator.sets`."""
+        """Conformal sets of classes, as from `LocalRecalibrator.sets`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            With the columns that were fitted.
+        level : float
+            The share of outcomes to cover.
+
+        Returns
+        -------
+        numpy.ndarray
+            Booleans of shape (row, class).
+        """
         rows = self._new_rows(X)
         return self.recalibrator_.sets(*rows, level).values
 
@@ -242,13 +277,39 @@ class RecalibratedRegressor(RegressorMixin, _Recalibrated):
     _default_model = LinearRegression
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The repaired mean, and with `return_std` also the standard deviation."""
+        """The repaired mean.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            With the columns that were fitted.
+        return_std : bool
+            Whether to return the repaired spread too.
+
+        Returns
+        -------
+        numpy.ndarray
+            Or, with `return_std`, the means and the standard deviations.
+        """
         rows = self._new_rows(X)
         repaired = self.recalibrator_.recalibrate(*rows)
         return (repaired.mean.copy(), repaired.std.copy()) if return_std else repaired.mean.copy()
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
-        """Conformal intervals, of shape (row, 2). See `LocalRecalibrator.interval`."""
+        """Conformal intervals, as from `LocalRecalibrator.interval`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            With the columns that were fitted.
+        level : float
+            The share of outcomes to cover.
+
+        Returns
+        -------
+        numpy.ndarray
+            The ends, of shape (row, 2).
+        """
         rows = self._new_rows(X)
         interval = self.recalibrator_.interval(*rows, level)
         return np.column_stack([interval.lower, interval.upper])

@@ -32,7 +32,7 @@ SEARCH_ROWS = 200_000  # more rows support larger terms, so the search would out
 
 
 class Recalibrator(ABC):
-    """Whatever its method, a recalibrator fits the self-tuning correction: the band rests on it."""
+    """Whatever its method, a recalibrator has a self-tuning correction: the band rests on it."""
 
     stored_name: ClassVar[str]
     method: str
@@ -61,15 +61,23 @@ class Recalibrator(ABC):
 
     @cached_property
     def _band(self) -> BiasBand:
-        """The learner's band is made when it is first asked for. Other fits set theirs."""
+        """It can cost more than the repair, so it is made when it is first asked for."""
+        if self.method != "stack":
+            return self._fit_terms(ChunkedRows.in_memory(self._band_rows))
         assert isinstance(self._correction, LearnedCorrection)
         blocks = Blocks(self._space, self._band_rows)
         return BiasBand.fit(self._correction, self._correction.kernel_terms(blocks), blocks)
 
-    def _fit_correction(self, data: ChunkedRows, bandwidth: float | None = None) -> None:
-        """Search a small sample, where steps are cheap, then a large one. All rows fit the end."""
+    def _start_fit(self, data: ChunkedRows) -> None:
+        """Set the columns and the link for any method but "stack"."""
         sample = data.sample(SAMPLE_ROWS)
-        space = TermSpace.of(sample, sample.prediction.simple_link(sample.y))
+        self._space = TermSpace.of(sample, sample.prediction.simple_link(sample.y))
+        self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted
+        vars(self).pop("_band", None)
+
+    def _fit_terms(self, data: ChunkedRows, bandwidth: float | None = None) -> BiasBand:
+        """Search a small sample, where steps are cheap, then a large one. All rows fit the end."""
+        sample, space = data.sample(SAMPLE_ROWS), self._space
         blocks = Blocks(space, sample)
         posterior = search(Correction(space.link.n_outputs), blocks, bandwidth)
         if data.n_rows > len(sample):
@@ -78,14 +86,26 @@ class Recalibrator(ABC):
         if data.n_rows > SEARCH_ROWS:
             blocks = Blocks(space, sample, data)
             posterior = fit_coefficients(posterior.correction, blocks)
-        self._band = BiasBand.fit(posterior.correction, posterior.correction.terms, blocks)
-        self._space, self._correction = space, posterior.correction
-        self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted
+        self._correction = posterior.correction
+        return BiasBand.fit(posterior.correction, posterior.correction.terms, blocks)
 
     def recalibrate(self, x: Any, prediction: Any, *, nan_policy: str = "raise") -> Any:
-        """A prediction of the same kind, shape and row labels, with the bias taken out.
+        """Take the bias out of a prediction.
 
-        Rows that `nan_policy="omit"` leaves out keep their place, as NaN.
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        nan_policy : {"raise", "omit", "keep"}
+            Rows that "omit" leaves out keep their place, as NaN. A fit that kept missing features
+            keeps them here too.
+
+        Returns
+        -------
+        Prediction
+            Of the same kind, shape and row labels.
         """
         labels, blocks = self._read(x, prediction, nan_policy)
         return assembled([self._repair(block) for _, block in blocks], labels, prediction)
@@ -95,9 +115,22 @@ class Recalibrator(ABC):
     ) -> xr.Dataset:
         """Each row's estimated bias, observed minus predicted, in the outcome's units.
 
-        The Dataset holds `bias`, and from `lower` to `upper` a band that holds the true bias with
-        probability `level`. Predictions with a spread add `spread_ratio`, true over stated, with
-        `spread_lower` and `spread_upper`.
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        level : float
+            The probability that the band holds the true bias.
+        nan_policy : {"raise", "omit", "keep"}
+            As in `recalibrate`.
+
+        Returns
+        -------
+        xarray.Dataset
+            `bias`, and its band from `lower` to `upper`. Predictions with a spread add
+            `spread_ratio`, true over stated, with `spread_lower` and `spread_upper`.
         """
         require_fraction(level, "level")
         labels, blocks = self._read(x, prediction, nan_policy)
@@ -114,10 +147,27 @@ class Recalibrator(ABC):
         level: float = 0.95,
         nan_policy: str = "raise",
     ) -> xr.Dataset:
-        """The mean of `bias` over each group's rows, with a band for that mean, and `n_samples`.
+        """The mean of `bias` over each group's rows, with a band for that mean.
 
-        `groups` is a label per row, or a table whose combinations of values are the groups. The
-        band reflects the rows that were fitted, not the number of rows given here.
+        The band reflects the rows that were fitted, not the number of rows given here.
+
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        groups : array-like
+            A label per row, or a table whose combinations of values are the groups.
+        level : float
+            The probability that the band holds the true bias.
+        nan_policy : {"raise", "omit", "keep"}
+            As in `recalibrate`.
+
+        Returns
+        -------
+        xarray.Dataset
+            The variables of `bias`, and `n_samples`, over `group`.
         """
         require_fraction(level, "level")
         members = as_features(groups, name="groups", nan_policy=nan_policy, as_categories=True)
@@ -134,14 +184,30 @@ class Recalibrator(ABC):
         return table.assign_coords(group=names, n_omitted=labels.n_omitted)
 
     def to_dataset(self) -> xr.Dataset:
-        """Everything that was learned, as plain arrays that `to_netcdf` can save."""
+        """Everything that was learned, as plain arrays that `to_netcdf` can save.
+
+        Returns
+        -------
+        xarray.Dataset
+            For `from_dataset`. It holds some rows of the fitted `x`.
+        """
         self._require_fitted()
-        dataset = self._without_band().assign(self._band.to_variables(self._space))
-        return stamp(dataset, "recalibrator")
+        band = self._band.to_variables(self._space)
+        return stamp(self._without_band().assign(band), "recalibrator")
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        """The fitted recalibrator that `to_dataset` described."""
+        """The fitted recalibrator that `to_dataset` described.
+
+        Parameters
+        ----------
+        dataset : xarray.Dataset
+            Whole, as from `xarray.load_dataset`.
+
+        Returns
+        -------
+        LocalRecalibrator or GlobalRecalibrator
+        """
         check_result(dataset, "recalibrator")
         if (maker := dataset["recalibrator"].item()) != cls.stored_name:
             raise ValueError(f"This Dataset holds a {maker}. Use tk.{maker}.from_dataset.")

@@ -24,7 +24,6 @@ from trustkit.recalibration.proposals import (
 )
 from trustkit.recalibration.screening import screen
 from trustkit.recalibration.terms import Correction, Term
-from trustkit.support.checks import warn
 from trustkit.support.progress import progress
 from trustkit.support.sums import Sums
 
@@ -49,12 +48,11 @@ def search(correction: Correction, blocks: Blocks, bandwidth: float | None = Non
             break
         extended = posterior.correction.adding(best.term, np.zeros_like(best.coefficients))
         posterior = _prune(_refine(fit_coefficients(extended, blocks), blocks, bandwidth), blocks)
-    else:
-        warn(
-            f'method="auto" stopped at its limit of {MAX_KERNEL_TERMS} terms. Faults may remain.',
-            "The default method has no such limit.",
-        )
     return posterior
+
+
+def is_full(correction: Correction) -> bool:
+    return sum(term.basis is not None for term in correction.terms) >= MAX_KERNEL_TERMS
 
 
 def _first_trials(posterior: Posterior, blocks: Blocks, bandwidth: float | None) -> list[Trial]:

@@ -21,7 +21,7 @@ from trustkit.recalibration.learning.factors import (
 from trustkit.recalibration.learning.objective import Pull
 from trustkit.recalibration.learning.terms import LinePart, Piece, Product, Term
 
-SIGNAL_TO_NOISE = 2.5 ** np.arange(-1, 14)  # tried for a term's best determined feature
+SIGNAL_TO_NOISE = 2.5 ** np.arange(-3, 14)  # tried for a term's best determined feature
 FAINTEST_SIGNAL = 0.04  # a feature with less, over its noise, would be shrunk to nothing
 SURFACE_RANK = 256
 TREND_WIDTH, TREND_LEVELS = 1 / 3, 32
@@ -51,6 +51,11 @@ class Proposer:
     def single(self, pull: Pull, column: int) -> list[Proposal]:
         """The best curve along a column, and then its straight rival."""
         histograms = [(self._cells.histogram((column,), v), power) for v, power in _summands(pull)]
+        if self._cells.space.is_category[column]:
+            # Among a level's few rows, its own effect would pass for noise.
+            (sums, _), _, (squares, _) = histograms
+            sizes = self._cells.histogram((column,), 1.0 * (pull.weight > 0))
+            np.divide(sizes * squares - sums**2, sizes - 1, out=squares, where=sizes > 1)
         rivals = []
         for width, factor in self._factors(column).items():
             gain, variance, kept = evidence(*(h @ factor**power for h, power in histograms))
@@ -175,9 +180,9 @@ def evidence(
     kept = np.argsort(-information)[:max_rank]
     gradient, information, noise = (a[kept].astype(float) for a in (gradient, information, noise))
     noise = np.maximum(noise, information) + 1e-300
-    strength = information**2 / noise
-    variances = SIGNAL_TO_NOISE / strength.max()
-    signal = np.outer(variances, strength)
+    precision = information**2 / noise
+    variances = SIGNAL_TO_NOISE / precision.max()
+    signal = np.outer(variances, precision)
     gains = 0.5 * (signal / (1 + signal) @ (gradient**2 / noise) - np.log1p(signal).sum(axis=1))
     best = gains.argmax()
     return gains[best], variances[best], kept[signal[best] > FAINTEST_SIGNAL]
