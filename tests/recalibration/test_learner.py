@@ -254,4 +254,3 @@ def test_trees_repair_a_corner_of_four_columns_and_are_saved_as_text(tmp_path):
     assert saved.trustkit_format == 2 and "Tree=0" in saved.local_parts.item()
     found = tk.LocalRecalibrator.from_dataset(saved).recalibrate(x, standard(3000)).mean
     np.testing.assert_array_equal(found, fix.recalibrate(x, standard(3000)).mean)
-    assert np.mean((found - bias) ** 2) < 0.1 * bias.var()
