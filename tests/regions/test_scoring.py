@@ -105,19 +105,19 @@ def test_each_region_has_the_measures_of_its_own_rows(n_bins):
 
 
 @pytest.mark.parametrize("kind", ["normal", "rare events", "ensemble of 8"])
-def test_false_alarms_at_one_threshold_and_over_all(kind):
-    rng, alarms, alarms_anywhere = np.random.default_rng(3), 0, 0
-    for run in range(100):
-        result = tk.trust_regions(*calibrated(kind, 300, rng)[:4], rng=rng)
-        alarms += bool((result.verdict == "miscalibrated").any())
-        if run < 10:
-            slider = Rescorer(result)
-            alarms_anywhere += (
-                min(slider.at(quantile=q).pvalue_any_threshold.min() for q in THRESHOLD_STOPS)
-                <= 0.05
-            )
+def test_false_alarms_stay_at_their_level(kind):
+    rng = np.random.default_rng(3)
+    results = (tk.trust_regions(*calibrated(kind, 300, rng)[:4], rng=rng) for _ in range(100))
+    alarms = sum(bool((result.verdict == "miscalibrated").any()) for result in results)
     assert alarms <= stats.binom.ppf(0.99, 100, 0.05)
-    assert alarms_anywhere <= stats.binom.ppf(0.99, 10, 0.05)
+
+
+def test_the_pvalue_over_all_thresholds_pays_for_each_stop():
+    x, y, prediction, reference, _ = calibrated("normal", 300, np.random.default_rng(3))
+    result = tk.trust_regions(x, y + 0.5 * prediction.std, prediction, reference)
+    assert 0 < result.pvalue_any_threshold.min() < 0.05
+    expected = (len(THRESHOLD_STOPS) * result.pvalue).clip(max=1)
+    np.testing.assert_allclose(result.pvalue_any_threshold, expected)
 
 
 def test_regions_made_from_all_members_are_refused():

@@ -49,8 +49,13 @@ def client():
         yield client
 
 
-def test_two_workers_give_what_one_process_gives(expected, client):
-    for result, alone in zip(analyse(make_frame()), expected, strict=True):
+@pytest.fixture(scope="module")
+def on_workers(client):
+    return analyse(make_frame())
+
+
+def test_two_workers_give_what_one_process_gives(expected, on_workers):
+    for result, alone in zip(on_workers, expected, strict=True):
         xr.testing.assert_allclose(result, alone, rtol=1e-6, atol=1e-12)
 
 
@@ -67,11 +72,10 @@ def crash_in_the_second_piece():
     PairSummand.__call__ = doomed
 
 
-def test_a_worker_restarted_midway_changes_nothing(client):
-    undisturbed = run_test(make_frame())
+def test_a_worker_restarted_midway_changes_nothing(client, on_workers):
     before = client.run(os.getpid)
     client.run(crash_in_the_second_piece, workers=[next(iter(before))])
     result = run_test(make_frame())
     client.wait_for_workers(2, timeout=120)
     assert len(set(client.run(os.getpid).values()) - set(before.values())) == 1
-    xr.testing.assert_identical(result, undisturbed)
+    xr.testing.assert_identical(result, on_workers[0])
