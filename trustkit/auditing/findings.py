@@ -8,7 +8,9 @@ import numpy as np
 from scipy import special
 
 from trustkit.auditing.boxes import Box, BoxSearch, score
+from trustkit.auditing.neighbourhoods import fitted_neighbourhood
 from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, recentred, summands
+from trustkit.auditing.shapes import Target
 from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings, Tolerance
@@ -38,16 +40,25 @@ def find(
     values, left = search.features.values, repaired
     found: list[np.ndarray] = []
     n_dropped = 0
+
+    def pvalue_of(box: Box, j: int) -> float:
+        inside = follows(box.rule, values, values)
+        pvalue = max(pvalue_against_rest(null, inside, j) for null in (left, repaired))
+        return after_search(pvalue, box.cost + np.log(stated.n_aspects))
+
     while n_dropped <= _MOST_DROPPED:
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
         for j, box in sorted(boxes, key=lambda each: -score(each[1])):
-            inside = follows(box.rule, values, values)
-            pvalue = max(pvalue_against_rest(null, inside, j) for null in (left, repaired))
-            pvalue = after_search(pvalue, box.cost + np.log(stated.n_aspects))
-            if pvalue <= settings.alpha:
+            if (pvalue := pvalue_of(box, j)) <= settings.alpha:
                 break
         else:
             return
+        target = Target(left, j, np.ones(len(values), dtype=bool))
+        fitted = fitted_neighbourhood(box, search.features, target)
+        is_better = fitted and fair_log_ratio(fitted) > fair_log_ratio(box)
+        if fitted and is_better and (own := pvalue_of(fitted, j)) <= settings.alpha:
+            box, pvalue = fitted, max(pvalue, own)
+        inside = follows(box.rule, values, values)
         left = recentred(left, inside)
         effects, family = effects_in(stated, inside, settings.alpha / 2), stated.checks[j].family
         effect = less_luck(
@@ -128,10 +139,14 @@ def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
     return max(pvalue, gap.pvalue.item())
 
 
+def fair_log_ratio(box: Box) -> float:
+    return box.log_ratio - LUCK * box.cost
+
+
 def less_luck(box: Box, plain: list[float], none: float, alpha: float) -> tuple[float, ...]:
     """The `plain` effect without the winner's curse, and bounds that hold with and without it."""
     effect, lower, upper = plain
-    luck = np.sqrt(2 * box.log_ratio) - np.sqrt(2 * max(box.log_ratio - LUCK * box.cost, 0))
+    luck = np.sqrt(2 * box.log_ratio) - np.sqrt(2 * max(fair_log_ratio(box), 0))
     standard_error = ((lower if effect > none else upper) - effect) / -special.ndtri(alpha / 2)
     shift = luck * standard_error
     return effect + shift, min(lower, lower + shift), max(upper, upper + shift)

@@ -39,11 +39,22 @@ def describe_rule(rule: Rule, features: Features, labels: np.ndarray, inside: np
 
 
 def typical_rows(features: Features, inside: np.ndarray) -> np.ndarray:
-    """The positions of the rows that lie nearest to the middle of `inside`, in the embeddings."""
-    columns = features.columns
-    points = np.nan_to_num(features.values[inside][:, columns.is_embedded & ~columns.is_category])
-    nearest = np.argsort(np.linalg.norm(points - points.mean(axis=0), axis=1))
-    return np.flatnonzero(inside)[nearest[:_N_EXAMPLES]]
+    """The positions of a few unlike rows, each nearest to the middle of its part of `inside`.
+
+    The parts are the embedding's coarsest cells, which get examples in proportion to their rows.
+    """
+    columns, rows = features.columns, np.flatnonzero(inside)
+    values = np.nan_to_num(features.values[rows][:, columns.is_embedded])
+    is_cell = columns.is_category[columns.is_embedded]
+    points, cell = values[:, ~is_cell], values[:, is_cell.argmax()].astype(int)
+    by_size = cell[np.lexsort([cell, -np.bincount(cell)[cell]])]
+    chosen, is_new = [], np.ones(len(rows), dtype=bool)
+    for part in by_size[((np.arange(_N_EXAMPLES) + 0.5) / _N_EXAMPLES * len(rows)).astype(int)]:
+        distance = np.linalg.norm(points - points[cell == part].mean(axis=0), axis=1)
+        if is_new.any():
+            chosen.append(np.where(is_new, distance, np.inf).argmin())
+            is_new &= (points != points[chosen[-1]]).any(axis=1)
+    return rows[chosen]
 
 
 def describe_grade(grade: int, aspects: tuple[Aspect, ...]) -> str:

@@ -28,14 +28,14 @@ class Target:
     """One aspect's evidence among the rows that are still free."""
 
     def __init__(self, stated: Evidence, j: int, free: np.ndarray) -> None:
-        self._family, self._summands = stated.checks[j].family, summands(stated, j) * free[:, None]
+        self._family, self.summands = stated.checks[j].family, summands(stated, j) * free[:, None]
 
     def log_ratio(self, inside: np.ndarray) -> float:
-        return float(log_likelihood_ratio(self._family, *inside @ self._summands))
+        return float(log_likelihood_ratio(self._family, *inside @ self.summands))
 
     def soft_log_ratio(self, share: np.ndarray, rows: np.ndarray) -> float:
         """For a set that holds only a `share` of each of the `rows`."""
-        weight, total, variance = self._summands[rows].T
+        weight, total, variance = self.summands[rows].T
         sums = share @ weight, share @ total, share**2 @ variance
         return float(log_likelihood_ratio(self._family, *sums))
 
@@ -44,7 +44,7 @@ class Target:
         order = np.argsort(position)
         ordered = np.r_[-np.inf, position[order], np.inf]
         cuts = np.flatnonzero(ordered[:-1] < ordered[1:])  # so that ties stay together
-        running = np.vstack([np.zeros(3), self._summands[rows[order]].cumsum(axis=0)])[cuts].T
+        running = np.vstack([np.zeros(3), self.summands[rows[order]].cumsum(axis=0)])[cuts].T
 
         def ratios_from(end: int) -> np.ndarray:
             sums = (running - running[:, [end]]) * np.sign(cuts - cuts[end])

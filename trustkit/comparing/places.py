@@ -1,13 +1,14 @@
 """Places where the gap between the leader and a rival is unlike the gap elsewhere."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from trustkit.auditing.boxes import Box, BoxSearch, score
 from trustkit.auditing.findings import LUCK, MOST_OVERLAP, after_search, overlap
+from trustkit.auditing.neighbourhoods import fitted_neighbourhood
 from trustkit.auditing.residuals import log_likelihood_ratio
 from trustkit.auditing.shapes import Target, curved_shapes
 from trustkit.comparing.contest import Contest
@@ -37,12 +38,6 @@ class Place(NamedTuple):
         return self.contrast**2 * (self.duel.rows.weights_or_ones @ self.inside)
 
 
-class _Shape(NamedTuple):
-    rule: Rule
-    cost: float
-    scores: np.ndarray  # the differences, turned and scaled so that its rows lie above 0
-
-
 def find_places(contest: Contest, most: int) -> list[Place]:
     """The places that matter to a choice: first where the leader is behind, then the clearest."""
     search, duels, alpha = BoxSearch(contest.rows.x), contest.duels, contest.part_alpha
@@ -63,23 +58,31 @@ def _contrasts(search: BoxSearch, duel: Duel, n_pairs: int, alpha: float) -> Ite
     """Take the clearest shape, level it with the other rows, and look again."""
     left = duel.differences
 
-    def tested(shape: _Shape) -> Place:
-        inside, cost = _rows_in(shape.rule, duel), shape.cost + np.log(n_pairs)
+    def tested(rule: Rule, cost: float) -> Place:
+        inside, cost = _rows_in(rule, duel), cost + np.log(n_pairs)
         contrast = duel.contrast(inside, left)
         pvalue = after_search(max(contrast.pvalue, duel.contrast(inside).pvalue), cost)
-        return Place(shape.rule, inside, duel, cost, pvalue, contrast.value)
+        return Place(rule, inside, duel, cost, pvalue, contrast.value)
 
     while True:
-        boxes = _clearest_boxes(search, duel, left)
-        if (first := next((each for each in boxes if tested(each).pvalue <= alpha), None)) is None:
+        for box, scores in _clearest_boxes(search, duel, left):
+            if (place := tested(box.rule, box.cost)).pvalue <= alpha:
+                rounded = starmap(tested, _rounded(box, scores, duel))
+                place = next((each for each in rounded if each.pvalue <= alpha), place)
+                break
+        else:
             return
-        place = next(p for p in map(tested, [*_rounded(first, duel), first]) if p.pvalue <= alpha)
         yield place
         left = left - place.contrast * place.inside
 
 
-def _clearest_boxes(search: BoxSearch, duel: Duel, left: np.ndarray) -> list[_Shape]:
-    """For a gap above the mean, and for one below it: the best box of each length, best first."""
+def _clearest_boxes(
+    search: BoxSearch, duel: Duel, left: np.ndarray
+) -> list[tuple[Box, np.ndarray]]:
+    """For a gap above the mean, and for one below it: the best box of each length, best first.
+
+    With each come the differences as scores, turned and scaled so that its rows lie above 0.
+    """
     weights = duel.rows.weights_or_ones
     centred = tamed(left) - np.average(tamed(left), weights=weights)
     if not centred.any():
@@ -96,7 +99,7 @@ def _clearest_boxes(search: BoxSearch, duel: Duel, left: np.ndarray) -> list[_Sh
         if noise > _NOISY:  # so that no further condition is kept for trimming that noise
             scores = scores / noise
             boxes = _boxes_above(search, weights, scores)
-        shapes += [_Shape(box.rule, box.cost, scores) for box in boxes]
+        shapes += [(box, scores) for box in boxes]
     return shapes
 
 
@@ -108,21 +111,23 @@ def _boxes_above(search: BoxSearch, weights: np.ndarray, scores: np.ndarray) -> 
     return search.best(summands, log_ratio, lambda sums: sums[1] > 0)
 
 
-def _rounded(box: _Shape, duel: Duel) -> list[_Shape]:
-    """The ovals and bands, in the two columns of a box, that fit better. The best comes first."""
-    features, plane, scores = duel.rows.x, columns_of(box.rule), box.scores[:, None]
-    if len(plane) != 2 or not all(_is_continuous(features, j) for j in plane):
-        return []
+def _rounded(box: Box, scores: np.ndarray, duel: Duel) -> list[tuple[Rule, float]]:
+    """The neighbourhood, or the ovals and bands, that fit better than a box. The best is first."""
+    features, plane, scores = duel.rows.x, columns_of(box.rule), scores[:, None]
     aspects, everyone = (Aspect("gap", "location"),), np.ones(len(scores), dtype=bool)
     target = Target(Evidence(aspects, 1, scores, 0 * scores, {}, duel.rows.weights), 0, everyone)
 
-    def merit(shape: _Shape) -> float:
-        return target.log_ratio(_rows_in(shape.rule, duel)) - LUCK * shape.cost
+    def merit(shape: tuple[Rule, float]) -> float:
+        return target.log_ratio(_rows_in(shape[0], duel)) - LUCK * shape[1]
 
-    inside = _rows_in(box.rule, duel)
-    curved = curved_shapes(features.values, plane, target, 1.0 * inside, target.log_ratio(inside))
-    shapes = [_Shape(rule, cost, box.scores) for rule, cost in curved]
-    return sorted((s for s in shapes if merit(s) > merit(box)), key=merit, reverse=True)
+    inside, curved = _rows_in(box.rule, duel), list[tuple[Rule, float]]()
+    if fitted := fitted_neighbourhood(box, features, target):
+        curved.append((fitted.rule, fitted.cost))
+    elif len(plane) == 2 and all(_is_continuous(features, j) for j in plane):
+        to_beat = target.log_ratio(inside)
+        curved += curved_shapes(features.values, plane, target, 1.0 * inside, to_beat)
+    better = [shape for shape in curved if merit(shape) > merit((box.rule, box.cost))]
+    return sorted(better, key=merit, reverse=True)
 
 
 def _is_continuous(features: Features, j: int) -> bool:

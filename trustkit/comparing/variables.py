@@ -116,7 +116,8 @@ def column_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
         return {}
     importance = np.zeros(len(rows.x.columns.names))
     for place in places:
-        importance[columns_of(place.rule)] += place.strength / len(place.rule)
+        used = columns_of(place.rule)
+        importance[used] += place.strength / len(used)
     pair = {"predicted": closest.model, "observed": closest.rival}
     profiles = profile_variables(rows, *contest.losses.values.T[list(pair.values())], loss)
     for part, model in pair.items():

@@ -2,7 +2,7 @@
 
 A rule is a tuple of conditions that must all hold. Conditions see a table with the audit
 features first. In files of format 1 the prediction's coordinates may follow them, and only those
-hold a plain `Range`, `Band`, `Oval`, `Patch` or `Beside`. The names in `_STORED` and the
+hold a plain `Range`, `Oval`, `Patch` or `Beside`. The names in `_STORED` and the
 conditions' fields are the file format.
 """
 
@@ -75,13 +75,12 @@ class Range(Condition):
 
 @dataclass(frozen=True)
 class Band(Range):
-    """A range of a weighted sum of two columns."""
+    """A range of a weighted sum of columns."""
 
-    weights: tuple[float, float]
+    weights: tuple[float, ...]
 
     def position(self, table: np.ndarray) -> np.ndarray:
-        (a, b), (first, second) = self.weights, self.columns
-        return a * table[:, first] + b * table[:, second]
+        return (table[:, self.columns] * self.weights).sum(axis=1)
 
 
 @dataclass(frozen=True)
