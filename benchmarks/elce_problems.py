@@ -89,7 +89,7 @@ CALIBRATED: dict[str, Problem] = {
     "counts": counts,
 }
 
-# The ladder was tuned on these three. Each comes with its number of rows.
+# The default kernels were chosen on these three. Each comes with its number of rows.
 TUNED: dict[str, tuple[Problem, int]] = {
     "missing feature": (_fault(lambda x: x[1]), 100),
     "fast wave": (_fault(lambda x: 0.9 * np.sin(5 * x[1])), 600),

@@ -39,3 +39,11 @@ def test_links_lead_to_files(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_opens_with_its_title(page):
     assert page.read_text(encoding="utf-8").startswith("# ")
+
+
+def test_the_architecture_names_functions_where_they_are():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    steps = re.findall(r"\| `(\w+)` \| `([\w/]+\.py)` \|", text)
+    assert steps
+    for function, file in steps:
+        assert f"def {function}(" in (ROOT / "trustkit" / file).read_text(encoding="utf-8")

@@ -39,7 +39,7 @@ def test_statistic_follows_the_exact_elce(n, d, bandwidth, is_exact, tolerance):
     assert (result.approximation == "none") == is_exact
 
 
-def test_ladder_reports_the_plain_elce_at_each_bandwidth():
+def test_the_default_reports_the_plain_elce_at_each_bandwidth():
     rng = np.random.default_rng(0)
     x = mixed_table(rng, 400)
     arguments = x, rng.random(400) < x.age / 100, tk.Probabilities(rng.random(400))
@@ -113,9 +113,9 @@ def test_bound_is_the_talks_formula():
     result = tk.elce_test(x, y, prediction, bandwidth=1, null="bound")
     expected = np.exp(-(tk.elce(x, y, prediction) ** 2) * 400 / 8)
     assert result.pvalue.item() == pytest.approx(expected, rel=1e-4)
-    ladder = tk.elce_test(x, y, prediction, null="bound")
-    each = np.exp(-(ladder.elce.values**2) * 400 / 8)
-    assert ladder.pvalue.item() == pytest.approx(len(each) * each.min())
+    multiscale = tk.elce_test(x, y, prediction, null="bound")
+    each = np.exp(-(multiscale.elce.values**2) * 400 / 8)
+    assert multiscale.pvalue.item() == pytest.approx(len(each) * each.min())
 
 
 @pytest.mark.parametrize("null", ["simulate", "permutation"])

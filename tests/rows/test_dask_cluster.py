@@ -12,7 +12,15 @@ import trustkit as tk
 from benchmarks.cluster import make_chunk
 from trustkit.kernels.pairs import PairSummand
 
-N_CHUNKS = 17  # enough for the sums to form a tree
+N_CHUNKS = 5
+
+
+@pytest.fixture(scope="module", autouse=True)
+def narrow_tree():
+    """So that the sums of a few chunks already form a tree."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trustkit.rows.dask_collections._FAN_IN", 2)
+        yield
 
 
 def analyse(frame):
@@ -28,7 +36,7 @@ def run_test(frame):
 
 
 def make_frame():
-    return dd.from_map(make_chunk, range(N_CHUNKS), n_rows=60)
+    return dd.from_map(make_chunk, range(N_CHUNKS), n_rows=200)
 
 
 @pytest.fixture(scope="module")
