@@ -221,3 +221,8 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
     (tmp_path / name).write_text(CLEAN, encoding="utf-8")
     with pytest.raises(ValueError, match=name):
         read_table(tmp_path / name)
+
+
+def test_what_cannot_be_seen_does_not_split_a_category(tmp_path):
+    (tmp_path / "a.csv").write_text("city,p\nNew York,1\nNew\xa0York,2\nNew York\0,3\n", "utf-8")
+    assert read_table(tmp_path / "a.csv").city.tolist() == ["New York"] * 3

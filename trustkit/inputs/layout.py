@@ -74,7 +74,8 @@ def cut_out_table(
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return str(cell).removesuffix(".0")
-    return unicodedata.normalize("NFC", str(cell)).strip()
+    # What cannot be seen must not tell two values apart.
+    return unicodedata.normalize("NFC", str(cell)).replace("\xa0", " ").rstrip("\0").strip()
 
 
 def _as_frame(lines: Lines) -> pd.DataFrame:
@@ -93,8 +94,8 @@ def _names(names: list[str], header_line: int, body: Lines) -> list[str]:
     for number, row in body.items():
         if len(row) < named_width or "".join(row[len(names) :]).strip():
             raise InputError(
-                f"Line {number} has {len(row)} fields, but the header on line {header_line} "
-                f"has {len(names)}.",
+                f"Line {number} has {len(row)} field{'s' * (len(row) > 1)}, but the header on "
+                f"line {header_line} has {len(names)}.",
                 "Mend the line, or give separator= or header_line=.",
                 argument="separator",
             )
