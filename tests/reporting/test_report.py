@@ -45,7 +45,8 @@ def test_an_audits_report_leads_from_advice_to_repair_also_after_reloading(tmp_p
     main, appendix = prose(page).split("Appendix")
     parts = ["Calibration audit: left", "1,500 rows", str(datetime.date.today())]
     parts += [
-        "the probability that it is 1",
+        "the probability that “left” is 1",
+        "An error is small if a probability is off by at most 5 percentage points",
         "Repair the model locally",
         audited().finding_text.values[0],
     ]
@@ -61,6 +62,20 @@ def test_an_audit_of_the_first_release_still_says_what_to_do():
     page = report_html(xr.load_dataset(SAVED / "format_1" / "audit.nc"))
     assert headings(page) == ["What to do", "What is at stake", "Findings", "Appendix"]
     assert "Do not rely on the model" in prose(page) and "città 東京" in prose(page)
+
+
+def test_a_comparison_says_which_model_is_better_and_where():
+    x, y, old = mixed()
+    new = tk.Probabilities(old.p + 0.35 * (x[MARKUP] == MARKUP).to_numpy())
+    result = tk.compare(x, y, {"old": old, MARKUP: new}, rng=0)
+    page = report_html(result)
+    assert tk.describe(result).splitlines()[0] in prose(page).partition("Findings")[0]
+    assert headings(page) == [
+        *("What to do", "What is at stake", "The columns that matter", "Findings"),
+        *("Where each model is ahead", "Appendix"),
+    ]
+    assert f"Use {MARKUP}." in prose(page) and result.finding_text.values[0] in prose(page)
+    assert "<img src=x" not in page
 
 
 def test_a_wild_row_is_named_by_its_position_and_not_its_label():

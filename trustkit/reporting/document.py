@@ -16,6 +16,7 @@ from trustkit.plots.style import VERDICT_COLORS, document_of
 from trustkit.reporting.appendix import appendix_sections
 from trustkit.reporting.first_screen import KINDS, first_screen
 from trustkit.reporting.sections import MIN_SHOWN_ROWS, main_sections
+from trustkit.rows.features import Columns
 from trustkit.support.progress import clock
 from trustkit.support.results import check_result
 from trustkit.wording.summaries import python_hints
@@ -125,6 +126,7 @@ def report_html(
         sections=sections,
         settings=settings,
         has_clusters="sample_cluster" in result,
+        has_embedding="x" in result and bool(Columns.from_dataset(result).embeddings),
         versions=versions,
         maps=maps,
         min_rows=MIN_SHOWN_ROWS,

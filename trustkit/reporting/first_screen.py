@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import xarray as xr
 
+from trustkit.measures.settings import saved_tolerance
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.predictions import Prediction, Probabilities
+from trustkit.reporting.sections import MIN_SHOWN_ROWS
 from trustkit.rows.phrases import listed, percent
-from trustkit.wording import audits
+from trustkit.wording import audits, comparisons
 from trustkit.wording.summaries import headline, notes
 
 _TITLES = {
@@ -25,10 +27,11 @@ _KINDS_IN_WORDS = {
     "Ensemble": "an ensemble",
 }
 _STEPS = {
-    "global": "Have the predictions recalibrated before anyone acts on them; trustkit does that "
-    "from these rows. The model need not be trained again.",
-    "local": "Have the predictions recalibrated, as trustkit does from these rows, or train the "
-    "model again with more attention to the columns below. Until then, rely only on trusted rows.",
+    "global": "Recalibrate the predictions before anyone acts on them. trustkit learns the "
+    "correction from these rows, so the model need not be trained again.",
+    "local": "Recalibrate the predictions, with a correction that trustkit learns from these rows; "
+    "or train the model again, with more attention to the columns below. Until then, do not rely "
+    "on it for miscalibrated rows.",
 }
 
 
@@ -40,8 +43,9 @@ class FirstScreen:
     heading: str
     conclusion: str
     step: str
-    faults: list[str]  # those that are the same everywhere
+    reasons: list[str]
     shares: list[tuple[str, float, str]]  # each verdict's share of the rows, also in words
+    small_error: str
     notes: list[str]
 
 
@@ -50,25 +54,40 @@ def first_screen(
 ) -> FirstScreen:
     kind, outcome = result.attrs["trustkit_result"], outcome or result.attrs.get("outcome")
     n_rows = result["n_rows" if kind == "elce_test" else "n_samples"].sum().item()
+    in_quotes = f"“{outcome}”" if outcome else "the outcome"
     facts = {
         "Outcome": outcome,
-        "Prediction": prediction or _in_words(result),
-        "Audited": f"{n_rows:,} rows",
+        "Models" if kind == "comparison" else "Prediction": prediction
+        or _in_words(result, in_quotes),
+        "Compared on" if kind == "comparison" else "Audited": f"{n_rows:,} rows",
         "Date": datetime.date.today().isoformat(),
     }
     advice = audits.advice(result) or _advice_by_findings(result)
+    has_verdicts = kind in ("audit", "scored")
     return FirstScreen(
         title or _TITLES[kind] + f": {outcome}" * bool(outcome),
-        outcome or "the outcome",
+        in_quotes,
         {name: fact for name, fact in facts.items() if fact},
-        "What to do" if advice else "Verdict",
+        "What to do" if advice or kind == "comparison" else "Verdict",
         advice or headline(result),
-        _STEPS.get(result["advice"].item(), "") if "advice" in result else "",
-        audits.global_faults(result),
-        _shares(result) if kind in ("audit", "scored") else [],
+        _next_step(result),
+        comparisons.gap_sentences(result) if kind == "comparison" else _faults(result),
+        _shares(result) if has_verdicts else [],
+        _small_error(result) if has_verdicts else "",
         # A row that is named is named by its position, since its label may identify a person.
         notes(result.assign_coords(sample=result["position"].values) if "y" in result else result),
     )
+
+
+def _next_step(result: xr.Dataset) -> str:
+    if "best" not in result:
+        return _STEPS.get(result["advice"].item(), "") if "advice" in result else ""
+    best = result["best"].item()
+    has_exceptions = not set(result["finding_best"].values) <= {"", best}
+    if has_exceptions:
+        rule = f"use {best}" if best else "these rows give no reason to switch"
+        return f"In each finding below, use the model that is better there; elsewhere, {rule}."
+    return f"Use {best}." if best else "These rows give no reason to switch."
 
 
 def _advice_by_findings(result: xr.Dataset) -> str:
@@ -80,7 +99,30 @@ def _advice_by_findings(result: xr.Dataset) -> str:
     return "Do nothing: no place is shown to have a fault that matters."
 
 
-def _in_words(result: xr.Dataset) -> str:
+def _faults(result: xr.Dataset) -> list[str]:
+    """Those that are the same everywhere, and the first finding, unless one repair will do."""
+    faults = audits.global_faults(result)
+    if result.sizes.get("finding") and result.get("advice") != "global":
+        is_shown = result["in_finding"].values[:, 0].sum() >= MIN_SHOWN_ROWS
+        faults += [f"Finding 1: {audits.finding_sentences(result)[0]}"] * int(is_shown)
+    return faults
+
+
+def _small_error(result: xr.Dataset) -> str:
+    """The tolerances that apply to this kind of prediction."""
+    limits = saved_tolerance(result)
+    words = {
+        "location": f"the mean is off by at most {limits.bias:g} predicted standard deviations",
+        "spread": "the errors are {:g} to {:g} times as large as predicted".format(*limits.spread),
+        "coverage": f"an interval's coverage is off by at most {100 * limits.coverage:g} points",
+        "event": f"a probability is off by at most {100 * limits.probability:g} percentage points, "
+        "with true odds of {:g} to {:g} times the predicted ones".format(*limits.odds),
+    }
+    families = dict.fromkeys(result["check_family"].values)
+    return f"An error is small if {listed([words[family] for family in families])}."
+
+
+def _in_words(result: xr.Dataset, outcome: str) -> str:
     if "model" in result.coords:
         return listed(result["model"].values.tolist())
     if "prediction" not in result:
@@ -88,7 +130,8 @@ def _in_words(result: xr.Dataset) -> str:
     prediction = Prediction.from_dataset(result, "prediction")
     if isinstance(prediction, Probabilities):
         names = [str(prediction.classes[k]) for k in prediction.tracked]
-        return "the probability " + ("of each class" if names[1:] else f"that it is {names[0]}")
+        event = f"that {outcome} is {names[0]}"
+        return f"the probability {'of each class' if names[1:] else event}"
     return _KINDS_IN_WORDS.get(type(prediction).__name__, "a distribution")
 
 

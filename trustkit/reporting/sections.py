@@ -8,15 +8,28 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from trustkit.plots import null_histogram, profile_plots, repair_maps, stake_plot
-from trustkit.plots.audits import HOW_TO_READ
+from trustkit.plots.audits import how_to_read
 from trustkit.rows.phrases import counted
 from trustkit.widgets.dispatch import report_fragment
 from trustkit.widgets.offline import MAX_ROWS
-from trustkit.wording import audits
+from trustkit.wording import audits, comparisons
 from trustkit.wording.regions import ranked_regions, region_sentence
 
 MIN_SHOWN_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_FINDINGS = 20
+
+_LOSS = "A loss scores the predictions against what happened: lower is better."
+_REPAIRS = (
+    "A global repair corrects a prediction by its value alone. A local repair also looks at the "
+    "row's columns."
+)
+_MODEL_TERMS = {
+    "width": "The mean width of the interval whose coverage is given. At the right coverage, "
+    "narrower is better.",
+    "accuracy": "How often the outcome is the one that the model finds likeliest.",
+    "confidence": "The mean probability of that outcome. It should match the accuracy.",
+    "rows trusted": "The share of rows on which the model's own audit shows a small error.",
+}
 
 ColumnNames = str | Sequence[str] | None
 
@@ -26,6 +39,7 @@ class Section:
     heading: str
     paragraphs: list[str] = field(default_factory=list)
     items: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # after the items
     figures: list[figure] = field(default_factory=list)
     explorer: str = ""  # HTML
     how_to_read: str = ""
@@ -35,19 +49,25 @@ class Section:
 
 def main_sections(result: xr.Dataset, columns: ColumnNames, maps: bool) -> list[Section]:
     maps = maps and "y" in result  # A result from Dask has no rows.
-    if result.attrs["trustkit_result"] == "elce_test":
-        sections = [_evidence(result), _estimated_bias(result, columns, maps)]
-    else:
-        sections = [_stake(result), _columns(result), _findings(result, columns, maps)]
-        sections += [_repair(result, columns)] if maps else []
-    return [s for s in sections if s.paragraphs or s.items or s.figures or s.explorer]
+    match result.attrs["trustkit_result"]:
+        case "elce_test":
+            sections = [_evidence(result), _estimated_bias(result, columns, maps)]
+        case "comparison":
+            sections = [_models(result), _columns(result, []), _findings(result, columns, maps)]
+            if maps:
+                sections.append(_error_maps("Where each model is ahead", result, columns))
+        case _:
+            told = filter(None, [audits.column_sentence(result), *audits.worst_categories(result)])
+            sections = [_stake(result), _columns(result, [*told]), _findings(result, columns, maps)]
+            if maps and "advice" in result and result["advice"] != "nothing":
+                sections.append(_error_maps("Before and after a repair", result, columns))
+    return [s for s in sections if s.paragraphs or s.items or s.remarks or s.figures or s.explorer]
 
 
 def _stake(result: xr.Dataset) -> Section:
-    section = Section("What is at stake", how_to_read=HOW_TO_READ["stake"])
+    section = Section("What is at stake", how_to_read=how_to_read(result)["stake"])
     if "advice" in result:
-        loss = "A loss scores the predictions against what happened: lower is better."
-        section.paragraphs.append(f"{loss} {audits.stake_sentence(result)}")
+        section.paragraphs += [f"{_LOSS} {_REPAIRS}", audits.stake_sentence(result)]
         section.figures += [stake_plot(result)] if result["gain"].any() else []
     elif result.attrs["trustkit_result"] == "audit":
         section.paragraphs.append(
@@ -57,11 +77,23 @@ def _stake(result: xr.Dataset) -> Section:
     return section
 
 
-def _columns(result: xr.Dataset) -> Section:
-    section = Section("The columns that matter", how_to_read=HOW_TO_READ["profiles"])
-    if sentence := audits.column_sentence(result):
+def _models(result: xr.Dataset) -> Section:
+    table = comparisons.table(result)
+    return Section(
+        "What is at stake",
+        [_LOSS],
+        figures=[stake_plot(result)] if result["difference"].any() else [],
+        how_to_read=how_to_read(result)["stake"],
+        table=table,
+        terms={name: _MODEL_TERMS[name] for name in table[0] if name in _MODEL_TERMS},
+    )
+
+
+def _columns(result: xr.Dataset, sentences: list[str]) -> Section:
+    section = Section("The columns that matter", sentences)
+    section.how_to_read = how_to_read(result)["profiles"]
+    if "profile_count" in result:
         is_large = result["profile_count"] >= MIN_SHOWN_ROWS
-        section.paragraphs.append(sentence)
         section.figures += profile_plots(
             result.assign(profile_count=result["profile_count"] * is_large)
         )
@@ -85,23 +117,22 @@ def _findings(result: xr.Dataset, columns: ColumnNames, maps: bool) -> Section:
     section.items += islice(shown, MAX_FINDINGS)
     if n_small := int((sizes < MIN_SHOWN_ROWS).sum()):
         small = counted(n_small, "finding" if "finding" in result.dims else "miscalibrated region")
-        section.paragraphs.append(f"Not named here: {small} of fewer than {MIN_SHOWN_ROWS} rows.")
+        section.remarks.append(f"Not named here: {small} of fewer than {MIN_SHOWN_ROWS} rows.")
     if len(sizes) - n_small > MAX_FINDINGS:
-        section.paragraphs.append(
-            f"These are the first {MAX_FINDINGS} of {len(sizes) - n_small:,}."
-        )
+        section.remarks.append(f"These are the first {MAX_FINDINGS} of {len(sizes) - n_small:,}.")
+    if "region_best" in result and result["n_samples"].values[-1] >= MIN_SHOWN_ROWS:
+        section.remarks += [
+            line[0].upper() + line[1:] for line in comparisons.rest_sentences(result)
+        ]
     if maps and "x" in result:
         section.explorer = report_fragment(result, columns)
-        section.how_to_read = (
-            "The map colours each row by its verdict. Choose a finding, or tap the map, to see its "
-            "rows. In a calibration plot, a sound model's points lie on the diagonal."
-        )
+        section.how_to_read = how_to_read(result)["findings"]
     return section
 
 
-def _repair(result: xr.Dataset, columns: ColumnNames) -> Section:
-    section = Section("Before and after a repair", how_to_read=HOW_TO_READ["repair"])
-    if "advice" in result and result["gain"].any() and "x" in result:
+def _error_maps(heading: str, result: xr.Dataset, columns: ColumnNames) -> Section:
+    section = Section(heading, how_to_read=how_to_read(result)["repair"])
+    if "x" in result:
         section.figures += repair_maps(result, columns=columns, max_rows=MAX_ROWS)
     return section
 
