@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+SUFFIXES = (".csv", ".xlsx", ".parquet")
 MEMBERS = [f"member{k}" for k in range(8)]
 QUANTILES = ["q10", "q50", "q90"]
 

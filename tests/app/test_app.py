@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import trustkit as tk
-from tests.app.tables import CHURN, KIND_CASES, as_file, customers, from_file, shifted
+from tests.app.tables import CHURN, KIND_CASES, SUFFIXES, as_file, customers, from_file, shifted
 from tests.reporting.reading import prose
 from trustkit.app import upload as upload_module
 from trustkit.app.examples import EXAMPLES
@@ -17,7 +17,6 @@ from trustkit.app.page import App
 from trustkit.app.upload import Choices, Upload
 from trustkit.app.visit import Visit
 
-SUFFIXES = (".csv", ".xlsx", ".parquet")
 PYTHON = re.compile(r"tk\.|np\.|pd\.|scipy|nan_policy|\w=|NaN|at row")
 
 
@@ -40,7 +39,7 @@ def job_of(table, values):
 def test_each_kind_is_found_wrong_and_moved_to_the_truth(kind):
     choices, truth = KIND_CASES[kind]
     job = job_of(shifted(), choices)
-    result, _ = job.run()
+    result = job.run()
     new = job.new_columns(result)
     assert new["verdict"].tolist() == result.verdict[result.sample_region].values.tolist()
     assert (new["verdict"] == "miscalibrated").mean() > 0.9
@@ -74,7 +73,7 @@ def test_blank_features_are_kept_and_other_blanks_are_named_beside_the_verdict()
 def test_a_row_is_never_corrected_by_its_own_outcome():
     table, choices = shifted(), KIND_CASES["normal"][0]
     jobs = [job_of(t, choices) for t in (table, table.assign(y=table.y.mask(table.index == 0, 4)))]
-    result, _ = jobs[0].run()
+    result = jobs[0].run()
     before, after = (job.new_columns(result)["m (recalibrated)"] for job in jobs)
     assert before[0] == after[0]
     assert (before != after).mean() == pytest.approx(0.8)
@@ -83,7 +82,7 @@ def test_a_row_is_never_corrected_by_its_own_outcome():
 def test_the_page_audits_as_the_library_does_with_weights_clusters_and_percentages():
     table = customers().assign(w=lambda t: 1 + t.age % 3, home=lambda t: t.index // 2)
     options = {"weights": "w", "clusters": "home", "percent": "yes"}
-    result, _ = job_of(table.assign(p=100 * table.p), CHURN | options).run()
+    result = job_of(table.assign(p=100 * table.p), CHURN | options).run()
     direct = tk.audit(
         table[CHURN["features"]],
         table.status,
@@ -94,6 +93,14 @@ def test_the_page_audits_as_the_library_does_with_weights_clusters_and_percentag
         rng=0,
     )
     assert tk.describe(result) == tk.describe(direct)
+
+
+def test_a_second_model_is_compared():
+    visit, reply = visited(customers(), CHURN | {"second.event.p": "better"}, action="compare")
+    assert "income is missing" in prose(reply.report)
+    after = from_file(visit.answer("table", Choices()).content, ".csv")
+    assert (after["better model"][after.income.isna()] == "better").mean() > 0.9
+    assert (after["better model"] != "p").all()
 
 
 @pytest.mark.parametrize(
@@ -123,6 +130,7 @@ def normal(table):
 NORMAL = {"outcome": "y", "kind": "normal", "first.normal.mean": "m", "first.normal.std": "s"}
 INTERVAL = {"outcome": "y", "kind": "interval", "level": "0,9"}
 INTERVAL |= {"first.interval.lower": "m", "first.interval.upper": "s"}
+QUANTILES = {"kind": "quantiles", "first.quantiles.values": ["m", "s"], "levels": "10%, 90%"}
 SLIPS = [
     (None, {"outcome": ""}, "Choose the column that holds the outcome"),
     (None, {"first.event.p": ""}, "Choose all the columns that hold the prediction"),
@@ -133,6 +141,9 @@ SLIPS = [
     (None, {"first.event.p": "age"}, r"'age' must be between 0 and 1.* 600 rows \(first in ROW0: "),
     (None, {"event": "stayed"}, "'p' .*looks reversed"),
     (None, {"first.event.p": "label"}, "'label' .*looks like a predicted label"),
+    (None, {"features": ["gone"]}, "has no column 'gone'"),
+    (lambda t: t.assign(end=t.status.str[0]), {"features": ["end"]}, "'end' gives 'status' away"),
+    (lambda t: t.assign(p=np.nan), {}, "has 0. Left out: 600 rows in which 'p' is blank.*Fill"),
     (None, {"clusters": "label"}, "'label' must name at least.*Choose another column"),
     (with_cell("p", 1.5), {}, r"'p' must be between 0 and 1.* 1 row \(first in ROW2: 1.5\)"),
     (with_cell("age", -1), {"weights": "age"}, r"'age' must be .*\(first in ROW2: -1\)"),
@@ -146,6 +157,7 @@ SLIPS = [
     (normal, INTERVAL, "'s' must be at least 'm'.*Swap the two ends"),
     (normal, INTERVAL | {"level": "high"}, "Under 'Level'"),
     (normal, NORMAL | {"kind": "quantiles", "first.quantiles.values": ["m", "v"]}, "Their levels"),
+    (normal, NORMAL | QUANTILES, r"'m', 's' cross in 600 rows \(first in ROW0\)"),
     (normal, NORMAL | {"kind": "ensemble", "first.ensemble.samples": ["p", "s", "m"]}, "quantiles"),
     (
         None,
@@ -165,6 +177,27 @@ def test_a_slip_is_named_in_the_users_words(case):
         re.sub(r"ROW(\d)", lambda m: f"{word} {first + int(m[1])}", pattern), reply.message
     ), reply.message
     assert not PYTHON.search(reply.message)
+
+
+def test_an_infinite_prediction_is_left_out_by_name_but_an_open_interval_is_kept():
+    table = with_cell("m", np.inf)(with_cell("high", np.inf)(shifted()))
+    normal, interval = (job_of(table, KIND_CASES[kind][0]) for kind in ("normal", "interval"))
+    assert normal.remarks.notes == ["Left out: 1 row in which 'm' is infinite (first in line 4)."]
+    assert (len(normal.rows), len(interval.rows), interval.remarks.notes) == (299, 300, [])
+
+
+def test_a_wild_outcome_is_named_by_its_line():
+    table = with_cell("y", 1e9)(shifted())
+    table.loc[0, "y"] = np.nan
+    assert "rules it out: row 4." in prose(visited(table, KIND_CASES["normal"][0])[1].report)
+
+
+def test_two_models_may_share_a_column_but_not_all():
+    second = {"second.normal.mean": "m", "second.normal.std": "s"}
+    choices = KIND_CASES["normal"][0] | second
+    assert "Both models are 'm', 's'" in visited(shifted(), choices, action="compare")[1].message
+    _, reply = visited(shifted(), choices | {"second.normal.std": "p"}, action="compare")
+    assert "s is better overall" in prose(reply.report)
 
 
 def test_a_doubt_can_be_overruled_and_then_stands_in_the_report():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from trustkit.app.job import Job, Model
 from trustkit.app.kinds import KINDS, Settings
-from trustkit.app.messages import in_users_words, quoted
+from trustkit.app.messages import Remarks, in_users_words, quoted
 from trustkit.app.upload import MAX_OUTCOMES, Choices, Upload
 from trustkit.rows.phrases import counted
 
@@ -23,7 +23,7 @@ class Form:
         self._upload, self._choices = upload, choices
         self._key = choices.one("kind") or "event"
         self._kind, self._outcome = KINDS[self._key], choices.one("outcome")
-        self._notes: list[str] = []
+        self._remarks = Remarks()
 
     def job(self, prefixes: tuple[str, ...]) -> Job:
         """`prefixes` says whose fields to read: the first model's, or also the second's."""
@@ -36,21 +36,18 @@ class Form:
                 f"{y[is_odd].iloc[0]:g}. Choose another column, or another kind of prediction."
             )
         predicted = [self._columns(prefix, y) for prefix in prefixes]
-        used = pd.Index([self._outcome, *(name for names in predicted for name in names)])
-        if used.has_duplicates:
-            raise ValueError(f"{used[used.duplicated()][0]!r} is chosen twice. Change one choice.")
+        _require_distinct(self._outcome, predicted)
         x = self._features()
         models = [self._model(names, y) for names in predicted]
         weights = self._numbers(name) if (name := self._choices.one("weights")) else None
-        clusters = self._upload.table[name] if (name := self._choices.one("clusters")) else None
-        needed = [y, *(self._numbers(name) for name in used[1:]), weights, clusters]
-        rows = self._complete_rows([column for column in needed if column is not None], weights)
-        return Job(self._upload, x, y, models, weights, clusters, rows, self._notes)
+        clusters = self._clusters(name) if (name := self._choices.one("clusters")) else None
+        rows = self._complete_rows(self._gaps(y, models, weights, clusters))
+        return Job(self._upload, x, y, models, weights, clusters, rows, self._remarks)
 
     def suggested_event(self) -> str:
         """The outcome that the probability rises with; failing that, whose share it is nearer."""
         y, p = self._labels(), self._numbers(*self._columns("first", None))
-        is_known = y.notna() & p.notna()
+        is_known = y.notna() & np.isfinite(p)
         first, second = sorted(y.dropna().unique())
         came, p = (y == second)[is_known], p[is_known] / self._scale()
         correlation = p.corr(came) if p.nunique() > 1 and came.nunique() > 1 else 0
@@ -79,15 +76,13 @@ class Form:
         written = self._upload.table[name]
         for spelling in written[y.notna()].unique():
             if isinstance(spelling, str) and spelling not in counts:
-                self._note(
+                self._remarks.note(
                     f"In {name!r}, {spelling!r} counts as {y[written == spelling].iloc[0]!r}."
                 )
         return y
 
     def _numbers(self, name: str) -> pd.Series:
-        if name in self._upload.errors:
-            raise self._upload.errors[name]
-        column = self._upload.table[name].astype(object)
+        column = self._upload.typed(name).astype(object)
         numbers = pd.to_numeric(column, errors="coerce").astype(float)
         if (is_word := numbers.isna() & column.notna()).any():
             raise ValueError(
@@ -95,6 +90,10 @@ class Form:
                 f"{str(column[is_word].iloc[0])[:60]!r}. Choose another column, or mend the cell."
             )
         return numbers
+
+    def _clusters(self, name: str) -> pd.Series:
+        """Only which rows share a value matters, so an unclear column will do as text."""
+        return self._upload.column(name).astype(object).map(str, na_action="ignore")
 
     def _columns(self, prefix: str, y: pd.Series | None) -> list[str]:
         fields = sorted(y.dropna().unique()) if y is not None and self._key == "classes" else []
@@ -110,18 +109,21 @@ class Form:
     def _features(self) -> pd.DataFrame:
         names = self._choices.get("features", [])
         if not names:
-            raise ValueError("Tick at least one column to search for faults.")
+            raise ValueError(
+                "Tick at least one column to search for faults. If the table has no other, tick "
+                "the prediction's."
+            )
         if self._outcome in names:
             raise ValueError(
                 f"{self._outcome!r} is the outcome. Every model looks wrong on rows that were "
                 "picked by their outcome, so untick it among the columns to search."
             )
-        x = self._upload.table[names].copy()
+        x = pd.DataFrame({name: self._upload.typed(name) for name in names})
         for name in names:
-            if name in self._upload.errors:
-                raise self._upload.errors[name]
             if x[name].dtype.kind == "f" and (is_infinite := np.isinf(x[name])).any():
-                self._note(f"In {name!r}, infinity counts as blank ({self._first(is_infinite)}).")
+                self._remarks.note(
+                    f"In {name!r}, infinity counts as blank ({self._first(is_infinite)})."
+                )
                 x[name] = x[name].mask(is_infinite)
         return x
 
@@ -147,19 +149,34 @@ class Form:
         fields = list(self._kind.fields) or ["p"]
         is_pair = len(fields) > 1
         arguments = {key: names[j : j + 1] if is_pair else names for j, key in enumerate(fields)}
-        with in_users_words(self._upload, arguments, np.arange(len(y))):
+        with in_users_words(self._upload, arguments, np.arange(len(y)), self._remarks):
             prediction = self._kind.read(values, Settings(classes, levels))
         return Model(self._kind, prediction, names, arguments, meaning, self._scale())
 
     def _scale(self) -> int:
         return 100 if self._kind.has_classes and self._choices.one("percent") else 1
 
-    def _complete_rows(self, needed: list[pd.Series], weights: pd.Series | None) -> np.ndarray:
+    def _gaps(
+        self,
+        y: pd.Series,
+        models: list[Model],
+        weights: pd.Series | None,
+        clusters: pd.Series | None,
+    ) -> dict[str, pd.Series]:
+        """For each reason to leave rows out, the rows that it holds for."""
+        predicted = [self._numbers(name) for model in models for name in model.columns]
+        needed = [column for column in (y, *predicted, weights, clusters) if column is not None]
         gaps = {f"{column.name!r} is blank or unknown": column.isna() for column in needed}
         if not self._kind.has_classes:
-            gaps[f"{self._outcome!r} is infinite"] = np.isinf(needed[0])
+            gaps[f"{self._outcome!r} is infinite"] = np.isinf(y)
+        is_refused = np.any([model.prediction.missing() for model in models], axis=0)
+        for column in predicted:  # An interval may be open at one end, and is then not refused.
+            gaps[f"{column.name!r} is infinite"] = np.isinf(column) & is_refused
         if weights is not None:
             gaps[f"{weights.name!r} is zero"] = weights == 0
+        return gaps
+
+    def _complete_rows(self, gaps: dict[str, pd.Series]) -> np.ndarray:
         left_out = [
             f"Left out: {counted(gap.sum(), 'row')} in which {why} (first in {self._first(gap)})."
             for why, gap in gaps.items()
@@ -167,18 +184,27 @@ class Form:
         ]
         rows = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
         if len(rows) < MIN_ROWS:
+            remedy = "Fill those cells, or choose other columns." if left_out else "Upload more."
             raise ValueError(
                 f"An audit needs at least {MIN_ROWS} complete rows, and some hundreds to say much, "
-                f"but {self._upload.name} has {len(rows)}. Upload more rows. {' '.join(left_out)}"
+                f"but {self._upload.name} has {len(rows)}. {' '.join([*left_out, remedy])}"
             )
-        self._notes += left_out
+        self._remarks.notes += left_out
         return rows
 
     def _first(self, is_so: pd.Series) -> str:
         return self._upload.place(int(is_so.argmax()))
 
-    def _note(self, note: str) -> None:
-        self._notes += [note] * (note not in self._notes)
+
+def _require_distinct(outcome: str, predicted: list[list[str]]) -> None:
+    """Two models may share a column, such as their standard deviation, but not all."""
+    for names in predicted:
+        if (used := pd.Index([outcome, *names])).has_duplicates:
+            raise ValueError(f"{used[used.duplicated()][0]!r} is chosen twice. Change one choice.")
+    if predicted[:1] == predicted[1:]:
+        raise ValueError(
+            f"Both models are {quoted(predicted[0])}. Change the second one's columns."
+        )
 
 
 def _levels(numbers: list[str], n_needed: int) -> list[float]:

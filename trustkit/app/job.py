@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -41,28 +42,36 @@ class Job:
     weights: pd.Series | None
     clusters: pd.Series | None
     rows: np.ndarray
-    notes: list[str]
+    remarks: Remarks  # what a reader should know of the table; each step adds to them
+
+    def prediction_in_words(self) -> str:
+        columns = " against ".join(", ".join(model.columns) for model in self.models)
+        words = [f"{columns}: {self.models[0].meaning}"]
+        if self.weights is not None:
+            words.append(f"weighted by {self.weights.name}")
+        if self.clusters is not None:
+            words.append(f"rows grouped by {self.clusters.name}")
+        return "; ".join(words)
 
     def doubts(self) -> list[str]:
         """Signs that a column was chosen for the wrong part."""
-        found = []
         for model in self.models:
-            with self._in_users_words(model) as remarks:
+            with self._in_users_words(model):
                 check_rows(*self._data(self.rows, model), **self._options(self.rows))
-            found += remarks.doubts
-        return found
+        return self.remarks.doubts
 
-    def run(self) -> tuple[xr.Dataset, list[str]]:
-        """The audit or the comparison, and what its reader should know of the table."""
+    def run(self) -> xr.Dataset:
+        """The audit or the comparison. Its rows are labelled by their lines in the file."""
         x, y, prediction = self._data(self.rows, self.models[0])
         options = self._options(self.rows) | {"rng": SEED}
-        with self._in_users_words(self.models[0]) as remarks:
+        with self._in_users_words(self.models[0]):
             if len(self.models) == 1:
-                result = tk.audit(x, y, prediction, **options)
-            else:
-                named = {model.columns[0]: model.prediction[self.rows] for model in self.models}
-                result = tk.compare(x, y, named, **options)
-        return result, [*self.notes, *remarks.notes]
+                return tk.audit(x, y, prediction, **options)
+            # A model is called by its first column that is not also the other's.
+            pairs = zip_longest(*(model.columns for model in self.models), fillvalue="the other")
+            names = next(pair for pair in pairs if pair[0] != pair[1])
+            predictions = (model.prediction[self.rows] for model in self.models)
+            return tk.compare(x, y, dict(zip(names, predictions, strict=True)), **options)
 
     def new_columns(self, result: xr.Dataset) -> pd.DataFrame:
         """What the download adds to each row of the table."""
@@ -103,14 +112,17 @@ class Job:
         return pd.DataFrame(values, columns=[f"{name} (recalibrated)" for name in model.columns])
 
     def _data(self, rows: np.ndarray, model: Model) -> tuple[pd.DataFrame, pd.Series, Prediction]:
-        return self.x.iloc[rows], self.y.iloc[rows], model.prediction[rows]
+        return self._take(self.x, rows), self._take(self.y, rows), model.prediction[rows]
+
+    def _take(self, values: Any, rows: np.ndarray) -> Any:
+        return values.iloc[rows].set_axis(self.upload.line_numbers[rows])
 
     def _options(self, rows: np.ndarray) -> dict[str, Any]:
         given = {"weights": self.weights, "clusters": self.clusters}
-        options = {key: column.iloc[rows] for key, column in given.items() if column is not None}
+        options = {key: self._take(v, rows) for key, v in given.items() if v is not None}
         return options | {"nan_policy": "keep"}
 
-    def _in_users_words(self, model: Model) -> AbstractContextManager[Remarks]:
+    def _in_users_words(self, model: Model) -> AbstractContextManager[None]:
         given = {"y": self.y, "weights": self.weights, "clusters": self.clusters}
         names = {key: [str(column.name)] for key, column in given.items() if column is not None}
-        return in_users_words(self.upload, names | model.arguments, self.rows)
+        return in_users_words(self.upload, names | model.arguments, self.rows, self.remarks)

@@ -21,7 +21,7 @@ _REMEDIES = {
     "sheet": f"Choose one {_OPTIONS}.",
     "decimal": f"Choose the decimal mark {_OPTIONS}.",
     "date_format": f"Choose the order of dates {_AS_TEXT}.",
-    "text_columns": f"Choose another column, mend or empty those cells, {_AS_TEXT}.",
+    "text_columns": f"Do without the column, mend or empty those cells, {_AS_TEXT}.",
     "p": "Choose the column of probabilities. If it holds percentages, tick 'in percent'.",
     "The row sums of p": "Choose each outcome's own column, and check 'in percent'.",
     "upper": "Swap the two ends, or mend the cells.",
@@ -41,6 +41,8 @@ _DOUBTS = {
     "Choose each for the other's part.",
     "not be variances": "{std} looks like a variance. If it is one, choose 'a mean and a variance' "
     "under 'The model gave'.",
+    "not give the outcome away": "{column} gives {y} away, and every model looks wrong on rows "
+    "that were picked by their outcome. Untick it among the columns to search.",
 }
 
 
@@ -48,6 +50,11 @@ _DOUBTS = {
 class Remarks:
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # the notes that put the choices in doubt
+
+    def note(self, text: str, *, is_doubt: bool = False) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self.doubts += [text] * is_doubt
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -63,26 +70,32 @@ def with_remedy(error: Exception) -> str:
 
 @contextmanager
 def in_users_words(
-    upload: Upload, arguments: dict[str, list[str]], rows: np.ndarray
-) -> Iterator[Remarks]:
+    upload: Upload, arguments: dict[str, list[str]], rows: np.ndarray, remarks: Remarks
+) -> Iterator[None]:
     """Around a call to the library, which gets the table's `rows` of the `arguments`' columns."""
-    remarks = Remarks()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InputWarning)
         try:
-            yield remarks
+            yield
         except InputError as error:
             remedy = _REMEDIES.get(error.argument, _OTHERWISE * bool(error.argument))
             raise ValueError(f"{_problem(error, upload, arguments, rows)} {remedy}") from error
     names = {argument: quoted(columns) for argument, columns in arguments.items()}
     names.setdefault("std", names.get("var", ""))
-    for warning in {str(w.message): w.message for w in caught}.values():
-        if isinstance(warning, InputWarning) and warning.rule in _DOUBTS:
-            subject = names.get(warning.argument, "The prediction")
-            remarks.doubts.append(_DOUBTS[warning.rule].format(subject=subject, **names))
-            remarks.notes.append(remarks.doubts[-1])
-        elif isinstance(warning, InputWarning):
-            remarks.notes.append(_problem(warning, upload, arguments, rows))
+    for warning in (w.message for w in caught if isinstance(w.message, InputWarning)):
+        if warning.rule in _DOUBTS:
+            subject, column = names.get(warning.argument, "The prediction"), repr(warning.column)
+            doubt = _DOUBTS[warning.rule].format(subject=subject, column=column, **names)
+            remarks.note(doubt, is_doubt=True)
+        elif warning.rule == "not cross":
+            remarks.note(
+                f"{names['values']} cross in {counted(len(warning.rows), 'row')} (first in "
+                f"{upload.place(rows[warning.rows[0]])}), and were sorted there. Check that each "
+                "has the right level.",
+                is_doubt=2 * len(warning.rows) > len(rows),
+            )
+        else:
+            remarks.note(_problem(warning, upload, arguments, rows))
 
 
 def _problem(

@@ -50,6 +50,16 @@ function arrange(form, choices) {
   fill(form, choices);
 }
 
+/** Tick the columns to search, but for those that a menu in use names. */
+function tickOthers(form) {
+  const menus = [...form.querySelectorAll("select[data-columns]")];
+  const inUse = menus.filter((menu) => !menu.closest("[hidden]"));
+  const taken = inUse.flatMap((menu) => [...menu.selectedOptions].map((option) => option.value));
+  const boxes = form.querySelectorAll("[name=features]");
+  for (const box of boxes) box.checked = !taken.includes(box.value);
+  boxes[0].dispatchEvent(new Event("change", { bubbles: true }));
+}
+
 function save(name, content) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([content]));
@@ -156,6 +166,7 @@ function render({ model, el }) {
   form.onsubmit = (event) => event.preventDefault();
   form.onclick = ({ target }) => {
     if (target.id === "insist") ask(target.value, { extra: { insist: ["yes"] } });
+    else if (target.id === "others") tickOthers(form);
     else if (target.dataset.action) ask(target.dataset.action, { name: target.value });
   };
   form.onchange = ({ target }) => {

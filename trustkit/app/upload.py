@@ -72,9 +72,20 @@ class Upload:
     def as_written(self) -> pd.DataFrame:
         return self.table if self.cells is None else self.cells.text
 
+    def column(self, name: str) -> pd.Series:
+        if name not in self.table:
+            raise ValueError(f"{self.name} has no column {name!r}. Choose another.")
+        return self.table[name]
+
+    def typed(self, name: str) -> pd.Series:
+        """A column, unless it is unclear how to read it."""
+        if name in self.errors:
+            raise self.errors[name]
+        return self.column(name)
+
     def outcomes(self, column: str) -> pd.Series:
         """A column as labels. NA is missing, and Yes is spelled as yes if that is commoner."""
-        labels = self.table[column].astype(object).map(as_text, na_action="ignore")
+        labels = self.column(column).astype(object).map(as_text, na_action="ignore")
         labels = labels.astype("string").str.strip()
         spellings = {label.lower(): label for label in labels.value_counts(ascending=True).index}
         spellings = {key: label for key, label in spellings.items() if key not in NOT_AVAILABLE}
@@ -83,11 +94,10 @@ class Upload:
     def classes(self, column: str) -> list[str]:
         """The column's labels, if they are few enough to be outcomes."""
         try:
-            if (
-                self.table[column].nunique() > 3 * MAX_OUTCOMES
-            ):  # too many, however they are spelled
-                return []
+            n_spellings = self.table[column].nunique()
         except TypeError:  # Parquet can hold lists
+            return []
+        if n_spellings > 3 * MAX_OUTCOMES:  # too many, even as yes, Yes and YES
             return []
         labels = sorted(self.outcomes(column).dropna().unique())
         return labels if len(labels) <= MAX_OUTCOMES else []

@@ -90,7 +90,7 @@ class Visit:
         return reply
 
     def _suggested_event(self, choices: Choices) -> str:
-        with suppress(ValueError, KeyError):  # until the form is filled in, there is none
+        with suppress(ValueError):  # until the form is filled in, there is none
             if self._upload and choices.one("kind") in ("", "event"):
                 return Form(self._upload, choices).suggested_event()
         return ""
@@ -101,14 +101,15 @@ class Visit:
         job = Form(self._upload, choices).job(models)
         if (doubts := job.doubts()) and not choices.one("insist"):
             return Reply(" ".join(doubts), is_error=True, can_insist=True)
-        result, notes = job.run()
-        lines = job.upload.line_numbers[job.rows[result["position"].values]].to_numpy()
+        result = job.run()
         report = report_html(
-            result.assign_coords(position=("sample", lines)),  # by which it names a row
+            result.assign_coords(
+                position=result["sample"].variable
+            ),  # It then names a row by its line.
             title=job.upload.name,
             outcome=str(job.y.name),
-            prediction=" against ".join(f"{', '.join(m.columns)}: {m.meaning}" for m in job.models),
-            notes=notes,
+            prediction=job.prediction_in_words(),
+            notes=job.remarks.notes,
         )
         self._done = job, result, report
         return Reply(report=report, choices=choices)

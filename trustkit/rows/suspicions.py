@@ -29,6 +29,7 @@ def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
                 "were picked by their outcome.",
                 "Leave it out of x.",
                 argument="x",
+                rule="not give the outcome away",
                 column=name,
             )
         elif _are_dates(categories):
