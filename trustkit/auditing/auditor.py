@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.classes import class_summary
 from trustkit.auditing.division import scored_regions, with_likely_places
 from trustkit.auditing.finding_table import (
     listed_findings,
@@ -128,6 +129,7 @@ def audit(
         **column_variables(audited, outcome_name(y).get("outcome", "outcome")),
         **landmark_variables(rows.x),
         **repair_variables(learned),
+        "class_summary": "\n".join(class_summary(audited, is_significant=is_significant)),
         "global_fault": "\n".join(faults),
         "advice": advise(learned, alpha, has_fault=has_fault, has_global_fault=bool(faults)),
     }

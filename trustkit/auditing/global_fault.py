@@ -7,6 +7,7 @@ import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import BoxSearch
+from trustkit.auditing.classes import worst_classes
 from trustkit.auditing.findings import find
 from trustkit.auditing.places import describe_rule
 from trustkit.auditing.residuals import has_many_classes, recentred
@@ -16,7 +17,7 @@ from trustkit.measures.settings import Settings
 from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.rows.checked import Rows
 
-_MOST_NAMED = 3  # checks, classes or ranges
+_MOST_NAMED = 3  # checks
 
 
 def global_faults(
@@ -31,7 +32,7 @@ def global_faults(
     if is_significant and audited.is_mostly_global and (is_widespread or not has_findings):
         is_told = any("confident, " in fault for fault in faults)  # both ends are that one fault
         if has_many_classes(rows.prediction):
-            faults += _worst_classes(rows, audited.stated, settings)
+            faults += worst_classes(audited)
         elif not is_told:
             faults += _faults_along_prediction(rows, audited.evidence, audited.stated, settings)
     return faults + _faults_of_shape(audited.repaired_evidence, settings)
@@ -95,20 +96,3 @@ def _faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
             "come more often than the prediction's shape allows"
         )
     return sentences
-
-
-def _worst_classes(rows: Rows, confidence: Evidence, settings: Settings) -> list[str]:
-    names = [aspect.name for aspect in rows.prediction.aspects]
-    likeliest = rows.prediction.expected().argmax(axis=1)
-    verdicts = group_verdicts(confidence, likeliest, len(names), settings)
-    faulty = np.flatnonzero(verdicts.is_faulty[:, 0])
-    worst = faulty[np.argsort(-abs(verdicts.effects.effect[faulty, 0]))[:_MOST_NAMED]]
-    return [
-        sentence(
-            f"Where the model picks {names[k]}",
-            (likeliest == k).sum(),
-            Claim.of(confidence, likeliest == k, 0),
-            verdicts.pvalue[k],
-        )
-        for k in worst
-    ]

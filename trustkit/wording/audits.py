@@ -59,6 +59,12 @@ def stake_sentence(result: xr.Dataset) -> str:
     return f"The {name} is {number(loss[0], scale)} now, {repairs}."
 
 
+def class_sentences(result: xr.Dataset) -> list[str]:
+    """With many classes: confidence against accuracy, and the classes that are worst."""
+    text = result["class_summary"].item() if "class_summary" in result else ""
+    return [f"{line}." for line in text.splitlines()]
+
+
 def global_faults(result: xr.Dataset) -> list[str]:
     """What is wrong wherever a row lies."""
     text = result["global_fault"].item() if "global_fault" in result else ""

@@ -55,13 +55,16 @@ def opening(result: xr.Dataset) -> list[str]:
         return [headline(result)]
     if result.attrs["trustkit_result"] == "comparison":
         return [headline(result), *comparisons.gap_sentences(result)]
-    lines = [audits.advice(result), audits.stake_sentence(result), *audits.global_faults(result)]
-    lines += [
+    lines = [
+        *audits.class_sentences(result),
+        audits.advice(result),
+        audits.stake_sentence(result),
+        *audits.global_faults(result),
         verdict_shares(result),
         audits.column_sentence(result),
         *audits.worst_categories(result),
     ]
-    return list(filter(None, lines))
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def _listed(result: xr.Dataset) -> list[str]:
