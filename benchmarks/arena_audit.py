@@ -159,13 +159,14 @@ def planted(n_runs=10):
         "subgroup": cases.subgroup,
         "disc, 18 more columns": lambda rng: cases.noisy_shape("disc", rng, n_columns=20),
     }
+    faults["two discs, noise"] = cases.two_discs
     for shape in ("disc", "slanted band", "ring", "wave", "crescent"):
         faults[f"{shape}, noise"] = lambda rng, shape=shape: cases.noisy_shape(shape, rng)
     for shape in ("slanted band", "wave", "crescent"):
         faults[f"{shape}, probability"] = lambda rng, shape=shape: cases.biased_shape(shape, rng)
     records = []
     for (name, draw), run in product(faults.items(), range(n_runs)):
-        case = draw(np.random.default_rng(run))
+        case = draw(np.random.default_rng([6, run]))
         result = audit(*case[:3], n_resamples=99, rng=run)
         trusted, faulty = flagged(result, "trusted"), case.faulty
         shares = trusted[~faulty].mean(), (trusted & faulty).sum() / max(trusted.sum(), 1)

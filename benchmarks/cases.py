@@ -158,6 +158,13 @@ def biased_shape(shape, rng, n=8000):
     return Case(x, rng.random(n) < p + 0.25 * faulty, tk.Probabilities(p), faulty=faulty)
 
 
+def two_discs(rng, n=4000):
+    """Three times the stated noise in two discs that lie apart."""
+    x = inputs(n, rng)
+    faulty = (np.hypot(abs(x.x1) - 0.5, x.x2 - 0.4 * np.sign(x.x1)) < 0.3).to_numpy()
+    return Case(x, rng.normal(0, 1 + 2 * faulty), tk.Normal(np.zeros(n), std=1), faulty=faulty)
+
+
 def subgroup(rng, n=8000):
     """8% of the rows, set apart by a number and a category, with a probability off by 0.25."""
     x = pd.DataFrame(

@@ -39,6 +39,13 @@ def test_a_sharp_fault_is_outlined_and_the_rest_trusted(shape, name):
     assert overlap(verdicts == "miscalibrated", case.faulty) >= 0.75
 
 
+def test_two_faults_of_one_kind_get_an_outline_each():
+    case = cases.two_discs(np.random.default_rng(1))
+    result = run(*case[:3], n_resamples=19)
+    assert [place[:7] for place in result.place.values[:2]] == ["an oval"] * 2
+    assert overlap(flagged(result), case.faulty) >= 0.85
+
+
 def test_a_gradual_fault_gives_each_row_its_own_verdict():
     rng = np.random.default_rng(2)
     x = cases.inputs(8000, rng, 4)

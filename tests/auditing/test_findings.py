@@ -12,11 +12,6 @@ from benchmarks import cases
 from benchmarks.cases import flagged, overlap
 from benchmarks.forecast_problems import Network
 from tests.auditing.common import run, standard
-from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.division import scored_regions, with_likely_places
-from trustkit.measures.settings import Settings
-from trustkit.recalibration.learning.learner import learn_error
-from trustkit.rows.checked import check_rows
 
 
 def typed_into_pandas(place, x):
@@ -135,14 +130,12 @@ def test_the_worst_stations_are_named_with_days_as_clusters():
     assert np.median(abs(network.bias[found] - network.bias.mean())) > 2
 
 
-def test_a_flagged_region_that_no_finding_names_is_told_by_where_most_of_it_lies():
+def test_a_flagged_region_is_told_by_where_most_of_it_lies():
     rng = np.random.default_rng(3)
     x = cases.inputs(3000, rng, 3)
-    rows = check_rows(x, rng.normal(0.8 * x.x2), standard(3000))
-    audited = AuditedRows(rows, learn_error(rows, 0), Settings.checked(0.05, None, None, 0))
-    regions = with_likely_places(scored_regions(audited, 0), audited)
+    regions = run(x, rng.normal(0.8 * x.x2), standard(3000), n_resamples=19)
     assert regions.is_finding.sum() >= 2
-    for k in np.flatnonzero(regions.is_finding):
+    for k in np.flatnonzero(regions.is_finding)[:3]:
         place = regions.place.values[k].split(", mostly where ")[1]
         assert "x2" in place
         assert typed_into_pandas(place, x)[regions.sample_region == k].mean() > 0.5

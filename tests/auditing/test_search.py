@@ -107,10 +107,10 @@ def test_grades_by_hand():
     frame = stated.aspects, stated.chances(), Tolerance()
     sizes = in_tolerances(np.array([[0.02], [-0.05], [-0.1], [0.2], [0.02]]), *frame)
     np.testing.assert_allclose(sizes[:, 0], [0.4, -1, -2, 4, 0.02 / (2 / 101 - 0.01)])
-    grades = grades_of(sizes, *frame, margin=0.3)
+    grades = grades_of(sizes, margin=0.3)
     assert grades[:2].tolist() == [SOUND, DOUBTFUL]
     assert list(map(Fault.of, grades[2:])) == [
-        (0, False, False, 0),
-        (0, True, True, 0),
-        (0, True, False, 1),
+        (0, False, False),
+        (0, True, True),
+        (0, True, False),
     ]

@@ -1,6 +1,6 @@
 """The audited rows with their learned error, and what several steps of an audit need of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import special
 
 from trustkit.auditing.boxes import Box, BoxSearch
 from trustkit.auditing.estimates import Estimates, pooled_over_repeats
-from trustkit.auditing.findings import boxes_outside_tolerance
+from trustkit.auditing.findings import best_boxes, boxes_outside_tolerance
 from trustkit.auditing.outlines import Outline, explain_all, sharp_outlines
 from trustkit.auditing.residuals import learned_log_ratios, searched_residuals
 from trustkit.auditing.stake import global_share
@@ -96,8 +96,14 @@ class AuditedRows:
 
     @cached_property
     def outlines(self) -> list[Outline]:
+        def boxes_among(j: int, free: np.ndarray) -> list[Box]:
+            if free.all():
+                return [box for aspect, box in self.boxes if aspect == j]
+            left = replace(self.stated, residuals=self.stated.residuals * free[:, None])
+            return best_boxes(self.search, self.stated, left, j, self.settings.tolerance)
+
         importance = self.learned.importance
-        return sharp_outlines(self.rows, self.stated, self.errors, importance, self.boxes)
+        return sharp_outlines(self.rows, self.stated, self.errors, importance, boxes_among)
 
     @cached_property
     def is_sharp(self) -> bool:

@@ -113,12 +113,10 @@ def audit(
     is_significant = test["overall_pvalue"] <= alpha
     findings = listed_findings(audited, max_findings if is_significant else 0)
     has_findings = len(findings["finding"][1]) > 0
-    regions = scored_regions(audited, test["overall_pvalue"])
+    regions = with_likely_places(scored_regions(audited, test["overall_pvalue"]), audited)
     faults = global_faults(
         audited, regions, is_significant=is_significant, has_findings=has_findings
     )
-    if not (has_findings or faults):
-        regions = with_likely_places(regions, audited)
     has_fault = bool(regions["is_finding"].any() or faults or has_findings)
     variables = {
         **rows.to_variables(),

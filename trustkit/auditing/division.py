@@ -9,7 +9,7 @@ import xarray as xr
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.estimates import follows_from_features, pooled_over_repeats
 from trustkit.auditing.findings import after_search
-from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault, margin_for
+from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault, grades_of, margin_for
 from trustkit.auditing.outlines import Outline
 from trustkit.auditing.places import describe_grade, describe_rule
 from trustkit.auditing.residuals import log_likelihood_ratio
@@ -26,6 +26,7 @@ from trustkit.rows.checked import Rows
 
 WILD = -1  # among the grades; below it come the outlines
 _TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # a normal score's geometric mean size
+_MOST_PLACED = 3  # each costs a search
 LEAST_IMPORTANCE = 0.05  # of a column that is said to matter
 
 
@@ -34,7 +35,7 @@ def scored_regions(audited: AuditedRows, pvalue: float) -> xr.Dataset:
     rows, learned, settings = audited.rows, audited.learned, audited.settings
     at_global = audited.estimates_of(pooled_over_repeats(rows, learned.eta["global"]))
     margin = 0.0 if audited.is_sharp else margin_for(audited.estimates.sizes, at_global.sizes)
-    grades = audited.estimates.grades(rows.prediction, settings.tolerance, margin)
+    grades = grades_of(audited.estimates.sizes, margin)
     division = Division.of(grades, audited.is_wild, audited.outlines, audited.stated.checks)
     verdicts = division.verdicts(rows, audited.evidence, settings, pvalue)
     uses_prediction = not rows.x.columns.names or (
@@ -144,6 +145,8 @@ class Division:
         return with_sentences(regions, evidence)
 
     def _places(self, rows: Rows) -> list[str]:
+        if len(self.grades) == 1:
+            return ["all rows"]
         outlined = [
             describe_rule(each.rule, rows.x, rows.labels.values, each.inside)
             + " outside the earlier outlines" * each.is_cut
@@ -166,9 +169,10 @@ class Division:
 
 
 def with_likely_places(regions: xr.Dataset, audited: AuditedRows) -> xr.Dataset:
-    """Say where most rows of each flagged grade lie, for when no finding tells the reader."""
+    """Say where most rows of the weightiest flagged grades lie."""
     places = regions["place"].values.copy()
-    for k in np.flatnonzero(regions["is_finding"] & (regions["region_grade"] > DOUBTFUL)):
+    flagged = np.flatnonzero(regions["is_finding"] & (regions["region_grade"] > DOUBTFUL))
+    for k in flagged[: _MOST_PLACED * (len(places) > 1)]:
         places[k] += _mostly_where(regions["sample_region"].values == k, audited)
     return with_sentences(regions.assign(place=("region", places)), audited.evidence)
 

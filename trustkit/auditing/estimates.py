@@ -46,10 +46,6 @@ class Estimates(NamedTuple):
         rows = np.arange(len(sizes))
         return cls(errors, sizes, bias[rows, output], spread[rows, output])
 
-    def grades(self, prediction: Prediction, tolerance: Tolerance, margin: float) -> np.ndarray:
-        searched = searched_prediction(prediction)
-        return grades_of(self.sizes, searched.aspects, searched.chances(), tolerance, margin)
-
     def to_columns(self) -> dict[str, np.ndarray]:
         error = abs(self.sizes).max(axis=1)
         return {"sample_bias": self.bias, "sample_spread": self.spread, "sample_error": error}
@@ -72,7 +68,7 @@ def estimate_new_rows(
         prediction = audited.prediction[_nearest_rows(audited.x, features.values)]
     link, eta = audited_eta(result, features.values, prediction)
     estimates = Estimates.of(link, prediction, eta, tolerance)
-    grades = estimates.grades(prediction, tolerance, float(result["error_margin"]))
+    grades = grades_of(estimates.sizes, float(result["error_margin"]))
     region = _positions(grades, result["region_grade"].values)
     if "rule" in result:
         outlined = apply_rules(result, features.values, prediction)

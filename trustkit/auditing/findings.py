@@ -87,10 +87,10 @@ def boxes_outside_tolerance(
 ) -> list[tuple[int, Box]]:
     """For each aspect, the boxes where `left` errs most and `stated` errs too much the same way."""
     aspects = range(stated.n_aspects)
-    return [(j, box) for j in aspects for box in _best_boxes(search, stated, left, j, tolerance)]
+    return [(j, box) for j in aspects for box in best_boxes(search, stated, left, j, tolerance)]
 
 
-def _best_boxes(
+def best_boxes(
     search: BoxSearch, stated: Evidence, left: Evidence, j: int, tolerance: Tolerance
 ) -> list[Box]:
     family = stated.checks[j].family

@@ -7,10 +7,9 @@ import numpy as np
 from trustkit.measures.settings import Tolerance
 from trustkit.predictions import Aspect
 
-SOUND, DOUBTFUL = 0, 1  # the grades above these are faults, numbered by `_FAULTS`
+SOUND, DOUBTFUL = 0, 1  # the grades above these are faults: four for each aspect
 _WIDEST_MARGIN = 1 / 3  # in tolerances; set on the twins, see docs/audit.md
 _GROSS = 2.5  # tolerances; apart from these, the rim of a blurred fault must prove itself
-_FAULTS = (-1, 2, 2, 3)  # aspect; above or below; gross or not; middling, rare or near certain
 
 
 class Fault(NamedTuple):
@@ -19,12 +18,11 @@ class Fault(NamedTuple):
     aspect: int
     is_above: bool
     is_gross: bool
-    extreme: int  # 1 for rare events and 2 for near certain ones, whose tolerance is on the odds
 
     @classmethod
     def of(cls, grade: int) -> "Fault":
-        aspect, *rest = np.unravel_index(grade - DOUBTFUL - 1, (grade, *_FAULTS[1:]))
-        return cls(int(aspect), bool(rest[0]), bool(rest[1]), int(rest[2]))
+        aspect, kind = divmod(int(grade) - DOUBTFUL - 1, 4)
+        return cls(aspect, kind >= 2, kind % 2 == 1)
 
 
 def in_tolerances(
@@ -50,20 +48,10 @@ def margin_for(local: np.ndarray, global_: np.ndarray) -> float:
     return float(min(2 * np.sqrt(np.mean(variation**2)), _WIDEST_MARGIN))
 
 
-def grades_of(
-    sizes: np.ndarray,
-    aspects: tuple[Aspect, ...],
-    chances: np.ndarray,
-    tolerance: Tolerance,
-    margin: float,
-) -> np.ndarray:
+def grades_of(sizes: np.ndarray, margin: float) -> np.ndarray:
     """Each row's grade, by the aspect in which it errs most."""
-    rows, aspect = np.arange(len(sizes)), abs(sizes).argmax(axis=1)
-    size, chance = sizes[rows, aspect], chances[rows, aspect]
-    low, high = tolerance.limits("event", chance)
-    is_by_odds = np.where(size > 0, high, -low) < tolerance.probability
-    is_by_odds &= np.array([each.family == "event" for each in aspects])[aspect]
-    parts = aspect, size > 0, abs(size) > _GROSS, is_by_odds * (1 + (chance > 0.5))
-    faults = DOUBTFUL + 1 + np.ravel_multi_index(parts, (len(aspects), *_FAULTS[1:]))
+    aspect = abs(sizes).argmax(axis=1)
+    size = sizes[np.arange(len(sizes)), aspect]
+    faults = DOUBTFUL + 1 + 4 * aspect + 2 * (size > 0) + (abs(size) > _GROSS)
     edges = [abs(size) <= 1 - margin, abs(size) <= 1 + margin]
     return np.select(edges, [SOUND, DOUBTFUL], faults)

@@ -4,6 +4,7 @@ An outline becomes a region only if one fault inside it explains the outcomes be
 learned error does, even after paying for the search. Real models seldom have one.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
 from trustkit.support.checks import warn
 
+_MOST_OUTLINES = 5  # each costs a search
+_PLANAR = 0.8  # of the importance; curves are tried only if two columns hold that much
 _MOST_OUTLINED = 0.75  # of the rows; a fault of more is the rule, and has no place
 
 
@@ -36,23 +39,22 @@ def sharp_outlines(
     stated: Evidence,
     errors: np.ndarray,
     importance: np.ndarray,
-    boxes: list[tuple[int, Box]],
+    best_boxes: Callable[[int, np.ndarray], list[Box]],
 ) -> list[Outline]:
-    """At most one for each aspect, the clearest first. `boxes` are the best for each."""
+    """The clearest first. `best_boxes` searches an aspect among the rows that are still free."""
     values, ratios = rows.x.values, learned_log_ratios(stated, errors)
     columns = rows.x.columns
     numbers = [j for j, kind in enumerate(columns.kinds) if kind == "number"]
     numbers = [j for j in numbers if not (columns.is_embedded[j] or np.isnan(values[:, j]).any())]
     plane = sorted(sorted(numbers, key=lambda j: -importance[j])[:2])
+    is_planar = len(plane) == 2 and importance[plane].all() and importance[plane].sum() > _PLANAR
     distances = _reference_distances(rows, numbers)
 
-    outlines: list[Outline] = []
-    free = np.ones(len(rows), dtype=bool)
-    for j in np.argsort(-ratios.sum(axis=0)).tolist():
-        target = Target(stated, j, free)
-        shapes = [(box.rule, box.cost) for aspect, box in boxes if aspect == j]
-        if len(plane) == 2 and importance[plane].all() and ratios[free, j].sum() > 0:
-            shapes += curved_shapes(values, plane, target, errors[:, j], ratios[free, j].sum())
+    def best_outline(j: int, free: np.ndarray) -> Outline | None:
+        target, boxes = Target(stated, j, free), best_boxes(j, free)
+        shapes = [(box.rule, box.cost) for box in boxes]
+        if is_planar and boxes:
+            shapes += curved_shapes(values, plane, target, errors[:, j], ratios[:, j])
         if distances is not None:
             shapes.append(_where_reference_differs(values, numbers, distances, target))
         reaches = (follows(rule, values, values) for rule, _ in shapes)
@@ -60,13 +62,14 @@ def sharp_outlines(
             Outline(rule, reach & free, j, cost, bool((reach & ~free).any()))
             for (rule, cost), reach in zip(shapes, reaches, strict=True)
         ]
-        scores = [target.log_ratio(rival.inside) - LUCK * rival.cost for rival in rivals]
-        if not rivals:
-            continue
-        best = rivals[np.argmax(scores)]
-        if best.inside.mean() > _MOST_OUTLINED or not _beats_learner(best, stated, ratios, free):
-            continue
-        if after_search(pvalue_against_rest(stated, best.inside, j), best.cost) <= GUARD_LEVEL:
+        rivals.sort(key=lambda rival: LUCK * rival.cost - target.log_ratio(rival.inside))
+        size = abs(errors[:, j] - (stated.checks[j].family == "spread"))
+        return next((each for each in rivals if _stands(each, stated, ratios, size, free)), None)
+
+    outlines: list[Outline] = []
+    free = np.ones(len(rows), dtype=bool)
+    for j in np.argsort(-ratios.sum(axis=0)).tolist():
+        while len(outlines) < _MOST_OUTLINES and (best := best_outline(j, free)):
             outlines.append(best)
             free = free & ~best.inside
     return outlines
@@ -78,15 +81,23 @@ def explain_all(outlines: list[Outline], stated: Evidence, errors: np.ndarray) -
     return bool(outlines) and learned_log_ratios(stated, errors)[outside].sum() <= 0
 
 
-def _beats_learner(
-    outline: Outline, stated: Evidence, ratios: np.ndarray, free: np.ndarray
+def _stands(
+    outline: Outline, stated: Evidence, ratios: np.ndarray, size: np.ndarray, free: np.ndarray
 ) -> bool:
-    """And one fault shared by all rows. All aspects count, or two biases pass for one spread."""
-    inside = outline.inside
+    """Whether it is significant, and beats both the learner and one fault shared by all rows.
+
+    All aspects count together, or opposite biases would pass for one wide spread.
+    """
+    inside, around = outline.inside, free & ~outline.inside
     sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
-    lost_around = min(ratios[free & ~inside].sum(), 0)
-    uniform = shared_log_ratio(stated, free) - shared_log_ratio(stated, free & ~inside)
-    return bool(sharp > max(ratios[inside].sum() + lost_around, uniform, 0))
+    if sharp <= 0 or inside.mean() > _MOST_OUTLINED:
+        return False
+    blur = around & (size < np.median(size[inside]) / 2)  # not another fault, by its learned `size`
+    if sharp <= ratios[inside].sum() + min(ratios[blur].sum(), 0):
+        return False
+    uniform = shared_log_ratio(stated, free) - shared_log_ratio(stated, around)
+    pvalue = after_search(pvalue_against_rest(stated, inside, outline.aspect), outline.cost)
+    return sharp > uniform and pvalue <= GUARD_LEVEL
 
 
 def _reference_distances(rows: Rows, numbers: list[int]) -> np.ndarray | None:

@@ -64,10 +64,9 @@ def describe_grade(grade: int, aspects: tuple[Aspect, ...]) -> str:
         return "rows whose estimated error is near the edge of the tolerance"
     fault = Fault.of(grade)
     aspect = aspects[fault.aspect]
-    rows = ("rows", "rows of low probability", "rows of high probability")[fault.extreme]
     how = direction(aspect, fault.is_above)
     degree = ("far " if how.startswith("too") else "very ") * fault.is_gross
-    return f"{rows} where {subject_of(aspect)} seems {degree}{how}"
+    return f"rows where {subject_of(aspect)} seems {degree}{how}"
 
 
 def _describe_condition(condition: Condition, features: Features, inside: np.ndarray) -> str:

@@ -29,6 +29,7 @@ class Target:
 
     def __init__(self, stated: Evidence, j: int, free: np.ndarray) -> None:
         self._family, self.summands = stated.checks[j].family, summands(stated, j) * free[:, None]
+        self.free = free
 
     def log_ratio(self, inside: np.ndarray) -> float:
         return float(log_likelihood_ratio(self._family, *inside @ self.summands))
@@ -70,23 +71,33 @@ class _Family(NamedTuple):
 
 
 def curved_shapes(
-    values: np.ndarray, plane: list[int], target: Target, error: np.ndarray, to_beat: float
+    values: np.ndarray,
+    plane: list[int],
+    target: Target,
+    error: np.ndarray,
+    learned_ratios: np.ndarray,
 ) -> Iterator[tuple[Rule, float]]:
-    """The best of each family with its cost, if it comes near the ratio `to_beat`."""
+    """The best of each family with its cost, if it comes near the learner's log ratios.
+
+    One oval starts around the largest error alone, in case there are several faults.
+    """
     rows = spread_rows(len(values), _FITTED_ROWS)
-    table, to_beat = values[rows], to_beat * len(rows) / len(values)
-    excess = (error[rows] - np.median(error)) ** 4 + 1e-300
+    table, free = values[rows], target.free[rows]
+    excess = (error[rows] - np.median(error)) ** 4 * free + 1e-300
+    offsets = (table[:, plane] - table[excess.argmax(), plane]) / column_scales(table[:, plane])
+    focus = free & (np.linalg.norm(offsets, axis=1) < 1)
 
     def fit(family: _Family, pose: np.ndarray | None = None) -> tuple[float, float, float]:
         pose = np.zeros(family.n_numbers) if pose is None else pose
         return target.best_range(family.shape(pose, 0, 0).position(table), rows)
 
-    families = [_ovals(table, plane, excess, can_bend) for can_bend in (False, True)]
+    families = [_ovals(table, plane, excess * focus + 1e-300, can_bend=False)]
+    families += [_ovals(table, plane, excess, can_bend) for can_bend in (False, True)]
     for degree in _DEGREES:
         bands = (_bands(table, pair, excess, degree) for pair in (plane, plane[::-1]))
         families.append(max(bands, key=lambda family: fit(family)[0]))
-    for family in families:
-        if fit(family)[0] >= _WORTH_REFINING * to_beat:
+    for k, family in enumerate(families):
+        if fit(family)[0] >= _WORTH_REFINING * learned_ratios[rows][free if k else focus].sum():
             pose = _fitted_pose(family, table, rows, target)
             rule = (family.shape(pose, *fit(family, pose)[1:]),)
             yield rule, family.cost + np.log(values.shape[1] ** 2 * len(families))
