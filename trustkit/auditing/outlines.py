@@ -16,7 +16,7 @@ from trustkit.auditing.shapes import COST_PER_NUMBER, Target, curved_shapes
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.null import GUARD_LEVEL
 from trustkit.predictions.distances import distance
-from trustkit.regions.rules import Near, Rule, follows
+from trustkit.regions.rules import Near, Rule, columns_of, follows
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
 from trustkit.support.checks import warn
@@ -46,14 +46,12 @@ def sharp_outlines(
     columns = rows.x.columns
     numbers = [j for j, kind in enumerate(columns.kinds) if kind == "number"]
     numbers = [j for j in numbers if not (columns.is_embedded[j] or np.isnan(values[:, j]).any())]
-    plane = sorted(sorted(numbers, key=lambda j: -importance[j])[:2])
-    is_planar = len(plane) == 2 and importance[plane].all() and importance[plane].sum() > _PLANAR
     distances = _reference_distances(rows, numbers)
 
     def best_outline(j: int, free: np.ndarray) -> Outline | None:
         target, boxes = Target(stated, j, free), best_boxes(j, free)
         shapes = [(box.rule, box.cost) for box in boxes]
-        if is_planar and boxes:
+        if plane := _plane(numbers, importance, boxes):
             shapes += curved_shapes(values, plane, target, errors[:, j], ratios[:, j])
         if distances is not None:
             shapes.append(_where_reference_differs(values, numbers, distances, target))
@@ -79,6 +77,17 @@ def explain_all(outlines: list[Outline], stated: Evidence, errors: np.ndarray) -
     """Whether there are outlines, and outside them the learned error is no better than none."""
     outside = ~np.any([outline.inside for outline in outlines], axis=0)
     return bool(outlines) and learned_log_ratios(stated, errors)[outside].sum() <= 0
+
+
+def _plane(numbers: list[int], importance: np.ndarray, boxes: list[Box]) -> list[int]:
+    """The two numeric columns in which to try curves, or none.
+
+    The learner may have used the prediction in place of one, which the boxes then name.
+    """
+    boxed = [j for box in boxes for j in columns_of(box.rule)]
+    used = [j for j in numbers if importance[j] or j in boxed]
+    plane = sorted(sorted(used, key=lambda j: (-importance[j], -boxed.count(j)))[:2])
+    return plane if boxes and len(plane) == 2 and importance[plane].sum() > _PLANAR else []
 
 
 def _stands(
