@@ -1,6 +1,6 @@
-"""False alarms, location and trust of the partitions and the audit.
+"""False alarms of Voronoi regions, and of regions and audits on clustered rows.
 
-Run `python -m benchmarks.trust [study ...]`, with studies from regions, audit, location, clusters.
+Run `python -m benchmarks.trust [study ...]`, with studies from regions, clusters.
 """
 
 import sys
@@ -9,7 +9,6 @@ import numpy as np
 
 import trustkit as tk
 from benchmarks import cases
-from benchmarks.cases import flagged, overlap
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
 
@@ -41,53 +40,6 @@ def regions():
     show("normal, at any slider stop", f"{alarms[0]} of 200 by pvalue, {alarms[1]} by the other")
 
 
-def audit():
-    """Runs of 400 calibrated rows, with 99 resamples, in which the audit finds anything."""
-    for kind in cases.KINDS:
-        alarms = 0
-        for rng in generators(N_RUNS):
-            result = tk.audit(*cases.calibrated(kind, 400, rng)[:3], n_resamples=99, rng=rng)
-            alarms += bool(result.is_finding.any())
-        show(kind, f"{alarms} of {N_RUNS}")
-
-
-def location():
-    """With default settings: how well planted faults are outlined, and what is trusted."""
-    planted = {
-        "disc, noise": (lambda rng: cases.noisy_shape("disc", rng), 40),
-        "disc, 18 more columns": (lambda rng: cases.noisy_shape("disc", rng, n_columns=20), 40),
-        "subgroup": (cases.subgroup, 40),
-    }
-    for shape in list(cases.SHAPES)[1:]:
-        planted[f"{shape}, noise"] = (lambda rng, s=shape: cases.noisy_shape(s, rng), 15)
-        planted[f"{shape}, probability"] = (lambda rng, s=shape: cases.biased_shape(s, rng), 15)
-    for name, (make, n_runs) in planted.items():
-        runs = np.array([_judge_audit(make(rng), rng) for rng in generators(n_runs)])
-        _, sound, faulty, spurious, named = runs.mean(axis=0)
-        show(
-            name,
-            f"IoU {np.median(runs[:, 0]):.2f}; sound rows trusted {sound:.0%}; trusted rows faulty "
-            f"{faulty:.1%}; runs with a spurious finding {spurious:.0%}, naming just x1 and x2 "
-            f"{named:.0%} ({n_runs} runs)",
-        )
-    results = (tk.audit(*cases.calibrated("normal", 3000, r)[:3], rng=r) for r in generators(40))
-    shares = [flagged(result, "trusted").mean() for result in results]
-    show("calibrated", f"trusted: mean {np.mean(shares):.0%}, least {min(shares):.0%} (40 runs)")
-
-
-def _judge_audit(case, rng):
-    result = tk.audit(*case[:3], rng=rng)
-    trusted, region = flagged(result, "trusted"), result.sample_region.values
-    findings = np.flatnonzero(result.is_finding)
-    return (
-        overlap(flagged(result), case.faulty),
-        trusted[~case.faulty].mean(),
-        (trusted & case.faulty).sum() / max(trusted.sum(), 1),
-        any(not case.faulty[region == k].any() for k in findings),
-        len(findings) and result.feature[result.uses_feature[0]].values.tolist() == ["x1", "x2"],
-    )
-
-
 def clusters(n_runs=100):
     """Share of runs with an alarm, on 1,000 rows in 50 clusters."""
     designs = {
@@ -117,7 +69,7 @@ def clusters(n_runs=100):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (regions, audit, location, clusters)}
+    studies = {study.__name__: study for study in (regions, clusters)}
     for chosen in sys.argv[1:] or studies:
         print(f"\n{studies[chosen].__doc__}")
         studies[chosen]()
