@@ -105,15 +105,15 @@ def python_hints(result: xr.Dataset) -> list[str]:
     """The calls that would carry out the advice."""
     if result.attrs["trustkit_result"] != "audit":
         return []
-    hints = [] if result["is_complete"] else ["To list more findings, raise max_findings."]
+    hints = [] if result["is_complete"] else ["To list more, raise max_findings."]
     if "advice" not in result:
         return hints + ["Effects found by a search run high: tk.remeasure checks them."] * bool(
             result["is_finding"].any()
         )
+    if result["advice"] != "nothing":
+        hints.append("tk.LocalRecalibrator.from_audit(result) gives the repair.")
     if "The errors " in result["global_fault"].item():
         hints.append("tk.LocalRecalibrator(shape=True) repairs the errors' shape too.")
-    if result["advice"] != "nothing":
-        hints.insert(0, "tk.LocalRecalibrator.from_audit(result) gives the repair.")
     return hints
 
 
