@@ -124,7 +124,7 @@ def _rounded(box: Box, scores: np.ndarray, duel: Duel) -> list[tuple[Rule, float
     if fitted := fitted_neighbourhood(box, features, target):
         curved.append((fitted.rule, fitted.cost))
     elif len(plane) == 2 and all(_is_continuous(features, j) for j in plane):
-        to_beat = target.log_ratio(inside)
+        to_beat = target.log_ratio(inside) * inside / inside.sum()
         curved += curved_shapes(features.values, plane, target, 1.0 * inside, to_beat)
     better = [shape for shape in curved if merit(shape) > merit((box.rule, box.cost))]
     return sorted(better, key=merit, reverse=True)
