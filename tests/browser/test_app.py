@@ -4,12 +4,22 @@ import json
 import re
 import shutil
 from contextlib import ExitStack
+from itertools import cycle
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.tables import CHURN, KIND_CASES, as_file, customers, from_file, shifted
+from tests.app.tables import (
+    CHURN,
+    KIND_CASES,
+    QUANTILES,
+    SUFFIXES,
+    as_file,
+    customers,
+    from_file,
+    shifted,
+)
 from tests.browser.conftest import watched_page
 from tests.browser.pages import eventually
 from tests.repository import ROOT
@@ -53,7 +63,7 @@ def choose(page, choices):
         if name == "features":
             for box in field.all():
                 box.set_checked(box.get_attribute("value") in value)
-        elif name == "level":
+        elif name in ("level", "levels"):
             field.fill(value)
         else:
             field.select_option(value)
@@ -81,7 +91,7 @@ def test_the_largest_file_gets_through_and_a_larger_one_is_refused(app):
     expect(app.get_by_role("alert")).to_contain_text("The file is empty")
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_each_slip_is_named_and_mended(app, suffix):
     table, alert = customers().assign(**{MARKUP: "=1+1"}), app.get_by_role("alert")
     upload(app, f"few{suffix}", table.head(4))
@@ -115,7 +125,17 @@ def test_each_slip_is_named_and_mended(app, suffix):
     assert after.verdict[3] == "not audited"
 
 
-def test_a_reading_option_settles_a_column_and_a_swap_is_noticed(app):
+def test_a_change_hides_the_result_and_two_models_are_compared(app):
+    assert b"income is missing" in download(app, "Download the report")
+    app.get_by_text("A second model").click()
+    choose(app, {"second.event.p": "better"})
+    expect(app.get_by_text("The choices have changed")).to_be_visible()
+    expect(app.locator("#result")).to_be_hidden()
+    app.get_by_role("button", name="Compare the two").click()
+    expect(report(app)).to_contain_text("Use better.")
+
+
+def test_a_reading_option_settles_a_column_and_a_doubt_can_be_overruled(app):
     table = customers().assign(m=lambda t: t.age / 2, s=lambda t: 1 + t.p)
     upload(app, "ages.csv", table.assign(y=np.random.default_rng(0).normal(table.m, table.s)))
     choose(app, {"outcome": "y", "kind": "normal", "features": ["phone"]})
@@ -129,13 +149,39 @@ def test_a_reading_option_settles_a_column_and_a_swap_is_noticed(app):
     app.get_by_role("button", name="The columns are right").click()
     expect(report(app)).to_contain_text("look swapped")
 
+    choose(app, {"first.normal.mean": "m", "first.normal.std": "s", "weights": "age"})
+    app.get_by_role("button", name="Tick all").click()
+    ticked = app.locator("[name=features]:checked").evaluate_all("(all) => all.map((b) => b.value)")
+    assert ticked == ["income", "phone", "p", "better", "label", "status"]
+    audit(app)
+    expect(report(app)).to_contain_text("Do nothing")
+    expect(report(app)).to_contain_text("weighted by age")
+    expect(report(app)).not_to_contain_text("look swapped")
 
-def test_every_kind_is_audited_by_a_click_straight_after_the_last_choice(app):
-    upload(app, "kinds.parquet", shifted())
-    for choices, truth in KIND_CASES.values():
-        choose(app, choices)
-        audit(app)
-        expect(report(app).locator("header")).to_contain_text(re.compile(f" {max(truth)}[,:]"))
+
+# For each kind but "event", whose slips are above: a wrong choice, and what the page says of it.
+KIND_SLIPS = {
+    "classes": ({"first.classes.up": "s"}, "The row sums of 'q', 's' must be 1"),
+    "normal": ({"first.normal.std": "low"}, "'low' must be positive"),
+    "variance": ({"first.variance.var": "sign"}, "'sign' should hold numbers"),
+    "interval": ({"first.interval.lower": "high", "first.interval.upper": "low"}, "Swap the two"),
+    "quantiles": ({"levels": "90%, 50%, 10%"}, "cross in 300 rows"),
+    "ensemble": ({"first.ensemble.samples": QUANTILES}, "If these columns are quantiles"),
+    "counts": ({"outcome": "y"}, "'y' should hold counts"),
+}
+
+
+@pytest.mark.parametrize(("kind", "suffix"), list(zip(KIND_SLIPS, cycle(SUFFIXES))))
+def test_each_kind_is_mended_and_audited_by_a_click_straight_after_the_choice(app, kind, suffix):
+    (choices, truth), (slip, words) = KIND_CASES[kind], KIND_SLIPS[kind]
+    upload(app, f"{kind}{suffix}", shifted())
+    choose(app, choices | slip)
+    audit(app)
+    expect(app.get_by_role("alert")).to_contain_text(words)
+    choose(app, {name: choices.get(name, "") for name in slip})
+    audit(app)
+    expect(report(app).locator("header")).to_contain_text(re.compile(f" {max(truth)}[,:]"))
+    expect(report(app).locator(".advice")).to_contain_text("Repair the model")
 
 
 def test_the_keyboard_is_enough(app):
