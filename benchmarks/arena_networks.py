@@ -123,7 +123,7 @@ def real_network():
     is_food, row = (table.topic == "food").to_numpy(), np.arange(len(table))
     is_new = row >= len(table) // 2
     is_taught = ~is_new & (~is_food | (row % 10 == 0))
-    model = LogisticRegression(C=10).fit(vectors[is_taught], table.file[is_taught])
+    model = LogisticRegression(C=10, max_iter=500).fit(vectors[is_taught], table.file[is_taught])
     x = pd.DataFrame({"definition": list(vectors[is_new])}, table.index[is_new])
     result = tk.audit(x, table.file[is_new], tk.from_sklearn(model, vectors[is_new]), rng=0)
     return pd.Series(tk.describe(result).splitlines()).to_frame("sentence")

@@ -10,13 +10,14 @@ from trustkit.auditing.boxes import BoxSearch
 from trustkit.auditing.classes import worst_classes
 from trustkit.auditing.findings import find
 from trustkit.auditing.places import describe_rule
-from trustkit.auditing.residuals import has_many_classes, recentred
+from trustkit.auditing.residuals import MOST_CLASSES_APART, has_many_classes, recentred
 from trustkit.auditing.sentences import Claim, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
 from trustkit.measures.verdicts import Verdicts, group_verdicts
 from trustkit.rows.checked import Rows
 
+_LEAST_CLASS_GAP = 0.005  # of many classes; with less, a few stray rows would make a headline
 _MOST_NAMED = 3  # checks
 
 
@@ -50,6 +51,8 @@ def _faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
         is_faulty[names.index("mean")] &= not is_faulty[0]
     if "coverage" in names:
         is_faulty[names.index("coverage")] &= is_faulty.sum() == 1
+    if "confidence" in names and evidence.n_aspects > MOST_CLASSES_APART:
+        is_faulty &= abs(effect) >= _LEAST_CLASS_GAP
     worst = sorted(
         np.flatnonzero(is_faulty).tolist(),
         key=lambda j: (names[j] != "confidence", -verdicts.size[0, j]),

@@ -10,12 +10,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from trustkit.auditing.boxes import MIN_ROWS, Box
-from trustkit.auditing.shapes import Target
+from trustkit.auditing.shapes import COST_PER_NUMBER, Target
 from trustkit.regions.rules import Band, follows
 from trustkit.rows.features import Features
 from trustkit.support.seeds import spread_rows
 
 _COST_PER_COMPONENT = 2.0  # half of it, a search's luck, is Akaike's penalty
+_CUTS = np.linspace(-1.5, 1.5, 7)  # in logits across the edge
 _FITTED_ROWS = 50_000
 _STEEPNESS = 2.0  # the prior's spread for each slope of the edge, in logits per typical distance
 
@@ -63,4 +64,8 @@ def _fitted_plane(
     towards *= _STEEPNESS / (np.linalg.norm(towards) + 1e-12)
     start = np.r_[towards, np.quantile(design[:, :-1] @ towards, 1 - seed.mean())]
     plane = minimize(depth, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
+    # The prior keeps the edge soft, and its middle need not be the best place to cut.
+    sides = (design @ plane)[:, None] > _CUTS
+    log_ratios = (total @ sides) ** 2 / (variance @ sides + 1e-12) / 2
+    plane[-1] += _CUTS[np.argmax(log_ratios - COST_PER_NUMBER * _CUTS**2)]
     return plane[:-1] / scale, float(plane[-1] + plane[:-1] @ centre / scale)

@@ -1,7 +1,7 @@
 """Places where the gap between the leader and a rival is unlike the gap elsewhere."""
 
 from collections.abc import Iterator
-from itertools import islice, starmap
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -65,13 +65,15 @@ def _contrasts(search: BoxSearch, duel: Duel, n_pairs: int, alpha: float) -> Ite
         return Place(rule, inside, duel, cost, pvalue, contrast.value)
 
     while True:
-        for box, scores in _clearest_boxes(search, duel, left):
-            if (place := tested(box.rule, box.cost)).pvalue <= alpha:
-                rounded = starmap(tested, _rounded(box, scores, duel))
-                place = next((each for each in rounded if each.pvalue <= alpha), place)
-                break
-        else:
+        boxes = ((tested(b.rule, b.cost), b, s) for b, s in _clearest_boxes(search, duel, left))
+        if (proved := next((each for each in boxes if each[0].pvalue <= alpha), None)) is None:
             return
+        place, box, scores = proved
+        # The box has proved the place, so a better outline of it pays only for its luck.
+        for rule, cost in _rounded(box, scores, duel):
+            if (outlined := tested(rule, max(box.cost, LUCK * cost))).pvalue <= alpha:
+                place = outlined._replace(pvalue=max(place.pvalue, outlined.pvalue))
+                break
         yield place
         left = left - place.contrast * place.inside
 
