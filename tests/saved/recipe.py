@@ -44,6 +44,7 @@ def make_results():
         },
         "audit": audit,
         "remeasured": tk.remeasure(audit, x, y, normal, rng=0),
+        "comparison": tk.compare(x, y, {"più": normal, "新": other}, audit=False),
         "elce_test": tk.elce_test(x, y, normal, n_resamples=39, rng=0),
         "elce_comparison": tk.compare_elce(x, y, normal, other, rng=0),
         "local_recalibrator": tk.LocalRecalibrator().fit(x, y, normal).to_dataset(),
@@ -100,7 +101,7 @@ def answers(name, saved):
         }
         found = {f"{k}.{v}": table[v].values for k, table in tables.items() for v in table}
         return found | numbers_of(fix.recalibrate(x, prediction))
-    if kind in ("regions", "scored", "audit") and name != "remeasured":
+    if kind in ("regions", "scored", "audit", "comparison") and name != "remeasured":
         return {"locate": tk.locate(saved, x, prediction=prediction).values}
     return {}
 
@@ -113,6 +114,7 @@ def numbers_of(prediction):
         tk.Probabilities: ["p"],
         tk.Ensemble: ["samples"],
         tk.Interval: ["lower", "upper"],
+        tk.Quantiles: ["values"],
     }
     return {name: getattr(prediction, name) for name in members[type(prediction)]}
 

@@ -36,7 +36,7 @@ def test_a_saved_result_still_works(path, tmp_path):
         again = tk.remeasure(saved, x, y, prediction, rng=0)
         np.testing.assert_array_equal(again.sample_region, saved.sample_region)
         np.testing.assert_allclose(again.observed, saved.observed)
-    if kind in ("scored", "audit", "elce_test"):
+    if kind in ("scored", "audit", "comparison", "elce_test"):
         tk.report(saved, tmp_path / "report.html")
         assert f"{len(x):,} rows" in (tmp_path / "report.html").read_text("utf-8")
 
