@@ -136,6 +136,30 @@ def test_a_planted_tenth_is_found_and_no_winner_is_named_elsewhere(subgroup):
     assert (result.sample_best.values[~inside] == "").mean() > 0.98
 
 
+@pytest.mark.parametrize(
+    ("edge", "shift", "conclusion"),
+    [
+        (9, 3, "old is better overall and for day = 9, but worse elsewhere."),
+        (
+            7,
+            0.6 * (7 / 3) ** 0.5,
+            "Neither model is shown to be better overall, "
+            "but old is better for day ≥ 7 and new is better elsewhere.",
+        ),
+    ],
+)
+def test_a_winner_in_the_other_rows_is_told_too(edge, shift, conclusion):
+    day, y = np.arange(4000) % 10, np.random.default_rng(0).normal(size=4000)
+    old, new = tk.Normal(0.6 * (day < edge), std=1), tk.Normal(shift * (day >= edge), std=1)
+    assert tk.describe(compare(y, old, new, {"day": day})).splitlines()[0] == conclusion
+
+
+def test_one_row_that_rules_the_gap_is_named():
+    assert "Check row 5:" in tk.describe(
+        compare(np.where(np.arange(N) == 5, 99, Y), NORMAL, SHIFTED)
+    )
+
+
 def test_missing_values_can_be_a_place(ages):
     x = ages.x.assign(age=ages.x.age.where(ages.x.age < 60))
     result = ages._replace(x=x).compare(nan_policy="keep")
@@ -197,6 +221,7 @@ def test_identical_models_are_called_so():
         ({"a": INTERVAL, "b": quantiles(0.5)}, {}, "must share a level"),
         ({"a": INTERVAL, "b": tk.Interval(ZEROS, ZEROS + np.inf, level=0.8)}, {}, "infinite end"),
         ({"a": NORMAL, "b": ENSEMBLE}, {"loss": "log_loss"}, r"loss must be one of \['crps'\]"),
+        ({"b": tk.Ensemble(np.sort(ENSEMBLE.samples)), "a": NORMAL}, {}, "'b' cannot be audited"),
         ({"a": NORMAL, "b": SHIFTED}, {"alpha": 5}, "alpha must be between 0 and 1"),
         ({"a": NORMAL, "b": SHIFTED}, {"clusters": Y > 0}, "at least 10 clusters"),
         (

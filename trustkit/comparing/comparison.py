@@ -105,7 +105,10 @@ def compare(
         "is_complete": len(found) == len(places),
     }
     if audit:
-        variables["trusted"] = ("model", [trusted_share(model, settings) for model in each])
+        variables["trusted"] = (
+            "model",
+            [trusted_share(*named, settings) for named in checked.items()],
+        )
     coords = rows.labels.to_coords() | {"alpha": settings.alpha, "seed": settings.seed}
     attrs = {"trustkit_partition": "comparison", **outcome_name(y)}
     return stamp(xr.Dataset(variables, coords, attrs).set_coords("level"), "comparison")

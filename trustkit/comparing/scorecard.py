@@ -13,6 +13,7 @@ from trustkit.predictions import Ensemble, Prediction, Probabilities
 from trustkit.predictions.numeric import Numeric, central_levels
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.rows.checked import Rows
+from trustkit.support.checks import InputError
 
 _LEVEL = 0.9  # of the central interval, unless a model states another
 
@@ -28,9 +29,13 @@ def plain_figures(models: list[Rows]) -> dict[str, Any]:
     return variables | {"level": np.nan if ends is None else np.ptp(ends).round(9)}
 
 
-def trusted_share(rows: Rows, settings: Settings) -> float:
+def trusted_share(name: str, rows: Rows, settings: Settings) -> float:
     """As in an audit, whose overall test can only turn miscalibrated into inconclusive."""
-    regions = scored_regions(AuditedRows(rows, learn_error(rows, settings.seed), settings), 1.0)
+    try:
+        regions = scored_regions(AuditedRows(rows, learn_error(rows, settings.seed), settings), 1.0)
+    except InputError as error:
+        problem = f"{name!r} cannot be audited: {error.problem}"
+        raise InputError(problem, f"{error.remedy} Or pass audit=False.") from error
     return float(regions["n_samples"][regions["verdict"] == "trusted"].sum() / len(rows))
 
 

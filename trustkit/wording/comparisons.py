@@ -8,6 +8,8 @@ import xarray as xr
 from trustkit.comparing.variables import loss_scale
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent
 
+_FEWEST_FOR_A_RULING_ROW = 100  # among fewer rows, one may well rule by chance
+
 
 def description(result: xr.Dataset, all_notes: list[str]) -> str:
     places = [f"- {line}" for line in (*result["finding_text"].values, *rest_sentences(result))]
@@ -17,28 +19,28 @@ def description(result: xr.Dataset, all_notes: list[str]) -> str:
 
 def conclusion(result: xr.Dataset) -> str:
     """Such as "new is better overall, but worse for age ≥ 60."."""
-    best, is_pair = result["best"].item(), result.sizes["model"] == 2
     if _are_alike(result):
         return "The models have the same loss on every row."
+    best, is_pair = result["best"].item(), result.sizes["model"] == 2
     places, winners = (result[f"finding_{name}"].values for name in ("place", "best"))
     better, none = ("better", "Neither model") if is_pair else ("best", "No model")
+    wins = {name: _some(places[winners == name]) for name in winners.tolist() if name}
+    for name in result["region_best"].values[~result["is_finding"].values].tolist():
+        if name and len(places):
+            wins.setdefault(name, "elsewhere")
+
     if not best:
         opening = f"{none} is shown to be {better} overall"
-        clauses = [
-            f"{name} is better {_some(places[winners == name])}"
-            for name in dict.fromkeys(winners[winners != ""].tolist())
-        ]
-        if clauses or len(places):
-            return f"{opening}, but {listed(clauses) or 'the gap differs ' + _some(places)}."
+        if wins:
+            return f"{opening}, but {listed([f'{k} is better {v}' for k, v in wins.items()])}."
+        if len(places):
+            return f"{opening}, but the gap differs {_some(places)}."
         return f"{opening}{', or in any place' * ('x' in result)}."
-
-    opening, is_behind = f"{best} is {better} overall", ~np.isin(winners, ["", best])
-    if is_behind.any():
-        rivals = [
-            f"{'' if is_pair else f'than {name} '}{_some(places[winners == name])}"
-            for name in dict.fromkeys(winners[is_behind].tolist())
-        ]
-        return f"{opening}, but worse {listed(rivals)}."
+    opening = f"{best} is {better} overall"
+    if losses := [f"than {k} " * (not is_pair) + v for k, v in wins.items() if k != best]:
+        if (winners == best).all():  # so it loses only "elsewhere"
+            return f"{opening} and {wins[best]}, but worse {listed(losses)}."
+        return f"{opening}, but worse {listed(losses)}."
     if (winners == "").any():
         return f"{opening}, but is not shown to be {better} {_some(places[winners == ''])}."
     if len(places):
@@ -96,12 +98,22 @@ def rest_sentences(result: xr.Dataset) -> list[str]:
 
 
 def notes(result: xr.Dataset) -> list[str]:
-    lines = [result["loss_remark"].item()]
+    lines = [result["loss_remark"].item(), _ruling_row(result)]
     if not result["is_complete"]:
         lines.append("There are more places than are listed.")
-    if not (result["best"].item() or _are_alike(result)):
+    if not (result["best"].item() or result.sizes["finding"] or _are_alike(result)):
         lines.append("That is no proof of a tie: the interval shows how large a gap may be.")
     return list(filter(None, lines))
+
+
+def _ruling_row(result: xr.Dataset) -> str:
+    differences = result["sample_difference"].values
+    weights = result["sample_weight"].values if "sample_weight" in result else 1
+    squares = (weights * differences) ** 2
+    if len(squares) < _FEWEST_FOR_A_RULING_ROW or squares.max() <= squares.sum() / 2:
+        return ""
+    label = result["sample"].values[squares.argmax()]
+    return f"Check row {label}: it makes the gap less sure than all the other rows together do."
 
 
 def _are_alike(result: xr.Dataset) -> bool:
