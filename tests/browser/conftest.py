@@ -30,9 +30,7 @@ def watched_page(browser) -> Iterator:
 
     def check_request(request):
         address = urlsplit(request.url)
-        is_outside = address.scheme in ("http", "https") and address.hostname != "127.0.0.1"
-        # Voila's own template links an icon font, and works without it.
-        if is_outside and "@fortawesome/fontawesome-free" not in request.url:
+        if address.scheme in ("http", "https") and address.hostname != "127.0.0.1":
             complaints.append(f"asked the network for {request.url}")
 
     def check_error(error):

@@ -1,14 +1,15 @@
 """Notebook 7 and Voila."""
 
-from pathlib import Path
+import shutil
 
 from playwright.sync_api import expect
 
 from tests.browser.pages import eventually, figure, picture, slide
+from tests.repository import ROOT
 from tools.live_jupyter import LiveNotebook, serve, wait_until_drawn, write_notebook
 
 EXPLORER = f"""
-import sys; sys.path.append({str(Path(__file__).parents[2])!r})
+import sys; sys.path.append({str(ROOT)!r})
 import trustkit as tk; from tests.plots.cases import voronoi
 tk.explore(voronoi(300))
 """
@@ -33,6 +34,7 @@ def test_an_explorer_works_in_notebook_7(page, jupyter):
 
 
 def test_an_explorer_works_in_voila(page, tmp_path):
+    shutil.copy(ROOT / "voila.json", tmp_path)
     with serve(tmp_path, voila=write_notebook(tmp_path / "page.ipynb", [EXPLORER])) as server:
         page.goto(server.url())
         assert_the_kernel_answers_a_slider(page)

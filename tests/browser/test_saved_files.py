@@ -161,9 +161,7 @@ def test_the_internals_that_shortcuts_js_leans_on_are_still_there(page, visit):
     found = figure(explorer).evaluate(
         f"""(el) => {{
             const plot = {pages.PLOT}
-            const sheet = Bokeh.require("core/dom").InlineStyleSheet.prototype
             return {{
-                skipIdleRestyling: sheet._update?.isShortcut,
                 liftToOverlay: plot.model.renderers[0].level === "overlay",
                 skipIdleLayout: Object.hasOwn(plot, "_invalidate_layout_if_needed")
                     && [plot._invalidate_all, plot._needs_layout].every((v) => v === !!v),

@@ -69,7 +69,7 @@ def test_the_sliders_stops_are_those_that_the_p_values_hold_over():
 
 
 def test_tooltips_sentences_and_the_order_give_the_verdict_that_is_shown():
-    explorer = tk.explore(voronoi(500))
+    explorer = tk.explore(voronoi(500).copy(deep=True))
     result = explorer.result
     worst = int(result.pvalue.argmin("region"))
     result.verdict_any_threshold[worst] = "trusted"  # It is this very Dataset that is drawn.

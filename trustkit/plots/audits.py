@@ -182,7 +182,7 @@ def _along(
     """Categories go up the side, where there is room for their names."""
     error = Axis.around(label, np.r_[ideal, points["y"], points["lower"], points["upper"]])
     turn = slice(None, None, -1 if column.is_category else 1)
-    across, up = (column, error)[turn]
+    across, up = [column, error][turn]
     plot, source = figure_over(across, up, **size), ColumnDataSource(points)
     look = {"source": source, "color": COLORS[0]}
     none = plot.line(*(list(column.span), [ideal] * 2)[turn], color=MUTED, line_dash="dashed")

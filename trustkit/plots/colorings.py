@@ -1,5 +1,6 @@
 """What the regions of a result can be coloured by, and what their tooltips say."""
 
+from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import xarray as xr
 from trustkit.measures.summary import MEASURES
 from trustkit.plots.shading import word_shades
 from trustkit.plots.style import COLORS, VERDICT_COLORS
+from trustkit.support.checks import require_choice
 
 _PVALUES = {  # of each kind of verdict
     "verdict": "pvalue",
@@ -48,10 +50,16 @@ class Coloring(NamedTuple):
     is_usual: bool = True
 
 
-def colorings(result: xr.Dataset) -> dict[str, Coloring]:
+def coloring(result: xr.Dataset, color: str) -> Coloring:
+    choices = colorings(result, [color]) or colorings(result)
+    require_choice(color, "color", choices)
+    return choices[color]
+
+
+def colorings(result: xr.Dataset, names: Sequence[str] = ()) -> dict[str, Coloring]:
     """By name: the usual choices first, and then every other number that the regions have."""
     variables, found = result.variables, {}
-    for name in dict.fromkeys([*_LABELS, *map(str, result.data_vars)]):
+    for name in names or dict.fromkeys([*_LABELS, *map(str, result.data_vars)]):
         variable = variables.get(
             f"cell_{name}" if name == "distance" else name, variables.get(name)
         )

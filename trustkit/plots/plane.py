@@ -11,7 +11,7 @@ from trustkit.measures.profiles import Profile, profile_along
 from trustkit.plots.axes import Axis, ColumnAxis, choose_columns
 from trustkit.rows.checked import Rows
 from trustkit.rows.embeddings import Embedding
-from trustkit.rows.features import Columns, Features
+from trustkit.rows.features import Columns, Features, Kind
 
 Names = tuple[str, ...]
 
@@ -42,9 +42,10 @@ class Plane:
         predicted = varying if varying or given else coordinates
         self._values = [*(given.values.T if given else ()), *predicted.values()]
         own = given.columns if given else Columns((), (), ())
+        number: Kind = "number"
         self.columns = Columns(
             (*self.features, *predicted),
-            own.kinds + ("number",) * len(predicted),
+            own.kinds + (number,) * len(predicted),
             own.categories + ((),) * len(predicted),
         )
         self._embedding_of = {

@@ -11,13 +11,12 @@ from trustkit.measures.profiles import Profile
 from trustkit.plots.axes import Axis, frame_changes
 from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply, change, empty_source
-from trustkit.plots.colorings import WORDS, colorings, tooltip_table
+from trustkit.plots.colorings import WORDS, coloring, colorings, tooltip_table
 from trustkit.plots.cuts import tree_cuts
 from trustkit.plots.examples import Examples
 from trustkit.plots.plane import Layout, Names, Plane, shuffled
 from trustkit.plots.shading import MISSING_COLOR, Scale, word_shades
 from trustkit.plots.style import INK, MUTED, SELECTED, add_legend, dot_key, line_key
-from trustkit.support.checks import require_choice
 
 MAX_LEAVES = 1100  # Beyond this, borders would hide the rows.
 FEW_FAULTY = 0.1  # So few must not get lost, but more on top of the others would look like all.
@@ -196,9 +195,7 @@ class RegionMap:
 
     def colors(self, result: xr.Dataset, color: str, units: Units, **options: Any) -> Changes:
         """A colour scale holds the first result's values too, so a slider seldom changes it."""
-        choices = colorings(result)
-        require_choice(color, "color", choices)
-        _, values, per, _, words, _ = choices[color]
+        _, values, per, _, words, _ = coloring(result, color)
         scale: Any
         on_top = -1
         if words:
@@ -227,7 +224,7 @@ class RegionMap:
 
 def _scale(result: xr.Dataset, color: str, **options: Any) -> Scale:
     """A scale about a centre leaves out the most extreme rows, which would turn all others grey."""
-    label, values, per, centre, *_ = colorings(result)[color]
+    label, values, per, centre, *_ = coloring(result, color)
     if centre is not None:
         of_rows = values if per == "sample" else values[result.variables[f"sample_{per}"].values]
         if (known := of_rows[np.isfinite(of_rows)]).size:

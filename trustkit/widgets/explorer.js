@@ -107,11 +107,9 @@ async function openView(el, Bokeh, store) {
       set.toggleAttribute("disabled", store.isRetired);
   }
   refresh();
-  const isExplorer = store.plan.parts.length > 0;
-  if (isExplorer) skipIdleRestyling(Bokeh);
   const slots = doc.all_roots.map(({ id }) => page.slots[id]);
   const views = await Bokeh.embed.add_document_standalone(doc, el, slots);
-  if (isExplorer) {
+  if (store.plan.parts.length > 0) {
     el.classList.add("trustkit-explorer");
     takeShortcuts(views);
     listenForTaps(doc, store);

@@ -73,7 +73,8 @@ class Explorer(ipywidgets.VBox):
         """Write the explorer as one HTML file that works offline, with no kernel.
 
         It opens at the present settings, and holds what `to_html` does. Up to 10,000 rows it takes
-        under 5 MB. It shows where rows lie in the columns that it offers, but not their labels.
+        under 5 MB. It shows where rows lie in the columns that it offers, but not their labels,
+        apart from those of a finding's typical rows.
 
         Parameters
         ----------
@@ -126,6 +127,8 @@ class Explorer(ipywidgets.VBox):
                     break
                 parcels.append(parcel)
                 held += states
+                if sum(map(len, parcels)) >= max_bytes:  # The next batch would be made in vain.
+                    break
             plan = self._plan(state) | {"blocks": layout.offering(self._blocks, held)}
             return offline.fragment([*parcels, offline.encoded(packer.pack(**plan))])
 
@@ -266,9 +269,3 @@ def varied(state: State, **options: Sequence[Any]) -> list[State]:
     for name, values in options.items():
         states = [earlier | {name: value} for earlier in states for value in values]
     return states
-
-
-def close_all(widgets: Sequence[ipywidgets.Widget]) -> None:
-    for widget in widgets:
-        close_all(getattr(widget, "children", ()))
-        widget.close()

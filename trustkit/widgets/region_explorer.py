@@ -14,7 +14,7 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.settings import Settings
 from trustkit.plots.calibration import MIN_JOINED, CalibrationPlot, Curves
 from trustkit.plots.changes import PAGE, ByRegion, Changes, change
-from trustkit.plots.colorings import color_menu, colorings, verdict_under
+from trustkit.plots.colorings import color_menu, coloring, colorings, verdict_under
 from trustkit.plots.maps import require_index, selected_rows
 from trustkit.plots.plane import Names
 from trustkit.plots.regions import RegionMap, Units, require_reach
@@ -130,9 +130,9 @@ class MapExplorer(Explorer):
 
     def _colors(self, units: Units, color: str, **merging: Any) -> Changes:
         result = self._result_at(**merging)
-        coloring = colorings(result)[color]
-        shapes = "Regions" if coloring.per == "region" else "Cells"
-        title = f"{shapes if units.per == 'cell' else 'Rows'} by {coloring.label}"
+        label, _, per, *_ = coloring(result, color)
+        shapes = "Regions" if per == "region" else "Cells"
+        title = f"{shapes if units.per == 'cell' else 'Rows'} by {label}"
         changes = self._map.colors(result, color, units) | self._words(
             verdict_under(color), **merging
         )

@@ -1,17 +1,6 @@
 // Work that BokehJS repeats on every paint, and that a slider step does not need. Each shortcut
 // leans on an internal. If one goes, only the speed is lost, and tests/browser says which it was.
 
-// Bokeh rewrites each renderer's style sheet with the same text, so the browser restyles the page.
-function skipIdleRestyling(Bokeh) {
-  const sheet = Bokeh.require("core/dom").InlineStyleSheet?.prototype;
-  const update = sheet?._update;
-  if (!update || update.isShortcut) return;
-  sheet._update = function (css) {
-    if (css !== this.css) update.call(this, css);
-  };
-  sheet._update.isShortcut = true;
-}
-
 // Marks on the overlay canvas repaint without the axes and legends, which cost far more.
 function liftToOverlay(marks) {
   if (!("needs_clip" in marks)) return;

@@ -43,6 +43,7 @@ class VoronoiExplorer(MapExplorer):
         self.quantile = None if np.isnan(quantile) else quantile
         self._stops = (None, *THRESHOLD_STOPS) if self.quantile is None else THRESHOLD_STOPS
         self.min_cells, self.color = int(result["min_cells"]), "verdict_any_threshold"
+        self._given = {(self.quantile, self.min_cells, False): result}
         region = state.pop("region", None)
         self._start_at(state)
         self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
@@ -77,6 +78,8 @@ class VoronoiExplorer(MapExplorer):
         return value
 
     def _result_at(self, quantile: float | None, min_cells: int, swapped: bool) -> xr.Dataset:  # type: ignore[override]
+        if (quantile, min_cells, swapped) in self._given:  # Scoring a million rows takes 500 MB.
+            return self._given[quantile, min_cells, swapped]
         threshold = self._given_threshold if quantile is None else None
         return self._scored_at(
             quantile=quantile, threshold=threshold, min_cells=min_cells, swapped=swapped
