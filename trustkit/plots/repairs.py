@@ -14,8 +14,6 @@ from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply, change
 from trustkit.plots.plane import Names, Plane, shuffled
 from trustkit.plots.shading import Scale
-from trustkit.plots.steered import residual_label
-from trustkit.predictions import Aspect
 from trustkit.support.results import check_result
 
 _TOOLTIP = ("mean", "± 2 s.e.", "rows")
@@ -32,9 +30,7 @@ class RepairMaps:
             self._values = {"The gap in loss": -result["sample_difference"].values}
         else:
             before, after = result["sample_residual_before"], result["sample_residual_after"]
-            name = before.attrs["long_name"].removeprefix("residual of ")
-            aspects = {aspect.name: aspect for aspect in plane.rows.prediction.aspects}
-            self._label = residual_label(aspects.get(name, Aspect(name, "event")))
+            self._label = before.attrs["long_name"]
             self._values = {
                 "Before: the model": before.values,
                 "After: its local repair, on held-out rows": after.values,

@@ -11,21 +11,12 @@ from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, change, empty_source
 from trustkit.plots.shading import EMPTY, MISSING_COLOR, Scale
 from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line_key
-from trustkit.predictions import Aspect
 
 NEARBY = 7  # Cells of the grid, across.
 NEARBY_ROWS = (
     12  # "Nearby" holds so many rows on average, so that chance leaves no specks of white.
 )
 _TOOLTIP = ("estimate", "95% margin")
-
-
-def residual_label(aspect: Aspect) -> str:
-    if aspect.family == "location":
-        return f"{aspect.name}, in standard deviations"
-    if aspect.family == "spread":
-        return f"{aspect.name}: mean of (z² − 1) / √2"
-    return f"{aspect.name}: observed − predicted"
 
 
 class BiasGrid:

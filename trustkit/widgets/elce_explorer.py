@@ -8,6 +8,7 @@ import numpy as np
 import traitlets
 import xarray as xr
 
+from trustkit.auditing.sentences import residual_name
 from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
@@ -18,7 +19,7 @@ from trustkit.plots.changes import PAGE, Changes, change
 from trustkit.plots.distributions import NullHistogram
 from trustkit.plots.plane import Names, Plane
 from trustkit.plots.shading import Scale
-from trustkit.plots.steered import BiasGrid, HeldOutResiduals, residual_label
+from trustkit.plots.steered import BiasGrid, HeldOutResiduals
 from trustkit.predictions import Prediction
 from trustkit.recalibration.steering import GRID_CELLS, N_GROUPS, BiasSteering, SteeredBias
 from trustkit.rows.checked import Rows
@@ -152,7 +153,7 @@ class ElceExplorer(Explorer):
             f"{fit.error_before[j]:.4g} to {fit.error_after[j]:.4g}."
         )
         return (
-            self._bias_changes(columns, fits, j, residual_label(self._aspects[aspect]))
+            self._bias_changes(columns, fits, j, residual_name(self._aspects[aspect]))
             | self._local.show(*local[0], Scale.fit(np.array(local), "", centre=0).high)
             | self._marginal.show({k: self._curve(v, fit.y, aspect) for k, v in curves.items()})
             | change(PAGE, fit=words)
