@@ -68,7 +68,7 @@ class Rescaled(Numeric):
 class RescaledLink(DistributionLink):
     """The link of a `Distribution`, for any prediction of one number. It learns no shape."""
 
-    kind = Numeric
+    kind = Numeric  # type: ignore[assignment]
 
     def scores(self, prediction: Any) -> np.ndarray:
         return super().scores(_rescaled(prediction))
