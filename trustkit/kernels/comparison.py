@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.kernels.clustered import pieces_by_cluster
+from trustkit.kernels.clustered import pieces_by_cluster, projections
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
-from trustkit.measures.clusters import Estimate, cluster_weights, require_enough_clusters
+from trustkit.measures.clusters import cluster_weights, mean_over_pairs, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Rows, check_rows, effective_size
+from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
 from trustkit.support.checks import require_fraction
 from trustkit.support.progress import progress
@@ -97,7 +97,7 @@ def compare_elce(
     terms, approximation = _pair_terms(space, rows, residuals, bandwidth)
     by_model = terms.reshape(len(terms), 2, -1).sum(axis=2)
     sizes = cluster_weights(rows)
-    difference = _jackknife(by_model[:, 0] - by_model[:, 1], sizes)
+    difference = mean_over_pairs(by_model[:, 0] - by_model[:, 1], sizes)
     margin = difference.margin(alpha / 2)
     variables = {
         "elce": ("model", by_model.sum(axis=0) / (sizes.sum() ** 2 - sizes @ sizes)),
@@ -120,14 +120,6 @@ def _require_comparable(rows: Rows) -> None:
         raise ValueError(
             f"The two models must have residuals of one kind, but have {first} and {second}."
         )
-
-
-def _jackknife(terms: np.ndarray, sizes: np.ndarray) -> Estimate:
-    """The mean over pairs, from each cluster's weight and its summed term with all others."""
-    pairs = sizes * (sizes.sum() - sizes)
-    without_each = (terms.sum() - 2 * terms) / (pairs.sum() - 2 * pairs)
-    error = np.sqrt(len(terms) - 1) * without_each.std()
-    return Estimate(terms.sum() / pairs.sum(), error, np.asarray(effective_size(sizes) - 1))
 
 
 def _pair_terms(
@@ -181,10 +173,9 @@ def _low_rank_cluster_terms(
 ) -> np.ndarray:
     terms = []
     for clusters, pieces in pieces_by_cluster(codes):
-        own = np.zeros((clusters.stop - clusters.start, *projection.shape))
-        for rows in pieces:
-            features, cluster = low_rank.features(points[rows]), codes[rows] - clusters.start
-            for j, column in enumerate(values[rows].T):
-                own[:, :, j] += sum_by(cluster, features * column[:, None], len(own))
-        terms.append((own * (projection - own)).sum(axis=1))
+        own = sum(
+            projections(low_rank.features(points[rows]), values[rows], codes[rows], clusters)
+            for rows in pieces
+        )
+        terms.append(np.sum(own * (projection - own), axis=1))
     return np.vstack(terms)

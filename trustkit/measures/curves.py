@@ -14,6 +14,7 @@ from trustkit.support.checks import require_choice
 from trustkit.support.limits import require_bins
 from trustkit.support.seeds import draw_seed, stream
 
+_N_POINTS = 10  # on a curve: one for each decile
 MOST_CURVES = 8  # as many as a plot has colours
 
 Sums = np.ndarray
@@ -24,7 +25,7 @@ def calibration_curve(
     y: Any,
     prediction: Prediction,
     *,
-    n_bins: int = 10,
+    n_bins: int = _N_POINTS,
     strategy: str = "auto",
     weights: Any = None,
     nan_policy: str = "raise",
@@ -74,18 +75,16 @@ def calibration_curve(
     return _labelled(everyone.curves(n_bins, strategy, evidence.n_aspects)).isel(group=0)
 
 
-def curve_of(evidence: Evidence, rows: Any = slice(None), *, n_bins: int = 10) -> xr.Dataset:
+def curve_of(evidence: Evidence, rows: Any = slice(None)) -> xr.Dataset:
     """The calibration curves of some of the rows."""
     group = np.full(len(evidence.residuals), -1)
     group[rows] = 0
-    return curves_by_group(evidence, group, 1, n_bins=n_bins).isel(group=0)
+    return curves_by_group(evidence, group, 1).isel(group=0)
 
 
-def curves_by_group(
-    evidence: Evidence, group: np.ndarray, n_groups: int, *, n_bins: int = 10
-) -> xr.Dataset:
+def curves_by_group(evidence: Evidence, group: np.ndarray, n_groups: int) -> xr.Dataset:
     """Each group's curves, without the rows of group -1. Many classes get one, of the likeliest."""
-    return _labelled(_Groups(evidence, group, n_groups).curves(n_bins, "auto", MOST_CURVES))
+    return _labelled(_Groups(evidence, group, n_groups).curves(_N_POINTS, "auto", MOST_CURVES))
 
 
 class _Groups:

@@ -33,8 +33,8 @@ def simulated_pvalue(observed: Any, simulated: np.ndarray) -> Any:
     return (1 + len(ordered) - np.searchsorted(ordered, lowered)) / (1 + len(ordered))
 
 
-def require_resamples(n_resamples: int, *, least: int = 1) -> None:
-    require_count(n_resamples, "n_resamples", least=least)
+def require_resamples(n_resamples: int) -> None:
+    require_count(n_resamples, "n_resamples")
     require_within(n_resamples, MAX_RESAMPLES, "resamples", "Fewer give the same verdicts.")
 
 

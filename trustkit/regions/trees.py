@@ -77,7 +77,7 @@ def balltree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") 
     return _tree_regions("balltree", x, _longest_chord, leaf_size, nan_policy)
 
 
-def median_cut(values: np.ndarray) -> float | None:
+def _median_cut(values: np.ndarray) -> float | None:
     """The middle of the gap that halves `values` best, or None if they are all equal."""
     ordered = np.sort(values)
     gaps = np.flatnonzero(np.diff(ordered) > 1e-12 * abs(ordered[1:]))
@@ -118,7 +118,7 @@ def _tree_regions(
         here, number = points[rows], len(nodes)
         direction = choose_direction(here) if len(rows) > leaf_size else np.zeros(len(scale))
         along = here @ direction
-        cut = median_cut(along) if direction.any() else None
+        cut = _median_cut(along) if direction.any() else None
         halves = [] if cut is None else [rows[along > cut], rows[along <= cut]]
         if coarse_root < 0 and min(map(len, halves), default=0) < COARSE_SIZE:
             coarse_root = number
