@@ -39,9 +39,9 @@ def fitted(request):
 
 def worst_score(x, y, prediction):
     """The largest mean residual of a city, in standard errors."""
-    judge = prediction.split()[1]
-    residuals = judge.residuals(judge.encode(y), np.random.default_rng(1))
-    variance = residual_variance(judge.aspects, judge.chances())
+    held_out = prediction.split()[1]
+    residuals = held_out.residuals(held_out.encode(y), np.random.default_rng(1))
+    variance = residual_variance(held_out.aspects, held_out.chances())
     masks = [(x["城市"] == city).to_numpy() for city in ("北京", "Köln")]
     return max(np.abs(residuals[m].sum(0) / np.sqrt(variance[m].sum(0))).max() for m in masks)
 
@@ -190,10 +190,12 @@ def test_what_does_not_match_the_fit_is_refused():
         ({"method": "ridge"}, tk.Interval([0, 0], [1, 1], level=0.9), "no meaning"),
         ({"method": "ridge"}, tk.Distribution(stats.poisson([1, 1])), "no meaning"),
         ({"method": "auto"}, tk.Interval([0, 0], [0, 0], level=0.9), "width zero"),
+        ({"shape": True}, tk.Normal(np.eye(2), std=1), "one number"),
         ({"strength": 1}, None, 'needs method="ridge"'),
         ({"bandwidth": 0}, None, "positive number"),
     ],
 )
 def test_what_has_no_meaning_says_why(settings, prediction, message):
+    y = np.eye(2) if "shape" in settings else [0, 1]
     with pytest.raises(ValueError, match=message):
-        tk.LocalRecalibrator(**settings).fit([0, 1], [0, 1], prediction)
+        tk.LocalRecalibrator(**settings).fit([0, 1], y, prediction)

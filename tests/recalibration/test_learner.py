@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
 from benchmarks import recalibration_problems as problems
+from benchmarks.repair_peers import LightGBMPeer
 
 BOTH_METHODS = pytest.mark.parametrize("method", ["stack", "auto"])
 
@@ -248,9 +249,12 @@ def test_trees_repair_a_corner_of_four_columns_and_are_saved_as_text(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(3000, 4))
     bias = 3.0 * (x > 0.4).all(axis=1)  # no sum of pairs of columns
-    fix = tk.LocalRecalibrator().fit(x, rng.normal(bias), standard(3000))
+    y = rng.normal(bias)
+    fix = tk.LocalRecalibrator().fit(x, y, standard(3000))
     fix.to_dataset().to_netcdf(tmp_path / "fix.nc")
     saved = xr.load_dataset(tmp_path / "fix.nc")
     assert saved.trustkit_format == 2 and "Tree=0" in saved.local_parts.item()
     found = tk.LocalRecalibrator.from_dataset(saved).recalibrate(x, standard(3000)).mean
     np.testing.assert_array_equal(found, fix.recalibrate(x, standard(3000)).mean)
+    peer = LightGBMPeer().fit(x, y, standard(3000)).recalibrate(x, standard(3000)).mean
+    assert np.mean((found - bias) ** 2) < np.mean((peer - bias) ** 2)

@@ -10,8 +10,8 @@ from sklearn.kernel_ridge import KernelRidge
 
 import trustkit as tk
 from trustkit.predictions.warping import family_named
+from trustkit.recalibration.grid_ridge import GridRidge
 from trustkit.recalibration.newton import bayes_factor
-from trustkit.recalibration.steering import BiasSteering
 from trustkit.rows.checked import check_rows
 from trustkit.support.seeds import stream
 
@@ -70,15 +70,15 @@ def test_the_bayes_factor_is_the_ratio_of_two_normal_densities():
 
 
 @pytest.mark.parametrize("columns", [["a"], ["a", "b"], ["c", "b"]])
-def test_steering_is_a_gaussian_process_on_the_rows_moved_to_their_cells(columns):
+def test_the_grid_ridge_is_a_gaussian_process_on_the_rows_moved_to_their_cells(columns):
     rng = np.random.default_rng(0)
     x, points = table_and_points(400, rng)
     y = rng.random(400) < special.expit(points.sum(axis=1))
-    steering = BiasSteering(check_rows(x, y, tk.Probabilities(np.full(400, 0.5))), columns, seed=1)
-    view = steering.at(bandwidth=0.9, strength=4)
+    ridge = GridRidge(check_rows(x, y, tk.Probabilities(np.full(400, 0.5))), columns, seed=1)
+    view = ridge.at(bandwidth=0.9, penalty=4)
 
     cells, snapped = [], []
-    for name, axis in zip(columns, steering.axes, strict=True):
+    for name, axis in zip(columns, ridge.axes, strict=True):
         values = pd.Categorical(x.c).codes if name == "c" else x[name].to_numpy()
         cells.append(np.abs(values[:, None] - axis).argmin(axis=1))
         snapped.append(points[:, 2:] if name == "c" else axis[cells[-1], None] / values.std())

@@ -16,7 +16,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import coo_array
 from scipy.special import ndtri
 
-from trustkit.recalibration.blocks import Block, Blocks, Fitted
+from trustkit.recalibration.blocks import Block, Blocks, Fitted, overdispersion
 from trustkit.recalibration.proposals import kernel_term
 from trustkit.recalibration.screening import suspect_columns
 from trustkit.recalibration.space import TermSpace
@@ -66,7 +66,7 @@ class BiasBand:
         hidden, n_outputs = _hidden_terms(fitted, blocks), blocks.space.link.n_outputs
         models = [_wider(terms, output, hidden, blocks) for output in range(n_outputs)]
         squares, weights, *sums = blocks.sum(partial(_block_sums, fitted, models))
-        doubts, dispersions = [], np.maximum(1, squares / np.maximum(weights, 1e-12))
+        doubts, dispersions = [], overdispersion(squares, weights)
         for model, dispersion, gradient, information in zip(
             models, dispersions, sums[0::2], sums[1::2], strict=True
         ):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -18,6 +19,8 @@ from trustkit.support.sums import Sums, add_up
 BLOCK_ROWS = 8192
 COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
+MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
+_ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
 
 class Block:
@@ -144,6 +147,18 @@ def distinct_columns(block: Block) -> list[int]:
     repeats[:n_features] = False
     varies = (space.quantiles[:, 0] < space.quantiles[:, -1]) | ranks.any(axis=0)
     return np.flatnonzero(varies & ~repeats).tolist()
+
+
+def overdispersion(squares: Any, information: Any) -> Any:
+    """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
+    return np.maximum(1, squares / np.maximum(information, 1e-12))
+
+
+def gram(weighted: np.ndarray, dtype: type = float) -> np.ndarray:
+    """The inner products of features in float32, kept positive definite in spite of rounding."""
+    products = (weighted.T @ weighted).astype(dtype, copy=False)
+    products.flat[:: len(products) + 1] *= 1 + _ROUNDING
+    return products
 
 
 def row_slices(n_rows: int) -> list[slice]:

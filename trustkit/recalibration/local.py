@@ -173,6 +173,8 @@ class LocalRecalibrator(Recalibrator):
         data = chunked_rows(
             x, y, prediction, weights=weights, clusters=clusters, nan_policy=nan_policy
         )
+        if self.shape and getattr(data.sample(1).prediction, "outputs", None):
+            raise ValueError("shape=True needs a prediction of one number, but this has several.")
         self._conformal = None
         if self.method == "stack":
             self._adopt(learn_error(data.gathered(DASK_ROWS), draw_seed(rng), shape=self.shape))

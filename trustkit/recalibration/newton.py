@@ -11,13 +11,11 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 
 from trustkit.predictions.link import Slopes
-from trustkit.recalibration.blocks import Block, Blocks
+from trustkit.recalibration.blocks import MAX_STEP, Block, Blocks, gram, overdispersion
 from trustkit.recalibration.terms import Correction
 
 VARIANCES = np.geomspace(1e-5, 100, 57)
-MAX_STEP = 2.0
 MAX_ITERATIONS = 40
-_ROUNDING = 2e-5  # added to the diagonal of a product in float32, it keeps that positive definite
 
 
 @dataclass(frozen=True)
@@ -92,8 +90,8 @@ def bayes_factor(gradient: np.ndarray, information: np.ndarray) -> tuple[float, 
     Along each eigenvector of the information, with eigenvalue h and gradient g, the factor is
     (v g² / (1 + v h) - log(1 + v h)) / 2.
     """
-    strengths, directions = np.linalg.eigh(information)
-    growth = 1 + np.outer(VARIANCES, np.maximum(strengths, 0))
+    eigenvalues, directions = np.linalg.eigh(information)
+    growth = 1 + np.outer(VARIANCES, np.maximum(eigenvalues, 0))
     explained = np.outer(VARIANCES, (gradient @ directions) ** 2) / growth
     gains = 0.5 * (explained - np.log(growth)).sum(axis=1)
     best = gains.argmax()
@@ -113,7 +111,6 @@ def fit_coefficients(correction: Correction, blocks: Blocks) -> Posterior:
         promised, before = slope @ step, promised
         if promised < 0.5 or 0.8 * before < promised < len(step) / 4:
             return posterior
-        # Far from the optimum a logit or a log spread is nothing like quadratic.
         step /= max(1, np.abs(correction.with_vector(step).combine(probe)).max() / MAX_STEP)
         for _ in range(5):
             posterior = _expand(correction.with_vector(correction.vector + step), blocks)
@@ -125,10 +122,7 @@ def fit_coefficients(correction: Correction, blocks: Blocks) -> Posterior:
 
 def information_within(slopes: Slopes, features: np.ndarray, output: int) -> np.ndarray:
     """The information of `features` that all act on one output."""
-    weighted = _scaled(features, np.sqrt(slopes.weight[:, [output]]))
-    information = (weighted.T @ weighted).astype(float)
-    information.flat[:: len(information) + 1] *= 1 + _ROUNDING
-    return information
+    return gram(_scaled(features, np.sqrt(slopes.weight[:, [output]])))
 
 
 def information_between(
@@ -151,14 +145,9 @@ def _scaled(features: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return features * np.where(abs(factors) < 1e-12, 0, factors).astype(np.float32)
 
 
-def _dispersion_of(squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
-    return np.maximum(1, squares / np.maximum(weights, 1e-12))
-
-
 def _expand(correction: Correction, blocks: Blocks) -> Posterior:
     gradient, information, squares, weights = blocks.sum(partial(_block_sums, correction))
-    return Posterior(correction, gradient, information, _dispersion_of(squares, weights))
+    return Posterior(correction, gradient, information, overdispersion(squares, weights))
 
 
 def _block_sums(correction: Correction, block: Block) -> tuple[np.ndarray, ...]:

@@ -22,6 +22,22 @@ EXACT_ROWS = 5_000
 MAX_RANK = 512
 
 
+class RidgePath:
+    """Ridge regression on a kernel's features at any penalty, from one eigendecomposition."""
+
+    def __init__(self, gram: np.ndarray, moments: np.ndarray) -> None:
+        eigenvalues, self.axes = np.linalg.eigh(gram)
+        self._eigenvalues, self._moments = eigenvalues.clip(0), self.axes.T @ moments
+
+    def variances(self, penalty: float) -> np.ndarray:
+        """Of the coefficients' posterior, per unit of noise."""
+        return 1 / (self._eigenvalues + penalty)
+
+    def coefficients(self, penalty: float) -> np.ndarray:
+        """Along `axes`, of shape (axis, output)."""
+        return self.variances(penalty)[:, None] * self._moments
+
+
 @dataclass(frozen=True)
 class Ridge:
     """b(x) = k(x, centres) @ weights. The centres are all rows, or landmarks if those are many."""
@@ -37,7 +53,9 @@ class Ridge:
         points, n_coded = _points(space, sample.x.values), int(space.is_category.sum())
         if data.n_rows <= EXACT_ROWS:
             kernel = gaussian_kernel(points, points, bandwidth, n_coded=n_coded)
-            return cls(points, ridge_solve(kernel, _errors(sample), strength), bandwidth)
+            kernel.flat[:: len(kernel) + 1] += strength  # in place, as it can take 200 MB
+            weights = solve(kernel.T, _errors(sample), assume_a="pos", overwrite_a=True)
+            return cls(points, weights, bandwidth)
         basis = KernelBasis.fit(
             points,
             bandwidth,
@@ -46,8 +64,8 @@ class Ridge:
             n_candidates=EXACT_ROWS,
             n_coded=n_coded,
         )
-        gram, moments = data.sum(partial(_normal_equations, space, basis), "Kernel ridge")
-        weights = basis.whitener @ ridge_solve(gram, moments, strength)
+        path = RidgePath(*data.sum(partial(_normal_equations, space, basis), "Kernel ridge"))
+        weights = basis.whitener @ path.axes @ path.coefficients(strength)
         return cls(basis.landmarks, weights, bandwidth, basis.error)
 
     def bias(self, block: Block) -> np.ndarray:
@@ -90,12 +108,6 @@ def require_additive(prediction: Prediction) -> None:
             f"this {type(prediction).__name__}: an interval states no mean, and a shifted "
             "distribution would leave its support. Use the default method."
         )
-
-
-def ridge_solve(gram: np.ndarray, moments: np.ndarray, strength: float) -> np.ndarray:
-    """(gram + strength I)⁻¹ moments. It overwrites `gram`, which can be large."""
-    gram.flat[:: len(gram) + 1] += strength
-    return solve(gram.T, moments, assume_a="pos", overwrite_a=True)
 
 
 def _points(space: TermSpace, table: np.ndarray) -> np.ndarray:

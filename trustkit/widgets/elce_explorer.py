@@ -21,7 +21,7 @@ from trustkit.plots.plane import Names, Plane
 from trustkit.plots.shading import Scale
 from trustkit.plots.steered import BiasGrid, HeldOutResiduals
 from trustkit.predictions import Prediction
-from trustkit.recalibration.steering import GRID_CELLS, N_GROUPS, BiasSteering, SteeredBias
+from trustkit.recalibration.grid_ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import require_choice
 from trustkit.support.seeds import stream
@@ -116,11 +116,11 @@ class ElceExplorer(Explorer):
     def _update(self, name: str = "") -> None:
         self.set_trait("pvalue", self._sweep.at(self.bandwidth).pvalue)
 
-    def _steer(self, columns: Names) -> BiasSteering:
+    def _steer(self, columns: Names) -> GridRidge:
         values = self._rows.x.values[:, [self._plane.features.index(name) for name in columns]]
-        return BiasSteering(self._rows[~np.isnan(values).any(axis=1)], columns, self._seed)
+        return GridRidge(self._rows[~np.isnan(values).any(axis=1)], columns, self._seed)
 
-    def _fit_at(self, columns: Names, bandwidth: float, strength: float) -> SteeredBias:
+    def _fit_at(self, columns: Names, bandwidth: float, strength: float) -> GridFit:
         return self._steering(columns).at(bandwidth, strength)
 
     def _curve(self, prediction: Prediction, y: np.ndarray, aspect: str) -> xr.Dataset:
@@ -159,7 +159,7 @@ class ElceExplorer(Explorer):
             | change(PAGE, fit=words)
         )
 
-    def _bias_changes(self, columns: Names, fits: list[SteeredBias], j: int, label: str) -> Changes:
+    def _bias_changes(self, columns: Names, fits: list[GridFit], j: int, label: str) -> Changes:
         steering, axes = self._steering(columns), [self._plane.axis(name) for name in columns]
         bias, margin = np.array([(fit.bias[j], fit.margin[j]) for fit in fits]).swapaxes(0, 1)
         if len(columns) == 1:

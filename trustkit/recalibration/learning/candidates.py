@@ -87,7 +87,7 @@ class Candidates:
         fitted = [term.columns for term in self._posterior.terms if len(term.columns) == 2]
         taken = {*fitted, *(term.columns for term in new)}
         strong = [column for column in suspects[:STRONG_COLUMNS] if promise[column] > STRONG_GAIN]
-        # The model's score can hide their interplay from any screen, so the joint fit must judge.
+        # The model's score can hide their interplay from any screen, so the joint fit decides.
         for pair in sorted(set(combinations(sorted(strong), 2)) - taken):
             new.append(self._proposer.gentle_surface(self._pull, pair))
             new[-1].price = prices.GENTLE_SURFACE

@@ -9,12 +9,13 @@ import xarray as xr
 
 from trustkit.recalibration.blocks import Block, Blocks
 from trustkit.recalibration.learning.cells import Cells
-from trustkit.recalibration.learning.stacking import stack_parts
+from trustkit.recalibration.learning.objective import Objective, dispersion
+from trustkit.recalibration.learning.stacking import Widening
 from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import Trees
-from trustkit.recalibration.learning.widening import Widening
 from trustkit.recalibration.proposals import kernel_term
 from trustkit.recalibration.terms import Term
+from trustkit.support.seeds import stream
 
 BAND_TERMS = 6
 BAND_WIDTH = 0.3  # standard deviations, for each column of a term
@@ -22,20 +23,18 @@ BAND_WIDTH = 0.3  # standard deviations, for each column of a term
 
 @dataclass(frozen=True)
 class LocalPart:
-    """For some outputs. `smooth` replaces the global map; see `stack_parts` for the rest."""
+    """For some outputs: what `smooth` adds to the global map, and `trees`, with their `weights`."""
 
     outputs: list[int]
     smooth: Tables | None
     trees: Trees | None
     weights: list[float]
-    knees: list[float]
 
     def __call__(self, cells: Cells, at_global: np.ndarray) -> np.ndarray:
         """What to add to `at_global`, which holds these outputs only."""
         smooth = self.smooth(cells)[:, self.outputs] if self.smooth else at_global
         boosted = self.trees(cells) if self.trees else 0 * at_global
-        parts = stack_parts(smooth - at_global, boosted, np.array(self.knees))
-        return np.tensordot(self.weights, parts, 1)
+        return np.tensordot(self.weights, [smooth - at_global, boosted], 1)
 
 
 @dataclass(frozen=True)
@@ -95,3 +94,28 @@ class LearnedCorrection:
         return cls(
             Tables.from_dataset(dataset, "global"), parts, widening, bool(dataset["has_shape"])
         )
+
+
+def importance(parts: list[LocalPart], objective: Objective, outputs: np.ndarray) -> np.ndarray:
+    """Each column of x's share. Smooth terms and trees are both counted in twice the nats."""
+    cells = objective.cells
+    credit = np.zeros(cells.space.n_columns)
+    shuffled = stream(objective.seed, 14).permutation(len(cells))
+    for part in parts:
+        smooth_weight, tree_weight = part.weights
+        pulls = dict(zip(part.outputs, objective.pulls(outputs, part.outputs), strict=True))
+        for (output, *columns), table in part.smooth.tables.items() if part.smooth else ():
+            weight = smooth_weight * pulls[output].weight / dispersion(pulls[output])
+            credit[columns] += _changes(table, columns, cells, shuffled) ** 2 @ weight / 2
+        if part.trees:
+            credit[part.trees.columns] += tree_weight * part.trees.gains()
+    credit = credit[: cells.space.n_features]
+    return credit / max(credit.sum(), 1e-300)
+
+
+def _changes(table: np.ndarray, columns: list[int], cells: Cells, order: np.ndarray) -> np.ndarray:
+    """(column, row): how a table's value changes when that column is taken from another row."""
+    table = table.reshape([cells.n_bins(column) for column in columns])
+    bins = [cells.bins((column,)) for column in columns]
+    swapped = (table[*(b[order] if b is own else b for b in bins)] for own in bins)
+    return np.array(list(swapped)) - table[*bins]

@@ -10,17 +10,20 @@ from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import distinct_columns
 from trustkit.recalibration.conformal import ConformalScores
-from trustkit.recalibration.learning.classes import class_offsets, common_classes
-from trustkit.recalibration.learning.correction import LearnedCorrection, LocalPart
-from trustkit.recalibration.learning.importance import importance
+from trustkit.recalibration.learning.correction import LearnedCorrection, LocalPart, importance
 from trustkit.recalibration.learning.objective import Objective
+from trustkit.recalibration.learning.proposals import evidence
 from trustkit.recalibration.learning.smooth import SmoothSearch
-from trustkit.recalibration.learning.stacking import TREES_START, stack, stack_parts
+from trustkit.recalibration.learning.stacking import TREES_START, learn_widening, stack
 from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import boost
-from trustkit.recalibration.learning.widening import learn_widening
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.checked import Rows
+
+ALL_UP_TO = 10  # classes; of more, only the common ones get terms of their own
+MOST_CLASSES = 30  # each costs a search, and a tree in every round
+FEWEST_ROWS = 150  # of a class; fewer can show little but its offset
+OFFSETS_PRICE = 2.0  # the log Bayes factor that the rare classes' offsets must beat together
 
 
 class Gain(NamedTuple):
@@ -150,15 +153,11 @@ def _learn_local(
         starts[:, :, outputs] += TREES_START * smooth
         starts[:, :, later] = search.outputs[:, later]
     trees, boosted = boost(objective, starts, outputs, columns)
-    smooth = objective.out_of_fold(smooth)
-    knees = np.sqrt((smooth**2).mean(axis=0))
-    parts = stack_parts(smooth, boosted, knees)
+    parts = np.stack([objective.out_of_fold(smooth), boosted])
     weights = stack(objective, base, parts, outputs)
     if not (values := np.tensordot(weights, parts, 1)).any():
         return None
-    part = LocalPart(
-        outputs, tables, trees if weights[-1] else None, weights.tolist(), knees.tolist()
-    )
+    part = LocalPart(outputs, tables, trees if weights[1] else None, weights.tolist())
     return part, values
 
 
@@ -176,3 +175,32 @@ def _shaped(link: Link, rows: Rows, eta: np.ndarray, loss: np.ndarray, any_kind:
     repaired = shaped.apply(rows.prediction, eta)
     exact = loss if shaped is link else repaired.loss(rows.y)
     return _Shaped(shaped, repaired, np.where(np.isfinite(exact), exact, loss))
+
+
+def common_classes(counts: np.ndarray) -> list[int]:
+    if len(counts) <= ALL_UP_TO:
+        return list(range(len(counts)))
+    commonest = np.argsort(-counts, kind="stable")[:MOST_CLASSES]
+    return sorted(int(k) for k in commonest if counts[k] >= FEWEST_ROWS)
+
+
+def class_offsets(objective: Objective, by_fold: np.ndarray, rare: list[int]) -> np.ndarray:
+    """(fold, rare class): intercepts shrunk under one variance, as a shift of priors needs."""
+    offsets = np.zeros((objective.n_folds, len(rare)))
+    for fold, outputs in enumerate(by_fold):
+        is_seen, moved = (objective.fold != fold)[:, None], outputs.copy()
+        for step in range(3):
+            moved[:, rare] = outputs[:, rare] + offsets[fold]
+            slopes = objective.block.slopes(objective.cells.eta(moved))
+            rows_gradient = slopes.gradient[:, rare] * is_seen
+            gradient = rows_gradient.sum(axis=0)
+            information = (slopes.weight[:, rare] * is_seen).sum(axis=0)
+            if step == 0:
+                gain, variance, _ = evidence(
+                    gradient, information, objective.block.noise(rows_gradient)
+                )
+                if gain < OFFSETS_PRICE:
+                    break
+            slope = gradient - offsets[fold] / variance
+            offsets[fold] += slope / (information + gradient.clip(0) / 2 + 1 / variance)
+    return offsets

@@ -6,7 +6,7 @@ import numpy as np
 
 from trustkit.measures.clusters import mean_in_sets
 from trustkit.predictions.link import Slopes
-from trustkit.recalibration.blocks import Block
+from trustkit.recalibration.blocks import Block, overdispersion
 from trustkit.recalibration.learning.cells import Cells
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.checked import Rows
@@ -94,8 +94,7 @@ def shifted(values: np.ndarray, outputs: list[int], change: np.ndarray) -> np.nd
 
 
 def dispersion(pull: Pull) -> float:
-    """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
-    return max(1.0, pull.gradient @ pull.gradient / max(pull.weight.sum(), 1e-300))
+    return float(overdispersion(pull.gradient @ pull.gradient, pull.weight.sum()))
 
 
 def _deal_folds(rows: Rows, seed: int) -> np.ndarray:

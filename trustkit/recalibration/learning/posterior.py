@@ -10,14 +10,12 @@ from scipy.linalg import lapack
 from scipy.sparse import coo_array
 from scipy.special import roots_sh_legendre
 
-from trustkit.recalibration.blocks import BLOCK_ROWS
+from trustkit.recalibration.blocks import BLOCK_ROWS, MAX_STEP, gram
 from trustkit.recalibration.learning.objective import Objective, Pull, dispersion
 from trustkit.recalibration.learning.terms import Piece, Term, shared_out
 
-MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
-MAX_VARIANCE = 100.0
-N_RETUNINGS = 3
-_ROUNDING = 2e-5  # added to the diagonal of a product in float32, it keeps that positive definite
+MAX_VARIANCE = 100.0  # as good as a flat prior, yet it keeps a separable fit finite
+N_RETUNINGS = 3  # the variances move little after two updates
 
 
 class Posterior:
@@ -218,9 +216,7 @@ class Posterior:
                 parts = [piece.features(self.cells, rows) for piece in self.pieces]
                 features = np.hstack(parts, dtype=np.float32)
                 features *= roots[rows, None]
-                gram = features.T @ features
-                gram.flat[:: size + 1] *= 1 + _ROUNDING
-                total += gram
+                total += gram(features, np.float32)
                 if clusters is not None and self._shared_variance and len(rows):
                     codes = np.unique(clusters[rows], return_inverse=True)[1]
                     doubt = (np.bincount(codes, weight[rows]) + 1 / self._shared_variance) ** -0.5

@@ -1,4 +1,4 @@
-"""Candidate smooth terms, judged from histograms of the rows' gradients.
+"""Candidate smooth terms, screened by histograms of the rows' gradients.
 
 Features are taken as orthogonal here, which makes a Bayes factor a plain sum. The joint fit then
 drops what only seemed to help.
@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from trustkit.recalibration.learning.cells import N_POSITIONS, Cells
-from trustkit.recalibration.learning.factors import (
+from trustkit.recalibration.learning.cells import (
     N_COARSE_HILLS,
+    N_POSITIONS,
     STRAIGHT,
+    Cells,
     kernel_factors,
     patch_profiles,
 )

@@ -1,7 +1,7 @@
 """Kernel ridge over one or two columns, fast enough to follow a slider at any number of rows.
 
 Rows are summed once on a fine grid, and a step never touches them again. Each bandwidth's features
-are turned so that they are orthogonal over the rows; any strength then only shrinks each of them.
+are turned so that they are orthogonal over the rows; any penalty then only shrinks each of them.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from trustkit.predictions import Prediction
+from trustkit.recalibration.ridge import RidgePath
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
@@ -26,8 +27,8 @@ _KEPT_BANDWIDTHS = 16  # each takes up to 7 MB
 
 
 @dataclass(frozen=True)
-class SteeredBias:
-    """The fit at one bandwidth and strength. Arrays have the residuals' aspects first."""
+class GridFit:
+    """The fit at one bandwidth and penalty. Arrays have the residuals' aspects first."""
 
     bias: np.ndarray
     """The estimated mean residual on the grid."""
@@ -58,22 +59,21 @@ class _Modes:
         i, j = np.unravel_index(strongest[power.flat[strongest] > 1e-6 * power.max()], power.shape)
         features = (left[:, None, i] * right[None, :, j]).reshape(len(counts), -1)
         weighted = features[counts > 0] * np.sqrt(counts[counts > 0, None])
-        energies, turn = np.linalg.eigh(weighted.T @ weighted)
-        self._energies, self._moments = energies.clip(0), sums @ features @ turn
+        self._path = RidgePath(weighted.T @ weighted, (sums @ features).T)
         self._missed = (1 - (features**2).sum(axis=1)).clip(0)
-        self._modes = turn.T.astype(np.float32) @ features.T.astype(np.float32)
+        self._modes = self._path.axes.T.astype(np.float32) @ features.T.astype(np.float32)
 
-    def ridge(self, strength: float) -> tuple[np.ndarray, np.ndarray]:
+    def ridge(self, penalty: float) -> tuple[np.ndarray, np.ndarray]:
         """The estimate, (aspect, cell), and its posterior std per unit of noise, (cell,)."""
-        shrinkage = (1 / (self._energies + strength)).astype(np.float32)
-        estimate = (self._moments * shrinkage).astype(np.float32) @ self._modes
-        # What the features miss of a cell's kernel keeps its prior variance, 1 / strength.
+        shrinkage = self._path.variances(penalty).astype(np.float32)
+        estimate = self._path.coefficients(penalty).T.astype(np.float32) @ self._modes
+        # What the features miss of a cell's kernel keeps its prior variance, 1 / penalty.
         variance = np.einsum("m,mc,mc->c", shrinkage, self._modes, self._modes)
-        return estimate.astype(float), np.sqrt(variance + self._missed / strength)
+        return estimate.astype(float), np.sqrt(variance + self._missed / penalty)
 
 
-class BiasSteering:
-    """Fits half of `rows`, chosen by `seed`, and judges on the other half."""
+class GridRidge:
+    """Fits half of `rows`, chosen by `seed`, and is scored on the other half."""
 
     def __init__(self, rows: Rows, columns: Sequence[str], seed: int) -> None:
         known = rows.x.columns
@@ -111,14 +111,14 @@ class BiasSteering:
     def _find_modes(self, bandwidth: float) -> _Modes:
         return _Modes([_factor(points, bandwidth) for points in self._points], *self._fitted)
 
-    def at(self, bandwidth: float, strength: float) -> SteeredBias:
-        bias, doubt = self._modes(bandwidth).ridge(strength)
+    def at(self, bandwidth: float, penalty: float) -> GridFit:
+        bias, doubt = self._modes(bandwidth).ridge(penalty)
         counts, sums = self._held_out
         estimate, before = np.stack(
             [_by_groups(b, counts, total) for b, total in zip(bias, sums, strict=True)], axis=1
         )
         saved = (2 * bias * sums - counts * bias**2).sum(axis=1) / counts.sum()
-        return SteeredBias(
+        return GridFit(
             bias=bias.reshape(-1, *self._shape),
             margin=1.96 * np.outer(self._noise, doubt).reshape(-1, *self._shape),
             local_estimate=estimate,
@@ -147,8 +147,8 @@ def _grid(values: np.ndarray, n_levels: int, n_cells: int) -> tuple[np.ndarray, 
 
 def _factor(points: np.ndarray, bandwidth: float) -> np.ndarray:
     """Features whose inner products are the kernel between `points`, strongest first."""
-    strengths, directions = np.linalg.eigh(gaussian_kernel(points, points, bandwidth))
-    return (directions * np.sqrt(strengths.clip(0)))[:, ::-1]
+    eigenvalues, directions = np.linalg.eigh(gaussian_kernel(points, points, bandwidth))
+    return (directions * np.sqrt(eigenvalues.clip(0)))[:, ::-1]
 
 
 def _by_groups(bias: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
