@@ -9,7 +9,6 @@ from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
 from benchmarks import recalibration_problems as problems
-from benchmarks.repair_peers import LightGBMPeer
 
 BOTH_METHODS = pytest.mark.parametrize("method", ["stack", "auto"])
 
@@ -163,6 +162,25 @@ def test_weights_undo_a_biased_sample_and_their_scale_is_nothing(method):
     np.testing.assert_allclose(found[1].p, found[0].p, atol=1e-6)
 
 
+@pytest.mark.parametrize("kind", problems.REGRESSIONS)
+def test_a_local_bias_leaves_no_trace_in_the_spread(kind):
+    rng = np.random.default_rng(0)
+    is_off = rng.random(1500) > 0.7
+    x, stated = pd.DataFrame({"a": is_off}), problems.REGRESSIONS[kind](np.zeros(1500), rng)
+    repaired = tk.LocalRecalibrator().fit(x, rng.normal(2 * is_off), stated).recalibrate(x, stated)
+    spread = (repaired.upper - repaired.lower) / 3.92 if kind == "Interval" else repaired.std
+    assert spread[~is_off].mean() == pytest.approx(1, abs=0.1)  # 1.36 would cover the bias too
+
+
+def test_two_bad_classes_among_a_hundred_are_not_shrunk_away():
+    rng = np.random.default_rng(0)
+    logits, error = rng.normal(size=(4000, 100)), 1.5 * np.isin(np.arange(100), [7, 55])
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    stated = tk.Probabilities(special.softmax(logits + error, axis=1))
+    repaired = tk.LocalRecalibrator().fit(None, y, stated).recalibrate(None, stated)
+    np.testing.assert_allclose(repaired.p.mean(axis=0), 0.01, atol=0.004)
+
+
 def skewed(n, rng):
     x = rng.uniform(-1, 1, n)
     return x, x + np.exp(x) * (rng.exponential(size=n) - 1), standard(n)
@@ -248,7 +266,7 @@ def test_other_repairs_are_told_too():
 def test_trees_repair_a_corner_of_four_columns_and_are_saved_as_text(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.uniform(size=(3000, 4))
-    bias = 3.0 * (x > 0.4).all(axis=1)  # no sum of pairs of columns
+    bias = 3.0 * (x > 0.4).all(axis=1)
     y = rng.normal(bias)
     fix = tk.LocalRecalibrator().fit(x, y, standard(3000))
     fix.to_dataset().to_netcdf(tmp_path / "fix.nc")
@@ -256,5 +274,5 @@ def test_trees_repair_a_corner_of_four_columns_and_are_saved_as_text(tmp_path):
     assert saved.trustkit_format == 2 and "Tree=0" in saved.local_parts.item()
     found = tk.LocalRecalibrator.from_dataset(saved).recalibrate(x, standard(3000)).mean
     np.testing.assert_array_equal(found, fix.recalibrate(x, standard(3000)).mean)
-    peer = LightGBMPeer().fit(x, y, standard(3000)).recalibrate(x, standard(3000)).mean
-    assert np.mean((found - bias) ** 2) < np.mean((peer - bias) ** 2)
+    beyond_pairs = 3**2 * (4 * 0.6**2 * 0.24**3 + 0.24**4)  # the variance of higher interactions
+    assert np.mean((found - bias) ** 2) < beyond_pairs

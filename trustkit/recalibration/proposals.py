@@ -12,7 +12,7 @@ from trustkit.recalibration.terms import Term
 from trustkit.rows.basis import KernelBasis, gaussian_kernel
 
 MAX_RANK = 256
-LADDER = 2.0 ** np.arange(-4, 3)
+BANDWIDTHS = 2.0 ** np.arange(-4, 3)
 MIN_GAIN = 2.0
 FOCUS_PRICE = 4.0
 
@@ -51,18 +51,18 @@ def stationary_terms(leads: list[Lead], blocks: Blocks, bandwidth: float | None)
     pairs = [lead for lead in promising if len(lead.columns) == 2][:2]
     widths: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
     for lead in single + pairs:
-        nearest = np.argsort(np.abs(np.log(LADDER * lead.frequencies / 4.5)))
-        widths[lead.output, lead.columns] = LADDER[nearest[:2]]
+        nearest = np.argsort(np.abs(np.log(BANDWIDTHS * lead.frequencies / 4.5)))
+        widths[lead.output, lead.columns] = BANDWIDTHS[nearest[:2]]
     if len(pairs) == 2:
         together = tuple(sorted({*pairs[0].columns, *pairs[1].columns}))
-        widths.setdefault((pairs[0].output, together), LADDER[4:6])
+        widths.setdefault((pairs[0].output, together), BANDWIDTHS[4:6])
     if leads and blocks.space.n_features > 2:
         everything = tuple(range(blocks.space.n_features))
         widths.setdefault((leads[0].output, everything), np.sqrt([len(everything)]))
     return [
         kernel_term(output, columns, width, blocks, MAX_RANK if promising else MAX_RANK // 2)
-        for (output, columns), ladder in widths.items()
-        for width in (ladder if bandwidth is None else [bandwidth])
+        for (output, columns), choices in widths.items()
+        for width in (choices if bandwidth is None else [bandwidth])
     ]
 
 

@@ -91,8 +91,8 @@ class Candidates:
         for pair in sorted(set(combinations(sorted(strong), 2)) - taken):
             new.append(self._proposer.gentle_surface(self._pull, pair))
             new[-1].price = prices.GENTLE_SURFACE
-        for pair in list(dict.fromkeys(best[:1] + fitted[::-1]))[:PATCHES_PER_PASS]:
-            new += self._patch(pair, price + prices.PATCH_SEARCH)
+        for place in list(dict.fromkeys(best[:1] + fitted[::-1]))[:PATCHES_PER_PASS]:
+            new += self._patch(place, price + prices.PATCH_SEARCH)
         return new
 
     def _patch(self, pair: tuple[int, ...], price: float) -> list[Term]:

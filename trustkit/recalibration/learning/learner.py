@@ -12,6 +12,7 @@ from trustkit.recalibration.blocks import distinct_columns
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.correction import LearnedCorrection, LocalPart, importance
 from trustkit.recalibration.learning.objective import Objective
+from trustkit.recalibration.learning.posterior import MAX_VARIANCE
 from trustkit.recalibration.learning.proposals import evidence
 from trustkit.recalibration.learning.smooth import SmoothSearch
 from trustkit.recalibration.learning.stacking import TREES_START, learn_widening, stack
@@ -23,6 +24,7 @@ from trustkit.rows.checked import Rows
 ALL_UP_TO = 10  # classes; of more, only the common ones get terms of their own
 MOST_CLASSES = 30  # each costs a search, and a tree in every round
 FEWEST_ROWS = 150  # of a class; fewer can show little but its offset
+OUTLYING_Z = 4.0  # one of 100 sound classes passes it in under 1% of fits
 OFFSETS_PRICE = 2.0  # the log Bayes factor that the rare classes' offsets must beat together
 
 
@@ -147,7 +149,9 @@ def _learn_local(
     starts = np.repeat(base[None], objective.n_folds, axis=0)
     starts[:, :, outputs] = global_by_fold[:, :, outputs]
     smooth, tables = np.zeros_like(starts[:, :, outputs]), None
-    if search.grow_local(outputs, later, columns):
+    # A spread that made up for a local bias must be fitted again, even if it needs no local term.
+    has_moved = (base != objective.out_of_fold(global_by_fold)).any()
+    if search.grow_local(outputs, later, columns) or has_moved:
         by_fold, tables = search.by_fold(outputs)
         smooth = by_fold[:, :, outputs] - starts[:, :, outputs]
         starts[:, :, outputs] += TREES_START * smooth
@@ -185,7 +189,10 @@ def common_classes(counts: np.ndarray) -> list[int]:
 
 
 def class_offsets(objective: Objective, by_fold: np.ndarray, rare: list[int]) -> np.ndarray:
-    """(fold, rare class): intercepts shrunk under one variance, as a shift of priors needs."""
+    """(fold, rare class): intercepts shrunk under one variance, as a shift of priors needs.
+
+    A class that stands out from the others is not shrunk with them.
+    """
     offsets = np.zeros((objective.n_folds, len(rare)))
     for fold, outputs in enumerate(by_fold):
         is_seen, moved = (objective.fold != fold)[:, None], outputs.copy()
@@ -196,11 +203,12 @@ def class_offsets(objective: Objective, by_fold: np.ndarray, rare: list[int]) ->
             gradient = rows_gradient.sum(axis=0)
             information = (slopes.weight[:, rare] * is_seen).sum(axis=0)
             if step == 0:
-                gain, variance, _ = evidence(
-                    gradient, information, objective.block.noise(rows_gradient)
-                )
-                if gain < OFFSETS_PRICE:
+                noise = np.maximum(objective.block.noise(rows_gradient), information)
+                gain, shared, _ = evidence(gradient, information, noise)
+                stands_out = gradient**2 > OUTLYING_Z**2 * noise
+                if gain < OFFSETS_PRICE and not stands_out.any():
                     break
+                variance = np.where(stands_out, MAX_VARIANCE, shared)
             slope = gradient - offsets[fold] / variance
             offsets[fold] += slope / (information + gradient.clip(0) / 2 + 1 / variance)
     return offsets

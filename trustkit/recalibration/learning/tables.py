@@ -35,7 +35,7 @@ class Tables:
 
     def __call__(self, cells: Cells) -> np.ndarray:
         outputs = np.zeros((len(cells), len(self.lines)))
-        for output in np.flatnonzero(self.lines.any(axis=1)):
+        for output in np.flatnonzero(self.lines.any(axis=1)).tolist():
             outputs[:, output] = cells.line(output) @ self.lines[output]
         for (output, *columns), table in self.tables.items():
             outputs[:, output] += table[cells.bins(tuple(columns))]

@@ -102,7 +102,7 @@ class _Fold:
 
     def __init__(self, booster: Any, is_seen: np.ndarray, n_outputs: int) -> None:
         self.booster, self._is_seen, self._n_leaves = booster, is_seen[:, None], LEAVES[0]
-        self.scores = np.zeros((len(is_seen), n_outputs), order="F")
+        self.scores: np.ndarray = np.zeros((len(is_seen), n_outputs), order="F")
 
     def grow(self, gradient: np.ndarray, weight: np.ndarray, n_leaves: int) -> None:
         weight = np.asfortranarray(weight * self._is_seen, np.float32)
