@@ -250,6 +250,12 @@ def test_an_example_fills_in_the_form(name):
     assert (len(job.rows) > 1000, job.doubts()) == (True, [])
 
 
+def test_data_that_would_have_to_be_downloaded_are_not_offered(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRUSTKIT_DATA", str(tmp_path))
+    page = App().page
+    assert "Rain forecasts" in page and "Football" not in page
+
+
 def test_the_first_releases_notebook_finds_the_page():
     from trustkit.widgets.app import App as Released
 

@@ -6,8 +6,10 @@ from scipy.special import expit, logit
 
 from trustkit import datasets
 from trustkit.app.upload import Choices
+from trustkit.datasets.downloads import cached_path
 
 Example = tuple[pd.DataFrame, Choices]
+_FOOTBALL = "Football (FiveThirtyEight)"
 
 
 def _choices(outcome: str, kind: str, predicted: dict[str, str], features: list[str]) -> Choices:
@@ -50,5 +52,10 @@ def _football() -> Example:
 EXAMPLES = {
     "Rain forecasts (simulated)": _rain,
     "A Bayesian network (simulated)": _network,
-    "Football (FiveThirtyEight)": _football,
+    _FOOTBALL: _football,
 }
+
+
+def examples_at_hand() -> list[str]:
+    """The app downloads nothing, so public data are offered only once `make data` has run."""
+    return [name for name in EXAMPLES if name != _FOOTBALL or cached_path("football").exists()]

@@ -8,7 +8,7 @@ import jinja2
 import xarray as xr
 
 from trustkit.app.download import with_columns
-from trustkit.app.examples import EXAMPLES
+from trustkit.app.examples import EXAMPLES, examples_at_hand
 from trustkit.app.form import Form
 from trustkit.app.job import Job
 from trustkit.app.kinds import KINDS
@@ -39,7 +39,9 @@ class Reply:
 
 def opening_page() -> str:
     limits = {"max_bytes": MAX_BYTES, "max_rows": MAX_ROWS, "max_columns": MAX_COLUMNS}
-    return _TEMPLATES.get_template("page.html").render(limits, suffixes=SUFFIXES, examples=EXAMPLES)
+    return _TEMPLATES.get_template("page.html").render(
+        limits, suffixes=SUFFIXES, examples=examples_at_hand()
+    )
 
 
 class Visit:
