@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from contextlib import ExitStack
 from itertools import cycle
 
@@ -38,7 +37,9 @@ def serving():
 @pytest.fixture(scope="module")
 def app(browser, serving, tmp_path_factory):
     folder = tmp_path_factory.mktemp("app")
-    shutil.copy(ROOT / "voila.json", folder)
+    # Inside Jupyter's server, Voila is given an address for MathJax. Here a local one stands in.
+    settings = json.loads((ROOT / "voila.json").read_text()) | {"Voila": {"mathjax_url": "/afar"}}
+    (folder / "voila.json").write_text(json.dumps(settings))
     server = serving.enter_context(serve(folder, voila=ROOT / "notebooks/app.ipynb"))
     with watched_page(browser) as page:
         page.on("request", lambda request: page.asked.append(request.url))
@@ -210,7 +211,8 @@ def test_a_reload_ends_the_old_kernel_and_a_lost_server_is_told(app, serving):
     app.get_by_role("button", name="Rain forecasts").click()
     expect(app.get_by_label("What happened")).to_have_value("weather")
     eventually(lambda: app.evaluate(status) == 404)
-    assert [url for url in app.asked if url.startswith("http") and "127.0.0.1" not in url] == []
+    asked = [url for url in app.asked if url.startswith("http")]
+    assert [url for url in asked if "127.0.0.1" not in url or "/afar" in url] == []
 
     serving.close()
     expect(app.get_by_role("alert")).to_contain_text("The server that runs this page has stopped")

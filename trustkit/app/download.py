@@ -57,7 +57,8 @@ def _text(
     """Each record keeps its very characters, unless a spreadsheet would run one as a formula."""
 
     def joined(fields: list[str]) -> str:
-        line, quoting = io.StringIO(), csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
+        line = io.StringIO()
         csv.writer(line, delimiter=separator, quoting=quoting).writerow(fields)
         return line.getvalue().removesuffix("\r\n")
 

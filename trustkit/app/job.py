@@ -63,15 +63,15 @@ class Job:
     def run(self) -> xr.Dataset:
         """The audit or the comparison. Its rows are labelled by their lines in the file."""
         x, y, prediction = self._data(self.rows, self.models[0])
-        options = self._options(self.rows) | {"rng": SEED}
+        options = self._options(self.rows)
         with self._in_users_words(self.models[0]):
             if len(self.models) == 1:
-                return tk.audit(x, y, prediction, **options)
+                return tk.audit(x, y, prediction, rng=SEED, **options)
             # A model is called by its first column that is not also the other's.
             pairs = zip_longest(*(model.columns for model in self.models), fillvalue="the other")
             names = next(pair for pair in pairs if pair[0] != pair[1])
             predictions = (model.prediction[self.rows] for model in self.models)
-            return tk.compare(x, y, dict(zip(names, predictions, strict=True)), **options)
+            return tk.compare(x, y, dict(zip(names, predictions, strict=True)), rng=SEED, **options)
 
     def new_columns(self, result: xr.Dataset) -> pd.DataFrame:
         """What the download adds to each row of the table."""

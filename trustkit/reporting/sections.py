@@ -1,6 +1,6 @@
 """What a report says and shows after its first screen, in the order of a reader's questions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -102,10 +102,8 @@ def _columns(result: xr.Dataset, sentences: list[str]) -> Section:
 
 def _findings(result: xr.Dataset, columns: ColumnNames, maps: bool) -> Section:
     if "finding" in result.dims:
-        sentences, sizes = (
-            audits.finding_sentences(result),
-            result["in_finding"].sum("sample").values,
-        )
+        sentences: Iterable[str] = audits.finding_sentences(result)
+        sizes = result["in_finding"].sum("sample").values
         nothing = "No group of rows is shown to differ from the rest."
     else:
         is_faulty = result["verdict"].values == "miscalibrated"
