@@ -87,12 +87,17 @@ def simulated_outcomes(prediction, rng):
         return np.array(prediction.classes)[rng.multinomial(1, prediction.table).argmax(axis=1)]
     if isinstance(prediction, tk.Normal):
         return rng.normal(prediction.mean, prediction.std)
+    if isinstance(prediction, tk.Interval):
+        low, high = prediction.lower, prediction.upper
+        return rng.normal(
+            (low + high) / 2, (high - low) / stats.norm.ppf(0.5 + prediction.level / 2) / 2
+        )
     if isinstance(prediction, tk.Distribution):
         return prediction.frozen.rvs(random_state=rng)
     ends = np.pad(prediction.values, ((0, 0), (1, 1)), "edge")
     ends[:, [0, -1]] += [-1, 1]
     bins = np.searchsorted(prediction.levels, rng.random(len(ends)))
-    return (ends[:, :-1] + ends[:, 1:])[np.arange(len(ends)), bins] / 2
+    return rng.uniform(*(ends[np.arange(len(ends)), bins + k] for k in (0, 1)))
 
 
 def calibrated_cases(n_runs=5):

@@ -138,6 +138,18 @@ def test_a_fault_that_is_everywhere_is_said_once_and_gets_no_place(noise, words)
     assert result.global_fault.item().count("Over all rows") <= 1
 
 
+def test_outcomes_that_are_all_exact_get_no_place():
+    result = run(np.random.default_rng(0).random((700, 2)), np.zeros(700), standard(700))
+    assert (result.sizes["finding"], result.advice) == (0, "global")
+
+
+def test_a_shape_that_only_the_repair_has_is_not_blamed_on_the_model():
+    rng = np.random.default_rng(0)
+    x = rng.random(700)
+    result = run(x, rng.poisson(1 + 3 * (x > 0.7)), tk.Distribution(stats.poisson(np.ones(700))))
+    assert "far below" not in tk.describe(result)
+
+
 def test_counts_that_scatter_too_much_everywhere_get_no_outline():
     rng = np.random.default_rng(9)
     x = cases.inputs(4000, rng)

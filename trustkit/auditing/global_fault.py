@@ -36,7 +36,7 @@ def global_faults(
             faults += worst_classes(audited)
         elif not is_told:
             faults += _faults_along_prediction(rows, audited.evidence, audited.stated, settings)
-    return faults + _faults_of_shape(audited.repaired_evidence, settings)
+    return faults + (_faults_of_shape(audited) if is_widespread or not has_findings else [])
 
 
 def _faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
@@ -83,17 +83,20 @@ def _faults_along_prediction(
     ]
 
 
-def _faults_of_shape(repaired: Evidence, settings: Settings) -> list[str]:
+def _faults_of_shape(audited: AuditedRows) -> list[str]:
     """From the local repair's residuals, since a mixture of local faults has heavy tails too."""
-    shape = group_verdicts(repaired, np.zeros(len(repaired.residuals), int), 1, settings).shape
-    sentences = []
-    if shape is not None and shape.is_skewed[0]:
+    everyone, stated = np.zeros(len(audited.rows), int), audited.all_rows.shape
+    shape = group_verdicts(audited.repaired_evidence, everyone, 1, audited.settings).shape
+    sentences: list[str] = []
+    if shape is None or stated is None:
+        return sentences
+    if shape.is_skewed[0] and shape.skewness[0] * stated.skewness[0] > 0:  # or the repair made it
         side = "above" if shape.skewness[0] > 0 else "below"
         sentences.append(
             f"The errors are skewed (skewness {shape.skewness[0]:.2g}): outcomes far {side} the "
             "prediction come too often"
         )
-    if shape is not None and shape.has_heavy_tails[0]:
+    if shape.has_heavy_tails[0]:
         sentences.append(
             f"The errors have heavy tails (excess kurtosis {shape.kurtosis[0]:.2g}): large ones "
             "come more often than the prediction's shape allows"

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
 from trustkit.measures.evidence import Evidence
@@ -12,6 +12,7 @@ from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import Family
 from trustkit.predictions.link import WILDEST_SCORE, Link
 from trustkit.rows.checked import Rows
+from trustkit.support.seeds import stream
 
 MOST_CLASSES_APART = 10  # with more, each has too few events to be searched by itself
 _TINY = 1e-12
@@ -139,7 +140,9 @@ def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
     for j, aspect in enumerate(residuals.checks):
         own = values[inside, j]
         if aspect.family == "location":
-            values[inside, j] = special.ndtri((stats.rankdata(own) - 0.5) / len(own))
+            shuffled = stream(0).permutation(len(own))  # ties must not pass for a narrow spread
+            ranks = np.lexsort([shuffled, own]).argsort()
+            values[inside, j] = special.ndtri((ranks + 0.5) / len(own))
         elif aspect.family == "spread":  # always follows its location
             values[inside, j] = (values[inside, j - 1] ** 2 - 1) / np.sqrt(2)
         else:

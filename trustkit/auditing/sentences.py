@@ -83,7 +83,7 @@ class Claim(NamedTuple):
             return f"{predicted} confident, {observed} right"
         if name == "coverage":
             return f"predicted coverage {predicted}, observed {observed}"
-        what = f"for {name}" if name.startswith("class ") or name == "zero" else name
+        what = f"for {_class_name(name)}" if name.startswith("class ") or name == "zero" else name
         return f"predicted {predicted}, observed {observed}" + f" {what}" * (
             name not in _PLAIN_CLASSES
         )
@@ -109,8 +109,14 @@ def share_name(check: Aspect, outcome: str = "outcome") -> str:
     if check.name in _PLAIN_CLASSES:
         return f"share of {'events' if outcome == 'outcome' else outcome}"
     if check.name.startswith("class "):
-        return f"share of {check.name}"
+        return f"share of {_class_name(check.name)}"
     return {"confidence": "accuracy", "coverage": "coverage"}.get(check.name, f"share {check.name}")
+
+
+def _class_name(check: str) -> str:
+    """Such as "rain", but "class 3"."""
+    label = check.removeprefix("class ")
+    return label if label[:1].isalpha() and label not in ("True", "False") else check
 
 
 def subject_of(check: Aspect) -> str:

@@ -40,7 +40,7 @@ def stake_sentence(result: xr.Dataset) -> str:
     loss, gain, lower, upper = (
         result[name].values for name in ("loss", "gain", "gain_lower", "gain_upper")
     )
-    gain = np.where(abs(gain) > 1e-12 * abs(loss[0]), gain, 0)  # less is rounding
+    gain = np.where(gain > 1e-12 * abs(loss[0]), gain, 0)  # less is rounding
     name = result["loss"].attrs["long_name"]
     scale = 10 * abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
     if not gain.any():
