@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from pathlib import Path
 
 from numpydoc.docscrape import NumpyDocString
@@ -60,7 +61,8 @@ def call(name, value):
 
 def item(name, kind, description):
     head = f"`{name}` (*{kind}*)" if name and kind else f"`{name}`" if name else f"*{kind}*"
-    return f"- {': '.join(filter(None, [head, ' '.join(description)]))}"
+    text = "\n".join(description)
+    return "- " + textwrap.indent(f"{head}: {text}" if text else head, "  ").lstrip()
 
 
 def prose(value):
