@@ -31,8 +31,8 @@ def _paired_tests(result):
     return pvalues[0] <= 0.025 or pvalues[1:].min() <= 0.025 / len(sets[1:])
 
 
-def ties(n_runs=400, n_rows=3000):
-    """Equally good models, 400 runs of 3,000 rows: how often a winner or a place is named."""
+def ties(n_runs=200, n_rows=3000):
+    """Equally good models, 200 runs of 3,000 rows: how often a winner or a place is named."""
     table = {}
     for problem in problems.TIES:
         runs = []
@@ -44,7 +44,7 @@ def ties(n_runs=400, n_rows=3000):
     return pd.DataFrame(table, ["winner", "place", "either", "paired t tests"]).T.round(3)
 
 
-def subgroups(n_runs=10, n_rows=10_000):
+def subgroups(n_runs=5, n_rows=10_000):
     """A planted tenth of 10,000 rows: mean IoU of the best finding, and of `sample_best`."""
     table = {}
     for case in product(

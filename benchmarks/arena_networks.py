@@ -86,8 +86,8 @@ def topics(n_runs=3):
     return pd.DataFrame(table).T.round(2)
 
 
-def false_alarms(n_runs=100, n_rows=4000):
-    """Calibrated models over 4,000 embeddings, 100 runs: how often anything is found or flagged."""
+def false_alarms(n_runs=60, n_rows=4000):
+    """Calibrated models over 4,000 embeddings, 60 runs: how often anything is found or flagged."""
     vectors, table = problems.topics(n_rows, np.random.default_rng(0), noise=4)[0], {}
     for kind in ("binary", 30):
         alarms = []

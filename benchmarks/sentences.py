@@ -1,7 +1,7 @@
 """Real sentence embeddings: definitions of nouns from WordNet, encoded by all-MiniLM-L6-v2.
 
 This needs onnxruntime, "tokenizers<1" and huggingface_hub, which trustkit does not, and
-WordNet 3.0 (Miller, "WordNet: a lexical database for English"), such as Debian's wordnet-base. Set
+Princeton's WordNet 3.0, such as Debian's wordnet-base. Set
 WORDNET to the folder that holds data.noun. The vectors are kept in the temporary folder.
 """
 

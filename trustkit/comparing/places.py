@@ -33,7 +33,7 @@ class Place(NamedTuple):
     contrast: float  # beyond what earlier places explain
 
     @property
-    def strength(self) -> float:
+    def explained(self) -> float:
         """The sum of squares that it explains."""
         return self.contrast**2 * (self.duel.rows.weights_or_ones @ self.inside)
 
@@ -48,7 +48,7 @@ def find_places(contest: Contest, most: int) -> list[Place]:
         if _matters(place, duels, alpha)
     ]
     places: list[Place] = []
-    for place in sorted(candidates, key=lambda each: -each.strength):
+    for place in sorted(candidates, key=lambda each: -each.explained):
         if all(overlap(place.inside, earlier.inside) <= MOST_OVERLAP for earlier in places):
             places.append(place)
     return sorted(places, key=lambda each: each.duel.gap(each.inside).value >= 0)

@@ -117,7 +117,7 @@ def column_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
     importance = np.zeros(len(rows.x.columns.names))
     for place in places:
         used = columns_of(place.rule)
-        importance[used] += place.strength / len(used)
+        importance[used] += place.explained / len(used)
     pair = {"predicted": closest.model, "observed": closest.rival}
     profiles = profile_variables(rows, *contest.losses.values.T[list(pair.values())], loss)
     for part, model in pair.items():
