@@ -18,7 +18,8 @@ app: $(VENV)/.lab  ## serve the upload-and-audit app
 
 quick: $(VENV)/.dev  ## run the tests that need no browser, lesson or simulation, in under a minute
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/support tests/inputs tests/predictions tests/plots \
-		tests/regions/test_merging.py tests/kernels/test_estimate.py tests/saved/test_saving.py $(ARGS)
+		tests/regions/test_merging.py tests/kernels/test_estimate.py \
+		--ignore=tests/predictions/test_contract.py $(ARGS)
 
 # A lesson's cells share a kernel, so each file stays on one worker. The kernels keep their
 # figures for the site.
