@@ -119,7 +119,8 @@ def column_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
         used = columns_of(place.rule)
         importance[used] += place.explained / len(used)
     pair = {"predicted": closest.model, "observed": closest.rival}
-    profiles = profile_variables(rows, *contest.losses.values.T[list(pair.values())], loss)
+    own, other = contest.losses.values.T[list(pair.values())]
+    profiles = profile_variables(rows, own, other, loss)
     for part, model in pair.items():
         profiles[f"profile_{part}"][2]["long_name"] = f"{loss} of {contest.names[model]}"
     return {"importance": ("feature", importance / (importance.sum() or 1)), **profiles}
