@@ -1,6 +1,7 @@
 """The audit on real cases, on their twins whose truth is known, and on planted faults."""
 
 import time
+import warnings
 from itertools import product
 
 import numpy as np
@@ -21,7 +22,9 @@ SHARES = {  # the part, and the whole that it is a share of
 
 
 def audit(x, y, prediction, **options):
-    return tk.audit(x, y, prediction, **{"nan_policy": "keep", "rng": 0, **options})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"The \d+ clusters weigh")  # unequal on purpose
+        return tk.audit(x, y, prediction, **{"nan_policy": "keep", "rng": 0, **options})
 
 
 def has_alarm(result):

@@ -158,6 +158,7 @@ def test_counts_that_scatter_too_much_everywhere_get_no_outline():
     result = run(x, y, tk.Distribution(stats.poisson(mean)))
     assert "rule" not in result
     assert result.global_fault.item().startswith("Over all rows: errors 1.")
+    assert "too high" not in result.global_fault.item()
 
 
 def test_overconfidence_is_global_and_needs_the_prediction_to_locate():

@@ -47,9 +47,11 @@ def _faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
         if check.family == "spread":  # a bias alone also makes the errors large
             about_mean = np.sqrt(abs(effect[j] ** 2 - effect[j - 1] ** 2))
             is_faulty[j] &= not low[j] <= about_mean <= high[j]
-    if "mean" in names:  # these two side checks would repeat another
-        is_faulty[names.index("mean")] &= not is_faulty[0]
-    if "coverage" in names:
+    if "mean" in names:  # counts that only scatter too much have a low median, and so seem biased
+        mean = names.index("mean")
+        is_faulty[0] &= is_faulty[mean] or not is_faulty[1]
+        is_faulty[mean] &= not is_faulty[0]
+    if "coverage" in names:  # it would repeat any other fault
         is_faulty[names.index("coverage")] &= is_faulty.sum() == 1
     if "confidence" in names and evidence.n_aspects > MOST_CLASSES_APART:
         is_faulty &= abs(effect) >= _LEAST_CLASS_GAP
