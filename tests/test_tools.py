@@ -3,7 +3,7 @@
 import nbformat
 from nbconvert import HTMLExporter
 
-from tools import refresh_lessons
+from tools import keep_live, refresh_lessons
 from tools.build_site import broken_links, brought_to_life
 from tools.live_jupyter import write_notebook
 
@@ -28,7 +28,7 @@ def test_the_site_swaps_each_still_picture_for_its_own_live_figure(tmp_path):
     show = "tk.widgets.show(tk.plots.blank(title='{}', x_range=(0, 1), y_range=(0, 1)))".format
     cells = [f"import trustkit as tk\n{show('first')}", f"{show('second')}; {show('third')}"]
     path = write_notebook(tmp_path / "lesson.ipynb", cells)
-    refresh_lessons.save(refresh_lessons.run(path), path)
+    refresh_lessons.save(refresh_lessons.run(path, PYTHONSTARTUP=keep_live.__file__), path)
     outputs = [output for cell in brought_to_life(path).cells for output in cell.outputs]
     pages = [output.data["text/html"] for output in outputs]
     assert len(set(pages)) == 3 and all("openOffline" in page for page in pages)

@@ -69,3 +69,29 @@ def test_a_finding_in_an_embedding_stands_apart_with_its_typical_rows():
     _, *labels = drawn(plot, "Text")[0]["text"][0].split("\n★ ")
     assert len(labels) == 3 and all(label in result.finding_text.values[0] for label in labels)
     assert drawn(tk.plots.region_map(result), "Text")[0]["text"] == []
+
+
+def test_many_categories_are_ordered_by_error_and_do_not_cancel():
+    rng = np.random.default_rng(0)
+    station, bias = np.arange(1200) % 40, rng.permutation(np.linspace(-2, 2, 40))
+    x = {"station": [f"s{k:02}" for k in station], "hour": rng.random(1200)}
+    y, prediction = rng.normal(bias[station]), tk.Normal(np.zeros(1200), std=1)
+    result = tk.audit(x, y, prediction, n_resamples=39, max_findings=1, rng=0)
+    before, _ = tk.plots.repair_maps(result, columns=["station", "hour"])
+    dots, (_, _, places, names, _) = units(before), before.xaxis.tags
+    means = np.bincount(station, y) / 30
+    assert [names[k] for k in np.argsort(places)] == [f"s{k:02}" for k in np.argsort(means)]
+    assert np.corrcoef(dots["x"], dots["shade"][dots["group"]])[0, 1] > 0.95
+    profile = tk.plots.profile_plots(result)[0]
+    assert profile.yaxis.tags[3][profile.yaxis.tags[2].index(0)] == f"s{means.argmin():02}"
+
+
+def test_several_classes_with_no_columns_are_drawn_by_confidence_and_likeliest_class():
+    chances = np.random.default_rng(0).dirichlet([1] * 3, 300)
+    prediction = tk.Probabilities(chances, classes=["a", "b", "c"])
+    plot = tk.plots.region_map(tk.audit(None, ["a", "b", "c"] * 100, prediction, rng=0))
+    assert (plot.xaxis.axis_label, plot.yaxis.axis_label) == ("confidence", "likeliest class")
+    np.testing.assert_allclose(np.sort(units(plot)["x"]), np.sort(chances.max(axis=1)), rtol=1e-6)
+    assert (
+        np.bincount(units(plot)["y"].round().astype(int)) == np.bincount(chances.argmax(1))
+    ).all()

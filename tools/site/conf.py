@@ -16,6 +16,7 @@ html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = False
+html_show_search_summary = False  # A page that is opened as a file may not fetch the others.
 html_math_renderer = "mathml"  # Browsers set it themselves, where MathJax would come from afar.
 
 

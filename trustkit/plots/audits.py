@@ -143,11 +143,16 @@ def profile_plots(
         size = {"width": width, "height": max(height, needed)}
         plots.append(_along(across, label, points, 0, names, title=title, **size))
         spread = points["spread"]
-        if ((spread < PLAIN_SPREAD[0]) | (spread > PLAIN_SPREAD[1])).any():
+        # A bias alone makes errors large too, so the learned spread has to agree.
+        if is_audit and _is_off(spread) and _is_off(result["sample_spread"].values):
             points = points | {"y": spread, "lower": spread, "upper": spread}
             ratio, title = "errors ÷ predicted spread", f"{title}: spread"
             plots.append(_along(across, ratio, points, 1, names, title=title, **size))
     return plots
+
+
+def _is_off(spread: np.ndarray) -> bool:
+    return bool(((spread < PLAIN_SPREAD[0]) | (spread > PLAIN_SPREAD[1])).any())
 
 
 def _profile(

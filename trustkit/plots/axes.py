@@ -23,6 +23,7 @@ from trustkit.support.checks import require_choice
 MILLISECONDS_PER_DAY = 86_400_000
 MAX_TICK_LENGTH = 22
 MAX_PILES = 150  # Whole numbers of a smaller range would hide each other.
+MANY_CATEGORIES = 30  # Beyond this, an axis is read as a whole and not name by name.
 MIN_BULK = 0.08  # The middle half of the rows gets at least this much of an evenly spaced axis.
 N_PARTS = 20  # The length of an axis that is spaced by rank.
 KNOTS_PER_PART = 10  # With fewer, the rows of the last part would still pile up.
@@ -83,14 +84,25 @@ class Axis(NamedTuple):
 
 
 class ColumnAxis:
-    """Where the values of one column lie on an axis. Missing ones get a strip of their own."""
+    """Where the values of one column lie on an axis. Missing ones get a strip of their own.
 
-    def __init__(self, columns: Columns, index: int, values: np.ndarray, *, by_rank: bool) -> None:
+    Many categories are ordered by their mean of `errors`, which has a number for each row.
+    """
+
+    def __init__(
+        self, columns: Columns, index: int, values: np.ndarray, *, by_rank: bool, errors: Any = None
+    ) -> None:
         self._index, self._values = index, values
         self.name, self.kind = columns.names[index], columns.kinds[index]
         self._categories = columns.categories[index]
         self.unit = MILLISECONDS_PER_DAY if self.kind == "date" else 1
         known = values[~np.isnan(values)]
+        self.n_categories, self._order = len(self._categories), None
+        if by_rank and errors is not None and self.n_categories > MANY_CATEGORIES:
+            codes, size = known.astype(int), self.n_categories
+            sums = np.bincount(codes, errors[~np.isnan(values)], size)
+            self._order = np.argsort(sums / np.bincount(codes, minlength=size).clip(1))
+            self._categories = tuple(self._categories[code] for code in self._order)
         self._knots = _rank_knots(known) if by_rank and self.kind == "number" else None
         is_count = self.kind == "number" and len(known) > MAX_PILES and not (known % 1).any()
         self._is_count = is_count and np.ptp(known) <= MAX_PILES
@@ -109,7 +121,8 @@ class ColumnAxis:
         name, rule = self.name, "date" if self.kind == "date" else "number"
         named: Mapping[float, str] = {}
         if self.kind == "category":
-            codes = self._values[favoured]
+            codes = self._place_known(self._values[favoured])
+            name += " (ordered by error)" * (self._order is not None)
             counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(self._categories))
             order = np.argsort(-counts, kind="stable")
             rule, named = "", Axis.of_categories(name, self._categories, order).named
@@ -141,6 +154,8 @@ class ColumnAxis:
         )
 
     def _place_known(self, values: np.ndarray) -> np.ndarray:
+        if self._order is not None:
+            return np.interp(values, np.arange(self.n_categories), np.argsort(self._order))
         if self._knots is None:
             return values * self.unit
         return np.interp(values, self._knots, np.linspace(0, N_PARTS, len(self._knots)))

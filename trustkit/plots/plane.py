@@ -9,6 +9,7 @@ import xarray as xr
 
 from trustkit.measures.profiles import Profile, profile_along
 from trustkit.plots.axes import Axis, ColumnAxis, choose_columns
+from trustkit.predictions import Prediction, Probabilities
 from trustkit.rows.checked import Rows
 from trustkit.rows.embeddings import Embedding
 from trustkit.rows.features import Columns, Features, Kind
@@ -29,6 +30,16 @@ def shuffled(size: int, limit: int | None) -> np.ndarray:
     return np.random.default_rng(0 if limit is None else None).permutation(size)[:limit]
 
 
+def _coordinates(prediction: Prediction) -> dict[str, tuple[np.ndarray, Names]]:
+    """The parts of a prediction that can go on an axis, each with its categories, if any."""
+    found: dict[str, tuple[np.ndarray, Names]] = {}
+    if isinstance(prediction, Probabilities) and len(prediction.classes) > 2:
+        chances, classes = prediction.expected(), tuple(map(str, prediction.classes))
+        found["confidence"] = chances.max(axis=1), ()
+        found["likeliest class"] = chances.argmax(axis=1).astype(float), classes
+    return found | {name: (values, ()) for name, values in prediction.coordinates().items()}
+
+
 class Plane:
     """The columns that a result can be drawn over: its features, and then what was predicted."""
 
@@ -37,16 +48,15 @@ class Plane:
         self.rows = Rows.from_dataset(result) if "y" in result else None
         given = Features.from_dataset(result) if "x" in result else None
         self.features: Names = given.columns.names if given else ()
-        coordinates = self.rows.prediction.coordinates() if self.rows else {}
-        varying = {k: v for k, v in coordinates.items() if k not in self.features and np.ptp(v)}
-        predicted = varying if varying or given else coordinates
-        self._values = [*(given.values.T if given else ()), *predicted.values()]
         own = given.columns if given else Columns((), (), ())
-        number: Kind = "number"
+        coordinates = _coordinates(self.rows.prediction) if self.rows else {}
+        varying = {k: v for k, v in coordinates.items() if k not in own.names and np.ptp(v[0])}
+        predicted = varying if varying or given else coordinates
+        self._values = [*(given.values.T if given else ()), *(v for v, _ in predicted.values())]
+        categories = tuple(names for _, names in predicted.values())
+        kinds: list[Kind] = ["category" if names else "number" for names in categories]
         self.columns = Columns(
-            (*self.features, *predicted),
-            own.kinds + (number,) * len(predicted),
-            own.categories + ((),) * len(predicted),
+            (*own.names, *predicted), (*own.kinds, *kinds), own.categories + categories
         )
         self._embedding_of = {
             name: embedding
@@ -59,7 +69,10 @@ class Plane:
 
     def _axis(self, name: str) -> ColumnAxis:
         index = self.columns.names.index(name)
-        return ColumnAxis(self.columns, index, self._values[index], by_rank=self._by_rank)
+        residuals = self._result.get("sample_residual_before")
+        errors = None if residuals is None else residuals.values
+        values = self._values[index]
+        return ColumnAxis(self.columns, index, values, by_rank=self._by_rank, errors=errors)
 
     def _telling_components(self, embedding: Embedding, finding: int | None) -> Names:
         """The two that set a finding apart most. By default, the embedding's first finding."""

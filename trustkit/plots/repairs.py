@@ -9,7 +9,8 @@ from bokeh.plotting import figure
 
 from trustkit.measures.profiles import patches, profile_along
 from trustkit.plots.audits import loss_gap_label
-from trustkit.plots.axes import Axis, frame_changes
+from trustkit.plots.axes import Axis, ColumnAxis, frame_changes
+from trustkit.plots.calibration import MIN_JOINED
 from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply, change
 from trustkit.plots.plane import Names, Plane, shuffled
@@ -17,6 +18,16 @@ from trustkit.plots.shading import Scale
 from trustkit.support.results import check_result
 
 _TOOLTIP = ("mean", "± 2 s.e.", "rows")
+FEW_CATEGORIES = 12  # As many as `patches` keeps apart.
+
+
+def _patches(axes: list[ColumnAxis]) -> np.ndarray:
+    """Each of many categories is a patch by itself, since its neighbours are not like it."""
+    widest = max(axes, key=lambda axis: axis.n_categories)
+    if widest.n_categories <= FEW_CATEGORIES:
+        return patches(axes[0].place(), axes[-1].place())
+    _, category, sizes = np.unique(widest.place(), return_inverse=True, return_counts=True)
+    return np.unique(np.where(sizes[category] < MIN_JOINED, -1, category), return_inverse=True)[1]
 
 
 class RepairMaps:
@@ -41,7 +52,7 @@ class RepairMaps:
     def over(self, columns: Names, kept: np.ndarray) -> Changes:
         """Over a single column, each row stands at its patch's mean."""
         axes = [self._plane.axis(name) for name in columns]
-        patch = patches(axes[0].place(), axes[-1].place())
+        patch = _patches(axes)
         sizes = np.bincount(patch)
         weights = self._weights / (np.bincount(patch, self._weights) / sizes)[patch]
         profiles = [
