@@ -47,6 +47,13 @@ def test_each_kind_is_found_wrong_and_moved_to_the_truth(kind):
     assert found == pytest.approx(truth, abs=0.06 if KINDS[kind].has_classes else 0.35)
 
 
+def test_the_table_gives_the_repaired_spread_of_counts():
+    visits = np.random.default_rng(0).negative_binomial(1, 1 / 3, 900)  # mean 2, variance 6
+    job = job_of(shifted(900).assign(visits=visits), KIND_CASES["counts"][0])
+    spread = job.new_columns(job.run())["standard deviation (recalibrated)"]
+    assert spread.mean() == pytest.approx(6**0.5, rel=0.15)
+
+
 def test_blank_features_are_kept_and_other_blanks_are_named_beside_the_verdict():
     table = customers()
     table.loc[[3, 7], "status"], table.loc[5, "p"] = "NA", np.nan

@@ -78,6 +78,11 @@ def test_a_comparison_says_which_model_is_better_and_where():
     assert "<img src=x" not in page
 
 
+def test_too_few_rows_lead_to_more_rows_and_not_to_trust():
+    few = tk.audit(None, [0, 1] * 10, tk.Probabilities([0.5] * 20), rng=0)
+    assert "audit more of them before you trust the model" in prose(report_html(few))
+
+
 def test_a_wild_row_is_named_by_its_position_and_not_its_label():
     y = pd.Series(np.random.default_rng(0).normal(size=200)).rename(index="patient{}".format)
     y.iloc[41] = 1e12

@@ -96,7 +96,8 @@ class Job:
         model = self.models[0]
         groups = audited if self.clusters is None else pd.factorize(self.clusters[audited])[0]
         folds = GroupKFold(N_FOLDS, shuffle=True, random_state=SEED).split(audited, groups=groups)
-        values = np.full((len(self.x), len(model.columns)), np.nan)
+        names = [*model.columns, *model.kind.extras]
+        values = np.full((len(self.x), len(names)), np.nan)
 
         def correct(rows: np.ndarray, fix: tk.LocalRecalibrator) -> None:
             x, _, prediction = self._data(rows, model)
@@ -109,7 +110,7 @@ class Job:
                 correct(audited[held_out], tk.LocalRecalibrator().fit(*data, **options))
             if len(others := np.setdiff1d(np.flatnonzero(~model.prediction.missing()), audited)):
                 correct(others, tk.LocalRecalibrator.from_audit(result))
-        return pd.DataFrame(values, columns=[f"{name} (recalibrated)" for name in model.columns])
+        return pd.DataFrame(values, columns=[f"{name} (recalibrated)" for name in names])
 
     def _data(self, rows: np.ndarray, model: Model) -> tuple[pd.DataFrame, pd.Series, Prediction]:
         return self._take(self.x, rows), self._take(self.y, rows), model.prediction[rows]

@@ -27,6 +27,7 @@ class Kind:
     fields: dict[str, str] = field(default_factory=dict)  # the library's argument: its label
     is_list: bool = False  # whether its one field takes many columns
     has_classes: bool = False
+    extras: tuple[str, ...] = ()  # what `write` gives after the model's own columns
 
 
 def _counts(values: np.ndarray, _: Settings) -> Prediction:
@@ -83,7 +84,8 @@ KINDS = {
     "counts": Kind(
         "an expected count (Poisson)",
         _counts,
-        lambda prediction: prediction.mean,
+        lambda prediction: np.c_[prediction.mean, prediction.std],
         {"rate": "Expected count"},
+        extras=("standard deviation",),  # A repaired count need not be Poisson.
     ),
 }

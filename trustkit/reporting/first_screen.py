@@ -27,6 +27,7 @@ _KINDS_IN_WORDS = {
     "Ensemble": "an ensemble",
 }
 _STEPS = {
+    "more rows": "Most rows are inconclusive, so audit more of them before you trust the model.",
     "global": "Recalibrate the predictions before anyone acts on them. trustkit learns the "
     "correction from these rows, so the model need not be trained again.",
     "local": "Recalibrate the predictions, with a correction that trustkit learns from these rows; "
@@ -80,8 +81,18 @@ def first_screen(
 
 
 def _next_step(result: xr.Dataset) -> str:
-    if "best" not in result:
-        return _STEPS.get(result["advice"].item(), "") if "advice" in result else ""
+    if "best" in result:
+        return _choice_of_model(result)
+    if "advice" not in result:
+        return ""
+    if result["advice"] != "nothing":
+        return _STEPS[result["advice"].item()]
+    sizes = result["n_samples"].values
+    is_unsettled = 2 * sizes[result["verdict"].values == "inconclusive"].sum() > sizes.sum()
+    return _STEPS["more rows"] if is_unsettled else ""
+
+
+def _choice_of_model(result: xr.Dataset) -> str:
     best = result["best"].item()
     has_exceptions = not set(result["finding_best"].values) <= {"", best}
     if has_exceptions:
