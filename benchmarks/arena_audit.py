@@ -130,11 +130,13 @@ def level(n_runs=100):
     designs["weights"] = weighted
     for kind in ("normal", "spread", "rare events"):
         designs[f"clusters, {kind}"] = lambda rng, kind=kind: clustered(kind, rng)
-    alarms = dict.fromkeys(designs, 0.0)
+    records = []
     for (name, draw), run in product(designs.items(), range(n_runs)):
         case, options = draw(np.random.default_rng([4, run]))
-        alarms[name] += has_alarm(audit(*case[:3], n_resamples=99, rng=run, **options)) / n_runs
-    return pd.Series(alarms).round(3)
+        result = audit(*case[:3], n_resamples=99, rng=run, **options)
+        records.append((name, result.overall_pvalue.item() <= 0.05, has_alarm(result)))
+    table = pd.DataFrame(records, columns=["design", "overall p ≤ 0.05", "alarms"])
+    return table.groupby("design", sort=False).mean()
 
 
 def uniform_faults(n_runs=20):
