@@ -134,7 +134,7 @@ def mcgrad_fit(x, y, p):
 class _Stated(RegressorMixin, BaseEstimator):
     """A fitted model whose prediction is its one feature."""
 
-    is_fitted_ = True
+    n_features_in_ = 1
 
     def fit(self, x, y):
         return self

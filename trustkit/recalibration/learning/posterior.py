@@ -15,7 +15,9 @@ from trustkit.recalibration.learning.objective import Objective, Pull, dispersio
 from trustkit.recalibration.learning.terms import Piece, Term, shared_out
 
 MAX_VARIANCE = 100.0  # as good as a flat prior, yet it keeps a separable fit finite
-N_RETUNINGS = 3  # the variances move little after two updates
+# Rounds of tuning. Each is cubic in the number of coefficients, so large fits get few; small ones
+# get many, or a faint term would be dropped before its variance has settled.
+FEW_ROUNDS, MANY_ROUNDS, LARGE_FIT = 3, 6, 300
 
 
 class Posterior:
@@ -94,14 +96,15 @@ class Posterior:
         """Set the variances by marginal likelihood, and perhaps drop terms, from `outputs` too."""
         information, start = self._by_fold.sum(axis=0, dtype=float), self.vector
         target = self._gradient(pull) + information @ start
-        mean, self._root = self._tuned(information, target)
+        n_rounds = FEW_ROUNDS if len(start) > LARGE_FIT else MANY_ROUNDS
+        mean, self._root = self._tuned(information, target, n_rounds)
         if not prune or all(kept := self._worth_keeping(mean, self._root)):
             return
         own = np.repeat(kept, [len(term.coefficients) for term in self.terms])
         outputs[:, self.output] -= self.values(start)
         self.terms, self._by_fold = (
             list(compress(self.terms, kept)),
-            self._by_fold[:, own][:, :, own],
+            self._by_fold.compress(own, 1).compress(own, 2),
         )
         if self.terms:
             # The others take over what they can of the dropped terms, so that η hardly moves.
@@ -150,14 +153,16 @@ class Posterior:
             term.coefficients = vector[span]
 
     def _tuned(
-        self, information: np.ndarray, target: np.ndarray, n_rounds: int = N_RETUNINGS
+        self, information: np.ndarray, target: np.ndarray, n_rounds: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Move each variance towards the largest marginal likelihood (MacKay's update).
 
         Returns the coefficients' mean, and an R such that their covariance is R Rᵀ.
         """
         for remaining in reversed(range(n_rounds)):
-            upper, _ = lapack.dpotrf(information + np.diag(self.precision))
+            penalised = information.copy().T  # symmetric, and now in the order that LAPACK takes
+            penalised[np.diag_indices(len(target))] += self.precision
+            upper, _ = lapack.dpotrf(penalised, overwrite_a=True)
             root = lapack.dtrtri(upper, overwrite_c=True)[0]
             mean = root @ (target @ root)
             determined = 1 - self.precision * np.einsum("ij,ij->i", root, root)

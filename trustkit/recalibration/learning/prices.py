@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 PATCH_SEARCH = 4.0  # on top of its pair's price, for the choice of a place and a size
 BEND = 0.5  # of two equal stories, take the straight one
-GENTLE_SURFACE = 2.0
+GENTLE_SURFACE = 2.0  # low, since only the pairs of three strong columns are tried
 STAYING_SHARE = 0.7  # a term must earn this share of its price again in each fold's rows
 SCREENING_SLACK = 3.0  # histograms understate a pair that overlaps with fitted terms
 BEYOND_DOUBT = 10.0

@@ -13,8 +13,8 @@ from trustkit.support.progress import progress
 
 ROUNDS_PER_LOOK = 5  # a likelihood can cost more than a tree, so between looks it is a quadratic
 PATIENCE = 3  # looks without gain
-# Leaves at each look. A fault that outlasts forty small trees has structure for larger ones.
-LEAVES = [8] * 9 + [12, 12, 16, 16, 20, 20] + [24] * 25
+# Leaves at each look. A fault that outlasts thirty small trees has structure for larger ones.
+LEAVES = [8] * 6 + [12, 12, 16, 16, 24, 24, 32, 32] + [40] * 18
 LEARNING_RATE = 0.1
 JOINT_RATE = 0.075  # outputs that step together overshoot
 CHANCE_GAIN = 12.0  # about the best chi-squared that a leaf finds in pure noise
