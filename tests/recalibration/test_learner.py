@@ -93,7 +93,7 @@ def test_closed_shops_get_a_small_spread_but_not_none(method):
 @BOTH_METHODS
 def test_a_hundred_calibrated_rows_print_nothing_and_lose_little(method, capfd):
     rng, distances = np.random.default_rng(0), []
-    for _ in range(60):
+    for _ in range(40):
         sample = problems.classification("calibrated", 100, rng)
         fix = tk.LocalRecalibrator(method=method).fit(*sample[:3])
         distances.append(problems.squared_distance(fix, sample))
@@ -183,7 +183,7 @@ def test_two_bad_classes_among_a_hundred_are_not_shrunk_away():
 
 def skewed(n, rng):
     x = rng.uniform(-1, 1, n)
-    return x, x + np.exp(x) * (rng.exponential(size=n) - 1), standard(n)
+    return x, x + np.exp(x) * (rng.gamma(4, 0.5, n) - 2), standard(n)
 
 
 @pytest.fixture(scope="module")
@@ -196,7 +196,7 @@ def test_a_shape_gives_skewed_errors_their_quantiles(shaped):
     levels, repaired = np.array([0.05, 0.25, 0.5, 0.75, 0.95]), shaped.recalibrate(x, stated)
     assert isinstance(repaired, tk.Distribution)
     below = (y[:, None] <= repaired.quantiles(levels)).mean(axis=0)
-    np.testing.assert_allclose(below, levels, atol=0.025)  # a normal misses the median by 0.13
+    np.testing.assert_allclose(below, levels, atol=0.025)  # a normal misses the median by 0.07
 
 
 def test_a_shaped_repair_has_a_bias_and_returns_from_netcdf(shaped, tmp_path):

@@ -13,6 +13,7 @@ from trustkit.recalibration.learning.terms import Term
 GLOBAL_PASSES = 4
 SURFACE_PASSES = 3  # what these leave, the trees take
 MAX_NEWTON_STEPS = 40  # a prediction that is off by orders of magnitude needs most of them
+FAR_OFF = 50.0  # nats still to gain, as when a group's spread must fall to nothing
 SETTLED = 0.5  # nats that a further step would gain
 
 
@@ -131,6 +132,8 @@ class SmoothSearch:
         for _ in range(2):
             if gain > SETTLED:
                 gain = max(posterior.step(self.outputs) for posterior in posteriors)
+        if gain > FAR_OFF:
+            self._converge(posteriors, MAX_NEWTON_STEPS)
 
     def _newton(self, posteriors: list[Posterior], *, prune: bool) -> float:
         gains = []
