@@ -126,7 +126,9 @@ def real_network():
     model = LogisticRegression(C=10, max_iter=500).fit(vectors[is_taught], table.file[is_taught])
     x = pd.DataFrame({"definition": list(vectors[is_new])}, table.index[is_new])
     result = tk.audit(x, table.file[is_new], tk.from_sklearn(model, vectors[is_new]), rng=0)
-    return pd.Series(tk.describe(result).splitlines()).to_frame("sentence")
+    found = result.in_finding.values
+    figures = {"rows": found.sum(axis=0), "foods": found[is_food[is_new]].sum(axis=0)}
+    return pd.DataFrame(figures, result.finding_text.values)
 
 
 STUDIES = [classes, topics, false_alarms, real_topics, real_network]
