@@ -83,6 +83,16 @@ def test_too_few_rows_lead_to_more_rows_and_not_to_trust():
     assert "audit more of them before you trust the model" in prose(report_html(few))
 
 
+def test_many_classes_open_with_confidence_against_accuracy_once():
+    rng = np.random.default_rng(0)
+    result = tk.audit(
+        None, rng.integers(12, size=600), tk.Probabilities(rng.dirichlet([0.2] * 12, 600)), rng=0
+    )
+    first_screen = prose(report_html(result)).partition("What is at stake")[0]
+    lines = result.class_summary.item().splitlines()
+    assert lines and [first_screen.count(line) for line in lines] == [1] * len(lines)
+
+
 def test_a_wild_row_is_named_by_its_position_and_not_its_label():
     y = pd.Series(np.random.default_rng(0).normal(size=200)).rename(index="patient{}".format)
     y.iloc[41] = 1e12

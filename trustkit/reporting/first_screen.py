@@ -112,7 +112,7 @@ def _advice_by_findings(result: xr.Dataset) -> str:
 
 def _faults(result: xr.Dataset) -> list[str]:
     """Those that are the same everywhere, and the first finding, unless one repair will do."""
-    faults = audits.global_faults(result)
+    faults = list(dict.fromkeys([*audits.class_sentences(result), *audits.global_faults(result)]))
     if result.sizes.get("finding") and result.get("advice") != "global":
         is_shown = result["in_finding"].values[:, 0].sum() >= MIN_SHOWN_ROWS
         faults += [f"Finding 1: {audits.finding_sentences(result)[0]}"] * int(is_shown)
