@@ -29,8 +29,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("choices", nargs="*", default=SUBJECTS, help=", ".join(SUBJECTS))
     for study in [s for choice in parser.parse_args().choices for s in chosen_studies(choice)]:
-        with threadpool_limits(1):
-            print(study.__doc__, study().to_string(), sep="\n", end="\n\n", flush=True)
+        try:
+            with threadpool_limits(1):
+                table = study().to_string()
+        except (ModuleNotFoundError, FileNotFoundError) as error:  # some need peers or data
+            table = f"Not run: {error}"
+        print(study.__doc__, table, sep="\n", end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

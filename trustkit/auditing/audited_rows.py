@@ -9,7 +9,7 @@ from scipy import special
 from trustkit.auditing.boxes import Box, BoxSearch
 from trustkit.auditing.estimates import Estimates, pooled_over_repeats
 from trustkit.auditing.findings import best_boxes, boxes_outside_tolerance
-from trustkit.auditing.outlines import Outline, explain_all, sharp_outlines
+from trustkit.auditing.outlines import Outline, sharp_outlines
 from trustkit.auditing.residuals import learned_log_ratios, searched_residuals
 from trustkit.auditing.stake import global_share
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
@@ -108,7 +108,12 @@ class AuditedRows:
     @cached_property
     def is_sharp(self) -> bool:
         """Whether outlines hold the whole fault. A global repair then only mimics them."""
-        return explain_all(self.outlines, self.stated, self.errors)
+        if not self.outlines:
+            return False
+        inside = np.any([outline.inside for outline in self.outlines], axis=0)
+        verdicts = group_verdicts(self.evidence, inside.astype(int), 2, self.settings)
+        learned_outside = learned_log_ratios(self.stated, self.errors)[~inside].sum()
+        return learned_outside <= 0 and verdicts.reason[0] != "outside tolerance"
 
     @cached_property
     def is_mostly_global(self) -> bool:

@@ -73,12 +73,6 @@ def sharp_outlines(
     return outlines
 
 
-def explain_all(outlines: list[Outline], stated: Evidence, errors: np.ndarray) -> bool:
-    """Whether there are outlines, and outside them the learned error is no better than none."""
-    outside = ~np.any([outline.inside for outline in outlines], axis=0)
-    return bool(outlines) and learned_log_ratios(stated, errors)[outside].sum() <= 0
-
-
 def _plane(numbers: list[int], importance: np.ndarray, boxes: list[Box]) -> list[int]:
     """The two numeric columns in which to try curves, or none.
 

@@ -99,7 +99,8 @@ def worst_categories(result: xr.Dataset) -> list[str]:
         if len(names) <= N_POINTS or columns.is_embedded[j]:
             continue
         means = estimates.groupby(result["x"].values[:, j]).mean(numeric_only=True)
-        worst = means[means["sample_error"] > 1].nlargest(_MOST_NAMED, "sample_error")
+        stands_out = means["sample_error"] > max(1, 2 * means["sample_error"].median())
+        worst = means[stands_out].nlargest(_MOST_NAMED, "sample_error")
         if told := [f"{names[int(k)]} ({_error(result, row)})" for k, row in worst.iterrows()]:
             among = f"Of the {len(names):,} values of {columns.names[j]}"
             sentences.append(f"{among}, the model seems worst for {listed(told)}.")
