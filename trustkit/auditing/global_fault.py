@@ -52,7 +52,11 @@ def _faults_of_all_rows(evidence: Evidence, verdicts: Verdicts) -> list[str]:
         is_faulty[0] &= is_faulty[mean] or not is_faulty[1]
         is_faulty[mean] &= not is_faulty[0]
     if "coverage" in names:  # it would repeat any other fault
-        is_faulty[names.index("coverage")] &= is_faulty.sum() == 1
+        coverage = names.index("coverage")
+        if "member_error" in evidence.terms and not is_faulty[0]:  # few ranks understate a spread
+            is_significant = verdicts.check_pvalue[0, 1] <= verdicts.settings.alpha
+            is_faulty[1] |= is_faulty[coverage] and is_significant
+        is_faulty[coverage] &= is_faulty.sum() == 1
     if "confidence" in names and evidence.n_aspects > MOST_CLASSES_APART:
         is_faulty &= abs(effect) >= _LEAST_CLASS_GAP
     worst = sorted(
