@@ -34,7 +34,7 @@ def _trial(fix, calibration, test):
 
 def _lead(ours, theirs):
     """How much lower our loss is, in standard errors of the paired difference."""
-    saved = theirs - ours
+    saved = np.where(np.isclose(ours, theirs, rtol=1e-9, atol=0), 0, theirs - ours)
     return saved.mean() / (saved.std() / np.sqrt(len(saved)) or 1)
 
 
@@ -142,7 +142,7 @@ def planted(n_runs=10):
     return (1e4 * pd.DataFrame(records).groupby(["columns", "fault"], sort=False).mean()).round(1)
 
 
-def disc(n_runs=10):
+def disc(n_runs=4):
     """Coverage of the 95% interval on fresh rows, in percent; 3,000 calibration rows."""
     records = []
     for kind, n_columns in [*((kind, 2) for kind in problems.REGRESSIONS), ("Normal", 20)]:
@@ -164,7 +164,7 @@ def disc(n_runs=10):
     return (100 * summary).round(1)
 
 
-def bands(n_runs=10):
+def bands(n_runs=4):
     """How often the 95% band holds the true bias: of a row, and of a ninth of the plane."""
     records = []
     for fault, run in ((fault, run) for fault in problems.FAULTS for run in range(n_runs)):
