@@ -217,6 +217,7 @@ def test_an_outline_does_not_hide_that_members_scatter_too_little_everywhere():
     y = rng.normal(-3.0 * (station < 4), 1.2)
     result = run(station.astype(str), y, tk.Ensemble(rng.normal(0, 0.6, (4800, 8))), n_resamples=19)
     assert result.finding_place.values[0] == "x1 is 0, 1, 2 or 3"
+    assert np.nanmedian(result.profile_spread) == pytest.approx(1.9, abs=0.15)
     assert "Over all rows: errors 2." in result.global_fault.item()
 
 

@@ -21,7 +21,10 @@ def column_variables(audited: AuditedRows, outcome: str) -> dict[str, Any]:
             evidence.terms[k][:, aspect.output] for k in ("predicted", "observed")
         )
         name = [outcome, *aspect.name.split(" of ", 1)[1:]][-1]
-        spread = evidence.residuals[:, check - (aspect.family == "spread")] ** 2
+        scores = evidence.residuals[:, check - (aspect.family == "spread")]
+        spread = scores**2, np.ones(len(rows))
+        if "member_error" in evidence.terms:  # ranks cannot show how far out an outcome is
+            spread = evidence.terms["squared_error"], evidence.terms["member_error"]
     else:
         predicted = evidence.chances[:, check]
         observed, name = predicted + evidence.residuals[:, check], share_name(aspect, outcome)
@@ -34,20 +37,23 @@ def profile_variables(
     predicted: np.ndarray,
     observed: np.ndarray,
     name: str,
-    squared_scores: np.ndarray | None = None,
+    squared_errors: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> dict[str, Any]:
     """Variables over (feature, point), padded with NaN.
 
     A point is a range of about equally many rows, a category, or the missing values, whose
     position is NaN. Of too many categories, those with the clearest gaps are kept.
+    `squared_errors` are those seen and those expected.
     """
     weight = rows.weights_or_ones
-    squares = np.full(len(rows), np.nan) if squared_scores is None else squared_scores
+    squares = squared_errors or (np.full(len(rows), np.nan),) * 2
     table = np.full((6, len(rows.x.columns.names), N_POINTS + 1), np.nan)
     for j, column in enumerate(rows.x.values.T):
         point = profile_points(column, is_category=rows.x.columns.is_category[j])
         position, stated, seen, margin = profile_at(point, column, predicted, observed, weight)
-        count, square = np.bincount(point), patch_means(point, squares, weight)
+        count = np.bincount(point)
+        square, expected = (patch_means(point, each, weight) for each in squares)
+        square /= np.where(expected > 0, expected, np.nan)
         kept = np.sort(np.argsort(-abs(seen - stated) * np.sqrt(count))[: N_POINTS + 1])
         position = position.round() if rows.x.columns.is_category[j] else position
         points = np.array([position, stated, seen, margin, np.sqrt(square), count])
