@@ -3,7 +3,7 @@
     python -m benchmarks.speed [elce] [regions] [recalibrator] [audit] [scaling] [lessons] [slider]
 
 Each figure comes from a process of its own, after one small call that loads compiled code. Short
-calls are repeated and the best time counts. Peak memory is the whole process's, input included.
+calls are repeated and the least CPU time counts. Peak memory is the whole process's, with input.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from trustkit.datasets.downloads import cached_path
 
 DENSE = ("dense", 4000)
 MILLION = 1_000_000
-_COMPILED = ("merge_regions", "trust_regions", "rescore", "audit")  # only large inputs start Numba
+_COMPILED = ("merge_regions", "trust_regions", "rescore")  # only large inputs start Numba
 _PATIENCE = 2.0  # seconds spent on repeats
 
 
@@ -37,9 +37,9 @@ def _run(name: str, n_rows: int) -> Figure:
     WORKLOADS[name](25_000 if name in _COMPILED else 2000)()
     call, times = WORKLOADS[name](n_rows), []
     while sum(times) < _PATIENCE and len(times) < 10:
-        start = time.perf_counter()
+        start = time.process_time()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return Figure(min(times), peak_megabytes())
 
 

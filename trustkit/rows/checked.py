@@ -10,7 +10,7 @@ import xarray as xr
 from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
 from trustkit.rows.features import Columns, Features, as_features, with_embeddings
-from trustkit.rows.suspicions import warn_of_odd_columns
+from trustkit.rows.suspicions import warn_of_copied_rows, warn_of_odd_columns
 from trustkit.support.checks import InputError, missing_remedy, require, require_finite, warn
 from trustkit.support.limits import MAX_COLUMNS, require_within
 
@@ -176,6 +176,8 @@ def check_rows(
     rows = _with_relative_weights(rows)
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
+    if columns is None and rows.clusters is None:
+        warn_of_copied_rows(rows.x, rows.y)
     rows.prediction.warn_of_mistakes(rows.y)
     return rows
 

@@ -1,4 +1,4 @@
-"""Columns that are valid, but probably not what the user meant. Each is a guess, so it warns."""
+"""Tables that are valid, but probably not what the user meant. Each is a guess, so it warns."""
 
 import re
 
@@ -13,6 +13,7 @@ from trustkit.support.checks import warn
 _FEWEST_ROWS = 50  # with fewer, a column may look like anything by chance
 _MOST_DATES_AS_CATEGORIES = 30  # a month of days may well be meant as categories
 _DISTINCT_SHARE = 0.95  # of an identifier's values; a few rows may be repeated
+_COPIED_SHARE = 0.1  # of the rows; fewer copies do little harm
 _SPARSEST_SERIAL = 10  # a sample of a numbered table holds at least one number in so many
 
 
@@ -49,6 +50,29 @@ def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
                 argument="x",
                 column=name,
             )
+
+
+def warn_of_copied_rows(features: Features, y: np.ndarray) -> None:
+    """A copy in another fold gives the outcome away, so noise would be learned as a fault."""
+    if len(features) < _FEWEST_ROWS or not features.columns.names:
+        return
+    table = pd.DataFrame(features.values)
+    if len(table) - table[0].nunique(dropna=False) < _COPIED_SHARE * len(table):
+        return  # most tables are cleared quickly
+    keys = pd.util.hash_pandas_object(table, index=False)
+    distinct = table[~keys.duplicated()]
+    n_copies = len(table) - len(distinct)
+    if n_copies < _COPIED_SHARE * len(table) or len(distinct) < _FEWEST_ROWS:
+        return
+    is_continuous = distinct.nunique().max() >= _DISTINCT_SHARE * len(distinct)
+    outcomes = pd.DataFrame(y.reshape(len(y), -1)).assign(key=keys)
+    if is_continuous and np.ptp(y) and outcomes.duplicated().sum() == n_copies:
+        warn(
+            f"{n_copies:,} of {len(table):,} rows are copies of another, outcome included. They "
+            "count as new evidence, so noise may pass for a fault.",
+            "Drop the copies, or name each set of them in clusters.",
+            argument="x",
+        )
 
 
 def _is_outcome(column: np.ndarray, y: np.ndarray, *, is_category: bool) -> bool:
