@@ -26,10 +26,11 @@ from trustkit.measures.null import simulated_pvalue
 from trustkit.predictions import Prediction
 from trustkit.regions.rules import follows
 from trustkit.support.progress import progress
-from trustkit.support.seeds import stream
+from trustkit.support.seeds import spread_rows, stream
 
 SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wild rows": 0.05}
 _PIECES = (2, 4, 16)  # per column; the boxes see to anything finer
+_SCANNED_ROWS = 20_000  # enough for broad faults; the other tests see all rows
 _DRAWS_AT_ONCE = 2**22
 
 
@@ -62,9 +63,10 @@ class Scan:
     """Each column's halves, quarters, sixteenths or categories, against their simulated maximum."""
 
     def __init__(self, rows: np.ndarray, columns: list[Column]) -> None:
-        self._rows = rows
-        self._groupings = [np.zeros(len(rows), int)]
-        self._groupings += [pieces for column in columns for pieces in _groupings(column)]
+        kept = spread_rows(len(rows), _SCANNED_ROWS)
+        self._rows = rows[kept]
+        self._groupings = [np.zeros(len(self._rows), int)]
+        self._groupings += [pieces[kept] for column in columns for pieces in _groupings(column)]
         sizes = np.array([pieces.max() + 1 for pieces in self._groupings])
         self._costs = np.log(len(sizes) * sizes).repeat(sizes)
         pieces = np.transpose(self._groupings) + sizes.cumsum() - sizes

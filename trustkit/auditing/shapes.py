@@ -18,7 +18,7 @@ from trustkit.rows.coding import column_scales
 from trustkit.support.seeds import spread_rows
 
 COST_PER_NUMBER = np.log(100)  # as for a range's end, which is one of 100 percentiles
-_FITTED_ROWS = 20_000
+_FITTED_ROWS = 10_000
 _DEGREES = (1, 3, 5)  # of a band's curve: straight, bent or winding
 _BLURS = (0.25, 0.1, 0.04)  # of a range's width
 _WORTH_REFINING = 0.5  # of the learner's log likelihood ratio, for a shape's first guess
@@ -34,9 +34,9 @@ class Target:
     def log_ratio(self, inside: np.ndarray) -> float:
         return float(log_likelihood_ratio(self._family, *inside @ self.summands))
 
-    def soft_log_ratio(self, share: np.ndarray, rows: np.ndarray) -> float:
-        """For a set that holds only a `share` of each of the `rows`."""
-        weight, total, variance = self.summands[rows].T
+    def soft_log_ratio(self, share: np.ndarray, summands: np.ndarray) -> float:
+        """For a set that holds only a `share` of each row, with `summands` (summand, row)."""
+        weight, total, variance = summands
         sums = share @ weight, share @ total, share**2 @ variance
         return float(log_likelihood_ratio(self._family, *sums))
 
@@ -82,7 +82,7 @@ def curved_shapes(
     One oval starts around the largest error alone, in case there are several faults.
     """
     rows = spread_rows(len(values), _FITTED_ROWS)
-    table, free = values[rows], target.free[rows]
+    table, free = np.asfortranarray(values[rows]), target.free[rows]
     excess = (error[rows] - np.median(error)) ** 4 * free + 1e-300
     offsets = (table[:, plane] - table[excess.argmax(), plane]) / column_scales(table[:, plane])
     focus = free & (np.linalg.norm(offsets, axis=1) < 1)
@@ -149,12 +149,12 @@ def _fitted_pose(
     pose = np.zeros(family.n_numbers)
     position = family.shape(pose, 0, 0).position(table)
     ends = np.clip(target.best_range(position, rows)[1:], position.min(), position.max())
-    width = np.ptp(ends) + 1e-300
+    width, sums = np.ptp(ends) + 1e-300, target.summands[rows].T.copy()
 
     def depth(numbers: np.ndarray, blur: float) -> float:
         position = family.shape(numbers[2:], 0, 0).position(table) / width
         share = expit((position - numbers[0]) / blur) * expit((numbers[1] - position) / blur)
-        return -target.soft_log_ratio(share, rows)
+        return -target.soft_log_ratio(share, sums)
 
     numbers, options = np.r_[ends / width, pose], {"maxiter": 15, "ftol": 1e-3}
     for blur in _BLURS:

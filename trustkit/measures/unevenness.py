@@ -124,13 +124,19 @@ def curve_order(table: np.ndarray) -> np.ndarray:
     n_rows = len(table)
     varying = table[:, (table != table[0]).any(axis=0)][:, :_CURVE_BITS]
     n_bits = _CURVE_BITS // max(varying.shape[1], 1)
-    ranks = pd.DataFrame(varying).rank(na_option="bottom").to_numpy().T
+    ranks = np.reshape([_ranks(column) for column in varying.T], (-1, n_rows))
     cells = ((ranks - 0.5) / n_rows * 2**n_bits).astype(np.int32, order="C")
     position = np.zeros(n_rows, dtype=np.int32)
     for bit in reversed(range(n_bits)):
         for cell in cells:
             position = position << 1 | cell >> bit & 1
     return np.argsort(position + stream(0, n_rows).random(n_rows))
+
+
+def _ranks(column: np.ndarray) -> np.ndarray:
+    """From 1, with ties at their mean. This is faster than the ranks of pandas and SciPy."""
+    _, value, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[value]
 
 
 def _runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
