@@ -226,3 +226,9 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name):
 def test_what_cannot_be_seen_does_not_split_a_category(tmp_path):
     (tmp_path / "a.csv").write_text("city,p\nNew York,1\nNew\xa0York,2\nNew York\0,3\n", "utf-8")
     assert read_table(tmp_path / "a.csv").city.tolist() == ["New York"] * 3
+
+
+@pytest.mark.parametrize("n_rows", [1, 2])
+def test_a_header_may_leave_a_name_empty(read, n_rows):
+    table = read("a,,b\n" + "1,2,3\n" * n_rows)
+    assert table.to_dict("records") == [{"a": 1, "column 2": 2, "b": 3}] * n_rows

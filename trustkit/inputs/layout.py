@@ -113,7 +113,8 @@ def _find_header(opening: Lines) -> int:
     is_value = cells.apply(matches, args=[f"{NUMBER_LIKE}|{DATE_LIKE}|(?i:true|false)"])
     is_word = ~is_value & ~cells.apply(is_missing)
     below = cells.index > full
-    has_values = is_value[below].sum() > is_word[below].sum()
+    body = below if below.any() else cells.index == full  # which may be the only row of data
+    has_values = is_value[body].sum() > is_word[body].sum()
     is_data = is_value.loc[:, has_values].any(axis=1) & ~is_word.loc[:, has_values].any(axis=1)
     above = cells.index[(cells.index < full) & ~is_data]
     width = Counter(is_filled.sum(axis=1)).most_common(1)[0][0]
