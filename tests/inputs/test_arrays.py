@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xarray as xr
+from scipy.sparse import csr_array
 
 import trustkit as tk
 from trustkit.rows.features import as_features
@@ -220,3 +221,26 @@ def test_oversized_input_is_refused_before_it_is_copied(call):
         assert tracemalloc.get_traced_memory()[1] < 200e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_dict_of_single_values_is_one_row():
+    groups = tk.group_regions({"city": ["Oslo", "Rome"], "floor": [1, 2]})
+    assert tk.locate(groups, {"city": "Rome", "floor": 2}).values.tolist() == [1]
+
+
+def test_a_lazy_polars_frame_is_collected():
+    assert as_features(pl.DataFrame(X, orient="row").lazy()).values.tolist() == X
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (None, "table of rows, but is None"),
+        (set(P), "a set, which has no order"),
+        (csr_array(X), r"sparse matrix. Pass x.toarray\(\)"),
+        ({"depth": [1, 2, 1.79e308, 4]}, "'depth' of x must be smaller than 1e\\+150.*row 2"),
+    ],
+)
+def test_what_cannot_be_a_table_is_refused_with_the_cause(x, message):
+    with pytest.raises(ValueError, match=message):
+        as_features(x)

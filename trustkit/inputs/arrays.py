@@ -21,7 +21,8 @@ def unwrap(values: Any) -> Any:
         tensor = values.detach()
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
     if type(values).__module__.partition(".")[0] in ("polars", "pyarrow"):
-        return values.to_pandas()
+        is_lazy = hasattr(type(values), "collect")
+        return (values.collect() if is_lazy else values).to_pandas()
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     return values
@@ -81,6 +82,9 @@ def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
 def as_table(values: Any, name: str) -> pd.DataFrame:
     """A DataFrame whose columns keep their types. Unnamed columns are numbered from 0."""
     _require_small_enough(values, name)
+    if values is None or isinstance(values, set | frozenset):
+        came = "None" if values is None else "a set, which has no order"
+        raise ValueError(f"{name} must be a column or a table of rows, but is {came}.")
     values = unwrap(values)
     if isinstance(values, xr.Dataset):
         if len(values.sizes) != 1:
@@ -91,6 +95,8 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
     elif isinstance(values, Mapping):
         row_labels({f"{name}[{key!r}]": column for key, column in values.items()})
         values = {key: unwrap(column) for key, column in values.items()}
+        if not any(map(pd.api.types.is_list_like, values.values())):
+            values = [values]  # one row
     elif hasattr(values, "__dlpack__"):
         values = np.asarray(values)
     try:
@@ -116,6 +122,8 @@ def _require_small_enough(values: Any, name: str) -> None:
             f"{name} must hold the values themselves, but is the text {values!r}. "
             f"Pass a column, as in table[{values!r}]."
         )
+    if type(values).__module__.startswith("scipy.sparse"):
+        raise ValueError(f"{name} must be dense, but is a sparse matrix. Pass {name}.toarray().")
     if shape := shape_of(values):
         require_row_count(shape[0], name)
         remedy = f"Its shape is {shape}. Take a sample, or fewer columns."

@@ -21,7 +21,7 @@ from trustkit.support.checks import (
     require_finite,
     warn,
 )
-from trustkit.support.limits import MAX_CATEGORIES, MAX_COLUMNS, require_within
+from trustkit.support.limits import MAX_CATEGORIES, MAX_COLUMNS, MAX_FEATURE_SIZE, require_within
 
 Kind = Literal["number", "date", "category"]
 UNSEEN = -1  # the code of a category that the first table lacked
@@ -268,7 +268,16 @@ def _plain_features(table: pd.DataFrame, name: str, as_categories: bool = False)
         for column, label, kind in zip(series, names, kinds, strict=True)
     )
     columns = Columns(names, kinds, categories, is_named=_is_named(table))
-    return Features(columns._encode(table, name), columns)
+    values = columns._encode(table, name)
+    for label, column in zip(names, values.T, strict=True):
+        require(
+            ~np.isfinite(column) | (abs(column) < MAX_FEATURE_SIZE),
+            f"Column {label!r} of {name}",
+            f"be smaller than {MAX_FEATURE_SIZE:g} in size",
+            column,
+            "If it is a code for a missing value, replace it by NaN; otherwise rescale the column.",
+        )
+    return Features(values, columns)
 
 
 def _require_complete(features: Features, name: str, nan_policy: str, *, can_keep: bool) -> None:

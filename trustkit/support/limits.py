@@ -6,6 +6,7 @@ MAX_ROWS = 5_000_000  # beyond it a laptop's memory runs out, and Dask takes ove
 MAX_COLUMNS = 200  # in more, no row has neighbours; a wider table is an embedding
 MAX_EMBEDDING_WIDTH = 4096  # that of large language models
 MAX_CATEGORIES = 10_000  # a column with more is nearly always an identifier
+MAX_FEATURE_SIZE = 1e150  # the squares of larger values overflow when they are summed
 MAX_CLASSES = 100  # each has a residual in every row and resample
 MAX_RESAMPLES = 100_000  # gives p-values down to 0.00001
 MAX_BINS = 1000  # more would be mostly empty
