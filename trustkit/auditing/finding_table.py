@@ -14,6 +14,8 @@ from trustkit.measures.evidence import Evidence
 from trustkit.regions.rules import as_texts, columns_of
 from trustkit.rows.checked import Rows
 
+_TURNED = " Far outcomes are capped here, since a few of them point the other way."
+
 
 def listed_findings(audited: AuditedRows, max_findings: int) -> dict[str, Any]:
     rows, stated, found = audited.rows, audited.stated, []
@@ -56,9 +58,17 @@ def finding_texts(
             texts.append(sized(place, 0))
             continue
         claim = Claim.of(evidence, finding.inside, names.index(aspect))
+        if is_turned := _is_turned(claim, finding.effect[0]):
+            claim = claim._replace(effect=finding.effect[0])
         seen = sentence(place, finding.inside.sum(), claim, finding.pvalue)
-        texts.append(f"{seen}. {expectation(claim, *finding.effect)}")
+        texts.append(f"{seen}. {expectation(claim, *finding.effect)}" + _TURNED * is_turned)
     return texts
+
+
+def _is_turned(plain: Claim, capped_effect: float) -> bool:
+    """Whether far outcomes make the plain numbers say the opposite of what the search found."""
+    none = {"location": 0, "spread": 1}.get(plain.check.family)
+    return none is not None and bool(np.sign(plain.effect - none) * (capped_effect - none) < 0)
 
 
 def finding_variables(

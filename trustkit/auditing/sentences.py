@@ -143,7 +143,8 @@ def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
     """What to expect on new rows, given a fair `effect` and its bounds."""
     if claim.check.family == "spread":
         effect, lower, upper = (claim.plain_spread(max(v, 0)) for v in (effect, lower, upper))
-        size, low, high = (number(v, 30 * (upper - lower)) for v in (effect, lower, upper))
+        gap = 30 * min(upper - lower, effect)
+        size, low, high = (number(v, gap) for v in (effect, lower, upper))
         return f"On new rows, expect {size} times the spread ({low} to {high})."
     unit, name = 100.0, " percentage points"
     if claim.check.family == "location":
