@@ -18,7 +18,7 @@ from trustkit.regions.rules import (
     columns_of,
 )
 from trustkit.rows.features import Features, as_dates
-from trustkit.rows.phrases import describe_extent, listed
+from trustkit.rows.phrases import describe_extent, listed, visible
 
 _N_EXAMPLES = 3
 _LONGEST_EXAMPLE = 80  # characters
@@ -72,6 +72,7 @@ def describe_grade(grade: int, aspects: tuple[Aspect, ...]) -> str:
 def _describe_condition(condition: Condition, features: Features, inside: np.ndarray) -> str:
     j = condition.columns[0]
     name, categories = features.columns.names[j], features.columns.categories[j]
+    categories = tuple(map(visible, categories))
     match condition:
         case Missing():
             return f"{name} is missing"

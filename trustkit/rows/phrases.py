@@ -13,7 +13,8 @@ def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
     """Such as "age 18 to 23", or "city Oslo or Rome", for the values of column `j`."""
     name = columns.names[j]
     if columns.kinds[j] == "category":
-        return f"{name} {_either([columns.categories[j][int(c)] for c in np.unique(values)])}"
+        labels = [visible(columns.categories[j][int(code)]) for code in np.unique(values)]
+        return f"{name} {_either(labels)}"
     return f"{name} {span(values.min(), values.max(), is_date=columns.kinds[j] == 'date')}"
 
 
@@ -24,6 +25,11 @@ def describe_extent(features: Features, used: list[int], inside: np.ndarray) -> 
         narrowness = [table[inside, j].std() / (table[:, j].std() or np.inf) or 1 for j in used]
         used = sorted(np.array(used)[np.argsort(narrowness)[:_MOST_COLUMNS]])
     return " and ".join(describe_values(features.columns, j, table[inside, j]) for j in used)
+
+
+def visible(category: str) -> str:
+    """A blank category in quotes, so that a sentence has no hole."""
+    return category if category.strip() else f'"{category}"'
 
 
 def _either(names: list[str]) -> str:
@@ -68,7 +74,7 @@ def _date(days: float, has_time: bool) -> str:
 def number(value: float, gap: float = 0) -> str:
     """`value`, with enough digits to show a `gap` to three figures."""
     size = abs(gap) or abs(value)
-    if not np.isfinite([value, size]).all() or not 1e-7 < size < 1e15:
+    if not (1e-7 < size < 1e15 and abs(value) < 1e15):
         return f"{value:.4g}"
     decimals = max(0, 2 - int(np.floor(np.log10(size))))
     text = f"{round(value, decimals) + 0.0:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
