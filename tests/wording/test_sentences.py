@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from trustkit.rows.phrases import percentages
+from trustkit.rows.phrases import number, percentages
+from trustkit.wording import audits
 
 
 def sentence_for(y, prediction):
@@ -94,3 +95,57 @@ def test_an_ensemble_is_told_how_far_off_it_is_though_its_ranks_run_out():
     words = f"errors {ratio:.1f} times the predicted spread"
     assert words in sentence_for(y, tk.Ensemble(members))
     assert words in tk.describe(tk.audit(None, y, tk.Ensemble(members), n_resamples=19, rng=0))
+
+
+def old_and_young(shift=0.0, stretch=1.0):
+    """A third of the rows are old, row 0 among them, and only those have a fault."""
+    age, noise = np.tile([70, 20, 30], 500), np.random.default_rng(0).normal(size=1500)
+    y = np.where(age == 70, shift + stretch * noise, noise)
+    return {"age": age}, y, tk.Normal(np.zeros(1500), std=1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "told"), [({"shift": 1.2}, "too low"), ({"stretch": 0.3}, "underconfident")]
+)
+def test_a_code_for_missing_does_not_turn_a_finding_around(fault, told):
+    x, y, prediction = old_and_young(**fault)
+    y[0] = -999
+    text = tk.audit(x, y, prediction, rng=0).finding_text.values[0]
+    assert f"the model is {told}" in text
+    assert "Far outcomes are capped here" in text
+    assert "expect 0 times" not in text
+
+
+def test_the_stake_gives_the_loss_in_full_where_a_wild_row_changes_it():
+    x, y, prediction = old_and_young()
+    assert "in full" not in tk.describe(tk.audit(x, y, prediction, rng=0))
+    y[0] = -999
+    full = -stats.norm.logpdf(y).mean()
+    assert f"in full, the model's is {full:.0f}." in tk.describe(tk.audit(x, y, prediction, rng=0))
+
+
+def test_a_wild_row_does_not_hide_why_other_rows_are_flagged(monkeypatch):
+    x, y, prediction = old_and_young(shift=1.2)
+    y[1] = 999
+    result = tk.audit(x, y, prediction, rng=0)
+    monkeypatch.setattr(audits, "finding_sentences", lambda _: [])  # as where no box fits
+    (line,) = (line for line in tk.describe(result).splitlines() if line.startswith("- "))
+    assert "(500 rows)" in line and "the model is too low" in line
+
+
+def test_no_repair_is_offered_that_gains_nothing():
+    y = np.random.default_rng(3).standard_t(5, 10_000) * 0.6**0.5
+    text = tk.describe(tk.audit(None, y, tk.Normal(np.zeros(10_000), std=1), rng=0))
+    assert "no repair was found" in text and "from_audit" not in text
+    assert text.endswith("tk.LocalRecalibrator(shape=True) repairs the errors' shape.")
+
+
+def test_a_blank_category_can_be_seen():
+    x, y, prediction = old_and_young(shift=1.2)
+    city = {"city": np.where(x["age"] == 70, "", "Oslo")}
+    assert tk.audit(city, y, prediction, rng=0).finding_place.values[0] == 'city is ""'
+    assert tk.group_regions(city).description.values[0] == 'city ""'
+
+
+def test_a_huge_bound_is_not_written_out():
+    assert number(3.208e36, 7.8) == "3.208e+36"

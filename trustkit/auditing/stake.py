@@ -17,9 +17,12 @@ def stake_variables(learned: LearnedError, alpha: float) -> dict[str, Any]:
     steps = zip(("model", *STAGES), STAGES, strict=False)
     gain, lower, upper = np.transpose([learned.gain(*step, 1 - alpha) for step in steps])
     total = learned.gain("model", "local", 1 - alpha)
+    with np.errstate(over="ignore"):
+        full = np.average(rows.prediction.loss(rows.y), weights=rows.weights)
     return {
         "stage": ("stage", np.array(STAGES)),
         "loss": ("stage", losses, name),
+        "full_loss": full,
         "gain": ("stage", gain),
         "gain_lower": ("stage", lower),
         "gain_upper": ("stage", upper),

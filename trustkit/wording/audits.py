@@ -13,6 +13,7 @@ from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number
 
 _MOST_NAMED = 5  # wild rows, or categories
+_SAME_LOSS = 0.01  # a smaller difference would not change what a reader does
 
 
 def advice(result: xr.Dataset) -> str:
@@ -33,18 +34,22 @@ def advice(result: xr.Dataset) -> str:
     return f"Do nothing: the audit found no fault ({overall})."
 
 
+def gains(result: xr.Dataset) -> np.ndarray:
+    """Each stage's gain, or 0 where it is no more than rounding."""
+    gain = result["gain"].values
+    return np.where(gain > 1e-12 * abs(result["loss"].values[0]), gain, 0)
+
+
 def stake_sentence(result: xr.Dataset) -> str:
     """The loss as it is and after each repair, all on rows that the repair had not seen."""
     if "stage" not in result.dims:
         return ""
-    loss, gain, lower, upper = (
-        result[name].values for name in ("loss", "gain", "gain_lower", "gain_upper")
-    )
-    gain = np.where(gain > 1e-12 * abs(loss[0]), gain, 0)  # less is rounding
-    name = result["loss"].attrs["long_name"]
+    loss, lower, upper = (result[name].values for name in ("loss", "gain_lower", "gain_upper"))
+    gain, name = gains(result), result["loss"].attrs["long_name"]
     scale = 10 * abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
+    now, in_full = number(loss[0], scale), _loss_in_full(result)
     if not gain.any():
-        return f"The {name} is {number(loss[0], scale)}, and no repair was found that lowers it."
+        return f"The {name} is {now}, and no repair was found that lowers it.{in_full}"
 
     def after(k: int, repair: str) -> str:
         if not gain[k]:
@@ -56,7 +61,17 @@ def stake_sentence(result: xr.Dataset) -> str:
         return f"{number(loss[k], scale)} after a {repair} repair ({gained})"
 
     repairs = f"{after(1, 'global')}, and {after(2, 'local')}"
-    return f"The {name} is {number(loss[0], scale)} now, {repairs}."
+    return f"The {name} is {now} now, {repairs}.{in_full}"
+
+
+def _loss_in_full(result: xr.Dataset) -> str:
+    """The model's loss as `tk.log_loss` and its like give it, where that is another number."""
+    tamed = result["loss"].values[0]
+    full = float(result.get("full_loss", tamed))
+    if np.isclose(full, tamed, rtol=_SAME_LOSS, atol=_SAME_LOSS):
+        return ""
+    told = number(full) if np.isfinite(full) else "infinite"
+    return f" That limits what any one row adds: in full, the model's is {told}."
 
 
 def class_sentences(result: xr.Dataset) -> list[str]:

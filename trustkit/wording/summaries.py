@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from trustkit.auditing.division import WILD
 from trustkit.auditing.grades import SOUND
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.phrases import counted, describe_pvalue, percent
@@ -69,11 +70,12 @@ def opening(result: xr.Dataset) -> list[str]:
 
 def _listed(result: xr.Dataset) -> list[str]:
     """The findings; or the faulty regions, where nothing else says what is wrong with them."""
-    is_told = audits.global_faults(result) or audits.wild_sentence(result)
     findings = audits.finding_sentences(result) if "is_finding" in result else []
     is_listed = result["verdict"].values == "miscalibrated"
-    if findings or is_told:
+    if findings or audits.global_faults(result):
         is_listed &= ~result["is_finding"].values
+    elif audits.wild_sentence(result):
+        is_listed &= result["region_grade"].values != WILD
     if "reason" in result:  # of an audit's regions, only the sound one could have been trusted
         could_be_trusted = np.equal(result.variables.get("region_grade", SOUND), SOUND)
         untold = [why for why in _WITHHELD if why not in " ".join(audits.global_faults(result))]
@@ -110,10 +112,12 @@ def python_hints(result: xr.Dataset) -> list[str]:
         return hints + ["Effects found by a search run high: tk.remeasure checks them."] * bool(
             result["is_finding"].any()
         )
-    if result["advice"] != "nothing":
+    has_repair = bool(result["advice"] != "nothing" and audits.gains(result).any())
+    if has_repair:
         hints.append("tk.LocalRecalibrator.from_audit(result) gives the repair.")
     if "The errors " in result["global_fault"].item():
-        hints.append("tk.LocalRecalibrator(shape=True) repairs the errors' shape too.")
+        too = " too" * has_repair
+        hints.append(f"tk.LocalRecalibrator(shape=True) repairs the errors' shape{too}.")
     return hints
 
 
