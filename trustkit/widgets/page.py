@@ -14,12 +14,10 @@ import anywidget
 import bokeh
 import ipywidgets
 import traitlets
-from bokeh.core.json_encoder import serialize_json
-from bokeh.document import Document
-from bokeh.resources import Resources
+from bokeh.util.paths import static_path
 from IPython.display import display
 
-_SCRIPTS = {Path(path).name: Path(path) for path in Resources(mode="absolute").js_files}
+_SCRIPTS = {path.name: path for path in static_path().glob("js/bokeh*.min.js")}
 _offered: set[str] = set()
 
 # A widget without its kernel shows an error, and a live one needs no still picture after it.
@@ -35,10 +33,6 @@ def asset(name: str) -> str:
 
 
 SHARED_SCRIPT = "".join(map(asset, ["shortcuts.js", "layout.js", "store.js", "explorer.js"]))
-
-
-def serialized(document: Document) -> str:
-    return serialize_json(document.to_json(deferred=False))
 
 
 class Page(anywidget.AnyWidget):
@@ -69,6 +63,12 @@ class Page(anywidget.AnyWidget):
         else:
             with self.lock:
                 self._receive(message)
+
+
+def send_bokeh_ahead() -> None:
+    """Have the page load BokehJS while Python imports Bokeh. This module must not wait for that."""
+    if not _offered:
+        Page(lambda message: None)
 
 
 def display_live(widget: ipywidgets.Widget) -> None:
