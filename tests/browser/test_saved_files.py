@@ -88,10 +88,8 @@ def test_the_bandwidth_steers_every_picture_of_its_own_explorer_only(page, visit
     eventually(lambda: all(pages.picture(figure(page, k)) != before[k] for k in range(4)))
     assert pages.picture(figure(second)) == before[4]
     explorer.bandwidth = explorer._sweep.bandwidths[4]
-    assert (
-        marks(figure(first, 1), "Line", "x")[0][0]
-        == explorer._sweep.at(explorer.bandwidth).statistic
-    )
+    test = explorer._sweep.at(explorer.bandwidth)
+    assert marks(figure(first, 1), "Line", "x")[0][0] == test.statistic / test.null.std()
     expect(first).to_contain_text(f"and p = {explorer.pvalue:.3g}")
 
 

@@ -182,9 +182,27 @@ def test_the_p_value_at_a_bandwidth_is_the_plain_tests(tmp_path):
         plain = tk.elce_test(x, y, base, bandwidth=explorer.bandwidth, n_resamples=199, rng=4)
         assert explorer.pvalue == pytest.approx(float(plain.pvalue), abs=0.011)
         observed = drawn(explorer._null.figure, "Line")[0]["x"][0]
-        assert observed == pytest.approx(float(plain.statistic), rel=0.02)
+        expected = float(plain.statistic / plain.null_distribution.std())
+        assert observed == pytest.approx(expected, rel=0.02)
     assert f"Overall p = {float(test.pvalue):.3g}" in words
     assert "Only the overall p-value survives" in words
+
+
+@pytest.mark.parametrize(
+    ("null", "label"), [("simulate", "standardised ELCE²"), ("bound", "ELCE²")]
+)
+def test_the_histograms_axes_hold_every_bandwidth_and_stay_put(null, label):
+    x = np.linspace(-1, 1, 300)
+    test = tk.elce_test(x, x > 0, tk.Probabilities([0.5] * 300), bandwidth=1, null=null, rng=4)
+    explorer = tk.explore(test)
+    plot, frames = explorer._null.figure, set()
+    for bandwidth in explorer._sweep.bandwidths[::3]:
+        explorer.bandwidth = bandwidth
+        shown(explorer)
+        frames.add((plot.x_range.start, plot.x_range.end, plot.y_range.end))
+        assert plot.x_range.start < drawn(plot, "Line")[0]["x"][0] < plot.x_range.end
+    assert len(frames) == 1
+    assert plot.xaxis.axis_label == label
 
 
 def test_the_bias_map_finds_the_fault_where_it_is_and_a_curve_shows_its_whole_band():

@@ -20,6 +20,11 @@ class BandwidthTest(NamedTuple):
     null: np.ndarray  # empty under null="bound"
     pvalue: float  # holds only for a bandwidth that was chosen before looking
 
+    def standardised(self) -> np.ndarray:
+        """The statistic and then its null, in the null's standard deviations, if it has any."""
+        spread = self.null.std() if len(self.null) else 0
+        return np.append(self.statistic, self.null) / (spread or 1)
+
 
 class BandwidthSweep:
     """Computes all of `bandwidths` in one pass, so that `at` is a look-up for each of them."""

@@ -90,7 +90,6 @@ def distance_cdf(
 
 class NullHistogram:
     def __init__(self, label: str, *, title: str, width: int, height: int) -> None:
-        # Each step sets the ranges itself, since ranges that follow the data cost a second paint.
         self.figure = plot = blank(
             label,
             "resamples",
@@ -109,10 +108,12 @@ class NullHistogram:
         observed = line_key(plot, color=COLORS[1], line_width=3)
         add_legend(plot, {"if calibrated": [bars], "observed": [observed]})
 
-    def show(self, statistic: float, null: np.ndarray) -> Changes:
-        counts, edges = np.histogram(null, N_BARS)
-        top = 1.05 * Scale.fit(np.r_[0, counts], "", log=False).high
-        start, end = Axis.around("", np.append(null, statistic)).span
+    def show(self, values: np.ndarray, *others: np.ndarray) -> Changes:
+        """The statistic, followed by its null. The axes hold the other tests too, and stay put."""
+        statistic, (counts, edges) = values[0], np.histogram(values[1:], N_BARS)
+        highest = max(np.histogram(test[1:], N_BARS)[0].max() for test in (values, *others))
+        top = 1.05 * Scale.fit(np.r_[0, highest], "", log=False).high
+        start, end = Axis.around("", np.concatenate([values, *others])).span
         return (
             change(self._bars, left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
             | change(self._observed, x=np.full(2, statistic), y=np.array([0, top]))
@@ -154,7 +155,7 @@ def null_histogram(
         width=width,
         height=height,
     )
-    apply(histogram.show(float(test["statistic"]), test["null_distribution"].values))
+    apply(histogram.show(np.append(test["statistic"], test["null_distribution"])))
     return histogram.figure
 
 

@@ -79,9 +79,8 @@ class ElceExplorer(Explorer):
         ]
         self._blocks.append(layout.controls(*controls))
         self._bias = BiasGrid(title="Estimated bias", width=520, height=380)
-        self._null = NullHistogram(
-            "ELCE²", title="The test at this bandwidth", width=420, height=380
-        )
+        label = "standardised ELCE²" if self.result.sizes["resample"] > 1 else "ELCE²"
+        self._null = NullHistogram(label, title="The test at this bandwidth", width=420, height=380)
         self._local = HeldOutResiduals(
             N_GROUPS, title="Held-out rows: local calibration", width=520, height=300
         )
@@ -137,7 +136,8 @@ class ElceExplorer(Explorer):
             f"ELCE² = {test.statistic:.3g} and p = {test.pvalue:.3g}. Only the overall p-value "
             "survives dragging the slider: the other holds for a bandwidth chosen before looking."
         )
-        return self._null.show(test.statistic, test.null) | change(PAGE, test=words)
+        others = (self._sweep.at(width).standardised() for width in self._sweep.bandwidths)
+        return self._null.show(test.standardised(), *others) | change(PAGE, test=words)
 
     def _fitted(self, bandwidth: float, strength: float, columns: Names, aspect: str) -> Changes:
         """Scales hold the fits at all bandwidths, so that they stay put under its slider."""
