@@ -136,6 +136,7 @@ def test_a_fault_that_is_everywhere_is_said_once_and_gets_no_place(noise, words)
     assert not flagged(result, "trusted").any()
     assert pd.Series([tk.describe(result)]).str.count(words).item() == 1
     assert result.global_fault.item().count("Over all rows") <= 1
+    assert "no repair was found" not in tk.describe(result)
 
 
 def test_outcomes_that_are_all_exact_get_no_place():

@@ -23,6 +23,8 @@ def advice(result: xr.Dataset) -> str:
     if result["advice"] == "local":
         return "Repair the model locally: its error differs between kinds of rows."
     if result["advice"] == "global" and result["total_gain_lower"] <= 0:
+        if has_wrong_shape(result):
+            return "Repair the model globally: the shape of its errors is wrong for all rows."
         return "Repair the model globally: it has one fault that all rows share."
     if result["advice"] == "global":
         return "Repair the model globally: one correction for all rows gives nearly all the gain."
@@ -32,6 +34,11 @@ def advice(result: xr.Dataset) -> str:
     if result["overall_pvalue"] <= result["alpha"]:
         return f"Do nothing: the model is not exact ({overall}), but no fault is shown to matter."
     return f"Do nothing: the audit found no fault ({overall})."
+
+
+def has_wrong_shape(result: xr.Dataset) -> bool:
+    """Whether the errors are skewed or heavy-tailed, which the audit's own repair leaves."""
+    return any(fault.startswith("The errors ") for fault in global_faults(result))
 
 
 def gains(result: xr.Dataset) -> np.ndarray:
@@ -49,7 +56,8 @@ def stake_sentence(result: xr.Dataset) -> str:
     scale = 10 * abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
     now, in_full = number(loss[0], scale), _loss_in_full(result)
     if not gain.any():
-        return f"The {name} is {now}, and no repair was found that lowers it.{in_full}"
+        repair = "shift or stretch" if has_wrong_shape(result) else "repair"
+        return f"The {name} is {now}, and no {repair} was found that lowers it.{in_full}"
 
     def after(k: int, repair: str) -> str:
         if not gain[k]:

@@ -115,7 +115,7 @@ def python_hints(result: xr.Dataset) -> list[str]:
     has_repair = bool(result["advice"] != "nothing" and audits.gains(result).any())
     if has_repair:
         hints.append("tk.LocalRecalibrator.from_audit(result) gives the repair.")
-    if "The errors " in result["global_fault"].item():
+    if audits.has_wrong_shape(result):
         too = " too" * has_repair
         hints.append(f"tk.LocalRecalibrator(shape=True) repairs the errors' shape{too}.")
     return hints
