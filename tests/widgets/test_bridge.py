@@ -1,7 +1,5 @@
 import gzip
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -27,11 +25,6 @@ def test_a_late_page_gets_the_present_figure_and_state_stays_small():
     plot.title.text = "after"
     assert '"text":"after"' in document_for_a_new_page(view)
     assert len(json.dumps(view.get_state())) < 30_000
-
-
-def test_bokehjs_can_be_sent_before_python_imports_bokehs_models():
-    code = "import sys, trustkit as tk; tk.explore; print('bokeh.models' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_a_figure_can_be_shown_twice():

@@ -22,8 +22,8 @@ from IPython.display import display
 from trustkit.plots.style import document_of, title_of
 from trustkit.widgets import layout
 from trustkit.widgets.offline import encoded, fragment
-from trustkit.widgets.page import Page, display_live, display_still
-from trustkit.widgets.parcel import Packer, serialized
+from trustkit.widgets.page import Page, display_live, display_still, serialized
+from trustkit.widgets.parcel import Packer
 
 _view_of_document: WeakValueDictionary[Document, "BokehView"] = WeakValueDictionary()
 

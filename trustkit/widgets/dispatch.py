@@ -1,18 +1,20 @@
 """The right explorer for a result."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xarray as xr
 
 from trustkit.support.results import check_result
-from trustkit.widgets.page import send_bokeh_ahead
+from trustkit.widgets.audit_explorer import AuditExplorer
+from trustkit.widgets.comparison_explorer import ComparisonExplorer
+from trustkit.widgets.elce_explorer import ElceExplorer
+from trustkit.widgets.frame import Explorer
+from trustkit.widgets.region_explorer import RegionExplorer
+from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
-if TYPE_CHECKING:
-    from trustkit.widgets.frame import Explorer
 
-
-def explore(result: xr.Dataset, **state: Any) -> "Explorer":
+def explore(result: xr.Dataset, **state: Any) -> Explorer:
     """A live view of an audit, a comparison, scored regions or an ELCE test. End a cell with it.
 
     Parameters
@@ -40,7 +42,6 @@ def explore(result: xr.Dataset, **state: Any) -> "Explorer":
     >>> explorer.selection
     array([1, 2])
     """
-    send_bokeh_ahead()
     return _explorer(result, False, **state)
 
 
@@ -53,14 +54,7 @@ def report_fragment(result: xr.Dataset, columns: str | Sequence[str] | None = No
         explorer.close()
 
 
-def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> "Explorer":
-    # These import Bokeh, which is slow.
-    from trustkit.widgets.audit_explorer import AuditExplorer
-    from trustkit.widgets.comparison_explorer import ComparisonExplorer
-    from trustkit.widgets.elce_explorer import ElceExplorer
-    from trustkit.widgets.region_explorer import RegionExplorer
-    from trustkit.widgets.voronoi_explorer import VoronoiExplorer
-
+def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer:
     if check_result(result, "scored", "audit", "comparison", "elce_test") == "elce_test":
         return ElceExplorer(result, for_report, **state)
     if "y" not in result:

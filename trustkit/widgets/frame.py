@@ -18,8 +18,8 @@ from trustkit.plots.changes import PAGE, Changes, apply
 from trustkit.plots.style import document_of
 from trustkit.support.progress import progress
 from trustkit.widgets import layout, offline
-from trustkit.widgets.page import Page, display_live, display_still
-from trustkit.widgets.parcel import Packer, Part, State, serialized
+from trustkit.widgets.page import Page, display_live, display_still, serialized
+from trustkit.widgets.parcel import Packer, Part, State
 
 MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 

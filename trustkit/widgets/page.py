@@ -14,10 +14,12 @@ import anywidget
 import bokeh
 import ipywidgets
 import traitlets
-from bokeh.util.paths import static_path
+from bokeh.core.json_encoder import serialize_json
+from bokeh.document import Document
+from bokeh.resources import Resources
 from IPython.display import display
 
-_SCRIPTS = {path.name: path for path in static_path().glob("js/bokeh*.min.js")}
+_SCRIPTS = {Path(path).name: Path(path) for path in Resources(mode="absolute").js_files}
 _offered: set[str] = set()
 
 # A widget without its kernel shows an error, and a live one needs no still picture after it.
@@ -33,6 +35,10 @@ def asset(name: str) -> str:
 
 
 SHARED_SCRIPT = "".join(map(asset, ["shortcuts.js", "layout.js", "store.js", "explorer.js"]))
+
+
+def serialized(document: Document) -> str:
+    return serialize_json(document.to_json(deferred=False))
 
 
 class Page(anywidget.AnyWidget):
@@ -63,12 +69,6 @@ class Page(anywidget.AnyWidget):
         else:
             with self.lock:
                 self._receive(message)
-
-
-def send_bokeh_ahead() -> None:
-    """Have the page load BokehJS while Python imports Bokeh. This module must not wait for that."""
-    if not _offered:
-        Page(lambda message: None)
 
 
 def display_live(widget: ipywidgets.Widget) -> None:

@@ -11,8 +11,6 @@ from hashlib import sha1
 from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.core.json_encoder import serialize_json
-from bokeh.document import Document
 
 from trustkit.plots.changes import PAGE, ByRegion, Changes
 
@@ -81,10 +79,6 @@ class Packer:
             self._numbers[digest] = len(self._numbers)
             self._new[self._numbers[digest]] = blob
         return self._numbers[digest]
-
-
-def serialized(document: Document) -> str:
-    return serialize_json(document.to_json(deferred=False))
 
 
 def _plain(value: np.generic) -> Any:
