@@ -136,7 +136,7 @@ def test_a_wild_row_does_not_hide_why_other_rows_are_flagged(monkeypatch):
 def test_no_repair_is_offered_that_gains_nothing():
     y = np.random.default_rng(3).standard_t(5, 10_000) * 0.6**0.5
     text = tk.describe(tk.audit(None, y, tk.Normal(np.zeros(10_000), std=1), rng=0))
-    assert "no repair was found" in text and "from_audit" not in text
+    assert "no shift or stretch was found" in text and "from_audit" not in text
     assert text.endswith("tk.LocalRecalibrator(shape=True) repairs the errors' shape.")
 
 
