@@ -11,9 +11,8 @@ from scipy import special, stats
 
 import trustkit as tk
 from trustkit.measures.evidence import gather_evidence
-from trustkit.measures.settings import Settings
 from trustkit.measures.unevenness import Neighbours
-from trustkit.measures.verdicts import group_verdicts
+from trustkit.measures.verdicts import Settings, group_verdicts
 
 SETTINGS = Settings.checked(0.05, None, None, 0)
 DESIGNS = {

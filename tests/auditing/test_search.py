@@ -18,7 +18,7 @@ from trustkit.auditing.residuals import (
     shared_log_ratio,
     summands,
 )
-from trustkit.measures.settings import Tolerance
+from trustkit.measures.verdicts import Tolerance
 from trustkit.regions.rules import follows
 from trustkit.rows.checked import check_rows
 from trustkit.rows.features import as_features

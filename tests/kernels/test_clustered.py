@@ -9,7 +9,7 @@ from benchmarks import elce as study
 from benchmarks import elce_problems as problems
 from tests.kernels.oracle import embed, kernel_matrix, pair_mean
 from trustkit.kernels import clustered
-from trustkit.measures.clusters import ClusterBootstrap
+from trustkit.kernels.clustered import ClusterBootstrap
 
 
 def test_only_pairs_from_different_clusters_count():

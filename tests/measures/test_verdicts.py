@@ -6,8 +6,8 @@ from scipy import stats
 
 import trustkit as tk
 from benchmarks import verdicts as study
-from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import gather_evidence
+from trustkit.measures.inference import mean_in_sets
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import group_verdicts
 

@@ -13,9 +13,8 @@ from trustkit.auditing.outlines import Outline, sharp_outlines
 from trustkit.auditing.residuals import learned_log_ratios, searched_residuals
 from trustkit.auditing.stake import global_share
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
-from trustkit.measures.null import GUARD_LEVEL
-from trustkit.measures.settings import Settings
-from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.measures.inference import GUARD_LEVEL
+from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.predictions import Prediction
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.rows.checked import Rows

@@ -19,9 +19,8 @@ from trustkit.auditing.residuals import (
 )
 from trustkit.auditing.sentences import residual_name
 from trustkit.auditing.stake import advise, stake_variables
-from trustkit.measures.clusters import require_enough_clusters
-from trustkit.measures.null import require_resamples
-from trustkit.measures.settings import Settings
+from trustkit.measures.inference import require_enough_clusters, require_resamples
+from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.recalibration.local import repair_variables

@@ -14,11 +14,9 @@ from trustkit.auditing.outlines import Outline
 from trustkit.auditing.places import describe_grade, describe_rule
 from trustkit.auditing.residuals import log_likelihood_ratio
 from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
-from trustkit.measures.evidence import Evidence
-from trustkit.measures.settings import Settings
-from trustkit.measures.summary import describe_totals
+from trustkit.measures.evidence import Evidence, describe_totals
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.predictions import Aspect
 from trustkit.regions.partitions import region_variables
 from trustkit.regions.rules import columns_of, follows, rule_variables

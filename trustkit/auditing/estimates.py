@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.auditing.grades import grades_of, in_tolerances
 from trustkit.auditing.residuals import has_many_classes, searched_errors, searched_prediction
-from trustkit.measures.settings import Tolerance, saved_tolerance
+from trustkit.measures.verdicts import Tolerance, saved_tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link
 from trustkit.recalibration.local import audited_eta

@@ -11,9 +11,9 @@ from trustkit.auditing.boxes import Box, BoxSearch, score
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
 from trustkit.auditing.residuals import effects_in, log_likelihood_ratio, recentred, summands
 from trustkit.auditing.shapes import Target
-from trustkit.measures.clusters import mean_in_sets
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.settings import Settings, Tolerance
+from trustkit.measures.inference import mean_in_sets
+from trustkit.measures.verdicts import Settings, Tolerance
 from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one

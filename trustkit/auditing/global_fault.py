@@ -13,8 +13,7 @@ from trustkit.auditing.places import describe_rule
 from trustkit.auditing.residuals import MOST_CLASSES_APART, has_many_classes, recentred
 from trustkit.auditing.sentences import Claim, sentence
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.settings import Settings
-from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.rows.checked import Rows
 
 _LEAST_CLASS_GAP = 0.005  # of many classes; with less, a few stray rows would make a headline

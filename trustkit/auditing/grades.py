@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.measures.settings import Tolerance
+from trustkit.measures.verdicts import Tolerance
 from trustkit.predictions import Aspect
 
 SOUND, DOUBTFUL = 0, 1  # the grades above these are faults: four for each aspect

@@ -12,8 +12,8 @@ from trustkit.auditing.findings import Finding
 from trustkit.auditing.locator import OUTSIDE, columns_of_result, locate_features
 from trustkit.auditing.residuals import effects_in
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.null import holm
-from trustkit.measures.settings import Settings
+from trustkit.measures.inference import holm
+from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.regions.partitions import partition, region_variables
 from trustkit.regions.rules import follows, from_texts

@@ -14,7 +14,7 @@ from trustkit.auditing.findings import LUCK, after_search, pvalue_against_rest
 from trustkit.auditing.residuals import learned_log_ratios, shared_log_ratio
 from trustkit.auditing.shapes import COST_PER_NUMBER, Target, curved_shapes
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.null import GUARD_LEVEL
+from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.predictions.distances import distance
 from trustkit.regions.rules import Near, Rule, columns_of, follows
 from trustkit.rows.checked import Rows

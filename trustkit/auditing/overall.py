@@ -19,10 +19,9 @@ from trustkit.auditing.residuals import (
     searched_prediction,
     summands,
 )
-from trustkit.measures.clusters import Estimate, mean_in_sets
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.null import simulated_pvalue
+from trustkit.measures.inference import Estimate, mean_in_sets, simulated_pvalue
 from trustkit.predictions import Prediction
 from trustkit.regions.rules import follows
 from trustkit.support.progress import progress

@@ -18,7 +18,7 @@ from trustkit.comparing.variables import (
     model_variables,
     region_table,
 )
-from trustkit.measures.settings import Settings
+from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.regions.nearness import landmark_variables
 from trustkit.support.checks import require_count

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trustkit.comparing.losses import Losses
-from trustkit.measures.clusters import Estimate, mean_in_sets
+from trustkit.measures.inference import Estimate, mean_in_sets
 from trustkit.rows.checked import Rows
 
 WILD_SHARE = 0.001  # of the rows at either end, which would otherwise set every set's scale

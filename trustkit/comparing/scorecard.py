@@ -8,7 +8,7 @@ from scipy import special
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.division import scored_regions
 from trustkit.comparing.losses import shared_levels
-from trustkit.measures.settings import Settings
+from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Ensemble, Prediction, Probabilities
 from trustkit.predictions.numeric import Numeric, central_levels
 from trustkit.recalibration.learning.learner import learn_error

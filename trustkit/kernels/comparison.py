@@ -10,7 +10,7 @@ from trustkit.kernels.clustered import pieces_by_cluster, projections
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
-from trustkit.measures.clusters import cluster_weights, mean_over_pairs, require_enough_clusters
+from trustkit.measures.inference import cluster_weights, mean_over_pairs, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows, check_rows

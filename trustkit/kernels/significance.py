@@ -12,7 +12,7 @@ from trustkit.kernels.multiscale import multiscale_kernels, standardise
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.resampling import Resampler
 from trustkit.kernels.space import KernelSpace, require_bandwidths
-from trustkit.measures.null import require_resamples
+from trustkit.measures.inference import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.rows.chunked import chunked_rows
 from trustkit.support.checks import require_fraction

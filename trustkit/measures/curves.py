@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import special
 
 from trustkit.measures.evidence import Evidence, equal_width_bins, evidence_of, nees_quantile
-from trustkit.measures.null import BAND_ALPHA, clopper_pearson
+from trustkit.measures.inference import BAND_ALPHA, clopper_pearson
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_choice

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from trustkit.measures.clusters import Estimate
 from trustkit.measures.evidence import Totals, score_columns
-from trustkit.measures.null import clopper_pearson, mean_chances, two_sided_pvalue
+from trustkit.measures.inference import Estimate, clopper_pearson, mean_chances, two_sided_pvalue
 from trustkit.predictions import Aspect
 
 # Clusters get two tests. The one that assumes the worst may add this share to the false alarms.

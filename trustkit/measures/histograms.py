@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, row_labels
-from trustkit.measures.null import BAND_ALPHA
+from trustkit.measures.inference import BAND_ALPHA
 from trustkit.predictions import Prediction, Quantiles
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.predictions.numeric import Numeric

@@ -9,11 +9,13 @@ from trustkit.inputs.arrays import as_floats
 from trustkit.measures.central_sets import is_covered, row_nees, warn_if_too_few
 from trustkit.measures.evidence import (
     ECE_BINS,
+    MEASURES,
     QCE_LEVELS,
     Evidence,
+    binned_measures,
     evidence_of,
+    measures_of,
 )
-from trustkit.measures.summary import MEASURES, binned_measures, measures_of
 from trustkit.predictions import Ensemble, Prediction, Quantiles
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_fraction

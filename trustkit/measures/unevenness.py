@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from trustkit.measures.evidence import SCORE_CAP, Evidence, Totals, evidence_of
-from trustkit.measures.null import GUARD_LEVEL, skewed_tail
+from trustkit.measures.inference import GUARD_LEVEL, skewed_tail
 from trustkit.rows.checked import Rows
 from trustkit.support.seeds import stream
 from trustkit.support.sums import sum_by

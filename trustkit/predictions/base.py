@@ -128,7 +128,7 @@ class Prediction(ABC):
 
     @abstractmethod
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
-        """The per-row numbers from which `measures.summary` builds this kind's measures."""
+        """The per-row numbers from which `measures.evidence` builds this kind's measures."""
 
     @abstractmethod
     def loss(self, y: np.ndarray) -> np.ndarray:

@@ -10,11 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_table, is_chunked
-from trustkit.measures.evidence import evidence_of
-from trustkit.measures.settings import Settings
-from trustkit.measures.summary import describe_totals
+from trustkit.measures.evidence import describe_totals, evidence_of
 from trustkit.measures.unevenness import Neighbours
-from trustkit.measures.verdicts import Verdicts
+from trustkit.measures.verdicts import Settings, Verdicts
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.regions import groups, scoring
 from trustkit.rows.checked import Rows

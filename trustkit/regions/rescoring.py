@@ -3,8 +3,8 @@
 import xarray as xr
 
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.settings import Settings
 from trustkit.measures.unevenness import Neighbours
+from trustkit.measures.verdicts import Settings
 from trustkit.regions.merging import Merger, require_merge_settings
 from trustkit.regions.scoring import (
     attach_scores,

@@ -8,13 +8,16 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.measures.clusters import require_enough_clusters
-from trustkit.measures.evidence import ECE_BINS, Evidence, evidence_of
-from trustkit.measures.null import holm
-from trustkit.measures.settings import Settings
-from trustkit.measures.summary import binned_measures, describe_totals
+from trustkit.measures.evidence import (
+    ECE_BINS,
+    Evidence,
+    binned_measures,
+    describe_totals,
+    evidence_of,
+)
+from trustkit.measures.inference import holm, require_enough_clusters
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import group_verdicts
+from trustkit.measures.verdicts import Settings, group_verdicts
 from trustkit.predictions import Prediction
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import multiscale_measures

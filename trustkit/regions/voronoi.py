@@ -5,7 +5,7 @@ from typing import Any
 
 import xarray as xr
 
-from trustkit.measures.settings import Settings
+from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
 from trustkit.predictions.distances import distance

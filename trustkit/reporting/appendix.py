@@ -4,8 +4,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.measures.curves import curve_of
-from trustkit.measures.evidence import evidence_of
-from trustkit.measures.summary import MEASURES
+from trustkit.measures.evidence import MEASURES, evidence_of
 from trustkit.plots import calibration_plot
 from trustkit.reporting.sections import MIN_SHOWN_ROWS, Section
 from trustkit.rows.checked import Rows

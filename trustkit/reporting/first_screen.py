@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import xarray as xr
 
-from trustkit.measures.settings import saved_tolerance
-from trustkit.measures.verdicts import VERDICTS
+from trustkit.measures.verdicts import VERDICTS, saved_tolerance
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.reporting.sections import MIN_SHOWN_ROWS
 from trustkit.rows.phrases import listed, percent

@@ -11,7 +11,7 @@ import xarray as xr
 
 from trustkit.measures.curves import curve_of, curves_by_group
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.settings import Settings
+from trustkit.measures.verdicts import Settings
 from trustkit.plots.calibration import MIN_JOINED, CalibrationPlot, Curves
 from trustkit.plots.changes import PAGE, ByRegion, Changes, change
 from trustkit.plots.colorings import color_menu, coloring, colorings, verdict_under

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.measures.clusters import mean_in_sets
+from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import distinct_columns

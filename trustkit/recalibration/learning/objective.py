@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.measures.clusters import mean_in_sets
+from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions.link import Slopes
 from trustkit.recalibration.blocks import Block, overdispersion
 from trustkit.recalibration.learning.cells import Cells
