@@ -13,7 +13,7 @@ from trustkit.predictions.warping import family_named
 from trustkit.recalibration.grid_ridge import GridRidge
 from trustkit.recalibration.newton import bayes_factor
 from trustkit.rows.checked import check_rows
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 
 
 def table_and_points(n, rng):

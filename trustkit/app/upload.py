@@ -10,8 +10,7 @@ from trustkit.inputs.arrays import as_text
 from trustkit.inputs.files import PARQUET_SUFFIXES, read_cells, read_parquet, require_known_format
 from trustkit.inputs.layout import Cells
 from trustkit.inputs.parsing import NOT_AVAILABLE, parse_columns
-from trustkit.support.checks import InputError
-from trustkit.support.limits import MAX_COLUMNS
+from trustkit.support.checks import MAX_COLUMNS, InputError
 
 MAX_BYTES = 10_000_000  # a message over 10 MiB cuts the page off from its kernel without a word
 MAX_ROWS = 100_000

@@ -16,8 +16,7 @@ from trustkit.app.messages import with_remedy
 from trustkit.app.upload import MAX_BYTES, MAX_ROWS, READING_OPTIONS, Choices, Upload
 from trustkit.inputs.files import SUFFIXES
 from trustkit.reporting.document import report_html
-from trustkit.support.checks import InputError
-from trustkit.support.limits import MAX_COLUMNS
+from trustkit.support.checks import MAX_COLUMNS, InputError
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
 

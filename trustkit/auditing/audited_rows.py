@@ -18,7 +18,7 @@ from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.predictions import Prediction
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.rows.checked import Rows
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 
 
 @dataclass(frozen=True)

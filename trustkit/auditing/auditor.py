@@ -26,9 +26,8 @@ from trustkit.recalibration.learning.learner import learn_error
 from trustkit.recalibration.local import repair_variables
 from trustkit.regions.nearness import landmark_variables
 from trustkit.rows.checked import Rows, check_rows
-from trustkit.support.checks import require_count
-from trustkit.support.limits import require_within
-from trustkit.support.progress import clock
+from trustkit.support.checks import require_count, require_within
+from trustkit.support.computing import clock
 from trustkit.support.results import stamp
 
 MAX_AUDIT_COLUMNS = 50

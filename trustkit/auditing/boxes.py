@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from trustkit.auditing.conditions import searchable_columns
 from trustkit.regions.rules import Condition, Rule
 from trustkit.rows.features import Features
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 MOST_CONDITIONS = 3
 MIN_ROWS = 10

@@ -17,8 +17,7 @@ from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import Coding
 from trustkit.rows.features import Features
-from trustkit.support.seeds import spread_rows
-from trustkit.support.sums import sum_by
+from trustkit.support.computing import spread_rows, sum_by
 
 _N_STAND_INS = 1000
 _BLOCK = 4096

@@ -19,8 +19,8 @@ from trustkit.regions.partitions import partition, region_variables
 from trustkit.regions.rules import follows, from_texts
 from trustkit.regions.scoring import evidence_for, score_rows
 from trustkit.rows.checked import Rows, check_rows
+from trustkit.support.computing import draw_seed
 from trustkit.support.results import check_result, stamp
-from trustkit.support.seeds import draw_seed
 
 _UNFAMILIAR = {
     "place": "rows unlike any that were audited",

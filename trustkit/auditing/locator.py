@@ -14,7 +14,7 @@ from trustkit.regions.locating import find_regions
 from trustkit.regions.nearness import is_familiar
 from trustkit.rows.checked import complete_rows
 from trustkit.rows.features import Columns, Features
-from trustkit.support.progress import clock
+from trustkit.support.computing import clock
 from trustkit.support.results import check_result
 
 OUTSIDE = -1

@@ -13,7 +13,7 @@ from trustkit.auditing.boxes import MIN_ROWS, Box
 from trustkit.auditing.shapes import COST_PER_NUMBER, Target
 from trustkit.regions.rules import Band, follows
 from trustkit.rows.features import Features
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 _COST_PER_COMPONENT = 2.0  # half of it, a search's luck, is Akaike's penalty
 _CUTS = np.linspace(-1.5, 1.5, 7)  # in logits across the edge

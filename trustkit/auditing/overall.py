@@ -24,8 +24,7 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.inference import Estimate, mean_in_sets, simulated_pvalue
 from trustkit.predictions import Prediction
 from trustkit.regions.rules import follows
-from trustkit.support.progress import progress
-from trustkit.support.seeds import spread_rows, stream
+from trustkit.support.computing import progress, spread_rows, stream
 
 SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wild rows": 0.05}
 _PIECES = (2, 4, 16)  # per column; the boxes see to anything finer

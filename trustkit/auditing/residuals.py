@@ -12,7 +12,7 @@ from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import Family
 from trustkit.predictions.link import WILDEST_SCORE, Link
 from trustkit.rows.checked import Rows
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 
 MOST_CLASSES_APART = 10  # with more, each has too few events to be searched by itself
 _TINY = 1e-12

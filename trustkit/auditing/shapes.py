@@ -15,7 +15,7 @@ from trustkit.auditing.residuals import log_likelihood_ratio, summands
 from trustkit.measures.evidence import Evidence
 from trustkit.regions.rules import BentOval, Range, Ribbon, Rule
 from trustkit.rows.coding import column_scales
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 COST_PER_NUMBER = np.log(100)  # as for a range's end, which is one of 100 percentiles
 _FITTED_ROWS = 10_000

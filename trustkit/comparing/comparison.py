@@ -22,7 +22,7 @@ from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.regions.nearness import landmark_variables
 from trustkit.support.checks import require_count
-from trustkit.support.progress import clock
+from trustkit.support.computing import clock
 from trustkit.support.results import stamp
 
 

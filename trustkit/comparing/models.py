@@ -11,7 +11,7 @@ from trustkit.inputs.arrays import row_labels
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.rows.checked import Rows, complete_rows
-from trustkit.support.limits import require_within
+from trustkit.support.checks import require_within
 
 MAX_MODELS = 20  # each is searched against the leader, and audited
 

@@ -9,8 +9,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.support.checks import plain, require
-from trustkit.support.limits import MAX_COLUMNS, MAX_ROWS, require_row_count, require_within
+from trustkit.support.checks import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    plain,
+    require,
+    require_row_count,
+    require_within,
+)
 
 
 def unwrap(values: Any) -> Any:

@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from trustkit.inputs.layout import OPENING_LINES, Cells, cut_out_table
 from trustkit.inputs.parsing import parse_columns
 from trustkit.support.checks import InputError, require_choice
-from trustkit.support.progress import clock
+from trustkit.support.computing import clock
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")

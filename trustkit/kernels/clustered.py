@@ -7,8 +7,7 @@ import numpy as np
 from trustkit.kernels.low_rank import LowRankKernel
 from trustkit.kernels.pairs import PairSums
 from trustkit.rows.chunked import PIECE_ROWS
-from trustkit.support.progress import progress
-from trustkit.support.sums import sum_by
+from trustkit.support.computing import progress, sum_by
 
 _CLUSTERS_AT_ONCE = 512  # each holds a sum for every feature of every kernel
 

@@ -16,10 +16,8 @@ from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
 from trustkit.support.checks import require_fraction
-from trustkit.support.progress import progress
+from trustkit.support.computing import draw_seed, progress, spread_rows, sum_by
 from trustkit.support.results import stamp
-from trustkit.support.seeds import draw_seed, spread_rows
-from trustkit.support.sums import sum_by
 
 _EXACT_ROWS = 20_000  # all their pairs take a few seconds
 

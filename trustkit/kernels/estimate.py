@@ -9,8 +9,7 @@ from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.checks import warn
-from trustkit.support.progress import progress
-from trustkit.support.seeds import draw_seed
+from trustkit.support.computing import draw_seed, progress
 
 _BLOCK_ROWS = 256  # a block of pairs fits the cache
 _LONG_RUN_ROWS = 50_000  # over a billion pairs

@@ -6,7 +6,7 @@ import numpy as np
 
 from trustkit.kernels.low_rank import TILE_ROWS, LowRankKernel, centred_kernel
 from trustkit.kernels.space import KernelSpace
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 _MOST_BANDWIDTHS = 5  # the narrowest is then a sixteenth of the typical distance
 _FEWEST_NEIGHBOURS = 8  # with fewer, a kernel has too few pairs to show a fault

@@ -14,8 +14,7 @@ from trustkit.kernels.low_rank import LowRankKernel
 from trustkit.kernels.space import KernelSpace
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import Key
-from trustkit.support.seeds import stream
-from trustkit.support.sums import Sums
+from trustkit.support.computing import Sums, stream
 
 
 class PairSums(NamedTuple):

@@ -14,10 +14,8 @@ from trustkit.measures.inference import cluster_weights, require_enough_clusters
 from trustkit.predictions.base import residual_variance
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
-from trustkit.support.checks import require_choice
-from trustkit.support.limits import require_within
-from trustkit.support.progress import progress
-from trustkit.support.seeds import stream
+from trustkit.support.checks import require_choice, require_within
+from trustkit.support.computing import progress, stream
 
 NULLS = ("simulate", "permutation", "bound")
 MAX_PERMUTED_ROWS = 50_000  # the shuffles are held as 16-bit row numbers

@@ -16,8 +16,8 @@ from trustkit.measures.inference import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.rows.chunked import chunked_rows
 from trustkit.support.checks import require_fraction
+from trustkit.support.computing import draw_seed
 from trustkit.support.results import stamp
-from trustkit.support.seeds import draw_seed
 
 
 def elce_test(

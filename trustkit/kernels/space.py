@@ -13,7 +13,7 @@ from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.coding import Coding, scale_from
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 
 _BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
 _LARGEST_RESIDUAL = 1e9  # times a weight, sums of its square must fit a float32

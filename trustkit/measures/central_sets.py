@@ -10,7 +10,7 @@ from trustkit.predictions import Ensemble, Interval, Quantiles
 from trustkit.predictions.numeric import COVERAGE_LEVEL, Numeric, central_levels
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import warn
-from trustkit.support.seeds import draw_seed, stream
+from trustkit.support.computing import draw_seed, stream
 
 
 def is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:

@@ -10,9 +10,8 @@ from trustkit.measures.evidence import Evidence, equal_width_bins, evidence_of, 
 from trustkit.measures.inference import BAND_ALPHA, clopper_pearson
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
-from trustkit.support.checks import require_choice
-from trustkit.support.limits import require_bins
-from trustkit.support.seeds import draw_seed, stream
+from trustkit.support.checks import require_bins, require_choice
+from trustkit.support.computing import draw_seed, stream
 
 _N_POINTS = 10  # on a curve: one for each decile
 MOST_CURVES = 8  # as many as a plot has colours

@@ -16,7 +16,7 @@ from trustkit.measures.inference import cluster_totals
 from trustkit.predictions import Aspect, Prediction
 from trustkit.predictions.base import residual_variance
 from trustkit.rows.checked import Rows
-from trustkit.support.sums import sum_by
+from trustkit.support.computing import sum_by
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
 

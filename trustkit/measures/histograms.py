@@ -15,9 +15,8 @@ from trustkit.predictions import Prediction, Quantiles
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.predictions.numeric import Numeric
 from trustkit.rows.checked import Rows, check_rows, effective_size
-from trustkit.support.checks import require
-from trustkit.support.limits import require_bins
-from trustkit.support.seeds import draw_seed, stream
+from trustkit.support.checks import require, require_bins
+from trustkit.support.computing import draw_seed, stream
 
 
 def rank_histogram(

@@ -7,9 +7,8 @@ import pandas as pd
 from scipy import special
 
 from trustkit.rows.checked import Rows, effective_size
-from trustkit.support.checks import InputError, require_count, warn
-from trustkit.support.limits import MAX_RESAMPLES, require_within
-from trustkit.support.sums import sum_by
+from trustkit.support.checks import MAX_RESAMPLES, InputError, require_count, require_within, warn
+from trustkit.support.computing import sum_by
 
 MIN_CLUSTERS = 10  # with fewer, their scatter is known no better than within a factor of two
 _FEW_CLUSTERS = 15  # effective ones

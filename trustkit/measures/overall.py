@@ -18,9 +18,8 @@ from trustkit.measures.evidence import (
 )
 from trustkit.predictions import Ensemble, Prediction, Quantiles
 from trustkit.rows.checked import check_rows
-from trustkit.support.checks import require_fraction
-from trustkit.support.limits import require_bins
-from trustkit.support.seeds import draw_seed, stream
+from trustkit.support.checks import require_bins, require_fraction
+from trustkit.support.computing import draw_seed, stream
 
 _NEEDS = {
     "uce": "the variance of one output",

@@ -15,8 +15,7 @@ from scipy.sparse import csr_array
 from trustkit.measures.evidence import SCORE_CAP, Evidence, Totals, evidence_of
 from trustkit.measures.inference import GUARD_LEVEL, skewed_tail
 from trustkit.rows.checked import Rows
-from trustkit.support.seeds import stream
-from trustkit.support.sums import sum_by
+from trustkit.support.computing import stream, sum_by
 
 _BLOCK_ROWS = (8, 32, 128, 512, 2048)  # short runs see fine patterns, and long ones faint faults
 _CURVE_BITS = 24  # more places along the curve than there can be rows

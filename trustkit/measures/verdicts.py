@@ -20,9 +20,8 @@ from trustkit.measures.inference import GUARD_LEVEL, holm, skewed_tail
 from trustkit.measures.unevenness import Neighbours, local_variance
 from trustkit.predictions import Aspect
 from trustkit.predictions.base import Family
-from trustkit.support.checks import require_choice, require_fraction
-from trustkit.support.limits import require_bins
-from trustkit.support.seeds import draw_seed
+from trustkit.support.checks import require_bins, require_choice, require_fraction
+from trustkit.support.computing import draw_seed
 
 VERDICTS = np.array(["trusted", "inconclusive", "miscalibrated"])
 _SIDE_CHECK_LEVEL = 0.05  # at which a side check withholds trust, whatever alpha is

@@ -13,8 +13,8 @@ from trustkit.plots.changes import apply
 from trustkit.plots.regions import RegionMap, cell_changes
 from trustkit.plots.shading import Scale
 from trustkit.rows.checked import Labels
+from trustkit.support.computing import sum_by
 from trustkit.support.results import check_result
-from trustkit.support.sums import sum_by
 
 Limits = tuple[float, float] | None
 FEW_CELLS = 100  # Up to here, `cell_map` marks the rows.

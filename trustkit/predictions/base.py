@@ -12,7 +12,7 @@ import xarray as xr
 from trustkit.inputs.arrays import as_column, row_labels, shape_of
 from trustkit.predictions.deferred import ChunkedPrediction, defer
 from trustkit.predictions.link import Link
-from trustkit.support.limits import MAX_CLASSES, require_within
+from trustkit.support.checks import MAX_CLASSES, require_within
 from trustkit.support.results import StoredNames
 
 Family = Literal["location", "spread", "event", "coverage"]

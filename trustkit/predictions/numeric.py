@@ -8,7 +8,7 @@ from scipy import special
 
 from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
 from trustkit.predictions.link import Link
-from trustkit.support.progress import progress
+from trustkit.support.computing import progress
 
 COVERAGE_LEVEL = 0.95  # the interval that people quote
 _N_QUANTILES = 200  # in the integral that gives a distance between two distributions

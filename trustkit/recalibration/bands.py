@@ -22,7 +22,7 @@ from trustkit.recalibration.screening import suspect_columns
 from trustkit.recalibration.space import TermSpace
 from trustkit.recalibration.storage import correction_variables, joined, parted, read_correction
 from trustkit.recalibration.terms import Correction, Term
-from trustkit.support.sums import Sums
+from trustkit.support.computing import Sums
 
 HIDDEN_VARIANCE = 0.25
 JOINT_RANK = 96

@@ -20,7 +20,7 @@ from trustkit.recalibration.storage import joined, parted
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.checks import require_choice, require_count, warn
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 METHODS = ("platt", "temperature", *CURVES, "variance")
 _LOG_LIMIT = 20.0

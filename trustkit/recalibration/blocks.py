@@ -13,8 +13,7 @@ from trustkit.recalibration.space import TermSpace
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
-from trustkit.support.seeds import spread_rows
-from trustkit.support.sums import Sums, add_up
+from trustkit.support.computing import Sums, add_up, spread_rows
 
 BLOCK_ROWS = 8192
 COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins

@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.support.checks import warn
-from trustkit.support.seeds import spread_rows, stream
+from trustkit.support.computing import spread_rows, stream
 
 MAX_SCORES = 20_000  # they fix a coverage of 90% to within 0.2 points
 

@@ -15,9 +15,8 @@ from trustkit.recalibration.ridge import RidgePath
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
-from trustkit.support.checks import require_choice
-from trustkit.support.limits import require_within
-from trustkit.support.seeds import stream
+from trustkit.support.checks import require_choice, require_within
+from trustkit.support.computing import stream
 
 GRID_CELLS = {1: 128, 2: 64}
 MAX_FEATURES = 400

@@ -10,7 +10,7 @@ from trustkit.recalibration.recalibrator import Recalibrator, assembled
 from trustkit.recalibration.tables import class_labels
 from trustkit.rows.checked import Labels, check_rows
 from trustkit.support.checks import require_fraction
-from trustkit.support.seeds import draw_seed
+from trustkit.support.computing import draw_seed
 
 
 class ConformalRecalibrator(Recalibrator):

@@ -24,8 +24,8 @@ from trustkit.recalibration.terms import Correction
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import chunked_rows
 from trustkit.support.checks import require_choice, warn
+from trustkit.support.computing import draw_seed, spread_rows
 from trustkit.support.results import check_result
-from trustkit.support.seeds import draw_seed, spread_rows
 
 DASK_ROWS = 1_000_000  # trees need their rows in one place
 PREFIX = "repair_"

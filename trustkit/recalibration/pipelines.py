@@ -26,8 +26,7 @@ from sklearn.utils.validation import (
 
 from trustkit.predictions import Normal, Prediction, Probabilities
 from trustkit.recalibration.local import LocalRecalibrator
-from trustkit.support.checks import require_finite
-from trustkit.support.limits import MAX_EMBEDDING_WIDTH, require_within
+from trustkit.support.checks import MAX_EMBEDDING_WIDTH, require_finite, require_within
 
 LEAST_ADDED_VARIANCE = 1e-4  # of the squared error, so that no row states a spread of zero
 

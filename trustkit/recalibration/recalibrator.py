@@ -24,7 +24,7 @@ from trustkit.rows.checked import Labels, Rows, complete_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.features import as_features
 from trustkit.support.checks import require_fraction
-from trustkit.support.progress import progress
+from trustkit.support.computing import progress
 from trustkit.support.results import check_result, stamp
 
 SAMPLE_ROWS = 20_000

@@ -24,8 +24,7 @@ from trustkit.recalibration.proposals import (
 )
 from trustkit.recalibration.screening import screen
 from trustkit.recalibration.terms import Correction, Term
-from trustkit.support.progress import progress
-from trustkit.support.sums import Sums
+from trustkit.support.computing import Sums, progress
 
 MAX_KERNEL_TERMS = 12
 

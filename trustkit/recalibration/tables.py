@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.predictions.link import Link
 from trustkit.rows.features import Features
-from trustkit.support.limits import MAX_CATEGORIES, require_within
+from trustkit.support.checks import MAX_CATEGORIES, require_within
 
 
 def bias_table(effects: np.ndarray, link: Link, dim: str, level: float) -> xr.Dataset:

@@ -20,9 +20,8 @@ from trustkit.regions.partitions import (
 from trustkit.rows.checked import Labels
 from trustkit.rows.coding import column_scales
 from trustkit.rows.features import Features
-from trustkit.support.checks import require, warn
-from trustkit.support.limits import require_within
-from trustkit.support.progress import clock
+from trustkit.support.checks import require, require_within, warn
+from trustkit.support.computing import clock
 from trustkit.support.results import stamp
 
 MAX_ROWS_IN_SPACE = 200_000  # three-dimensional cells are cut one by one, which takes minutes

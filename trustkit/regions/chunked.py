@@ -20,9 +20,8 @@ from trustkit.rows.chunked import Key, chunked_rows
 from trustkit.rows.dask_collections import aligned_chunks, delay, is_empty, join_chunks, results_of
 from trustkit.rows.features import Columns, as_features
 from trustkit.support.checks import warn
+from trustkit.support.computing import Sums, stream
 from trustkit.support.results import check_result, stamp
-from trustkit.support.seeds import stream
-from trustkit.support.sums import Sums
 
 Method = TypeVar("Method", bound=Callable[..., xr.Dataset])
 _SCORED_AT_ONCE = 2**17  # rows; their evidence takes tens of MB

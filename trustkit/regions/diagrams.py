@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull, Delaunay, HalfspaceIntersection, KDTree, QhullError
 
-from trustkit.support.progress import interruptibly, progress
+from trustkit.support.computing import interruptibly, progress
 
 # Around a box of side 1, four far points close every cell and take none of the box. They also
 # spare Qhull the cases that it refuses: collinear points, and fewer than three.

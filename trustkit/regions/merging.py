@@ -11,8 +11,7 @@ from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
 from trustkit.rows.checked import Labels
 from trustkit.support.checks import require_count, require_fraction, warn
-from trustkit.support.compiling import compiled
-from trustkit.support.progress import clock
+from trustkit.support.computing import clock, compiled
 from trustkit.support.results import check_result, extended, stamp
 
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())  # the quantiles on the explorer's slider

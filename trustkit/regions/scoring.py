@@ -22,8 +22,8 @@ from trustkit.predictions import Prediction
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import multiscale_measures
 from trustkit.rows.checked import Labels, Rows, check_rows
+from trustkit.support.computing import stream
 from trustkit.support.results import check_result, extended, stamp
-from trustkit.support.seeds import stream
 
 
 def score_regions(

@@ -13,7 +13,7 @@ from trustkit.regions.nearness import landmark_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
 from trustkit.rows.coding import column_scales
 from trustkit.support.checks import require_count
-from trustkit.support.progress import progress
+from trustkit.support.computing import progress
 
 COARSE_SIZE = 200  # about the fewest regression rows that can earn trust
 

@@ -9,7 +9,7 @@ from trustkit.plots import calibration_plot
 from trustkit.reporting.sections import MIN_SHOWN_ROWS, Section
 from trustkit.rows.checked import Rows
 from trustkit.rows.phrases import counted, describe_pvalue, number
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 from trustkit.wording.regions import ranked_regions
 
 MAX_TABLE_ROWS = 200

@@ -17,7 +17,7 @@ from trustkit.reporting.appendix import appendix_sections
 from trustkit.reporting.first_screen import KINDS, first_screen
 from trustkit.reporting.sections import MIN_SHOWN_ROWS, main_sections
 from trustkit.rows.features import Columns
-from trustkit.support.progress import clock
+from trustkit.support.computing import clock
 from trustkit.support.results import check_result
 from trustkit.wording.summaries import python_hints
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import lapack
 
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 MAX_RANK = 256  # time grows with it; narrower kernels are served by exact tiles
 TOLERANCE = 1e-3  # the share of a kernel that a basis may miss: far below sampling noise

@@ -11,8 +11,15 @@ from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
 from trustkit.rows.features import Columns, Features, as_features, with_embeddings
 from trustkit.rows.suspicions import warn_of_copied_rows, warn_of_odd_columns
-from trustkit.support.checks import InputError, missing_remedy, require, require_finite, warn
-from trustkit.support.limits import MAX_COLUMNS, require_within
+from trustkit.support.checks import (
+    MAX_COLUMNS,
+    InputError,
+    missing_remedy,
+    require,
+    require_finite,
+    require_within,
+    warn,
+)
 
 
 @dataclass(frozen=True)

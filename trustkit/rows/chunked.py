@@ -24,9 +24,7 @@ from trustkit.rows.dask_collections import (
 from trustkit.rows.features import Columns, Features, as_features
 from trustkit.rows.suspicions import warn_of_odd_columns
 from trustkit.support.checks import NAN_POLICIES, require_choice, warn
-from trustkit.support.progress import progress
-from trustkit.support.seeds import spread_rows
-from trustkit.support.sums import Sums, add_up, in_threads
+from trustkit.support.computing import Sums, add_up, in_threads, progress, spread_rows
 
 PIECE_ROWS = 4096  # with thousands of resamples each, a piece takes about 50 MB
 Key = tuple[int, int]  # a piece's chunk, and its place there: enough to seed its own draws

@@ -8,8 +8,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import is_chunked, row_labels
-from trustkit.support.progress import bar_options, progress
-from trustkit.support.sums import Sums, add_up
+from trustkit.support.computing import Sums, add_up, bar_options, progress
 
 _FAN_IN = 4  # sums that one task adds; few, so that a worker holds little
 _PROGRESS_STEPS = 8  # each costs a round trip to the scheduler

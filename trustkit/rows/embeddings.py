@@ -14,7 +14,7 @@ import xarray as xr
 from scipy.cluster.vq import vq
 
 from trustkit.support.checks import InputError
-from trustkit.support.seeds import spread_rows
+from trustkit.support.computing import spread_rows
 
 N_COMPONENTS = 24  # that become columns
 _N_DIRECTIONS = 64  # that cells are formed in: k topics need about k to lie apart

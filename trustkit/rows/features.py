@@ -14,14 +14,17 @@ from trustkit.inputs.arrays import as_floats, as_table, as_text
 from trustkit.rows.embeddings import Embedding
 from trustkit.rows.vectors import coordinate_columns, split_vectors, vector_columns, vectors_in
 from trustkit.support.checks import (
+    MAX_CATEGORIES,
+    MAX_COLUMNS,
+    MAX_FEATURE_SIZE,
     NAN_POLICIES,
     plain,
     require,
     require_choice,
     require_finite,
+    require_within,
     warn,
 )
-from trustkit.support.limits import MAX_CATEGORIES, MAX_COLUMNS, MAX_FEATURE_SIZE, require_within
 
 Kind = Literal["number", "date", "category"]
 UNSEEN = -1  # the code of a category that the first table lacked

@@ -10,10 +10,11 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_floats, as_table, unwrap
-from trustkit.support.checks import InputError, require
-from trustkit.support.limits import (
+from trustkit.support.checks import (
     MAX_COLUMNS,
     MAX_EMBEDDING_WIDTH,
+    InputError,
+    require,
     require_row_count,
     require_within,
 )

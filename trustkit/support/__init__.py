@@ -1,1 +1,1 @@
-"""Errors, limits, progress, seeds and compiling."""
+"""Errors and limits, seeds and progress, and the stamp on a result."""

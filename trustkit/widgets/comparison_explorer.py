@@ -13,7 +13,7 @@ from trustkit.plots.audits import stake_plot
 from trustkit.plots.calibration import Curves
 from trustkit.plots.changes import PAGE, ByRegion, Changes, change
 from trustkit.predictions import Probabilities
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 from trustkit.widgets import layout
 from trustkit.widgets.audit_explorer import AuditExplorer
 from trustkit.widgets.region_explorer import HINT

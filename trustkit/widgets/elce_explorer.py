@@ -24,7 +24,7 @@ from trustkit.predictions import Prediction
 from trustkit.recalibration.grid_ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import require_choice
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 from trustkit.widgets import layout
 from trustkit.widgets.frame import Explorer, varied
 from trustkit.widgets.parcel import Part, State

@@ -16,7 +16,7 @@ from IPython import get_ipython
 
 from trustkit.plots.changes import PAGE, Changes, apply
 from trustkit.plots.style import document_of
-from trustkit.support.progress import progress
+from trustkit.support.computing import progress
 from trustkit.widgets import layout, offline
 from trustkit.widgets.page import Page, display_live, display_still, serialized
 from trustkit.widgets.parcel import Packer, Part, State

@@ -15,7 +15,7 @@ from trustkit.recalibration.learning.tables import Tables
 from trustkit.recalibration.learning.trees import Trees
 from trustkit.recalibration.proposals import kernel_term
 from trustkit.recalibration.terms import Term
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 
 BAND_TERMS = 6
 BAND_WIDTH = 0.3  # standard deviations, for each column of a term

@@ -10,7 +10,7 @@ from trustkit.recalibration.blocks import Block, overdispersion
 from trustkit.recalibration.learning.cells import Cells
 from trustkit.recalibration.space import TermSpace
 from trustkit.rows.checked import Rows
-from trustkit.support.seeds import stream
+from trustkit.support.computing import stream
 
 N_FOLDS = 5
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from trustkit.recalibration.learning.cells import Cells
 from trustkit.recalibration.learning.objective import Objective, dispersion, shifted
-from trustkit.support.progress import progress
+from trustkit.support.computing import progress
 
 ROUNDS_PER_LOOK = 5  # a likelihood can cost more than a tree, so between looks it is a quadratic
 PATIENCE = 3  # looks without gain

@@ -5,7 +5,7 @@ import threading
 import pytest
 from tqdm import tqdm
 
-from trustkit.support.progress import bar_options, clock, interruptibly
+from trustkit.support.computing import bar_options, clock, interruptibly
 
 
 def test_a_long_call_gives_its_result_or_its_error():
@@ -34,7 +34,7 @@ def test_a_clock_runs_during_the_work_and_stops_with_its_error(monkeypatch, caps
     def without_delay(**options):
         return tqdm(**options | {"delay": 0, "disable": False})
 
-    monkeypatch.setattr("trustkit.support.progress.tqdm", without_delay)
+    monkeypatch.setattr("trustkit.support.computing.tqdm", without_delay)
     with pytest.raises(ZeroDivisionError), clock("Working"):
         _ = 1 / 0
     assert "Working: 00:00" in capsys.readouterr().err
