@@ -8,15 +8,15 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from trustkit.auditing.boxes import BoxSearch
-from trustkit.auditing.conditions import round_cuts, searchable_columns
-from trustkit.auditing.grades import DOUBTFUL, SOUND, Fault, grades_of, in_tolerances
+from trustkit.auditing.audited_rows import in_tolerances
+from trustkit.auditing.boxes import BoxSearch, round_cuts, searchable_columns
+from trustkit.auditing.division import DOUBTFUL, SOUND, Fault, grades_of
 from trustkit.auditing.residuals import (
+    Summands,
     learned_log_ratios,
     log_likelihood_ratio,
     searched_residuals,
     shared_log_ratio,
-    summands,
 )
 from trustkit.measures.verdicts import Tolerance
 from trustkit.regions.rules import follows
@@ -66,7 +66,7 @@ def test_the_search_finds_the_best_of_all_boxes(features):
         for low, high in combinations([1, 2, 5, 9, 10], 2)
     )
     expected = max(pairs, key=lambda rows: z[rows].sum() / np.sqrt(max(rows.sum(), 1)))
-    np.testing.assert_array_equal(follows(best.rule, table, table), expected)
+    np.testing.assert_array_equal(follows(best.rule, table), expected)
     assert best.log_ratio == pytest.approx(z[expected].sum() ** 2 / expected.sum() / 2)
 
 
@@ -94,8 +94,8 @@ def test_log_ratios_are_those_of_scipys_likelihoods():
     np.testing.assert_allclose(joint[:, 0], expected[:, 0])
     np.testing.assert_allclose(joint.sum(axis=1), stats.norm.logpdf(z, *stats.norm.fit(z)) - null)
     assert shared_log_ratio(normal, np.ones(50, bool)) == pytest.approx(joint.sum())
-    for j, family in enumerate(("location", "spread")):
-        found = log_likelihood_ratio(family, *summands(normal, j).sum(axis=0))
+    for j in (0, 1):
+        found = Summands.of(normal, j).log_ratio(np.ones(50, bool))
         assert found == pytest.approx(expected[:, j].sum())
     events = searched_residuals(check_rows(None, z > 0, tk.Probabilities(p)), rng)
     expected = stats.bernoulli.logpmf(z > 0, p + 0.1) - stats.bernoulli.logpmf(z > 0, p)

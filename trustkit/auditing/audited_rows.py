@@ -1,24 +1,56 @@
 """The audited rows with their learned error, and what several steps of an audit need of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from trustkit.auditing.boxes import Box, BoxSearch
-from trustkit.auditing.estimates import Estimates, pooled_over_repeats
-from trustkit.auditing.findings import best_boxes, boxes_outside_tolerance
-from trustkit.auditing.outlines import Outline, sharp_outlines
-from trustkit.auditing.residuals import learned_log_ratios, searched_residuals
-from trustkit.auditing.stake import global_share
+from trustkit.auditing.boxes import Box, BoxSearch, boxes_outside_tolerance
+from trustkit.auditing.residuals import (
+    has_many_classes,
+    searched_errors,
+    searched_prediction,
+    searched_residuals,
+)
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.inference import GUARD_LEVEL
-from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
-from trustkit.predictions import Prediction
+from trustkit.measures.verdicts import Settings, Tolerance, Verdicts, group_verdicts
+from trustkit.predictions import Aspect, Prediction
+from trustkit.predictions.link import Link
 from trustkit.recalibration.learning.learner import LearnedError
+from trustkit.regions.nearness import fingerprints
 from trustkit.rows.checked import Rows
-from trustkit.support.computing import stream
+from trustkit.support.computing import stream, sum_by
+
+
+class Estimates(NamedTuple):
+    """What a correction η says of each row."""
+
+    errors: np.ndarray  # (row, searched aspect), on the tolerance's scale
+    sizes: np.ndarray  # the same in tolerances
+    bias: np.ndarray  # in the outcome's units, for the output that errs most
+    spread: np.ndarray
+
+    @classmethod
+    def of(
+        cls, link: Link, prediction: Prediction, eta: np.ndarray, tolerance: Tolerance
+    ) -> "Estimates":
+        searched, errors = searched_prediction(prediction), searched_errors(link, prediction, eta)
+        sizes = in_tolerances(errors, searched.aspects, searched.chances(), tolerance)
+        outputs = np.array([aspect.output for aspect in searched.aspects])
+        output = outputs[abs(sizes).argmax(axis=1)].clip(max=len(link.names) - 1)
+        if has_many_classes(prediction):
+            output = prediction.expected().argmax(axis=1)
+        bias, spread = link.bias_and_spread(prediction, eta)
+        rows = np.arange(len(sizes))
+        return cls(errors, sizes, bias[rows, output], spread[rows, output])
+
+    def to_columns(self) -> dict[str, np.ndarray]:
+        error = abs(self.sizes).max(axis=1)
+        return {"sample_bias": self.bias, "sample_spread": self.spread, "sample_error": error}
 
 
 @dataclass(frozen=True)
@@ -40,7 +72,7 @@ class AuditedRows:
 
     @cached_property
     def stated(self) -> Evidence:
-        """What searches go by: the residuals of the prediction as it was stated."""
+        """What searches go by: the capped residuals of the prediction as it was stated."""
         return searched_residuals(self.rows, self.draws())
 
     def repaired(self, stage: str) -> Prediction:
@@ -68,7 +100,13 @@ class AuditedRows:
 
     @cached_property
     def estimates(self) -> Estimates:
-        return self.estimates_of(pooled_over_repeats(self.rows, self.learned.eta["local"]))
+        return self.pooled_estimates("local")
+
+    def pooled_estimates(self, stage: str) -> Estimates:
+        """Rows that are alike in all but their outcome get one η, and so one verdict."""
+        repeat, distinct = pd.factorize(fingerprints(self.rows.with_coordinates().values))
+        sums = sum_by(repeat, self.learned.eta[stage], len(distinct))
+        return self.estimates_of((sums / np.bincount(repeat)[:, None])[repeat])
 
     @cached_property
     def all_rows(self) -> Verdicts:
@@ -94,37 +132,24 @@ class AuditedRows:
         return boxes_outside_tolerance(self.search, self.stated, self.stated, tolerance)
 
     @cached_property
-    def outlines(self) -> list[Outline]:
-        def boxes_among(j: int, free: np.ndarray) -> list[Box]:
-            if free.all():
-                return [box for aspect, box in self.boxes if aspect == j]
-            left = replace(self.stated, residuals=self.stated.residuals * free[:, None])
-            return best_boxes(self.search, self.stated, left, j, self.settings.tolerance)
+    def global_share(self) -> float:
+        """How much of the whole gain a repair that cannot see x makes."""
+        steps = ("model", "global"), ("global", "local")
+        gains = [max(self.learned.gain(*step).estimate, 0) for step in steps]
+        return gains[0] / sum(gains) if any(gains) else 0.0
 
-        importance = self.learned.importance
-        return sharp_outlines(self.rows, self.stated, self.errors, importance, boxes_among)
 
-    @cached_property
-    def is_sharp(self) -> bool:
-        """Whether outlines hold the whole fault. A global repair then only mimics them."""
-        if not self.outlines:
-            return False
-        inside = np.any([outline.inside for outline in self.outlines], axis=0)
-        verdicts = group_verdicts(self.evidence, inside.astype(int), 2, self.settings)
-        learned_outside = learned_log_ratios(self.stated, self.errors)[~inside].sum()
-        return learned_outside <= 0 and verdicts.reason[0] != "outside tolerance"
-
-    @cached_property
-    def is_mostly_global(self) -> bool:
-        return global_share(self.learned) > 0.5 and not self.is_sharp
-
-    def check_of(self, aspect: int) -> int:
-        """Where a searched aspect stands among the evidence's checks."""
-        return [check.name for check in self.evidence.checks].index(self.stated.checks[aspect].name)
-
-    @cached_property
-    def leading_aspect(self) -> int:
-        return int(learned_log_ratios(self.stated, self.errors).sum(axis=0).argmax())
+def in_tolerances(
+    errors: np.ndarray, aspects: tuple[Aspect, ...], chances: np.ndarray, tolerance: Tolerance
+) -> np.ndarray:
+    """Errors (row, aspect) with their signs, on a scale whose ±1 are the tolerance's edges."""
+    sizes = np.empty(errors.shape)
+    for j, aspect in enumerate(aspects):
+        error, (low, high) = errors[:, j], tolerance.limits(aspect.family, chances[:, j])
+        if aspect.family == "spread":
+            error, low, high = np.log(np.maximum(error, 1e-300)), np.log(low), np.log(high)
+        sizes[:, j] = error / np.maximum(np.where(error > 0, high, -low), 1e-12)
+    return sizes
 
 
 def _wild_pvalues(evidence: Evidence) -> np.ndarray:

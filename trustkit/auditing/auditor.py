@@ -6,19 +6,16 @@ from typing import Any
 import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.classes import class_summary
-from trustkit.auditing.division import scored_regions, with_likely_places
-from trustkit.auditing.finding_table import (
-    listed_findings,
-)
-from trustkit.auditing.global_fault import global_faults
+from trustkit.auditing.diagnosis import diagnose
+from trustkit.auditing.division import confirm, divide
+from trustkit.auditing.outlines import sharp_outlines
 from trustkit.auditing.overall import overall_test
-from trustkit.auditing.profiles import column_variables
-from trustkit.auditing.residuals import (
-    searched_residuals,
+from trustkit.auditing.variables import (
+    error_variables,
+    finding_variables,
+    region_table,
+    stake_variables,
 )
-from trustkit.auditing.sentences import residual_name
-from trustkit.auditing.stake import advise, stake_variables
 from trustkit.measures.inference import require_enough_clusters, require_resamples
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
@@ -30,7 +27,7 @@ from trustkit.support.checks import require_count, require_within
 from trustkit.support.computing import clock
 from trustkit.support.results import stamp
 
-MAX_AUDIT_COLUMNS = 50
+MAX_AUDIT_COLUMNS = 50  # the learner tries pairs of columns, so its time grows with their square
 
 
 @clock("Auditing")
@@ -108,30 +105,25 @@ def audit(
     learned = learn_error(rows, settings.seed)
     audited = AuditedRows(rows, learned, settings)
     test = overall_test(audited, n_resamples)
-    is_significant = test["overall_pvalue"] <= alpha
-    findings = listed_findings(audited, max_findings if is_significant else 0)
-    has_findings = len(findings["finding"][1]) > 0
-    regions = with_likely_places(scored_regions(audited, test["overall_pvalue"]), audited)
-    faults = global_faults(
-        audited, regions, is_significant=is_significant, has_findings=has_findings
-    )
-    has_fault = bool(regions["is_finding"].any() or faults or has_findings)
+    division = divide(audited, sharp_outlines(audited))
+    verdicts = confirm(audited, division, test.pvalue)
+    diagnosis = diagnose(audited, division, verdicts, test.pvalue, max_findings)
+
     variables = {
         **rows.to_variables(),
-        **test,
-        **findings,
-        **_row_variables(audited),
+        **finding_variables(diagnosis.findings, rows),
         **stake_variables(learned, alpha),
-        **column_variables(audited, outcome_name(y).get("outcome", "outcome")),
+        **error_variables(audited, outcome_name(y).get("outcome", "outcome")),
         **landmark_variables(rows.x),
         **repair_variables(learned),
-        "class_summary": "\n".join(class_summary(audited, is_significant=is_significant)),
-        "global_fault": "\n".join(faults),
-        "advice": advise(learned, alpha, has_fault=has_fault, has_global_fault=bool(faults)),
+        **diagnosis.to_variables(),
+        "overall_pvalue": test.pvalue,
+        "null_distribution": ("resample", test.null_distribution),
     }
     searched = {"max_findings": max_findings, "n_resamples": n_resamples, "members": "half"}
-    result = regions.assign(variables).set_coords("n_candidates")
-    result = result.assign_coords(rows.labels.to_coords() | settings.to_coords() | searched)
+    coords = rows.labels.to_coords() | settings.to_coords() | searched
+    result = region_table(audited, division, verdicts).assign(variables)
+    result = result.assign_coords(coords | {"n_candidates": test.n_candidates})
     return stamp(result.assign_attrs(trustkit_partition="audit", **outcome_name(y)), "audit")
 
 
@@ -147,15 +139,3 @@ def check_rows_to_search(x: Any, y: Any, *predictions: Any, **options: Any) -> R
 def outcome_name(y: Any) -> dict[str, str]:
     name = getattr(y, "name", None)
     return {"outcome": name} if isinstance(name, str) and name else {}
-
-
-def _row_variables(audited: AuditedRows) -> dict[str, Any]:
-    j, aspect = audited.leading_aspect, audited.stated.checks[audited.leading_aspect]
-    after = searched_residuals(audited.rows, audited.draws(), audited.repaired("local"))
-    name = {"long_name": residual_name(aspect)}
-    return {
-        **{key: ("sample", values) for key, values in audited.estimates.to_columns().items()},
-        "is_wild": ("sample", audited.is_wild),
-        "sample_residual_before": ("sample", audited.stated.residuals[:, j], name),
-        "sample_residual_after": ("sample", after.residuals[:, j], name),
-    }

@@ -1,4 +1,9 @@
-"""A beam search for the box, of at most three conditions, in which a fault shows most clearly."""
+"""A beam search for the box, of at most three conditions, in which a fault shows most clearly.
+
+The conditions are fixed without a look at the outcomes. Each has a *cost*: minus the log of its
+share of alpha. All shares add up to at most 1, so by the union bound a p-value times e^cost holds
+however hard we search.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,17 +12,26 @@ from math import factorial, log
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 from scipy.sparse import csr_array
 
-from trustkit.auditing.conditions import searchable_columns
-from trustkit.regions.rules import Condition, Rule
+from trustkit.auditing.residuals import Summands, log_likelihood_ratio
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.verdicts import Tolerance
+from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features
 from trustkit.support.computing import spread_rows
 
-MOST_CONDITIONS = 3
-MIN_ROWS = 10
+MOST_CONDITIONS = 3  # in a box, so that it can be read
+MOST_CATEGORIES = 5  # in a condition, likewise
+MIN_ROWS = 10  # fewer make an anecdote, not a place
+LUCK = 0.5  # the share of a search's cost that luck adds to a log ratio; see docs/audit.md
+_TAILS = 2.0 ** -np.arange(7, 12)  # a fault often sits in a column's few extreme rows
+_LEVELS = np.sort(np.r_[0, _TAILS, np.arange(1, 100) / 100, 1 - _TAILS, 1])  # and the percentiles
+_CALENDAR = ("Y", "M", "D", "h", "m", "s")
+_SECONDS_PER_DAY = 24 * 60 * 60  # dates are held as days
 _SEARCHED_ROWS = 200_000  # so that memory stays bounded; all rows then test what was found
-_BEAM_WIDTH = 3
+_BEAM_WIDTH = 3  # the best first condition is often no part of the best box
 _READING_COST = 0.01  # of the log ratio, per unit of cost: a condition must add about a tenth
 
 Parts = tuple[tuple[Condition, float], ...]
@@ -40,14 +54,18 @@ class Box(NamedTuple):
         lengths = log(MOST_CONDITIONS / factorial(len(self.parts)))
         return lengths + sum(cost for _, cost in self.parts)
 
-
-def score(box: Box) -> float:
-    return _net(box.log_ratio, box.cost)
+    def score(self) -> float:
+        return _net(self.log_ratio, self.cost)
 
 
 def _net(log_ratio: Any, cost: Any) -> Any:
     """What is left after paying for the search, and for the reader's trouble."""
     return log_ratio * np.exp(-_READING_COST * cost) - cost
+
+
+def after_search(pvalue: float, cost: float) -> float:
+    """The union bound, for a set of rows that had the share e^-cost of alpha."""
+    return float(min(pvalue * np.exp(cost), 1))
 
 
 class BoxSearch:
@@ -74,10 +92,10 @@ class BoxSearch:
         found = []
         for _ in range(min(self._most_conditions, len(self.columns))):
             if wanted := [box for stem in beam for box in extend(stem)[1]]:
-                found.append(_polished(max(wanted, key=score), lambda stem: extend(stem)[1]))
-            grown = sorted((box for stem in beam for box in extend(stem)[0]), key=score)
+                found.append(_polished(max(wanted, key=Box.score), lambda stem: extend(stem)[1]))
+            grown = sorted((box for stem in beam for box in extend(stem)[0]), key=Box.score)
             beam = list(dict.fromkeys(box.parts for box in grown[::-1]))[:_BEAM_WIDTH]
-        return sorted(found, key=score, reverse=True)
+        return sorted(found, key=Box.score, reverse=True)
 
     def _extend(
         self, stem: Parts, summands: np.ndarray, log_ratio: Rating, is_wanted: Rating
@@ -116,12 +134,51 @@ class BoxSearch:
         )
 
 
+def boxes_outside_tolerance(
+    search: BoxSearch, stated: Evidence, left: Evidence, tolerance: Tolerance
+) -> list[tuple[int, Box]]:
+    """For each aspect, the boxes where `left` errs most and `stated` errs too much the same way."""
+    aspects = range(stated.n_aspects)
+    return [(j, box) for j in aspects for box in best_boxes(search, stated, left, j, tolerance)]
+
+
+def best_boxes(
+    search: BoxSearch, stated: Evidence, left: Evidence, j: int, tolerance: Tolerance
+) -> list[Box]:
+    family = stated.checks[j].family
+    chances = stated.weights_or_ones * stated.chances[:, j]
+
+    def is_wanted(sums: np.ndarray) -> np.ndarray:
+        weight, direction, _, total, variance, chance = sums
+        # One standard error to spare, since a search overshoots.
+        effect = (total - np.sign(direction) * np.sqrt(variance.clip(0))) / weight
+        if family == "spread":
+            effect = np.sqrt((1 + np.sqrt(2) * effect).clip(0))
+        low, high = tolerance.limits(family, chance / weight)
+        return np.where(direction > 0, effect > high, effect < low)
+
+    table = np.column_stack(
+        [Summands.of(left, j).table, Summands.of(stated, j).table[:, 1:], chances]
+    )
+    boxes = search.best(table, lambda sums: log_likelihood_ratio(family, *sums[:3]), is_wanted)
+    if stated.clusters is None:
+        return boxes
+    n_clusters = stated.clusters.max() + 1
+
+    def students(sums: np.ndarray) -> np.ndarray:
+        """Few clusters can prove only so much, and so pay only for a cheap box."""
+        ratio = log_likelihood_ratio(family, *sums[:3])
+        return n_clusters / 2 * np.log1p(2 * ratio / n_clusters)
+
+    return boxes + search.best(table, students, is_wanted)
+
+
 def _polished(box: Box, extend: Callable[[Parts], list[Box]]) -> Box:
     """Replace one condition at a time, for as long as the score rises."""
     while True:
         stems = (box.parts[:k] + box.parts[k + 1 :] for k in range(len(box.parts)))
-        best = max([box, *(rival for stem in stems for rival in extend(stem))], key=score)
-        if score(best) < score(box) + 1e-6:
+        best = max([box, *(rival for stem in stems for rival in extend(stem))], key=Box.score)
+        if best.score() < box.score() + 1e-6:
             return box
         box = best
 
@@ -130,3 +187,131 @@ def one_hot(bins: np.ndarray, n_bins: int) -> csr_array:
     """(row, bin), with a 1 for each of a row's `bins`."""
     starts = np.arange(len(bins) + 1) * bins.shape[1]
     return csr_array((np.ones(bins.size), bins.ravel(), starts), (len(bins), n_bins))
+
+
+class Options(NamedTuple):
+    """A column's conditions: their rows' sums (summand, option), costs, and a key for each."""
+
+    sums: np.ndarray
+    costs: np.ndarray
+    keys: np.ndarray
+
+
+class RangeColumn:
+    """Numbers or dates. The bins lie between round cuts, and the last holds missing values."""
+
+    def __init__(self, number: int, values: np.ndarray, *, is_date: bool) -> None:
+        self.number, is_missing = number, np.isnan(values)
+        cuts = round_cuts(values[~is_missing], is_date=is_date)
+        self._edges, last = np.r_[-np.inf, cuts, np.inf], len(cuts) + 1
+        self.bins = np.where(is_missing, last, np.searchsorted(cuts, values, side="right"))
+        self.n_bins = last + 1
+
+        starts, stops = np.triu_indices(last + 1, k=1)
+        n_open_ends = (starts == 0).astype(int) + (stops == last)
+        families = [np.c_[starts, stops][n_open_ends == k] for k in (1, 0)]
+        families.append(np.array([[0, last], [last, last + 1]])[: 2 * is_missing.any()])
+        families = [family for family in families if len(family)]
+        self._ends = np.vstack([np.empty((0, 2), int), *families])
+        self._costs = np.log([len(families) * len(f) for f in families]).repeat(
+            [len(family) for family in families]
+        )
+
+    def options(self, histogram: np.ndarray) -> Options:
+        running = np.zeros((len(histogram), self.n_bins + 1))
+        np.cumsum(histogram, axis=1, out=running[:, 1:])
+        starts, stops = self._ends.T
+        sums: np.ndarray = np.subtract(running.take(stops, 1), running.take(starts, 1))
+        return Options(sums, self._costs, self._ends)
+
+    def condition(self, key: np.ndarray) -> Condition:
+        (start, stop), column = key, (self.number,)
+        if stop == self.n_bins:
+            return Missing(column)
+        return Between(column, float(self._edges[start]), float(self._edges[stop]))
+
+
+class CategoryColumn:
+    """One bin for each category, and a last one for missing values."""
+
+    def __init__(self, number: int, codes: np.ndarray, n_categories: int, *, can_negate: bool):
+        self.number, self.n_bins = number, n_categories + 1
+        self.bins = np.nan_to_num(codes, nan=n_categories).astype(int)
+        n_used = len(np.unique(self.bins))
+        self._can_negate = can_negate and n_used > 2
+        self._sizes = np.arange(2, min(MOST_CATEGORIES, n_categories - 2) + 1)
+        n_families = 1 + self._can_negate + len(self._sizes)
+        self._single_cost = np.log(n_families * n_used)
+        self._set_costs = np.log(n_families * special.comb(n_categories, self._sizes))
+
+    def options(self, histogram: np.ndarray) -> Options:
+        """Each category, all but each, and the few that err most in either direction.
+
+        A key is a sign, which is negative for "all but", and then the codes, padded with -1.
+        """
+        signs = np.repeat([1, -1][: 1 + self._can_negate], self.n_bins)
+        sums = [np.hstack([histogram, histogram.sum(axis=1, keepdims=True) - histogram])]
+        sums[0] = sums[0][:, : len(signs)]
+        keys = [np.full((len(signs), 1 + MOST_CATEGORIES), -1)]
+        keys[0][:, 0], keys[0][:, 1] = signs, np.arange(len(signs)) % self.n_bins
+        costs = [np.full(len(signs), self._single_cost)]
+        order = np.argsort(histogram[1, :-1] / np.sqrt(histogram[2, :-1] + 1e-12))
+        for worst in (order, order[::-1]) if len(self._sizes) else ():
+            worst = np.resize(worst, MOST_CATEGORIES)
+            sums.append(histogram[:, worst].cumsum(axis=1)[:, self._sizes - 1])
+            codes = np.where(np.arange(MOST_CATEGORIES) < self._sizes[:, None], worst, -1)
+            keys.append(np.c_[np.ones(len(codes), int), codes])
+            costs.append(self._set_costs)
+        return Options(np.hstack(sums), np.concatenate(costs), np.vstack(keys))
+
+    def condition(self, key: np.ndarray) -> Condition:
+        column, codes = (self.number,), tuple(sorted(int(code) for code in key[1:] if code >= 0))
+        condition = Missing(column) if codes == (self.n_bins - 1,) else OneOf(column, codes)
+        return condition if key[0] > 0 else Without(column, (condition,))
+
+
+Column = RangeColumn | CategoryColumn
+
+
+def searchable_columns(features: Features) -> list[Column]:
+    """The columns that vary. Of an embedding only its cells: its coordinates mean nothing."""
+    described, columns = features.columns, list[Column]()
+    for j, (values, is_embedded) in enumerate(
+        zip(features.values.T, described.is_embedded, strict=True)
+    ):
+        if described.is_category[j]:
+            n_categories = len(described.categories[j])
+            columns.append(CategoryColumn(j, values, n_categories, can_negate=not is_embedded))
+        elif not is_embedded:
+            columns.append(RangeColumn(j, values, is_date=described.kinds[j] == "date"))
+    return [column for column in columns if np.ptp(column.bins) > 0]
+
+
+def round_cuts(values: np.ndarray, *, is_date: bool = False) -> np.ndarray:
+    """The roundest number or date between each two neighbouring percentiles.
+
+    >>> round_cuts(np.array([0.13, 0.27, 4.0, 61.5]))
+    array([ 0.2,  4. , 50. ])
+    """
+    distinct = np.unique(values)
+    if len(distinct) < 2:
+        return np.empty(0)
+    percentiles = np.quantile(values, _LEVELS, method="nearest")
+    marks = np.union1d(percentiles, distinct[[1, -2]])  # so that either end can stand alone
+    low, high = marks[:-1], marks[1:]
+    if is_date:
+        moments = np.round(high * _SECONDS_PER_DAY).astype("datetime64[s]")
+        floors = [moments.astype(f"datetime64[{unit}]").astype(moments.dtype) for unit in _CALENDAR]
+        candidates = np.array(floors).astype(float) / _SECONDS_PER_DAY
+    else:
+        largest = np.floor(np.log10(np.maximum(abs(low), abs(high)))) + 1
+        steps = np.outer(np.outer(10.0 ** -np.arange(15), [1, 0.5]), 10.0**largest)
+        candidates = np.floor(high / steps * (1 + 1e-15 * np.sign(high))) * steps
+    fits = candidates > low + 1e-14 * abs(low)
+    cuts = candidates[fits.argmax(axis=0), np.arange(len(low))][fits.any(axis=0)]
+    if not is_date:
+        cuts = np.array([float(f"{cut:.15g}") + 0.0 for cut in cuts])  # exactly as it is printed
+    # In a float32 column pandas would round the cut too, and could take in one more value.
+    with np.errstate(over="ignore"):
+        rounded = cuts.astype(np.float32).astype(float)
+    return np.unique(cuts[~((rounded < cuts) & np.isin(rounded, distinct))])

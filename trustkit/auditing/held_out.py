@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.division import with_sentences
-from trustkit.auditing.finding_table import finding_texts, finding_variables
-from trustkit.auditing.findings import Finding
+from trustkit.auditing.findings import Finding, finding_text
 from trustkit.auditing.locator import OUTSIDE, columns_of_result, locate_features
-from trustkit.auditing.residuals import effects_in
+from trustkit.auditing.residuals import check_index, effects_in
+from trustkit.auditing.variables import finding_variables, with_sentences
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.inference import holm
 from trustkit.measures.verdicts import Settings
@@ -89,21 +88,23 @@ def remeasure(
     checks = scored.indexes["check"].get_indexer([*audited, ""])  # classes may be in another order
     scored["finding_check"] = ("region", checks[kept["finding_check"].values])
     if "finding" in result.dims:
-        scored = scored.assign(_findings_again(result, rows, evidence, settings.alpha))
+        findings = _findings_again(result, rows, evidence, settings.alpha)
+        scored = scored.assign(finding_variables(findings, rows))
     return stamp(with_sentences(scored, evidence), "scored")
 
 
 def _findings_again(
     result: xr.Dataset, rows: Rows, evidence: Evidence, alpha: float
-) -> dict[str, Any]:
-    """The p-values are now against a calibrated model, with Holm's adjustment."""
+) -> list[Finding]:
+    """The p-values are against a calibrated model, with Holm's adjustment."""
     places, aspects = (result[f"finding_{name}"].values.tolist() for name in ("place", "aspect"))
-    names, findings = [check.name for check in evidence.checks], []
-    for rule, aspect in zip(from_texts(result["finding_rule"]), aspects, strict=True):
-        inside, j = follows(rule, rows.x.values, rows.x.values), names.index(aspect)
+    findings = []
+    for rule, aspect, place in zip(
+        from_texts(result["finding_rule"]), aspects, places, strict=True
+    ):
+        inside, j = follows(rule, rows.x.values), check_index(evidence, aspect)
         *effect, pvalue = (table[j] for table in effects_in(evidence, inside, alpha / 2)[:4])
-        findings.append(Finding(rule, inside, j, pvalue, tuple(effect)))
+        findings.append(Finding(rule, inside, aspect, pvalue, tuple(effect), place))
     adjusted = holm(np.array([finding.pvalue for finding in findings]))
     findings = [f._replace(pvalue=p) for f, p in zip(findings, adjusted, strict=True)]
-    texts = finding_texts(findings, places, aspects, evidence)
-    return finding_variables(findings, places, aspects, texts, rows)
+    return [f._replace(text=finding_text(f, evidence)) for f in findings]

@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.auditing.estimates import estimate_new_rows
+from trustkit.auditing.audited_rows import Estimates
+from trustkit.auditing.division import grades_of
 from trustkit.inputs.arrays import row_labels
+from trustkit.measures.verdicts import saved_tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
+from trustkit.recalibration.local import audited_eta
 from trustkit.regions.locating import find_regions
-from trustkit.regions.nearness import is_familiar
-from trustkit.rows.checked import complete_rows
+from trustkit.regions.nearness import is_familiar, same_rows, similar_rows
+from trustkit.regions.rules import NEEDS_PREDICTION, apply_rules
+from trustkit.rows.checked import Rows, complete_rows
 from trustkit.rows.features import Columns, Features
 from trustkit.support.computing import clock
 from trustkit.support.results import check_result
@@ -103,10 +107,35 @@ def locate_features(
 ) -> dict[str, np.ndarray]:
     """`sample_region`, and for an audit with a learned error the rows' estimates."""
     if "region_grade" in result:
-        found = estimate_new_rows(result, features, prediction)
+        found = _estimate_new_rows(result, features, prediction)
     else:
         found = {"sample_region": find_regions(result, features.values, prediction)}
     found["sample_region"] = np.where(
         is_familiar(result, features), found["sample_region"], OUTSIDE
     )
     return found
+
+
+def _estimate_new_rows(
+    result: xr.Dataset, features: Features, prediction: Prediction | None
+) -> dict[str, np.ndarray]:
+    """`sample_region` and the estimates. A row that was audited gets what it got then."""
+    audited, tolerance = Rows.from_dataset(result), saved_tolerance(result)
+    if prediction is None:
+        if result["uses_prediction"].any():
+            raise ValueError(NEEDS_PREDICTION)
+        prediction = audited.prediction[similar_rows(audited.x, features.values)]
+    link, eta = audited_eta(result, features.values, prediction)
+    estimates = Estimates.of(link, prediction, eta, tolerance)
+    grades = grades_of(estimates.sizes, float(result["error_margin"]))
+    region = pd.Index(result["region_grade"].values).get_indexer(grades)
+    if "rule" in result:
+        outlined = apply_rules(result, features.values, prediction)
+        region = np.where(outlined < 0, region, outlined)
+
+    table = features.beside(prediction.split()[0].coordinates()).values
+    same = same_rows(audited.with_coordinates().values, table)
+    return {
+        name: np.where(same < 0, values, result[name].values[same])
+        for name, values in {"sample_region": region, **estimates.to_columns()}.items()
+    }

@@ -10,18 +10,19 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from trustkit.auditing.boxes import MIN_ROWS, Box
-from trustkit.auditing.shapes import COST_PER_NUMBER, Target
+from trustkit.auditing.outlines import COST_PER_NUMBER
+from trustkit.auditing.residuals import Summands
 from trustkit.regions.rules import Band, follows
 from trustkit.rows.features import Features
 from trustkit.support.computing import spread_rows
 
 _COST_PER_COMPONENT = 2.0  # half of it, a search's luck, is Akaike's penalty
 _CUTS = np.linspace(-1.5, 1.5, 7)  # in logits across the edge
-_FITTED_ROWS = 50_000
+_FITTED_ROWS = 50_000  # ample for a few dozen slopes; all rows then test the plane
 _STEEPNESS = 2.0  # the prior's spread for each slope of the edge, in logits per typical distance
 
 
-def fitted_neighbourhood(box: Box, features: Features, target: Target) -> Box | None:
+def fitted_neighbourhood(box: Box, features: Features, summands: Summands) -> Box | None:
     """`box` with a fitted plane in place of its cells; None if it has no cells of one embedding."""
     columns, values = features.columns, features.values
     used = {columns.names[condition.columns[0]] for condition in box.rule}
@@ -30,19 +31,21 @@ def fitted_neighbourhood(box: Box, features: Features, target: Target) -> Box | 
         return None
     components = [columns.names.index(name) for name in embeddings[0].components]
     plain = tuple(part for part in box.parts if not columns.is_embedded[part[0].columns[0]])
-    is_open = follows(tuple(condition for condition, _ in plain), values, values)
+    is_open = follows(tuple(condition for condition, _ in plain), values)
     rows = np.flatnonzero(is_open & ~np.isnan(values[:, components[0]]))
     rows = rows[spread_rows(len(rows), _FITTED_ROWS)]
-    seed = follows(box.rule, values[rows], values)
+    seed = follows(box.rule, values[rows])
     if not MIN_ROWS <= seed.sum() <= len(rows) - MIN_ROWS:
         return None
 
-    slopes, edge = _fitted_plane(values[np.ix_(rows, components)], seed, target.summands[rows])
+    slopes, edge = _fitted_plane(values[np.ix_(rows, components)], seed, summands.table[rows])
     cost = sum(cost for _, cost in box.parts) - sum(cost for _, cost in plain)
     side = Band(tuple(components), edge, np.inf, tuple(slopes))
     fitted = Box((*plain, (side, cost + _COST_PER_COMPONENT * len(components))), 0)
-    inside = follows(fitted.rule, values, values)
-    return fitted._replace(log_ratio=target.log_ratio(inside)) if inside.sum() >= MIN_ROWS else None
+    inside = follows(fitted.rule, values)
+    return (
+        fitted._replace(log_ratio=summands.log_ratio(inside)) if inside.sum() >= MIN_ROWS else None
+    )
 
 
 def _fitted_plane(

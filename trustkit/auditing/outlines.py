@@ -4,26 +4,40 @@ An outline becomes a region only if one fault inside it explains the outcomes be
 learned error does, even after paying for the search. Real models seldom have one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit
 
-from trustkit.auditing.boxes import Box
-from trustkit.auditing.findings import LUCK, after_search, pvalue_against_rest
-from trustkit.auditing.residuals import learned_log_ratios, shared_log_ratio
-from trustkit.auditing.shapes import COST_PER_NUMBER, Target, curved_shapes
-from trustkit.measures.evidence import Evidence
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.boxes import LUCK, MIN_ROWS, Box, after_search, best_boxes
+from trustkit.auditing.residuals import (
+    Summands,
+    learned_log_ratios,
+    log_likelihood_ratio,
+    pvalue_against_rest,
+    shared_log_ratio,
+)
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.predictions.distances import distance
-from trustkit.regions.rules import Near, Rule, columns_of, follows
+from trustkit.regions.rules import BentOval, Near, Range, Ribbon, Rule, columns_of, follows
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
+from trustkit.rows.features import Features
 from trustkit.support.checks import warn
+from trustkit.support.computing import spread_rows
 
+COST_PER_NUMBER = np.log(100)  # as for a range's end, which is one of 100 percentiles
 _MOST_OUTLINES = 5  # each costs a search
-_PLANAR = 0.8  # of the importance; curves are tried only if two columns hold that much
 _MOST_OUTLINED = 0.75  # of the rows; a fault of more is the rule, and has no place
+_PLANAR = 0.8  # of the importance; curves are tried only if two columns hold that much
+_FITTED_ROWS = 10_000  # enough to place an edge; all rows then test it
+_DEGREES = (1, 3, 5)  # of a band's curve: straight, bent or winding
+_BLURS = (0.25, 0.1, 0.04)  # of a range's width
+_WORTH_REFINING = 0.5  # of the learner's log likelihood ratio, for a shape's first guess
 
 
 class Outline(NamedTuple):
@@ -34,43 +48,71 @@ class Outline(NamedTuple):
     is_cut: bool  # whether an earlier outline took some of the rule's rows
 
 
-def sharp_outlines(
-    rows: Rows,
-    stated: Evidence,
-    errors: np.ndarray,
-    importance: np.ndarray,
-    best_boxes: Callable[[int, np.ndarray], list[Box]],
-) -> list[Outline]:
-    """The clearest first. `best_boxes` searches an aspect among the rows that are still free."""
-    values, ratios = rows.x.values, learned_log_ratios(stated, errors)
-    columns = rows.x.columns
-    numbers = [j for j, kind in enumerate(columns.kinds) if kind == "number"]
-    numbers = [j for j in numbers if not (columns.is_embedded[j] or np.isnan(values[:, j]).any())]
-    distances = _reference_distances(rows, numbers)
-
-    def best_outline(j: int, free: np.ndarray) -> Outline | None:
-        target, boxes = Target(stated, j, free), best_boxes(j, free)
-        shapes = [(box.rule, box.cost) for box in boxes]
-        if plane := _plane(numbers, importance, boxes):
-            shapes += curved_shapes(values, plane, target, errors[:, j], ratios[:, j])
-        if distances is not None:
-            shapes.append(_where_reference_differs(values, numbers, distances, target))
-        reaches = (follows(rule, values, values) for rule, _ in shapes)
-        rivals = [
-            Outline(rule, reach & free, j, cost, bool((reach & ~free).any()))
-            for (rule, cost), reach in zip(shapes, reaches, strict=True)
-        ]
-        rivals.sort(key=lambda rival: LUCK * rival.cost - target.log_ratio(rival.inside))
-        size = abs(errors[:, j] - (stated.checks[j].family == "spread"))
-        return next((each for each in rivals if _stands(each, stated, ratios, size, free)), None)
-
+def sharp_outlines(audited: AuditedRows) -> list[Outline]:
+    """The clearest first. Each is sought among the rows that the earlier ones left free."""
+    ratios = learned_log_ratios(audited.stated, audited.errors)
+    distances = _reference_distances(audited.rows)
     outlines: list[Outline] = []
-    free = np.ones(len(rows), dtype=bool)
+    free = np.ones(len(audited.rows), dtype=bool)
     for j in np.argsort(-ratios.sum(axis=0)).tolist():
-        while len(outlines) < _MOST_OUTLINES and (best := best_outline(j, free)):
+        while len(outlines) < _MOST_OUTLINES:
+            rivals = _rivals(audited, j, free, ratios[:, j], distances)
+            best = next((each for each in rivals if _stands(each, audited, ratios, free)), None)
+            if best is None:
+                break
             outlines.append(best)
             free = free & ~best.inside
     return outlines
+
+
+def _rivals(
+    audited: AuditedRows, j: int, free: np.ndarray, ratios: np.ndarray, distances: np.ndarray | None
+) -> list[Outline]:
+    """The best shape of each family for aspect `j`, best first."""
+    features, stated = audited.rows.x, audited.stated
+    summands = Summands.of(stated, j)
+    summands.table[~free] = 0
+    if free.all():
+        boxes = [box for aspect, box in audited.boxes if aspect == j]
+    else:
+        left = replace(stated, residuals=stated.residuals * free[:, None])
+        boxes = best_boxes(audited.search, stated, left, j, audited.settings.tolerance)
+    shapes = [(box.rule, box.cost) for box in boxes]
+    if plane := _plane(complete_numbers(features), audited.learned.importance, boxes):
+        shapes += curved_shapes(features.values, plane, summands, audited.errors[:, j], ratios)
+    if distances is not None:
+        shapes.append(_where_reference_differs(features, distances, summands))
+    reaches = (follows(rule, features.values) for rule, _ in shapes)
+    rivals = [
+        Outline(rule, reach & free, j, cost, bool((reach & ~free).any()))
+        for (rule, cost), reach in zip(shapes, reaches, strict=True)
+    ]
+    return sorted(rivals, key=lambda rival: LUCK * rival.cost - summands.log_ratio(rival.inside))
+
+
+def _stands(outline: Outline, audited: AuditedRows, ratios: np.ndarray, free: np.ndarray) -> bool:
+    """Whether it is significant, and beats both the learner and one fault shared by all rows.
+
+    All aspects count together, or opposite biases would pass for one wide spread.
+    """
+    stated, j = audited.stated, outline.aspect
+    inside, around = outline.inside, free & ~outline.inside
+    sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
+    if sharp <= 0 or inside.mean() > _MOST_OUTLINED:
+        return False
+    size = abs(audited.errors[:, j] - (stated.checks[j].family == "spread"))
+    blur = around & (size < np.median(size[inside]) / 2)  # a larger error is another fault
+    if sharp <= ratios[inside].sum() + min(ratios[blur].sum(), 0):
+        return False
+    uniform = shared_log_ratio(stated, free) - shared_log_ratio(stated, around)
+    pvalue = after_search(pvalue_against_rest(stated, inside, j), outline.cost)
+    return sharp > uniform and pvalue <= GUARD_LEVEL
+
+
+def complete_numbers(features: Features) -> list[int]:
+    """The columns in which a shape can be drawn."""
+    is_number = np.isin(features.columns.kinds, ["number"]) & ~features.columns.is_embedded
+    return np.flatnonzero(is_number & ~np.isnan(features.values).any(axis=0)).tolist()
 
 
 def _plane(numbers: list[int], importance: np.ndarray, boxes: list[Box]) -> list[int]:
@@ -84,40 +126,147 @@ def _plane(numbers: list[int], importance: np.ndarray, boxes: list[Box]) -> list
     return plane if boxes and len(plane) == 2 and importance[plane].sum() > _PLANAR else []
 
 
-def _stands(
-    outline: Outline, stated: Evidence, ratios: np.ndarray, size: np.ndarray, free: np.ndarray
-) -> bool:
-    """Whether it is significant, and beats both the learner and one fault shared by all rows.
-
-    All aspects count together, or opposite biases would pass for one wide spread.
-    """
-    inside, around = outline.inside, free & ~outline.inside
-    sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
-    if sharp <= 0 or inside.mean() > _MOST_OUTLINED:
-        return False
-    blur = around & (size < np.median(size[inside]) / 2)  # not another fault, by its learned `size`
-    if sharp <= ratios[inside].sum() + min(ratios[blur].sum(), 0):
-        return False
-    uniform = shared_log_ratio(stated, free) - shared_log_ratio(stated, around)
-    pvalue = after_search(pvalue_against_rest(stated, inside, outline.aspect), outline.cost)
-    return sharp > uniform and pvalue <= GUARD_LEVEL
-
-
-def _reference_distances(rows: Rows, numbers: list[int]) -> np.ndarray | None:
+def _reference_distances(rows: Rows) -> np.ndarray | None:
     if rows.reference is None:
         return None
     distances = distance(rows.prediction, rows.reference).values
-    if numbers:
+    if complete_numbers(rows.x):
         return distances
     warn("reference is not used: to place new rows by it, x needs a complete numeric column.")
     return None
 
 
 def _where_reference_differs(
-    values: np.ndarray, numbers: list[int], distances: np.ndarray, target: Target
+    features: Features, distances: np.ndarray, summands: Summands
 ) -> tuple[Rule, float]:
     """The Voronoi cells of the rows in a range of the two models' distance."""
-    _, low, high = target.best_range(distances, np.arange(len(values)))
-    chosen = np.flatnonzero((low < distances) & (distances <= high))
-    scale = column_scales(values[:, numbers])
+    _, low, high = _best_range(distances, summands)
+    chosen, numbers = (
+        np.flatnonzero((low < distances) & (distances <= high)),
+        complete_numbers(features),
+    )
+    scale = column_scales(features.values[:, numbers])
     return (Near(tuple(numbers), (), tuple(chosen.tolist()), tuple(scale)),), 2 * COST_PER_NUMBER
+
+
+def _best_range(position: np.ndarray, summands: Summands) -> tuple[float, float, float]:
+    """The greatest log likelihood ratio of a range of `position`, and the range's ends."""
+    order = np.argsort(position)
+    ordered = np.r_[-np.inf, position[order], np.inf]
+    cuts = np.flatnonzero(ordered[:-1] < ordered[1:])  # so that ties stay together
+    running = np.vstack([np.zeros(3), summands.table[order].cumsum(axis=0)])[cuts].T
+
+    def ratios_from(end: int) -> np.ndarray:
+        sums = (running - running[:, [end]]) * np.sign(cuts - cuts[end])
+        return np.where(sums[0] >= MIN_ROWS, log_likelihood_ratio(summands.family, *sums), 0)
+
+    ends = [int((ratios_from(0) + ratios_from(-1)).argmax())]
+    for _ in range(2):  # move each end in turn
+        ratios = ratios_from(ends[-1])
+        ends.append(int(ratios.argmax()))
+    low, high = sorted(ordered[cuts[end] : cuts[end] + 2].mean() for end in ends[-2:])
+    return ratios.max(), low, high
+
+
+class _Family(NamedTuple):
+    """Shapes by a pose of `n_numbers`, each on a scale of about 1; zeros give the first guess."""
+
+    shape: Callable[[np.ndarray, float, float], Range]
+    n_numbers: int
+
+    @property
+    def cost(self) -> float:
+        return (self.n_numbers + 2) * COST_PER_NUMBER
+
+
+def curved_shapes(
+    values: np.ndarray,
+    plane: list[int],
+    summands: Summands,
+    error: np.ndarray,
+    learned_ratios: np.ndarray,
+) -> Iterator[tuple[Rule, float]]:
+    """The best of each family with its cost, if it comes near the learner's log ratios.
+
+    One oval starts around the largest error alone, in case there are several faults.
+    """
+    rows = spread_rows(len(values), _FITTED_ROWS)
+    table, free = np.asfortranarray(values[rows]), summands.table[rows, 0] > 0
+    summands = summands._replace(table=summands.table[rows])
+    excess = (error[rows] - np.median(error)) ** 4 * free + 1e-300
+    offsets = (table[:, plane] - table[excess.argmax(), plane]) / column_scales(table[:, plane])
+    focus = free & (np.linalg.norm(offsets, axis=1) < 1)
+
+    def fit(family: _Family, pose: np.ndarray | None = None) -> tuple[float, float, float]:
+        pose = np.zeros(family.n_numbers) if pose is None else pose
+        return _best_range(family.shape(pose, 0, 0).position(table), summands)
+
+    families = [_ovals(table, plane, excess * focus + 1e-300, can_bend=False)]
+    families += [_ovals(table, plane, excess, can_bend) for can_bend in (False, True)]
+    for degree in _DEGREES:
+        bands = (_bands(table, pair, excess, degree) for pair in (plane, plane[::-1]))
+        families.append(max(bands, key=lambda family: fit(family)[0]))
+    for k, family in enumerate(families):
+        if fit(family)[0] >= _WORTH_REFINING * learned_ratios[rows][free if k else focus].sum():
+            pose = _fitted_pose(family, table, summands)
+            rule = (family.shape(pose, *fit(family, pose)[1:]),)
+            yield rule, family.cost + np.log(values.shape[1] ** 2 * len(families))
+
+
+def _ovals(table: np.ndarray, plane: list[int], excess: np.ndarray, can_bend: bool) -> _Family:
+    points, scale = table[:, plane], column_scales(table[:, plane])
+    centre = np.average(points, axis=0, weights=excess)
+    scatter = np.cov((points / scale).T, aweights=excess, ddof=0)
+    variances, axes = np.linalg.eigh(scatter + 1e-6 * np.eye(2))
+    frame = axes.T[::-1] / np.sqrt(variances[1]) / scale  # along the long axis, and across
+    along, across = frame @ (points - centre).T
+    basis, root = np.column_stack([np.ones(len(along)), along**2 / 2]), np.sqrt(excess)
+    sag, bend = np.linalg.lstsq(basis * root[:, None], across * root)[0] * can_bend
+    width = np.sqrt(np.average((across - basis @ (sag, bend)) ** 2, weights=excess)) + 1e-3
+
+    def oval(pose: np.ndarray, low: float, high: float) -> Range:
+        middle = centre + np.linalg.solve(frame, [pose[0], sag + width * pose[1]])
+        cos, sin = np.cos(pose[2]), np.sin(pose[2])
+        stretch = tuple((np.array([[cos, sin], [-sin, cos]]) @ frame).ravel())
+        slimness, curvature = np.exp(pose[3]) / width, bend + pose[4:].sum()
+        return BentOval(tuple(plane), low, high, tuple(middle), stretch, slimness, curvature)
+
+    return _Family(oval, 4 + can_bend)
+
+
+def _bands(table: np.ndarray, pair: list[int], excess: np.ndarray, degree: int) -> _Family:
+    along, across = table[:, pair].T
+    span = along.min(), along.max()
+    basis = np.polynomial.legendre.legvander(np.interp(along, span, (-1, 1)), degree)
+    weights = excess
+    for _ in range(5):  # least absolute deviations, so that stray rows do not bend the curve
+        root = np.sqrt(weights)
+        guess = np.linalg.lstsq(basis * root[:, None], across * root)[0]
+        distance = abs(across - basis @ guess)
+        width = np.average(distance, weights=excess) + 1e-300
+        weights = excess / np.maximum(distance, width / 2)
+
+    def band(pose: np.ndarray, low: float, high: float) -> Range:
+        return Ribbon(tuple(pair), low, high, span, tuple(guess + np.r_[0, 2 * width * pose]))
+
+    return _Family(band, degree)
+
+
+def _fitted_pose(family: _Family, table: np.ndarray, summands: Summands) -> np.ndarray:
+    """Climb with blurred edges, which leave no bumps to stick on, and sharpen them in steps."""
+    pose = np.zeros(family.n_numbers)
+    position = family.shape(pose, 0, 0).position(table)
+    ends = np.clip(_best_range(position, summands)[1:], position.min(), position.max())
+    width, (weight, total, variance) = np.ptp(ends) + 1e-300, summands.table.T.copy()
+
+    def depth(numbers: np.ndarray, blur: float) -> float:
+        position = family.shape(numbers[2:], 0, 0).position(table) / width
+        share = expit((position - numbers[0]) / blur) * expit((numbers[1] - position) / blur)
+        sums = share @ weight, share @ total, share**2 @ variance
+        return -float(log_likelihood_ratio(summands.family, *sums))
+
+    numbers, options = np.r_[ends / width, pose], {"maxiter": 15, "ftol": 1e-3}
+    for blur in _BLURS:
+        nearby = Bounds(numbers - 3, numbers + 3)  # or the first step may leap off the data
+        numbers = minimize(depth, numbers, (blur,), "L-BFGS-B", bounds=nearby, options=options).x
+    return numbers[2:]

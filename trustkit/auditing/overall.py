@@ -4,20 +4,26 @@ It joins five tests by Bonferroni's rule, each for faults that the others would 
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.boxes import Box, BoxSearch, one_hot
-from trustkit.auditing.conditions import CategoryColumn, Column, searchable_columns
-from trustkit.auditing.findings import after_search
+from trustkit.auditing.boxes import (
+    Box,
+    BoxSearch,
+    CategoryColumn,
+    Column,
+    after_search,
+    one_hot,
+    searchable_columns,
+)
 from trustkit.auditing.residuals import (
+    Summands,
     effects_in,
     has_many_classes,
     log_likelihood_ratio,
     searched_prediction,
-    summands,
 )
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
@@ -26,14 +32,21 @@ from trustkit.predictions import Prediction
 from trustkit.regions.rules import follows
 from trustkit.support.computing import progress, spread_rows, stream
 
+# Of alpha. The scan, which sees the commonest faults, gets half.
 SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wild rows": 0.05}
 _PIECES = (2, 4, 16)  # per column; the boxes see to anything finer
 _SCANNED_ROWS = 20_000  # enough for broad faults; the other tests see all rows
-_DRAWS_AT_ONCE = 2**22
+_DRAWS_AT_ONCE = 2**22  # numbers, which keeps a batch of simulated outcomes to 16 MB
+_LEAST_VARIANCE = 0.01  # of a residual that is bet on, or one rare event could decide
 
 
-def overall_test(audited: AuditedRows, n_resamples: int) -> dict[str, Any]:
-    """`overall_pvalue`, and the scan's size and null distribution."""
+class OverallTest(NamedTuple):
+    pvalue: float
+    null_distribution: np.ndarray  # of the scan's best score
+    n_candidates: int  # that the scan tried
+
+
+def overall_test(audited: AuditedRows, n_resamples: int) -> OverallTest:
     rows, some = audited.rows, audited.search.rows
     searched = searched_prediction(rows.prediction)
     placing = searched if has_many_classes(rows.prediction) else rows.prediction.split()[0]
@@ -50,11 +63,8 @@ def overall_test(audited: AuditedRows, n_resamples: int) -> dict[str, Any]:
         "learned error": learned_error_pvalue(audited.stated, audited.errors, n_folds),
         "wild rows": audited.wild_pvalues.min(),
     }
-    return {
-        "overall_pvalue": float(min(1, *(pvalues[test] / share for test, share in SHARES.items()))),
-        "null_distribution": ("resample", null),
-        "n_candidates": len(scan),
-    }
+    pvalue = min(1, *(pvalues[test] / share for test, share in SHARES.items()))
+    return OverallTest(float(pvalue), null, len(scan))
 
 
 class Scan:
@@ -78,7 +88,7 @@ class Scan:
     ) -> tuple[float, np.ndarray]:
         """The p-value, and the best score of each set of outcomes drawn from `prediction`."""
         sums = [
-            (self._membership.T @ summands(stated, j)[self._rows]).T[:, :, None]
+            (self._membership.T @ Summands.of(stated, j).table[self._rows]).T[:, :, None]
             for j in range(stated.n_aspects)
         ]
 
@@ -135,7 +145,7 @@ def boxes_pvalue(search: BoxSearch, stated: Evidence, boxes: list[tuple[int, Box
     """For faults too narrow for the scan. `boxes` are the best for each aspect."""
     values, pvalues = search.features.values, [1.0]
     for j, box in boxes:
-        pvalue = effects_in(stated, follows(box.rule, values, values)).pvalue[j]
+        pvalue = effects_in(stated, follows(box.rule, values)).pvalue[j]
         pvalues.append(after_search(pvalue, box.cost + np.log(stated.n_aspects)))
     return min(pvalues)
 
@@ -147,7 +157,7 @@ def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> 
     """
     is_spread = [aspect.family == "spread" for aspect in stated.checks]
     expected = np.where(is_spread, np.log(np.maximum(errors, 1e-9)) * np.sqrt(2), errors)
-    bets = expected / np.maximum(stated.variance, 0.01)  # or one rare event could decide
+    bets = expected / np.maximum(stated.variance, _LEAST_VARIANCE)
     weight, everyone = stated.weights_or_ones, np.ones((len(bets), 1), bool)
     won = mean_in_sets((bets * stated.residuals).sum(axis=1), everyone, weight, stated.clusters)
     predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))

@@ -1,13 +1,14 @@
 """The residuals that an audit searches, and how strongly a set of rows speaks against them."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
 from trustkit.measures.evidence import Evidence
+from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import Family
 from trustkit.predictions.link import WILDEST_SCORE, Link
@@ -16,6 +17,7 @@ from trustkit.support.computing import stream
 
 MOST_CLASSES_APART = 10  # with more, each has too few events to be searched by itself
 _TINY = 1e-12
+_NEWTON_STEPS = 20  # of at most one logit each, which reaches any chance that matters
 
 
 def has_many_classes(prediction: Prediction) -> bool:
@@ -65,16 +67,28 @@ def _of_class(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.take_along_axis(table, classes[:, None], axis=1)
 
 
-def summands(residuals: Evidence, j: int) -> np.ndarray:
-    """Each row's weight, weighted residual in aspect `j`, and the variance of that."""
-    weight = residuals.weights_or_ones
-    return np.column_stack(
-        [weight, weight * residuals.residuals[:, j], weight**2 * residuals.variance[:, j]]
-    )
+def check_index(evidence: Evidence, name: str) -> int:
+    return [check.name for check in evidence.checks].index(name)
+
+
+class Summands(NamedTuple):
+    """What a search sums over a set of rows, for one aspect."""
+
+    family: Family
+    table: np.ndarray  # each row's weight, its weighted residual, and the variance of that
+
+    @classmethod
+    def of(cls, residuals: Evidence, j: int) -> "Summands":
+        weight = residuals.weights_or_ones
+        columns = weight, weight * residuals.residuals[:, j], weight**2 * residuals.variance[:, j]
+        return cls(residuals.checks[j].family, np.column_stack(columns))
+
+    def log_ratio(self, inside: np.ndarray) -> float:
+        return float(log_likelihood_ratio(self.family, *inside @ self.table))
 
 
 def log_likelihood_ratio(family: Family, weight: Any, total: Any, variance: Any) -> Any:
-    """Of the best-fitting common fault against none, from a set's sums of `summands`.
+    """Of the best-fitting common fault against none, from a set's sums of `Summands`.
 
     It steers the search; the p-values come from `effects_in`.
     """
@@ -133,6 +147,17 @@ def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.025) ->
     return Effects(*(table[0] for table in estimate_effects(totals, residuals.checks, alpha)))
 
 
+def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
+    """Student's test must agree where rows are clustered, or a wrong spread could pass for bias."""
+    independent = null if null.clusters is None else replace(null, clusters=None)
+    pvalue = effects_in(independent, inside).pvalue[j]
+    if null.clusters is None and null.checks[j].family != "location":
+        return pvalue
+    design = null.weights, null.clusters
+    gap = mean_in_sets(null.residuals[:, j], inside[:, None], *design, against_rest=True)
+    return max(pvalue, gap.pvalue.item())
+
+
 def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
     """The residuals once the fault that the rows `inside` share is repaired, shape included."""
     values, chances = residuals.residuals.copy(), residuals.chances.copy()
@@ -155,7 +180,7 @@ def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
 def _shifted_to_match(chances: np.ndarray, happened: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The chances with one number added to their logits, by Newton's method."""
     logit = special.logit(chances.clip(1e-6, 1 - 1e-6))
-    for _ in range(20):
+    for _ in range(_NEWTON_STEPS):
         chances = special.expit(logit)
         step = weight @ (happened - chances) / max(weight @ (chances * (1 - chances)), _TINY)
         if abs(step) < 1e-3:

@@ -1,14 +1,39 @@
-"""A fault in words. A sentence quotes the measure that decided, and says which way it errs."""
+"""A fault in words: where it lies, the measure that decided, and which way the model errs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from trustkit.auditing.residuals import check_index
 from trustkit.measures.evidence import Evidence
 from trustkit.predictions import Aspect
-from trustkit.rows.phrases import counted, describe_pvalue, number, percentages
+from trustkit.regions.rules import (
+    BentOval,
+    Between,
+    Condition,
+    Missing,
+    OneOf,
+    Oval,
+    Ribbon,
+    Rule,
+    Without,
+    columns_of,
+    follows,
+)
+from trustkit.rows.features import Features, as_dates
+from trustkit.rows.phrases import (
+    counted,
+    describe_extent,
+    describe_pvalue,
+    listed,
+    number,
+    percentages,
+    visible,
+)
 
 _PLAIN_CLASSES = ("class 1", "class 1.0", "class True")  # these go without saying
+_N_EXAMPLES = 3  # rows that stand for a neighbourhood; more would not fit a line
+_LONGEST_EXAMPLE = 80  # characters, likewise
 _SIDE_CHECKS = {  # what is counted, and the fault if that comes too seldom or too often
     "confidence": ("the likeliest class comes", "overconfident", "underconfident"),
     "coverage": ("the central interval holds the outcome", "too narrow", "too wide"),
@@ -28,8 +53,9 @@ class Claim(NamedTuple):
     observed: float = np.nan
 
     @classmethod
-    def of(cls, evidence: Evidence, inside: np.ndarray, j: int) -> "Claim":
-        check, weights = evidence.checks[j], evidence.weights_or_ones[inside]
+    def of(cls, evidence: Evidence, inside: np.ndarray, name: str) -> "Claim":
+        j, weights = check_index(evidence, name), evidence.weights_or_ones[inside]
+        check = evidence.checks[j]
 
         def mean(values: np.ndarray) -> float:
             return float(np.average(values[inside], weights=weights))
@@ -161,3 +187,89 @@ def sized(place: str, n_rows: int) -> str:
 def impossible_sentence(place: str, n_rows: int, n_impossible: int) -> str:
     outcomes = counted(n_impossible, "outcome")
     return f"{sized(place, n_rows)}: {outcomes} had been given probability 0"
+
+
+def describe_rule(
+    rule: Rule, features: Features, labels: np.ndarray, inside: np.ndarray | None = None
+) -> str:
+    """In words that can be typed into pandas, where the rule is a box. `labels` name the rows."""
+    is_embedded = features.columns.is_embedded
+    inside = follows(rule, features.values) if inside is None else inside
+    phrases = [
+        _describe_condition(condition, features, inside)
+        for condition in rule
+        if not is_embedded[condition.columns[0]]
+    ]
+    if is_embedded[columns_of(rule)].any():
+        examples = [_quoted(label) for label in labels[typical_rows(features, inside)]]
+        phrases.insert(0, f"the neighbourhood of rows {listed(examples)}")
+    return " and ".join(phrases)
+
+
+def typical_rows(features: Features, inside: np.ndarray) -> np.ndarray:
+    """The positions of a few unlike rows, each nearest to the middle of its part of `inside`.
+
+    The parts are the embedding's coarsest cells, which get examples in proportion to their rows.
+    """
+    columns, rows = features.columns, np.flatnonzero(inside)
+    values = np.nan_to_num(features.values[rows][:, columns.is_embedded])
+    is_cell = columns.is_category[columns.is_embedded]
+    points, cell = values[:, ~is_cell], values[:, is_cell.argmax()].astype(int)
+    by_size = cell[np.lexsort([cell, -np.bincount(cell)[cell]])]
+    chosen, is_new = [], np.ones(len(rows), dtype=bool)
+    for part in by_size[((np.arange(_N_EXAMPLES) + 0.5) / _N_EXAMPLES * len(rows)).astype(int)]:
+        distance = np.linalg.norm(points - points[cell == part].mean(axis=0), axis=1)
+        if is_new.any():
+            chosen.append(np.where(is_new, distance, np.inf).argmin())
+            is_new &= (points != points[chosen[-1]]).any(axis=1)
+    return rows[chosen]
+
+
+def _describe_condition(condition: Condition, features: Features, inside: np.ndarray) -> str:
+    j = condition.columns[0]
+    name, categories = features.columns.names[j], features.columns.categories[j]
+    categories = tuple(map(visible, categories))
+    match condition:
+        case Missing():
+            return f"{name} is missing"
+        case Without(rule=[Missing()]):
+            return f"{name} is not missing"
+        case OneOf(codes=codes):
+            return f"{name} is {listed([categories[code] for code in codes], 'or')}"
+        case Without(rule=[OneOf(codes=[code])]):
+            return f"{name} is not {categories[code]}"
+        case Between():
+            return _describe_range(condition, features)
+    shape = "a band" if isinstance(condition, Ribbon) else "a patch"
+    if isinstance(condition, Oval) and condition.high < np.inf:
+        shape = "a ring" if condition.low > condition.high / 4 else "an oval"
+        shape = "an arc" if isinstance(condition, BentOval) and condition.bend else shape
+    elif isinstance(condition, Oval):
+        shape, inside = "outside an oval", ~inside
+    return f"{shape} within {describe_extent(features, list(condition.columns), inside)}"
+
+
+def _describe_range(between: Between, features: Features) -> str:
+    (j,), table = between.columns, features.values
+    name, is_date = features.columns.names[j], features.columns.kinds[j] == "date"
+    if np.isinf([between.low, between.high]).all():
+        return f"{name} is not missing"
+    held = table[between.holds(table, table), j]
+    if not is_date and len(held) and (held == held[0]).all() and held[0].is_integer():
+        return f"{name} = {held[0]:.0f}"
+    low, high = (_exactly(end, is_date) for end in (between.low, between.high))
+    if between.low == -np.inf:
+        return f"{name} < {high}"
+    return f"{name} ≥ {low}" if between.high == np.inf else f"{low} ≤ {name} < {high}"
+
+
+def _exactly(value: float, is_date: bool) -> str:
+    if is_date and np.isfinite(value):
+        return str(as_dates(value)).removesuffix(" 00:00:00")
+    return f"{value:.15g}"
+
+
+def _quoted(label: object) -> str:
+    if not isinstance(label, str):
+        return str(label)
+    return f'"{label[:_LONGEST_EXAMPLE]}{"…" * (len(label) > _LONGEST_EXAMPLE)}"'

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from trustkit.auditing.findings import after_search
+from trustkit.auditing.boxes import after_search
 from trustkit.comparing.gaps import Duel
 from trustkit.comparing.losses import Losses
 from trustkit.rows.checked import Rows

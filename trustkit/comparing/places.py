@@ -6,15 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.auditing.boxes import Box, BoxSearch, score
-from trustkit.auditing.findings import LUCK, MOST_OVERLAP, after_search, overlap
+from trustkit.auditing.boxes import LUCK, Box, BoxSearch, after_search
+from trustkit.auditing.findings import MOST_OVERLAP, overlap
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
-from trustkit.auditing.residuals import log_likelihood_ratio
-from trustkit.auditing.shapes import Target, curved_shapes
+from trustkit.auditing.outlines import complete_numbers, curved_shapes
+from trustkit.auditing.residuals import Summands, log_likelihood_ratio
 from trustkit.comparing.contest import Contest
 from trustkit.comparing.gaps import Duel, tamed
-from trustkit.measures.evidence import Evidence
-from trustkit.predictions import Aspect
 from trustkit.regions.rules import Rule, columns_of, follows
 from trustkit.rows.features import Features
 
@@ -94,7 +92,7 @@ def _clearest_boxes(
         (scores, boxes) for scores in sides if (boxes := _boxes_above(search, weights, scores))
     ]
     shapes = []
-    for scores, boxes in sorted(found, key=lambda each: -score(each[1][0])):
+    for scores, boxes in sorted(found, key=lambda each: -each[1][0].score()):
         inside = _rows_in(boxes[0].rule, duel)
         error = duel.gap(inside, scores).standard_error
         noise = error * weights[inside].sum() / np.linalg.norm(weights[inside])
@@ -109,37 +107,38 @@ def _boxes_above(search: BoxSearch, weights: np.ndarray, scores: np.ndarray) -> 
     def log_ratio(sums: np.ndarray) -> np.ndarray:
         return log_likelihood_ratio("location", sums[0], sums[1].clip(0), sums[2])
 
-    summands = np.column_stack([weights, weights * scores, weights**2])
-    return search.best(summands, log_ratio, lambda sums: sums[1] > 0)
+    return search.best(_summands(weights, scores).table, log_ratio, lambda sums: sums[1] > 0)
+
+
+def _summands(weights: np.ndarray, scores: np.ndarray) -> Summands:
+    return Summands("location", np.column_stack([weights, weights * scores, weights**2]))
 
 
 def _rounded(box: Box, scores: np.ndarray, duel: Duel) -> list[tuple[Rule, float]]:
     """The neighbourhood, or the ovals and bands, that fit better than a box. The best is first."""
-    features, plane, scores = duel.rows.x, columns_of(box.rule), scores[:, None]
-    aspects, everyone = (Aspect("gap", "location"),), np.ones(len(scores), dtype=bool)
-    target = Target(Evidence(aspects, 1, scores, 0 * scores, {}, duel.rows.weights), 0, everyone)
+    features, plane = duel.rows.x, columns_of(box.rule)
+    summands = _summands(duel.rows.weights_or_ones, scores)
 
     def merit(shape: tuple[Rule, float]) -> float:
-        return target.log_ratio(_rows_in(shape[0], duel)) - LUCK * shape[1]
+        return summands.log_ratio(_rows_in(shape[0], duel)) - LUCK * shape[1]
 
     inside, curved = _rows_in(box.rule, duel), list[tuple[Rule, float]]()
-    if fitted := fitted_neighbourhood(box, features, target):
+    if fitted := fitted_neighbourhood(box, features, summands):
         curved.append((fitted.rule, fitted.cost))
-    elif len(plane) == 2 and all(_is_continuous(features, j) for j in plane):
-        to_beat = target.log_ratio(inside) * inside / inside.sum()
-        curved += curved_shapes(features.values, plane, target, 1.0 * inside, to_beat)
+    elif len(plane) == 2 and set(plane) <= _continuous(features):
+        to_beat = summands.log_ratio(inside) * inside / inside.sum()
+        curved += curved_shapes(features.values, plane, summands, 1.0 * inside, to_beat)
     better = [shape for shape in curved if merit(shape) > merit((box.rule, box.cost))]
     return sorted(better, key=merit, reverse=True)
 
 
-def _is_continuous(features: Features, j: int) -> bool:
-    values = features.values[:, j]
-    is_complete_number = features.columns.kinds[j] == "number" and not np.isnan(values).any()
-    return is_complete_number and len(np.unique(values)) >= _FEWEST_VALUES
+def _continuous(features: Features) -> set[int]:
+    numbers = complete_numbers(features)
+    return {j for j in numbers if len(np.unique(features.values[:, j])) >= _FEWEST_VALUES}
 
 
 def _rows_in(rule: Rule, duel: Duel) -> np.ndarray:
-    return follows(rule, duel.rows.x.values, duel.rows.x.values)
+    return follows(rule, duel.rows.x.values)
 
 
 def _matters(place: Place, duels: list[Duel], alpha: float) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.division import scored_regions
+from trustkit.auditing.division import confirm, divide
+from trustkit.auditing.outlines import sharp_outlines
 from trustkit.comparing.losses import shared_levels
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Ensemble, Prediction, Probabilities
@@ -32,11 +33,12 @@ def plain_figures(models: list[Rows]) -> dict[str, Any]:
 def trusted_share(name: str, rows: Rows, settings: Settings) -> float:
     """As in an audit, whose overall test can only turn miscalibrated into inconclusive."""
     try:
-        regions = scored_regions(AuditedRows(rows, learn_error(rows, settings.seed), settings), 1.0)
+        audited = AuditedRows(rows, learn_error(rows, settings.seed), settings)
+        division = divide(audited, sharp_outlines(audited))
     except InputError as error:
         problem = f"{name!r} cannot be audited: {error.problem}"
         raise InputError(problem, f"{error.remedy} Or pass audit=False.") from error
-    return float(regions["n_samples"][regions["verdict"] == "trusted"].sum() / len(rows))
+    return float(confirm(audited, division, 1.0).is_trusted[division.region].mean())
 
 
 def _interval_ends(predictions: list[Prediction]) -> np.ndarray | None:

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.auditing.finding_table import finding_variables
-from trustkit.auditing.findings import Finding, after_search
-from trustkit.auditing.places import describe_rule
-from trustkit.auditing.profiles import profile_variables
-from trustkit.auditing.sentences import sized
+from trustkit.auditing.boxes import after_search
+from trustkit.auditing.findings import Finding
+from trustkit.auditing.sentences import describe_rule, sized
+from trustkit.auditing.variables import finding_variables
 from trustkit.comparing.contest import Contest
 from trustkit.comparing.places import Place
+from trustkit.measures.profiles import profile_variables
 from trustkit.regions.partitions import region_variables
-from trustkit.regions.rules import columns_of, rule_variables
+from trustkit.regions.rules import columns_of, columns_used, rule_variables
 from trustkit.rows.phrases import describe_pvalue, number, percent
 
 _MOSTLY = 0.5  # if more rows are alike, the gap in the rest is that of a place's stray rows
@@ -48,22 +48,24 @@ def model_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
 
 
 def finding_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
-    findings, texts, winners, names = [], [], [], contest.names
-    phrases = [_phrase(contest, place) for place in places]
-    for place, phrase in zip(places, phrases, strict=True):
-        gap = place.duel.gap(place.inside)
-        effect = gap.value, *gap.bounds(contest.alpha)
-        findings.append(Finding(place.rule, place.inside, 0, 2 * place.pvalue, effect))
+    findings, winners, names = [], [], contest.names
+    for place in places:
+        gap, phrase, pvalue = (
+            place.duel.gap(place.inside),
+            _phrase(contest, place),
+            2 * place.pvalue,
+        )
         ahead, behind = (place.duel.model, place.duel.rival)[:: 1 if gap.value >= 0 else -1]
         is_shown = after_search(gap.pvalue, place.cost) <= contest.part_alpha
         winners.append(names[ahead] if is_shown else "")
         figures = _figures(contest, place.inside, ahead, behind, is_told=is_shown)
-        unlike = f"unlike the other rows, {describe_pvalue(2 * place.pvalue)}"
+        unlike = f"unlike the other rows, {describe_pvalue(pvalue)}"
         claim = f"{names[ahead]} is better" if is_shown else "neither is shown to be better"
-        texts.append(f"{sized(phrase, place.inside.sum())}: {claim}, with {figures} ({unlike}).")
-    aspects = [contest.losses.name] * len(places)
+        text = f"{sized(phrase, place.inside.sum())}: {claim}, with {figures} ({unlike})."
+        effect, loss = (gap.value, *gap.bounds(contest.alpha)), contest.losses.name
+        findings.append(Finding(place.rule, place.inside, loss, pvalue, effect, phrase, text))
     losses = np.reshape([contest.mean_losses(place.inside) for place in places], (-1, len(names)))
-    return finding_variables(findings, phrases, aspects, texts, contest.rows) | {
+    return finding_variables(findings, contest.rows) | {
         "finding_best": ("finding", np.array(winners, dtype=str)),
         "finding_rival": ("finding", np.array([names[p.duel.rival] for p in places], dtype=str)),
         "finding_loss": (("finding", "model"), losses),
@@ -103,9 +105,8 @@ def region_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
         "is_finding": ("region", used < len(places)),
         "region_loss": (("region", "model"), losses),
     }
-    if len(columns := np.arange(len(contest.rows.x.columns.names))):
-        uses = [np.isin(columns, columns_of(rule)) for rule in rules]
-        variables["uses_feature"] = (("region", "feature"), uses)
+    if n_columns := len(contest.rows.x.columns.names):
+        variables["uses_feature"] = (("region", "feature"), columns_used(rules, n_columns))
     return variables | rule_variables(rules, np.arange(len(rules)))
 
 

@@ -1,8 +1,10 @@
 """Noisy numbers of single rows, averaged along a column or over a plane so they can be read."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from trustkit.rows.checked import Rows
 
 N_POINTS = 20  # of a profile at most; more could not be told apart in a small plot
 _ROWS_PER_POINT = 100  # so that a point's margin is about one tolerance
@@ -83,3 +85,43 @@ def _parts(values: np.ndarray, n_parts: int) -> np.ndarray:
 
 def patch_means(patch: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(patch, values * weights) / np.bincount(patch, weights)
+
+
+def profile_variables(
+    rows: Rows,
+    predicted: np.ndarray,
+    observed: np.ndarray,
+    name: str,
+    squared_errors: tuple[np.ndarray, np.ndarray] | None = None,
+) -> dict[str, Any]:
+    """Variables over (feature, point), padded with NaN.
+
+    A point is a range of about equally many rows, a category, or the missing values, whose
+    position is NaN. Of too many categories, those with the clearest gaps are kept.
+    `squared_errors` are those seen and those expected.
+    """
+    weight = rows.weights_or_ones
+    squares = squared_errors or (np.full(len(rows), np.nan),) * 2
+    table = np.full((6, len(rows.x.columns.names), N_POINTS + 1), np.nan)
+    for j, column in enumerate(rows.x.values.T):
+        point = profile_points(column, is_category=rows.x.columns.is_category[j])
+        position, stated, seen, margin = profile_at(point, column, predicted, observed, weight)
+        count = np.bincount(point)
+        square, expected = (patch_means(point, each, weight) for each in squares)
+        square /= np.where(expected > 0, expected, np.nan)
+        kept = np.sort(np.argsort(-abs(seen - stated) * np.sqrt(count))[: N_POINTS + 1])
+        position = position.round() if rows.x.columns.is_category[j] else position
+        points = np.array([position, stated, seen, margin, np.sqrt(square), count])
+        table[:, j, : len(kept)] = points[:, kept]
+    long_names = {
+        "position": "position",
+        "predicted": f"predicted {name}",
+        "observed": f"observed {name}",
+        "margin": "two standard errors of the gap",
+        "spread": "errors over the predicted spread",
+        "count": "rows",
+    }
+    return {
+        f"profile_{part}": (("feature", "point"), values, {"long_name": long_name})
+        for (part, long_name), values in zip(long_names.items(), table, strict=True)
+    }

@@ -3,7 +3,7 @@
 import numpy as np
 from bokeh.plotting import figure
 
-from trustkit.auditing.places import typical_rows
+from trustkit.auditing.sentences import typical_rows
 from trustkit.plots.changes import Changes, change, empty_source
 from trustkit.plots.plane import Names, Plane
 from trustkit.plots.style import COLORS, INK

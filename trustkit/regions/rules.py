@@ -197,15 +197,22 @@ _STORED: dict[str, type[Condition]] = {
 }
 
 
-def follows(rule: Rule, table: np.ndarray, audited: np.ndarray) -> np.ndarray:
+def follows(rule: Rule, table: np.ndarray, audited: np.ndarray | None = None) -> np.ndarray:
+    """The rows of `table` that follow the rule. `audited` are those it was made on, if others."""
     mask = np.ones(len(table), dtype=bool)
     for condition in rule:
-        mask &= condition.holds(table, audited)
+        mask &= condition.holds(table, table if audited is None else audited)
     return mask
 
 
 def columns_of(rule: Rule) -> list[int]:
     return sorted({column for condition in rule for column in condition.columns})
+
+
+def columns_used(rules: list[Rule], n_columns: int) -> np.ndarray:
+    """(rule, column)."""
+    uses = [np.isin(np.arange(n_columns), columns_of(rule)) for rule in rules]
+    return np.array(uses, dtype=bool).reshape(-1, n_columns)
 
 
 def as_texts(rules: Iterable[Rule]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.auditing.division import LEAST_IMPORTANCE
+from trustkit.auditing.variables import LEAST_IMPORTANCE
 from trustkit.measures.profiles import N_POINTS
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number
@@ -38,7 +38,15 @@ def advice(result: xr.Dataset) -> str:
 
 def has_wrong_shape(result: xr.Dataset) -> bool:
     """Whether the errors are skewed or heavy-tailed, which the audit's own repair leaves."""
-    return any(fault.startswith("The errors ") for fault in global_faults(result))
+    return bool({"skew", "heavy tails"} & global_subjects(result))
+
+
+def global_subjects(result: xr.Dataset) -> set[str]:
+    return set(_lines(result, "global_fault_subject"))
+
+
+def _lines(result: xr.Dataset, name: str) -> list[str]:
+    return result[name].item().splitlines() if name in result else []
 
 
 def gains(result: xr.Dataset) -> np.ndarray:
@@ -84,14 +92,12 @@ def _loss_in_full(result: xr.Dataset) -> str:
 
 def class_sentences(result: xr.Dataset) -> list[str]:
     """With many classes: confidence against accuracy, and the classes that are worst."""
-    text = result["class_summary"].item() if "class_summary" in result else ""
-    return [f"{line}." for line in text.splitlines()]
+    return [f"{line}." for line in _lines(result, "class_summary")]
 
 
 def global_faults(result: xr.Dataset) -> list[str]:
     """What is wrong wherever a row lies."""
-    text = result["global_fault"].item() if "global_fault" in result else ""
-    return [f"{line}." for line in text.splitlines()]
+    return [f"{line}." for line in _lines(result, "global_fault")]
 
 
 def column_sentence(result: xr.Dataset) -> str:

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.division import WILD
-from trustkit.auditing.grades import SOUND
+from trustkit.auditing.division import SOUND, WILD
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.support.results import check_result
@@ -78,7 +77,7 @@ def _listed(result: xr.Dataset) -> list[str]:
         is_listed &= result["region_grade"].values != WILD
     if "reason" in result:  # of an audit's regions, only the sound one could have been trusted
         could_be_trusted = np.equal(result.variables.get("region_grade", SOUND), SOUND)
-        untold = [why for why in _WITHHELD if why not in " ".join(audits.global_faults(result))]
+        untold = [why for why in _WITHHELD if why not in audits.global_subjects(result)]
         is_listed |= np.isin(result["reason"].values, untold) & np.asarray(could_be_trusted)
     others = [region for region in ranked_regions(result) if is_listed[region]]
     lines = findings + [region_sentence(result, region) for region in others[:_MOST_LISTED]]

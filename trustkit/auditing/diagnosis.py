@@ -1,0 +1,187 @@
+"""What is wrong in places, what is wrong wherever a row lies, and what to do about it."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.boxes import BoxSearch
+from trustkit.auditing.division import Division
+from trustkit.auditing.findings import Finding, clearest_findings, find
+from trustkit.auditing.residuals import MOST_CLASSES_APART, check_index, has_many_classes
+from trustkit.auditing.sentences import Claim, describe_rule, sentence
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.verdicts import Verdicts, group_verdicts
+
+_LEAST_LOCAL_SHARE = 0.1  # of the whole gain; for less, the simpler repair will do
+_LEAST_CLASS_GAP = 0.005  # of many classes; with less, a few stray rows would make a headline
+_MOST_NAMED = 3  # checks, or classes that share one fault; more would bury the worst
+_MOST_NAMED_APART = 5  # classes that are worse than the rest, likewise
+_CONFIDENCE_BINS = 15  # as is usual for the expected calibration error
+
+
+class Diagnosis(NamedTuple):
+    findings: list[Finding]
+    is_complete: bool  # whether the search found no more than are listed
+    global_faults: dict[str, str]  # sentences, by their subject
+    class_summary: list[str]
+    advice: str
+
+    def to_variables(self) -> dict[str, Any]:
+        return {
+            "is_complete": self.is_complete,
+            "global_fault": "\n".join(self.global_faults.values()),
+            "global_fault_subject": "\n".join(self.global_faults),
+            "class_summary": "\n".join(self.class_summary),
+            "advice": self.advice,
+        }
+
+
+def diagnose(
+    audited: AuditedRows, division: Division, verdicts: Verdicts, pvalue: float, max_findings: int
+) -> Diagnosis:
+    """Unless the overall `pvalue` is significant, only a fault of shape is told."""
+    is_significant, extent = pvalue <= audited.settings.alpha, division.extent
+    found = clearest_findings(audited, extent, max_findings) if is_significant else ([], True)
+    findings, is_complete = found
+    is_widespread = verdicts.is_trusted[division.region].mean() < 0.5 and extent != "outlined"
+    faults = _faults_of_all_rows(audited) if is_significant and is_widespread else {}
+    if is_widespread or not findings:
+        if is_significant and extent == "global":
+            faults |= _faults_along_prediction(audited, told=faults)
+        faults |= _faults_of_shape(audited)
+    has_fault = faults or findings or (verdicts.verdict == "miscalibrated").any()
+    advice = _advise(audited, has_global_fault=bool(faults)) if has_fault else "nothing"
+    classes = _class_summary(audited, is_significant=is_significant)
+    return Diagnosis(findings, is_complete, faults, classes, advice)
+
+
+def _advise(audited: AuditedRows, *, has_global_fault: bool) -> str:
+    """The simplest repair that makes nearly all of the gain: "nothing", "global" or "local"."""
+    level, share = max(1 - 2 * audited.settings.alpha, 0), audited.global_share  # one-sided
+    gains_locally = audited.learned.gain("global", "local", level).lower > 0
+    gains_at_all = audited.learned.gain("model", "local", level).lower > 0
+    if (gains_locally and share <= 1 - _LEAST_LOCAL_SHARE) or (gains_at_all and 0 < share < 0.5):
+        return "local"
+    return "global" if gains_at_all or has_global_fault else "nothing"
+
+
+def _class_summary(audited: AuditedRows, *, is_significant: bool) -> list[str]:
+    """With many classes: confidence against accuracy, and then the classes that are worst."""
+    if not has_many_classes(audited.rows.prediction):
+        return []
+    j, verdicts = check_index(audited.evidence, "confidence"), audited.all_rows
+    claim = Claim.of(audited.evidence, np.ones(len(audited.rows), dtype=bool), "confidence")
+    is_faulty = is_significant and verdicts.is_faulty[0, j]
+    figures = claim.with_pvalue(verdicts.check_pvalue[0, j]) if is_faulty else claim.measure()
+    worst = _worst_classes(audited) if is_significant else {}
+    return [f"Over all rows: {figures}", *worst.values()]
+
+
+def _faults_of_all_rows(audited: AuditedRows) -> dict[str, str]:
+    evidence, verdicts = audited.evidence, audited.all_rows
+    names, everyone = [check.name for check in evidence.checks], np.ones(len(audited.rows), bool)
+    worst = sorted(
+        np.flatnonzero(_faults_of_their_own(evidence, verdicts)).tolist(),
+        key=lambda j: (names[j] != "confidence", -verdicts.size[0, j]),
+    )
+    claims = {j: Claim.of(evidence, everyone, names[j]) for j in worst[:_MOST_NAMED]}
+    return {
+        names[j]: f"Over all rows: {claim.with_pvalue(verdicts.check_pvalue[0, j])}"
+        for j, claim in claims.items()
+    }
+
+
+def _faults_of_their_own(evidence: Evidence, verdicts: Verdicts) -> np.ndarray:
+    """The checks that the first group fails, less those that another fault explains."""
+    is_faulty, names = verdicts.is_faulty[0].copy(), [check.name for check in evidence.checks]
+    effect, (low, high) = verdicts.effects.effect[0], verdicts.limits[:, 0]
+    for j, check in enumerate(evidence.checks):
+        if check.family == "spread":  # a bias alone also makes the errors large
+            about_mean = np.sqrt(abs(effect[j] ** 2 - effect[j - 1] ** 2))
+            is_faulty[j] &= not low[j] <= about_mean <= high[j]
+    if "mean" in names:  # counts that only scatter too much have a low median, and so seem biased
+        mean = names.index("mean")
+        is_faulty[0] &= is_faulty[mean] or not is_faulty[1]
+        is_faulty[mean] &= not is_faulty[0]
+    if "coverage" in names:  # it would repeat any other fault
+        coverage = names.index("coverage")
+        if "member_error" in evidence.terms and not is_faulty[0]:  # few ranks understate a spread
+            is_significant = verdicts.check_pvalue[0, 1] <= verdicts.settings.alpha
+            is_faulty[1] |= is_faulty[coverage] and is_significant
+        is_faulty[coverage] &= is_faulty.sum() == 1
+    if "confidence" in names and evidence.n_aspects > MOST_CLASSES_APART:
+        is_faulty &= abs(effect) >= _LEAST_CLASS_GAP
+    return is_faulty
+
+
+def _faults_along_prediction(audited: AuditedRows, told: dict[str, str]) -> dict[str, str]:
+    """The classes, or the ranges of the prediction, that are worst: as a rule, one at each end."""
+    if has_many_classes(audited.rows.prediction):
+        return _worst_classes(audited)
+    if "confidence" in told:  # both ends would only repeat that
+        return {}
+    rows, stated, faults = audited.rows, audited.stated, {}
+    coordinates = rows.x.select([]).beside(rows.prediction.split()[0].coordinates())
+    search = BoxSearch(coordinates, most_conditions=1)
+    for each in islice(find(search, stated, stated, audited.settings), 2):
+        place = f"Where {describe_rule(each.rule, coordinates, rows.labels.values)}"
+        claim = Claim.of(audited.evidence, each.inside, each.aspect)
+        faults[place] = sentence(place, each.inside.sum(), claim, each.pvalue)
+    return faults
+
+
+def _faults_of_shape(audited: AuditedRows) -> dict[str, str]:
+    """From the local repair's residuals, since a mixture of local faults has heavy tails too."""
+    everyone, stated = np.zeros(len(audited.rows), int), audited.all_rows.shape
+    shape = group_verdicts(audited.repaired_evidence, everyone, 1, audited.settings).shape
+    faults: dict[str, str] = {}
+    if shape is None or stated is None:
+        return faults
+    if shape.is_skewed[0] and shape.skewness[0] * stated.skewness[0] > 0:  # or the repair made it
+        side = "above" if shape.skewness[0] > 0 else "below"
+        faults["skew"] = (
+            f"The errors are skewed (skewness {shape.skewness[0]:.2g}): outcomes far {side} the "
+            "prediction come too often"
+        )
+    if shape.has_heavy_tails[0]:
+        faults["heavy tails"] = (
+            f"The errors have heavy tails (excess kurtosis {shape.kurtosis[0]:.2g}): large ones "
+            "come more often than the prediction's shape allows"
+        )
+    return faults
+
+
+def _worst_classes(audited: AuditedRows) -> dict[str, str]:
+    """By the class that the model picks. Those that differ from the rest, if any do."""
+    prediction, confidence, settings = audited.rows.prediction, audited.stated, audited.settings
+    names, picked = [a.name for a in prediction.aspects], prediction.expected().argmax(axis=1)
+    levelled = _levelled(confidence)
+    own, beyond = (group_verdicts(e, picked, len(names), settings) for e in (confidence, levelled))
+    effect = own.effects.effect[:, 0]
+    is_worse = (beyond.pvalue <= settings.alpha) & (effect * beyond.effects.effect[:, 0] > 0)
+    faulty = [k for k in np.argsort(-abs(effect)) if own.is_faulty[k, 0]]
+    outstanding, faults = [k for k in faulty if is_worse[k]], {}
+    for k in outstanding[:_MOST_NAMED_APART] or faulty[:_MOST_NAMED]:
+        place, inside = f"Where the model picks {names[k]}", picked == k
+        claim = Claim.of(confidence, inside, "confidence")
+        faults[place] = sentence(place, inside.sum(), claim, own.pvalue[k])
+    if (n_more := len(outstanding) - _MOST_NAMED_APART) > 0:
+        verb = "are" if n_more > 1 else "is"
+        faults["other classes"] = f"Of the other classes, {n_more} {verb} worse than the rest too"
+    if faulty and not outstanding:
+        faults["other classes"] = "No class is shown to be worse than the rest by more than chance"
+    return faults
+
+
+def _levelled(confidence: Evidence) -> Evidence:
+    """Against the accuracy of all rows that are about as confident, whatever class they pick."""
+    stated, weights = confidence.chances[:, 0], confidence.weights_or_ones
+    is_right = stated + confidence.residuals[:, 0]
+    edges = np.quantile(stated, np.arange(1, _CONFIDENCE_BINS) / _CONFIDENCE_BINS)
+    alike = np.unique(np.searchsorted(edges, stated), return_inverse=True)[1]
+    accuracy = (np.bincount(alike, weights * is_right) / np.bincount(alike, weights))[alike]
+    chances = accuracy.clip(0, 1)[:, None]
+    return replace(confidence, residuals=is_right[:, None] - chances, chances=chances)
