@@ -11,14 +11,17 @@ from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
 from trustkit.kernels.significance import elce_test
+from trustkit.measures.calibration_errors import ece, ence, qce, uce
+from trustkit.measures.central_sets import anees, coverage
 from trustkit.measures.curves import calibration_curve
 from trustkit.measures.histograms import pit_histogram, rank_histogram
-from trustkit.measures.overall import anees, coverage, ece, ence, mse, nll, qce, uce
 from trustkit.measures.scoring_rules import (
     brier_score,
     crps,
     interval_score,
     log_loss,
+    mse,
+    nll,
     pinball_loss,
 )
 from trustkit.predictions import Distribution, Ensemble, Interval, Normal, Probabilities, Quantiles
@@ -26,9 +29,10 @@ from trustkit.predictions.distances import distance
 from trustkit.predictions.draws import from_arviz
 from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.regions.cells import tessellate
-from trustkit.regions.chunked import group_regions, score_regions
+from trustkit.regions.groups import group_regions
 from trustkit.regions.intervals import interval_regions
 from trustkit.regions.merging import merge_regions
+from trustkit.regions.scoring import score_regions
 from trustkit.regions.trees import balltree_regions, kdtree_regions
 from trustkit.regions.voronoi import trust_regions
 from trustkit.wording.summaries import describe

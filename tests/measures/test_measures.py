@@ -5,7 +5,7 @@ from sklearn import calibration, metrics
 
 import trustkit as tk
 from trustkit.measures.evidence import equal_width_bins
-from trustkit.measures.inference import holm, simulated_pvalue, two_sided_pvalue
+from trustkit.measures.inference import count_pvalue, holm, simulated_pvalue
 
 # Two sharp rows with errors 2 and 0, and two wide ones with errors 1 and 1.
 Y, NORMAL = [2, 0, 1, -1], tk.Normal([0, 0, 0, 0], std=[1, 1, 2, 2])
@@ -57,7 +57,7 @@ def test_counts_of_unequal_events_keep_their_level(shape, n):
     p, counts = np.random.default_rng(n).beta(*shape, n), np.arange(n + 1.0)
     bins, pmf = equal_width_bins(p, 20), stats.poisson_binom(p).pmf(counts)
     trials, expected = (np.tile(np.bincount(bins, w, 20), (n + 1, 1)) for w in (None, p))
-    found = two_sided_pvalue(counts, trials, expected)
+    found = count_pvalue(counts, trials, expected / trials.clip(min=1))
     exact = 2 * np.minimum(pmf.cumsum(), pmf[::-1].cumsum()[::-1])
     for level in (0.05, 1e-3, 1e-6):
         assert pmf[found <= level].sum() <= level

@@ -7,13 +7,13 @@ import numpy as np
 import xarray as xr
 
 from trustkit.kernels.clustered import pieces_by_cluster, projections
-from trustkit.kernels.estimate import neighbour_sums
+from trustkit.kernels.estimate import cluster_weights, neighbour_sums
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
-from trustkit.measures.inference import cluster_weights, mean_over_pairs, require_enough_clusters
+from trustkit.measures.inference import Estimate, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import Rows, check_rows, effective_size
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
 from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed, progress, spread_rows, sum_by
@@ -95,7 +95,7 @@ def compare_elce(
     terms, approximation = _pair_terms(space, rows, residuals, bandwidth)
     by_model = terms.reshape(len(terms), 2, -1).sum(axis=2)
     sizes = cluster_weights(rows)
-    difference = mean_over_pairs(by_model[:, 0] - by_model[:, 1], sizes)
+    difference = _mean_over_pairs(by_model[:, 0] - by_model[:, 1], sizes)
     margin = difference.margin(alpha / 2)
     variables = {
         "elce": ("model", by_model.sum(axis=0) / (sizes.sum() ** 2 - sizes @ sizes)),
@@ -108,6 +108,14 @@ def compare_elce(
     settings = {"bandwidth": float(bandwidth), "alpha": alpha, "seed": seed}
     coords = {"model": ["prediction", "reference"], "n_omitted": rows.n_omitted, **settings}
     return stamp(xr.Dataset(variables, coords), "elce_comparison")
+
+
+def _mean_over_pairs(terms: np.ndarray, sizes: np.ndarray) -> Estimate:
+    """A U-statistic, from each cluster's weight and its summed term with all others."""
+    pairs = sizes * (sizes.sum() - sizes)
+    without_each = (terms.sum() - 2 * terms) / (pairs.sum() - 2 * pairs)
+    error = np.sqrt(len(terms) - 1) * without_each.std()
+    return Estimate(terms.sum() / pairs.sum(), error, np.asarray(effective_size(sizes) - 1))
 
 
 def _require_comparable(rows: Rows) -> None:

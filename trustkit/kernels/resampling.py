@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from trustkit.kernels.clustered import ClusterBootstrap, sums_between_clusters
+from trustkit.kernels.estimate import cluster_weights
 from trustkit.kernels.low_rank import LowRankKernel, plain_kernel
 from trustkit.kernels.pairs import PairSummand, PairSums
 from trustkit.kernels.space import KernelSpace
-from trustkit.measures.inference import cluster_weights, require_enough_clusters, simulated_pvalue
+from trustkit.measures.inference import require_enough_clusters, simulated_pvalue
 from trustkit.predictions.base import residual_variance
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows

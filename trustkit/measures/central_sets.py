@@ -6,14 +6,99 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.evidence import nees_quantile
-from trustkit.predictions import Ensemble, Interval, Quantiles
+from trustkit.predictions import Ensemble, Interval, Prediction, Quantiles
 from trustkit.predictions.numeric import COVERAGE_LEVEL, Numeric, central_levels
-from trustkit.rows.checked import Rows
-from trustkit.support.checks import warn
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.support.checks import require_fraction, warn
 from trustkit.support.computing import draw_seed, stream
 
 
-def is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
+def anees(
+    y: Any,
+    prediction: Prediction,
+    *,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> float:
+    """Averaged normalised estimation error squared: the mean of eᵀ Σ⁻¹ e / outputs, ideally 1.
+
+    Other distributions than the normal use the outcome's normal score. From Bar-Shalom, Li and
+    Kirubarajan, "Estimation with Applications to Tracking and Navigation".
+
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        A distribution over numbers, or `Quantiles`.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : seed or Generator, optional
+        Ranks, ties and counts draw at random.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from trustkit import Normal
+    >>> anees([2, -4], Normal([0, 0], std=2))
+    2.5
+    """
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    return float(np.average(_row_nees(rows, "anees", rng), weights=rows.weights))
+
+
+def coverage(
+    y: Any,
+    prediction: Prediction,
+    *,
+    level: float | None = None,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = None,
+) -> float:
+    """The share of outcomes inside the central set of probability `level`.
+
+    The range of m members holds the outcome with probability (m - 1) / (m + 1). A higher level
+    gives a warning, and rests on the assumption of normal tails beyond the members.
+
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        Of any kind but `Probabilities`.
+    level : float, optional
+        By default 0.95, an `Interval`'s own, or that between the outermost `Quantiles`.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+    rng : seed or Generator, optional
+        Ranks, ties and counts draw at random.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from trustkit import Normal
+    >>> coverage([1.9, 2.0], Normal([0, 0], std=1))
+    0.5
+    """
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    if level is not None:
+        require_fraction(level, "level")
+    return float(np.average(_is_covered(rows, level, rng), weights=rows.weights))
+
+
+def _is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
     y, prediction = rows.y, rows.prediction
     if isinstance(prediction, Interval):
         if level not in (None, prediction.level):
@@ -34,7 +119,7 @@ def is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
         reach = special.stdtrit(size - 1, (1 + level) / 2) * np.sqrt(1 + 1 / size) * prediction.std
         is_among = (members.min(axis=1) <= y) & (y <= members.max(axis=1))
         return is_among | (abs(y - prediction.mean) <= reach)
-    return row_nees(rows, "coverage", rng) <= nees_quantile(level, y[0].size)
+    return _row_nees(rows, "coverage", rng) <= nees_quantile(level, y[0].size)
 
 
 def warn_if_too_few(ensemble: Ensemble, level: float, consequence: str) -> None:
@@ -46,7 +131,7 @@ def warn_if_too_few(ensemble: Ensemble, level: float, consequence: str) -> None:
         )
 
 
-def row_nees(rows: Rows, name: str, rng: Any) -> np.ndarray:
+def _row_nees(rows: Rows, name: str, rng: Any) -> np.ndarray:
     """Each row's mean squared normal score. Unlike the whole evidence, it needs no moments."""
     if not isinstance(rows.prediction, Numeric | Quantiles):
         raise ValueError(f"{name} needs a prediction of numbers, with a distribution or quantiles.")

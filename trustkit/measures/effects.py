@@ -1,10 +1,11 @@
-"""For each group and check: how wrong the prediction is, within what bounds, and a p-value.
+"""From sums to effects: how wrong the prediction is in each group, within what bounds.
 
-The formulas are those for independent rows of equal weight. Weights and clusters enter as the
-number of such rows that a group is worth (Korn and Graubard, "Analysis of Health Surveys").
+Each effect is a mean residual, and its formulas are those for independent rows of equal weight.
+Weights and clusters enter as the number of such rows that a group is worth (Korn and Graubard,
+"Analysis of Health Surveys").
 """
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,12 +13,13 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.evidence import Totals, score_columns
-from trustkit.measures.inference import Estimate, clopper_pearson, mean_chances, two_sided_pvalue
-from trustkit.predictions import Aspect
+from trustkit.measures.inference import Estimate, clopper_pearson, count_pvalue
+from trustkit.predictions.base import Aspect, Family
 
 # Clusters get two tests. The one that assumes the worst may add this share to the false alarms.
 _WORST_CASE_SHARE = 0.05
-_UNSEEN_VARIANCE = 3  # the rule of three: so many surprises may hide behind none observed
+_UNSEEN_SURPRISES = 3  # the rule of three: so many may hide behind none observed
+_TINY = 1e-300  # keeps a division by zero finite
 
 
 class Effects(NamedTuple):
@@ -38,81 +40,80 @@ def estimate_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -
         totals = {name: values[has_rows] for name, values in totals.items()}
     effects = Effects(*np.full((len(Effects._fields), len(has_rows), len(checks)), np.nan))
     effects.pvalue[:] = 1
-    families = {"location": _Location, "spread": _Spread, "event": _Event, "coverage": _Event}
     scores = score_columns(checks)
     for j, check in enumerate(checks):
-        mean = (_Score if j in scores else families[check.family])(totals, j)
-        size = mean.size / mean.design_effect
-        columns = *mean.effect_and_bounds(alpha), mean.pvalue(), mean.chance, size
+        mean = (_Score if j in scores else _FAMILIES[check.family])(totals, j)
+        columns = *mean.effect_and_bounds(alpha), mean.pvalue(), mean.chance, mean.effective_size
         for table, column in zip(effects, columns, strict=True):
             table[has_rows, j] = column
     return effects
 
 
-@dataclass
-class _MeanResidual:
-    """The mean of residual `j` in each group. Each family adds its own test and bounds."""
+class _MeanResidual(ABC):
+    """The mean of residual `j` in each group, and how many independent rows it is worth."""
 
-    totals: Totals
-    j: int
-
-    def __post_init__(self) -> None:
-        totals, j = self.totals, self.j
-        self.weight = totals["count"]
+    def __init__(self, totals: Totals, j: int) -> None:
+        self.totals, self.j, self.weight = totals, j, totals["count"]
         self.mean = totals["residual"][:, j] / self.weight
         self.chance = totals["chance"][:, j] / self.weight
-        self.is_weighted = "weight_powers" in totals
-        powers = totals["weight_powers"].T if self.is_weighted else [self.weight] * 3
-        self.size = self.weight**2 / powers[0]  # Kish's
-        # In its long tail a sum is ruled by its heaviest rows, which makes it this much lumpier.
-        self.lumpiness = np.sqrt(powers[2] / powers[0]) * self.weight / powers[0]
-        linear = totals.get("reweighted_residual", totals["residual"])[:, j]
-        scatter = totals["squared_residual"][:, j] - self.mean * (
-            2 * linear - self.mean * powers[0]
-        )
-        self.variance = scatter.clip(min=0) / self.weight**2  # of the mean, were rows independent
-        self.n_clusters = None  # effective
-        if "cluster_variance" in totals:
-            self.n_clusters = 1 / totals["cluster_concentration"][:, 0]
+        self.size = self.weight**2 / totals.get("squared_weight", self.weight)  # Kish's
+        self.n_clusters = totals.get("effective_clusters")
 
+    @abstractmethod
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        raise NotImplementedError
+        """On the scale of the tolerance."""
 
+    @abstractmethod
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
         """The p-value, if each group is worth `size` independent rows."""
-        raise NotImplementedError
 
-    def least_variance(self) -> np.ndarray | float:
-        return 0.0
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """Of the mean, were the rows independent: Σ w² (e - mean)² / (Σ w)², multiplied out."""
+        squares = self.totals["squared_residual"][:, self.j]
+        linear = self.totals.get("reweighted_residual", self.totals["residual"])[:, self.j]
+        scatter = (squares - 2 * self.mean * linear) / self.weight**2 + self.mean**2 / self.size
+        return scatter.clip(min=0)
+
+    @property
+    def unbiased_variance(self) -> np.ndarray:
+        return self.variance * self.size / np.maximum(self.size - 1, 1e-12)
+
+    @property
+    def lumpiness(self) -> np.ndarray:
+        """In its long tail a sum is ruled by its heaviest rows, and is this much more skewed."""
+        squares = self.totals.get("squared_weight", self.weight)
+        fourths = self.totals.get("fourth_weight", self.weight)
+        return np.sqrt(fourths / squares) * self.weight / squares
 
     def cluster_variance(self) -> np.ndarray:
         return self.totals["cluster_variance"][:, self.j]
 
     @cached_property
-    def design_effect(self) -> np.ndarray:
-        """How many times the clusters raise the variance of the mean."""
+    def effective_size(self) -> np.ndarray:
+        """Kish's size over the design effect, by which the clusters raise the variance."""
         if self.n_clusters is None:
-            return np.ones(len(self.size))
-        independent = self.variance * self.size / np.maximum(self.size - 1, 1e-12)
-        independent = np.maximum(independent, self.least_variance()) + 1e-300
-        return (self.cluster_variance() / independent).clip(1, self.size / self.n_clusters)
+            return self.size
+        design_effect = self.cluster_variance() / (self.unbiased_variance + _TINY)
+        return self.size / design_effect.clip(1, self.size / self.n_clusters)
 
     def pvalue(self) -> np.ndarray:
-        pvalue = self.pvalue_at(self.size / self.design_effect)
+        pvalue = self.pvalue_at(self.effective_size)
         if self.n_clusters is None:
             return pvalue
-        score = special.ndtri(pvalue.clip(min=1e-300) / 2)
-        students = Estimate(score, np.ones(len(score)), self.n_clusters - 1).pvalue
+        # The design effect is an estimate, which Student's t pays for.
+        score = special.ndtri(pvalue.clip(min=_TINY) / 2)
+        students = Estimate(score, 1, self.n_clusters - 1).pvalue
         # At worst a cluster is one row, copied. That needs no estimate, so it serves few clusters.
         return np.minimum(students, self.pvalue_at(self.n_clusters) / _WORST_CASE_SHARE)
 
     def size_for_bounds(self, alpha: float) -> np.ndarray:
-        """Fewer rows still, as Student's bounds are wider than normal ones."""
+        """With clusters, fewer rows still, as Student's bounds are wider than normal ones."""
         if self.n_clusters is None:
             return self.size
         alpha = min(alpha, 0.4)  # both margins vanish at one half
-        students = Estimate(self.mean, np.ones(len(self.mean)), self.n_clusters - 1).margin(alpha)
-        return (self.size / self.design_effect * (special.ndtri(alpha) / students) ** 2).clip(1e-6)
+        widening = Estimate(0, 1, self.n_clusters - 1).margin(alpha) / special.ndtri(alpha)
+        return (self.effective_size / widening**2).clip(min=1e-6)
 
 
 class _Location(_MeanResidual):
@@ -120,14 +121,16 @@ class _Location(_MeanResidual):
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         freedom = (self.size if self.n_clusters is None else self.n_clusters) - 1
-        variance = self.design_effect * self.variance * self.size / np.maximum(self.size - 1, 1e-12)
-        margin = Estimate(self.mean, np.sqrt(variance), freedom).margin(alpha)
+        error = np.sqrt(self.unbiased_variance * self.size / self.effective_size)
+        margin = Estimate(self.mean, error, freedom).margin(alpha)
         return self.mean, self.mean - margin, self.mean + margin
 
+    def row_variance(self) -> np.ndarray:
+        """At least as predicted: skewed errors look steady while their long tail is missed."""
+        return np.maximum(self.variance * self.size, 1)
+
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
-        """A sample of skewed errors that misses the long tail looks steadier than was predicted."""
-        variance = np.maximum(self.variance * self.size, 1) / size
-        return Estimate(self.mean, np.sqrt(variance), self.size - 1).pvalue
+        return Estimate(self.mean, np.sqrt(self.row_variance() / size), self.size - 1).pvalue
 
 
 class _Score(_Location):
@@ -138,19 +141,23 @@ class _Score(_Location):
 
 
 class _Spread(_MeanResidual):
-    """The root of ANEES, against chi-squared with fewer degrees of freedom for heavy tails."""
+    """The root of ANEES, the mean squared normal score, against chi-squared."""
+
+    @property
+    def anees(self) -> np.ndarray:
+        return (1 + np.sqrt(2) * self.mean).clip(min=0)
+
+    def tail_inflation(self) -> np.ndarray:
+        """How much more heavy tails make the squares vary. Normal scores give 1 ± √(6 / n)."""
+        inflation = self.size * self.variance / np.maximum(self.anees**2, 1e-200)
+        return np.where(inflation > 1 + 2 * np.sqrt(6 / self.size), inflation, 1)
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        anees = (1 + np.sqrt(2) * self.mean).clip(min=0)
-        # Heavy tails make the squares vary more. For normal scores this is 1 ± √(6 / n).
-        inflation = self.size * self.variance / np.maximum(anees, 1e-100) ** 2
-        inflation[~(inflation > 1 + 2 * np.sqrt(6 / self.size))] = 1
-        halves, place = np.unique(self.size_for_bounds(alpha) / inflation / 2, return_inverse=True)
-        most, least = (
-            (quantile(halves, alpha) / halves).clip(min=1e-200)[place]
-            for quantile in (special.gammainccinv, special.gammaincinv)
-        )
-        return np.sqrt(anees), np.sqrt(anees / np.maximum(most, 1)), np.sqrt(anees / least)
+        freedom = self.size_for_bounds(alpha) / self.tail_inflation()
+        shape, place = np.unique(freedom / 2, return_inverse=True)  # quantiles are slow
+        most = (special.gammainccinv(shape, alpha) / shape).clip(min=1)[place]
+        least = (special.gammaincinv(shape, alpha) / shape).clip(min=1e-200)[place]
+        return np.sqrt(self.anees), np.sqrt(self.anees / most), np.sqrt(self.anees / least)
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
         lumpiness = np.where(self.mean > 0, self.lumpiness, 1)
@@ -162,46 +169,51 @@ class _Spread(_MeanResidual):
 class _Event(_MeanResidual):
     """Frequency minus probability, with Clopper and Pearson's bounds."""
 
-    @cached_property
-    def bins(self) -> tuple[np.ndarray, np.ndarray]:
-        """For bins of like probability: their share of the trials, and of the expected events."""
-        trials, expected = self.totals[f"trials {self.j}"], self.totals[f"chance {self.j}"]
-        total = trials.sum(axis=1, keepdims=True)
-        return trials / total, expected / total
-
-    def least_variance(self) -> np.ndarray:
-        """As predicted: rare events that happen not to occur leave almost no scatter."""
-        trials, expected = self.bins
-        return (expected * (1 - mean_chances(trials, expected))).sum(axis=1) / self.size
+    def __init__(self, totals: Totals, j: int) -> None:
+        super().__init__(totals, j)
+        self.frequency = (self.chance + self.mean).round(12).clip(0, 1)
+        # For bins of like probability: their share of the rows, and their mean probability.
+        trials = totals[f"trials {j}"]
+        self.bin_shares = trials / trials.sum(axis=1, keepdims=True)
+        self.bin_chances = (totals[f"chance {j}"] / np.where(trials > 0, trials, 1)).clip(0, 1)
 
     def cluster_variance(self) -> np.ndarray:
-        """Where events are too few, allow for a cluster full of them, the less the more we see."""
-        frequency = self.chance + self.mean
-        n_seen = np.minimum(frequency, 1 - frequency).clip(min=0) * self.size
-        unseen = self.totals["cluster_concentration"][:, 0] / (1 + n_seen)
-        return super().cluster_variance() + np.where(self.is_in_long_tail, 0, unseen**2)
+        """Rare events may fill a cluster that we happened to miss: the fewer seen, the likelier."""
+        n_seen = np.minimum(self.frequency, 1 - self.frequency) * self.size
+        return super().cluster_variance() + self.totals["effective_clusters"] ** -2 / (1 + n_seen)
 
-    @property
-    def is_in_long_tail(self) -> np.ndarray:
-        return self.mean * (0.5 - self.chance) > 0
+    def worth_in_coins(self) -> np.ndarray:
+        """Rows near 0 and 1 vary less than coins at their mean do, so each counts for more."""
+        predicted = (self.bin_shares * self.bin_chances * (1 - self.bin_chances)).sum(axis=1)
+        observed = self.totals["squared_residual"][:, self.j] / self.weight**2 * self.size
+        variance = np.maximum(predicted, observed) + _UNSEEN_SURPRISES / self.size
+        return np.maximum(self.chance * (1 - self.chance) / variance, 1)
+
+    def worth_if_weighted(self, worth: np.ndarray) -> np.ndarray:
+        """The events may fall on the heavy rows, and then vary more than coins do."""
+        coins = self.frequency * (1 - self.frequency) / self.size
+        worth = np.where(self.variance > coins, coins / (self.variance + _TINY), worth)
+        return np.where(coins > 0, worth, 1)
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        frequency = (self.chance + self.mean).round(12).clip(0, 1)
-        # Rows near 0 and 1 vary less than coins at their mean do, so each counts for more.
-        observed = self.totals["squared_residual"][:, self.j] / self.weight**2
-        variance = np.maximum(self.least_variance(), observed) + _UNSEEN_VARIANCE / self.size**2
-        is_mixed = (self.bins[0] > 0).sum(axis=1) > 1
-        worth = np.maximum(is_mixed * self.chance * (1 - self.chance) / self.size / variance, 1)
-        if self.is_weighted:  # the events may fall on the heavy rows
-            coins = frequency * (1 - frequency) / self.size
-            worth = np.where(self.variance > coins, coins / (self.variance + 1e-300), worth)
-            worth[coins == 0] = 1
+        worth = self.worth_in_coins()
+        if "squared_weight" in self.totals:
+            worth = self.worth_if_weighted(worth)
         size = worth * self.size_for_bounds(alpha)
-        lower, upper = clopper_pearson(size * frequency, size * (1 - frequency), alpha)
-        return frequency - self.chance, lower - self.chance, upper - self.chance
+        lower, upper = clopper_pearson(size * self.frequency, size * (1 - self.frequency), alpha)
+        return self.frequency - self.chance, lower - self.chance, upper - self.chance
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
-        lumpiness = np.where(self.is_in_long_tail, self.lumpiness, 1)
-        trials, expected = (each * (size / lumpiness**2)[:, None] for each in self.bins)
-        count = (expected.sum(axis=1) + self.mean * size / lumpiness).round(6)
-        return two_sided_pvalue(count, trials, expected)
+        is_in_long_tail = self.mean * (0.5 - self.chance) > 0
+        lumpiness = np.where(is_in_long_tail, self.lumpiness, 1)
+        trials = self.bin_shares * (size / lumpiness**2)[:, None]
+        count = (trials * self.bin_chances).sum(axis=1) + self.mean * size / lumpiness
+        return count_pvalue(count.round(6), trials, self.bin_chances)
+
+
+_FAMILIES: dict[Family, type[_MeanResidual]] = {
+    "location": _Location,
+    "spread": _Spread,
+    "event": _Event,
+    "coverage": _Event,
+}

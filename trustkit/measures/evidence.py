@@ -1,4 +1,4 @@
-"""What each row says about its prediction, and the sums of that over groups of rows.
+"""From residuals to sums: what each row says about its prediction, added up over groups of rows.
 
 Every measure and every test is a function of such sums. They add up across chunks of rows and up
 a tree, and a new grouping costs one pass.
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from trustkit.measures.inference import cluster_totals
+from trustkit.measures.inference import cluster_variances
 from trustkit.predictions import Aspect, Prediction
 from trustkit.predictions.base import residual_variance
 from trustkit.rows.checked import Rows
@@ -26,7 +26,6 @@ ECE_BINS = 10  # the customary number
 SCORE_CAP = 4.0
 _CHANCE_BINS = 20  # pooling chances this close hardly widens the distribution of their count
 _HUGE = 1e50  # residuals above it, and weights below its inverse, would overflow in their powers
-_SUMMED = ("squared_error", "variance", "surprise", "nees", "covered", "predicted", "observed")
 MEASURES = {
     "uce": "UCE",
     "ence": "ENCE",
@@ -37,7 +36,9 @@ MEASURES = {
     "mse": "MSE",
     "nll": "negative log-likelihood",
 }
+# The measures that are plain means of one of a prediction's terms.
 _MEANS = {"anees": "nees", "coverage": "covered", "mse": "squared_error", "nll": "surprise"}
+_SUMMED = (*_MEANS.values(), "variance", "predicted", "observed")  # the terms that are summed
 
 
 @dataclass(frozen=True)
@@ -71,20 +72,17 @@ class Evidence:
             slots = groups * n_bins + bins
             totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
         if self.clusters is not None:
-            totals |= cluster_totals(
-                self.residuals.clip(-_HUGE, _HUGE),
-                self.weights_or_ones,
-                self.clusters,
-                groups,
-                n_groups,
+            residuals = self.residuals.clip(-_HUGE, _HUGE)
+            totals["cluster_variance"], totals["effective_clusters"] = cluster_variances(
+                residuals, self.weights_or_ones, self.clusters, groups, n_groups
             )
         return totals
 
     @cached_property
     def weights_or_ones(self) -> np.ndarray:
-        return (
-            np.ones(len(self.residuals)) if self.weights is None else self.weights.clip(1 / _HUGE)
-        )
+        if self.weights is None:
+            return np.ones(len(self.residuals))
+        return self.weights.clip(min=1 / _HUGE)
 
     @cached_property
     def variance(self) -> np.ndarray:
@@ -106,7 +104,7 @@ class Evidence:
         }
         parts |= {name: (weight * self.terms[name].T).T for name in _SUMMED if name in self.terms}
         if self.weights is not None:
-            parts["weight_powers"] = column ** np.array([2, 3, 4])
+            parts["squared_weight"], parts["fourth_weight"] = weight**2, weight**4
             parts["reweighted_residual"] = column**2 * residuals
         places: dict[str, int | slice] = {}
         start = 0
@@ -221,9 +219,8 @@ def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, An
     """The measures, and the mean prediction and outcome. An empty region gets NaN."""
     with np.errstate(divide="ignore", invalid="ignore"):
         measures = measures_of(totals)
-        predicted, observed = (
-            totals[k] / totals["count"][:, None] for k in ("predicted", "observed")
-        )
+        predicted = totals["predicted"] / totals["count"][:, None]
+        observed = totals["observed"] / totals["count"][:, None]
         means = {"predicted": predicted, "observed": observed, "bias": observed - predicted}
     variables: dict[str, Any] = {
         name: ("region", values, {"long_name": MEASURES[name]}) for name, values in measures.items()
@@ -234,50 +231,3 @@ def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, An
     outputs = [a.name.removeprefix("bias of ") for a in aspects if a.family != "spread"]
     variables["output"] = ("output", np.array(outputs))
     return variables | {name: (("region", "output"), values) for name, values in means.items()}
-
-
-def binned_measures(
-    evidence: Evidence, groups: np.ndarray, n_groups: int, n_bins: int
-) -> dict[str, np.ndarray]:
-    """UCE, ENCE and QCE with each group cut into `n_bins` bins of predicted spread."""
-    if "spread" not in evidence.terms:
-        return {}
-    spread = evidence.terms["spread"]
-    binnings = {
-        "uce": _by_width(spread**2, groups, n_groups, n_bins),
-        "ence": _by_count(spread, evidence.weights_or_ones, groups, n_bins),
-        "qce": _by_width(spread, groups, n_groups, n_bins),
-    }
-    binned = {}
-    for name, bins in binnings.items():
-        slots, slot_of_row = np.unique(groups * n_bins + bins, return_inverse=True)
-        totals = evidence.totals(slot_of_row, len(slots))
-        values = measures_of(totals, evidence.qce_levels).get(name)
-        if values is not None:
-            weights = np.ones(len(slots)) if name == "ence" else totals["count"]
-            owner = slots // n_bins
-            weight = np.bincount(owner, weights, n_groups)
-            binned[name] = np.bincount(owner, weights * values, n_groups) / np.where(
-                weight, weight, np.nan
-            )
-    return binned
-
-
-def _by_width(values: np.ndarray, groups: np.ndarray, n_groups: int, n_bins: int) -> np.ndarray:
-    low, high = np.full(n_groups, np.inf), np.full(n_groups, -np.inf)
-    np.minimum.at(low, groups, values)
-    np.maximum.at(high, groups, values)
-    width = np.where(high > low, high - low, 1)
-    return equal_width_bins(np.nan_to_num((values - low[groups]) / width[groups]), n_bins)
-
-
-def _by_count(
-    values: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_bins: int
-) -> np.ndarray:
-    """Bins of equal weight. Ties share a bin, so that the order of the rows does not matter."""
-    level = np.unique(values, return_inverse=True)[1]
-    keys = groups * len(values) + level
-    order = np.argsort(keys)
-    before, ordered = np.r_[0, weights[order].cumsum()], keys[order]
-    rank = before[ordered.searchsorted(keys)] - before[ordered.searchsorted(groups * len(values))]
-    return equal_width_bins(rank / np.bincount(groups, weights)[groups], n_bins)

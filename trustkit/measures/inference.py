@@ -1,4 +1,9 @@
-"""Standard errors, bounds and p-values, for any statistic."""
+"""Standard errors, bounds and p-values, for any statistic.
+
+With clusters a variance is the jackknife's over them, and goes with Student's t on their effective
+number less one (MacKinnon, Nielsen and Webb, "Cluster-robust inference: a guide to empirical
+practice"). That is approximate, and improves with the number of clusters, not of rows.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,12 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from trustkit.rows.checked import Rows, effective_size
 from trustkit.support.checks import MAX_RESAMPLES, InputError, require_count, require_within, warn
 from trustkit.support.computing import sum_by
 
-MIN_CLUSTERS = 10  # with fewer, their scatter is known no better than within a factor of two
-_FEW_CLUSTERS = 15  # effective ones
+_MIN_CLUSTERS = 10  # with fewer, their scatter is known no better than within a factor of two
+_FEW_CLUSTERS = 15  # effective ones; with fewer, the level is rough and the power low
 _LEAST_FREEDOM = 0.5  # with less, all the weight lies on one cluster, whose scatter is unknown
 # The tests that can only withhold trust keep this level, or a stricter alpha would add trust.
 # It is small so that they cost a calibrated model next to nothing.
@@ -26,9 +30,9 @@ _COUNT_ROUNDING = 1e-6  # weighted counts are not whole, so none and all need a 
 def require_enough_clusters(codes: np.ndarray, weights: np.ndarray | None = None) -> None:
     sizes = np.bincount(codes, weights)
     shares = sizes / sizes.sum()
-    if len(shares) < MIN_CLUSTERS:
+    if len(shares) < _MIN_CLUSTERS:
         raise InputError(
-            f"clusters must name at least {MIN_CLUSTERS} clusters, but names {len(shares)}. "
+            f"clusters must name at least {_MIN_CLUSTERS} clusters, but names {len(shares)}. "
             "So few say nothing about how clusters vary.",
             argument="clusters",
         )
@@ -40,17 +44,11 @@ def require_enough_clusters(codes: np.ndarray, weights: np.ndarray | None = None
         )
 
 
-def cluster_weights(rows: Rows) -> np.ndarray:
-    """The summed weight of each cluster. Without clusters, each row is one."""
-    weights = rows.weights_or_ones
-    return weights if rows.clusters is None else np.bincount(rows.clusters, weights)
-
-
 class Estimate(NamedTuple):
-    """Numbers with their standard errors and degrees of freedom, in arrays of one shape."""
+    """Numbers with their standard errors and degrees of freedom, which broadcast together."""
 
-    value: np.ndarray
-    standard_error: np.ndarray
+    value: Any
+    standard_error: Any
     freedom: np.ndarray
 
     @property
@@ -94,36 +92,23 @@ def mean_in_sets(
     return Estimate(mean, np.linalg.norm(deviations, axis=0), freedom)
 
 
-def cluster_totals(
-    residuals: np.ndarray,
+def cluster_variances(
+    values: np.ndarray,
     weights: np.ndarray,
     clusters: np.ndarray,
     groups: np.ndarray,
     n_groups: int,
-) -> dict[str, np.ndarray]:
-    """For each group: the variance of its mean residuals, and its clusters' Σ share²."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each group: the variance of its mean `values`, and its effective number of clusters."""
     n_clusters = clusters.max() + 1
     part, keys = pd.factorize(groups.astype(np.int64) * n_clusters + clusters)
-    group = keys // n_clusters
-    sizes = sum_by(part, weights, len(keys))[:, None]
-    sums = sum_by(part, weights[:, None] * residuals, len(keys))
-    total = sum_by(group, sizes, n_groups)[group]
-    shares, parts = sizes / total, sums / total
-    concentration = sum_by(group, shares**2, n_groups)
-    mean = sum_by(group, parts, n_groups)
+    group = keys // n_clusters  # of each part, which holds one cluster's rows in one group
+    row_shares = (weights / np.bincount(groups, weights)[groups])[:, None]
+    shares, parts = (sum_by(part, each, len(keys)) for each in (row_shares, row_shares * values))
+    mean, concentration = (sum_by(group, each, n_groups) for each in (parts, shares**2))
     deviations = _deviations(parts, shares, mean[group], concentration[group])
-    return {
-        "cluster_variance": sum_by(group, deviations**2, n_groups),
-        "cluster_concentration": concentration,
-    }
-
-
-def mean_over_pairs(terms: np.ndarray, sizes: np.ndarray) -> Estimate:
-    """A U-statistic, from each cluster's weight and its summed term with all others."""
-    pairs = sizes * (sizes.sum() - sizes)
-    without_each = (terms.sum() - 2 * terms) / (pairs.sum() - 2 * pairs)
-    error = np.sqrt(len(terms) - 1) * without_each.std()
-    return Estimate(terms.sum() / pairs.sum(), error, np.asarray(effective_size(sizes) - 1))
+    with np.errstate(divide="ignore"):  # an empty group
+        return sum_by(group, deviations**2, n_groups), 1 / concentration[:, 0]
 
 
 def _jackknife_mean(
@@ -142,7 +127,11 @@ def _jackknife_mean(
 def _deviations(
     parts: np.ndarray, shares: np.ndarray, mean: np.ndarray, concentration: np.ndarray
 ) -> np.ndarray:
-    """How far leaving out each cluster moves the mean. Their squares add up to its variance."""
+    """How far leaving out each cluster moves the mean. Their squares add up to its variance.
+
+    A cluster gives its `parts` of the mean and its `shares` of the weight. `concentration` is
+    Σ shares², one over the effective number of clusters.
+    """
     moved = (parts - shares * mean) / np.maximum(1 - shares, 1e-12)
     return moved * np.sqrt(np.maximum(1 - concentration, 0))
 
@@ -180,28 +169,6 @@ def holm(pvalues: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1).reshape(pvalues.shape)
 
 
-def two_sided_pvalue(count: np.ndarray, trials: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Twice the smaller tail at `count`, for each group.
-
-    `trials` and `expected`, of shape (group, bin), count the rows and sum their probabilities in
-    bins of similar probability. Pooling a bin only widens the distribution (Hoeffding, "On the
-    Distribution of the Number of Successes in Independent Trials"). One bin is an exact binomial;
-    several use the saddlepoint formula of Lugannani and Rice, which holds for rare events too.
-    Counts need not be whole, so that weighted rows can stand for fewer plain ones.
-    """
-    total = trials.sum(axis=1)
-    is_low = count < expected.sum(axis=1)
-    chance = mean_chances(trials, expected)
-    chance = np.where(is_low[:, None], 1 - chance, chance)  # few successes are many failures
-    count = np.where(is_low, total - count, count).clip(0, total)
-    mean_chance = (trials * chance).sum(axis=1) / total
-    tail = np.where(count > 0, special.betainc(count, total - count + 1, mean_chance.clip(0, 1)), 1)
-    mixed = (trials > 0).sum(axis=1) > 1
-    if mixed.any():
-        tail[mixed] = _upper_tail(count[mixed], trials[mixed], chance[mixed])
-    return np.minimum(2 * tail, 1)
-
-
 def clopper_pearson(
     hits: np.ndarray, misses: np.ndarray, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -219,25 +186,54 @@ def skewed_tail(score: np.ndarray, skewness: np.ndarray) -> np.ndarray:
     return special.gammaincc(shape, (shape + score * np.sqrt(shape)).clip(min=0))
 
 
-def mean_chances(trials: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    return (expected / np.where(trials > 0, trials, 1)).clip(0, 1)
+def count_pvalue(count: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Twice the smaller tail at each group's `count` of events.
+
+    Its rows are pooled in bins of like probability: `trials` and `chance` have shape (group, bin).
+    Pooling only widens the distribution (Hoeffding, "On the Distribution of the Number of Successes
+    in Independent Trials"). One bin is an exact binomial. Counts need not be whole, so that
+    weighted rows can stand for fewer plain ones.
+    """
+    total = trials.sum(axis=1)
+    is_low = count < (trials * chance).sum(axis=1)
+    chance = np.where(is_low[:, None], 1 - chance, chance)  # few successes are many failures
+    count = np.where(is_low, total - count, count).clip(0, total)
+    mean_chance = (trials * chance).sum(axis=1) / total
+    tail = np.where(count > 0, special.betainc(count, total - count + 1, mean_chance.clip(0, 1)), 1)
+    mixed = (trials > 0).sum(axis=1) > 1
+    if mixed.any():
+        tail[mixed] = _upper_tail(count[mixed], trials[mixed], chance[mixed])
+    return np.minimum(2 * tail, 1)
 
 
 def _upper_tail(count: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Sure events are set aside. That none or all of the others happen has an exact chance."""
     count = count - (trials * (chance == 1)).sum(axis=1)
     is_open = (chance > 0) & (chance < 1)
     trials, chance = trials * is_open, np.where(is_open, chance, 0.5)
-    most = trials.sum(axis=1)
     tail = np.exp((trials * np.log(chance)).sum(axis=1))
     tail[count <= _COUNT_ROUNDING] = 1
-    inside = (count > _COUNT_ROUNDING) & (count < most - _COUNT_ROUNDING)
+    inside = (count > _COUNT_ROUNDING) & (count < trials.sum(axis=1) - _COUNT_ROUNDING)
     tail[inside] = _saddlepoint(count[inside], trials[inside], special.logit(chance[inside]))
     return tail
 
 
 def _saddlepoint(count: np.ndarray, trials: np.ndarray, logit: np.ndarray) -> np.ndarray:
-    tilt = np.zeros(len(count))  # the shift of all logits that makes `count` the mean
-    low, high = np.zeros(len(count)), np.full(len(count), _LARGEST_TILT)
+    """The upper tail by the formula of Lugannani and Rice, which holds for rare events too."""
+    tilt = _tilt(count, trials, logit)
+    shifted = logit + tilt[:, None]
+    cumulant = (trials * (np.logaddexp(0, shifted) - np.logaddexp(0, logit))).sum(axis=1)
+    tilted = special.expit(shifted)
+    w = np.sqrt(2 * (tilt * count - cumulant).clip(min=1e-12))
+    u = -np.expm1(-tilt) * np.sqrt((trials * tilted * (1 - tilted)).sum(axis=1))
+    chernoff = np.exp(-(w**2) / 2)  # a bound that always holds
+    tail = special.ndtr(-w) + chernoff / np.sqrt(2 * np.pi) * (1 / u.clip(min=1e-12) - 1 / w)
+    return np.where(w < 0.01, 0.5, tail.clip(0, chernoff))  # at the mean the formula is 0 / 0
+
+
+def _tilt(count: np.ndarray, trials: np.ndarray, logit: np.ndarray) -> np.ndarray:
+    """The shift of all logits that makes `count` the mean, by Newton's method within a bracket."""
+    tilt, low, high = np.zeros(len(count)), np.zeros(len(count)), np.full(len(count), _LARGEST_TILT)
     active = np.arange(len(count))
     for _ in range(_NEWTON_STEPS):
         now = tilt[active]
@@ -246,17 +242,10 @@ def _saddlepoint(count: np.ndarray, trials: np.ndarray, logit: np.ndarray) -> np
         gap = count[active] - means.sum(axis=1)
         low[active[gap > 0]], high[active[gap < 0]] = now[gap > 0], now[gap < 0]
         step = gap / np.maximum((means * (1 - tilted)).sum(axis=1), 1e-200)
-        guess = now + step.clip(-3 - now, 3 + now)
+        guess = now + step.clip(-3 - now, 3 + now)  # where the mean is flat, a step overshoots
         is_bracketed = (guess >= low[active]) & (guess <= high[active])
         tilt[active] = np.where(is_bracketed, guess, (low[active] + high[active]) / 2)
-        active = active[abs(gap) > 1e-7]
+        active = active[abs(gap) > _COUNT_ROUNDING / 10]
         if not len(active):
             break
-    shifted = logit + tilt[:, None]
-    cumulant = (trials * (np.logaddexp(0, shifted) - np.logaddexp(0, logit))).sum(axis=1)
-    tilted = special.expit(shifted)
-    w = np.sqrt(2 * (tilt * count - cumulant).clip(min=1e-12))
-    u = -np.expm1(-tilt) * np.sqrt((trials * tilted * (1 - tilted)).sum(axis=1))
-    correction = np.exp(-(w**2) / 2) / np.sqrt(2 * np.pi) * (1 / u.clip(min=1e-12) - 1 / w)
-    tail = np.where(w < 0.01, 0.5, special.ndtr(-w) + correction)  # at the mean it is 0 / 0
-    return np.minimum(tail, np.exp(-(w**2) / 2)).clip(0, 1)  # Chernoff's bound always holds
+    return tilt

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.arrays import as_floats
+from trustkit.measures.calibration_errors import checked_evidence, overall_measure
 from trustkit.measures.central_sets import warn_if_too_few
-from trustkit.measures.overall import mse, nll
 from trustkit.predictions import Ensemble, Interval, Prediction, Probabilities
 from trustkit.predictions.base import require_prediction
 from trustkit.predictions.numeric import Numeric, central_levels, pinball
@@ -157,6 +157,62 @@ def interval_score(
         lower, upper = _quantiles(forecast, central_levels(level)).T
         forecast = Interval(lower, upper, level=level)
     return _mean(forecast.loss(rows.y), rows)
+
+
+def mse(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
+    """Mean squared error of the predicted mean, summed over outputs. For classes, Brier's score.
+
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        With a mean, or `Probabilities`.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from trustkit import Probabilities
+    >>> mse([1, 0], Probabilities([0.5, 0.5]))
+    0.25
+    """
+    return overall_measure("mse", checked_evidence(y, prediction, weights, nan_policy))
+
+
+def nll(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
+    """Mean negative log-likelihood, in nats; infinite if an impossible outcome came.
+
+    An `Ensemble` counts as the normal with its members' mean and standard deviation.
+
+    Parameters
+    ----------
+    y : array-like
+        The outcomes.
+    prediction : Prediction
+        With a likelihood.
+    weights : array-like, optional
+        Sampling weights.
+    nan_policy : {"raise", "omit"}
+        "omit" leaves out incomplete rows.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from trustkit import Probabilities
+    >>> round(nll([1, 0], Probabilities([0.5, 0.5])), 3)
+    0.693
+    """
+    return overall_measure("nll", checked_evidence(y, prediction, weights, nan_policy))
 
 
 def brier_score(

@@ -1,4 +1,4 @@
-"""Trusted, miscalibrated or inconclusive: the one place where that is decided.
+"""From effects to a verdict: the one place where trust is decided.
 
 A group is trusted if the bounds on its effects lie inside the tolerance and nothing withholds
 trust. Otherwise it is miscalibrated if an effect is significant and outside the tolerance, or an
@@ -24,12 +24,14 @@ from trustkit.support.checks import require_bins, require_choice, require_fracti
 from trustkit.support.computing import draw_seed
 
 VERDICTS = np.array(["trusted", "inconclusive", "miscalibrated"])
-_SIDE_CHECK_LEVEL = 0.05  # at which a side check withholds trust, whatever alpha is
+_SUSPICION_LEVEL = 0.05  # the default alpha; fixed, or a stricter one would add trust
 _FEWEST_ROWS = 30  # with fewer, the shape tests' large-sample formulas fail
 
 
 @dataclass(frozen=True)
 class Tolerance:
+    """How wrong a trusted prediction may be. The user can change each limit."""
+
     bias: float = 0.25  # predicted standard deviations
     spread: tuple[float, float] = (0.8, 1.25)  # observed over predicted
     coverage: float = 0.05
@@ -58,14 +60,251 @@ class Tolerance:
         coords: dict[str, float] = {}
         for field in fields(self):
             value, name = getattr(self, field.name), f"tolerance_{field.name}"
-            is_pair = isinstance(value, tuple)
-            coords |= (
-                {f"{name}_low": value[0], f"{name}_high": value[1]} if is_pair else {name: value}
-            )
+            if isinstance(value, tuple):
+                coords[f"{name}_low"], coords[f"{name}_high"] = value
+            else:
+                coords[name] = value
         return coords
 
 
-def as_tolerance(changes: Mapping[str, Any] | None) -> Tolerance:
+@dataclass(frozen=True)
+class Settings:
+    """The options that all scoring shares."""
+
+    alpha: float
+    tolerance: Tolerance
+    n_bins: int  # 0 for each measure's own default
+    seed: int
+
+    @classmethod
+    def checked(cls, alpha: float, tolerance: Any, n_bins: int | None, rng: Any) -> "Settings":
+        require_fraction(alpha, "alpha")
+        if n_bins is not None:
+            require_bins(n_bins)
+        return cls(float(alpha), _checked_tolerance(tolerance), n_bins or 0, draw_seed(rng))
+
+    @classmethod
+    def from_dataset(cls, result: xr.Dataset) -> "Settings":
+        alpha, n_bins, seed = (result[name].item() for name in ("alpha", "n_bins", "seed"))
+        return cls(alpha, saved_tolerance(result), n_bins, seed)
+
+    def to_coords(self) -> dict[str, Any]:
+        plain = {"alpha": self.alpha, "n_bins": self.n_bins, "seed": self.seed}
+        return plain | self.tolerance.to_coords()
+
+
+def group_verdicts(
+    evidence: Evidence,
+    groups: np.ndarray,
+    n_groups: int,
+    settings: Settings,
+    *,
+    neighbours: Neighbours | None = None,
+    withheld: np.ndarray | bool = False,
+) -> "Verdicts":
+    """The verdict on each group of rows, with Holm's adjustment over all groups and checks.
+
+    With `neighbours`, a group that is uneven inside is not trusted. Nor are the `withheld` ones.
+    """
+    totals = evidence.totals(groups, n_groups)
+    effects = estimate_effects(totals, evidence.checks, settings.alpha)
+    verdicts = Verdicts(evidence.checks, evidence.n_aspects, settings, totals, effects, withheld)
+    if neighbours is None or not verdicts.is_trusted.any():
+        return verdicts
+    return verdicts.with_unevenness(neighbours.pair_sums(groups, verdicts.is_trusted, totals))
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The outcome of every check in every group. Tables have shape (group, check)."""
+
+    checks: tuple[Aspect, ...]
+    n_aspects: int
+    settings: Settings
+    totals: Totals
+    effects: Effects
+    withheld: np.ndarray | bool = False
+    given_pvalue: np.ndarray | None = None  # adjusted by the caller, in place of Holm's
+    unevenness: np.ndarray | None = None  # the root mean square local effect, in tolerances
+
+    @cached_property
+    def doubts(self) -> dict[str, Any]:
+        """Each reason not to trust a group, gravest first, with the groups that it holds for."""
+        return {
+            "impossible outcome": self.is_impossible,
+            "outside tolerance": self._is_suspect.any(axis=1),
+            "uneven": self.unevenness is not None and (self.unevenness > 1).any(axis=1),
+            "skew": self.shape is not None and self.shape.is_skewed,
+            "heavy tails": self.shape is not None and self.shape.has_heavy_tails,
+            "wide bounds": ~(self.reach <= 1).all(axis=1),
+            "withheld": self.withheld,
+        }
+
+    @cached_property
+    def is_trusted(self) -> np.ndarray:
+        return ~np.any(np.broadcast_arrays(*self.doubts.values()), axis=0)
+
+    @cached_property
+    def is_faulty(self) -> np.ndarray:
+        """Shape (group, check): the checks that make a group miscalibrated."""
+        is_significant = self.check_pvalue <= self.settings.alpha
+        return is_significant & self._is_outside & ~self.is_trusted[:, None]
+
+    @property
+    def verdict(self) -> np.ndarray:
+        is_miscalibrated = self.is_faulty.any(axis=1) | self.is_impossible
+        return VERDICTS[np.where(self.is_trusted, 0, 1 + is_miscalibrated)]
+
+    @cached_property
+    def reason(self) -> np.ndarray:
+        """Why each group has its verdict: one of `doubts`, or "within tolerance"."""
+        holds = np.broadcast_arrays(self.is_faulty.any(axis=1), *self.doubts.values(), True)
+        names = np.array(["outside tolerance", *self.doubts, "within tolerance"], dtype=object)
+        return names[np.argmax(holds, axis=0)]
+
+    @property
+    def deciding_check(self) -> np.ndarray:
+        """The check that the `reason` speaks of, or -1. An aspect goes before a side check."""
+        is_miscalibrated = self.is_faulty.any(axis=1, keepdims=True)
+        faults = np.where(is_miscalibrated, self.is_faulty, self._is_suspect)
+        faults[faults[:, : self.n_aspects].any(axis=1), self.n_aspects :] = False
+        by_reason = {"outside tolerance": np.where(faults, self.size, 0), "wide bounds": self.reach}
+        if self.unevenness is not None:
+            by_reason["uneven"] = self.unevenness
+        worst = [table.argmax(axis=1) for table in by_reason.values()]
+        return np.select([self.reason == reason for reason in by_reason], worst, -1)
+
+    @property
+    def is_impossible(self) -> np.ndarray:
+        return self.totals["impossible"] > 0
+
+    @property
+    def pvalue(self) -> np.ndarray:
+        return np.where(self.is_impossible, 0, self.check_pvalue.min(axis=1))
+
+    @property
+    def check_pvalue(self) -> np.ndarray:
+        return self._holm_pvalue if self.given_pvalue is None else self.given_pvalue
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """The least and the greatest tolerable effects."""
+        low, high = limits = np.empty((2, *self.effects.effect.shape))
+        for j, check in enumerate(self.checks):
+            chance = self.effects.chance[:, j]
+            low[:, j], high[:, j] = self.settings.tolerance.limits(check.family, chance)
+        return limits
+
+    def in_tolerances(self, effects: np.ndarray) -> np.ndarray:
+        """How far effects lie from none: 1 is the edge of the tolerance, on either side."""
+        none = np.array([check.family == "spread" for check in self.checks], dtype=float)
+        edge = np.where(effects < none, *self.limits)
+        return abs(effects - none) / np.maximum(abs(edge - none), 1e-12)
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        """Each estimated effect, in tolerances."""
+        return self.in_tolerances(self.effects.effect)
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The farther of each effect's bounds, in tolerances. Side checks need no bounds."""
+        lower, upper = map(self.in_tolerances, (self.effects.lower, self.effects.upper))
+        return np.maximum(lower, upper)[:, : self.n_aspects]
+
+    @cached_property
+    def shape(self) -> "Shape | None":
+        """Of the normal scores, if the prediction has any."""
+        sizes = self.effects.effective_size[:, [check.family == "spread" for check in self.checks]]
+        return _measure_shape(self.totals, sizes, self.settings.tolerance) if sizes.size else None
+
+    def with_pvalues(self, adjusted: np.ndarray) -> "Verdicts":
+        """With the caller's adjusted p-values, per check or per group. Trust stays as it is."""
+        table = adjusted.reshape(len(adjusted), -1)
+        return replace(self, given_pvalue=np.broadcast_to(table, self.size.shape))
+
+    def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
+        """Withhold trust from local faults, given `Neighbours.pair_sums` of the trusted groups."""
+        unevenness, trusted = np.zeros(self.size.shape), self.is_trusted
+        for j, variance in enumerate(local_variance(pair_sums).T):
+            mean = self.totals["residual"][trusted, j] / self.totals["count"][trusted]
+            chance = self.effects.chance[trusted, j]
+            unit = self.settings.tolerance.half_width(self.checks[j].family, chance)
+            local_effect = np.where(variance > 0, np.sqrt(mean**2 + variance), 0)
+            unevenness[trusted, j] = local_effect / np.maximum(unit, 1e-12)
+        return replace(self, unevenness=unevenness)
+
+    def to_variables(self) -> dict[str, Any]:
+        tables = {
+            "effect": self.effects.effect,
+            "effect_lower": self.effects.lower,
+            "effect_upper": self.effects.upper,
+            "raw_pvalue": self.effects.pvalue,
+            "check_pvalue": self.check_pvalue,
+        }
+        unevenness = np.zeros(self.size.shape) if self.unevenness is None else self.unevenness
+        columns = {
+            "pvalue": self.pvalue,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "deciding_check": self.deciding_check,
+            "unevenness": unevenness.max(axis=1),
+        }
+        if self.shape is not None:
+            columns |= {"skewness": self.shape.skewness, "kurtosis": self.shape.kurtosis}
+        stated = self.effects.chance[:, [check.family == "coverage" for check in self.checks]]
+        return {
+            **({"coverage_level": ((), np.nanmax(stated).round(9))} if stated.size else {}),
+            "check": ("check", np.array([check.name for check in self.checks])),
+            "check_family": ("check", np.array([check.family for check in self.checks])),
+            **{name: (("region", "check"), table) for name, table in tables.items()},
+            **{name: ("region", column) for name, column in columns.items()},
+        }
+
+    @cached_property
+    def _holm_pvalue(self) -> np.ndarray:
+        return holm(self.effects.pvalue)
+
+    @property
+    def _is_outside(self) -> np.ndarray:
+        return self.size > 1 + 1e-9  # the edge itself is tolerable, however it rounds
+
+    @property
+    def _is_suspect(self) -> np.ndarray:
+        """The checks that withhold trust, whatever alpha and the caller's p-values are."""
+        return (self._holm_pvalue <= _SUSPICION_LEVEL) & self._is_outside
+
+
+class Shape(NamedTuple):
+    """For each group, of its worst output. A fault is both significant and beyond tolerance."""
+
+    skewness: np.ndarray
+    kurtosis: np.ndarray  # excess, so 0 for normal scores
+    is_skewed: np.ndarray
+    has_heavy_tails: np.ndarray
+
+
+def _measure_shape(totals: Totals, size: np.ndarray, tolerance: Tolerance) -> Shape:
+    """`size` is the effective number of rows, for each (group, output)."""
+    level = GUARD_LEVEL / size.shape[1]
+    with np.errstate(divide="ignore", invalid="ignore"):  # no rows, or all alike
+        mean, m2, m3, m4 = np.hsplit(totals["score_powers"] / totals["count"][:, None], 4)
+        variance = m2 - mean**2
+        variance[~((size >= _FEWEST_ROWS) & (variance > 1e-6))] = np.nan
+        skewness = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
+        kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2 - 3
+    # Of n normal scores the skewness has variance 6/n; the kurtosis 24/n, and skewness √(216/n).
+    is_skewed = 2 * special.ndtr(-abs(skewness) * np.sqrt(size / 6)) <= level
+    is_heavy = skewed_tail(kurtosis * np.sqrt(size / 24), np.sqrt(216 / size)) <= level
+    return Shape(
+        skewness[np.arange(len(size)), np.nan_to_num(abs(skewness)).argmax(axis=1)],
+        np.fmax.reduce(kurtosis, axis=1),
+        (is_skewed & (abs(skewness) > tolerance.skewness)).any(axis=1),
+        (is_heavy & (kurtosis > tolerance.kurtosis)).any(axis=1),
+    )
+
+
+def _checked_tolerance(changes: Mapping[str, Any] | None) -> Tolerance:
     """The default tolerance with the user's changes, such as {"bias": 0.1}."""
     defaults = {field.name: field.default for field in fields(Tolerance)}
     if not isinstance(changes, Mapping | None):
@@ -94,234 +333,3 @@ def saved_tolerance(result: xr.Dataset) -> Tolerance:
         elif f"{name}_low" in result.coords:
             limits[field.name] = float(result[f"{name}_low"]), float(result[f"{name}_high"])
     return Tolerance(**limits)
-
-
-@dataclass(frozen=True)
-class Settings:
-    alpha: float
-    tolerance: Tolerance
-    n_bins: int  # 0 for each measure's own default
-    seed: int
-
-    @classmethod
-    def checked(cls, alpha: float, tolerance: Any, n_bins: int | None, rng: Any) -> "Settings":
-        require_fraction(alpha, "alpha")
-        if n_bins is not None:
-            require_bins(n_bins)
-        return cls(float(alpha), as_tolerance(tolerance), n_bins or 0, draw_seed(rng))
-
-    @classmethod
-    def from_dataset(cls, result: xr.Dataset) -> "Settings":
-        alpha, n_bins, seed = (result[name].item() for name in ("alpha", "n_bins", "seed"))
-        return cls(alpha, saved_tolerance(result), n_bins, seed)
-
-    def to_coords(self) -> dict[str, Any]:
-        plain = {"alpha": self.alpha, "n_bins": self.n_bins, "seed": self.seed}
-        return plain | self.tolerance.to_coords()
-
-
-def group_verdicts(
-    evidence: Evidence,
-    groups: np.ndarray,
-    n_groups: int,
-    settings: Settings,
-    *,
-    neighbours: Neighbours | None = None,
-    withheld: np.ndarray | bool = False,
-) -> "Verdicts":
-    """The verdict on each group of rows, with Holm's adjustment over all groups and checks.
-
-    With `neighbours`, a group that is uneven inside is not trusted. Nor are the `withheld` ones.
-    """
-    verdicts = Verdicts.of(evidence.totals(groups, n_groups), evidence, settings, withheld)
-    if neighbours is None or not verdicts.is_trusted.any():
-        return verdicts
-    pair_sums = neighbours.pair_sums(groups, verdicts.is_trusted, verdicts.totals)
-    return verdicts.with_unevenness(pair_sums)
-
-
-class Shape(NamedTuple):
-    """For each group, of its worst output. A fault is both significant and beyond tolerance."""
-
-    skewness: np.ndarray
-    kurtosis: np.ndarray  # excess, so 0 for normal scores
-    is_skewed: np.ndarray
-    has_heavy_tails: np.ndarray
-
-
-@dataclass(frozen=True)
-class Verdicts:
-    """The outcome of every check in every group. Tables have shape (group, check)."""
-
-    checks: tuple[Aspect, ...]
-    n_aspects: int
-    settings: Settings
-    totals: Totals
-    effects: Effects
-    check_pvalue: np.ndarray  # adjusted
-    holm_pvalue: np.ndarray  # what withholds trust, even if the caller brings other p-values
-    shape: Shape | None
-    unevenness: np.ndarray  # root mean square local effect in tolerances; 0 unless it is shown
-    withheld: np.ndarray | bool
-
-    @classmethod
-    def of(
-        cls, totals: Totals, like: Evidence, settings: Settings, withheld: np.ndarray | bool = False
-    ) -> "Verdicts":
-        """From sums alone. `like` is the evidence of any rows, and only names the checks."""
-        effects = estimate_effects(totals, like.checks, settings.alpha)
-        adjusted = holm(effects.pvalue)
-        spreads = [check.family == "spread" for check in like.checks]
-        shape = _measure_shape(totals, effects.effective_size[:, spreads], settings.tolerance)
-        tests = effects, adjusted, adjusted, shape, np.zeros(adjusted.shape), withheld
-        return cls(like.checks, like.n_aspects, settings, totals, *tests)
-
-    def with_pvalues(self, adjusted: np.ndarray) -> "Verdicts":
-        """With the caller's adjusted p-values, per check or per group. Trust stays as it is."""
-        table = adjusted.reshape(len(adjusted), -1)
-        return replace(self, check_pvalue=np.broadcast_to(table, self.check_pvalue.shape))
-
-    def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
-        """Withhold trust from local faults, given `Neighbours.pair_sums` of the trusted groups."""
-        unevenness, candidates = np.zeros(self.unevenness.shape), np.flatnonzero(self.is_trusted)
-        for j, variance in enumerate(local_variance(pair_sums).T):
-            mean = self.totals["residual"][candidates, j] / self.totals["count"][candidates]
-            chance = self.effects.chance[candidates, j]
-            unit = np.maximum(
-                self.settings.tolerance.half_width(self.checks[j].family, chance), 1e-12
-            )
-            unevenness[candidates, j] = (variance > 0) * np.sqrt(mean**2 + variance) / unit
-        return replace(self, unevenness=unevenness)
-
-    @cached_property
-    def limits(self) -> np.ndarray:
-        """The least and the greatest tolerable effects."""
-        low, high = limits = np.empty((2, *self.effects.effect.shape))
-        for j, check in enumerate(self.checks):
-            chance = self.effects.chance[:, j]
-            low[:, j], high[:, j] = self.settings.tolerance.limits(check.family, chance)
-        return limits
-
-    def in_tolerances(self, effects: np.ndarray) -> np.ndarray:
-        """How far effects lie from none: 1 is the edge of the tolerance, on either side."""
-        none = np.array([check.family == "spread" for check in self.checks], dtype=float)
-        edge = np.where(effects < none, *self.limits)
-        return abs(effects - none) / np.maximum(abs(edge - none), 1e-12)
-
-    @cached_property
-    def size(self) -> np.ndarray:
-        """Each estimated effect, in tolerances."""
-        return self.in_tolerances(self.effects.effect)
-
-    @cached_property
-    def reach(self) -> np.ndarray:
-        """The farther of each effect's bounds, in tolerances. Side checks need no bounds."""
-        lower, upper = map(self.in_tolerances, (self.effects.lower, self.effects.upper))
-        return np.maximum(lower, upper)[:, : self.n_aspects]
-
-    @property
-    def is_impossible(self) -> np.ndarray:
-        return self.totals["impossible"] > 0
-
-    @cached_property
-    def doubts(self) -> dict[str, Any]:
-        """Each reason not to trust a group, gravest first, with the groups that it holds for."""
-        return {
-            "impossible outcome": self.is_impossible,
-            "outside tolerance": self._faults(self.holm_pvalue, _SIDE_CHECK_LEVEL).any(axis=1),
-            "uneven": (self.unevenness > 1).any(axis=1),
-            "skew": self.shape is not None and self.shape.is_skewed,
-            "heavy tails": self.shape is not None and self.shape.has_heavy_tails,
-            "wide bounds": ~(self.reach <= 1).all(axis=1),
-            "withheld": self.withheld,
-        }
-
-    @cached_property
-    def is_trusted(self) -> np.ndarray:
-        return ~np.any(np.broadcast_arrays(*self.doubts.values()), axis=0)
-
-    @cached_property
-    def is_faulty(self) -> np.ndarray:
-        """Shape (group, check): the checks that make a group miscalibrated."""
-        return self._faults(self.check_pvalue, self.settings.alpha) & ~self.is_trusted[:, None]
-
-    @property
-    def pvalue(self) -> np.ndarray:
-        return np.where(self.is_impossible, 0, self.check_pvalue.min(axis=1))
-
-    @property
-    def verdict(self) -> np.ndarray:
-        is_miscalibrated = self.is_faulty.any(axis=1) | self.is_impossible
-        return VERDICTS[np.where(self.is_trusted, 0, 1 + is_miscalibrated)]
-
-    @cached_property
-    def reason(self) -> np.ndarray:
-        """Why each group has its verdict: one of `doubts`, or "within tolerance"."""
-        holds = np.broadcast_arrays(self.is_faulty.any(axis=1), *self.doubts.values(), True)
-        names = np.array(["outside tolerance", *self.doubts, "within tolerance"], dtype=object)
-        return names[np.argmax(holds, axis=0)]
-
-    @property
-    def deciding_check(self) -> np.ndarray:
-        """The check that the `reason` speaks of, or -1. An aspect goes before a side check."""
-        suspect = self._faults(self.holm_pvalue, _SIDE_CHECK_LEVEL)
-        faults = np.where(self.is_faulty.any(axis=1, keepdims=True), self.is_faulty, suspect)
-        faults[faults[:, : self.n_aspects].any(axis=1), self.n_aspects :] = False
-        by_reason = {
-            "outside tolerance": np.where(faults, self.size, 0),
-            "uneven": self.unevenness,
-            "wide bounds": self.reach,
-        }
-        worst = [table.argmax(axis=1) for table in by_reason.values()]
-        return np.select([self.reason == reason for reason in by_reason], worst, -1)
-
-    def to_variables(self) -> dict[str, Any]:
-        tables = {
-            "effect": self.effects.effect,
-            "effect_lower": self.effects.lower,
-            "effect_upper": self.effects.upper,
-            "raw_pvalue": self.effects.pvalue,
-            "check_pvalue": self.check_pvalue,
-        }
-        columns = {
-            "pvalue": self.pvalue,
-            "verdict": self.verdict,
-            "reason": self.reason,
-            "deciding_check": self.deciding_check,
-            "unevenness": self.unevenness.max(axis=1),
-        }
-        if self.shape is not None:
-            columns |= {"skewness": self.shape.skewness, "kurtosis": self.shape.kurtosis}
-        stated = self.effects.chance[:, [check.family == "coverage" for check in self.checks]]
-        return {
-            **({"coverage_level": ((), np.nanmax(stated).round(9))} if stated.size else {}),
-            "check": ("check", np.array([check.name for check in self.checks])),
-            "check_family": ("check", np.array([check.family for check in self.checks])),
-            **{name: (("region", "check"), table) for name, table in tables.items()},
-            **{name: ("region", column) for name, column in columns.items()},
-        }
-
-    def _faults(self, pvalues: np.ndarray, level: float) -> np.ndarray:
-        return (pvalues <= level) & (self.size > 1 + 1e-9)
-
-
-def _measure_shape(totals: Totals, size: np.ndarray, tolerance: Tolerance) -> Shape | None:
-    """The shape of the normal scores, if the prediction has any. `size` is (group, output)."""
-    if not size.shape[1]:
-        return None
-    level = GUARD_LEVEL / size.shape[1]
-    with np.errstate(divide="ignore", invalid="ignore"):  # no rows, or all alike
-        mean, m2, m3, m4 = np.hsplit(totals["score_powers"] / totals["count"][:, None], 4)
-        variance = m2 - mean**2
-        variance[~((size >= _FEWEST_ROWS) & (variance > 1e-6))] = np.nan
-        skewness = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
-        kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2 - 3
-    # Of n normal scores the skewness has variance 6/n; the kurtosis 24/n, and skewness √(216/n).
-    is_skewed = 2 * special.ndtr(-abs(skewness) * np.sqrt(size / 6)) <= level
-    is_heavy = skewed_tail(kurtosis * np.sqrt(size / 24), np.sqrt(216 / size)) <= level
-    return Shape(
-        skewness[np.arange(len(size)), np.nan_to_num(abs(skewness)).argmax(axis=1)],
-        np.fmax.reduce(kurtosis, axis=1),
-        (is_skewed & (abs(skewness) > tolerance.skewness)).any(axis=1),
-        (is_heavy & (kurtosis > tolerance.kurtosis)).any(axis=1),
-    )

@@ -33,4 +33,7 @@ def find_regions(
 
 def nearest_cell(cells: xr.Dataset, points: np.ndarray) -> np.ndarray:
     """The cell of each point, given in the columns' own units."""
-    return nearest_site(cells["site"].values, points, cells["scale"].values)[0]
+    order = np.argsort(points[:, 0])  # so that each search finds its part of the tree in the cache
+    cell = np.empty(len(points), dtype=np.intp)
+    cell[order] = nearest_site(cells["site"].values, points[order], cells["scale"].values)[0]
+    return cell

@@ -1,4 +1,4 @@
-"""The calibration measures as functions of all rows at once."""
+"""Calibration errors: how far what was predicted lies from what was seen, bin by bin."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.arrays import as_floats
-from trustkit.measures.central_sets import is_covered, row_nees, warn_if_too_few
+from trustkit.measures.central_sets import warn_if_too_few
 from trustkit.measures.evidence import (
     ECE_BINS,
     MEASURES,
     QCE_LEVELS,
     Evidence,
-    binned_measures,
+    equal_width_bins,
     evidence_of,
     measures_of,
 )
@@ -67,7 +67,7 @@ def uce(
     >>> uce([1, -3], Normal([0, 0], std=2))
     1.0
     """
-    return _measure("uce", _evidence(y, prediction, weights, nan_policy), n_bins)
+    return overall_measure("uce", checked_evidence(y, prediction, weights, nan_policy), n_bins)
 
 
 def ence(
@@ -106,7 +106,7 @@ def ence(
     >>> ence([3, -3], Normal([0, 0], std=2))
     0.5
     """
-    return _measure("ence", _evidence(y, prediction, weights, nan_policy), n_bins)
+    return overall_measure("ence", checked_evidence(y, prediction, weights, nan_policy), n_bins)
 
 
 def qce(
@@ -156,14 +156,16 @@ def qce(
     ordered = np.sort(as_floats(levels, "levels").ravel()).tolist()
     for level in ordered or [None]:
         require_fraction(level, "levels")
-    evidence = replace(_evidence(y, prediction, weights, nan_policy, rng), qce_levels=ordered)
+    evidence = replace(
+        checked_evidence(y, prediction, weights, nan_policy, rng), qce_levels=ordered
+    )
     if isinstance(prediction, Quantiles):
         if levels is not QCE_LEVELS or n_bins != 1:
             raise ValueError("Quantiles are measured at their own levels: omit levels and n_bins.")
         return float(abs(np.average(evidence.residuals, 0, evidence.weights)).mean())
     if isinstance(prediction, Ensemble):
         warn_if_too_few(prediction, ordered[-1], "Beyond them, ranks are spread at random.")
-    return _measure("qce", evidence, n_bins)
+    return overall_measure("qce", evidence, n_bins)
 
 
 def ece(
@@ -204,158 +206,20 @@ def ece(
     0.25
     """
     require_bins(n_bins)
-    return _measure("ece", replace(_evidence(y, prediction, weights, nan_policy), ece_bins=n_bins))
+    return overall_measure(
+        "ece", replace(checked_evidence(y, prediction, weights, nan_policy), ece_bins=n_bins)
+    )
 
 
-def anees(
-    y: Any,
-    prediction: Prediction,
-    *,
-    weights: Any = None,
-    nan_policy: str = "raise",
-    rng: Any = None,
-) -> float:
-    """Averaged normalised estimation error squared: the mean of eᵀ Σ⁻¹ e / outputs, ideally 1.
-
-    Other distributions than the normal use the outcome's normal score. From Bar-Shalom, Li and
-    Kirubarajan, "Estimation with Applications to Tracking and Navigation".
-
-    Parameters
-    ----------
-    y : array-like
-        The outcomes.
-    prediction : Prediction
-        A distribution over numbers, or `Quantiles`.
-    weights : array-like, optional
-        Sampling weights.
-    nan_policy : {"raise", "omit"}
-        "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
-        Ranks, ties and counts draw at random.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> from trustkit import Normal
-    >>> anees([2, -4], Normal([0, 0], std=2))
-    2.5
-    """
-    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    return float(np.average(row_nees(rows, "anees", rng), weights=rows.weights))
-
-
-def coverage(
-    y: Any,
-    prediction: Prediction,
-    *,
-    level: float | None = None,
-    weights: Any = None,
-    nan_policy: str = "raise",
-    rng: Any = None,
-) -> float:
-    """The share of outcomes inside the central set of probability `level`.
-
-    The range of m members holds the outcome with probability (m - 1) / (m + 1). A higher level
-    gives a warning, and rests on the assumption of normal tails beyond the members.
-
-    Parameters
-    ----------
-    y : array-like
-        The outcomes.
-    prediction : Prediction
-        Of any kind but `Probabilities`.
-    level : float, optional
-        By default 0.95, an `Interval`'s own, or that between the outermost `Quantiles`.
-    weights : array-like, optional
-        Sampling weights.
-    nan_policy : {"raise", "omit"}
-        "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
-        Ranks, ties and counts draw at random.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> from trustkit import Normal
-    >>> coverage([1.9, 2.0], Normal([0, 0], std=1))
-    0.5
-    """
-    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    if level is not None:
-        require_fraction(level, "level")
-    return float(np.average(is_covered(rows, level, rng), weights=rows.weights))
-
-
-def mse(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
-    """Mean squared error of the predicted mean, summed over outputs. For classes, Brier's score.
-
-    Parameters
-    ----------
-    y : array-like
-        The outcomes.
-    prediction : Prediction
-        With a mean, or `Probabilities`.
-    weights : array-like, optional
-        Sampling weights.
-    nan_policy : {"raise", "omit"}
-        "omit" leaves out incomplete rows.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> from trustkit import Probabilities
-    >>> mse([1, 0], Probabilities([0.5, 0.5]))
-    0.25
-    """
-    return _measure("mse", _evidence(y, prediction, weights, nan_policy))
-
-
-def nll(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
-    """Mean negative log-likelihood, in nats; infinite if an impossible outcome came.
-
-    An `Ensemble` counts as the normal with its members' mean and standard deviation.
-
-    Parameters
-    ----------
-    y : array-like
-        The outcomes.
-    prediction : Prediction
-        With a likelihood.
-    weights : array-like, optional
-        Sampling weights.
-    nan_policy : {"raise", "omit"}
-        "omit" leaves out incomplete rows.
-
-    Returns
-    -------
-    float
-
-    Examples
-    --------
-    >>> from trustkit import Probabilities
-    >>> round(nll([1, 0], Probabilities([0.5, 0.5])), 3)
-    0.693
-    """
-    return _measure("nll", _evidence(y, prediction, weights, nan_policy))
-
-
-def _evidence(
+def checked_evidence(
     y: Any, prediction: Prediction, weights: Any, nan_policy: str, rng: Any = None
 ) -> Evidence:
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
     return evidence_of(rows, stream(draw_seed(rng)))
 
 
-def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
+def overall_measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
+    """One of the `MEASURES`, over all rows."""
     require_bins(n_bins)
     everyone = np.zeros(len(evidence.residuals), dtype=np.intp)
     found = measures_of(evidence.totals(everyone, 1), evidence.qce_levels)
@@ -367,3 +231,50 @@ def _measure(name: str, evidence: Evidence, n_bins: int = 1) -> float:
     if n_bins > 1:
         found = binned_measures(evidence, everyone, 1, n_bins)
     return float(found[name][0])
+
+
+def binned_measures(
+    evidence: Evidence, groups: np.ndarray, n_groups: int, n_bins: int
+) -> dict[str, np.ndarray]:
+    """UCE, ENCE and QCE with each group cut into `n_bins` bins of predicted spread."""
+    if "spread" not in evidence.terms:
+        return {}
+    spread = evidence.terms["spread"]
+    binnings = {
+        "uce": _by_width(spread**2, groups, n_groups, n_bins),
+        "ence": _by_count(spread, evidence.weights_or_ones, groups, n_bins),
+        "qce": _by_width(spread, groups, n_groups, n_bins),
+    }
+    binned = {}
+    for name, bins in binnings.items():
+        slots, slot_of_row = np.unique(groups * n_bins + bins, return_inverse=True)
+        totals = evidence.totals(slot_of_row, len(slots))
+        values = measures_of(totals, evidence.qce_levels).get(name)
+        if values is not None:
+            weights = np.ones(len(slots)) if name == "ence" else totals["count"]
+            owner = slots // n_bins
+            total = np.bincount(owner, weights * values, n_groups)
+            with np.errstate(invalid="ignore"):  # an empty group
+                binned[name] = total / np.bincount(owner, weights, n_groups)
+    return binned
+
+
+def _by_width(values: np.ndarray, groups: np.ndarray, n_groups: int, n_bins: int) -> np.ndarray:
+    """Bins of equal width, over each group's own range."""
+    low, high = np.full(n_groups, np.inf), np.full(n_groups, -np.inf)
+    np.minimum.at(low, groups, values)
+    np.maximum.at(high, groups, values)
+    width = np.where(high > low, high - low, 1)
+    return equal_width_bins(np.nan_to_num((values - low[groups]) / width[groups]), n_bins)
+
+
+def _by_count(
+    values: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_bins: int
+) -> np.ndarray:
+    """Bins of equal weight. Ties share a bin, so that the order of the rows does not matter."""
+    level = np.unique(values, return_inverse=True)[1]
+    keys = groups * len(values) + level
+    order = np.argsort(keys)
+    before, ordered = np.r_[0, weights[order].cumsum()], keys[order]
+    rank = before[ordered.searchsorted(keys)] - before[ordered.searchsorted(groups * len(values))]
+    return equal_width_bins(rank / np.bincount(groups, weights)[groups], n_bins)
