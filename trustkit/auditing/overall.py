@@ -19,6 +19,7 @@ from trustkit.auditing.boxes import (
     searchable_columns,
 )
 from trustkit.auditing.residuals import (
+    TINY,
     Summands,
     effects_in,
     has_many_classes,
@@ -29,6 +30,7 @@ from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.inference import Estimate, mean_in_sets, simulated_pvalue
 from trustkit.predictions import Prediction
+from trustkit.predictions.base import residual_variance
 from trustkit.regions.rules import follows
 from trustkit.support.computing import progress, spread_rows, stream
 
@@ -37,7 +39,6 @@ SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wi
 _PIECES = (2, 4, 16)  # per column; the boxes see to anything finer
 _SCANNED_ROWS = 20_000  # enough for broad faults; the other tests see all rows
 _DRAWS_AT_ONCE = 2**22  # numbers, which keeps a batch of simulated outcomes to 16 MB
-_LEAST_VARIANCE = 0.01  # of a residual that is bet on, or one rare event could decide
 
 
 class OverallTest(NamedTuple):
@@ -156,8 +157,9 @@ def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> 
     Each fold is a fair test, but they depend on each other, so together they count as one fold.
     """
     is_spread = [aspect.family == "spread" for aspect in stated.checks]
-    expected = np.where(is_spread, np.log(np.maximum(errors, 1e-9)) * np.sqrt(2), errors)
-    bets = expected / np.maximum(stated.variance, _LEAST_VARIANCE)
+    expected = np.where(is_spread, np.log(errors.clip(TINY)) * np.sqrt(2), errors)
+    # With the variance halfway to the learned chance, no one rare event can decide.
+    bets = expected / residual_variance(stated.checks, stated.chances + errors / 2).clip(TINY)
     weight, everyone = stated.weights_or_ones, np.ones((len(bets), 1), bool)
     won = mean_in_sets((bets * stated.residuals).sum(axis=1), everyone, weight, stated.clusters)
     predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))

@@ -16,7 +16,7 @@ from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream
 
 MOST_CLASSES_APART = 10  # with more, each has too few events to be searched by itself
-_TINY = 1e-12
+TINY = 1e-12  # stands in for 0 under a logarithm or a division
 _NEWTON_STEPS = 20  # of at most one logit each, which reaches any chance that matters
 
 
@@ -92,7 +92,7 @@ def log_likelihood_ratio(family: Family, weight: Any, total: Any, variance: Any)
 
     It steers the search; the p-values come from `effects_in`.
     """
-    weight, variance = np.maximum(weight, _TINY), np.maximum(variance, _TINY)
+    weight, variance = np.maximum(weight, TINY), np.maximum(variance, TINY)
     if family == "spread":
         excess = np.maximum(np.sqrt(2) * total / weight, 1e-6 - 1)
         return (excess - np.log1p(excess)) * weight**2 / variance / 2
@@ -119,7 +119,7 @@ def learned_log_ratios(residuals: Evidence, errors: np.ndarray) -> np.ndarray:
             chance = residuals.chances[:, j]
             happened = chance + residual > 0.5
             stated, learned = (np.where(happened, p, 1 - p) for p in (chance, chance + error))
-            ratios[:, j] = np.log(learned.clip(_TINY) / stated.clip(_TINY))
+            ratios[:, j] = np.log(learned.clip(TINY) / stated.clip(TINY))
     return ratios * residuals.weights_or_ones[:, None]
 
 
@@ -134,7 +134,7 @@ def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
             errors[:, j] = np.average(values[:, j], weights=weight)
         elif aspect.family == "spread":
             squares = (values[:, j - 1] - errors[0, j - 1]) ** 2
-            errors[:, j] = np.sqrt(np.average(squares, weights=weight) + _TINY)
+            errors[:, j] = np.sqrt(np.average(squares, weights=weight) + TINY)
         else:
             chances = residuals.chances[inside, j]
             errors[inside, j] = _shifted_to_match(chances, chances + values[:, j], weight) - chances
@@ -182,7 +182,7 @@ def _shifted_to_match(chances: np.ndarray, happened: np.ndarray, weight: np.ndar
     logit = special.logit(chances.clip(1e-6, 1 - 1e-6))
     for _ in range(_NEWTON_STEPS):
         chances = special.expit(logit)
-        step = weight @ (happened - chances) / max(weight @ (chances * (1 - chances)), _TINY)
+        step = weight @ (happened - chances) / max(weight @ (chances * (1 - chances)), TINY)
         if abs(step) < 1e-3:
             break
         logit += np.clip(step, -1, 1)
