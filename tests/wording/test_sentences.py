@@ -112,8 +112,35 @@ def test_a_code_for_missing_does_not_turn_a_finding_around(fault, told):
     y[0] = -999
     text = tk.audit(x, y, prediction, rng=0).finding_text.values[0]
     assert f"the model is {told}" in text
-    assert "Far outcomes are capped here" in text
+    assert "with far outcomes capped" in text
     assert "expect 0 times" not in text
+
+
+@pytest.mark.parametrize("follows", ["nothing", "a column", "the prediction"])
+def test_one_outlier_turns_no_sentence_of_an_audit_around(follows):
+    rng = np.random.default_rng(0)
+    x, mean = rng.random((2, 1500))
+    bias = {"nothing": np.full(1500, 0.8), "a column": 1.6 * x, "the prediction": 1.6 * mean}[
+        follows
+    ]
+    y = rng.normal(mean + bias)
+    y[bias.argmax()] = -99_999
+    result = tk.audit(x, y, tk.Normal(mean, std=1), n_resamples=19, rng=0)
+    own = result.sample_region.values[bias.argmax()]
+    assert result.n_samples[own] == 1
+    text = "\n".join([tk.describe(result), *np.delete(result.description.values, own)])
+    others = np.delete(np.c_[mean, y], bias.argmax(), axis=0).mean(axis=0)
+    assert "but 1 wild one: predicted {:.2f}, observed {:.2f}".format(*others) in text
+    assert "too high" not in text
+
+
+def test_a_gain_without_a_proven_fault_is_not_told_as_nothing_to_do():
+    x, y, prediction = old_and_young(shift=0.6)
+    result = tk.audit(x, y, prediction, alpha=1e-3, n_resamples=19, rng=0)
+    unproven = result.isel(finding=[]).assign(
+        overall_pvalue=0.2, advice="nothing", is_finding=result.is_finding & False
+    )
+    assert audits.advice(unproven).startswith("No fault is shown (p = 0.2), though a repair")
 
 
 def test_the_stake_gives_the_loss_in_full_where_a_wild_row_changes_it():

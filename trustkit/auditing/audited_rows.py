@@ -123,6 +123,11 @@ class AuditedRows:
         return (pvalues <= GUARD_LEVEL) | (self.evidence.terms["impossible"] > 0)
 
     @cached_property
+    def is_outlier(self) -> np.ndarray:
+        """Wild, and so far out that it could turn the mean of any rows that it is counted with."""
+        return self.is_wild & (self.evidence.terms["impossible"] == 0)
+
+    @cached_property
     def search(self) -> BoxSearch:
         return BoxSearch(self.rows.x)
 

@@ -9,11 +9,12 @@ import numpy as np
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import BoxSearch
 from trustkit.auditing.division import Division
-from trustkit.auditing.findings import Finding, clearest_findings, find
+from trustkit.auditing.findings import Finding, claim_of, clearest_findings, find
 from trustkit.auditing.residuals import MOST_CLASSES_APART, check_index, has_many_classes
 from trustkit.auditing.sentences import Claim, describe_rule, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.rows.phrases import counted
 
 _LEAST_LOCAL_SHARE = 0.1  # of the whole gain; for less, the simpler repair will do
 _LEAST_CLASS_GAP = 0.005  # of many classes; with less, a few stray rows would make a headline
@@ -81,17 +82,19 @@ def _class_summary(audited: AuditedRows, *, is_significant: bool) -> list[str]:
 
 
 def _faults_of_all_rows(audited: AuditedRows) -> dict[str, str]:
-    evidence, verdicts = audited.evidence, audited.all_rows
-    names, everyone = [check.name for check in evidence.checks], np.ones(len(audited.rows), bool)
+    evidence, place, outliers = audited.evidence, "Over all rows", audited.is_outlier
+    if outliers.any():
+        place += f" but {counted(outliers.sum(), 'wild one')}"
+    verdicts = group_verdicts(evidence, outliers.astype(int), 1 + outliers.max(), audited.settings)
+    names, faults = [check.name for check in evidence.checks], {}
     worst = sorted(
         np.flatnonzero(_faults_of_their_own(evidence, verdicts)).tolist(),
         key=lambda j: (names[j] != "confidence", -verdicts.size[0, j]),
     )
-    claims = {j: Claim.of(evidence, everyone, names[j]) for j in worst[:_MOST_NAMED]}
-    return {
-        names[j]: f"Over all rows: {claim.with_pvalue(verdicts.check_pvalue[0, j])}"
-        for j, claim in claims.items()
-    }
+    for j in worst[:_MOST_NAMED]:
+        claim = Claim.of(evidence, ~outliers, names[j])
+        faults[names[j]] = f"{place}: {claim.with_pvalue(verdicts.check_pvalue[0, j])}"
+    return faults
 
 
 def _faults_of_their_own(evidence: Evidence, verdicts: Verdicts) -> np.ndarray:
@@ -128,7 +131,7 @@ def _faults_along_prediction(audited: AuditedRows, told: dict[str, str]) -> dict
     search = BoxSearch(coordinates, most_conditions=1)
     for each in islice(find(search, stated, stated, audited.settings), 2):
         place = f"Where {describe_rule(each.rule, coordinates, rows.labels.values)}"
-        claim = Claim.of(audited.evidence, each.inside, each.aspect)
+        claim = claim_of(each, audited.evidence)
         faults[place] = sentence(place, each.inside.sum(), claim, each.pvalue)
     return faults
 

@@ -1,6 +1,7 @@
 """The rows divided into regions within which no two faults can cancel, and each one's verdict.
 
-An outline takes its rows first. The others go by their grade: a range of the estimated error.
+Outliers are set apart, and outlines take their rows. The others go by their grade: a range of the
+estimated error.
 """
 
 from typing import Literal, NamedTuple
@@ -56,7 +57,7 @@ def divide(audited: AuditedRows, outlines: list[Outline]) -> Division:
     extent = _extent(audited, outlines)
     margin = 0.0 if extent == "outlined" else _margin(audited)
     grades = grades_of(audited.estimates.sizes, margin)
-    grades[audited.is_wild & (grades <= DOUBTFUL)] = WILD
+    grades[audited.is_outlier | (audited.is_wild & (grades <= DOUBTFUL))] = WILD
     for k, outline in enumerate(outlines):
         grades[outline.inside] = WILD - len(outlines) + k
     distinct, region = np.unique(grades, return_inverse=True)

@@ -19,7 +19,7 @@ from trustkit.auditing.residuals import (
     recentred,
     searched_residuals,
 )
-from trustkit.auditing.sentences import Claim, describe_rule, expectation, sentence, sized
+from trustkit.auditing.sentences import Claim, describe_rule, expectation, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Settings
 from trustkit.regions.rules import Rule, follows
@@ -54,12 +54,12 @@ def clearest_findings(
     after = audited.evidence_after("global") if found and extent == "global" else None
     for finding in sorted(found[:most], key=saved, reverse=True):
         # The search caps far outcomes and the sentence does not, so the bounds hold both effects.
-        seen = Claim.of(audited.evidence, finding.inside, finding.aspect).effect
-        effect, lower, upper = finding.effect
+        claim, (effect, lower, upper) = claim_of(finding, audited.evidence), finding.effect
+        bounds = min(lower, claim.effect), max(upper, claim.effect)
         place = describe_rule(finding.rule, rows.x, rows.labels.values)
-        finding = finding._replace(effect=(effect, min(lower, seen), max(upper, seen)), place=place)
-        text = finding_text(finding, audited.evidence)
-        if after:  # or the finding would seem to restate the global fault
+        finding = finding._replace(effect=(effect, *bounds), place=place)
+        text = finding_text(finding, claim)
+        if after and not claim.is_capped:  # or the finding would seem to restate the global fault
             left = Claim.of(after, finding.inside, finding.aspect)
             text += f" After a global repair: {left.measure()}."
         findings.append(finding._replace(text=text))
@@ -108,17 +108,18 @@ def find(
             yield Finding(box.rule, inside, aspect.name, pvalue, effect)
 
 
-def finding_text(finding: Finding, evidence: Evidence) -> str:
-    """The plain numbers of its rows, and then the effect to expect on others."""
-    if not finding.inside.any():  # among held-out rows
-        return sized(finding.place, 0)
-    claim, note = Claim.of(evidence, finding.inside, finding.aspect), ""
+def claim_of(finding: Finding, evidence: Evidence) -> Claim:
+    """The plain numbers of its rows, unless a few far outcomes turn them around."""
+    claim, effect = Claim.of(evidence, finding.inside, finding.aspect), finding.effect[0]
     none = {"location": 0, "spread": 1}.get(claim.check.family)
-    if none is not None and np.sign(claim.effect - none) * (finding.effect[0] - none) < 0:
-        claim = claim._replace(effect=finding.effect[0])
-        note = " Far outcomes are capped here, since a few of them point the other way."
+    is_turned = none is not None and np.sign(claim.effect - none) * (effect - none) < 0
+    return Claim(claim.check, effect, is_capped=True) if is_turned else claim
+
+
+def finding_text(finding: Finding, claim: Claim) -> str:
+    """What its rows show, and then the effect to expect on others."""
     seen = sentence(finding.place, finding.inside.sum(), claim, finding.pvalue)
-    return f"{seen}. {expectation(claim, *finding.effect)}{note}"
+    return f"{seen}. {expectation(claim, *finding.effect)}"
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.findings import Finding, finding_text
+from trustkit.auditing.findings import Finding, claim_of, finding_text
 from trustkit.auditing.locator import OUTSIDE, columns_of_result, locate_features
 from trustkit.auditing.residuals import check_index, effects_in
+from trustkit.auditing.sentences import sized
 from trustkit.auditing.variables import finding_variables, with_sentences
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.inference import holm
@@ -107,4 +108,8 @@ def _findings_again(
         findings.append(Finding(rule, inside, aspect, pvalue, tuple(effect), place))
     adjusted = holm(np.array([finding.pvalue for finding in findings]))
     findings = [f._replace(pvalue=p) for f, p in zip(findings, adjusted, strict=True)]
-    return [f._replace(text=finding_text(f, evidence)) for f in findings]
+    texts = (
+        finding_text(f, claim_of(f, evidence)) if f.inside.any() else sized(f.place, 0)
+        for f in findings
+    )
+    return [f._replace(text=text) for f, text in zip(findings, texts, strict=True)]

@@ -53,7 +53,7 @@ def sharp_outlines(audited: AuditedRows) -> list[Outline]:
     ratios = learned_log_ratios(audited.stated, audited.errors)
     distances = _reference_distances(audited.rows)
     outlines: list[Outline] = []
-    free = np.ones(len(audited.rows), dtype=bool)
+    free = ~audited.is_outlier
     for j in np.argsort(-ratios.sum(axis=0)).tolist():
         while len(outlines) < _MOST_OUTLINES:
             rivals = _rivals(audited, j, free, ratios[:, j], distances)
@@ -72,7 +72,8 @@ def _rivals(
     features, stated = audited.rows.x, audited.stated
     summands = Summands.of(stated, j)
     summands.table[~free] = 0
-    if free.all():
+    taken = ~(free | audited.is_outlier)
+    if not taken.any():
         boxes = [box for aspect, box in audited.boxes if aspect == j]
     else:
         left = replace(stated, residuals=stated.residuals * free[:, None])
@@ -84,7 +85,7 @@ def _rivals(
         shapes.append(_where_reference_differs(features, distances, summands))
     reaches = (follows(rule, features.values) for rule, _ in shapes)
     rivals = [
-        Outline(rule, reach & free, j, cost, bool((reach & ~free).any()))
+        Outline(rule, reach & free, j, cost, bool((reach & taken).any()))
         for (rule, cost), reach in zip(shapes, reaches, strict=True)
     ]
     return sorted(rivals, key=lambda rival: LUCK * rival.cost - summands.log_ratio(rival.inside))

@@ -51,6 +51,7 @@ class Claim(NamedTuple):
     effect: float
     predicted: float = np.nan
     observed: float = np.nan
+    is_capped: bool = False  # whether far outcomes were drawn in
 
     @classmethod
     def of(cls, evidence: Evidence, inside: np.ndarray, name: str) -> "Claim":
@@ -98,7 +99,10 @@ class Claim(NamedTuple):
         if family == "location" and self.unit is None:
             return f"outcomes off by {abs(self.effect):.2g} predicted standard deviations{owner}"
         if family == "location":
-            gap = min(10 * abs(self.observed - self.predicted), max(map(abs, self[2:])))
+            gap = min(
+                10 * abs(self.observed - self.predicted),
+                max(abs(self.predicted), abs(self.observed)),
+            )
             predicted, observed = number(self.predicted, gap), number(self.observed, gap)
             return f"predicted {predicted}, observed {observed}{owner}"
         if np.isnan(self.predicted):
@@ -117,7 +121,8 @@ class Claim(NamedTuple):
     def with_pvalue(self, pvalue: float) -> str:
         """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
         fault = f"{subject_of(self.check)} is {direction(self.check, self.is_above)}"
-        return f"{self.measure()} ({fault}, {describe_pvalue(pvalue)})"
+        measure = self.measure() + " with far outcomes capped" * self.is_capped
+        return f"{measure} ({fault}, {describe_pvalue(pvalue)})"
 
 
 def residual_name(check: Aspect) -> str:

@@ -51,8 +51,9 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
     graded = [k for k in order if is_flagged[k] and k in division.faults]
     for k in graded[:_MOST_PLACED] if len(places) > 1 else []:
         places[k] += _mostly_where(audited, division.region == k)
+    is_graded = division.grades >= SOUND
     needs_prediction = not rows.x.columns.names or (
-        division.extent == "global" and len(places) > 1 and not has_stand_ins(rows)
+        division.extent == "global" and is_graded.sum() > 1 and not has_stand_ins(rows)
     )
     checks = np.where(is_flagged, _quoted_checks(audited, division, verdicts), -1)
     variables: dict[str, Any] = {
@@ -63,7 +64,7 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
         "is_finding": ("region", is_flagged),
         "finding_check": ("region", checks),
         "region_grade": ("region", division.grades),
-        "uses_prediction": ("region", needs_prediction & (division.grades >= SOUND)),
+        "uses_prediction": ("region", needs_prediction & is_graded),
         "error_margin": division.margin,
     }
     if len(importance):

@@ -33,6 +33,8 @@ def advice(result: xr.Dataset) -> str:
     overall = describe_pvalue(float(result["overall_pvalue"]))
     if result["overall_pvalue"] <= result["alpha"]:
         return f"Do nothing: the model is not exact ({overall}), but no fault is shown to matter."
+    if result["total_gain_lower"] > 0:
+        return f"No fault is shown ({overall}), though a repair seems to gain: audit more rows."
     return f"Do nothing: the audit found no fault ({overall})."
 
 
