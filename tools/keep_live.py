@@ -34,7 +34,7 @@ def _keep_live(shell) -> None:
 
     shell.events.register("pre_run_cell", lambda run: (sources.append(run.raw_cell), shown.clear()))
     formatter = shell.display_formatter.ipython_display_formatter
-    formatter.for_type_by_name("trustkit.widgets.frame", "Explorer", show)
+    formatter.for_type_by_name("trustkit.widgets.explorer", "Explorer", show)
     # Not BokehView itself: anywidget gives each view a class of that name, and one would match.
     formatter.for_type_by_name("trustkit.widgets.page", "Page", show)
 

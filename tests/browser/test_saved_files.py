@@ -22,7 +22,7 @@ from tests.plots.cases import (
 )
 from tools.live_jupyter import wait_until_drawn
 from trustkit.widgets.bridge import BokehView
-from trustkit.widgets.offline import whole_page
+from trustkit.widgets.page import whole_page
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_the_bandwidth_steers_every_picture_of_its_own_explorer_only(page, visit
     assert pages.picture(figure(second)) == before[4]
     explorer.bandwidth = explorer._sweep.bandwidths[4]
     test = explorer._sweep.at(explorer.bandwidth)
-    assert marks(figure(first, 1), "Line", "x")[0][0] == test.statistic / test.null.std()
+    assert marks(figure(first, 1), "VSpan", "x")[0][0] == test.statistic / test.null.std()
     expect(first).to_contain_text(f"and p = {explorer.pvalue:.3g}")
 
 

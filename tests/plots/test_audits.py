@@ -8,16 +8,16 @@ def test_the_stake_is_each_gain_with_its_interval():
     result = audited()
     plot = tk.plots.stake_plot(result)
     assert plot.yaxis.tags[3] == ["local repair on top", "global repair"]
-    np.testing.assert_array_equal(drawn(plot, "Scatter")[0]["x"], result.gain[:0:-1])
-    np.testing.assert_array_equal(drawn(plot, "Segment")[0]["x0"], result.gain_lower[:0:-1])
+    np.testing.assert_array_equal(drawn(plot, "Scatter")[0]["estimate"], result.gain[:0:-1])
+    np.testing.assert_array_equal(drawn(plot, "Segment")[0]["lower"], result.gain_lower[:0:-1])
 
 
 def test_the_first_profile_puts_the_faulty_category_at_its_own_name():
     plot = tk.plots.profile_plots(audited())[0]
     points, (_, _, places, names, _) = drawn(plot, "Scatter")[0], plot.yaxis.tags
-    worst = points["y"].argmax()
-    assert plot.title.text == f"1. {MARKUP}"
-    assert names[places.index(points["x"][worst])].startswith("<img")
+    worst = points["estimate"].argmax()
+    assert "".join(plot.title.text.split()) == "".join(f"1. {MARKUP}".split())
+    assert names[places.index(points["place"][worst])].startswith("<img")
     assert points["lower"][worst] < 0.35 < points["upper"][worst]
 
 
@@ -42,12 +42,12 @@ def test_a_long_label_is_wrapped_and_not_cut():
 def test_a_comparison_shows_each_model_ahead_in_its_own_place():
     result, (x, *_) = compared(), mixed(3000)
     assert result.leader == MARKUP
-    gaps = drawn(tk.plots.stake_plot(result), "Scatter")[0]["x"]
+    gaps = drawn(tk.plots.stake_plot(result), "Scatter")[0]["estimate"]
     np.testing.assert_allclose(gaps, [np.ptp(result.loss.values), 0])
 
     losses = result.sample_loss.to_pandas()
     expected = (losses[MARKUP] - losses[TEX]).groupby(x[MARKUP]).mean()
-    profile = drawn(tk.plots.profile_plots(result)[0], "Scatter")[0]["y"]
+    profile = drawn(tk.plots.profile_plots(result)[0], "Scatter")[0]["estimate"]
     (gap_map,) = tk.plots.repair_maps(result, columns=[MARKUP])
     for heights in (profile, units(gap_map)["y"]):
         np.testing.assert_allclose(np.unique(heights), np.sort(expected), atol=1e-6)

@@ -27,7 +27,7 @@ def test_the_null_histogram_holds_every_resample_and_the_statistic():
     test = elce_tested()
     plot = tk.plots.null_histogram(test)
     assert drawn(plot, "Quad")[0]["top"].sum() == 199
-    assert drawn(plot, "Line")[0]["x"][0] == test.statistic
+    assert drawn(plot, "VSpan")[0]["x"][0] == test.statistic
     assert plot.x_range.start < test.null_distribution.min() < test.statistic < plot.x_range.end
 
 
@@ -61,7 +61,7 @@ def test_a_bias_map_is_centred_on_no_bias():
 def test_a_bias_curve_is_a_line_only_if_the_column_decides_the_estimate():
     x, noise = np.random.default_rng(0).normal(size=(2, 300))
     band = drawn(tk.plots.bias_map(x, estimates("sample", np.sin(x))), "VArea")[0]
-    np.testing.assert_allclose(band["y2"], np.sin(np.sort(x)) + 0.2)
+    np.testing.assert_allclose(band["upper"], np.sin(np.sort(x)) + 0.2)
     assert not drawn(tk.plots.bias_map(x, estimates("sample", noise)), "VArea")
 
 
@@ -90,7 +90,7 @@ def test_groups_line_up_by_name_across_series():
     found = [
         (names[round(y)], estimate)
         for dots in drawn(plot, "Scatter")
-        for y, estimate in zip(dots["y"], dots["estimate"], strict=True)
+        for y, estimate in zip(dots["place"], dots["estimate"], strict=True)
     ]
     assert found == [("a", 0.1), ("b", 0.2), ("b", 0.3)]
 

@@ -4,7 +4,7 @@ import pytest
 
 import trustkit as tk
 from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, legend, units, voronoi
-from trustkit.plots.cuts import tree_cuts
+from trustkit.plots.regions import tree_cuts
 from trustkit.plots.shading import Scale
 from trustkit.plots.style import VERDICT_COLORS
 from trustkit.regions.trees import descend

@@ -181,7 +181,7 @@ def test_the_p_value_at_a_bandwidth_is_the_plain_tests(tmp_path):
         words = shown(explorer)["test"]
         plain = tk.elce_test(x, y, base, bandwidth=explorer.bandwidth, n_resamples=199, rng=4)
         assert explorer.pvalue == pytest.approx(float(plain.pvalue), abs=0.011)
-        observed = drawn(explorer._null.figure, "Line")[0]["x"][0]
+        observed = drawn(explorer._null.figure, "VSpan")[0]["x"][0]
         expected = float(plain.statistic / plain.null_distribution.std())
         assert observed == pytest.approx(expected, rel=0.02)
     assert f"Overall p = {float(test.pvalue):.3g}" in words
@@ -200,7 +200,7 @@ def test_the_histograms_axes_hold_every_bandwidth_and_stay_put(null, label):
         explorer.bandwidth = bandwidth
         shown(explorer)
         frames.add((plot.x_range.start, plot.x_range.end, plot.y_range.end))
-        assert plot.x_range.start < drawn(plot, "Line")[0]["x"][0] < plot.x_range.end
+        assert plot.x_range.start < drawn(plot, "VSpan")[0]["x"][0] < plot.x_range.end
     assert len(frames) == 1
     assert plot.xaxis.axis_label == label
 

@@ -1,11 +1,10 @@
 """Bokeh figures of results. In a notebook, display them with ``trustkit.widgets.show``."""
 
-from trustkit.plots.audits import profile_plots, stake_plot
+from trustkit.plots.audits import profile_plots, repair_maps, stake_plot
 from trustkit.plots.bias import bias_map, group_bias_plot
 from trustkit.plots.calibration import calibration_plot
 from trustkit.plots.distributions import distance_cdf, histogram_plot, null_histogram
 from trustkit.plots.maps import cell_map, region_map
-from trustkit.plots.repairs import repair_maps
 from trustkit.plots.style import COLORS, blank
 
 __all__ = [

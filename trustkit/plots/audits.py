@@ -1,15 +1,22 @@
 """What an audit says besides its regions: the stake, the error along columns, and the repair."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
 from bokeh.plotting import figure
 
-from trustkit.plots.axes import Axis, figure_over
-from trustkit.plots.plane import Plane
-from trustkit.plots.style import COLORS, MUTED, add_legend
+from trustkit.measures.profiles import patches, profile_along
+from trustkit.plots.axes import Axis, estimates_plot
+from trustkit.plots.calibration import MIN_JOINED
+from trustkit.plots.canvas import Canvas
+from trustkit.plots.changes import Changes, apply, change
+from trustkit.plots.columns import ColumnAxis, Names
+from trustkit.plots.marks import DASHED
+from trustkit.plots.plane import Plane, shuffled
+from trustkit.plots.shading import Scale
+from trustkit.plots.style import BLUE
 from trustkit.rows.phrases import number
 from trustkit.support.checks import require_count
 from trustkit.support.results import check_result
@@ -25,6 +32,8 @@ HOW_TO_READ = {
     "observed than predicted, blue where less, and grey where chance could explain the gap.",
 }
 PLAIN_SPREAD = (0.8, 1.25)  # A column along which the spread stays within these gets no plot of it.
+FEW_CATEGORIES = 12  # As many as `patches` keeps apart.
+_PATCH_LINES = ("mean", "± 2 s.e.", "rows")
 
 
 def how_to_read(result: xr.Dataset) -> dict[str, str]:
@@ -87,19 +96,16 @@ def stake_plot(
         heading, key = "How far each model is behind", ("gap", "no gap")
         label = f"{loss.attrs['long_name']} above the {number(loss.values.min())} of {leader}"
     gap, lower, upper = (result[variable + end].values[order] for end in ("", "_lower", "_upper"))
-    rows, y = Axis.of_categories("", names), np.arange(len(names))
-    plot = figure_over(
-        Axis.around(label, np.r_[0, lower, upper]),
-        rows,
+    points = {"place": np.arange(len(names)), "estimate": gap, "lower": lower, "upper": upper}
+    return estimates_plot(
+        Axis.of_categories("", names),
+        label,
+        {f"{key[0]}, with its interval": points},
+        (key[1], 0),
         title=heading if title is None else title,
         width=width,
         height=height or 130 + 30 * len(names),
     )
-    none = plot.line([0, 0], list(rows.span), color=MUTED, line_dash="dashed")
-    bars = plot.segment(lower, y, upper, y, color=COLORS[0], line_width=3)
-    dots = plot.scatter(gap, y, color=COLORS[0], size=10)
-    add_legend(plot, {f"{key[0]}, with its interval": [bars, dots], key[1]: [none]})
-    return plot
 
 
 def profile_plots(
@@ -136,18 +142,35 @@ def profile_plots(
     readable = [j for j in ranked if importance[j] >= LEAST_IMPORTANCE and plane.is_plain[j]]
     names = [result[f"profile_{side}"].attrs["long_name"] for side in ("predicted", "observed")]
     label = f"observed − {names[0]}" if is_audit else loss_gap_label(result)
+    tooltips = [(names[0], "@predicted"), (names[1], "@observed"), ("rows", "@count{0,0}")]
     for rank, j in enumerate(readable[:max_columns], start=1):
-        title = f"{rank}. {plane.features[j]}"
-        across, points = _profile(result, plane, j, sign=1 if is_audit else -1)
-        needed = 130 + 24 * len(across.named) * across.is_category
-        size = {"width": width, "height": max(height, needed)}
-        plots.append(_along(across, label, points, 0, names, title=title, **size))
-        spread = points["spread"]
+        along, points = _profile(
+            result, plane.axis(plane.features[j]), j, sign=1 if is_audit else -1
+        )
+        views = [(f"{rank}. {plane.features[j]}", label, {"mean ± 2 s.e.": points}, 0)]
         # A bias alone makes errors large too, so the learned spread has to agree.
-        if is_audit and _is_off(spread) and _is_off(result["sample_spread"].values):
-            points = points | {"y": spread, "lower": spread, "upper": spread}
-            ratio, title = "errors ÷ predicted spread", f"{title}: spread"
-            plots.append(_along(across, ratio, points, 1, names, title=title, **size))
+        if is_audit and _is_off(points["spread"]) and _is_off(result["sample_spread"].values):
+            ratios = points | dict.fromkeys(["estimate", "lower", "upper"], points["spread"])
+            views.append(
+                (f"{views[0][0]}: spread", "errors ÷ predicted spread", {"ratio": ratios}, 1)
+            )
+        size = {
+            "width": width,
+            "height": max(height, 130 + 24 * len(along.named) * along.is_category),
+        }
+        for title, what, series, ideal in views:
+            plot = estimates_plot(
+                along, what, series, ("no gap", ideal), tooltips, title=title, **size
+            )
+            if not along.is_category:
+                plot.line(
+                    "line",
+                    "estimate",
+                    source=plot.renderers[-1].data_source,
+                    color=BLUE,
+                    alpha=0.35,
+                )
+            plots.append(plot)
     return plots
 
 
@@ -156,46 +179,122 @@ def _is_off(spread: np.ndarray) -> bool:
 
 
 def _profile(
-    result: xr.Dataset, plane: Plane, j: int, sign: int
-) -> tuple[Axis, dict[str, np.ndarray]]:
+    result: xr.Dataset, axis: ColumnAxis, j: int, sign: int
+) -> tuple[Axis, dict[str, Any]]:
     """The axis, and the points that hold rows. Categories are sorted by their error."""
     filled = result["profile_count"].values[j] > 0
-    position, predicted, observed, margin, spread, count = (
-        result[f"profile_{name}"].values[j, filled]
-        for name in ("position", "predicted", "observed", "margin", "spread", "count")
-    )
-    error, axis = sign * (observed - predicted), plane.axis(plane.features[j])
-    across, x = axis.axis(), axis.place(position)
-    if axis.kind == "category":
+    names = ("position", "predicted", "observed", "margin", "spread", "count")
+    points = {name: result[f"profile_{name}"].values[j, filled] for name in names}
+    error, margin = sign * (points["observed"] - points["predicted"]), points["margin"]
+    along, place = axis.axis(), axis.place(points["position"])
+    if axis.categories:
         order = np.argsort(error)
-        names = [across.named[place] for place in x[order].tolist()]
-        across = Axis.of_categories("", names, np.argsort(-abs(error[order])))
-        x = np.argsort(order)
-    line = np.where(np.isnan(position) | across.is_category, np.nan, x)
-    points = {"x": x, "y": error, "lower": error - margin, "upper": error + margin, "rows": count}
-    return across, points | {
-        "predicted": predicted,
-        "observed": observed,
-        "spread": spread,
-        "line": line,
-    }
+        labels = [along.named[each] for each in place[order].tolist()]
+        along, place = (
+            Axis.of_categories("", labels, np.argsort(-abs(error[order]))),
+            np.argsort(order),
+        )
+    points |= {"place": place, "line": np.where(np.isnan(points["position"]), np.nan, place)}
+    return along, points | {"estimate": error, "lower": error - margin, "upper": error + margin}
 
 
-def _along(
-    column: Axis, label: str, points: dict[str, Any], ideal: float, names: list[str], **size: Any
-) -> figure:
-    """Categories go up the side, where there is room for their names."""
-    error = Axis.around(label, np.r_[ideal, points["y"], points["lower"], points["upper"]])
-    turn = slice(None, None, -1 if column.is_category else 1)
-    across, up = [column, error][turn]
-    plot, source = figure_over(across, up, **size), ColumnDataSource(points)
-    look = {"source": source, "color": COLORS[0]}
-    none = plot.line(*(list(column.span), [ideal] * 2)[turn], color=MUTED, line_dash="dashed")
-    plot.line(*("line", "y")[turn], alpha=0.35, **look)
-    bars = plot.segment(*("x", "lower")[turn], *("x", "upper")[turn], **look)
-    dots = plot.scatter(*("x", "y")[turn], size=6, **look)
-    key = {"ratio": [dots]} if ideal else {"mean ± 2 s.e.": [bars, dots]}
-    add_legend(plot, key | {"no gap": [none]})
-    tooltips = [(names[0], "@predicted"), (names[1], "@observed"), ("rows", "@rows{0,0}")]
-    plot.add_tools(HoverTool(renderers=[dots], tooltips=tooltips, visible=False))
-    return plot
+def _patches(axes: list[ColumnAxis]) -> np.ndarray:
+    """Each of many categories is a patch by itself, since its neighbours are not like it."""
+    widest = max(axes, key=lambda axis: len(axis.categories))
+    if len(widest.categories) <= FEW_CATEGORIES:
+        return patches(axes[0].place(), axes[-1].place())
+    _, category, sizes = np.unique(widest.place(), return_inverse=True, return_counts=True)
+    return np.unique(np.where(sizes[category] < MIN_JOINED, -1, category), return_inverse=True)[1]
+
+
+class RepairMaps:
+    """Maps of means over patches, side by side in one colour scale."""
+
+    def __init__(self, result: xr.Dataset, plane: Plane, **size: Any) -> None:
+        assert plane.rows is not None
+        self._plane, self._weights = plane, plane.rows.weights_or_ones
+        if "sample_difference" in result:
+            self._label = loss_gap_label(result)
+            self._values = {"The gap in loss": -result["sample_difference"].values}
+        else:
+            before, after = result["sample_residual_before"], result["sample_residual_after"]
+            self._label = before.attrs["long_name"]
+            self._values = {
+                "Before: the model": before.values,
+                "After: its local repair, on held-out rows": after.values,
+            }
+        self._canvases = [Canvas(_PATCH_LINES, title=title, **size) for title in self._values]
+        self.figures = [canvas.figure for canvas in self._canvases]
+        self._zeros = [plot.hspan([], **DASHED) for plot in self.figures]
+
+    def over(self, columns: Names, kept: np.ndarray) -> Changes:
+        """Over a single column, each row stands at its patch's mean."""
+        axes = [self._plane.axis(name) for name in columns]
+        patch = _patches(axes)
+        sizes = np.bincount(patch)
+        weights = self._weights / (np.bincount(patch, self._weights) / sizes)[patch]
+        profiles = [
+            profile_along(patch, np.zeros(len(patch)), weights * values, is_category=True)
+            for values in self._values.values()
+        ]
+        scale = Scale.fit(np.array([p.observed for p in profiles]), self._label, centre=0)
+        is_map, changes = len(axes) == 2, Changes()
+        up = axes[1].axis() if is_map else Axis.around(self._label, scale.low, scale.high)
+        for canvas, zero, (*_, mean, margin) in zip(
+            self._canvases, self._zeros, profiles, strict=True
+        ):
+            y = axes[1].scatter() if is_map else mean[patch]
+            changes |= (
+                canvas.axes(axes[0].axis(), up)
+                | canvas.dots(axes[0].scatter()[kept], y[kept])
+                | canvas.groups(patch[kept])
+                | canvas.color_by(np.where(abs(mean) > margin, mean, 0), scale, is_by_group=True)
+                | canvas.bar(scale if is_map else None)
+                | canvas.tooltips(dict(zip(_PATCH_LINES, (mean, margin, sizes), strict=True)))
+                | change(canvas.figure.ygrid[0], visible=not is_map)
+                | change(zero, y=[] if is_map else [0])
+            )
+        return changes
+
+
+def repair_maps(
+    result: xr.Dataset,
+    *,
+    columns: str | Sequence[str] | None = None,
+    max_rows: int | None = None,
+    width: int = 480,
+    height: int = 400,
+) -> list[figure]:
+    """Map an audited model's error before and after its local repair.
+
+    Each row takes the mean error of its patch of the map, which holds about 150 rows or more. A
+    patch is grey if that lies within two standard errors of zero.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From ``audit``. One from ``compare`` gets a single map, of the gap in loss.
+    columns, max_rows
+        As in `region_map`.
+    width, height : int
+
+    Returns
+    -------
+    list of bokeh.plotting.figure
+        Before and after; or none, if the result holds no repair.
+
+    Examples
+    --------
+    >>> import trustkit as tk
+    >>> age = np.arange(600) / 6
+    >>> result = tk.audit({"age": age}, age > 50, tk.Probabilities([0.5] * 600), rng=0)
+    >>> repair_maps(result)[0].title.text
+    'Before: the model'
+    """
+    check_result(result, "audit", "comparison")
+    if not {"sample_residual_after", "sample_difference"} & {*result}:
+        return []
+    plane = Plane(result)
+    maps = RepairMaps(result, plane, width=width, height=height)
+    apply(maps.over(plane.chosen(columns), shuffled(result.sizes["sample"], max_rows)))
+    return maps.figures

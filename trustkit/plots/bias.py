@@ -1,23 +1,28 @@
-"""A recalibrator's estimates of bias, for rows and for groups."""
+"""Estimates of bias: a recalibrator's, for rows and groups, and those under a bandwidth slider."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool
+from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
+from scipy.ndimage import maximum_filter
 
-from trustkit.plots.axes import Axis, ColumnAxis, choose_columns, figure_over, frame_changes
+from trustkit.plots.axes import Axis, estimates_plot, figure_over
 from trustkit.plots.canvas import Canvas
-from trustkit.plots.changes import apply
-from trustkit.plots.shading import Scale
-from trustkit.plots.style import COLORS, MUTED, add_legend
+from trustkit.plots.changes import Changes, apply, change, empty_source, span
+from trustkit.plots.columns import ColumnAxis, checked_columns, column_axis
+from trustkit.plots.marks import DASHED, add_legend, band, explain, swatch
+from trustkit.plots.shading import EMPTY, MISSING_COLOR, Limits, Scale
+from trustkit.plots.style import BLUE, RED, blank
 from trustkit.rows.features import with_embeddings
 from trustkit.support.checks import require_choice
 
-MAX_DOTS = 10_000  # Along a curve.
+MAX_DOTS = 10_000  # Along a curve. More would only cover each other.
+NEARBY = 7  # Cells of a grid, across, within which a row keeps the map from being white.
+NEARBY_ROWS = 12  # Or as many as hold so many rows on average, so that chance leaves no specks.
+_GRID_LINES = ("estimate", "95% margin")
 _VARIABLES = {
     "bias": ("bias", "lower", "upper"),
     "spread": ("spread_ratio", "spread_lower", "spread_upper"),
@@ -30,18 +35,16 @@ def _estimates(bias: xr.Dataset, dim: str, aspect: Any) -> tuple[str, float, np.
         maker = "bias" if dim == "sample" else "group_bias"
         raise ValueError(f"Expected the Dataset that a recalibrator's {maker} returns. Pass that.")
     outputs = bias["output"].values.tolist() if "output" in bias.dims else []
-    choices = [(output, kind) for kind in _VARIABLES for output in outputs or [None]]
-    names = {
-        kind if output is None else output if kind == "bias" else f"spread of {output}": (
-            output,
-            kind,
-        )
-        for output, kind in choices
-        if _VARIABLES[kind][0] in bias
-    }
-    aspect = next(iter(names)) if aspect is None else aspect
-    require_choice(aspect, "aspect", names)
-    output, kind = names[aspect]
+    choices = {}
+    for kind in (kind for kind, names in _VARIABLES.items() if names[0] in bias):
+        prefix = "spread of " if kind == "spread" else ""
+        of_outputs = {
+            f"{prefix}{output}" if prefix else output: (output, kind) for output in outputs
+        }
+        choices |= of_outputs or {kind: (None, kind)}
+    aspect = next(iter(choices)) if aspect is None else aspect
+    require_choice(aspect, "aspect", choices)
+    output, kind = choices[aspect]
     chosen = bias if output is None else bias.sel(output=output)
     label = chosen[_VARIABLES[kind][0]].attrs.get("long_name", kind)
     values = np.array([chosen[name].values for name in _VARIABLES[kind]])
@@ -54,7 +57,7 @@ def bias_map(
     *,
     columns: str | Sequence[str] | None = None,
     aspect: Any = None,
-    limits: tuple[float, float] | None = None,
+    limits: Limits = None,
     by_rank: bool = True,
     title: str = "Estimated bias",
     width: int = 520,
@@ -91,38 +94,34 @@ def bias_map(
     """
     features = with_embeddings(x, nan_policy="keep")
     label, neutral, estimates = _estimates(bias, "sample", aspect)
-    if (
-        len(features)
-        == estimates.shape[1] + int(bias.coords.get("n_omitted", 0))
-        > estimates.shape[1]
-    ):
+    n_rows, n_omitted = estimates.shape[1], int(bias.coords.get("n_omitted", 0))
+    if n_omitted and len(features) == n_rows + n_omitted:
         features = features[bias["position"].values]
-    if len(features) != estimates.shape[1]:
+    if len(features) != n_rows:
         raise ValueError(
             f"x must have the rows that bias was estimated for, but has {len(features)} "
-            f"against {estimates.shape[1]}."
+            f"against {n_rows}."
         )
-    known = np.isfinite(estimates[0])
-    names, estimates = features.columns.names, estimates[:, known]
+    is_known, table = np.isfinite(estimates[0]), features.columns
     across, *up = (
-        ColumnAxis(features.columns, j, features.values[known, j], by_rank=by_rank)
-        for j in choose_columns(features.columns, names[:2] if columns is None else columns)
-    )
-    size: dict[str, Any] = {"title": title, "width": width, "height": height}
-    if not up:
-        heights = (
-            Axis(label, limits) if limits else Axis.around(label, np.append(estimates, neutral))
+        column_axis(
+            table, name, features.values[is_known, table.names.index(name)], by_rank=by_rank
         )
+        for name in checked_columns(table, table.names[:2] if columns is None else columns)
+    )
+    estimates, size = estimates[:, is_known], {"title": title, "width": width, "height": height}
+    if not up:
+        heights = Axis(label, limits) if limits else Axis.around(label, estimates, neutral)
         plot = figure_over(across.axis(), heights, **size)
         _draw_curve(plot, across.scatter(counts_too=False), estimates, neutral)
         return plot
     lines = [label, "lower bound", "upper bound"]
-    canvas = Canvas(lines, **size)
+    canvas = Canvas(lines, {}, **size)
     scale = Scale.fit(estimates[0], label, limits=limits, log=neutral == 1, centre=neutral)
     apply(
-        frame_changes(canvas.figure, across.axis(), up[0].axis())
+        canvas.axes(across.axis(), up[0].axis())
         | canvas.dots(across.scatter(), up[0].scatter())
-        | canvas.colors(scale.shades(estimates[0]), scale)
+        | canvas.color_by(estimates[0], scale)
         | canvas.tooltips(dict(zip(lines, estimates, strict=True)))
     )
     return canvas.figure
@@ -131,16 +130,17 @@ def bias_map(
 def _draw_curve(plot: figure, positions: np.ndarray, estimates: np.ndarray, neutral: float) -> None:
     """A line if the estimate follows from this column alone, and else a dot for each row."""
     order = np.argsort(positions)[:: -(-len(positions) // MAX_DOTS)]
-    x, (estimate, lower, upper) = positions[order], estimates[:, order]
-    if np.abs(np.diff(estimate)).sum() <= 20 * np.ptp(estimate) and len(x) > 50:
-        band = plot.varea(x, lower, upper, color=COLORS[0], alpha=0.2)
-        marks = plot.line(x, estimate, color=COLORS[0], line_width=2.5)
+    x, (y, lower, upper) = positions[order], estimates[:, order]
+    if np.abs(np.diff(y)).sum() <= 20 * np.ptp(y) and len(x) > 50:  # It turns at most 20 times.
+        middle, around = band(
+            plot, ColumnDataSource({"x": x, "y": y, "lower": lower, "upper": upper})
+        )
     else:
-        band = plot.segment(x, lower, x, upper, color="#BBD9EC", line_width=2)
-        marks = plot.scatter(x, estimate, color=COLORS[0], size=3)
+        around = plot.segment(x, lower, x, upper, color="#BBD9EC", line_width=2)
+        middle = plot.scatter(x, y, color=BLUE, size=3)
     name = "estimate" if len(x) == len(positions) else f"estimate at {len(x):,} of the rows"
-    none = plot.line([x[0], x[-1]], [neutral] * 2, color=MUTED, line_dash="dashed")
-    add_legend(plot, {name: [marks], "uncertainty": [band], "calibrated": [none]})
+    ideal = plot.hspan([neutral], **DASHED)
+    add_legend(plot, {name: [middle], "uncertainty": [around], "calibrated": [ideal]})
 
 
 def group_bias_plot(
@@ -173,32 +173,102 @@ def group_bias_plot(
     >>> group_bias_plot(groups).title.text
     'Bias by group'
     """
-    series = groups if isinstance(groups, dict) else {"estimate": groups}
-    estimates = {name: _estimates(bias, "group", aspect) for name, bias in series.items()}
+    given = groups if isinstance(groups, dict) else {"estimate": groups}
+    estimates = {name: _estimates(bias, "group", aspect) for name, bias in given.items()}
     label, neutral, _ = next(iter(estimates.values()))
-    names = list(dict.fromkeys(str(g) for bias in series.values() for g in bias["group"].values))
-    place = {name: row for row, name in enumerate(reversed(names))}
-    reach = np.concatenate([[neutral], *(values.ravel() for *_, values in estimates.values())])
-    plot = figure_over(
-        Axis.around(label, reach),
-        Axis.of_categories("", list(place)),
+    members = {name: list(map(str, bias["group"].values)) for name, bias in given.items()}
+    names = list(dict.fromkeys(group for each in members.values() for group in each))[::-1]
+    place, series = {group: row for row, group in enumerate(names)}, {}
+    for number, (name, bias) in enumerate(given.items()):
+        offset = 0.7 * (0.5 - (number + 0.5) / len(given))  # The series share each group's line.
+        points = dict(zip(("estimate", "lower", "upper"), estimates[name][2], strict=True))
+        points |= {"place": [place[group] + offset for group in members[name]]}
+        points |= {"group": members[name], "rows": bias["n_samples"].values}
+        series[f"{name}, with its interval"] = points
+    tooltips = [("group", "@group"), ("rows", "@rows{0,0}"), ("estimate", "@estimate")]
+    return estimates_plot(
+        Axis.of_categories("", names),
+        label,
+        series,
+        ("calibrated", neutral),
+        [*tooltips, ("interval", "@lower to @upper")],
         title=title,
         width=width,
-        height=height or min(160 + len(names) * (16 + 12 * len(series)), 900),
+        height=height or min(160 + len(names) * (16 + 12 * len(given)), 900),
     )
-    none = plot.line([neutral] * 2, [-0.5, len(names) - 0.5], color=MUTED, line_dash="dashed")
-    entries, dots = {}, []
-    for number, (name, color) in enumerate(zip(series, cycle(COLORS), strict=False)):
-        members = [str(group) for group in series[name]["group"].values]
-        offset = 0.7 * (0.5 - (number + 0.5) / len(series))
-        data = dict(zip(("estimate", "lower", "upper"), estimates[name][2], strict=True))
-        data |= {"y": [place[member] + offset for member in members], "group": members}
-        source = ColumnDataSource(data | {"rows": series[name]["n_samples"].values})
-        bars = plot.segment("lower", "y", "upper", "y", source=source, color=color, line_width=2)
-        dots.append(plot.scatter("estimate", "y", source=source, color=color, size=8))
-        entries[f"{name}, with its interval"] = [bars, dots[-1]]
-    add_legend(plot, entries | {"calibrated": [none]}, columns=3 if len(series) <= 2 else 2)
-    tooltips = [("group", "@group"), ("rows", "@rows{0,0}"), ("estimate", "@estimate")]
-    tooltips.append(("interval", "@lower to @upper"))
-    plot.add_tools(HoverTool(renderers=dots, tooltips=tooltips, visible=False))
-    return plot
+
+
+class BiasGrid(Canvas):
+    """Bias over two columns as a map, or over one as a curve with its band."""
+
+    def __init__(self, **size: Any) -> None:
+        super().__init__(_GRID_LINES, **size)
+        self._curve = empty_source("x", "y", "lower", "upper")
+        line, area = band(self.figure, self._curve)
+        self._ideal = self.figure.hspan([], **DASHED)
+        keys = {"estimate": [line], "95% band": [area], "calibrated": [self._ideal]}
+        add_legend(self.figure, {"no rows nearby": [swatch(None, MISSING_COLOR)], **keys})
+
+    def show_map(
+        self, axes: Sequence[ColumnAxis], grid: Sequence[Any], counts: Any, fit: Any, scale: Scale
+    ) -> Changes:
+        """`fit` is the bias and its margin. The Voronoi cells of a grid's centres are its squares."""
+        nearby = max(NEARBY, int(np.sqrt(NEARBY_ROWS / counts.mean())) | 1)
+        reach = [1 if axis.categories else nearby for axis in axes]
+        inhabited = maximum_filter(counts > 0, size=reach).ravel()
+        places = [axis.place(centres) for axis, centres in zip(axes, grid, strict=True)]
+        across, up = map(_around_grid, axes, places)
+        sites = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1).reshape(-1, 2)
+        box, table = (
+            np.array([across.span, up.span]),
+            np.where(inhabited, fit.reshape(2, -1), np.nan),
+        )
+        return (
+            self.cells(sites, box, np.ptp(box, axis=1))
+            | self.colors(
+                np.where(inhabited, scale.shades(table[0]), np.uint8(EMPTY)), scale.colors
+            )
+            | self.tooltips(dict(zip(_GRID_LINES, table, strict=True)))
+            | self.axes(across, up)
+            | self.bar(scale)
+            | self._draw(*np.empty((3, 0)), has_gaps=not inhabited.all())
+        )
+
+    def show_curve(self, axis: ColumnAxis, centres: np.ndarray, fit: Any, up: Axis) -> Changes:
+        x = axis.place(centres)
+        changes = self.dots() | self.bar(None) | self.axes(_around_grid(axis, x), up)
+        if axis.categories:  # A level stretch for each.
+            x, fit = np.add.outer(x, [-0.5, 0.5]).ravel(), np.repeat(fit, 2, axis=1)
+        return changes | self._draw(x, *fit)
+
+    def _draw(self, x: Any, y: Any, margin: Any, *, has_gaps: bool = False) -> Changes:
+        is_shown = dict.fromkeys(["estimate", "95% band", "calibrated"], len(x) > 0)
+        return (
+            change(self._curve, x=x, y=y, lower=y - margin, upper=y + margin)
+            | change(self._ideal, y=[0] if len(x) else [])
+            | explain(self.figure, is_shown | {"no rows nearby": has_gaps})
+        )
+
+
+def _around_grid(axis: ColumnAxis, places: np.ndarray) -> Axis:
+    half = (places[1] - places[0]) / 2 if len(places) > 1 else 0.5
+    return axis.axis()._replace(span=(float(places[0] - half), float(places[-1] + half)))
+
+
+class HeldOutResiduals:
+    """The mean residual of held-out rows, in groups ranked by their estimated bias."""
+
+    def __init__(self, n_groups: int, **size: Any) -> None:
+        labels = "tenths of the rows, by estimated bias", "mean residual"
+        self.figure = plot = blank(*labels, x_range=(0.5, n_groups + 0.5), y_range=(-1, 1), **size)
+        self._source = empty_source("x", "before", "after")
+        ideal, keys = plot.hspan([0], **DASHED), {}
+        for name, color, marker in ("before", BLUE, "circle"), ("after", RED, "square"):
+            look = {"source": self._source, "color": color}
+            plot.line("x", name, line_width=2, **look)
+            keys[name] = [plot.scatter("x", name, marker=marker, size=7, **look)]
+        add_legend(plot, keys | {"calibrated": [ideal]})
+
+    def show(self, before: np.ndarray, after: np.ndarray, reach: float) -> Changes:
+        points = change(self._source, x=np.arange(len(before)) + 1.0, before=before, after=after)
+        return points | span(self.figure.y_range, -1.1 * reach, 1.1 * reach)

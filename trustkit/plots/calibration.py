@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from bokeh.models import HoverTool
+from bokeh.models import Line, Scatter
 from bokeh.plotting import figure
 
-from trustkit.plots.changes import ByRegion, Changes, apply, change, empty_source
-from trustkit.plots.style import COLORS, MUTED, add_legend, blank, dot_key, line_key
+from trustkit.plots.changes import ByRegion, Changes, apply, change, empty_source, span
+from trustkit.plots.marks import DASHED, add_legend, add_tooltips, error_bars, explain
+from trustkit.plots.style import COLORS, MUTED, blank
 
 MIN_JOINED = 10  # A line through points of fewer rows would only zigzag.
-_FAINT = 0.25
-_TOPS = np.array([0.01, 0.03, 0.1, 0.3, 1])
+_FAINT, _FAINT_KEY = 0.25, f"under {MIN_JOINED} rows"  # Such points' opacity, and their legend.
+_TOPS = np.array([0.01, 0.03, 0.1, 0.3, 1])  # So few ends of the axes that a tap seldom moves them.
 _MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex", "star")
 _VARIABLES = ("predicted", "observed", "lower", "upper", "n_samples")
 
@@ -25,83 +26,69 @@ Points = dict[str, np.ndarray]  # each as (point,) or (group, point)
 class CalibrationPlot:
     """A calibration plot for curves that are named as those of `like`, without too small points."""
 
-    def __init__(
-        self, like: Curves, *, title: str, width: int, height: int, min_rows: int = 1
-    ) -> None:
-        self._least = (min_rows, max(min_rows, MIN_JOINED))
-        self.figure = plot = blank(
-            "predicted probability",
-            "observed frequency",
-            title=title,
-            width=width,
-            height=height,
-            x_range=(-0.03, 1.03),
-            y_range=(-0.03, 1.03),
-        )
-        ideal = plot.line([0, 1], [0, 1], color=MUTED, line_dash="dashed")
-        self._sources = {
-            name: (empty_source(*_VARIABLES, "alpha"), empty_source("predicted", "observed"))
-            for name in _by_name(like)
-        }
-        entries, dots = {}, []
-        looks = zip(self._sources.items(), cycle(COLORS), cycle(_MARKERS), strict=False)
-        for (name, (points, joined)), color, marker in looks:
-            look = {"source": points, "color": color, "alpha": "alpha"}
-            plot.segment("predicted", "lower", "predicted", "upper", **look)
+    def __init__(self, like: Curves, *, min_rows: int = 1, **size: Any) -> None:
+        labels = "predicted probability", "observed frequency"
+        self.figure = plot = blank(*labels, x_range=(0, 1), y_range=(0, 1), **size)
+        self._min_rows, self._layers = (
+            min_rows,
+            [],
+        )  # A curve, a source, and its points' least size.
+        ideal, dots = plot.line([0, 1], [0, 1], **DASHED), {}
+        for name, color, marker in zip(_by_name(like), cycle(COLORS), cycle(_MARKERS)):
+            points, joined = empty_source(*_VARIABLES, "alpha"), empty_source(*_VARIABLES[:2])
             plot.line("predicted", "observed", source=joined, color=color, line_width=2)
-            dots.append(plot.scatter("predicted", "observed", marker=marker, size=7, **look))
-            entries[name] = [dot_key(plot, marker=marker, color=color)]
-        entries |= {"calibrated": [ideal], "bars: 95% intervals": [line_key(plot, color=MUTED)]}
-        entries[f"under {MIN_JOINED} rows"] = [dot_key(plot, color=MUTED, alpha=_FAINT)]
-        per_row = int(width // (6 * max(map(len, entries)) + 35))
-        legend = add_legend(plot, entries, columns=max(1, min(per_row, len(entries))))
-        self._faint_item = legend.items[-1]
-        tooltips = [("predicted", "@predicted{0.0%}"), ("observed", "@observed{0.0%}")]
-        tooltips.append(("rows", "@n_samples{0,0}"))
-        plot.add_tools(HoverTool(renderers=dots, tooltips=tooltips, visible=False))
+            look: dict[str, Any] = {"color": color, "alpha": "alpha", "marker": marker}
+            _, dots[name] = error_bars(plot, points, "predicted", "observed", **look)
+            self._layers += [(name, points, min_rows), (name, joined, max(min_rows, MIN_JOINED))]
+        faint = Scatter(x=0, y=0, fill_color=MUTED, fill_alpha=_FAINT, line_color=None)
+        bars = Line(x=0, y=0, line_color=MUTED)
+        keys = dots | {"calibrated": ideal, "bars: 95% intervals": bars, _FAINT_KEY: faint}
+        add_legend(plot, {label: [key] for label, key in keys.items()})
+        shares = [("predicted", "@predicted{0.0%}"), ("observed", "@observed{0.0%}")]
+        add_tooltips(plot, list(dots.values()), [*shares, ("rows", "@n_samples{0,0}")])
 
     def show(self, curves: Curves) -> Changes:
-        changes, has_faint = Changes(), False
-        for name, points in _by_name(curves).items():
-            for source, least in zip(self._sources[name], self._least, strict=True):
-                is_drawn = points["n_samples"] >= least
-                changes |= change(source, **{k: points[k][is_drawn] for k in source.data})
-            has_faint |= bool((points["alpha"][points["n_samples"] >= self._least[0]] < 1).any())
+        named, changes = _by_name(curves), Changes()
+        for name, source, least in self._layers:
+            is_drawn = named[name]["n_samples"] >= least
+            changes |= change(source, **{k: named[name][k][is_drawn] for k in source.data})
+        has_faint = any((values < 1).any() for (_, k), values in changes.items() if k == "alpha")
         return (
             changes
-            | change(self._faint_item, visible=has_faint)
-            | self._zoom(*_span(curves).tolist())
+            | self._zoom(*_ends(named).tolist())
+            | explain(self.figure, {_FAINT_KEY: has_faint})
         )
-
-    def _zoom(self, start: Any, end: Any) -> Changes:
-        across, up = self.figure.x_range, self.figure.y_range
-        ends = {"start": start, "end": end, "reset_start": start, "reset_end": end}
-        return change(across, **ends) | change(up, **ends)
 
     def show_by_region(self, of_all: Curves, of_groups: Curves, has: np.ndarray) -> Changes:
         """The curves of the selected region, or of all rows. The mask `has` says which have any."""
-        changes = self.show(of_all)
-        for name, points in _by_name(of_groups).items():
-            for source, least in zip(self._sources[name], self._least, strict=True):
-                is_drawn, counts = points["n_samples"] >= least, np.zeros(len(has) + 1, np.int32)
-                counts[1:][has] = is_drawn.sum(axis=1)
-                offsets = counts.cumsum(dtype=np.int32)
-                for column in source.data:
-                    each = points[column][is_drawn].round(3).astype(np.float32)  # As tooltips show.
-                    changes[source, column] = ByRegion(changes[source, column], each, offsets)
-        spans = np.tile(_span(of_all)[:, None], len(has))
-        spans[:, has] = _span(of_groups)
-        if (_span(of_all) != spans.T).any():
-            changes |= self._zoom(*map(ByRegion, _span(of_all).tolist(), spans.tolist()))
-        has_faint = changes[self._faint_item, "visible"]
-        return changes | change(
-            self._faint_item, visible=ByRegion(has_faint, self._least[0] < MIN_JOINED)
-        )
+        changes, named = self.show(of_all), _by_name(of_groups)
+        for name, source, least in self._layers:
+            is_drawn, counts = named[name]["n_samples"] >= least, np.zeros(len(has) + 1, np.int32)
+            counts[1:][has] = is_drawn.sum(axis=1)
+            offsets = counts.cumsum(dtype=np.int32)
+            for column in source.data:
+                each = (
+                    named[name][column][is_drawn].round(3).astype(np.float32)
+                )  # As tooltips show.
+                changes[source, column] = ByRegion(changes[source, column], each, offsets)
+        usual = _ends(_by_name(of_all))
+        ends = np.tile(usual[:, None], len(has))
+        ends[:, has] = _ends(named)
+        if (usual != ends.T).any():
+            changes |= self._zoom(*map(ByRegion, usual.tolist(), ends.tolist()))
+        for key, may_be_faint in explain(
+            self.figure, {_FAINT_KEY: self._min_rows < MIN_JOINED}
+        ).items():
+            changes[key] = ByRegion(changes[key], may_be_faint)
+        return changes
+
+    def _zoom(self, start: Any, end: Any) -> Changes:
+        return span(self.figure.x_range, start, end) | span(self.figure.y_range, start, end)
 
 
-def _span(curves: Curves) -> np.ndarray:
-    """The ends of the axes. The chances of a rare event would all lie in one corner."""
-    points = _by_name(curves).values()
+def _ends(curves: dict[str, Points]) -> np.ndarray:
+    """Those of the axes. The chances of a rare event would all lie in one corner."""
+    points = curves.values()
     highest = np.max([np.nan_to_num(p[k]).max(axis=-1) for p in points for k in _VARIABLES[:2]], 0)
     return np.multiply.outer([-0.03, 1.03], _TOPS[np.searchsorted(_TOPS[:-1], 1.2 * highest)])
 

@@ -9,22 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from bokeh import models
 from bokeh.events import RangesUpdate, Tap
-from bokeh.models import (
-    ColorBar,
-    ColumnDataSource,
-    CustomJS,
-    CustomJSHover,
-    CustomJSTickFormatter,
-    FixedTicker,
-    HoverTool,
-    LinearColorMapper,
-)
+from bokeh.models import ColumnDataSource, CustomJS
 
-from trustkit.plots.axes import empty_frame
+from trustkit.plots.axes import Frame
 from trustkit.plots.changes import ByRegion, Changes, change, empty_source
+from trustkit.plots.marks import add_tooltips
 from trustkit.plots.shading import SEQUENTIAL, Scale, palette_bytes
-from trustkit.plots.style import INK, NUMBER_IN_JS, wrapped
+from trustkit.plots.style import INK, LABEL_SIZE, SMALL_SIZE, wrapped
+
+FEW_CELLS = 100  # Up to here each cell's walls and site are drawn in full, as in canvas.js.
 
 _PAINTER = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
 _NONE = np.empty(0, np.uint8)
@@ -32,7 +27,6 @@ _UNITS: dict[str, Any] = {
     **dict.fromkeys(["x", "y", "cells", "group", "hatched", "shade", "palette", "chosen"], _NONE),
     **{"reach": 0, "sites": False, "is_by_group": False, "on_top": -1, "selected": -1},
 }
-_BAR_LABELS = f"if (isLog) tick = +(10 ** tick).toPrecision(2)\n{NUMBER_IN_JS}"
 # Labels and looked-up values are inserted as text nodes; no user's text enters a template.
 _LOOK_UP = """
 const entry = table.data[format][units.data.group[0][value] ?? value]
@@ -44,16 +38,12 @@ return Math.abs(entry) < 1e-4 ? entry.toExponential(1) : `${+entry.toPrecision(3
 """
 
 
-class Canvas:
+class Canvas(Frame):
     """The tooltip has a line for each of `lines`. Those in `words` get codes, which index words."""
 
-    def __init__(
-        self,
-        lines: Sequence[str] = (),
-        words: Mapping[str, Sequence[str]] | None = None,
-        **size: Any,
-    ) -> None:
-        self.figure = plot = empty_frame(**size)
+    def __init__(self, lines: Sequence[str], words: Mapping[str, Any] = {}, **size: Any) -> None:
+        super().__init__(**size)
+        plot = self.figure
         plot.grid.visible = False
         self.units = ColumnDataSource({name: [one] for name, one in _UNITS.items()}, name="units")
         pixel = {"image": [np.zeros((1, 1), np.uint32)], "unit": [-1]}
@@ -69,38 +59,38 @@ class Canvas:
         self._fields = {label: f"line{number}" for number, label in enumerate(lines)}
         self._table = empty_source(*self._fields.values())
         if lines:
-            self._add_tooltip(picture, words or {})
+            self._add_tooltip(picture, words)
 
     def _add_color_bar(self) -> None:
-        self._bar = ColorBar(
-            color_mapper=LinearColorMapper(palette=SEQUENTIAL, low=0, high=1),
-            ticker=FixedTicker(),
-            formatter=CustomJSTickFormatter(args={"isLog": False}, code=_BAR_LABELS),
+        self._bar = models.ColorBar(
+            color_mapper=models.LinearColorMapper(palette=SEQUENTIAL, low=0, high=1),
+            ticker=models.FixedTicker(),
+            formatter=models.CustomJSTickFormatter(code="return labels[places.indexOf(tick)]"),
             width=12,
             padding=6,
             margin=4,
             title_standoff=4,
             title_text_font_style="normal",
-            title_text_font_size="13px",
+            title_text_font_size=LABEL_SIZE,
             title_text_color=INK,
-            major_label_text_font_size="12px",
+            major_label_text_font_size=SMALL_SIZE,
             major_tick_line_color=None,
             visible=False,
+            name="canvas bar",
         )
         self.figure.add_layout(self._bar, "right")
 
     def _add_tooltip(self, picture: Any, words: Mapping[str, Sequence[str]]) -> None:
         coded = {field: list(words[k]) for k, field in self._fields.items() if k in words}
         args = {"table": self._table, "units": self.units, "words": coded}
-        hover = HoverTool(
-            renderers=[picture],
-            tooltips=[(label, f"@unit{{{field}}}") for label, field in self._fields.items()],
-            formatters={"@unit": CustomJSHover(args=args, code=_LOOK_UP)},
+        add_tooltips(
+            self.figure,
+            [picture],
+            [(label, f"@unit{{{field}}}") for label, field in self._fields.items()],
+            formatters={"@unit": models.CustomJSHover(args=args, code=_LOOK_UP)},
             filters={"@unit": CustomJS(code="export default (_, __, {value}) => value >= 0")},
             point_policy="follow_mouse",
-            visible=False,
         )
-        self.figure.add_tools(hover)
 
     def _set(self, **values: Any) -> Changes:
         return change(self.units, **{name: [value] for name, value in values.items()})
@@ -118,30 +108,25 @@ class Canvas:
     def groups(self, group: np.ndarray, hatched: np.ndarray = _NONE) -> Changes:
         return self._set(group=compact(group), hatched=compact(hatched))
 
-    def colors(
-        self,
-        shades: np.ndarray,
-        scale: Scale | Sequence[str],
-        *,
-        is_by_group: bool = False,
-        on_top: int = -1,
-    ) -> Changes:
-        """`scale` may be a colour for each shade, which a legend then has to explain."""
-        palette = palette_bytes(scale.colors if isinstance(scale, Scale) else scale)
-        changes = self._set(shade=shades, palette=palette, is_by_group=is_by_group, on_top=on_top)
-        if not isinstance(scale, Scale):
-            return changes | self.no_bar()
+    def colors(self, shades: np.ndarray, palette: Sequence[str], **look: Any) -> Changes:
+        """The look says if the shades are those of groups, and which of them lies `on_top`."""
+        plain = {"is_by_group": False, "on_top": -1}
+        return self._set(shade=shades, palette=palette_bytes(palette), **plain | look)
+
+    def bar(self, scale: Scale | None) -> Changes:
         bar = self._bar
+        if scale is None:
+            return change(bar, visible=False)
+        places, labels = map(list, zip(*scale.ticks().items(), strict=True))
         return (
-            changes
-            | change(bar.ticker, ticks=scale.ticks())
-            | change(bar.formatter, args={"isLog": scale.log})
+            change(bar.ticker, ticks=places)
+            | change(bar.formatter, args={"places": places, "labels": labels})
             | change(bar.color_mapper, palette=list(scale.colors), low=scale.low, high=scale.high)
             | change(bar, visible=True, title=wrapped(scale.label, 0.7 * self.figure.height))
         )
 
-    def no_bar(self) -> Changes:
-        return change(self._bar, visible=False)
+    def color_by(self, values: np.ndarray, scale: Scale, **look: Any) -> Changes:
+        return self.colors(scale.shades(values), scale.colors, **look) | self.bar(scale)
 
     def tooltips(self, table: Mapping[str, np.ndarray]) -> Changes:
         """Each line's values: one for each group or, if there are no groups, for each unit."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.model import Model
-from bokeh.models import ColumnDataSource
+from bokeh.models import ColumnDataSource, Range1d
 
 Changes = dict[tuple[Any, str], Any]
 PAGE = "page"  # Stands for a model, in changes to the text around the figures.
@@ -34,8 +34,14 @@ class ByRegion(NamedTuple):
 
 
 def change(model: Any, /, **values: Any) -> Changes:
-    """New properties of a model, or new columns of a data source."""
+    """New properties of a model, or new columns for a mark or a data source."""
+    model = getattr(model, "data_source", model)
     return {(model, name): value for name, value in values.items()}
+
+
+def span(extent: Range1d, start: Any, end: Any) -> Changes:
+    """New ends for an axis, to which the toolbar's reset goes back too."""
+    return change(extent, start=start, end=end, reset_start=start, reset_end=end)
 
 
 def apply(changes: Changes, region: int | None = None) -> None:

@@ -1,6 +1,5 @@
 """What the regions of a result can be coloured by, and what their tooltips say."""
 
-from collections.abc import Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -35,8 +34,8 @@ _LABELS = {
     "n_samples": "rows",
 }
 _CENTRES = {"bias": 0.0, "sample_bias": 0.0, "sample_spread": 1.0, "anees": 1.0}
-_IN_TOOLTIPS = ["n_samples", "verdict", "reason", "pvalue", "predicted", "observed", *MEASURES]
-_IN_TOOLTIPS += ["region_distance"]
+_IN_TOOLTIPS = ["n_samples", "verdict", "reason", "pvalue", "predicted", "observed"]
+_IN_TOOLTIPS += [*MEASURES, "region_distance"]
 
 WORDS = {"verdict": list(VERDICT_COLORS), "outlier": ["no", "yes"]}
 
@@ -51,36 +50,38 @@ class Coloring(NamedTuple):
 
 
 def coloring(result: xr.Dataset, color: str) -> Coloring:
-    choices = colorings(result, [color]) or colorings(result)
+    choices = _colorings_by(result, color) or colorings(result)
     require_choice(color, "color", choices)
     return choices[color]
 
 
-def colorings(result: xr.Dataset, names: Sequence[str] = ()) -> dict[str, Coloring]:
+def colorings(result: xr.Dataset) -> dict[str, Coloring]:
     """By name: the usual choices first, and then every other number that the regions have."""
-    variables, found = result.variables, {}
-    for name in names or dict.fromkeys([*_LABELS, *map(str, result.data_vars)]):
-        variable = variables.get(
-            f"cell_{name}" if name == "distance" else name, variables.get(name)
-        )
-        if variable is None or variable.dims[:1] not in [("region",), ("cell",), ("sample",)]:
-            continue
-        label, values, centre = _LABELS.get(name, name), variable.values, _CENTRES.get(name)
-        if name not in _LABELS:
-            if variable.dims == ("region",) and values.dtype.kind in "fiu":
-                found[name] = Coloring(label, values, is_usual=False)
-        elif name == "sample_best":
-            found[name] = _by_winner(result)
-        elif name == "sample_spread" and (values == 1).all():
-            continue
-        elif values.ndim == 1:
-            words_of = VERDICT_COLORS if name in _PVALUES else None
-            found[name] = Coloring(label, values, str(variable.dims[0]), centre, words_of)
-        elif centre is not None:
-            for output, column in zip(result[variable.dims[1]].values, values.T, strict=True):
-                per = str(variable.dims[0])
-                found[f"{name} of {output}"] = Coloring(f"{label} of {output}", column, per, centre)
-    return found
+    names = dict.fromkeys([*_LABELS, *map(str, result.data_vars)])
+    return {key: each for name in names for key, each in _colorings_by(result, name).items()}
+
+
+def _colorings_by(result: xr.Dataset, name: str) -> dict[str, Coloring]:
+    """Those of one variable: none, one, or one for each output."""
+    is_of_cells = name == "distance" and "cell_distance" in result
+    variable = result.variables.get("cell_distance" if is_of_cells else name)
+    if variable is None or variable.dims[:1] not in [("region",), ("cell",), ("sample",)]:
+        return {}
+    values, per, centre = variable.values, str(variable.dims[0]), _CENTRES.get(name)
+    if name not in _LABELS:
+        is_number = variable.dims == ("region",) and values.dtype.kind in "fiu"
+        return {name: Coloring(name, values, is_usual=False)} if is_number else {}
+    if name == "sample_best":
+        return {name: _by_winner(result)}
+    if (name == "sample_spread" and (values == 1).all()) or (values.ndim > 1 and centre is None):
+        return {}
+    if values.ndim == 1:
+        words = VERDICT_COLORS if name in _PVALUES else None
+        return {name: Coloring(_LABELS[name], values, per, centre, words)}
+    return {
+        f"{name} of {output}": Coloring(f"{_LABELS[name]} of {output}", column, per, centre)
+        for output, column in zip(result[variable.dims[1]].values, values.T, strict=True)
+    }
 
 
 def _by_winner(result: xr.Dataset) -> Coloring:
@@ -94,31 +95,33 @@ def _by_winner(result: xr.Dataset) -> Coloring:
     return Coloring(f"{better} model", np.array([words.get(k, tie) for k in winners]), words=colors)
 
 
-def color_menu(result: xr.Dataset) -> dict[str, str]:
-    """The usual choices, from label to name."""
-    return {c.label: name for name, c in colorings(result).items() if c.is_usual}
-
-
 def verdict_under(color: str) -> str:
     """The kind of verdict that goes with a colouring, in tooltips and sentences."""
     return color if color in _PVALUES else "verdict"
 
 
+def places(result: xr.Dataset) -> np.ndarray:
+    """What each region is called."""
+    return result.variables["place" if "place" in result else "description"].values
+
+
 def tooltip_table(
     result: xr.Dataset, color: str = "verdict", min_rows: int = 1
 ) -> dict[str, np.ndarray]:
+    """A value for each region, by the label of its line. Too small regions get no numbers."""
     variables, verdict = result.variables, verdict_under(color)
     if "is_outlier" in variables:  # Thousands of regions, whose descriptions are only numbers.
         table = {"region": variables["region"].values, "outlier": variables["is_outlier"].values}
     else:
-        table = {"region": variables["place" if "place" in variables else "description"].values}
+        table = {"region": places(result)}
     if "region_best" in variables:
         table["result"] = _by_winner(result).values
+    is_told = variables["n_samples"].values >= min_rows
     for name in _IN_TOOLTIPS:
         variable = variables.get({"verdict": verdict, "pvalue": _PVALUES[verdict]}.get(name, name))
         if variable is not None and variable.dims == ("region",):
             label, values = _LABELS.get(name, name), variable.values
-            table[label] = word_shades(values, WORDS[label]) if label in WORDS else values
-            if min_rows > 1 and values.dtype.kind == "f":
-                table[label] = np.where(variables["n_samples"].values < min_rows, np.nan, values)
+            if label in WORDS:
+                values = word_shades(values, WORDS[label])
+            table[label] = np.where(is_told, values, np.nan) if values.dtype.kind == "f" else values
     return table

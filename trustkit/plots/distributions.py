@@ -8,46 +8,37 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from trustkit.plots.axes import Axis
-from trustkit.plots.changes import Changes, apply, change, empty_source
-from trustkit.plots.shading import Scale
-from trustkit.plots.style import COLORS, INK, add_legend, blank, dot_key, line_key
+from trustkit.plots.changes import Changes, apply, change, span
+from trustkit.plots.marks import add_legend
+from trustkit.plots.shading import Scale, is_skewed
+from trustkit.plots.style import BLUE, INK, RED, SKY, blank
 from trustkit.support.results import check_result
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
-N_BARS = 30
+N_BARS = 30  # The root of the usual number of resamples.
 
 
 class DistanceCdf:
-    def __init__(self, regions: xr.Dataset, *, title: str, width: int, height: int) -> None:
+    def __init__(self, regions: xr.Dataset, **size: Any) -> None:
         self._sorted = np.sort(regions["cell_distance"].values)
         n_cells, positive = len(self._sorted), self._sorted[self._sorted > 0]
-        log = len(positive) > 0 and positive[-1] > 30 * np.quantile(positive, 0.25)
-        if log:  # Zeros, and the very smallest distances, lie off the left edge.
-            span = (np.quantile(positive, 0.005) / 1.5, positive[-1] * 1.5)
-        else:
-            span = Axis.around("", np.append(self._sorted, 0)).span
-        self._left = span[0]
+        scale, ends = "linear", Axis.around("", self._sorted, 0).span
+        if is_skewed(positive):  # Zeros, and the very smallest distances, lie off the left edge.
+            scale, ends = "log", (np.quantile(positive, 0.005) / 1.5, positive[-1] * 1.5)
         metric = regions["metric"].item().replace("_", " ")
         metric = re.sub("wasserstein|hellinger|bures", lambda name: name[0].title(), metric)
+        labels = "distance" if metric == "given" else f"distance ({metric})", "share of cells"
         self.figure = plot = blank(
-            "distance" if metric == "given" else f"distance ({metric})",
-            "share of cells",
-            title=title,
-            width=width,
-            height=height,
-            x_axis_type="log" if log else "linear",
-            x_range=span,
-            y_range=(0, 1.03),
+            *labels, x_axis_type=scale, x_range=ends, y_range=(0, 1.03), **size
         )
-        ranks = np.unique(np.linspace(0, n_cells - 1, MAX_STEPS).astype(int))
-        x = np.r_[self._left, self._sorted[ranks].clip(min=self._left)]
-        cdf = plot.step(
-            x, np.r_[0, ranks + 1] / n_cells, mode="after", color=COLORS[0], line_width=2
+        self._left, ranks = ends[0], np.unique(np.linspace(0, n_cells - 1, MAX_STEPS).astype(int))
+        x, y = (
+            np.r_[self._left, self._sorted[ranks].clip(self._left)],
+            np.r_[0, ranks + 1] / n_cells,
         )
-        self._marker = empty_source("x", "y")
-        dashed: dict[str, Any] = {"color": COLORS[1], "line_width": 2, "line_dash": "dashed"}
-        plot.line(source=self._marker, **dashed)
-        add_legend(plot, {"at most this distance": [cdf], "threshold": [line_key(plot, **dashed)]})
+        cdf = plot.step(x, y, mode="after", color=BLUE, line_width=2)
+        self._marker = plot.line([], [], color=RED, line_width=2, line_dash="dashed")
+        add_legend(plot, {"at most this distance": [cdf], "threshold": [self._marker]})
 
     def show(self, threshold: float) -> Changes:
         share = np.searchsorted(self._sorted, threshold, side="right") / len(self._sorted)
@@ -89,36 +80,22 @@ def distance_cdf(
 
 
 class NullHistogram:
-    def __init__(self, label: str, *, title: str, width: int, height: int) -> None:
-        self.figure = plot = blank(
-            label,
-            "resamples",
-            title=title,
-            width=width,
-            height=height,
-            x_range=(0, 1),
-            y_range=(0, 1),
-        )
-        self._bars = empty_source("left", "right", "top")
-        self._observed = empty_source("x", "y")
-        plot.quad(bottom=0, source=self._bars, color=COLORS[5])
-        plot.line(source=self._observed, color=COLORS[1], line_width=3)
+    def __init__(self, label: str, **size: Any) -> None:
+        self.figure = plot = blank(label, "resamples", x_range=(0, 1), y_range=(0, 1), **size)
         plot.xaxis.ticker.desired_num_ticks = 4
-        bars = dot_key(plot, marker="square", color=COLORS[5])
-        observed = line_key(plot, color=COLORS[1], line_width=3)
-        add_legend(plot, {"if calibrated": [bars], "observed": [observed]})
+        self._bars = plot.quad(left=[], right=[], top=[], bottom=0, color=SKY)
+        self._observed = plot.vspan([], color=RED, line_width=3)
+        add_legend(plot, {"if calibrated": [self._bars], "observed": [self._observed]})
 
     def show(self, values: np.ndarray, *others: np.ndarray) -> Changes:
         """The statistic, followed by its null. The axes hold the other tests too, and stay put."""
-        statistic, (counts, edges) = values[0], np.histogram(values[1:], N_BARS)
+        counts, edges = np.histogram(values[1:], N_BARS)
         highest = max(np.histogram(test[1:], N_BARS)[0].max() for test in (values, *others))
-        top = 1.05 * Scale.fit(np.r_[0, highest], "", log=False).high
-        start, end = Axis.around("", np.concatenate([values, *others])).span
         return (
             change(self._bars, left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
-            | change(self._observed, x=np.full(2, statistic), y=np.array([0, top]))
-            | change(self.figure.x_range, start=start, end=end)
-            | change(self.figure.y_range, end=top)
+            | change(self._observed, x=values[:1])
+            | span(self.figure.x_range, *Axis.around("", values, *others).span)
+            | span(self.figure.y_range, 0, 1.05 * Scale.fit(np.r_[0, highest], "", log=False).high)
         )
 
 
@@ -149,12 +126,9 @@ def null_histogram(
     check_result(test, "elce_test")
     if test.sizes["resample"] == 0:
         raise ValueError('A test with null="bound" has no null distribution. Use null="simulate".')
-    histogram = NullHistogram(
-        "largest standardised ELCE²" if test["method"].item() == "ladder" else "ELCE²",
-        title=f"ELCE test: p = {float(test['pvalue']):.3g}" if title is None else title,
-        width=width,
-        height=height,
-    )
+    label = "largest standardised ELCE²" if test["method"].item() == "ladder" else "ELCE²"
+    title = f"ELCE test: p = {float(test['pvalue']):.3g}" if title is None else title
+    histogram = NullHistogram(label, title=title, width=width, height=height)
     apply(histogram.show(np.append(test["statistic"], test["null_distribution"])))
     return histogram.figure
 
@@ -197,7 +171,7 @@ def histogram_plot(
         x_range=(0, 1),
         y_range=(0, 1.05 * max(top.max(), upper.max())),
     )
-    bars = plot.quad(left, right, top, 0, color=COLORS[5], line_color="white")
+    bars = plot.quad(left, right, top, 0, color=SKY, line_color="white")
     band = plot.quad(left, right, upper, lower, color=INK, alpha=0.15, line_color=None)
     ideal = plot.line([0, 1], [1, 1], color=INK, line_dash="dashed")
     add_legend(plot, {"outcomes": [bars], "calibrated": [ideal], "its 95% band": [band]})

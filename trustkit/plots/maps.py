@@ -8,16 +8,13 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from trustkit.inputs.arrays import as_column
-from trustkit.plots.canvas import Canvas
+from trustkit.plots.canvas import FEW_CELLS, Canvas
 from trustkit.plots.changes import apply
 from trustkit.plots.regions import RegionMap, cell_changes
-from trustkit.plots.shading import Scale
+from trustkit.plots.shading import Limits, Scale
 from trustkit.rows.checked import Labels
 from trustkit.support.computing import sum_by
 from trustkit.support.results import check_result
-
-Limits = tuple[float, float] | None
-FEW_CELLS = 100  # Up to here, `cell_map` marks the rows.
 
 
 def require_index(index: int | None, name: str, result: xr.Dataset) -> None:
@@ -99,13 +96,11 @@ def region_map(
     require_index(finding, "finding", result)
     if color is None:
         color = next(c for c in ("sample_best", "verdict", "distance", "n_samples") if c in result)
-    size: dict[str, Any] = {"title": title, "width": width, "height": height}
-    drawing = RegionMap(result, tooltips=tooltips, by_rank=by_rank, **size)
-    plane, rows = drawing.plane, selected_rows(result, region, finding)
-    names = (
-        plane.telling(region=region, finding=finding) if columns is None else plane.checked(columns)
+    drawing = RegionMap(
+        result, tooltips=tooltips, by_rank=by_rank, title=title, width=width, height=height
     )
-    units = drawing.units_over(names, max_rows)
+    names = drawing.plane.chosen(columns, region=region, finding=finding)
+    units, rows = drawing.units_over(names, max_rows), selected_rows(result, region, finding)
     apply(
         drawing.over(names, units, reach)
         | drawing.regions(result, units)
@@ -168,7 +163,7 @@ def cell_map(
     columns = tuple(cells["feature"].values.tolist())
     apply(
         cell_changes(canvas, cells, columns, slice(None), reach, sites=n_cells <= FEW_CELLS)
-        | canvas.colors(scale.shades(means), scale)
+        | canvas.color_by(means, scale)
         | canvas.tooltips({label or "value": means})
     )
     return canvas.figure

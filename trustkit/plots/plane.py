@@ -1,28 +1,18 @@
-"""Where a result's rows lie: over two columns, or over one column and the outcome."""
+"""Which columns a result is drawn over, and where its rows then lie."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from trustkit.measures.profiles import Profile, profile_along
-from trustkit.plots.axes import Axis, ColumnAxis, choose_columns
+from trustkit.plots.axes import Axis
+from trustkit.plots.columns import ColumnAxis, Names, checked_columns, column_axis
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.rows.checked import Rows
 from trustkit.rows.embeddings import Embedding
-from trustkit.rows.features import Columns, Features, Kind
-
-Names = tuple[str, ...]
-
-
-class Layout(NamedTuple):
-    across: Axis
-    up: Axis
-    x: np.ndarray
-    y: np.ndarray
-    profile: Profile | None = None
+from trustkit.rows.features import Columns, Kind
 
 
 def shuffled(size: int, limit: int | None) -> np.ndarray:
@@ -46,70 +36,41 @@ class Plane:
     def __init__(self, result: xr.Dataset, *, by_rank: bool = True) -> None:
         self._result, self._by_rank = result, by_rank
         self.rows = Rows.from_dataset(result) if "y" in result else None
-        given = Features.from_dataset(result) if "x" in result else None
-        self.features: Names = given.columns.names if given else ()
-        own = given.columns if given else Columns((), (), ())
+        own = Columns.from_dataset(result) if "x" in result else Columns((), (), ())
+        self.features = own.names
+        self._values = {name: result["x"].values[:, j] for j, name in enumerate(own.names)}
+        self._embedding_of = {
+            name: each for each in own.embeddings for name in (*each.components, *each.cells)
+        }
         coordinates = _coordinates(self.rows.prediction) if self.rows else {}
         varying = {k: v for k, v in coordinates.items() if k not in own.names and np.ptp(v[0])}
-        predicted = varying if varying or given else coordinates
-        self._values = [*(given.values.T if given else ()), *(v for v, _ in predicted.values())]
+        predicted = varying if varying or own.names else coordinates
+        self._values |= {name: values for name, (values, _) in predicted.items()}
         categories = tuple(names for _, names in predicted.values())
         kinds: list[Kind] = ["category" if names else "number" for names in categories]
         self.columns = Columns(
-            (*own.names, *predicted), (*own.kinds, *kinds), own.categories + categories
+            tuple(self._values), (*own.kinds, *kinds), own.categories + categories
         )
-        self._embedding_of = {
-            name: embedding
-            for embedding in own.embeddings
-            for name in (*embedding.components, *embedding.cells)
-        }
-        self.is_plain = [name not in self._embedding_of for name in self.features]
-        self._components = cache(self._telling_components)
-        self.axis = cache(self._axis)
+        self.is_plain = ~own.is_embedded
+        self.axis, self._components = cache(self._axis), cache(self._telling_components)
 
-    def _axis(self, name: str) -> ColumnAxis:
-        index = self.columns.names.index(name)
-        residuals = self._result.get("sample_residual_before")
-        errors = None if residuals is None else residuals.values
-        values = self._values[index]
-        return ColumnAxis(self.columns, index, values, by_rank=self._by_rank, errors=errors)
+    def chosen(self, columns: str | Sequence[str] | None, **selection: int | None) -> Names:
+        """The user's columns, checked; or else the `telling` ones."""
+        return (
+            self.telling(**selection) if columns is None else checked_columns(self.columns, columns)
+        )
 
-    def _telling_components(self, embedding: Embedding, finding: int | None) -> Names:
-        """The two that set a finding apart most. By default, the embedding's first finding."""
-        if finding is None:
-            own = (k for k in self._findings if embedding in self.embeddings_of(k))
-            if (finding := next(own, None)) is None:
-                return embedding.components[:2]
-        inside = self._result["in_finding"].values[:, finding].astype(bool)
-        table = np.nan_to_num([self._values[self.features.index(k)] for k in embedding.components])
-        gaps = abs(table[:, inside].mean(axis=1) - table.mean(axis=1))
-        return tuple(embedding.components[j] for j in np.sort(np.argsort(-gaps)[:2]))
-
-    @property
-    def _findings(self) -> range:
-        return range(self._result.sizes.get("finding", 0))
-
-    def embeddings_of(self, finding: int) -> set[Embedding]:
-        used = self._used("finding_uses", finding)
-        return {self._embedding_of[name] for name in used if name in self._embedding_of}
-
-    def _readable(self, names: Sequence[str], finding: int | None = None) -> list[str]:
-        """Without repeats, and with two components of an embedding for any of its columns."""
-        found: list[str] = []
-        for name in names:
-            embedding = self._embedding_of.get(name)
-            found += self._components(embedding, finding) if embedding else [name]
-        return list(dict.fromkeys(found))
-
-    @cached_property
-    def offered(self) -> list[str]:
-        """The columns that a menu lists."""
-        shown = {*self._readable(self.columns.names)}
-        shown.update(*(self.telling(finding=finding) for finding in self._findings))
-        return [name for name in self.columns.names if name in shown]
-
-    def checked(self, columns: str | Sequence[str]) -> Names:
-        return tuple(self.columns.names[j] for j in choose_columns(self.columns, columns))
+    def telling(self, *, region: int | None = None, finding: int | None = None) -> Names:
+        """Two columns: those of a finding or a region, and then the features that matter most."""
+        used = [] if region is None else self._readable(self._used_by_region(region))
+        if finding is not None:
+            used = self._readable(self._used("finding_uses", finding), finding)
+            used.sort(
+                key=lambda name: -1 if name in self._embedding_of else self.ranked.index(name)
+            )
+        n_useful = len({*self.features, *used}) or 2
+        chosen = list(dict.fromkeys([*used, *self.ranked]))[: min(n_useful, 2)]
+        return tuple(sorted(chosen, key=self.columns.names.index))
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -122,16 +83,39 @@ class Plane:
             leading = [name for k in findings for name in self._used_by_region(k)]
         return self._readable([*leading, *names])
 
-    def telling(self, *, region: int | None = None, finding: int | None = None) -> Names:
-        """Two columns: those of a finding or a region, and then the features that matter most."""
-        used = [] if region is None else self._readable(self._used_by_region(region))
-        if finding is not None:
-            rank = {name: k for k, name in enumerate(self.ranked)}
-            used = self._readable(self._used("finding_uses", finding), finding)
-            used.sort(key=lambda name: -1 if name in self._embedding_of else rank[name])
-        n_useful = len(self.features) + len({*used} - {*self.features}) or 2
-        chosen = list(dict.fromkeys([*used, *self.ranked]))[: min(n_useful, 2)]
-        return tuple(sorted(chosen, key=self.columns.names.index))
+    @cached_property
+    def offered(self) -> list[str]:
+        """The columns that a menu lists."""
+        shown = {*self._readable(self.columns.names)}
+        shown.update(*(self.telling(finding=finding) for finding in self._findings))
+        return [name for name in self.columns.names if name in shown]
+
+    def embeddings_of(self, finding: int) -> set[Embedding]:
+        used = self._used("finding_uses", finding)
+        return {self._embedding_of[name] for name in used if name in self._embedding_of}
+
+    def _readable(self, names: Iterable[str], finding: int | None = None) -> list[str]:
+        """Without repeats, and with two components of an embedding for any of its columns."""
+        found: list[str] = []
+        for name in names:
+            embedding = self._embedding_of.get(name)
+            found += self._components(embedding, finding) if embedding else [name]
+        return list(dict.fromkeys(found))
+
+    def _telling_components(self, embedding: Embedding, finding: int | None) -> Names:
+        """The two that set a finding apart most. By default, the embedding's first finding."""
+        if finding is None:
+            own = (k for k in self._findings if embedding in self.embeddings_of(k))
+            if (finding := next(own, None)) is None:
+                return embedding.components[:2]
+        inside = self._result["in_finding"].values[:, finding].astype(bool)
+        table = np.nan_to_num([self._values[name] for name in embedding.components])
+        gaps = abs(table[:, inside].mean(axis=1) - table.mean(axis=1))
+        return tuple(embedding.components[j] for j in np.sort(np.argsort(-gaps)[:2]))
+
+    @property
+    def _findings(self) -> range:
+        return range(self._result.sizes.get("finding", 0))
 
     def _used(self, variable: str, index: int) -> list[str]:
         if variable not in self._result or not self.features:
@@ -145,22 +129,20 @@ class Plane:
             used += [name for name in predicted if name in result["place"].values[region]]
         return used
 
+    def _axis(self, name: str) -> ColumnAxis:
+        residuals = self._result.get("sample_residual_before")
+        errors = None if residuals is None else residuals.values
+        return column_axis(
+            self.columns, name, self._values[name], by_rank=self._by_rank, errors=errors
+        )
+
     def axes(self, columns: Names, favoured: Any = slice(None)) -> tuple[Axis, Axis]:
         across, *up = (self.axis(name).axis(favoured) for name in columns)
         return across, up[0] if up else self._heights[0]
 
-    def layout(self, columns: Names) -> Layout:
+    def points(self, columns: Names) -> tuple[np.ndarray, np.ndarray]:
         x, *y = (self.axis(name).scatter() for name in columns)
-        if y or self.rows is None:
-            return Layout(*self.axes(columns), x, y[0] if y else self._heights[1])
-        axis, prediction = self.axis(columns[0]), self.rows.prediction
-        profile = profile_along(
-            axis.place(),
-            prediction.expected()[:, 0],
-            prediction.observed(self.rows.y)[:, 0],
-            is_category=axis.kind == "category",
-        )
-        return Layout(*self.axes(columns), x, self._heights[1], profile)
+        return x, y[0] if y else self._heights[1]
 
     @cached_property
     def _heights(self) -> tuple[Axis, np.ndarray]:
@@ -173,4 +155,4 @@ class Plane:
         name, heights = "outcome" if observed.shape[1] == 1 else "first outcome", observed[:, 0]
         if np.isin(heights, (0, 1)).all():  # They would hide each other.
             name, heights = f"outcome: {aspect.name}", heights + 0.06 * noise
-        return Axis.around(name, np.append(heights, prediction.expected()[:, 0].mean())), heights
+        return Axis.around(name, heights, prediction.expected()[:, 0].mean()), heights

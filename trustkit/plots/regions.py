@@ -6,23 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from bokeh.models import Line, Scatter
 
-from trustkit.measures.profiles import Profile
-from trustkit.plots.axes import Axis, frame_changes
+from trustkit.auditing.places import typical_rows
+from trustkit.measures.profiles import profile_along
+from trustkit.plots.axes import MILLISECONDS_PER_DAY, Axis
 from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply, change, empty_source
 from trustkit.plots.colorings import WORDS, coloring, colorings, tooltip_table
-from trustkit.plots.cuts import tree_cuts
-from trustkit.plots.examples import Examples
-from trustkit.plots.plane import Layout, Names, Plane, shuffled
+from trustkit.plots.columns import PILE_WIDTH, Names
+from trustkit.plots.marks import add_legend, error_bars, explain, swatch
+from trustkit.plots.plane import Plane, shuffled
 from trustkit.plots.shading import MISSING_COLOR, Scale, word_shades
-from trustkit.plots.style import INK, MUTED, SELECTED, add_legend, dot_key, line_key
+from trustkit.plots.style import INK, MUTED, SELECTED, SMALL_SIZE, YELLOW
 
 MAX_LEAVES = 1100  # Beyond this, borders would hide the rows.
 FEW_FAULTY = 0.1  # So few must not get lost, but more on top of the others would look like all.
-WILD_SHARE = 0.005  # Of the rows, at each end of a colour scale.
-_GREEN = "#00694C"
-_CURVES = ("mean prediction", "mean outcome ± 2 s.e.")
+WILD_SHARE = 0.005  # Of the rows, at each end of a colour scale: they would turn all others grey.
+MAX_LETTERS = 64  # Of a typical row's label: as many as a map is wide.
+_MEANS, _OUTCOMES = "mean prediction", "mean outcome ± 2 s.e."
 
 
 class Units(NamedTuple):
@@ -40,22 +42,20 @@ def require_reach(reach: Any) -> None:
 def cell_changes(
     canvas: Canvas, cells: xr.Dataset, columns: Names, kept: Any, reach: float | None, sites: bool
 ) -> Changes:
+    """The Voronoi cells of two inputs, in either order."""
     require_reach(reach)
-    plane = Plane(cells.drop_vars("y", errors="ignore"), by_rank=False)
-    order = [plane.features.index(name) for name in columns]
-    units = np.array([plane.axis(name).unit for name in columns])
-    box = cells["bounds"].values[order] * units[:, None]
-    across, up = (
-        Axis(name, (low, high), "number" if unit == 1 else "date")
-        for name, (low, high), unit in zip(columns, box.tolist(), units, strict=True)
-    )
-    points, scales = cells["site"].values[kept][:, order] * units, cells["scale"].values[order]
-    look = {"reach": float(reach or 0), "sites": sites}
-    marks = canvas.cells(points, box, scales * units, units, **look)
-    return marks | frame_changes(canvas.figure, across, up)
+    cells = cells[["site", "bounds", "scale", "feature_kind"]].sel(feature=list(columns))
+    kinds = cells["feature_kind"].values
+    units = np.where(kinds == "date", MILLISECONDS_PER_DAY, 1)
+    points, box = cells["site"].values[kept] * units, cells["bounds"].values * units[:, None]
+    scales, look = cells["scale"].values * units, {"reach": float(reach or 0), "sites": sites}
+    axes = map(Axis, columns, box.tolist(), kinds.tolist())
+    return canvas.cells(points, box, scales, units, **look) | canvas.axes(*axes)
 
 
 class RegionMap:
+    """Tooltips give no numbers for a region of fewer than `min_rows`."""
+
     def __init__(
         self,
         result: xr.Dataset,
@@ -78,43 +78,28 @@ class RegionMap:
         self.kept = cache(lambda units: shuffled(result.sizes[units.per], units.limit))
         self._first_scale = cache(partial(_scale, result))
         self._add_marks()
-        self._examples = None if all(self.plane.is_plain) else Examples(self.figure, self.plane)
 
     def _add_marks(self) -> None:
-        plot = self.figure
-        self._borders, self._means = (empty_source("x0", "y0", "x1", "y1") for _ in range(2))
-        self._outcomes = empty_source("x", "y", "lower", "upper")
-        words = {k: v for c in colorings(self._result).values() for k, v in (c.words or {}).items()}
+        plot, every = self.figure, colorings(self._result).values()
+        words = {word: color for each in every for word, color in (each.words or {}).items()}
         self._swatches = words | {"no value": MISSING_COLOR}
-        keys = {name: self._swatch(color=color) for name, color in self._swatches.items()}
-        plot.segment(source=self._borders, color=MUTED)
-        keys["region border"] = [line_key(plot, color=INK if self._has_cells else MUTED)]
+        keys = {word: [swatch(color)] for word, color in self._swatches.items()}
+        self._borders = plot.segment([], [], [], [], color=MUTED)
+        keys["region border"] = [Line(x=0, y=0) if self._has_cells else self._borders]
         if self._has_cells:
-            keys["outliers"] = self._swatch(fill_color=None, hatch_pattern="/", hatch_scale=9)
-            keys["rows"] = self._swatch("dot")
-            keys["selected"] = self._swatch(fill_color=None, line_color=SELECTED, line_width=2.5)
-            keys["no row near"] = self._swatch(fill_color="white", line_color=MISSING_COLOR)
-        keys["rimmed: selected"] = self._swatch("circle", 9, fill_color=None, line_width=1.5)
-        diamond: dict[str, Any] = {
-            "marker": "diamond",
-            "size": 10,
-            "color": INK,
-            "line_color": "white",
-        }
-        plot.segment(source=self._means, color=_GREEN, line_width=3, line_cap="round")
-        plot.segment("x", "lower", "x", "upper", source=self._outcomes, color=INK)
-        plot.scatter(source=self._outcomes, **diamond)
-        keys[_CURVES[0]] = [line_key(plot, color=_GREEN, line_width=3)]
-        keys[_CURVES[1]] = [dot_key(plot, **diamond)]
-        legend = add_legend(plot, keys, columns=3)  # More are cut off on a narrow page.
-        self._items = dict(zip(keys, legend.items, strict=True))
-        apply(self._explain(dict.fromkeys(keys, False)))
-
-    def _swatch(self, marker: str = "square", size: float = 14, **look: Any) -> list[Any]:
-        return [dot_key(self.figure, marker=marker, size=size, **look)]
-
-    def _explain(self, shown: dict[str, Any]) -> Changes:
-        return {(item, "visible"): shown[k] for k, item in self._items.items() if k in shown}
+            keys["outliers"] = [swatch(None, INK, hatch_pattern="/", hatch_scale=9)]
+            keys["rows"] = [Scatter(x=0, y=0, marker="dot")]
+            keys["selected"] = [swatch(None, SELECTED, line_width=2.5)]
+            keys["no row near"] = [swatch(None, MISSING_COLOR)]
+        keys["rimmed: selected"] = [Scatter(x=0, y=0, fill_color=None, line_width=1.5)]
+        self._means = plot.segment([], [], [], [], color="#00694C", line_width=3, line_cap="round")
+        self._outcomes = empty_source("x", "y", "lower", "upper")
+        diamonds: dict[str, Any] = {"marker": "diamond", "size": 10, "line_color": "white"}
+        keys[_MEANS] = [self._means]
+        keys[_OUTCOMES] = error_bars(plot, self._outcomes, color=INK, **diamonds)
+        add_legend(plot, keys)
+        apply(explain(plot, dict.fromkeys(keys, False)))
+        self._typical = None if self.plane.is_plain.all() else TypicalRows(plot, self.plane)
 
     def units_over(self, columns: Names, limit: int | None = None) -> Units:
         is_cells = self._has_cells and set(columns) == set(self.plane.features)
@@ -126,43 +111,51 @@ class RegionMap:
     def over(self, columns: Names, units: Units, reach: float | None = None) -> Changes:
         """The axes, and where the units lie."""
         kept, is_cells = self.kept(units), units.per == "cell"
-        borders, profile = np.empty((0, 4)), None
         if is_cells:
             changes = cell_changes(self.canvas, self._result, columns, kept, reach, sites=True)
         else:
-            layout = self.plane.layout(columns)
-            changes = self.canvas.dots(layout.x[kept], layout.y[kept])
-            changes |= frame_changes(self.figure, layout.across, layout.up)
-            profile = layout.profile
-            if self._has_borders and set(columns) == set(self.plane.features):
-                borders = self._tree_borders(columns, layout)
-        shown = {"outliers": is_cells, "rows": is_cells, "no row near": is_cells and bool(reach)}
-        shown["region border"] = is_cells or len(borders) > 0
-        shown |= dict.fromkeys(_CURVES, profile is not None)
-        changes |= _segments(self._borders, *borders.T) | self._explain(shown)
-        changes |= self._examples.hide() if self._examples else {}
-        is_category = self.plane.axis(columns[0]).kind == "category"
-        return changes | self._curves(profile or Profile(*np.empty((4, 0))), is_category)
+            x, y = self.plane.points(columns)
+            changes = self.canvas.dots(x[kept], y[kept]) | self.canvas.axes(
+                *self.plane.axes(columns)
+            )
+        borders = self._cuts(columns)
+        is_shown = {"outliers": is_cells, "rows": is_cells, "no row near": is_cells and bool(reach)}
+        is_shown["region border"] = is_cells or len(borders) > 0
+        changes |= _segments(self._borders, *borders.T) | explain(self.figure, is_shown)
+        return changes | self._curves(columns) | (self._typical.hide() if self._typical else {})
 
-    def _tree_borders(self, columns: Names, layout: Layout) -> np.ndarray:
-        units = np.array([self.plane.axis(name).unit for name in columns])
-        if "region_high" in self._result and len(columns) == 1:
-            cuts = self._result["region_high"].values[:-1] * units[0]
-            low, high = layout.up.span
-            return np.column_stack(np.broadcast_arrays(cuts, low, cuts, high))
-        if len(columns) == 1:
+    def _cuts(self, columns: Names) -> np.ndarray:
+        """The straight borders of intervals or of a tree's leaves, each by its two ends."""
+        is_tree = len(columns) == 2 and "node_cut" in self._result
+        is_intervals = len(columns) == 1 and "region_high" in self._result
+        if not (
+            self._has_borders and {*columns} == {*self.plane.features} and (is_tree or is_intervals)
+        ):
             return np.empty((0, 4))
+        units = np.array([self.plane.axis(name).unit for name in columns])
+        box = np.array([axis.span for axis in self.plane.axes(columns)])
+        if is_intervals:
+            cuts = self._result["region_high"].values[:-1] * units[0]
+            return np.column_stack(np.broadcast_arrays(cuts, box[1, 0], cuts, box[1, 1]))
         order = [self.plane.features.index(name) for name in columns]
-        box = (np.array([layout.across.span, layout.up.span]) / units[:, None])[order]
-        return (tree_cuts(self._result, box)[..., order] * units).reshape(-1, 4)
+        cuts = tree_cuts(self._result, (box / units[:, None])[order])
+        return (cuts[..., order] * units).reshape(-1, 4)
 
-    def _curves(self, profile: Profile, is_category: bool) -> Changes:
-        x, mean, y, margin = profile[:4]
-        ends = (
-            (x - 0.4, mean, x + 0.4, mean) if is_category else (x[:-1], mean[:-1], x[1:], mean[1:])
-        )
+    def _curves(self, columns: Names) -> Changes:
+        """The mean prediction and outcome, along a single column."""
+        rows, axis = self.plane.rows, self.plane.axis(columns[0])
+        x, mean, y, margin = np.empty((4, 0))
+        if len(columns) == 1 and rows is not None:
+            stated, seen = rows.prediction.expected()[:, 0], rows.prediction.observed(rows.y)[:, 0]
+            x, mean, y, margin = profile_along(
+                axis.place(), stated, seen, is_category=bool(axis.categories)
+            )
+        if axis.categories:  # A level stretch for each.
+            means = _segments(self._means, x - PILE_WIDTH / 2, mean, x + PILE_WIDTH / 2, mean)
+        else:
+            means = _segments(self._means, x[:-1], mean[:-1], x[1:], mean[1:])
         outcomes = change(self._outcomes, x=x, y=y, lower=y - margin, upper=y + margin)
-        return _segments(self._means, *ends) | outcomes
+        return means | outcomes | explain(self.figure, {_MEANS: len(x) > 0, _OUTCOMES: len(x) > 0})
 
     def regions(self, result: xr.Dataset, units: Units) -> Changes:
         """Which units belong together. The page highlights the selected region by itself."""
@@ -172,7 +165,7 @@ class RegionMap:
 
     def selection_key(self, units: Units) -> Changes:
         is_cells = units.per == "cell"
-        return self._explain({"selected": is_cells, "rimmed: selected": not is_cells})
+        return explain(self.figure, {"selected": is_cells, "rimmed: selected": not is_cells})
 
     def highlight(self, rows: np.ndarray | None, units: Units) -> Changes:
         """Mark the rows of a mask, which need be no region."""
@@ -185,41 +178,83 @@ class RegionMap:
     def labels(self, columns: Names, rows: np.ndarray | None, finding: int | None) -> Changes:
         """Name the selected rows' categories, even if not all fit, or a finding's typical rows."""
         changes = Changes()
-        if rows is None:
-            return changes
-        if any(self.plane.axis(name).kind == "category" for name in columns):
-            changes |= frame_changes(self.figure, *self.plane.axes(columns, rows))
-        if self._examples and finding is not None and self.plane.embeddings_of(finding):
-            changes |= self._examples.show(columns, rows)
+        if rows is not None and any(self.plane.axis(name).categories for name in columns):
+            changes |= self.canvas.axes(*self.plane.axes(columns, rows))
+        if self._typical and finding is not None and self.plane.embeddings_of(finding):
+            changes |= self._typical.show(columns, rows)
         return changes
 
     def colors(self, result: xr.Dataset, color: str, units: Units, **options: Any) -> Changes:
         """A colour scale holds the first result's values too, so a slider seldom changes it."""
         _, values, per, _, words, _ = coloring(result, color)
-        scale: Any
-        on_top = -1
+        is_shown = {word: word in (words or ()) for word in self._swatches}
         if words:
-            shades, scale = word_shades(values, list(words)), list(words.values())
-            if "miscalibrated" in words:
-                sizes = result.variables["n_samples"].values
-                is_rare = sizes[values == "miscalibrated"].sum() < FEW_FAULTY * sizes.sum()
-                on_top = list(words).index("miscalibrated") if is_rare else -1
+            scale, shades, palette = None, word_shades(values, list(words)), tuple(words.values())
         else:
             first = self._first_scale(color, **options)
-            options["log"] = first.log
-            scale = first.widened(_scale(result, color, **options))
-            shades = scale.shades(values)
+            scale = first.widened(_scale(result, color, **options | {"log": first.log}))
+            shades, palette = scale.shades(values), scale.colors
+            is_shown["no value"] = bool(np.isnan(values).any())
         if per not in ("region", units.per):
             shades = shades[result.variables[f"{units.per}_{per}"].values]
         if per != "region":
             shades = shades[self.kept(units)]
-        shown = {name: name in (words or ()) for name in self._swatches}
-        shown["no value"] = not words and bool(np.isnan(values).any())
-        changes = self.canvas.colors(shades, scale, is_by_group=per == "region", on_top=on_top)
-        return changes | self._explain(shown)
+        look = {
+            "is_by_group": per == "region",
+            "on_top": _on_top(result, values, list(words or ())),
+        }
+        changes = self.canvas.colors(shades, palette, **look) | self.canvas.bar(scale)
+        return changes | explain(self.figure, is_shown)
 
     def tooltips(self, result: xr.Dataset, color: str) -> Changes:
         return self.canvas.tooltips(tooltip_table(result, color, self._min_rows))
+
+
+class TypicalRows:
+    """A finding in an embedding has no range to read, so its most typical rows stand for it."""
+
+    def __init__(self, plot: Any, plane: Plane) -> None:
+        self._plane = plane
+        self._stars, self._note = empty_source("x", "y"), empty_source("x", "y", "text", "side")
+        plot.scatter(source=self._stars, marker="star", size=17, color=YELLOW, line_color=INK)
+        plot.text(
+            source=self._note,
+            text_baseline="side",
+            text_color=INK,
+            text_font_size=SMALL_SIZE,
+            background_fill_color="white",
+            background_fill_alpha=0.85,
+            padding=4,
+        )
+
+    def hide(self) -> Changes:
+        return {(s, name): [] for s in (self._stars, self._note) for name in s.data}
+
+    def show(self, columns: Names, inside: Any) -> Changes:
+        """Stars on them, and their labels in the corner that is far from the stars."""
+        rows, (across, up) = self._plane.rows, self._plane.axes(columns)
+        assert rows is not None
+        typical = typical_rows(rows.x, inside)
+        x, y = (positions[typical] for positions in self._plane.points(columns))
+        labels = [" ".join(str(label).split()) for label in rows.labels.values[typical]]
+        lines = [label[:MAX_LETTERS] + "…" * (len(label) > MAX_LETTERS) for label in labels]
+        is_low = y.mean() < np.mean(up.span)
+        return change(self._stars, x=x, y=y) | change(
+            self._note,
+            x=[across.span[0]],
+            y=[up.span[int(is_low)]],
+            side=["top" if is_low else "bottom"],
+            text=["\n★ ".join(["Its most typical rows:", *lines])],
+        )
+
+
+def _on_top(result: xr.Dataset, values: np.ndarray, words: list[str]) -> int:
+    """The shade that is painted last, or -1: that of the faulty rows, while they are few."""
+    if "miscalibrated" not in words:
+        return -1
+    sizes = result.variables["n_samples"].values
+    is_rare = sizes[values == "miscalibrated"].sum() < FEW_FAULTY * sizes.sum()
+    return words.index("miscalibrated") if is_rare else -1
 
 
 def _scale(result: xr.Dataset, color: str, **options: Any) -> Scale:
@@ -235,3 +270,30 @@ def _scale(result: xr.Dataset, color: str, **options: Any) -> Scale:
 
 def _segments(source: Any, *ends: np.ndarray) -> Changes:
     return change(source, **dict(zip(("x0", "y0", "x1", "y1"), ends, strict=True)))
+
+
+def tree_cuts(tree: xr.Dataset, box: np.ndarray) -> np.ndarray:
+    """Each cut of a tree over two columns, within `box` (feature, 2), as (cut, end, feature)."""
+    centre, scale = tree["centre"].values, tree["scale"].values
+    parent, direction, cut = (tree[f"node_{k}"].values for k in ("parent", "direction", "cut"))
+    low, high = (box.T - centre) / scale
+    # A node's territory is where normals @ point <= limits.
+    territories = {-1: (np.vstack([np.eye(2), -np.eye(2)]), np.r_[high, -low])}
+    segments = []
+    for node in np.flatnonzero(~np.isnan(cut)).tolist():
+        above = parent[node]
+        normals, limits = territories[above]
+        if above >= 0:
+            side = 1 if node == above + 1 else -1  # The lower child follows its parent.
+            normals = np.vstack([normals, side * direction[above]])
+            limits = np.append(limits, side * cut[above])
+        territories[node] = normals, limits
+        normal = direction[node]
+        foot, along = normal * cut[node] / (normal @ normal), np.array([-normal[1], normal[0]])
+        slope, room = normals @ along, limits - normals @ foot
+        ends = (
+            (room[slope < 0] / slope[slope < 0]).max(),
+            (room[slope > 0] / slope[slope > 0]).min(),
+        )
+        segments.append(foot + np.outer(ends, along))
+    return np.reshape(segments, (-1, 2, 2)) * scale + centre

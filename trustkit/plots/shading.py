@@ -4,19 +4,24 @@ A region or row carries one byte, its *shade*, which the page looks up in a pale
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor, log10
 
 import numpy as np
 from bokeh.palettes import Inferno256, RdBu11, interp_palette
 
-LEVELS = 81  # Shades from 0 to LEVELS - 1 are the scale's own.
+from trustkit.plots.style import tick_label
+
+LEVELS = 81  # The scale's own shades: more than the eye can count, and odd, to have a middle.
 MISSING, EMPTY = LEVELS, LEVELS + 1
 MISSING_COLOR = "#999999"
-MAX_DECADES = 4
+MAX_DECADES = 4  # One value near zero would else use up all the colours.
+SKEW = 30  # Sizes whose largest is so many times their lower quartile are read by their logarithm.
 
 SEQUENTIAL = interp_palette(Inferno256[244:95:-1], LEVELS)  # Black lines show on all of it.
 DIVERGING = interp_palette((*RdBu11[1:5], "#DEDEDE", *RdBu11[6:-1]), LEVELS)
+
+Limits = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Scale:
         values: np.ndarray,
         label: str,
         *,
-        limits: tuple[float, float] | None = None,
+        limits: Limits = None,
         log: bool | None = None,
         centre: float | None = None,
     ) -> "Scale":
@@ -53,16 +58,9 @@ class Scale:
         positive = values[values > 0]
         if log is None:
             is_size = positive.size > 0 and values.min() >= 0 and centre != 0
-            log = is_size and bool(centre or positive.max() > 30 * np.quantile(positive, 0.25))
+            log = is_size and (bool(centre) or is_skewed(positive))
         if log:
-            powers = np.log10(positive) if positive.size else np.zeros(1)
-            if centre:
-                reach = min(_round_up(np.abs(powers - log10(centre)).max()), MAX_DECADES / 2)
-                return cls(label, log10(centre) - reach, log10(centre) + reach, True, True)
-            high = ceil(powers.max())
-            return cls(
-                label, min(max(floor(powers.min()), high - MAX_DECADES), high - 1), high, True
-            )
+            return cls(label, *_powers(positive, centre), log=True, diverging=bool(centre))
         low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 1.0)
         if centre is not None or (low < 0 < high and max(high, -low) < 4 * min(high, -low)):
             middle = centre or 0.0
@@ -83,23 +81,37 @@ class Scale:
         level = np.clip((values - self.low) / (self.high - self.low) * LEVELS, 0, LEVELS - 1)
         return np.where(np.isnan(level), MISSING, level).astype(np.uint8)
 
-    def ticks(self) -> list[float]:
-        """Round values, or their logarithms."""
+    def ticks(self) -> dict[float, str]:
+        """The labels of round values, by their places on the scale."""
         if not self.log:
             step = _round_up((self.high - self.low) / 7, (1, 2, 5, 10))
             counts = range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
-            return [count * step for count in counts]
+            return {count * step: tick_label(count * step) for count in counts}
         steps = [1] if self.high - self.low > 2 else [1, 2, 5]
         powers = np.add.outer(np.arange(floor(self.low), self.high + 1), np.log10(steps)).ravel()
         powers = powers[(self.low <= powers) & (powers <= self.high)]
-        return powers.tolist() if len(powers) > 2 else np.linspace(self.low, self.high, 5).tolist()
+        powers = powers if len(powers) > 2 else np.linspace(self.low, self.high, 5)
+        return {power: tick_label(float(f"{10**power:.2g}")) for power in powers.tolist()}
 
     def widened(self, other: "Scale") -> "Scale":
         """This scale, grown to hold another of its kind. Colours then stay put under a slider."""
         if (self.label, self.log, self.diverging) != (other.label, other.log, other.diverging):
             return other
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return Scale(self.label, low, high, self.log, self.diverging)
+        return replace(self, low=min(self.low, other.low), high=max(self.high, other.high))
+
+
+def is_skewed(positive: np.ndarray) -> bool:
+    return positive.size > 0 and bool(positive.max() > SKEW * np.quantile(positive, 0.25))
+
+
+def _powers(positive: np.ndarray, centre: float | None) -> tuple[float, float]:
+    """The ends of a logarithmic scale."""
+    powers = np.log10(positive) if positive.size else np.zeros(1)
+    if centre:
+        reach = min(_round_up(np.abs(powers - log10(centre)).max()), MAX_DECADES / 2)
+        return log10(centre) - reach, log10(centre) + reach
+    high = ceil(powers.max())
+    return min(max(floor(powers.min()), high - MAX_DECADES), high - 1), high
 
 
 def _round_up(size: float, steps: Sequence[float] = (1, 1.5, 2, 3, 4, 5, 6, 8, 10)) -> float:
@@ -110,10 +122,7 @@ def _round_up(size: float, steps: Sequence[float] = (1, 1.5, 2, 3, 4, 5, 6, 8, 1
 
 
 def word_shades(values: np.ndarray, words: Sequence[str]) -> np.ndarray:
-    shades = np.zeros(len(values), np.uint8)
-    for shade, word in enumerate(words):
-        shades[values == word] = shade
-    return shades
+    return np.select([values == word for word in words], range(len(words))).astype(np.uint8)
 
 
 def palette_bytes(colors: Sequence[str]) -> np.ndarray:

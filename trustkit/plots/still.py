@@ -1,4 +1,7 @@
-"""Bokeh figures as one PNG, drawn with no browser: what a notebook keeps when it is saved."""
+"""Bokeh figures as one PNG: what a notebook keeps when it is saved.
+
+Bokeh can draw only in a browser, which a kernel may not have. So Matplotlib draws the same models.
+"""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -7,26 +10,33 @@ from typing import Any
 
 import numpy as np
 from bokeh import models
-from matplotlib import colors, rc_context, ticker
+from bokeh.util.serialization import convert_datetime_array
+from matplotlib import cm, colors, dates, rc_context, ticker
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.cm import ScalarMappable
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from PIL import Image, ImageDraw, ImageOps
+from scipy import ndimage, spatial
 
+from trustkit.plots import style
 from trustkit.plots.axes import MILLISECONDS_PER_DAY
-from trustkit.plots.still_marks import PIXEL, draw_marks, legend_key
-from trustkit.plots.style import INK, MUTED, tick_label
+from trustkit.plots.canvas import FEW_CELLS
+from trustkit.plots.style import INK, MUTED
 
 MAX_BYTES = 200_000  # A notebook holds a third more, as text.
-PAGE_WIDTH = 1060
+PAGE_WIDTH = 1060  # That of JupyterLab's outputs on a laptop.
 SHARPNESS = 1.5  # Pixels of the picture for each one on the page.
+PIXEL = 0.75  # In points.
+MAX_DOTS = 50_000  # More take long, and cover each other.
+MAX_SITES = 8000  # As in canvas.js.
 _STYLE: dict[Any, Any] = {
     "font.size": 11 * PIXEL,
     "text.parse_math": False,
     "text.color": INK,
-    "axes.edgecolor": "#CCCCCC",
+    "axes.edgecolor": style.OUTLINE,
+    "grid.color": style.GRID,
     "axes.axisbelow": True,
     "axes.titlelocation": "left",
     "axes.titleweight": "bold",
@@ -35,6 +45,8 @@ _STYLE: dict[Any, Any] = {
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
 }
+_MARKERS = {"square": "s", "triangle": "^", "inverted_triangle": "v", "diamond": "d", "hex": "h"}
+_MARKERS |= {"star": "*", "dot": ".", "x": "x", "cross": "+", "dash": "_"}
 
 
 def still_output(
@@ -83,110 +95,284 @@ def _small_png(picture: Image.Image) -> bytes:
 
 @rc_context(_STYLE)
 def _draw(plot: models.Plot) -> Image.Image:
-    inches = np.array([plot.width or 600, plot.height or 600]) * PIXEL / 72
-    figure = Figure(tuple(inches), dpi=SHARPNESS * 72 / PIXEL, layout="constrained")
-    axes = figure.add_subplot()
+    width, height = plot.width or 600, plot.height or 600
+    figure = Figure((width / 96, height / 96), dpi=96 * SHARPNESS, layout="constrained")
+    axes, parts = (
+        figure.add_subplot(),
+        [*plot.center, *plot.below, *plot.above, *plot.left, *plot.right],
+    )
     axes.set_title(_plain(getattr(plot.title, "text", "")), size=12 * PIXEL, wrap=True)
-    _set_axis(axes, "x", [*plot.below, *plot.above], plot.x_range, plot.x_scale)
-    _set_axis(axes, "y", [*plot.left, *plot.right], plot.y_range, plot.y_scale)
-    if any(part.visible for part in plot.center if isinstance(part, models.Grid)):
-        axes.grid(color="#EEEEEE")
-    if left_out := draw_marks(axes, plot):
-        note = f"Only in the live figure: {', '.join(left_out)}"
-        axes.text(0.02, 0.02, note, transform=axes.transAxes, backgroundcolor="white")
-    for part in [*plot.center, *plot.below, *plot.above, *plot.left, *plot.right]:
-        if isinstance(part, models.ColorBar) and part.visible:
+    axes.grid(any(part.visible for part in parts if isinstance(part, models.Grid)))
+    _draw_marks(axes, plot)
+    _set_axis(axes, plot, "x")
+    _set_axis(axes, plot, "y")
+    for part in parts:
+        if isinstance(part, models.Legend) and part.visible:
+            _add_legend(figure, part, width)
+        elif part.name == "canvas bar" and part.visible:
             _add_color_bar(figure, axes, part)
-        elif isinstance(part, models.Legend) and part.visible:
-            _add_legend(figure, part, plot.width or 600)
-    canvas = FigureCanvasAgg(figure)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of missing letters
-        canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        figure.savefig(file := BytesIO(), format="tiff", dpi="figure")  # which is not compressed
+    return Image.open(file).convert("RGB")
 
 
-def _set_axis(axes: Axes, side: str, parts: list[Any], extent: Any, scale: Any) -> None:
-    drawn = getattr(axes, f"{side}axis")
-    axis = next((part for part in parts if isinstance(part, models.Axis)), models.LinearAxis())
-    axes.set(**{f"{side}label": _plain(axis.axis_label or "")})
-    if isinstance(scale, models.LogScale):
-        axes.set(**{f"{side}scale": "log"})
-        drawn.set_minor_locator(ticker.NullLocator())
-    else:
-        drawn.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    drawn.set_major_formatter(lambda tick, _: tick_label(round(tick, 15)))
+def _plain(text: Any) -> str:
+    return str(text or "").replace("\u2060", "")
+
+
+def _set_axis(axes: Axes, plot: Any, side: str) -> None:
+    """The ticks are those that the page would choose; see `plots.axes`."""
+    axis, extent = (
+        next(iter(getattr(plot, f"{side}axis")), models.LinearAxis()),
+        getattr(plot, f"{side}_range"),
+    )
+    drawn, is_log = (
+        getattr(axes, f"{side}axis"),
+        isinstance(getattr(plot, f"{side}_scale"), models.LogScale),
+    )
+    axes.set(
+        **{f"{side}label": _plain(axis.axis_label), f"{side}scale": "log" if is_log else "linear"}
+    )
+    rule, first, named, labels, room = "number", 0, [], [], np.inf
     if isinstance(extent, models.FactorRange):
-        drawn.set_ticks(np.arange(len(extent.factors)) + 0.5, [str(f) for f in extent.factors])
-        axes.set(**{f"{side}lim": (0, len(extent.factors))})
+        rule, named, labels = (
+            "",
+            np.arange(len(extent.factors)) + 0.5,
+            list(map(str, extent.factors)),
+        )
+        axes.set(**{f"{side}lim": (0, len(labels))})
     elif isinstance(extent.start, float | int) and np.isfinite([extent.start, extent.end]).all():
         axes.set(**{f"{side}lim": (extent.start, extent.end)})
     if isinstance(axis.ticker, models.CustomJSTicker) and axis.tags:
-        drawn.set_ticks(*_ticks(drawn, *axis.tags))
-    elif isinstance(axis, models.DatetimeAxis):
-        drawn.set_major_formatter(lambda tick, _: str(np.datetime64(int(tick), "ms"))[:10])
-    elif isinstance(axis.ticker, models.FixedTicker):
-        drawn.set_major_locator(ticker.FixedLocator(axis.ticker.ticks))
-    if isinstance(slant := axis.major_label_orientation, float) and slant:
-        for label in drawn.get_ticklabels():
-            label.set(rotation=np.degrees(slant), ha="right", rotation_mode="anchor")
-
-
-def _ticks(
-    drawn: Any, rule: str, first: float, named: list[float], labels: list[str], room: float
-) -> tuple[list[float], list[str]]:
-    """The ticks that the page would choose; see `plots.axes`."""
-    start, end = drawn.get_view_interval()
-    regular: Any = drawn.get_majorticklocs() if rule else []
-    texts = [tick_label(round(tick, 15)) for tick in regular]
-    if rule == "date":
-        locator = AutoDateLocator(minticks=3, maxticks=6)
-        days = locator.tick_values(*(np.datetime64(int(t), "ms").item() for t in (start, end)))
-        regular, texts = (
-            days * MILLISECONDS_PER_DAY,
-            ConciseDateFormatter(locator).format_ticks(days),
-        )
-    candidates = [*zip(named, labels, strict=True)]
-    candidates += [
-        pair for pair in zip(regular, texts, strict=True) if not named or pair[0] >= first
-    ]
+        rule, first, named, labels, room = axis.tags
+    start, end = sorted(drawn.get_view_interval())
+    ticks = [*zip(named, labels, strict=True)]
+    if rule:
+        regular = _regular_ticks(axis, start, end, is_log, rule == "date")
+        ticks += [(place, label) for place, label in regular if not labels or place >= first]
     kept: dict[float, str] = {}
-    for tick, label in candidates:
-        if start <= tick <= end and all(abs(tick - k) * room >= end - start for k in kept):
-            kept[tick] = label
-    return list(kept), list(kept.values())
+    for place, label in ticks:
+        if start <= place <= end and all(abs(place - k) >= (end - start) / room for k in kept):
+            kept[place] = label
+    slant = axis.major_label_orientation if isinstance(axis.major_label_orientation, float) else 0
+    look = (
+        {"rotation": np.degrees(slant), "ha": "right", "rotation_mode": "anchor"} if slant else {}
+    )
+    drawn.set_ticks(list(kept), list(kept.values()), **look)
+    axes.minorticks_off()
+
+
+def _regular_ticks(axis: Any, start: float, end: float, is_log: bool, is_date: bool) -> Any:
+    if is_date or isinstance(axis, models.DatetimeAxis):
+        locator = dates.AutoDateLocator(minticks=3, maxticks=6)
+        days = locator.tick_values(*(np.datetime64(int(t), "ms").item() for t in (start, end)))
+        labels = dates.ConciseDateFormatter(locator).format_ticks(days)
+        return zip(days * MILLISECONDS_PER_DAY, labels, strict=True)
+    rounder = (
+        ticker.LogLocator(numticks=6) if is_log else ticker.MaxNLocator(6, steps=[1, 2, 5, 10])
+    )
+    places = getattr(axis.ticker, "ticks", rounder.tick_values(start, end))
+    return [(place, style.tick_label(round(place, 15))) for place in places]
 
 
 def _add_color_bar(figure: Figure, axes: Axes, bar: models.ColorBar) -> None:
-    mapper = bar.color_mapper
-    if not isinstance(bar.ticker, models.FixedTicker):  # Not of a Canvas.
-        return
-    shades = ScalarMappable(
+    mapper, ticks = bar.color_mapper, bar.formatter.args
+    shades = cm.ScalarMappable(
         colors.Normalize(mapper.low, mapper.high), colors.ListedColormap(mapper.palette)
     )
-    ticks = np.array(bar.ticker.ticks)
-    values = (
-        [float(f"{10**t:.2g}") for t in ticks] if bar.formatter.args["isLog"] else ticks.round(15)
-    )
     drawn = figure.colorbar(shades, ax=axes, label=_plain(bar.title), aspect=30, pad=0.02)
-    drawn.set_ticks(ticks.tolist(), labels=[tick_label(value) for value in values])
+    drawn.set_ticks(ticks["places"], labels=ticks["labels"])
 
 
 def _add_legend(figure: Figure, legend: models.Legend, width: int) -> None:
     items = [i for i in legend.items if i.visible and i.renderers and hasattr(i.label, "value")]
     if labels := [str(item.label.value) for item in items]:
-        keys: Any = [tuple(legend_key(renderer) for renderer in item.renderers) for item in items]
+        keys: Any = [tuple(Marks(each).key() for each in item.renderers) for item in items]
         fitting = max(1, int(width // (5.5 * max(map(len, labels)) + 35)))
-        figure.legend(
-            keys,
-            labels,
-            loc="outside lower center",
-            ncols=fitting,
-            frameon=False,
-            columnspacing=1,
-            handletextpad=0.4,
-            borderpad=0,
+        tight = {"frameon": False, "columnspacing": 1, "handletextpad": 0.4, "borderpad": 0}
+        figure.legend(keys, labels, loc="outside lower center", ncols=fitting, **tight)
+
+
+def _draw_marks(axes: Axes, plot: models.Plot) -> None:
+    """Any figure may be shown, so glyphs that cannot be drawn are named."""
+    left_out = {}
+    for renderer in plot.renderers:
+        if renderer.name == "canvas":
+            units = plot.js_event_callbacks["tap"][0].args["units"]
+            _draw_canvas(axes, plot, {name: one for name, (one,) in units.data.items()})
+        elif renderer.visible:
+            try:
+                if all(map(len, renderer.data_source.data.values())):
+                    Marks(renderer, plot).draw(axes)
+            except (AttributeError, KeyError, TypeError, ValueError):
+                left_out[type(getattr(renderer, "glyph", renderer)).__name__] = True
+    if left_out:
+        note = f"Only in the live figure: {', '.join(left_out)}"
+        axes.text(0.02, 0.02, note, transform=axes.transAxes, backgroundcolor="white")
+    for artist in [*axes.lines, *axes.collections]:
+        artist.set_zorder(1)
+    axes.autoscale_view()
+
+
+class Marks:
+    """A renderer's properties as arrays, whether they are given as values or as columns."""
+
+    def __init__(self, renderer: models.GlyphRenderer, plot: models.Plot | None = None) -> None:
+        self.glyph, self._data, self._plot = renderer.glyph, renderer.data_source.data, plot
+
+    def __getitem__(self, name: str) -> Any:
+        spec = self.glyph.lookup(name).get_value(self.glyph)
+        if isinstance(getattr(spec, "transform", None), models.Transform):
+            raise TypeError(f"{name} is worked out in the browser.")
+        return self._data[spec.field] if hasattr(spec, "field") else getattr(spec, "value", spec)
+
+    def at(self, name: str) -> np.ndarray:
+        """A coordinate for each row. Categories and dates become numbers, as they do in Bokeh."""
+        n_rows = max(map(len, self._data.values()), default=1)
+        values, side = np.broadcast_to(self[name], n_rows), "x" if name[0] in "xlr" else "y"
+        if factors := getattr(getattr(self._plot, f"{side}_range"), "factors", None):
+            return np.array(
+                [factors.index(v) + 0.5 if v in factors else v for v in values.tolist()]
+            )
+        return convert_datetime_array(values).astype(float)
+
+    def color(self, part: str) -> np.ndarray:
+        color = self[f"{part}_color"] if hasattr(self.glyph, f"{part}_color") else None
+        if color is None:
+            return np.zeros((1, 4))
+        rgba, alpha = np.broadcast_arrays(colors.to_rgba_array(color), np.c_[self[f"{part}_alpha"]])
+        return np.c_[rgba[:, :3], rgba[:, 3] * alpha[:, 3]]
+
+    def stroke(self) -> dict[str, Any]:
+        if not hasattr(self.glyph, "line_dash"):
+            return {}
+        is_dashed = len(self["line_dash"]) and self["line_dash"] != "solid"
+        return {"lw": np.mean(self["line_width"]) * PIXEL, "ls": "--" if is_dashed else "-"}
+
+    def key(self) -> Any:
+        """What stands for the marks in a legend."""
+        try:
+            fill, line, stroke = self.color("fill")[0], self.color("line")[0], self.stroke()
+        except (IndexError, TypeError, ValueError):
+            return Patch(visible=False)
+        if isinstance(self.glyph, models.Scatter):
+            marker = _MARKERS.get(str(self.glyph.marker), "o")
+            return Line2D([], [], ls="", marker=marker, mfc=fill, mec=line, ms=5)
+        if hasattr(self.glyph, "fill_color"):
+            return Patch(fc=fill, ec=line, hatch="////" if self.glyph.hatch_pattern else None)
+        return Line2D([], [], color=line, **stroke)
+
+    def draw(self, axes: Axes) -> None:
+        at, fill, line = self.at, self.color("fill"), self.color("line")
+        match self.glyph:
+            case models.Scatter():
+                marker, area = (
+                    _MARKERS.get(str(self["marker"]), "o"),
+                    np.square(self["size"]) * PIXEL**2,
+                )
+                look = {"c": line} if marker in "x+_" else {"c": fill, "ec": line}  # no inside
+                axes.scatter(at("x"), at("y"), area, marker=marker, lw=PIXEL, **look)
+            case models.HSpan():
+                for y in at("y"):
+                    axes.axhline(y, color=line[0], **self.stroke())
+            case models.VSpan():
+                for x in at("x"):
+                    axes.axvline(x, color=line[0], **self.stroke())
+            case models.Text():
+                self._write(axes)
+            case _:
+                shapes = [np.column_stack(shape) for shape in zip(*self._outlines(), strict=True)]
+                is_area = hasattr(self.glyph, "fill_color")
+                axes.add_collection(
+                    PolyCollection(shapes, closed=is_area, fc=fill, ec=line, **self.stroke())
+                )
+
+    def _outlines(self) -> tuple[Any, Any]:
+        """The x and the y of the points along each line, or around each area."""
+        at = self.at
+        match self.glyph:
+            case models.Line():
+                return [at("x")], [at("y")]
+            case models.Step(mode="after"):
+                return [at("x").repeat(2)[1:]], [at("y").repeat(2)[:-1]]
+            case models.Step():
+                return [at("x").repeat(2)[:-1]], [at("y").repeat(2)[1:]]
+            case models.Segment():
+                return np.c_[at("x0"), at("x1")], np.c_[at("y0"), at("y1")]
+            case models.VArea():
+                return [np.r_[at("x"), at("x")[::-1]]], [np.r_[at("y1"), at("y2")[::-1]]]
+            case models.Patches():
+                return self["xs"], self["ys"]
+            case models.Circle():
+                rim = np.outer(self["radius"], np.exp(2j * np.pi * np.arange(64) / 64))
+                return at("x")[:, None] + rim.real, at("y")[:, None] + rim.imag
+            case models.Quad() | models.VBar() | models.HBar():
+                left, right = self._sides("x", "width", "left", "right")
+                bottom, top = self._sides("y", "height", "bottom", "top")
+                return np.c_[left, right, right, left], np.c_[bottom, bottom, top, top]
+        raise TypeError(f"A still has no {self.glyph}.")
+
+    def _sides(self, centre: str, size: str, *sides: str) -> list[np.ndarray]:
+        if not hasattr(self.glyph, size):
+            return [self.at(side) for side in sides]
+        return [self.at(centre) + half * np.asarray(self[size]) for half in (-0.5, 0.5)]
+
+    def _write(self, axes: Axes) -> None:
+        offset = np.array([np.mean(self["x_offset"]), -np.mean(self["y_offset"])]) * PIXEL
+        box = {"fc": tuple(self.color("background_fill")[0]), "lw": 0}
+        specs = (self[name] for name in ("text", "text_align", "text_baseline"))
+        for x, y, text, align, baseline in np.broadcast(self.at("x"), self.at("y"), *specs):
+            side = {"top": "top", "middle": "center"}.get(str(baseline), "bottom")
+            look: dict[str, Any] = {"ha": align, "va": side, "bbox": box}
+            axes.annotate(str(text), (x, y), offset, textcoords="offset points", **look)
+
+
+def _draw_canvas(axes: Axes, plot: models.Plot, look: dict[str, Any]) -> None:
+    """What canvas.js paints."""
+    if not len(look["x"]):
+        return
+    points = np.column_stack([look["x"], look["y"]])
+    shades = look["shade"][look["group"]] if look["is_by_group"] else look["shade"]
+    rgba = look["palette"].reshape(-1, 4)[shades] / 255
+    chosen = look["group"] == look["selected"] if look["selected"] >= 0 else look["chosen"] > 0
+    if len(look["cells"]):
+        return _draw_cells(axes, plot, look, rgba, chosen)
+    size = np.clip(0.55 * np.sqrt(plot.width * plot.height / len(points)), 2.5, 9) * PIXEL
+    on_top, step = chosen if chosen.any() else shades == look["on_top"], -(-len(points) // MAX_DOTS)
+    under, over = np.flatnonzero(~on_top)[::step], np.flatnonzero(on_top)[::step]
+    if chosen.any():
+        rgba[under, :3] = 0.75 + rgba[under, :3] / 4
+    axes.scatter(*points[under].T, s=size**2, c=rgba[under], lw=0)
+    axes.scatter(*points[over].T, s=(size + 2 * PIXEL) ** 2, c=INK, lw=0, visible=chosen.any())
+    axes.scatter(*points[over].T, s=size**2, c=rgba[over], lw=0)
+
+
+def _draw_cells(axes: Axes, plot: Any, look: dict[str, Any], rgba: Any, chosen: np.ndarray) -> None:
+    sites, (box, scales, units) = np.c_[look["x"], look["y"]], np.split(look["cells"], [4, 6])
+    across, up = np.linspace(box[0], box[1], plot.width), np.linspace(box[2], box[3], plot.height)
+    pixels = np.stack(np.meshgrid(across, up), axis=-1)
+    owner = spatial.KDTree(sites / scales).query(pixels / scales)[1]
+    image, ink = rgba[owner], colors.to_rgba_array(INK)
+    if len(look["group"]):
+        group = look["group"][owner]
+        is_stripe = np.subtract(*np.indices(owner.shape)) % 11 == 0
+        is_hatched = look["hatched"][group].astype(bool) & is_stripe
+        image[is_hatched] = (image[is_hatched] + ink) / 2
+        strength, border = 0.9 if len(sites) <= MAX_SITES else 0.45, _borders(group)
+        image[border] += strength * (ink - image[border])
+    if chosen.any():
+        image[ndimage.binary_dilation(_borders(chosen[owner]))] = colors.to_rgba_array(
+            style.SELECTED
         )
+    is_far = np.linalg.norm((pixels - sites[owner]) / units, axis=-1) > (look["reach"] or np.inf)
+    image[is_far] = 0
+    axes.imshow(image, extent=tuple(box), origin="lower", aspect="auto", interpolation="nearest")
+    if look["sites"] and len(sites) <= MAX_SITES:
+        axes.scatter(*sites.T, s=20 if len(sites) <= FEW_CELLS else 1.5, c="#00000066", lw=0)
 
 
-def _plain(text: Any) -> str:
-    return str(text).replace("\u2060", "")
+def _borders(labels: np.ndarray) -> np.ndarray:
+    is_border = np.zeros(labels.shape, bool)
+    is_border[1:] = labels[1:] != labels[:-1]
+    is_border[:, 1:] |= labels[:, 1:] != labels[:, :-1]
+    return is_border

@@ -12,13 +12,14 @@ import jinja2
 import xarray as xr
 from bokeh.resources import Resources
 
-from trustkit.plots.style import VERDICT_COLORS, document_of
+from trustkit.plots.style import VERDICT_COLORS
 from trustkit.reporting.appendix import appendix_sections
 from trustkit.reporting.first_screen import KINDS, first_screen
 from trustkit.reporting.sections import MIN_SHOWN_ROWS, main_sections
 from trustkit.rows.features import Columns
 from trustkit.support.computing import clock
 from trustkit.support.results import check_result
+from trustkit.widgets.page import document_of
 from trustkit.wording.summaries import python_hints
 
 _PACKAGES = ("trustkit-calibration", "numpy", "scipy", "xarray", "bokeh")

@@ -11,7 +11,7 @@ from trustkit.plots import null_histogram, profile_plots, repair_maps, stake_plo
 from trustkit.plots.audits import how_to_read
 from trustkit.rows.phrases import counted
 from trustkit.widgets.dispatch import report_fragment
-from trustkit.widgets.offline import MAX_ROWS
+from trustkit.widgets.explorer import MAX_SAVED_ROWS as MAX_ROWS
 from trustkit.wording import audits, comparisons
 from trustkit.wording.regions import ranked_regions, region_sentence
 

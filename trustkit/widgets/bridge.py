@@ -19,11 +19,10 @@ from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 from IPython.display import display
 
-from trustkit.plots.style import document_of, title_of
+from trustkit.plots.style import title_of
 from trustkit.widgets import layout
-from trustkit.widgets.offline import encoded, fragment
-from trustkit.widgets.page import Page, display_live, display_still, serialized
-from trustkit.widgets.parcel import Packer
+from trustkit.widgets.page import Page, display_live, display_still, document_of, fragment
+from trustkit.widgets.parcel import Packer, as_text, serialized
 
 _view_of_document: WeakValueDictionary[Document, "BokehView"] = WeakValueDictionary()
 
@@ -50,7 +49,7 @@ class BokehView(Page):
         display_still([self.figures], ["Still picture, as first shown."], self._columns)
 
     def to_html(self) -> str:
-        return fragment([encoded(self._parcel())])
+        return fragment([as_text(self._parcel())])
 
     def _adopt(self, figures: Sequence[LayoutDOM]) -> Document:
         """A model has one document, so a view that showed it before keeps it as it was."""

@@ -6,11 +6,9 @@ from typing import Any
 import xarray as xr
 
 from trustkit.support.results import check_result
-from trustkit.widgets.audit_explorer import AuditExplorer
-from trustkit.widgets.comparison_explorer import ComparisonExplorer
 from trustkit.widgets.elce_explorer import ElceExplorer
-from trustkit.widgets.frame import Explorer
-from trustkit.widgets.region_explorer import RegionExplorer
+from trustkit.widgets.explorer import Explorer
+from trustkit.widgets.region_explorers import AuditExplorer, ComparisonExplorer, RegionExplorer
 from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
 

@@ -14,22 +14,23 @@ from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
 from trustkit.measures.evidence import gather_evidence
 from trustkit.plots.axes import Axis
+from trustkit.plots.bias import BiasGrid, HeldOutResiduals
 from trustkit.plots.calibration import CalibrationPlot
 from trustkit.plots.changes import PAGE, Changes, change
+from trustkit.plots.columns import Names, checked_columns
 from trustkit.plots.distributions import NullHistogram
-from trustkit.plots.plane import Names, Plane
+from trustkit.plots.plane import Plane
 from trustkit.plots.shading import Scale
-from trustkit.plots.steered import BiasGrid, HeldOutResiduals
 from trustkit.predictions import Prediction
 from trustkit.recalibration.grid_ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import require_choice
 from trustkit.support.computing import stream
 from trustkit.widgets import layout
-from trustkit.widgets.frame import Explorer, varied
-from trustkit.widgets.parcel import Part, State
+from trustkit.widgets.explorer import Explorer
+from trustkit.widgets.parcel import Part, State, varied
 
-STRENGTH_STOPS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
+STRENGTH_STOPS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)  # Half decades about 10.
 
 
 class ElceExplorer(Explorer):
@@ -41,7 +42,7 @@ class ElceExplorer(Explorer):
     pvalue = traitlets.Float(read_only=True, help="At this bandwidth, if chosen before looking.")
     _settings = ("bandwidth", "strength", "columns", "aspect")
 
-    def __init__(self, result: xr.Dataset, for_report: bool = False, **state: Any) -> None:
+    def __init__(self, result: xr.Dataset, for_report: bool, **state: Any) -> None:
         super().__init__("ELCE test", for_report)
         self._sweep, self._rows = BandwidthSweep(result), Rows.from_dataset(result)
         self._plane, self._seed = Plane(result.drop_vars("y"), by_rank=False), int(result["seed"])
@@ -54,10 +55,9 @@ class ElceExplorer(Explorer):
         if not self.aspect:
             fit = self._fit(self.columns, self.bandwidth, self.strength)
             self.aspect = list(self._aspects)[np.argmax(fit.error_before - fit.error_after)]
-        self._arrange()
+        self._blocks = self._arrange()
         self._parts = [Part(self._tested, ("bandwidth",)), Part(self._fitted, self._settings)]
-        self._update()
-        self._launch(self._update)
+        self._launch()
 
     def _telling_columns(self) -> Names:
         """The two columns that scored highest alone, if the test tried that, or else the first."""
@@ -68,38 +68,34 @@ class ElceExplorer(Explorer):
         chosen = np.argsort(-best, kind="stable")[: max(1, min(2, (best >= 0).sum()))]
         return tuple(columns.names[j] for j in np.sort(chosen))
 
-    def _arrange(self) -> None:
-        names = self._plane.offered
-        controls = [
+    def _arrange(self) -> list[layout.Block]:
+        controls = layout.controls(
             layout.control("slider", "bandwidth", "Bandwidth", self._sweep.bandwidths),
             layout.control("slider", "strength", "Ridge strength", STRENGTH_STOPS),
-            *[layout.control("axes", "columns", "", names)] * (len(names) > 1),
-            *[layout.control("menu", "aspect", "Residual", list(self._aspects))]
-            * (len(self._aspects) > 1),
-        ]
-        self._blocks.append(layout.controls(*controls))
+            layout.control("axes", "columns", "", self._plane.offered),
+            layout.control("menu", "aspect", "Residual", list(self._aspects)),
+        )
         self._bias = BiasGrid(title="Estimated bias", width=520, height=380)
         label = "standardised ELCE²" if self.result.sizes["resample"] > 1 else "ELCE²"
         self._null = NullHistogram(label, title="The test at this bandwidth", width=420, height=380)
-        self._local = HeldOutResiduals(
-            N_GROUPS, title="Held-out rows: local calibration", width=520, height=300
-        )
+        title, size = "Held-out rows: {} calibration", {"width": 520, "height": 300}
+        self._local = HeldOutResiduals(N_GROUPS, title=title.format("local"), **size)
         some = self._curve(self._rows.prediction[:2], self._rows.y[:2], self.aspect)
+        size |= {"width": 420, "min_rows": self._min_rows}
         self._marginal = CalibrationPlot(
-            {"before": some, "after": some},
-            title="Held-out rows: overall calibration",
-            width=420,
-            height=300,
-            min_rows=self._min_rows,
+            {"before": some, "after": some}, title=title.format("overall"), **size
         )
-        self._add_figures(
-            *(p.figure for p in (self._bias, self._null, self._local, self._marginal))
-        )
-        self._blocks += [layout.text(slot="test"), layout.text(slot="fit")]
+        figures = (each.figure for each in (self._bias, self._null, self._local, self._marginal))
+        return [
+            controls,
+            layout.figures(*figures),
+            layout.text(slot="test"),
+            layout.text(slot="fit"),
+        ]
 
     @traitlets.validate("columns")
     def _check_columns(self, proposal: Any) -> Names:
-        self._steering(columns := self._plane.checked(proposal["value"]))
+        self._steering(columns := checked_columns(self._plane.columns, proposal["value"]))
         return columns
 
     @traitlets.validate("bandwidth", "strength")
@@ -112,7 +108,7 @@ class ElceExplorer(Explorer):
         require_choice(proposal["value"], "aspect", self._aspects)
         return proposal["value"]
 
-    def _update(self, name: str = "") -> None:
+    def _update(self, name: str) -> None:
         self.set_trait("pvalue", self._sweep.at(self.bandwidth).pvalue)
 
     def _steer(self, columns: Names) -> GridRidge:
@@ -142,9 +138,7 @@ class ElceExplorer(Explorer):
     def _fitted(self, bandwidth: float, strength: float, columns: Names, aspect: str) -> Changes:
         """Scales hold the fits at all bandwidths, so that they stay put under its slider."""
         j = list(self._aspects).index(aspect)
-        fits = [
-            self._fit(columns, width, strength) for width in (bandwidth, *self._sweep.bandwidths)
-        ]
+        fits = [self._fit(columns, each, strength) for each in (bandwidth, *self._sweep.bandwidths)]
         fit, local = fits[0], [(f.local_before[j], f.local_after[j]) for f in fits]
         curves = {"before": fit.before, "after": fit.after}
         words = (
@@ -161,18 +155,17 @@ class ElceExplorer(Explorer):
 
     def _bias_changes(self, columns: Names, fits: list[GridFit], j: int, label: str) -> Changes:
         steering, axes = self._steering(columns), [self._plane.axis(name) for name in columns]
-        bias, margin = np.array([(fit.bias[j], fit.margin[j]) for fit in fits]).swapaxes(0, 1)
+        bands = np.array([(fit.bias[j], fit.margin[j]) for fit in fits])
+        bias, margin = bands.swapaxes(0, 1)
         if len(columns) == 1:
-            up = Axis.around(label, np.r_[bias - margin, bias + margin, 0 * bias])
-            return self._bias.show_curve(axes[0], steering.axes[0], bias[0], margin[0], up)
+            up = Axis.around(label, bias - margin, bias + margin, 0)
+            return self._bias.show_curve(axes[0], steering.axes[0], bands[0], up)
         scale = Scale.fit(bias[:, steering.counts > 0], label, centre=0)
-        return self._bias.show_map(axes, steering.axes, steering.counts, bias[0], margin[0], scale)
+        return self._bias.show_map(axes, steering.axes, steering.counts, bands[0], scale)
 
     def _ahead(self, state: State) -> Iterator[list[State]]:
         bandwidths = [state["bandwidth"], *self._sweep.bandwidths]
         yield varied(state, bandwidth=bandwidths)
         aspects = dict.fromkeys([state["aspect"], *self._aspects])
-        for line in varied(
-            state, aspect=list(aspects), strength=[state["strength"], *STRENGTH_STOPS]
-        ):
+        for line in varied(state, aspect=aspects, strength=[state["strength"], *STRENGTH_STOPS]):
             yield varied(line, bandwidth=bandwidths)

@@ -1,11 +1,10 @@
 """The blocks that a page is made of, and their controls, as `layout.js` reads them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from bokeh.models import LayoutDOM
 
-from trustkit.plots.style import title_of
 from trustkit.widgets.parcel import State
 
 Block = dict[str, Any]
@@ -16,6 +15,10 @@ def text(words: str = "", *, slot: str = "", tag: str = "p") -> Block:
     return {"kind": "text", "words": words, "slot": slot, "tag": tag}
 
 
+def paragraphs(lines: Iterable[str], heading: str = "") -> list[Block]:
+    return [text(heading, tag="h4")] * bool(heading) + [text(line) for line in lines if line]
+
+
 def table(rows: Sequence[Sequence[str]]) -> Block:
     """The first row is the header."""
     return {"kind": "table", "rows": rows}
@@ -24,12 +27,13 @@ def table(rows: Sequence[Sequence[str]]) -> Block:
 def figures(*columns: LayoutDOM | Sequence[LayoutDOM], per_row: int | None = None) -> Block:
     """Figures side by side. Those in a list stand above each other."""
     stacks = [[column] if isinstance(column, LayoutDOM) else column for column in columns]
-    slots = [[{"id": f.id, "title": title_of(f), "width": f.width} for f in s] for s in stacks]
-    return {"kind": "figures", "slots": slots, "perRow": per_row}
+    return {"kind": "figures", "slots": stacks, "perRow": per_row}
 
 
 def controls(*items: Block) -> Block:
-    return {"kind": "controls", "items": items}
+    """A menu with nothing to choose is left out."""
+    useful = [item for item in items if item["kind"] not in ("menu", "axes") or item["options"][1:]]
+    return {"kind": "controls", "items": useful}
 
 
 def control(kind: str, name: str, label: str, options: Iterable[Any] = ()) -> Block:
@@ -41,6 +45,22 @@ def control(kind: str, name: str, label: str, options: Iterable[Any] = ()) -> Bl
 def choices(options: Sequence[tuple[str, State]]) -> Block:
     """A list in which each line makes some settings."""
     return {"kind": "choices", "options": options}
+
+
+def words_in(blocks: Sequence[Block], slots: Mapping[str, Any]) -> Iterator[str]:
+    """What a still picture's caption keeps of a page: its sentences, tables and findings."""
+    for block in blocks:
+        if block["kind"] == "text" and block["tag"] in ("p", "strong"):
+            words = slots.get(block["slot"], block["words"])
+            yield words if isinstance(words, str) else ""
+        elif block["kind"] == "table":
+            header, *rows = block["rows"]
+            for name, *cells in rows:
+                yield f"{name}: {', '.join(map(' '.join, zip(header[1:], cells, strict=True)))}"
+        elif block["kind"] == "choices":
+            yield from (
+                line for line, state in block["options"] if state.get("finding") is not None
+            )
 
 
 def offering(blocks: Sequence[Block], states: Sequence[State]) -> list[Block]:

@@ -1,11 +1,12 @@
-"""The widget that figures and explorers are shown in, and what it leaves in a saved notebook.
+"""The three homes of figures and explorers: a live widget, a saved notebook, and a file.
 
-Nothing that it shows is widget state. BokehJS comes from the installed package, and the figures as
-messages, so nothing is fetched from the network and notebooks stay small.
+Nothing that the widget shows is widget state. BokehJS comes from the installed package, and the
+figures as messages, so nothing is fetched from the network and notebooks stay small.
 """
 
+import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ import anywidget
 import bokeh
 import ipywidgets
 import traitlets
-from bokeh.core.json_encoder import serialize_json
 from bokeh.document import Document
+from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 from IPython.display import display
 
@@ -30,22 +31,29 @@ _EITHER_LIVE_OR_STILL = """<style>
 { display: none !important }</style>"""
 
 
-def asset(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _assets(*names: str) -> str:
+    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
 
 
-SHARED_SCRIPT = "".join(map(asset, ["shortcuts.js", "layout.js", "store.js", "explorer.js"]))
+_SCRIPT, _CSS = (
+    _assets("shortcuts.js", "layout.js", "store.js", "explorer.js"),
+    _assets("style.css"),
+)
 
 
-def serialized(document: Document) -> str:
-    return serialize_json(document.to_json(deferred=False))
+def document_of(figures: Iterable[LayoutDOM]) -> Document:
+    document = Document()
+    with document.models.freeze():  # Else Bokeh walks all earlier figures again for each new one.
+        for root in figures:
+            document.add_root(root)
+    return document
 
 
 class Page(anywidget.AnyWidget):
     """Hands the page's messages to `receive`, one at a time."""
 
-    _esm = SHARED_SCRIPT + asset("bridge.js")
-    _css = asset("style.css")
+    _esm = _SCRIPT + _assets("bridge.js")
+    _css = _CSS
     bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
     scripts = traitlets.List(traitlets.Unicode(), ["bokeh.min.js"]).tag(sync=True)
     is_explorer = traitlets.Bool(True).tag(sync=True)
@@ -87,3 +95,26 @@ def display_still(
     html = f'<div class="trustkit-caption tex2jax_ignore mathjax_ignore">{words}</div>'
     display({"text/html": html + _EITHER_LIVE_OR_STILL, "text/plain": "\n".join(caption)}, raw=True)
     display(picture, metadata=metadata, raw=True)
+
+
+def fragment(parcels: Iterable[str]) -> str:
+    """HTML that needs no kernel, for a page that has loaded BokehJS. The parcels are in base 64."""
+    return (
+        f"<style>{_CSS}</style><div><noscript>These figures need JavaScript.</noscript></div>"
+        f"<script>{{\n{_SCRIPT}\nopenOffline(document.currentScript.previousElementSibling, "
+        f"{json.dumps(list(parcels))})}}</script>"
+    )
+
+
+def inline_bokeh() -> str:
+    return Resources(mode="inline", components=["bokeh"]).render_js()
+
+
+def whole_page(title: str, body: str) -> str:
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<title>{escape(title)}</title><link rel="icon" href="data:,">{inline_bokeh()}</head>'
+        '<body style="max-width: 1000px; margin: 1em auto; font: 15px system-ui, sans-serif">'
+        f"{body}</body></html>"
+    )

@@ -6,13 +6,19 @@ Python works out a part's changes once for each combination of those, and the pa
 
 import gzip
 import json
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha1
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from bokeh.core.json_encoder import serialize_json
+from bokeh.document import Document
+from bokeh.models import LayoutDOM
 
 from trustkit.plots.changes import PAGE, ByRegion, Changes
+from trustkit.plots.style import title_of
 
 State = dict[str, Any]
 _LONGEST_INLINE = 8  # Entries of a list. A longer one is sent once, and then referred to.
@@ -65,10 +71,7 @@ class Packer:
             return {"byRegion": [self._encode(item) for item in value]}
         if isinstance(value, np.ndarray):
             blob = value.tobytes()
-            return {
-                "array": self._number(blob, blob + value.dtype.str.encode()),
-                "of": value.dtype.name,
-            }
+            return {"array": self._number(blob, blob), "of": value.dtype.name}
         if isinstance(value, list) and len(value) > _LONGEST_INLINE:
             return {"list": self._number(value, json.dumps(value).encode())}
         return [self._encode(item) for item in value] if isinstance(value, list) else value
@@ -81,5 +84,21 @@ class Packer:
         return self._numbers[digest]
 
 
-def _plain(value: np.generic) -> Any:
+def _plain(value: LayoutDOM | np.generic) -> Any:
+    """Of a figure, a page's blocks need only the slot that it is drawn into."""
+    if isinstance(value, LayoutDOM):
+        return {"id": value.id, "title": title_of(value), "width": value.width}
     return value.item()
+
+
+def serialized(document: Document) -> str:
+    return serialize_json(document.to_json(deferred=False))
+
+
+def as_text(parcel: bytes) -> str:
+    return b64encode(parcel).decode()
+
+
+def varied(state: State, **options: Iterable[Any]) -> list[State]:
+    """The state with each combination of some settings' values."""
+    return [state | dict(zip(options, each, strict=True)) for each in product(*options.values())]

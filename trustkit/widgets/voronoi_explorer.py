@@ -1,6 +1,6 @@
 """The explorer of Voronoi trust regions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +9,7 @@ import traitlets
 import xarray as xr
 
 from trustkit.measures.evidence import Evidence
+from trustkit.plots.calibration import Curves
 from trustkit.plots.changes import PAGE, Changes, change
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
@@ -16,8 +17,8 @@ from trustkit.regions.rescoring import Rescorer
 from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_count, require_fraction, warn
 from trustkit.widgets import layout
+from trustkit.widgets.map_explorer import MAX_PREPARED_ROWS, SIDE_WIDTH, MapExplorer
 from trustkit.widgets.parcel import State
-from trustkit.widgets.region_explorer import MAX_PREPARED_ROWS, SIDE_WIDTH, MapExplorer
 from trustkit.wording.summaries import verdict_shares
 
 MIN_CELLS_STOPS = (30, 3, 100, 5, 20, 50, 10, 7, 15, 200, 500, 2, 1)  # As a file takes them in.
@@ -32,9 +33,9 @@ class VoronoiExplorer(MapExplorer):
     _merging = ("quantile", "min_cells", "swapped")
     _settings = (*_merging, *MapExplorer._settings)
 
-    def __init__(self, result: xr.Dataset, for_report: bool = False, **state: Any) -> None:
+    def __init__(self, result: xr.Dataset, for_report: bool, **state: Any) -> None:
         self._rescorer, self._given_threshold = Rescorer(result), float(result["threshold"])
-        super().__init__("Voronoi trust regions", result, for_report, side_height=325)
+        super().__init__("Voronoi trust regions", result, for_report, 325)
         self._is_small = result.sizes["sample"] <= MAX_PREPARED_ROWS
         n_kept = 2 * len(THRESHOLD_STOPS) if self._is_small else 1
         self._scored_at = lru_cache(n_kept)(self._rescorer.at)
@@ -49,11 +50,10 @@ class VoronoiExplorer(MapExplorer):
         self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
         self.region = region
         self._cdf = DistanceCdf(result, title="Distances", width=SIDE_WIDTH, height=215)
-        self._arrange()
-        self._update()
-        self._launch(self._update)
+        self._blocks = self._arrange()
+        self._launch()
 
-    def _arrange(self) -> None:
+    def _arrange(self) -> list[layout.Block]:
         swap = layout.control("switch", "swapped", "Swap base and reference")
         controls = layout.controls(
             layout.control("slider", "quantile", "Threshold quantile", self._stops),
@@ -62,9 +62,8 @@ class VoronoiExplorer(MapExplorer):
             *([swap] if "reference" in self.result else []),
             layout.control("next", "region", "Next worst region"),
         )
-        self._blocks.append(controls)
-        self._add_figures(self._map.figure, [self._cdf.figure, self._calibration.figure])
-        self._blocks += [layout.text(slot=slot) for slot in ("counts", "caveat", "selected")]
+        figures = layout.figures(self._map.figure, [self._cdf.figure, self._calibration.figure])
+        return [controls, figures, *(layout.text(slot=k) for k in ("counts", "caveat", "selected"))]
 
     @traitlets.validate("quantile", "min_cells", "swapped")
     def _check_setting(self, proposal: Any) -> Any:
@@ -85,10 +84,10 @@ class VoronoiExplorer(MapExplorer):
             quantile=quantile, threshold=threshold, min_cells=min_cells, swapped=swapped
         )
 
-    def _evidence(self, swapped: bool = False, **merging: Any) -> Evidence:
-        return self._rescorer.rows_and_evidence(swapped)[1]
+    def _curves(self, measure: Callable[[Evidence], xr.Dataset], **merging: Any) -> Curves:
+        return measure(self._rescorer.rows_and_evidence(merging.get("swapped", False))[1])
 
-    def _update(self, name: str = "") -> None:
+    def _update(self, name: str) -> None:
         if name in self._merging:
             units = self._map.units_over(self.columns)
             before = self._map.region_of(self.result, units)
@@ -124,9 +123,7 @@ class VoronoiExplorer(MapExplorer):
         return super()._words(verdict, **merging) | words | self._cdf.show(threshold)
 
     def _ahead(self, state: State) -> Iterator[list[State]]:
-        stops = list(dict.fromkeys([state["quantile"], *self._stops]))[
-            : None if self._is_small else 1
-        ]
+        stops = list(dict.fromkeys([state["quantile"], *(self._stops if self._is_small else ())]))
         yield self._in_every_color(state, quantile=stops)
         if self.result.sizes["feature"] != 2:
             yield from self._over_other_columns(state)

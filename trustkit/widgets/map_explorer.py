@@ -1,7 +1,6 @@
-"""The explorer of any scored partition, on which the others with a map of regions build."""
+"""What all explorers with a map of regions share."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -11,29 +10,24 @@ import xarray as xr
 
 from trustkit.measures.curves import curve_of, curves_by_group
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.verdicts import Settings
 from trustkit.plots.calibration import MIN_JOINED, CalibrationPlot, Curves
 from trustkit.plots.changes import PAGE, ByRegion, Changes, change
-from trustkit.plots.colorings import color_menu, coloring, colorings, verdict_under
+from trustkit.plots.colorings import coloring, colorings, places, verdict_under
+from trustkit.plots.columns import Names, checked_columns
 from trustkit.plots.maps import require_index, selected_rows
-from trustkit.plots.plane import Names
 from trustkit.plots.regions import RegionMap, Units, require_reach
-from trustkit.plots.style import literal
-from trustkit.regions.scoring import evidence_for
 from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_choice
 from trustkit.widgets import layout
-from trustkit.widgets.frame import Explorer, Outcome, varied
-from trustkit.widgets.parcel import Part, State
+from trustkit.widgets.explorer import Explorer, Outcome
+from trustkit.widgets.parcel import Part, State, varied
 from trustkit.wording.regions import ranked_regions, region_sentence
-from trustkit.wording.summaries import headline
 
-MAX_LISTED = 50
-MAX_PREPARED_ROWS = 200_000  # Beyond this, a notebook computes nothing ahead.
+MAX_PREPARED_ROWS = 200_000  # Beyond this a notebook computes nothing ahead, as a stop is slow.
 MAX_PREPARED_COLORS = 16  # Many classes have a colouring each.
-MAX_PREPARED_COLUMNS = 12
+MAX_PREPARED_COLUMNS = 12  # Their maps grow with the square of this.
 N_TOLD = 4  # So many of the worst, and of the largest, regions have their whole sentence ahead.
-SIDE_WIDTH = 400
+MAP_WIDTH, SIDE_WIDTH = 560, 400  # Together they fit into a notebook.
 HINT = "Hover for a region's numbers, and tap it for its calibration plot."
 
 
@@ -48,20 +42,16 @@ class MapExplorer(Explorer):
     _settings: tuple[str, ...] = ("columns", "color", "reach", "finding", "region")
     _merging: tuple[str, ...] = ()  # The settings that the regions themselves depend on.
 
-    def __init__(
-        self, name: str, result: xr.Dataset, for_report: bool, *, side_height: int
-    ) -> None:
+    def __init__(self, name: str, result: xr.Dataset, for_report: bool, side_height: int) -> None:
         super().__init__(name, for_report)
         self.set_trait("result", result)
-        self._map = RegionMap(result, title="", width=560, height=540, min_rows=self._min_rows)
-        self.columns = self._map.plane.telling()
-        self._calibration = CalibrationPlot(
-            self._curves(curve_of),
-            title="Calibration",
-            width=SIDE_WIDTH,
-            height=side_height,
-            min_rows=self._min_rows,
+        self._map = RegionMap(
+            result, min_rows=self._min_rows, title="", width=MAP_WIDTH, height=540
         )
+        self._colorings = {key: each for key, each in colorings(result).items() if each.is_usual}
+        self.columns = self._map.plane.telling()
+        size: dict[str, Any] = {"title": "Calibration", "width": SIDE_WIDTH, "height": side_height}
+        self._calibration = CalibrationPlot(self._curves(curve_of), min_rows=self._min_rows, **size)
         self._parts = [
             Part(self._map.over, ("columns", "units", "reach")),
             Part(self._regions, ("units", *self._merging)),
@@ -72,13 +62,13 @@ class MapExplorer(Explorer):
 
     @traitlets.validate("columns")
     def _check_columns(self, proposal: Any) -> Names:
-        return self._map.plane.checked(proposal["value"])
+        return checked_columns(self._map.plane.columns, proposal["value"])
 
     @traitlets.validate("color", "region", "finding", "reach")
     def _check_choice(self, proposal: Any) -> Any:
         name, value = proposal["trait"].name, proposal["value"]
         if name == "color":
-            require_choice(value, name, color_menu(self.result).values())
+            require_choice(value, name, self._colorings)
         elif name == "reach":
             require_reach(value)
         else:
@@ -91,16 +81,14 @@ class MapExplorer(Explorer):
     def _result_at(self, **merging: Any) -> xr.Dataset:
         return self.result
 
-    def _evidence(self, **merging: Any) -> Evidence:
-        raise NotImplementedError
-
     def _curves(self, measure: Callable[[Evidence], xr.Dataset], **merging: Any) -> Curves:
-        return measure(self._evidence(**merging))
+        """The calibration curves that `measure` makes of the evidence on the model under test."""
+        raise NotImplementedError
 
     def _sentence(self, result: xr.Dataset, region: int, verdict: str) -> str:
         return region_sentence(result, region, verdict)
 
-    def _update(self, name: str = "") -> None:
+    def _update(self, name: str) -> None:
         """A region or a finding is selected, never both."""
         if name in ("region", "finding") and getattr(self, name) is not None:
             setattr(self, "finding" if name == "region" else "region", None)
@@ -113,9 +101,8 @@ class MapExplorer(Explorer):
         """With the curve of each region that has enough rows for one."""
         result = self._result_at(**merging)
         is_large = result.variables["n_samples"].values >= MIN_JOINED
-        group = np.where(is_large, is_large.cumsum() - 1, -1)[
-            result.variables["sample_region"].values
-        ]
+        numbers = np.where(is_large, is_large.cumsum() - 1, -1)
+        group = numbers[result.variables["sample_region"].values]
         curves = self._curves(lambda e: curves_by_group(e, group, int(is_large.sum())), **merging)
         few = f"The selected region has under {MIN_JOINED} rows"
         titles = np.where(is_large, "Calibration of the selected region", few).tolist()
@@ -131,17 +118,15 @@ class MapExplorer(Explorer):
     def _colors(self, units: Units, color: str, **merging: Any) -> Changes:
         result = self._result_at(**merging)
         label, _, per, *_ = coloring(result, color)
-        shapes = "Regions" if per == "region" else "Cells"
-        title = f"{shapes if units.per == 'cell' else 'Rows'} by {label}"
-        changes = self._map.colors(result, color, units) | self._words(
-            verdict_under(color), **merging
-        )
-        return changes | change(self._map.figure.title, text=literal(title))
+        shapes = "Rows" if units.per != "cell" else "Regions" if per == "region" else "Cells"
+        title = self._map.canvas.title(f"{shapes} by {label}", SIDE_WIDTH)
+        words = self._words(verdict_under(color), **merging)
+        return self._map.colors(result, color, units) | title | words
 
     def _words(self, verdict: str, **merging: Any) -> Changes:
         """A tooltip and a short sentence for each region, and their order from the worst."""
         result = self._result_at(**merging)
-        names = result.variables["place" if "place" in result else "description"].values.tolist()
+        names = places(result).tolist()
         sizes, verdicts = (result.variables[name].values for name in ("n_samples", verdict))
         sentences = [
             f"Selected: {name} ({counted(size, 'row')}): {word}"
@@ -191,72 +176,12 @@ class MapExplorer(Explorer):
             views = [*pairs, *(pair[::-1] for pair in pairs), *((name,) for name in names[:count])]
             yield varied(state | {"region": None, "finding": None}, columns=views)
 
-    def _map_controls(self, *, has_axes: bool) -> list[layout.Block]:
-        names = self._map.plane.offered
-        axes = [layout.control("axes", "columns", "", names)] if has_axes and len(names) > 1 else []
-        return [*axes, layout.control("menu", "color", "Colour", self._color_menu())]
+    def _map_controls(self, *, has_axes: bool = True) -> list[layout.Block]:
+        axes = layout.control("axes", "columns", "", self._map.plane.offered if has_axes else ())
+        return [axes, layout.control("menu", "color", "Colour", self._color_menu())]
 
     def _color_menu(self) -> dict[str, str]:
-        """A region's number, as a colour, would give a report's small regions away."""
-        choices, menu = colorings(self.result), color_menu(self.result)
-        return {k: name for k, name in menu.items() if choices[name].words or not self._for_report}
-
-
-class RegionExplorer(MapExplorer):
-    """A ranked list of regions, linked to a map over two columns or a curve over one."""
-
-    def __init__(self, result: xr.Dataset, for_report: bool = False, **state: Any) -> None:
-        name = {"scored": "scored regions"}.get(kind := result.attrs["trustkit_result"], kind)
-        super().__init__(name, result, for_report, side_height=440)
-        self._start_at(state)
-        self._keeps_columns = for_report and "columns" in state
-        self._listed = self._list()
-        self._arrange()
-        self._update()
-        self._launch(self._update)
-
-    def _arrange(self) -> None:
-        if not self._for_report:
-            self._blocks.append(layout.text(headline(self.result), tag="strong"))
-        self._add_map("region", "Next worst region")
-
-    def _add_map(self, stepped: str, next_label: str) -> None:
-        controls = self._map_controls(has_axes=True)
-        if next_label:
-            controls.append(layout.control("next", stepped, next_label))
-        if len(self._listed) > 1:
-            self._blocks.append(layout.choices(self._listed))
-        self._blocks.append(layout.controls(*controls))
-        self._add_figures(self._map.figure, self._calibration.figure)
-        self._blocks.append(layout.text(slot="selected"))
-
-    def _list(self) -> list[tuple[str, State]]:
-        """The worst regions. Choosing one that the search found brings its columns into view."""
-        result, n_regions = self.result, self.result.sizes["region"]
-        worst = f" (the worst {MAX_LISTED} of {n_regions:,} regions follow)" * (
-            n_regions > MAX_LISTED
-        )
-        listed: list[tuple[str, State]] = [(f"All rows{worst}", {"region": None})]
-        ranked = ranked_regions(result)
-        for region in ranked[result["n_samples"].values[ranked] >= self._min_rows][
-            :MAX_LISTED
-        ].tolist():
-            settings: State = {"region": region}
-            if "is_finding" in result and result["is_finding"][region] and not self._keeps_columns:
-                settings["columns"] = self._map.plane.telling(region=region)
-            listed.append((region_sentence(result, region), settings))
-        return listed
-
-    @cached_property
-    def _judged(self) -> Evidence:
-        assert self._map.plane.rows is not None
-        return evidence_for(self.result, self._map.plane.rows, Settings.from_dataset(self.result))
-
-    def _evidence(self, **merging: Any) -> Evidence:
-        return self._judged
-
-    def _ahead(self, state: State) -> Iterator[list[State]]:
-        is_large = state["units"].limit is None and self.result.sizes["sample"] > MAX_PREPARED_ROWS
-        listed = [state | settings for _, settings in self._listed]
-        yield [] if is_large else [*self._in_every_color(state), *listed]
-        yield from self._over_other_columns(state)
+        """From label to name. A region's number, as a colour, would give a report's small ones away."""
+        return {
+            c.label: name for name, c in self._colorings.items() if c.words or not self._for_report
+        }

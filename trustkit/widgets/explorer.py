@@ -1,7 +1,7 @@
-"""What the explorers share: their settings as traits, and the three places where they are shown."""
+"""What the explorers share: their settings as traits, and how a page hears of them."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
@@ -11,17 +11,16 @@ from typing import Any
 
 import ipywidgets
 import traitlets
-from bokeh.models import LayoutDOM
 from IPython import get_ipython
 
-from trustkit.plots.changes import PAGE, Changes, apply
-from trustkit.plots.style import document_of
+from trustkit.plots.changes import PAGE, apply
 from trustkit.support.computing import progress
-from trustkit.widgets import layout, offline
-from trustkit.widgets.page import Page, display_live, display_still, serialized
-from trustkit.widgets.parcel import Packer, Part, State
+from trustkit.widgets import layout, page
+from trustkit.widgets.parcel import Packer, Part, State, as_text, serialized
 
 MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
+MAX_SAVED_ROWS = 100_000  # A map in a file draws a random sample beyond this, to stay small.
+MAX_BYTES = 3_500_000  # With BokehJS, a file then stays under 5 MB.
 
 
 class Outcome(traitlets.TraitType):
@@ -46,15 +45,14 @@ class Explorer(ipywidgets.VBox):
     result = Outcome()
     status = traitlets.Unicode(read_only=True, help="The last step's error or warning, if any.")
     _settings: tuple[str, ...]
+    _blocks: list[layout.Block]
     _parts: list[Part]
 
     def __init__(self, name: str, for_report: bool) -> None:
-        self._page = Page(self._answer)
+        self._page = page.Page(self._answer)
         super().__init__([self._page])
         self._name, self._for_report = name, for_report
         self._min_rows = MIN_REPORTED_ROWS if for_report else 1
-        self._blocks: list[layout.Block] = []
-        self._figures: list[Sequence[LayoutDOM | list[LayoutDOM]]] = []  # Block by block.
         self._packer: Packer | None = None  # Until a page listens.
         self._heard: str | None = None  # The page's last message.
         self._anchor: int | None = None  # The unit of the map by which a region was chosen.
@@ -90,12 +88,10 @@ class Explorer(ipywidgets.VBox):
         """
         target = Path(path).expanduser()
         if target.is_dir() or not target.parent.is_dir():
-            raise ValueError(
-                f"path must name a file in a folder that exists, but is {str(path)!r}."
-            )
-        target.write_text(offline.whole_page(self._name, self.to_html()), encoding="utf-8")
+            raise ValueError(f"path must name a file in a folder that exists, but is '{path}'.")
+        target.write_text(page.whole_page(self._name, self.to_html()), encoding="utf-8")
 
-    def to_html(self, *, max_bytes: int = offline.MAX_BYTES) -> str:
+    def to_html(self, *, max_bytes: int = MAX_BYTES) -> str:
         """The explorer as part of a page that has loaded BokehJS. It needs no kernel.
 
         A map draws at most 100,000 rows, chosen and ordered at random.
@@ -119,10 +115,10 @@ class Explorer(ipywidgets.VBox):
         True
         """
         with self._page.lock:
-            packer, state = Packer(self._parts), self._state(offline.MAX_ROWS)
-            parcels, held = [offline.encoded(packer.pack([state]))], [state]
+            packer, state = Packer(self._parts), self._state(MAX_SAVED_ROWS)
+            parcels, held = [as_text(packer.pack([state]))], [state]
             for number, states in enumerate(progress(self._ahead(state), "Computing stops")):
-                parcel = offline.encoded(packer.pack(states))
+                parcel = as_text(packer.pack(states))
                 if number and sum(map(len, parcels)) + len(parcel) > max_bytes:
                     break
                 parcels.append(parcel)
@@ -130,7 +126,7 @@ class Explorer(ipywidgets.VBox):
                 if sum(map(len, parcels)) >= max_bytes:  # The next batch would be made in vain.
                     break
             plan = self._plan(state) | {"blocks": layout.offering(self._blocks, held)}
-            return offline.fragment([*parcels, offline.encoded(packer.pack(**plan))])
+            return page.fragment([*parcels, as_text(packer.pack(**plan))])
 
     def _state(self, max_rows: int | None = None) -> State:
         return {name: getattr(self, name) for name in self._settings}
@@ -142,23 +138,23 @@ class Explorer(ipywidgets.VBox):
     def _start_at(self, state: State) -> None:
         for name, value in state.items():
             if name not in self._settings:
-                raise TypeError(
-                    f"This explorer's options are {list(self._settings)}, but got {name!r}."
-                )
+                options = list(self._settings)
+                raise TypeError(f"This explorer's options are {options}, but got {name!r}.")
             setattr(self, name, value)
 
-    def _add_figures(self, *columns: LayoutDOM | list[LayoutDOM]) -> None:
-        self._figures.append(columns)
-        self._blocks.append(layout.figures(*columns))
-
-    def _launch(self, update: Callable[[str], None]) -> None:
-        """From now on, `update` follows each change of a setting, whose name it is given."""
+    def _launch(self) -> None:
+        """From now on, `_update` follows each change of a setting, whose name it is given."""
 
         def take_step(change: dict[str, Any]) -> None:
             with self._step():
-                update(change["name"])
+                self._update(change["name"])
 
+        self._update("")
         self.observe(take_step, list(self._settings))
+
+    def _update(self, name: str) -> None:
+        """Keep the read-only traits in step with the settings."""
+        raise NotImplementedError
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -175,9 +171,8 @@ class Explorer(ipywidgets.VBox):
                     parcel = self._packer.pack([self._state()]) if self._packer else None
                 self.set_trait("status", " ".join(dict.fromkeys(str(w.message) for w in caught)))
             except Exception as error:
-                self.set_trait(
-                    "status", f"The picture is out of date. {type(error).__name__}: {error}"
-                )
+                cause = f"{type(error).__name__}: {error}"
+                self.set_trait("status", f"The picture is out of date. {cause}")
                 raise
             finally:
                 self._is_stepping = False
@@ -188,14 +183,15 @@ class Explorer(ipywidgets.VBox):
             news = {"state": self._state(), "status": self.status, "isRetired": self._is_retired}
             self._page.send({"kind": "parcel", "heard": self._heard, **news}, parcel and [parcel])
 
+    @property
+    def _figures(self) -> list[Any]:
+        """Block by block, the stacks of figures that stand side by side."""
+        return [block["slots"] for block in self._blocks if block["kind"] == "figures"]
+
     @cached_property
     def _document(self) -> str:
         """The empty figures, as they are before a still picture fills them."""
-        stacks = (
-            [column] if isinstance(column, LayoutDOM) else column
-            for column in chain(*self._figures)
-        )
-        return serialized(document_of(figure for stack in stacks for figure in stack))
+        return serialized(page.document_of(chain.from_iterable(chain(*self._figures))))
 
     def _plan(self, state: State) -> dict[str, Any]:
         parts = [{"needs": part.needs, "isOptional": part.is_optional} for part in self._parts]
@@ -213,39 +209,24 @@ class Explorer(ipywidgets.VBox):
             self._send(self._packer.pack([state], **self._plan(state)))
             self._answer({"kind": "ahead"})
         else:
-            self._send(
-                self._packer.pack(progress(next(self._ahead(self._state())), "Computing stops"))
-            )
+            states = next(self._ahead(self._state()))
+            self._send(self._packer.pack(progress(states, "Computing stops")))
 
     def _ipython_display_(self) -> None:
-        display_live(self)
+        page.display_live(self)
         with self._page.lock:
             self._is_retired = False
             self._answer({"kind": "hello"})
-            state, changes = self._state(), Changes()
-            for part in self._parts:
-                changes |= part.at(state)
+            state = self._state()
+            changes = {key: value for part in self._parts for key, value in part.at(state).items()}
             apply(changes, state.get("region"))
-        note = f"Still picture at {self._in_words(state)}. Run the cell for the live explorer."
-        display_still(self._figures, [note, *filter(None, self._texts(changes))])
-
-    def _in_words(self, state: State) -> str:
         shown = {k: f"{v:.3g}" if isinstance(v, float) else repr(v) for k, v in state.items()}
-        return ", ".join(f"{k}={shown[k]}" for k in self._settings if state[k] is not None)
-
-    def _texts(self, changes: Changes) -> Iterator[str]:
-        for block in self._blocks:
-            if block["kind"] == "text" and block["tag"] in ("p", "strong"):
-                words = changes.get((PAGE, block["slot"]), block["words"])
-                yield words if isinstance(words, str) else ""
-            elif block["kind"] == "table":
-                header, *rows = block["rows"]
-                for name, *cells in rows:
-                    yield f"{name}: {', '.join(map(' '.join, zip(header[1:], cells, strict=True)))}"
-            elif block["kind"] == "choices":
-                yield from (
-                    label for label, state in block["options"] if state.get("finding") is not None
-                )
+        settings = ", ".join(f"{k}={shown[k]}" for k in self._settings if state[k] is not None)
+        note = f"Still picture at {settings}. Run the cell for the live explorer."
+        slots = {slot: words for (model, slot), words in changes.items() if model is PAGE}
+        page.display_still(
+            self._figures, [note, *filter(None, layout.words_in(self._blocks, slots))]
+        )
 
     def _retire_when_cell_reruns(self) -> None:
         """A notebook saved earlier would bring this explorer back, in its successor's place."""
@@ -261,11 +242,3 @@ class Explorer(ipywidgets.VBox):
                 self._send()
 
         shell.events.register("pre_run_cell", retire)
-
-
-def varied(state: State, **options: Sequence[Any]) -> list[State]:
-    """The state with each combination of some settings' values."""
-    states = [state]
-    for name, values in options.items():
-        states = [earlier | {name: value} for earlier in states for value in values]
-    return states
