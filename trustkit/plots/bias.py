@@ -35,7 +35,7 @@ def _estimates(bias: xr.Dataset, dim: str, aspect: Any) -> tuple[str, float, np.
         maker = "bias" if dim == "sample" else "group_bias"
         raise ValueError(f"Expected the Dataset that a recalibrator's {maker} returns. Pass that.")
     outputs = bias["output"].values.tolist() if "output" in bias.dims else []
-    choices = {}
+    choices: dict[Any, tuple[Any, str]] = {}
     for kind in (kind for kind, names in _VARIABLES.items() if names[0] in bias):
         prefix = "spread of " if kind == "spread" else ""
         of_outputs = {
@@ -212,7 +212,7 @@ class BiasGrid(Canvas):
     def show_map(
         self, axes: Sequence[ColumnAxis], grid: Sequence[Any], counts: Any, fit: Any, scale: Scale
     ) -> Changes:
-        """`fit` is the bias and its margin. The Voronoi cells of a grid's centres are its squares."""
+        """`fit` is the bias and its margin. The squares of a grid are drawn as Voronoi cells."""
         nearby = max(NEARBY, int(np.sqrt(NEARBY_ROWS / counts.mean())) | 1)
         reach = [1 if axis.categories else nearby for axis in axes]
         inhabited = maximum_filter(counts > 0, size=reach).ravel()

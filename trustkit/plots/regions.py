@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from bokeh.models import Line, Scatter
 
-from trustkit.auditing.places import typical_rows
+from trustkit.auditing.sentences import typical_rows
 from trustkit.measures.profiles import profile_along
 from trustkit.plots.axes import MILLISECONDS_PER_DAY, Axis
 from trustkit.plots.canvas import Canvas

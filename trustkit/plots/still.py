@@ -12,7 +12,6 @@ import numpy as np
 from bokeh import models
 from bokeh.util.serialization import convert_datetime_array
 from matplotlib import cm, colors, dates, rc_context, ticker
-from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -120,7 +119,7 @@ def _plain(text: Any) -> str:
     return str(text or "").replace("\u2060", "")
 
 
-def _set_axis(axes: Axes, plot: Any, side: str) -> None:
+def _set_axis(axes: Any, plot: Any, side: str) -> None:
     """The ticks are those that the page would choose; see `plots.axes`."""
     axis, extent = (
         next(iter(getattr(plot, f"{side}axis")), models.LinearAxis()),
@@ -133,18 +132,15 @@ def _set_axis(axes: Axes, plot: Any, side: str) -> None:
     axes.set(
         **{f"{side}label": _plain(axis.axis_label), f"{side}scale": "log" if is_log else "linear"}
     )
-    rule, first, named, labels, room = "number", 0, [], [], np.inf
+    tags: Any = "number", 0, [], [], np.inf
     if isinstance(extent, models.FactorRange):
-        rule, named, labels = (
-            "",
-            np.arange(len(extent.factors)) + 0.5,
-            list(map(str, extent.factors)),
-        )
-        axes.set(**{f"{side}lim": (0, len(labels))})
+        names = list(map(str, extent.factors))
+        tags = "", 0, np.arange(len(names)) + 0.5, names, np.inf
+        axes.set(**{f"{side}lim": (0, len(names))})
     elif isinstance(extent.start, float | int) and np.isfinite([extent.start, extent.end]).all():
         axes.set(**{f"{side}lim": (extent.start, extent.end)})
-    if isinstance(axis.ticker, models.CustomJSTicker) and axis.tags:
-        rule, first, named, labels, room = axis.tags
+    is_ours = isinstance(axis.ticker, models.CustomJSTicker) and axis.tags
+    rule, first, named, labels, room = axis.tags if is_ours else tags
     start, end = sorted(drawn.get_view_interval())
     ticks = [*zip(named, labels, strict=True)]
     if rule:
@@ -175,7 +171,7 @@ def _regular_ticks(axis: Any, start: float, end: float, is_log: bool, is_date: b
     return [(place, style.tick_label(round(place, 15))) for place in places]
 
 
-def _add_color_bar(figure: Figure, axes: Axes, bar: models.ColorBar) -> None:
+def _add_color_bar(figure: Figure, axes: Any, bar: models.ColorBar) -> None:
     mapper, ticks = bar.color_mapper, bar.formatter.args
     shades = cm.ScalarMappable(
         colors.Normalize(mapper.low, mapper.high), colors.ListedColormap(mapper.palette)
@@ -193,7 +189,7 @@ def _add_legend(figure: Figure, legend: models.Legend, width: int) -> None:
         figure.legend(keys, labels, loc="outside lower center", ncols=fitting, **tight)
 
 
-def _draw_marks(axes: Axes, plot: models.Plot) -> None:
+def _draw_marks(axes: Any, plot: models.Plot) -> None:
     """Any figure may be shown, so glyphs that cannot be drawn are named."""
     left_out = {}
     for renderer in plot.renderers:
@@ -262,7 +258,7 @@ class Marks:
             return Patch(fc=fill, ec=line, hatch="////" if self.glyph.hatch_pattern else None)
         return Line2D([], [], color=line, **stroke)
 
-    def draw(self, axes: Axes) -> None:
+    def draw(self, axes: Any) -> None:
         at, fill, line = self.at, self.color("fill"), self.color("line")
         match self.glyph:
             case models.Scatter():
@@ -317,7 +313,7 @@ class Marks:
             return [self.at(side) for side in sides]
         return [self.at(centre) + half * np.asarray(self[size]) for half in (-0.5, 0.5)]
 
-    def _write(self, axes: Axes) -> None:
+    def _write(self, axes: Any) -> None:
         offset = np.array([np.mean(self["x_offset"]), -np.mean(self["y_offset"])]) * PIXEL
         box = {"fc": tuple(self.color("background_fill")[0]), "lw": 0}
         specs = (self[name] for name in ("text", "text_align", "text_baseline"))
@@ -327,7 +323,7 @@ class Marks:
             axes.annotate(str(text), (x, y), offset, textcoords="offset points", **look)
 
 
-def _draw_canvas(axes: Axes, plot: models.Plot, look: dict[str, Any]) -> None:
+def _draw_canvas(axes: Any, plot: models.Plot, look: dict[str, Any]) -> None:
     """What canvas.js paints."""
     if not len(look["x"]):
         return
@@ -347,7 +343,7 @@ def _draw_canvas(axes: Axes, plot: models.Plot, look: dict[str, Any]) -> None:
     axes.scatter(*points[over].T, s=size**2, c=rgba[over], lw=0)
 
 
-def _draw_cells(axes: Axes, plot: Any, look: dict[str, Any], rgba: Any, chosen: np.ndarray) -> None:
+def _draw_cells(axes: Any, plot: Any, look: dict[str, Any], rgba: Any, chosen: np.ndarray) -> None:
     sites, (box, scales, units) = np.c_[look["x"], look["y"]], np.split(look["cells"], [4, 6])
     across, up = np.linspace(box[0], box[1], plot.width), np.linspace(box[2], box[3], plot.height)
     pixels = np.stack(np.meshgrid(across, up), axis=-1)

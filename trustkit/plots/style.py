@@ -54,7 +54,8 @@ def wrapped(label: object, pixels: float) -> str:
     words = str(label).replace("_", "_ ")  # A line may end after an underscore too.
     least = min(max(map(len, words.split()), default=1), most)
     ways = (textwrap.wrap(words, n) for n in range(least, most + 1))
-    return literal("\n".join(min(ways, key=len)).replace("_ ", "_"))
+    fewest = min(ways, key=len)
+    return literal("\n".join(fewest).replace("_ ", "_"))
 
 
 def wrapped_title(title: object, pixels: float) -> str:

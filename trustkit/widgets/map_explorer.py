@@ -181,7 +181,7 @@ class MapExplorer(Explorer):
         return [axes, layout.control("menu", "color", "Colour", self._color_menu())]
 
     def _color_menu(self) -> dict[str, str]:
-        """From label to name. A region's number, as a colour, would give a report's small ones away."""
+        """By label. A region's number, as a colour, would give a report's small regions away."""
         return {
             c.label: name for name, c in self._colorings.items() if c.words or not self._for_report
         }
