@@ -1,5 +1,7 @@
 """One suite for every kind of prediction. A new kind joins by an entry in `cases.KINDS`."""
 
+from inspect import isabstract
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -9,7 +11,7 @@ import trustkit as tk
 from benchmarks.cases import KINDS, calibrated
 from trustkit.predictions import Link, Prediction
 from trustkit.predictions.base import residual_variance
-from trustkit.predictions.rescaled import Rescaled
+from trustkit.predictions.own_kinds import Rescaled
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -19,7 +21,8 @@ def make(kind, n=200):
 
 
 def test_the_suite_covers_every_kind(kind):
-    concrete = set(Prediction.stored.table.values()) - {Rescaled}  # see test_own_kinds.py
+    ours = [cls for cls in Prediction.stored.classes.values() if "trustkit." in cls.__module__]
+    concrete = {cls for cls in ours if not isabstract(cls)} - {Rescaled}  # see test_own_kinds.py
     assert {type(make(name, 3).prediction) for name in KINDS} == concrete
     assert repr(make(kind, 3).prediction).endswith("(3 rows)")
 

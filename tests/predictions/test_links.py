@@ -15,7 +15,7 @@ from trustkit.predictions import Link, Prediction
 def shaped(prediction, y, stretch=1):
     """With its shape learned from y, by a link that has been through JSON."""
     eta = np.tile([0, np.log(stretch)], (len(y), 1))
-    link = prediction.link(y).with_shape(prediction, y, eta, any_kind=True)
+    link = prediction.link(y).with_shape(prediction, y, eta, None, any_kind=True)
     return Link.from_json(link.to_json()).apply(prediction, eta)
 
 

@@ -1,4 +1,4 @@
-"""Lists, NumPy, pandas, polars, xarray and tensors, brought to one form."""
+"""Lists, NumPy, pandas, polars, xarray and tensors, as floats, tables or codes of classes."""
 
 import math
 from collections.abc import Mapping
@@ -206,3 +206,79 @@ def is_chunked(values: Any) -> bool:
 
 def gather(values: Any) -> Any:
     return values.compute() if is_chunked(values) else values
+
+
+def class_codes(y: Any, classes: list[Any], *, against_rest: bool = False) -> np.ndarray:
+    """Each outcome's position in `classes`, as a float, with NaN where it is missing.
+
+    With `against_rest` only the second class has a known name, and one other label is the first.
+    """
+    table = as_table(y, "y")
+    if table.shape[1] > 1:
+        return _from_one_hot(table, classes)
+    position, distinct = pd.factorize(table.iloc[:, 0])
+    code_of = {label: code for code, label in enumerate(classes)}  # True, 1 and 1.0 are one key
+    code_of |= {str(label): code for label, code in code_of.items() if str(label) not in code_of}
+    labels = [plain(label) for label in distinct]
+    codes = [
+        np.nan if label in (np.inf, -np.inf) else code_of.get(label, code_of.get(str(label), -1))
+        for label in labels
+    ]
+    if against_rest and -1 in codes and 0 not in codes:
+        n_rows = np.bincount(position[position >= 0])
+        codes[np.argmax(n_rows * np.equal(codes, -1))] = 0
+    outcomes = np.array([*codes, np.nan])[position]  # factorize puts missing values at -1
+    if -1 in codes:
+        remedy = _class_remedy(labels[codes.index(-1)])
+        rule = f"be one of the classes {classes}"
+        require(outcomes != -1, "y", rule, table.iloc[:, 0].to_numpy(object), remedy)
+    return outcomes
+
+
+def _class_remedy(label: Any) -> str:
+    if isinstance(label, float) and not label.is_integer():
+        return "A tie or a share is no class: give ties a class of their own, or drop those rows."
+    naming = "Name the classes with tk.Probabilities(p, classes=[...])"
+    if isinstance(label, int | float) and label < 0:
+        return (
+            f'If it is a code for "missing", use NaN with nan_policy="omit". Otherwise: {naming}.'
+        )
+    return f"{naming}, in the order of p's columns; a single column is the second class."
+
+
+def _from_one_hot(table: pd.DataFrame, classes: list[Any]) -> np.ndarray:
+    if table.shape[1] != len(classes):
+        raise ValueError(
+            f"y must be one label per row, or one column for each of the {len(classes)} classes, "
+            f"but has shape {table.shape}."
+        )
+    flags = as_floats(table, "y")[:, _column_order(column_names(table), classes)]
+    is_missing = ~np.isfinite(flags).all(axis=1)
+    remedy = "A one-hot outcome has a single 1 in each row; give ties a class of their own."
+    require(np.isin(flags, (0, 1)) | is_missing[:, None], "y", "be 0 or 1", flags, remedy)
+    total = flags.sum(axis=1)
+    require((total == 1) | is_missing, "The row sums of y", "be 1", total, remedy)
+    return np.where(is_missing, np.nan, flags.argmax(axis=1))
+
+
+def _column_order(names: list[Any] | None, classes: list[Any]) -> list[int]:
+    """Match columns such as "cat", "pet_cat" or "cat_outcome" to the class "cat"."""
+    in_order = list(range(len(classes)))
+    if names is None:
+        return in_order
+    texts, labels = [str(name) for name in names], [str(label) for label in classes]
+    order = [_column_of(label, texts) for label in labels]
+    if sorted(order) == in_order:
+        return order
+    if classes == in_order or all(found in (-1, j) for j, found in enumerate(order)):
+        return in_order
+    raise ValueError(
+        f"The columns of y, {names}, match only some of the classes {classes}. Rename them."
+    )
+
+
+def _column_of(label: str, names: list[str]) -> int:
+    if label in names:
+        return names.index(label)
+    found = [j for j, s in enumerate(names) if s.endswith(f"_{label}") or s.startswith(f"{label}_")]
+    return found[0] if len(found) == 1 else -1

@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import as_column, row_labels, shape_of
-from trustkit.predictions.deferred import ChunkedPrediction, defer
-from trustkit.predictions.link import Link
-from trustkit.support.checks import MAX_CLASSES, require_within
-from trustkit.support.results import StoredNames
+from trustkit.inputs.arrays import as_column, is_chunked, row_labels, shape_of
+from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.predictions.link import Link, StoredNames
+from trustkit.support.checks import MAX_CLASSES, require_within, warn
+from trustkit.support.computing import stream
 
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
+
+SURE = 4.0  # standard errors: a sound model is accused of a mistake once in 30,000 times
+_CLEAR_CORRELATION = 0.1  # a weaker one is more likely a poor model than a reversed one
+_WILD_SHARE = 0.001  # of the values at either end, which must not decide a correlation
+_ENOUGH_ROWS = 20_000  # to place the quantiles at that share
 
 
 class Aspect(NamedTuple):
@@ -44,20 +49,114 @@ class Prediction(ABC):
     """A predictive distribution for each row.
 
     A kind keeps its numbers in `_arrays`, rows first, and all else in `_settings`, as JSON
-    values. Selecting rows and saving then work for every kind. Methods that take `y` want it
-    as `encode` returns it.
+    values. Methods that take `y` want it as `encode` returns it.
     """
 
+    metrics: ClassVar[dict[str, Metric]]  # distances to another prediction; the first is default
+    loss_name: ClassVar[str] = "squared residual"
+
+    # What every kind must say.
+
+    @property
+    @abstractmethod
+    def aspects(self) -> tuple[Aspect, ...]:
+        """What each column of the residuals measures."""
+
+    @abstractmethod
+    def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Shape (row, aspect), with mean zero if the prediction is calibrated."""
+
+    @abstractmethod
+    def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+        """Residuals of calibrated outcomes: float32, shape (row, aspect, resample)."""
+
+    @abstractmethod
+    def expected(self) -> np.ndarray:
+        """The predicted mean of `observed`, shape (row, output)."""
+
+    @abstractmethod
+    def coordinates(self) -> dict[str, np.ndarray]:
+        """A few named numbers per row, close together for rows that are predicted alike."""
+
+    @abstractmethod
+    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        """The per-row numbers whose sums give this kind's measures."""
+
+    # What a kind may say of its outcomes.
+
+    def encode(self, y: Any) -> np.ndarray:
+        """The user's outcomes as floats, with NaN where one is missing."""
+        return as_column(y, "y")
+
+    def recode(self, y: np.ndarray, source: "Prediction") -> np.ndarray:
+        """Outcomes that `source` encoded, as this prediction would have encoded them."""
+        return y
+
+    def observed(self, y: np.ndarray) -> np.ndarray:
+        """The outcomes in the units of `expected`."""
+        return y.reshape(len(y), -1)
+
+    def impossible(self, y: np.ndarray) -> np.ndarray:
+        """The rows whose outcome was given probability zero."""
+        return np.zeros(len(y), dtype=bool)
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:  # noqa: B027 - not every kind has any
+        """Warn if the outcomes suggest that the prediction was entered wrongly."""
+
+    # What it may say of how it is tested.
+
+    def chances(self) -> np.ndarray:
+        """The probability of each event aspect, shape (row, aspect); 0 for other families."""
+        return self.expected()
+
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        return []
+
+    def rank_edges(self) -> np.ndarray | None:
+        """If the PIT is known only to lie in one of a few bins, their edges from 0 to 1."""
+        return None
+
+    def expected_squared_error(self) -> np.ndarray | None:
+        """Of each row's mean, if the spread is to be told by that and not by the residuals."""
+        return None
+
+    def strays(self, y: np.ndarray) -> np.ndarray:
+        """The rows whose outcome is wild, if the residuals cannot show that."""
+        return np.zeros(len(y), dtype=bool)
+
+    def split(self) -> tuple[Self, Self]:
+        """A part that may choose regions and kernels, and a held-out part for the residuals."""
+        return self, self
+
+    # What it may say of how it is repaired.
+
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        """Each row's proper loss, the one that `loss_name` names."""
+        return (self.residuals(y, stream(0)) ** 2).sum(axis=1)
+
+    def link(self, y: np.ndarray) -> Link:
+        """How predictions like these are corrected. The outcomes only set its units."""
+        from trustkit.predictions.own_kinds import ResidualLink  # which builds on this module
+
+        return ResidualLink.learn(self)
+
+    def simple_link(self, y: np.ndarray) -> Link:
+        """The link of the methods "auto", "ridge" and "variance", where a kind has two."""
+        return self.link(y)
+
+    # What it gets for free: choosing rows, saving, and Dask.
+
     stored: ClassVar[StoredNames] = StoredNames()
-    loss_name: ClassVar[str] = "log loss"
-    metrics: ClassVar[dict[str, Metric]]  # the first is the default
+    stored_name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        Prediction.stored.admit(cls)
+        Prediction.stored.admit(cls, cls.__name__)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         """Numbers that are backed by Dask stay where they are, to be checked chunk by chunk."""
-        return defer(cls, args, kwargs) or super().__new__(cls)  # type: ignore[return-value]
+        if any(map(is_chunked, [*args, *kwargs.values()])):
+            return ChunkedPrediction.of(cls, args, kwargs)  # type: ignore[return-value]
+        return super().__new__(cls)
 
     def __init__(
         self, arrays: dict[str, np.ndarray], row_index: pd.Index | None, **settings: Any
@@ -85,7 +184,7 @@ class Prediction(ABC):
                 f"Rows are chosen by position, slice or mask, but got {rows.dtype} values. "
                 "For labels, use prediction[table.index.get_indexer(labels)]."
             )
-        index = None if self._row_index is None else self._row_index[rows]
+        index = None if self.row_index is None else self.row_index[rows]
         arrays = {name: array[rows] for name, array in self._arrays.items()}
         return self._assemble(arrays, index, self._settings)
 
@@ -103,118 +202,16 @@ class Prediction(ABC):
 
     def with_arrays(self, arrays: dict[str, np.ndarray], **settings: Any) -> Self:
         """The same kind and labels, with new numbers that are known to be valid."""
-        return self._assemble(arrays, self._row_index, self._settings | settings)
-
-    @property
-    @abstractmethod
-    def aspects(self) -> tuple[Aspect, ...]:
-        """What each column of the residuals measures."""
-
-    @abstractmethod
-    def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Shape (row, aspect), with mean zero if the prediction is calibrated."""
-
-    @abstractmethod
-    def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
-        """Residuals of calibrated outcomes: float32, shape (row, aspect, resample)."""
-
-    @abstractmethod
-    def expected(self) -> np.ndarray:
-        """The predicted mean of `observed`, shape (row, output)."""
-
-    @abstractmethod
-    def coordinates(self) -> dict[str, np.ndarray]:
-        """A few named numbers per row, close together for rows that are predicted alike."""
-
-    @abstractmethod
-    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
-        """The per-row numbers from which `measures.evidence` builds this kind's measures."""
-
-    @abstractmethod
-    def loss(self, y: np.ndarray) -> np.ndarray:
-        """Each row's proper loss, the one that `loss_name` names."""
-
-    def link(self, y: np.ndarray) -> Link:
-        """How predictions like these are corrected. The outcomes only set its units."""
-        raise TypeError(
-            f"A {type(self).__name__} cannot be recalibrated: it has no link method to say how a "
-            "correction would change it."
-        )
-
-    def simple_link(self, y: np.ndarray) -> Link:
-        """The link of the methods "auto", "ridge" and "variance", where a kind has two."""
-        return self.link(y)
-
-    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
-        return []
-
-    def central_level(self, wanted: float) -> float:
-        """The level of the central interval to speak of: `wanted`, if the prediction has one."""
-        return wanted
-
-    def rank_edges(self) -> np.ndarray | None:
-        """If the PIT is known only to lie in one of a few bins, their edges from 0 to 1."""
-        return None
-
-    def observed(self, y: np.ndarray) -> np.ndarray:
-        """The outcomes in the units of `expected`."""
-        return y.reshape(len(y), -1)
-
-    def chances(self) -> np.ndarray:
-        """The probability of each event aspect, shape (row, aspect); 0 for other families."""
-        return self.expected()
-
-    def encode(self, y: Any) -> np.ndarray:
-        """The user's outcomes as floats, with NaN where one is missing."""
-        return as_column(y, "y")
-
-    def recode(self, y: np.ndarray, source: "Prediction") -> np.ndarray:
-        """Outcomes that `source` encoded, as this prediction would have encoded them."""
-        return y
-
-    def impossible(self, y: np.ndarray) -> np.ndarray:
-        """The rows whose outcome was given probability zero."""
-        return np.zeros(len(y), dtype=bool)
+        return self._assemble(arrays, self.row_index, self._settings | settings)
 
     def missing(self) -> np.ndarray:
         """The rows with NaN or infinity, which `nan_policy="omit"` let in."""
         finite = [np.isfinite(a).reshape(len(a), -1).all(axis=1) for a in self._arrays.values()]
         return ~np.all(finite, axis=0)
 
-    def split(self) -> tuple[Self, Self]:
-        """A part that may choose regions and kernels, and a held-out part for the residuals."""
-        return self, self
-
-    def knots(self) -> tuple[np.ndarray, np.ndarray]:
-        """Quantiles, (row, knot), and their normal scores: the scale of conformal intervals."""
-        raise TypeError(f"A {type(self).__name__} predicts no single number, so no interval.")
-
-    def standardize(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A score that grows with the outcome, and is about standard normal if all is well."""
-        values, scores = self.knots()
-        gaps, above = np.diff(values), y[:, None] - values[:, :-1]
-        passed = np.divide(above, gaps, out=1.0 * (above > 0), where=gaps > 0).clip(0, 1)
-        beyond = y - y.clip(values[:, 0], values[:, -1])
-        return scores[0] + passed @ np.diff(scores) + beyond / _tail_scale(values, scores)
-
-    def outcomes_at(self, scores: np.ndarray) -> np.ndarray:
-        """The inverse of `standardize`, shape (row, score)."""
-        values, knots = self.knots()
-        place = np.interp(scores, knots, np.arange(len(knots)))
-        low, high = values[:, np.floor(place).astype(int)], values[:, np.ceil(place).astype(int)]
-        beyond = scores - scores.clip(knots[0], knots[-1])
-        return low + (high - low) * (place % 1) + np.outer(_tail_scale(values, knots), beyond)
-
-    def warn_of_mistakes(self, y: np.ndarray) -> None:  # noqa: B027 - most kinds have none
-        """Warn if the outcomes suggest that the prediction was entered wrongly."""
-
-    def looks_transposed(self, n_rows: int) -> bool:
-        return any(array.shape[1:] == (n_rows,) for array in self._arrays.values())
-
     def to_variables(self, prefix: str) -> dict[str, Any]:
         """Dataset variables from which `from_dataset` rebuilds the prediction."""
-        kind = self.stored.name_of(type(self))
-        header = {"kind": kind, "arrays": list(self._arrays), **self._settings}
+        header = {"kind": self.stored_name, "arrays": list(self._arrays), **self._settings}
         variables: dict[str, Any] = {prefix: ((), json.dumps(header))}
         for name, array in self._arrays.items():
             dims = ("sample", *(f"{prefix}_axis{axis}" for axis in range(1, array.ndim)))
@@ -225,18 +222,7 @@ class Prediction(ABC):
     def from_dataset(dataset: xr.Dataset, prefix: str) -> "Prediction":
         header = json.loads(dataset[prefix].item())
         arrays = {name: dataset[f"{prefix}_{name}"].values.view() for name in header.pop("arrays")}
-        kind: Any = Prediction.stored.class_of(header.pop("kind"))
-        return kind._assemble(arrays, None, header)
-
-
-def normal_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Each row's standard deviation, were its outermost quantiles those of a normal."""
-    return (values[:, -1] - values[:, 0]) / (np.ptp(scores) or 1)
-
-
-def _tail_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    scale = normal_scale(values, scores)
-    return np.where(scale > 0, scale, 1)
+        return Prediction.stored.class_of(header.pop("kind"))._assemble(arrays, None, header)
 
 
 def require_prediction(value: Any, name: str) -> None:
@@ -281,9 +267,31 @@ def require_same_rows(parts: dict[str, Any]) -> None:
     (first_name, first), *others = parts.items()
     for name, part in others:
         if len(part) != len(first):
-            is_transposed = isinstance(part, Prediction) and part.looks_transposed(len(first))
+            arrays = part._arrays.values() if isinstance(part, Prediction) else ()
+            is_transposed = any(array.shape[1:] == (len(first),) for array in arrays)
             remedy = "It looks transposed: pass its .T." if is_transposed else "Give the same rows."
             raise ValueError(
                 f"{name} must have as many rows as {first_name}, but has {len(part)} "
                 f"against {len(first)}. {remedy}"
             )
+
+
+def warn_if_reversed(predicted: np.ndarray, y: np.ndarray, argument: str, remedy: str) -> bool:
+    correlation = _correlation(predicted, y)
+    is_reversed = correlation < -max(_CLEAR_CORRELATION, SURE / np.sqrt(len(y)))
+    if is_reversed:
+        warn(
+            f"{argument} looks reversed: the higher it is, the lower the outcome (correlation "
+            f"{correlation:.2f}).",
+            remedy,
+            argument=argument,
+            rule="not be reversed",
+        )
+    return is_reversed
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """With the wildest values pulled in, so that one row cannot decide. 0 if either is constant."""
+    usual = [_WILD_SHARE, 1 - _WILD_SHARE]
+    a, b = (values.clip(*np.quantile(values[:_ENOUGH_ROWS], usual)) for values in (a, b))
+    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else 0.0

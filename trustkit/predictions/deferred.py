@@ -1,7 +1,7 @@
 """A prediction whose numbers are on Dask, and so is built one chunk at a time."""
 
 import inspect
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from trustkit.inputs.arrays import gather, is_chunked
@@ -13,7 +13,15 @@ class ChunkedPrediction:
 
     kind: type
     settings: dict[str, Any]
-    chunked_arguments: dict[str, Any] = field(default_factory=dict)
+    chunked_arguments: dict[str, Any]
+
+    @classmethod
+    def of(cls, kind: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "ChunkedPrediction":
+        """`kind(*args, **kwargs)`, for later."""
+        given = inspect.signature(kind.__init__).bind(None, *args, **kwargs).arguments
+        del given["self"]
+        chunked = {name: value for name, value in given.items() if is_chunked(value)}
+        return cls(kind, {n: v for n, v in given.items() if n not in chunked}, chunked)
 
     def __repr__(self) -> str:
         return f"{self.kind.__name__}(on Dask)"
@@ -28,13 +36,3 @@ class ChunkedPrediction:
     def without_chunks(self) -> "ChunkedPrediction":
         """A copy that is light enough to send with every task."""
         return ChunkedPrediction(self.kind, self.settings, dict.fromkeys(self.chunked_arguments))
-
-
-def defer(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> ChunkedPrediction | None:
-    """`kind(*args, **kwargs)` for later, if any argument is backed by Dask."""
-    if not any(map(is_chunked, [*args, *kwargs.values()])):
-        return None
-    given = inspect.signature(kind.__init__).bind(None, *args, **kwargs).arguments  # type: ignore[misc]
-    del given["self"]
-    chunked = {name: value for name, value in given.items() if is_chunked(value)}
-    return ChunkedPrediction(kind, {n: v for n, v in given.items() if n not in chunked}, chunked)

@@ -10,13 +10,11 @@ from scipy import special, stats
 from trustkit.inputs.arrays import as_floats, drop_single_column, per_row, row_labels
 from trustkit.predictions.base import SideCheck
 from trustkit.predictions.bend import fit_bend
-from trustkit.predictions.link import (
-    Likelihood,
-    Link,
-    Loss,
-    Slopes,
+from trustkit.predictions.link import Likelihood, Link, Loss, Slopes, Weights
+from trustkit.predictions.location_scale import (
     eta_for,
     log_stretch_of,
+    stretch_of,
     tamed_square,
     truncated_moments,
 )
@@ -217,7 +215,7 @@ def _is_usable_despite_infinity(family: Any, arrays: dict[str, np.ndarray]) -> n
 
 
 @dataclass(frozen=True)
-class DistributionLink(Link):
+class DistributionLink(Link, saved_as="Distribution"):
     """The outcome's normal score gets mean η and spread exp(η); see `predictions.warping`."""
 
     bend: list[list[float]] | None = None
@@ -240,7 +238,7 @@ class DistributionLink(Link):
         can_happen = (np.isfinite(low) | np.isfinite(high))[:, None]
 
         def slopes(eta: np.ndarray) -> Slopes:
-            stretch = np.exp(log_stretch_of(eta[:, 1]))
+            stretch = stretch_of(eta[:, 1])
             z, squared = truncated_moments(*((end - eta[:, 0]) / stretch for end in (low, high)))
             information = (1 - (squared - z**2)).clip(0, 1)
             gradient = np.column_stack([z / stretch, squared - 1])
@@ -267,19 +265,13 @@ class DistributionLink(Link):
         return lambda eta: (score_loss(eta) + rest) * can_happen
 
     def errors(self, prediction: Distribution, eta: np.ndarray) -> np.ndarray:
-        return np.column_stack([eta[:, 0], np.exp(log_stretch_of(eta[:, 1]))])
+        return np.column_stack([eta[:, 0], stretch_of(eta[:, 1])])
 
     def apply(self, prediction: Distribution, eta: np.ndarray) -> Distribution:
-        return prediction.warped(eta[:, 0], np.exp(log_stretch_of(eta[:, 1])), self.bend)
+        return prediction.warped(eta[:, 0], stretch_of(eta[:, 1]), self.bend)
 
     def with_shape(
-        self,
-        prediction: Distribution,
-        y: np.ndarray,
-        eta: np.ndarray,
-        weights: np.ndarray | None = None,
-        *,
-        any_kind: bool = False,
+        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         shift, stretch = self.errors(prediction, eta).T
         low, high = ((end - shift) / stretch for end in prediction.score_range(y))

@@ -7,21 +7,18 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
-from trustkit.predictions.base import Aspect, SideCheck
-from trustkit.predictions.link import (
-    WILDEST_SCORE,
-    Likelihood,
-    Link,
-    Loss,
-    Slopes,
+from trustkit.predictions.base import Aspect, SideCheck, warn_if_reversed
+from trustkit.predictions.link import WILDEST_SCORE, Likelihood, Link, Loss, Slopes, Weights
+from trustkit.predictions.location_scale import (
+    OutcomeRange,
     eta_for,
     log_stretch_of,
+    stretch_of,
     truncated_moments,
     typical,
     typical_error,
 )
 from trustkit.predictions.members import QuantileRegression, Summary, member_levels
-from trustkit.predictions.mistakes import warn_if_reversed
 from trustkit.predictions.numeric import (
     Numeric,
     draw_scores,
@@ -29,17 +26,12 @@ from trustkit.predictions.numeric import (
     normal_log_density,
     pinball,
 )
-from trustkit.predictions.outcome_range import OutcomeRange
 from trustkit.predictions.quantiles import Quantiles
 from trustkit.support.checks import InputError, require_finite
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
+_STRAY_FACTOR = 3  # under 1 in 100 sound ensembles then has a stray, even with heavy tails
 _LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
-
-
-def member_error(samples: np.ndarray) -> np.ndarray:
-    """The squared error to expect of the members' mean, if the outcome is one more member."""
-    return samples.var(axis=1, ddof=1) * (1 + 1 / samples.shape[1])
 
 
 class Ensemble(Numeric):
@@ -127,8 +119,20 @@ class Ensemble(Numeric):
             SideCheck(Aspect("zero", "event"), (y == 0) - chance, chance),
         ]
 
-    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
-        return {**super().terms(y, residuals), "member_error": member_error(self.samples)}
+    def expected_squared_error(self) -> np.ndarray:
+        """Ranks cannot show how far out an outcome is. It counts as one more member."""
+        return self.std**2 * (1 + 1 / self.samples.shape[1])
+
+    def strays(self, y: np.ndarray) -> np.ndarray:
+        """Much further beyond the members than any member, in any row, is beyond the others."""
+        members = np.sort(self.samples)
+        low, high = members[:, 0], members[:, -1]
+        usual = (high - low).mean()  # added to a row's own range, which may be zero
+        if self._are_quantiles or not usual:
+            return super().strays(y)
+        gaps = np.diff(members)[:, [0, -1]]
+        farthest = (gaps / ((high - low + usual)[:, None] - gaps)).max()
+        return abs(y - y.clip(low, high)) / (high - low + usual) > max(_STRAY_FACTOR * farthest, 1)
 
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
         return np.sort(self.samples), special.ndtri(self.rank_edges()[1:-1])
@@ -203,7 +207,7 @@ def _steadied(std: np.ndarray, overall: float, share: float) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class EnsembleLink(Link):
+class EnsembleLink(Link, saved_as="Ensemble"):
     """All members move by unit η, and spread about their mean by exp(η), until ranks are uniform.
 
     Half of the members describe the row and the outcome is ranked among the others, since a rank
@@ -238,7 +242,7 @@ class EnsembleLink(Link):
         information = np.array([first**2, (second - 1) ** 2]) @ np.diff(held_out.rank_edges())
 
         def slopes(eta: np.ndarray) -> Slopes:
-            stretch = np.exp(log_stretch_of(eta[:, 1]))
+            stretch = stretch_of(eta[:, 1])
             moved = ((error - self.unit * eta[:, 0]) / stretch)[:, None]
             below, at_most = (members < moved).sum(axis=1), (members <= moved).sum(axis=1)
             z, squared = truncated_moments(edges[below], edges[at_most + 1])
@@ -266,7 +270,7 @@ class EnsembleLink(Link):
 
 
 @dataclass(frozen=True)
-class MemberLink(EnsembleLink):
+class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     """As `EnsembleLink`, but within the outcomes' range, and in the end with quantiles for members.
 
     η is fitted to the error of the held-out members' mean and to their variance. That says more
@@ -291,7 +295,7 @@ class MemberLink(EnsembleLink):
         can_learn = np.array([True, size > 1])
 
         def slopes(eta: np.ndarray) -> Slopes:
-            scale = std * np.exp(log_stretch_of(eta[:, 1]))
+            scale = std * stretch_of(eta[:, 1])
             z = ((error - self.unit * eta[:, 0]) / scale).clip(-WILDEST_SCORE, WILDEST_SCORE)
             reach = self.unit / scale
             gradient, weight = np.c_[z * reach, z**2 - expected], np.c_[reach**2, 0 * z + 2]
@@ -326,7 +330,7 @@ class MemberLink(EnsembleLink):
 
     def _summary(self, prediction: Ensemble, eta: np.ndarray) -> Summary:
         centres = np.column_stack([prediction.mean / self.unit, eta[:, 0]])
-        stretch = np.exp(log_stretch_of(eta[:, 1:]))
+        stretch = stretch_of(eta[:, 1:])
         deviations = stretch * (np.sort(prediction.samples) - prediction.mean[:, None]) / self.unit
         spreads = [np.ones_like(stretch), stretch, deviations.std(axis=1, keepdims=True)]
         if OutcomeRange(*self.outcome_range).low == 0:  # the more rain, the more doubt
@@ -345,13 +349,7 @@ class MemberLink(EnsembleLink):
         return prediction.with_arrays({"samples": members}, are_quantiles=True)
 
     def with_shape(
-        self,
-        prediction: Ensemble,
-        y: np.ndarray,
-        eta: np.ndarray,
-        weights: np.ndarray | None = None,
-        *,
-        any_kind: bool = False,
+        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         scores = prediction.normal_scores(y, np.random.default_rng(0))
         if not eta.any() and stats.kstest(scores, "norm").pvalue > 1e-3:

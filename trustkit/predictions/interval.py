@@ -8,12 +8,8 @@ from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
 from trustkit.predictions.base import Aspect, Metric, simulate_events
-from trustkit.predictions.link import (
-    Likelihood,
-    Link,
-    Slopes,
-    typical,
-)
+from trustkit.predictions.link import Likelihood, Link, Slopes
+from trustkit.predictions.location_scale import typical
 from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
 from trustkit.support.checks import require, require_finite, require_fraction
@@ -146,7 +142,7 @@ class Interval(FewQuantiles):
 
 
 @dataclass(frozen=True)
-class EndsLink(QuantileLink):
+class EndsLink(QuantileLink, saved_as="Interval ends"):
     """The ends are two quantiles, so the interval moves and grows until each tail is right."""
 
     kind = Interval
@@ -174,7 +170,7 @@ class EndsLink(QuantileLink):
 
 
 @dataclass(frozen=True)
-class IntervalLink(Link):
+class IntervalLink(Link, saved_as="Interval"):
     """The interval grows about its middle by exp(η), until it covers as often as it says.
 
     It promises nothing but coverage, so there is no mean to move. Its bias is in its half-width.

@@ -7,15 +7,11 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import special
-
-from trustkit.support.results import StoredNames
 
 if TYPE_CHECKING:
     from trustkit.predictions.base import Prediction
 
 WILDEST_SCORE = 5.0  # further out, one outlier would outvote thousands of rows
-LEAST_STRETCH = 1e-3  # a group whose outcome is constant would drive its spread to nothing
 
 
 class Slopes(NamedTuple):
@@ -29,6 +25,29 @@ class Slopes(NamedTuple):
 
 Likelihood = Callable[[np.ndarray], Slopes]
 Loss = Callable[[np.ndarray], np.ndarray]
+Weights = np.ndarray | None
+
+
+class StoredNames:
+    """The names under which classes are saved. Files hold them, so none may ever change."""
+
+    def __init__(self) -> None:
+        self.classes: dict[str, Any] = {}
+
+    def admit(self, cls: Any, name: str) -> None:
+        """A user's class goes by its own name, and never takes one from a class of ours."""
+        taken = self.classes.get(name)
+        is_ours = taken is not None and taken.__module__.startswith("trustkit.")
+        cls.stored_name = f"own {name}" if is_ours else name
+        self.classes[cls.stored_name] = cls
+
+    def class_of(self, name: str) -> Any:
+        if name not in self.classes:
+            raise ValueError(
+                f"This result was saved with a class {name}, which is not defined here. "
+                "Define or import it first."
+            )
+        return self.classes[name]
 
 
 @dataclass(frozen=True)
@@ -42,13 +61,23 @@ class Link(ABC):
     names: list[Any]
 
     stored: ClassVar[StoredNames] = StoredNames()
+    stored_name: ClassVar[str]
     kind: ClassVar[type["Prediction"]]
+    can_repair: ClassVar[bool] = True
     effect_names: ClassVar[tuple[str, ...]] = ("bias", "spread")
     """What the columns of `effects` hold, in blocks of one for each of `names`."""
     bias_label: ClassVar[str] = "observed − predicted"
 
-    def __init_subclass__(cls) -> None:
-        Link.stored.admit(cls)
+    def __init_subclass__(cls, saved_as: str = "") -> None:
+        Link.stored.admit(cls, saved_as or cls.__name__)
+
+    def to_json(self) -> str:
+        return json.dumps({"kind": self.stored_name, **asdict(self)})
+
+    @staticmethod
+    def from_json(text: str) -> "Link":
+        fields = json.loads(text)
+        return Link.stored.class_of(fields.pop("kind"))(**fields)
 
     @property
     def n_outputs(self) -> int:
@@ -64,9 +93,15 @@ class Link(ABC):
     def loss_name(self) -> str:
         return self.kind.loss_name
 
+    # Learning η.
+
     @abstractmethod
     def scores(self, prediction: Any) -> np.ndarray:
         """Columns that describe the prediction. Output j's global map is linear in column j."""
+
+    def certainties(self, prediction: Any) -> np.ndarray:
+        """Flags, (row, output, flag), on predictions that lie off the scale of their score."""
+        return np.empty((len(prediction), self.n_outputs, 0))
 
     @abstractmethod
     def likelihood(self, prediction: Any, y: np.ndarray) -> Likelihood:
@@ -76,18 +111,22 @@ class Link(ABC):
         """Each row's proper loss as a function of η: finite, and not ruled by one wild row."""
         return lambda eta: self.apply(prediction, eta).loss(y)
 
+    # Applying it.
+
+    def check(self, prediction: Any) -> None:
+        """Refuse a prediction unlike those that the link was learned from."""
+        if not isinstance(prediction, self.kind):
+            raise TypeError(
+                f"prediction must be of the kind that was fitted, {self.kind.__name__}, "
+                f"but is {type(prediction).__name__}."
+            )
+
     @abstractmethod
     def apply(self, prediction: Any, eta: np.ndarray) -> "Prediction":
         """The corrected prediction."""
 
     def with_shape(
-        self,
-        prediction: Any,
-        y: np.ndarray,
-        eta: np.ndarray,
-        weights: np.ndarray | None = None,
-        *,
-        any_kind: bool = False,
+        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         """A link whose `apply` also gives the errors that an out-of-fold η leaves their shape.
 
@@ -96,15 +135,21 @@ class Link(ABC):
         """
         return self
 
+    def offset(self, prediction: Any, bias: np.ndarray) -> "Prediction":
+        """The prediction, changed in one step so that mean residuals of `bias` would vanish."""
+        raise TypeError(f"A {type(prediction).__name__} cannot be offset by its residuals.")
+
     def stretching(self, prediction: Any, log_stretch: float) -> np.ndarray:
         """The η, (row, output), that multiplies every spread by one factor and moves no mean."""
         eta = np.zeros((len(prediction), self.n_outputs))
         eta[:, min(1, self.n_outputs - 1)] = log_stretch
         return eta
 
-    @abstractmethod
+    # Saying what it means.
+
     def effects(self, before: Any, after: Any) -> np.ndarray:
         """What changed, (row, output): differences in outcome units, then ratios of spreads."""
+        return np.column_stack([after.mean - before.mean, after.std / before.std])
 
     @abstractmethod
     def errors(self, prediction: Any, eta: np.ndarray) -> np.ndarray:
@@ -120,62 +165,10 @@ class Link(ABC):
         bias, ratio = np.hsplit(effects, [len(self.names)])
         return bias, ratio[:, : len(self.names)] if ratio.size else np.ones_like(bias)
 
-    @abstractmethod
-    def offset(self, prediction: Any, bias: np.ndarray) -> "Prediction":
-        """The prediction, changed in one step so that mean residuals of `bias` would vanish."""
 
-    def certainties(self, prediction: Any) -> np.ndarray:
-        """Flags, (row, output, flag), on predictions that lie off the scale of their score."""
-        return np.empty((len(prediction), self.n_outputs, 0))
-
-    def check(self, prediction: Any) -> None:
-        """Refuse a prediction unlike those that the link was learned from."""
-        if not isinstance(prediction, self.kind):
-            raise TypeError(
-                f"prediction must be of the kind that was fitted, {self.kind.__name__}, "
-                f"but is {type(prediction).__name__}."
-            )
-
-    def to_json(self) -> str:
-        return json.dumps({"kind": Link.stored.name_of(type(self)), **asdict(self)})
-
-    @staticmethod
-    def from_json(text: str) -> "Link":
-        fields = json.loads(text)
-        return Link.stored.class_of(fields.pop("kind"))(**fields)
-
-
-def log_stretch_of(eta: np.ndarray) -> np.ndarray:
-    return np.maximum(eta, np.log(LEAST_STRETCH))
-
-
-def tamed_square(z: np.ndarray) -> np.ndarray:
-    """z², which beyond twice the wildest score goes on with the same slope in log |z|."""
-    edge, size = 2 * WILDEST_SCORE, abs(z)
-    return np.minimum(size, edge) ** 2 + 2 * edge**2 * np.log(np.maximum(size / edge, 1))
-
-
-def eta_for(bias: np.ndarray, std: np.ndarray) -> np.ndarray:
-    """η from the mean residuals of location and spread; `std` is in the unit of the shift."""
-    mean = bias[:, 0::2]
-    variance = (1 + np.sqrt(2) * bias[:, 1::2] - mean**2).clip(0.04)
-    return np.hstack([mean * std.reshape(mean.shape), np.log(variance) / 2])
-
-
-def typical(sizes: np.ndarray) -> float:
-    return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 1.0
-
-
-def typical_error(prediction: "Prediction", y: np.ndarray) -> list[float]:
-    errors = np.abs(prediction.observed(y) - prediction.expected())
-    return [1.5 * typical(column) for column in errors.T]  # about the std of normal errors
-
-
-def truncated_moments(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The means of z and z², for a standard normal z known to lie between `low` and `high`."""
-    low, high = (end.clip(-WILDEST_SCORE, WILDEST_SCORE) for end in (low, high))
-    is_point = high - low < 1e-4
-    mass = np.where(is_point, 1, special.ndtr(high) - special.ndtr(low)) * np.sqrt(2 * np.pi)
-    at_low, at_high = (np.exp(-(end**2) / 2) / mass for end in (low, high))
-    first, second = at_low - at_high, 1 + low * at_low - high * at_high
-    return np.where(is_point, low, first), np.where(is_point, low**2, second)
+def require_repair(link: Link, prediction: "Prediction") -> None:
+    if not link.can_repair:
+        raise TypeError(
+            f"A {type(prediction).__name__} cannot be recalibrated: it has no link method to say "
+            "how a correction would change it."
+        )

@@ -1,50 +1,43 @@
 """Normal predictions of one or several outputs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from scipy import special, stats
 
 from trustkit.inputs.arrays import (
     as_floats,
-    as_table,
     column_names,
     drop_single_column,
     per_row,
     row_labels,
 )
-from trustkit.predictions import covariance
-from trustkit.predictions.base import Metric, Prediction, require_few_columns
+from trustkit.predictions import multivariate
+from trustkit.predictions.base import (
+    SURE,
+    Metric,
+    Prediction,
+    require_few_columns,
+    warn_if_reversed,
+)
 from trustkit.predictions.bend import fit_bend
 from trustkit.predictions.distribution import Distribution
-from trustkit.predictions.link import (
-    LEAST_STRETCH,
-    WILDEST_SCORE,
-    Likelihood,
-    Link,
-    Loss,
-    Slopes,
-    eta_for,
-    tamed_square,
-    typical_error,
-)
-from trustkit.predictions.mistakes import warn_if_reversed, warn_if_swapped, warn_if_variances
+from trustkit.predictions.link import WILDEST_SCORE, Likelihood, Link, Loss, Slopes, Weights
+from trustkit.predictions.location_scale import LEAST_STRETCH, eta_for, tamed_square, typical_error
 from trustkit.predictions.numeric import Numeric, normal_log_density
-from trustkit.support.checks import require, require_finite
+from trustkit.support.checks import require, require_finite, warn
+
+_FEWEST_ROWS = 20  # with fewer, errors may fit the square root of std by chance
+_SAME_ORDER = 5  # numbers within this factor may be the same quantity
+_FITS_WITHIN = 0.4  # how far from 1 the errors over a poor model's spread may lie
 
 
 def squared_wasserstein(a: "Normal", b: "Normal") -> np.ndarray:
     if a.outputs:
-        return ((a.mean - b.mean) ** 2).sum(axis=1) + covariance.squared_bures(a.cov, b.cov)
+        return ((a.mean - b.mean) ** 2).sum(axis=1) + multivariate.squared_bures(a.cov, b.cov)
     return (a.mean - b.mean) ** 2 + (a.std - b.std) ** 2
-
-
-def wasserstein_2(a: "Normal", b: "Normal") -> np.ndarray:
-    return np.sqrt(squared_wasserstein(a, b))
 
 
 def wasserstein_1(a: "Normal", b: "Normal") -> np.ndarray:
@@ -84,7 +77,7 @@ class Normal(Numeric):
 
     metrics: ClassVar[dict[str, Metric]] = {
         "squared_wasserstein": squared_wasserstein,
-        "wasserstein_2": wasserstein_2,
+        "wasserstein_2": lambda a, b: np.sqrt(squared_wasserstein(a, b)),
         "wasserstein_1": wasserstein_1,
         "hellinger": hellinger,
     }
@@ -118,7 +111,9 @@ class Normal(Numeric):
             outputs = [str(output) for output in column_names(mean) or numbered]
         is_shared = np.ndim(spread) < centre.ndim + (name == "cov")
         index = row_labels({"mean": mean} if is_shared else {"mean": mean, name: spread})
-        arrays = _spread_arrays(name, _by_name(spread, outputs, name), centre.shape, nan_policy)
+        arrays = _spread_arrays(
+            name, multivariate.by_name(spread, outputs, name), centre.shape, nan_policy
+        )
         super().__init__({"mean": centre, **arrays}, index, outputs=outputs, given=name)
 
     @property
@@ -144,7 +139,7 @@ class Normal(Numeric):
     def encode(self, y: Any) -> np.ndarray:
         if not self.outputs:
             return super().encode(y)
-        outcomes = as_floats(_by_name(y, self.outputs, "y"), "y")
+        outcomes = as_floats(multivariate.by_name(y, self.outputs, "y"), "y")
         if outcomes.shape[1:] != self.mean.shape[1:]:
             raise ValueError(
                 f"y must have the shape of mean, {self.mean.shape}, but has {outcomes.shape}."
@@ -152,12 +147,12 @@ class Normal(Numeric):
         return outcomes
 
     def recode(self, y: np.ndarray, source: Prediction) -> np.ndarray:
-        order = _order(getattr(source, "outputs", []), self.outputs)
+        order = multivariate.output_order(getattr(source, "outputs", []), self.outputs)
         return y if order is None else y[:, order]
 
     def ordered_as(self, other: "Normal") -> Self:
         """With its outputs in the order of the other's, if they have the same names."""
-        if (order := _order(self.outputs, other.outputs)) is None:
+        if (order := multivariate.output_order(self.outputs, other.outputs)) is None:
             return self
         arrays = {name: array[:, order] for name, array in self._arrays.items()}
         if "cov" in arrays:
@@ -173,7 +168,7 @@ class Normal(Numeric):
     @cached_property
     def _whitener(self) -> np.ndarray:
         """Of all ways to decorrelate, this keeps each score closest to its own output."""
-        return covariance.matrix_power(covariance.correlations(self.cov), -0.5)
+        return multivariate.matrix_power(multivariate.correlations(self.cov), -0.5)
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         if not self.outputs:
@@ -196,12 +191,12 @@ class Normal(Numeric):
         if (given := self._settings["given"]) is None:
             return
         if not self.outputs and (
-            warn_if_swapped(self.mean, self.std if given == "std" else self.std**2, y)
+            _warn_if_swapped(self.mean, self.std if given == "std" else self.std**2, y)
             or warn_if_reversed(self.mean, y, "mean", "Is its sign right?")
         ):
             return
         if given == "std":
-            warn_if_variances(y - self.mean, self.std)
+            _warn_if_variances(y - self.mean, self.std)
 
 
 def _spread_arrays(
@@ -210,7 +205,7 @@ def _spread_arrays(
     if name == "cov" and len(shape) == 2:
         cov = per_row(spread, name, (*shape, shape[1]))
         require_finite(cov, name, nan_policy)
-        covariance.require_covariances(cov)
+        multivariate.require_covariances(cov)
         return {"std": np.sqrt(np.diagonal(cov, axis1=1, axis2=2)), "cov": cov}
     if name == "cov" and np.shape(spread)[-2:] == (1, 1):
         spread = as_floats(spread, name).squeeze()
@@ -221,32 +216,45 @@ def _spread_arrays(
     return {"std": values if name == "std" else np.sqrt(values)}
 
 
-def _order(names: list[str], wanted: list[str]) -> list[int] | None:
-    """Where each wanted name is, or None if the outputs can only be matched by position."""
-    if wanted and sorted(names) == sorted(wanted):
-        return [names.index(name) for name in wanted]
-    if any(name in wanted and wanted.index(name) != j for j, name in enumerate(names)):
-        raise ValueError(
-            f"The columns {names} match only some of the outputs {wanted}, and in another order. "
-            "Rename them."
+def _warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
+    """The outcomes lie far closer to std than to mean, and about mean away from it."""
+    if (mean <= 0).any():
+        return False
+    as_given, swapped = np.median(abs(y - mean)), np.median(abs(y - std))
+    is_sure = np.sign(abs(y - mean) - abs(y - std)).sum() > SURE * np.sqrt(len(y))
+    fits = 1 / _SAME_ORDER < np.median(abs(y - std) / mean) < _SAME_ORDER
+    is_swapped = is_sure and swapped < as_given / 2 and fits
+    if is_swapped:
+        warn(
+            f"mean and std may be swapped: over {len(y)} rows the outcome is typically "
+            f"{as_given:.3g} from mean, but only {swapped:.3g} from std.",
+            argument="mean",
+            rule="not be swapped",
         )
-    return None
+    return is_swapped
 
 
-def _by_name(values: Any, outputs: list[str], name: str) -> Any:
-    """A table or Series that names the outputs, put in their order. So are a cov's rows."""
-    if outputs and isinstance(values, pd.Series) and len(values) == len(outputs):
-        order = _order([str(label) for label in values.index], outputs)
-        return values if order is None else values.iloc[order]
-    values = as_table(values, name) if isinstance(values, Mapping) else values
-    order = _order([str(column) for column in column_names(values) or []], outputs)
-    if order is None:
-        return values
-    return as_table(values, name).iloc[order if name == "cov" else slice(None), order]
+def _warn_if_variances(error: np.ndarray, std: np.ndarray) -> None:
+    if len(error) < _FEWEST_ROWS:
+        return
+    levels = np.array([0.5, 0.9])
+    as_std, as_variance = (
+        np.quantile(abs(error) / scale, levels) / special.ndtri((1 + levels) / 2)
+        for scale in (std, np.sqrt(std))
+    )
+    if not 1 / 2 < as_std[0] < 2 and (abs(as_variance - 1) < _FITS_WITHIN).all():
+        warn(
+            f"std may hold variances: over {len(error)} rows the errors are {as_std[0]:.2g} times "
+            f"std, but {as_variance[0]:.2g} times its square root (the first value is "
+            f"{std.flat[0]:.4g}).",
+            "If so, pass var= instead of std=.",
+            argument="std",
+            rule="not be variances",
+        )
 
 
 @dataclass(frozen=True)
-class NormalLink(Link):
+class NormalLink(Link, saved_as="Normal"):
     """mean + unit η and std exp(η), for each output. Correlations stay as they are."""
 
     unit: list[float]
@@ -322,13 +330,7 @@ class NormalLink(Link):
         return prediction.with_arrays(arrays)
 
     def with_shape(
-        self,
-        prediction: Normal,
-        y: np.ndarray,
-        eta: np.ndarray,
-        weights: np.ndarray | None = None,
-        *,
-        any_kind: bool = False,
+        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         if not any_kind or prediction.outputs:
             return self
@@ -338,6 +340,3 @@ class NormalLink(Link):
 
     def offset(self, prediction: Normal, bias: np.ndarray) -> Prediction:
         return self.apply(prediction, eta_for(bias, prediction.std / self.unit))
-
-    def effects(self, before: Normal, after: Normal) -> np.ndarray:
-        return np.column_stack([after.mean - before.mean, after.std / before.std])

@@ -16,36 +16,43 @@ _QUANTILES_AT_ONCE = 2**20  # 8 MB
 _KNOT_SCORES = np.linspace(-4, 4, 17)  # quantiles are about linear between these normal scores
 
 
-def squared_wasserstein(a: "Numeric", b: "Numeric") -> np.ndarray:
-    return _quantile_gap(a, b, power=2)
+class Quantitative(Prediction):
+    """A prediction of a number, by a whole distribution or by a few of its quantiles."""
+
+    @abstractmethod
+    def knots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Quantiles, (row, knot), and their normal scores: the scale of conformal intervals."""
+
+    def central_level(self, wanted: float) -> float:
+        """The level of the central interval to speak of: `wanted`, if the prediction has one."""
+        return wanted
+
+    def standardize(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A score that grows with the outcome, and is about standard normal if all is well."""
+        values, scores = self.knots()
+        gaps, above = np.diff(values), y[:, None] - values[:, :-1]
+        passed = np.divide(above, gaps, out=1.0 * (above > 0), where=gaps > 0).clip(0, 1)
+        beyond = y - y.clip(values[:, 0], values[:, -1])
+        return scores[0] + passed @ np.diff(scores) + beyond / _tail_scale(values, scores)
+
+    def outcomes_at(self, scores: np.ndarray) -> np.ndarray:
+        """The inverse of `standardize`, shape (row, score)."""
+        values, knots = self.knots()
+        place = np.interp(scores, knots, np.arange(len(knots)))
+        low, high = values[:, np.floor(place).astype(int)], values[:, np.ceil(place).astype(int)]
+        beyond = scores - scores.clip(knots[0], knots[-1])
+        return low + (high - low) * (place % 1) + np.outer(_tail_scale(values, knots), beyond)
 
 
-def wasserstein_2(a: "Numeric", b: "Numeric") -> np.ndarray:
-    return np.sqrt(_quantile_gap(a, b, power=2))
-
-
-def wasserstein_1(a: "Numeric", b: "Numeric") -> np.ndarray:
-    return _quantile_gap(a, b, power=1)
-
-
-def _quantile_gap(a: "Numeric", b: "Numeric", power: int) -> np.ndarray:
-    """The integral of |quantile of a - quantile of b| ** power; exact between samples."""
-    edges = np.union1d(a.quantile_edges(), b.quantile_edges())
-    levels, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
-    step = max(1, _QUANTILES_AT_ONCE // len(levels))
-    blocks = progress([slice(at, at + step) for at in range(0, len(a), step)], "Comparing")
-    gaps = (abs(a[rows].quantiles(levels) - b[rows].quantiles(levels)) for rows in blocks)
-    return np.concatenate([gap**power @ widths for gap in gaps])
-
-
-class Numeric(Prediction):
+class Numeric(Quantitative):
     """A distribution over numbers, with a mean, a spread and quantiles."""
 
     metrics: ClassVar[dict[str, Metric]] = {
-        "squared_wasserstein": squared_wasserstein,
-        "wasserstein_2": wasserstein_2,
-        "wasserstein_1": wasserstein_1,
+        "squared_wasserstein": lambda a, b: _quantile_gap(a, b, power=2),
+        "wasserstein_2": lambda a, b: np.sqrt(_quantile_gap(a, b, power=2)),
+        "wasserstein_1": lambda a, b: _quantile_gap(a, b, power=1),
     }
+    loss_name = "log loss"
 
     @property
     @abstractmethod
@@ -73,12 +80,11 @@ class Numeric(Prediction):
         return -self.log_density(y)
 
     def link(self, y: np.ndarray) -> Link:
-        """For a kind that brings none of its own; see `predictions.rescaled`."""
-        return super().link(y) if self.outputs else Link.stored.class_of("Rescaled")(["y"])
+        from trustkit.predictions.own_kinds import RescaledLink  # which builds on this module
+
+        return super().link(y) if self.outputs else RescaledLink(["y"])
 
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
-        if self.outputs:
-            return super().knots()
         return self.quantiles(special.ndtr(_KNOT_SCORES)), _KNOT_SCORES
 
     def crps(self, y: np.ndarray) -> np.ndarray:
@@ -155,11 +161,37 @@ class Numeric(Prediction):
         return {**terms, "spread": std, "variance": std**2}
 
 
+def _quantile_gap(a: Numeric, b: Numeric, power: int) -> np.ndarray:
+    """The integral of |quantile of a - quantile of b| ** power; exact between samples."""
+    edges = np.union1d(a.quantile_edges(), b.quantile_edges())
+    levels, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
+    step = max(1, _QUANTILES_AT_ONCE // len(levels))
+    blocks = progress([slice(at, at + step) for at in range(0, len(a), step)], "Comparing")
+    gaps = (abs(a[rows].quantiles(levels) - b[rows].quantiles(levels)) for rows in blocks)
+    return np.concatenate([gap**power @ widths for gap in gaps])
+
+
+def normal_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each row's standard deviation, were its outermost quantiles those of a normal."""
+    return (values[:, -1] - values[:, 0]) / (np.ptp(scores) or 1)
+
+
+def _tail_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    scale = normal_scale(values, scores)
+    return np.where(scale > 0, scale, 1)
+
+
 def level_quadrature() -> tuple[np.ndarray, np.ndarray]:
     """Levels and weights for integrals over (0, 1): tanh-sinh copes with unbounded quantiles."""
     steps = np.linspace(-3, 3, 31)
     levels = special.expit(np.pi * np.sinh(steps))
     return levels, (steps[1] - steps[0]) * np.pi * np.cosh(steps) * levels * (1 - levels)
+
+
+def moments(values: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of values along the last axis, whose `masses` sum to 1."""
+    mean = np.vecdot(values, masses)
+    return mean, np.vecdot((values - mean[..., None]) ** 2, masses)
 
 
 def draw_scores(low: np.ndarray, high: np.ndarray, rng: np.random.Generator) -> np.ndarray:

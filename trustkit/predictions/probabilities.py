@@ -7,7 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
-from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels
+from trustkit.inputs.arrays import (
+    as_floats,
+    class_codes,
+    column_names,
+    drop_single_column,
+    row_labels,
+)
 from trustkit.predictions.base import (
     Aspect,
     Metric,
@@ -15,20 +21,17 @@ from trustkit.predictions.base import (
     SideCheck,
     require_few_columns,
     simulate_events,
+    warn_if_reversed,
 )
-from trustkit.predictions.link import (
-    Likelihood,
-    Link,
-    Loss,
-    Slopes,
-)
-from trustkit.predictions.mistakes import warn_if_labels, warn_if_reversed
-from trustkit.predictions.outcomes import class_codes
-from trustkit.support.checks import plain, require, require_choice, require_finite
+from trustkit.predictions.link import Likelihood, Link, Loss, Slopes
+from trustkit.support.checks import plain, require, require_choice, require_finite, warn
 
 _FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
-ZERO_STAND_IN = 1e-5  # no correction could move a true zero
-SMALLEST = 1e-12
+_ROUNDING = 0.005  # of a probability that is written with two decimals
+_MOST_ROUNDING = 0.05  # of a row's sum; with many classes, a larger gap is a lost column
+_FEWEST_LABELS = 20  # fewer probabilities may all be 0 or 1 by chance
+_ZERO_STAND_IN = 1e-5  # no correction could move a true zero
+_SMALLEST = 1e-12  # chance that a correction leaves; 1 minus it still differs from 1
 
 
 def total_variation(a: "Probabilities", b: "Probabilities") -> np.ndarray:
@@ -66,6 +69,7 @@ class Probabilities(Prediction):
         "total_variation": total_variation,
         "hellinger": hellinger,
     }
+    loss_name = "log loss"
 
     def __init__(
         self, p: Any, classes: Any = None, *, positive: Any = None, nan_policy: str = "raise"
@@ -176,7 +180,13 @@ class Probabilities(Prediction):
         return [SideCheck(Aspect("confidence", "event"), is_correct - confidence, confidence)]
 
     def warn_of_mistakes(self, y: np.ndarray) -> None:
-        warn_if_labels(self.p)
+        if len(self) >= _FEWEST_LABELS and np.isin(self.p, (0, 1)).all():
+            warn(
+                f"p looks like labels, not probabilities: all {len(self)} rows hold only 0 or 1.",
+                "Pass what predict_proba returns, not predict.",
+                argument="p",
+                rule="not be labels",
+            )
         remedy = "Say which class each column is for, with classes= or positive=."
         predicted = self.expected()
         if len(self.tracked) > 1:  # a class's base rate would hide that the columns are mixed up
@@ -208,7 +218,7 @@ def _require_probabilities(values: np.ndarray, is_single: bool) -> None:
         require(~outside, "p", "be between 0 and 1", values, _guess_scale(values[outside]))
     if not is_single:
         total = known.sum(axis=1)
-        rounding = min(0.005 * values.shape[1], 0.05) + _FLOAT_SLACK  # two decimals
+        rounding = min(_ROUNDING * values.shape[1], _MOST_ROUNDING) + _FLOAT_SLACK
         remedy = "Give one row per sample and a column for every class. Is p transposed?"
         require(~(abs(total - 1) > rounding), "The row sums of p", "be 1", total, remedy)
 
@@ -239,7 +249,7 @@ def _class_names(classes: Any, columns: list[Any] | None, n_classes: int) -> lis
 
 
 @dataclass(frozen=True)
-class ClassLink(Link):
+class ClassLink(Link, saved_as="Probabilities"):
     """Of two classes only the positive one is in `names`, and η adds to its logit."""
 
     classes: list[Any]
@@ -293,7 +303,7 @@ class ClassLink(Link):
         scores = self.scores(prediction) + eta
         chances = expit(scores) if self.n_outputs == 1 else softmax(scores, axis=1)
         # A correction never makes an outcome impossible, not even by rounding.
-        return self.with_chances(prediction, chances.clip(SMALLEST, 1 - SMALLEST))
+        return self.with_chances(prediction, chances.clip(_SMALLEST, 1 - _SMALLEST))
 
     def offset(self, prediction: Probabilities, bias: np.ndarray) -> Probabilities:
         chances = self.table(prediction)[:, : self.n_outputs] + bias
@@ -316,4 +326,4 @@ class ClassLink(Link):
 
 
 def _log(chances: np.ndarray) -> np.ndarray:
-    return np.log(np.where(chances == 0, ZERO_STAND_IN, np.maximum(chances, SMALLEST)))
+    return np.log(np.where(chances == 0, _ZERO_STAND_IN, np.maximum(chances, _SMALLEST)))

@@ -11,17 +11,26 @@ import pandas as pd
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
-from trustkit.predictions.base import Aspect, Metric, Prediction, normal_scale, require_few_columns
-from trustkit.predictions.link import Likelihood, Link, Loss, Slopes, log_stretch_of, typical
-from trustkit.predictions.mistakes import warn_if_reversed
-from trustkit.predictions.numeric import draw_scores, pinball
-from trustkit.predictions.outcome_range import OutcomeRange
+from trustkit.predictions.base import (
+    Aspect,
+    Metric,
+    require_few_columns,
+    warn_if_reversed,
+)
+from trustkit.predictions.link import Likelihood, Link, Loss, Slopes, Weights
+from trustkit.predictions.location_scale import (
+    OutcomeRange,
+    robust_std,
+    stretch_of,
+    typical,
+)
+from trustkit.predictions.numeric import Quantitative, draw_scores, normal_scale, pinball
 from trustkit.support.checks import InputError, require_finite, require_fraction, warn
 
 _FEWEST_BEYOND = 10  # outcomes beyond a level, for their quantile to be worth more than its noise
 
 
-class FewQuantiles(Prediction):
+class FewQuantiles(Quantitative):
     """Some quantiles of each row's outcome, and no claim about the shape between or beyond."""
 
     @property
@@ -213,7 +222,7 @@ def _uncrossed(table: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class QuantileLink(Link):
+class QuantileLink(Link, saved_as="Quantiles"):
     """Quantiles move by unit η, spread by exp(η), and lean by η towards their upper tail.
 
     Together the three repair each tail on its own, yet learn from all levels at once. The slopes
@@ -232,7 +241,7 @@ class QuantileLink(Link):
     @classmethod
     def learn(cls, prediction: FewQuantiles, y: np.ndarray) -> Self:
         values, scores = prediction.knots()
-        unit, std = 1.5 * typical(abs(y - values.mean(axis=1))), normal_scale(values, scores)
+        unit, std = robust_std(y - values.mean(axis=1)), normal_scale(values, scores)
         typical_std = typical(std) if std.any() else unit
         outcome_range = list(OutcomeRange.learn(y, prediction.values))
         return cls(["y"], prediction.levels.tolist(), unit, typical_std, outcome_range)
@@ -276,7 +285,7 @@ class QuantileLink(Link):
         return np.where(std > 0, std, self.typical_std)[:, None]
 
     def _stretch(self, eta: np.ndarray) -> np.ndarray:
-        return np.exp(log_stretch_of(eta[:, 1:2].sum(axis=1, keepdims=True)))
+        return stretch_of(eta[:, 1:2].sum(axis=1, keepdims=True))  # 1 if there is a single level
 
     def _scale(self, prediction: FewQuantiles, eta: np.ndarray) -> np.ndarray:
         """The corrected spread, steadied: a row's own width is often a poor estimate."""
@@ -336,13 +345,7 @@ class QuantileLink(Link):
         return self._builder(prediction)(values)
 
     def with_shape(
-        self,
-        prediction: FewQuantiles,
-        y: np.ndarray,
-        eta: np.ndarray,
-        weights: np.ndarray | None = None,
-        *,
-        any_kind: bool = False,
+        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         """Move each quantile until its level is met."""
         weights = np.ones(len(y)) if weights is None else weights

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.predictions.bend import Bend
-from trustkit.predictions.numeric import level_quadrature, log_normal_mass
+from trustkit.predictions.numeric import level_quadrature, log_normal_mass, moments
 
 PREFIX = "warped_"
 _N_NODES = 32
@@ -58,8 +58,7 @@ def moments_of(family: Any, *shapes: Any, **parameters: Any) -> tuple[np.ndarray
     levels, weights = level_quadrature()
     columns = {name: np.asarray(values)[..., None] for name, values in parameters.items()}
     values = family.ppf(levels, *(np.asarray(shape)[..., None] for shape in shapes), **columns)
-    mean = values @ weights
-    return mean, (values - mean[..., None]) ** 2 @ weights
+    return moments(values, weights)
 
 
 def _at(method: Any, y: np.ndarray, chosen: np.ndarray, args: Any, kwds: Any) -> np.ndarray:
@@ -122,17 +121,11 @@ class Warped:
         return self._at_score(special.ndtri(level), *shapes)
 
     def _stats(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, None, None]:
-        values, masses = self._nodes(*(np.asarray(shape)[..., None] for shape in shapes))
-        mean = (values * masses).sum(axis=-1)
-        variance = ((values - mean[..., None]) ** 2 * masses).sum(axis=-1)
+        mean, variance = moments(*self._nodes(*(np.asarray(shape)[..., None] for shape in shapes)))
         # Quadrature would give a number even where the tails are too heavy for there to be one.
         has_mean, has_variance = np.isfinite(moments_of(self.base, *self._own(shapes)))
-        return (
-            np.where(has_mean, mean, np.nan),
-            np.where(has_variance, variance, np.inf),
-            None,
-            None,
-        )
+        mean, variance = np.where(has_mean, mean, np.nan), np.where(has_variance, variance, np.inf)
+        return mean, variance, None, None
 
     def _nodes(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A few values and their probabilities, which stand in for the distribution."""

@@ -1,4 +1,4 @@
-"""The repair of a user's own `Numeric` kind, which needs only its normal scores and quantiles."""
+"""Links for a user's own kind that brings none. A number can be repaired; others only audited."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from trustkit.predictions.base import Prediction
+from trustkit.predictions.base import Prediction, residual_variance
 from trustkit.predictions.distribution import DistributionLink
-from trustkit.predictions.link import Likelihood, Loss
-from trustkit.predictions.numeric import Numeric, level_quadrature
+from trustkit.predictions.link import WILDEST_SCORE, Likelihood, Link, Loss, Slopes
+from trustkit.predictions.location_scale import variance_from
+from trustkit.predictions.numeric import Numeric, level_quadrature, moments
+from trustkit.support.computing import stream
 
 
 class Rescaled(Numeric):
@@ -22,15 +24,13 @@ class Rescaled(Numeric):
     def _parts(self) -> tuple[Numeric, np.ndarray, np.ndarray]:
         arrays = dict(self._arrays)
         shift, stretch = arrays.pop("score_shift"), arrays.pop("score_stretch")
-        kind: Any = Prediction.stored.class_of(self._settings["base"])
+        kind = Prediction.stored.class_of(self._settings["base"])
         return kind._assemble(arrays, None, self._settings["base_settings"]), shift, stretch
 
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         levels, weights = level_quadrature()
-        values = self.quantiles(levels)
-        mean = values @ weights
-        return mean, np.sqrt((values - mean[:, None]) ** 2 @ weights)
+        return moments(self.quantiles(levels), weights)
 
     @property
     def mean(self) -> np.ndarray:
@@ -38,7 +38,7 @@ class Rescaled(Numeric):
 
     @property
     def std(self) -> np.ndarray:
-        return self._moments[1]
+        return np.sqrt(self._moments[1])
 
     def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         base, shift, stretch = self._parts
@@ -65,8 +65,8 @@ class Rescaled(Numeric):
 
 
 @dataclass(frozen=True)
-class RescaledLink(DistributionLink):
-    """The link of a `Distribution`, for any prediction of one number. It learns no shape."""
+class RescaledLink(DistributionLink, saved_as="Rescaled"):
+    """The link of a `Distribution`, from normal scores and quantiles alone. It learns no shape."""
 
     kind = Numeric  # type: ignore[assignment]
 
@@ -89,8 +89,7 @@ class RescaledLink(DistributionLink):
         return self
 
     def effects(self, before: Any, after: Any) -> np.ndarray:
-        before, after = _rescaled(before), _rescaled(after)
-        return np.column_stack([after.mean - before.mean, after.std / before.std])
+        return Link.effects(self, _rescaled(before), _rescaled(after))
 
 
 def _rescaled(base: Numeric) -> Any:
@@ -98,5 +97,57 @@ def _rescaled(base: Numeric) -> Any:
     if isinstance(base, Rescaled):
         return base
     arrays = {"score_shift": np.zeros(len(base)), "score_stretch": np.ones(len(base))}
-    settings = {"base": Prediction.stored.name_of(type(base)), "base_settings": base._settings}
+    settings = {"base": base.stored_name, "base_settings": base._settings}
     return Rescaled(base._arrays | arrays, base.row_index, **settings)
+
+
+@dataclass(frozen=True)
+class ResidualLink(Link, saved_as="Residuals"):
+    """Each aspect's mean residual is unit η. That says where a prediction errs, but not the cure."""
+
+    unit: list[float]
+
+    kind = Prediction  # type: ignore[type-abstract]
+    can_repair = False
+
+    @classmethod
+    def learn(cls, prediction: Prediction) -> Self:
+        variance = residual_variance(prediction.aspects, prediction.chances()).mean(axis=0)
+        names = [aspect.name for aspect in prediction.aspects]
+        return cls(names, np.sqrt(np.where(variance > 0, variance, 1)).tolist())
+
+    def scores(self, prediction: Prediction) -> np.ndarray:
+        return prediction.chances()
+
+    def likelihood(self, prediction: Prediction, y: np.ndarray) -> Likelihood:
+        scaled = _capped_residuals(prediction, y) / self.unit
+        return lambda eta: Slopes(scaled - eta, np.ones(eta.shape))
+
+    def loss(self, prediction: Prediction, y: np.ndarray) -> Loss:
+        residuals = _capped_residuals(prediction, y)
+        return lambda eta: ((residuals - eta * self.unit) ** 2).sum(axis=1)
+
+    @property
+    def loss_name(self) -> str:
+        return Prediction.loss_name
+
+    def apply(self, prediction: Prediction, eta: np.ndarray) -> Prediction:
+        return prediction
+
+    def errors(self, prediction: Prediction, eta: np.ndarray) -> np.ndarray:
+        errors, chances = eta * self.unit, prediction.chances()
+        for j, aspect in enumerate(prediction.aspects):
+            if aspect.family == "spread":  # it follows its location
+                errors[:, j] = np.sqrt(variance_from(errors[:, j - 1], errors[:, j]))
+            elif aspect.family != "location":
+                errors[:, j] = errors[:, j].clip(-chances[:, j], 1 - chances[:, j])
+        return errors
+
+    def bias_and_spread(self, prediction: Any, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        errors = self.errors(prediction, eta)
+        is_spread = np.array([aspect.family == "spread" for aspect in prediction.aspects])
+        return errors[:, ~is_spread], errors[:, is_spread] if is_spread.any() else 1 + 0 * errors
+
+
+def _capped_residuals(prediction: Prediction, y: np.ndarray) -> np.ndarray:
+    return prediction.residuals(y, stream(0)).clip(-(WILDEST_SCORE**2), WILDEST_SCORE**2)

@@ -1,8 +1,37 @@
-"""Stacks of covariance matrices, one for each row."""
+"""Several outputs: their names, and a covariance matrix for each row."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from trustkit.inputs.arrays import as_table, column_names
 from trustkit.support.checks import require
+
+
+def output_order(names: list[str], wanted: list[str]) -> list[int] | None:
+    """Where each wanted name is, or None if the outputs can only be matched by position."""
+    if wanted and sorted(names) == sorted(wanted):
+        return [names.index(name) for name in wanted]
+    if any(name in wanted and wanted.index(name) != j for j, name in enumerate(names)):
+        raise ValueError(
+            f"The columns {names} match only some of the outputs {wanted}, and in another order. "
+            "Rename them."
+        )
+    return None
+
+
+def by_name(values: Any, outputs: list[str], name: str) -> Any:
+    """A table or Series that names the outputs, put in their order. So are a cov's rows."""
+    if outputs and isinstance(values, pd.Series) and len(values) == len(outputs):
+        order = output_order([str(label) for label in values.index], outputs)
+        return values if order is None else values.iloc[order]
+    values = as_table(values, name) if isinstance(values, Mapping) else values
+    order = output_order([str(column) for column in column_names(values) or []], outputs)
+    if order is None:
+        return values
+    return as_table(values, name).iloc[order if name == "cov" else slice(None), order]
 
 
 def matrix_power(matrices: np.ndarray, power: float) -> np.ndarray:
