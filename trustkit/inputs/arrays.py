@@ -1,4 +1,4 @@
-"""Lists, NumPy, pandas, polars, xarray and tensors, as floats, tables or codes of classes."""
+"""Lists, NumPy, pandas, polars, xarray and tensors, as floats, tables, classes or vectors."""
 
 import math
 from collections.abc import Mapping
@@ -11,18 +11,21 @@ import xarray as xr
 
 from trustkit.support.checks import (
     MAX_COLUMNS,
+    MAX_EMBEDDING_WIDTH,
     MAX_ROWS,
+    InputError,
     plain,
     require,
     require_row_count,
     require_within,
 )
 
+SHORTEST_VECTOR = 32  # a shorter tuple, or run of numbered columns, is more likely ordinary
+
 
 def unwrap(values: Any) -> Any:
     """Polars objects as pandas, tensors and masked arrays as NumPy; anything else unchanged."""
-    if hasattr(type(values), "__dask_graph__"):
-        values = values.compute()
+    values = gather(values)
     if hasattr(values, "detach"):
         tensor = values.detach()
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
@@ -32,6 +35,16 @@ def unwrap(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     return values
+
+
+def is_chunked(values: Any) -> bool:
+    """Whether `values` is a Dask array or DataFrame, or an xarray object backed by one."""
+    graph = getattr(type(values), "__dask_graph__", None)
+    return graph is not None and graph(values) is not None
+
+
+def gather(values: Any) -> Any:
+    return values.compute() if is_chunked(values) else values
 
 
 def as_floats(values: Any, name: str) -> np.ndarray:
@@ -154,6 +167,9 @@ def as_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+# Row labels.
+
+
 def row_labels(arguments: Mapping[str, Any]) -> pd.Index | None:
     """The row labels that the arguments share, or None if none of them has any."""
     indexes = {name: _index_of(values) for name, values in arguments.items()}
@@ -198,14 +214,7 @@ def with_row_labels(values: Any, index: pd.Index | None) -> Any:
     return values if index is None else pd.DataFrame(np.asarray(values), index=index)
 
 
-def is_chunked(values: Any) -> bool:
-    """Whether `values` is a Dask array or DataFrame, or an xarray object backed by one."""
-    graph = getattr(type(values), "__dask_graph__", None)
-    return graph is not None and graph(values) is not None
-
-
-def gather(values: Any) -> Any:
-    return values.compute() if is_chunked(values) else values
+# Outcomes that are classes.
 
 
 def class_codes(y: Any, classes: list[Any], *, against_rest: bool = False) -> np.ndarray:
@@ -282,3 +291,82 @@ def _column_of(label: str, names: list[str]) -> int:
         return names.index(label)
     found = [j for j, s in enumerate(names) if s.endswith(f"_{label}") or s.startswith(f"{label}_")]
     return found[0] if len(found) == 1 else -1
+
+
+# Vectors within a table.
+
+
+def split_vectors(x: Any, name: str) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """The table's plain columns, and each column that holds a vector in every row."""
+    vectors = {}
+    if isinstance(x, xr.Dataset) and any(variable.ndim > 1 for variable in x.values()):
+        x = dict(x.data_vars)
+    if isinstance(x, Mapping) and not isinstance(x, xr.Dataset):
+        tables = {k: _as_vectors(v, k) for k, v in x.items() if len(getattr(v, "shape", ())) > 1}
+        vectors = {str(key): table for key, table in tables.items() if table.shape[1] > 1}
+        x = {key: column for key, column in x.items() if key not in tables}
+        x |= {str(key): table[:, 0] for key, table in tables.items() if table.shape[1] == 1}
+        if vectors and not x:
+            x = pd.DataFrame(index=range(len(next(iter(vectors.values())))))
+    table = as_table(x, name)
+    if table.shape[1] > MAX_EMBEDDING_WIDTH + MAX_COLUMNS:
+        _require_width(table.shape[1], name)
+    holders = vector_columns(table)
+    for j in holders:
+        key = table.columns[j] if isinstance(table.columns[j], str) else "embedding"
+        vectors[key] = _stacked(table.iloc[:, j], key)
+    for key, values in vectors.items():
+        if len(values) != len(table):
+            raise ValueError(
+                f"The embedding {key!r} must have as many rows as the rest of {name}, but has "
+                f"{len(values)} against {len(table)}. Is it transposed?"
+            )
+    return (table.drop(columns=table.columns[holders]) if holders else table), vectors
+
+
+def vector_columns(table: pd.DataFrame) -> list[int]:
+    objects = [j for j, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
+    return [j for j in objects if _holds_vectors(table.iloc[:, j])]
+
+
+def vectors_in(table: pd.DataFrame, columns: list[Any], key: str) -> np.ndarray:
+    _require_width(len(columns), key)
+    return _as_vectors(table[columns], key)
+
+
+def _holds_vectors(column: pd.Series) -> bool:
+    first = column.iloc[column.notna().argmax()]
+    if isinstance(first, tuple):
+        return len(first) >= SHORTEST_VECTOR
+    return isinstance(first, list) or getattr(first, "ndim", 0) > 0
+
+
+def _stacked(column: pd.Series, key: str) -> np.ndarray:
+    """A missing cell becomes a vector of NaN."""
+    is_given = column.notna().to_numpy()
+    cells = [unwrap(cell) for cell in column[is_given]]
+    _require_width(width := len(cells[0]), key)
+    lengths = np.full(len(column), width)
+    lengths[is_given] = [np.size(cell) for cell in cells]
+    require(lengths == width, f"The lengths of the vectors in {key!r}", f"be {width}", lengths)
+    given = _as_vectors(np.array(cells), key)
+    vectors = np.full((len(column), width), np.nan, given.dtype)
+    vectors[is_given] = given
+    return vectors
+
+
+def _as_vectors(values: Any, key: str) -> np.ndarray:
+    """Floats stay as they are, since a copy of an embedding is large."""
+    label = f"The embedding {key!r}"
+    if len(values.shape) != 2 or not values.shape[1]:
+        problem = f"{label} must have shape (n, width), but has {tuple(values.shape)}."
+        raise InputError(problem, "Pool or flatten each row into one vector.", argument="x")
+    require_row_count(values.shape[0], "x")
+    _require_width(values.shape[1], key)
+    array = np.asarray(unwrap(values))
+    return array if array.dtype.kind == "f" else as_floats(array, label)
+
+
+def _require_width(width: int, key: str) -> None:
+    remedy = "Keep its leading principal components."
+    require_within(width, MAX_EMBEDDING_WIDTH, f"columns in the embedding {key!r}", remedy)

@@ -11,7 +11,7 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_column, is_chunked, row_labels, shape_of
 from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.link import Link, StoredNames
+from trustkit.predictions.link import Link, StoredNames, require_repair
 from trustkit.support.checks import MAX_CLASSES, require_within, warn
 from trustkit.support.computing import stream
 
@@ -142,7 +142,8 @@ class Prediction(ABC):
 
     def simple_link(self, y: np.ndarray) -> Link:
         """The link of the methods "auto", "ridge" and "variance", where a kind has two."""
-        return self.link(y)
+        require_repair(link := self.link(y), self)
+        return link
 
     # What it gets for free: choosing rows, saving, and Dask.
 

@@ -28,7 +28,7 @@ from trustkit.predictions.warping import (
     moments_of,
     score_of,
 )
-from trustkit.support.checks import require, require_finite
+from trustkit.support.checks import require, require_numbers
 
 # An outcome on or past the end of the support has an infinite score, which would drown all others.
 EDGE_SCORE = 3.0
@@ -77,7 +77,7 @@ class Distribution(Numeric):
         arrays = {name: per_row(array, name, (n_rows,)) for name, array in arrays.items()}
         is_usable = _is_usable_despite_infinity(family, arrays)
         for name, array in arrays.items():
-            require_finite(np.where(is_usable, 0, array), name, nan_policy)
+            require_numbers(np.where(is_usable, 0, array), name, nan_policy)
             array[np.isinf(array) & ~is_usable] = np.nan
         bends = {"bends": family.bends} if is_warped else {}
         super().__init__(arrays, row_labels(given), family=family.name, **bends)

@@ -27,11 +27,15 @@ from trustkit.predictions.numeric import (
     pinball,
 )
 from trustkit.predictions.quantiles import Quantiles
-from trustkit.support.checks import InputError, require_finite
+from trustkit.support.checks import InputError, require_numbers
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
 _STRAY_FACTOR = 3  # under 1 in 100 sound ensembles then has a stray, even with heavy tails
 _LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
+
+
+def member_error(samples: np.ndarray) -> np.ndarray:
+    return samples.var(axis=1, ddof=1) * (1 + 1 / samples.shape[1])
 
 
 class Ensemble(Numeric):
@@ -64,7 +68,7 @@ class Ensemble(Numeric):
                 "For a mean and a standard deviation, use tk.Normal.",
                 argument="samples",
             )
-        require_finite(draws, "samples", nan_policy)
+        require_numbers(draws, "samples", nan_policy)
         super().__init__({"samples": draws}, row_labels({"samples": samples}))
 
     @property
@@ -118,6 +122,9 @@ class Ensemble(Numeric):
             mean_check((y - self.mean) / (std * np.sqrt(1 + 1 / n_members))),
             SideCheck(Aspect("zero", "event"), (y == 0) - chance, chance),
         ]
+
+    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
+        return {**super().terms(y, residuals), "member_error": member_error(self.samples)}
 
     def expected_squared_error(self) -> np.ndarray:
         """Ranks cannot show how far out an outcome is. It counts as one more member."""

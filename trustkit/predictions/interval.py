@@ -12,7 +12,7 @@ from trustkit.predictions.link import Likelihood, Link, Slopes
 from trustkit.predictions.location_scale import typical
 from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
-from trustkit.support.checks import require, require_finite, require_fraction
+from trustkit.support.checks import require, require_fraction, require_numbers
 
 
 def squared_ends(a: "Interval", b: "Interval") -> np.ndarray:
@@ -48,8 +48,8 @@ class Interval(FewQuantiles):
         ends = as_column(upper, "upper") if np.isscalar(lower) else as_column(lower, "lower")
         low, high = per_row(lower, "lower", ends.shape), per_row(upper, "upper", ends.shape)
         index = row_labels({"lower": lower, "upper": upper})
-        require_finite(np.where(low == -np.inf, 0, low), "lower", nan_policy)
-        require_finite(np.where(high == np.inf, 0, high), "upper", nan_policy)
+        require_numbers(np.where(low == -np.inf, 0, low), "lower", nan_policy)
+        require_numbers(np.where(high == np.inf, 0, high), "upper", nan_policy)
         low[low == np.inf], high[high == -np.inf] = np.nan, np.nan
         remedy = "Are the two swapped? Quantiles that cross can be sorted first."
         require(~(high < low), "upper", "be at least lower", high, remedy)

@@ -27,7 +27,14 @@ from trustkit.predictions.distribution import Distribution
 from trustkit.predictions.link import WILDEST_SCORE, Likelihood, Link, Loss, Slopes, Weights
 from trustkit.predictions.location_scale import LEAST_STRETCH, eta_for, tamed_square, typical_error
 from trustkit.predictions.numeric import Numeric, normal_log_density
-from trustkit.support.checks import require, require_finite, warn
+from trustkit.support.checks import (
+    MAX_SIZE,
+    require,
+    require_finite,
+    require_moderate,
+    require_numbers,
+    warn,
+)
 
 _FEWEST_ROWS = 20  # with fewer, errors may fit the square root of std by chance
 _SAME_ORDER = 5  # numbers within this factor may be the same quantity
@@ -104,7 +111,7 @@ class Normal(Numeric):
             centre = np.full(drop_single_column(as_floats(spread, name)).shape, centre)
         if centre.ndim not in (1, 2):
             raise ValueError(f"mean must have shape (n,) or (n, outputs), but has {centre.shape}.")
-        require_finite(centre, "mean", nan_policy)
+        require_numbers(centre, "mean", nan_policy)
         outputs = []
         if centre.ndim == 2:
             numbered = [f"y{j + 1}" for j in range(centre.shape[1])]
@@ -202,15 +209,15 @@ class Normal(Numeric):
 def _spread_arrays(
     name: str, spread: Any, shape: tuple[int, ...], nan_policy: str
 ) -> dict[str, np.ndarray]:
-    if name == "cov" and len(shape) == 2:
-        cov = per_row(spread, name, (*shape, shape[1]))
-        require_finite(cov, name, nan_policy)
-        multivariate.require_covariances(cov)
-        return {"std": np.sqrt(np.diagonal(cov, axis1=1, axis2=2)), "cov": cov}
-    if name == "cov" and np.shape(spread)[-2:] == (1, 1):
+    is_matrix = name == "cov" and len(shape) == 2
+    if name == "cov" and not is_matrix and np.shape(spread)[-2:] == (1, 1):
         spread = as_floats(spread, name).squeeze()
-    values = per_row(spread, name, shape)
+    values = per_row(spread, name, (*shape, shape[1]) if is_matrix else shape)
     require_finite(values, name, nan_policy)
+    require_moderate(values, name, MAX_SIZE if name == "std" else MAX_SIZE**2)
+    if is_matrix:
+        multivariate.require_covariances(values)
+        return {"std": np.sqrt(np.diagonal(values, axis1=1, axis2=2)), "cov": values}
     remedy = 'If it is a code for "missing", use NaN; if it is a logarithm, take np.exp.'
     require(~(values <= 0), name, "be positive", values, remedy)
     return {"std": values if name == "std" else np.sqrt(values)}

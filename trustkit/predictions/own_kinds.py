@@ -103,11 +103,11 @@ def _rescaled(base: Numeric) -> Any:
 
 @dataclass(frozen=True)
 class ResidualLink(Link, saved_as="Residuals"):
-    """Each aspect's mean residual is unit η. That says where a prediction errs, but not the cure."""
+    """Each aspect's mean residual is unit η. That says where a prediction errs, but no cure."""
 
     unit: list[float]
 
-    kind = Prediction  # type: ignore[type-abstract]
+    kind = Prediction
     can_repair = False
 
     @classmethod

@@ -25,7 +25,7 @@ from trustkit.predictions.location_scale import (
     typical,
 )
 from trustkit.predictions.numeric import Quantitative, draw_scores, normal_scale, pinball
-from trustkit.support.checks import InputError, require_finite, require_fraction, warn
+from trustkit.support.checks import InputError, require_fraction, require_numbers, warn
 
 _FEWEST_BEYOND = 10  # outcomes beyond a level, for their quantile to be worth more than its noise
 
@@ -138,7 +138,7 @@ class Quantiles(FewQuantiles):
                 "Is it transposed?",
                 argument="values",
             )
-        require_finite(table, "values", nan_policy)
+        require_numbers(table, "values", nan_policy)
         super().__init__(
             {"values": _uncrossed(table[:, given.argsort()])},
             row_labels({"values": values}),

@@ -1,6 +1,5 @@
 """Rows as a source of sums, the same whether they are in memory or on Dask."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ import pandas as pd
 from trustkit.inputs.arrays import as_table, gather
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Labels, Rows, check_rows, read_rows
+from trustkit.rows.checked import Labels, Rows, check_rows, read_rows, warn_of_odd_columns
 from trustkit.rows.dask_collections import (
     add_up_delayed,
     aligned_chunks,
@@ -22,7 +21,6 @@ from trustkit.rows.dask_collections import (
     start_tasks,
 )
 from trustkit.rows.features import Columns, Features, as_features
-from trustkit.rows.suspicions import warn_of_odd_columns
 from trustkit.support.checks import NAN_POLICIES, require_choice, warn
 from trustkit.support.computing import Sums, add_up, in_threads, progress, spread_rows
 
@@ -33,27 +31,27 @@ Ordering = Callable[[Rows], np.ndarray]
 
 
 @dataclass(frozen=True)
-class ChunkedRows(ABC):
+class ChunkedRows:
     """Checked rows that are only ever summed over or sampled, wherever they are."""
 
     columns: Columns
     sizes: Sequence[int]  # of the chunks
     n_omitted: int
+    rows: Rows | None = None  # if they are in memory, as one chunk
+    chunks: Sequence[Any] = ()  # if not, delayed `Rows`
 
-    @staticmethod
-    def in_memory(rows: Rows) -> "ChunkedRows":
-        return _InMemory(rows.x.columns, [len(rows)], rows.n_omitted, rows)
+    @classmethod
+    def in_memory(cls, rows: Rows) -> "ChunkedRows":
+        return cls(rows.x.columns, [len(rows)], rows.n_omitted, rows)
 
     @property
     def n_rows(self) -> int:
         return sum(self.sizes)
 
-    @cached_property
-    def overview(self) -> Rows:
-        """A small sample, drawn once for all who need one."""
-        return self.sample(MAX_CANDIDATES)
+    @property
+    def clusters(self) -> np.ndarray | None:
+        return None if self.rows is None else self.rows.clusters
 
-    @abstractmethod
     def sum(
         self,
         summand: Summand,
@@ -66,18 +64,19 @@ class ChunkedRows(ABC):
 
         `order` says how to arrange a chunk's rows before they are cut into pieces.
         """
+        pieces = partial(_pieces, summand=summand, piece_rows=piece_rows, order=order)
+        if self.rows is None:
+            task = delay(partial(_chunk_sum, pieces))
+            tasks = [task(chunk, number) for number, chunk in enumerate(self.chunks)]
+            return cast(Sums, add_up_delayed(tasks, description))
+        with in_threads(tasks := pieces(self.rows, 0)) as sums:
+            return cast(Sums, add_up(progress(sums, description, len(tasks))))
 
-    @abstractmethod
-    def sample(self, at_most: int) -> Rows:
-        """A subsample in memory, the same however the rows are chunked."""
-
-    @abstractmethod
-    def thinned(self, at_most: int) -> "ChunkedRows":
-        """The same subsample, left where the rows are. Workers keep it, ready for many sums."""
-
-    @abstractmethod
     def per_chunk(self, function: Callable[[Rows], Any], description: str) -> list[Any]:
         """The function's result for each whole chunk."""
+        if self.rows is not None:
+            return [function(self.rows)]
+        return list(results_of([*map(delay(function), self.chunks)], description))
 
     def moments(self, values_of: Callable[[Rows], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of each column of `values_of(rows)`, passing over NaN."""
@@ -87,83 +86,11 @@ class ChunkedRows(ABC):
         mean = (shares * means).sum(axis=0)
         return mean, np.sqrt((shares * (variances + (means - mean) ** 2)).sum(axis=0))
 
-    def gathered(self, at_most: int) -> Rows:
-        """All rows if they are in memory already, and otherwise a `sample`."""
-        return self.sample(at_most)
-
-    def whole(self, purpose: str) -> Rows:
-        """All rows at once, for an option that cannot do with sums."""
-        raise ValueError(f"{purpose} needs the rows in memory. Call .compute() on the arguments.")
-
-    @property
-    def clusters(self) -> np.ndarray | None:
-        return None
-
-    def saved_rows(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The variables and coordinates with which a result keeps its rows, if it can."""
-        return {}, {}
-
-
-@dataclass(frozen=True)
-class _InMemory(ChunkedRows):
-    rows: Rows
-
-    def sum(
-        self,
-        summand: Summand,
-        description: str = "",
-        *,
-        piece_rows: int = PIECE_ROWS,
-        order: Ordering | None = None,
-    ) -> Sums:
-        pieces = _pieces(self.rows, 0, summand, piece_rows, order)
-        with in_threads(pieces) as sums:
-            return cast(Sums, add_up(progress(sums, description, len(pieces))))
-
-    def sample(self, at_most: int) -> Rows:
-        return self.rows[spread_rows(self.n_rows, at_most)]
-
-    def thinned(self, at_most: int) -> ChunkedRows:
-        return self.in_memory(self.sample(at_most))
-
-    def per_chunk(self, function: Callable[[Rows], Any], description: str) -> list[Any]:
-        return [function(self.rows)]
-
-    def gathered(self, at_most: int) -> Rows:
-        return self.rows
-
-    def whole(self, purpose: str) -> Rows:
-        return self.rows
-
-    @property
-    def clusters(self) -> np.ndarray | None:
-        return self.rows.clusters
-
-    def saved_rows(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self.rows.to_variables(), self.rows.labels.to_coords()
-
-
-@dataclass(frozen=True)
-class _OnDask(ChunkedRows):
-    chunks: Sequence[Any]  # delayed `Rows`
-
-    def sum(
-        self,
-        summand: Summand,
-        description: str = "",
-        *,
-        piece_rows: int = PIECE_ROWS,
-        order: Ordering | None = None,
-    ) -> Sums:
-        task = delay(partial(_chunk_sum, summand=summand, piece_rows=piece_rows, order=order))
-        tasks = [task(chunk, number) for number, chunk in enumerate(self.chunks)]
-        return cast(Sums, add_up_delayed(tasks, description))
-
-    def sample(self, at_most: int) -> Rows:
-        return _concatenate(list(results_of(self.thinned(at_most).chunks, "Sampling")))
-
-    def thinned(self, at_most: int) -> "_OnDask":
+    def thinned(self, at_most: int) -> "ChunkedRows":
+        """A subsample that is the same however the rows are chunked. Workers keep theirs."""
         chosen = spread_rows(self.n_rows, at_most)
+        if self.rows is not None:
+            return self.in_memory(self.rows[chosen])
         starts = np.cumsum([0, *self.sizes[:-1]])
         shares = np.split(chosen, np.searchsorted(chosen, starts[1:]))
         chunks = [
@@ -174,8 +101,31 @@ class _OnDask(ChunkedRows):
         sizes = [len(share) for share in shares if len(share)]
         return replace(self, sizes=sizes, chunks=start_tasks(chunks, "Sampling"))
 
-    def per_chunk(self, function: Callable[[Rows], Any], description: str) -> list[Any]:
-        return list(results_of([*map(delay(function), self.chunks)], description))
+    def sample(self, at_most: int) -> Rows:
+        """The same subsample, in memory."""
+        few = self.thinned(at_most)
+        return few.rows or _concatenate(list(results_of(few.chunks, "Sampling")))
+
+    @cached_property
+    def overview(self) -> Rows:
+        """A small sample, drawn once for all who need one."""
+        return self.sample(MAX_CANDIDATES)
+
+    def gathered(self, at_most: int) -> Rows:
+        """All rows if they are in memory already, and otherwise a `sample`."""
+        return self.rows or self.sample(at_most)
+
+    def whole(self, purpose: str) -> Rows:
+        """All rows at once, for an option that cannot do with sums."""
+        if self.rows is None:
+            raise ValueError(
+                f"{purpose} needs the rows in memory. Call .compute() on the arguments."
+            )
+        return self.rows
+
+    def saved_rows(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The variables and coordinates with which a result keeps its rows, if it can."""
+        return (self.rows.to_variables(), self.rows.labels.to_coords()) if self.rows else ({}, {})
 
 
 def chunked_rows(
@@ -211,7 +161,7 @@ def chunked_rows(
     columns = as_features(pd.concat(examples), nan_policy=nan_policy).columns
     read = delay(partial(reader.read, columns=columns, mean_weight=sum(total_weights) / sum(sizes)))
     chunks = [read(part) for part, size in zip(parts, sizes, strict=True) if size]
-    data = _OnDask(columns, [size for size in sizes if size], n_omitted, chunks)
+    data = ChunkedRows(columns, [size for size in sizes if size], n_omitted, chunks=chunks)
     # The warnings of `check_rows`, from a sample: a worker's own would reach nobody.
     warn_of_odd_columns(data.overview.x, data.overview.y)
     data.overview.prediction.warn_of_mistakes(data.overview.y)
@@ -270,10 +220,8 @@ def _pieces(
     return [partial(piece, place) for place in range(len(shares))]
 
 
-def _chunk_sum(
-    rows: Rows, number: int, summand: Summand, piece_rows: int, order: Ordering | None
-) -> Sums | None:
-    return add_up(piece() for piece in _pieces(rows, number, summand, piece_rows, order))
+def _chunk_sum(pieces: Callable[..., Any], rows: Rows, number: int) -> Sums | None:
+    return add_up(piece() for piece in pieces(rows, number))
 
 
 def _count_mean_variance(rows: Rows, values_of: Callable[[Rows], np.ndarray]) -> np.ndarray:

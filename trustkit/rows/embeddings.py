@@ -5,15 +5,19 @@ small topic among many, which no single component does.
 """
 
 import json
+import re
 import warnings
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from scipy.cluster.vq import vq
 
-from trustkit.support.checks import InputError
+from trustkit.inputs.arrays import SHORTEST_VECTOR
+from trustkit.support.checks import MAX_COLUMNS, InputError
 from trustkit.support.computing import spread_rows
 
 N_COMPONENTS = 24  # that become columns
@@ -95,6 +99,22 @@ class Embedding:
         name, sources, n_cells = json.loads(dataset[prefix].item())
         arrays = (dataset[f"{prefix}_{array}"].values for array in _ARRAYS)
         return cls(name, tuple(sources), tuple(n_cells), *arrays)
+
+
+def coordinate_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    """In a wide table, the columns that make up each embedding.
+
+    They are the long runs of numbered columns, such as e0 to e383, or else all that hold floats.
+    """
+    runs = defaultdict(list)
+    for column, dtype in table.dtypes.items():
+        if dtype.kind in "iuf" and (numbered := re.fullmatch(r"(.*?)[\W_]*\d+\W*", str(column))):
+            runs[numbered[1] or "embedding"].append(column)
+    found = {stem: run for stem, run in runs.items() if len(run) >= SHORTEST_VECTOR}
+    floats = [column for column, dtype in table.dtypes.items() if dtype.kind == "f"]
+    if table.shape[1] - sum(map(len, found.values())) > MAX_COLUMNS and len(floats) > MAX_COLUMNS:
+        return {"embedding": floats}
+    return found
 
 
 def _k_means(points: np.ndarray, n_cells: int) -> np.ndarray:

@@ -3,25 +3,31 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import count, permutations, takewhile
+from itertools import compress, count, permutations, takewhile
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import as_floats, as_table, as_text
-from trustkit.rows.embeddings import Embedding
-from trustkit.rows.vectors import coordinate_columns, split_vectors, vector_columns, vectors_in
+from trustkit.inputs.arrays import (
+    as_floats,
+    as_table,
+    as_text,
+    split_vectors,
+    vector_columns,
+    vectors_in,
+)
+from trustkit.rows.embeddings import Embedding, coordinate_columns
 from trustkit.support.checks import (
     MAX_CATEGORIES,
     MAX_COLUMNS,
-    MAX_FEATURE_SIZE,
     NAN_POLICIES,
     plain,
     require,
     require_choice,
     require_finite,
+    require_moderate,
     require_within,
     warn,
 )
@@ -49,6 +55,7 @@ class Columns:
     categories: tuple[tuple[str, ...], ...]  # empty for numbers and dates
     embeddings: tuple[Embedding, ...] = field(default=(), compare=False)
     is_named: bool | None = True  # False if x1, x2, ... are our own names; None if a file is silent
+    zoned: tuple[str, ...] = field(default=(), compare=False)  # dates that came with a time zone
 
     @property
     def is_category(self) -> np.ndarray:
@@ -64,12 +71,12 @@ class Columns:
         numbers, cells = embedding.components, embedding.cells
         labels = tuple(tuple(map(str, range(n_cells))) for n_cells in embedding.n_cells)
         kinds: list[Any] = ["number"] * len(numbers) + ["category"] * len(cells)
-        return Columns(
-            self.names + numbers + cells,
-            (*self.kinds, *kinds),
-            self.categories + ((),) * len(numbers) + labels,
-            (*self.embeddings, embedding),
-            self.is_named,
+        return replace(
+            self,
+            names=self.names + numbers + cells,
+            kinds=(*self.kinds, *kinds),
+            categories=self.categories + ((),) * len(numbers) + labels,
+            embeddings=(*self.embeddings, embedding),
         )
 
     def encode(self, x: Any, *, name: str = "x", nan_policy: str = "raise") -> np.ndarray:
@@ -148,6 +155,8 @@ class Columns:
         }
         if self.is_named is not None:
             variables["features_named"] = ((), int(self.is_named))
+        if self.zoned:
+            variables["feature_zoned"] = ("feature", np.isin(self.names, self.zoned))
         for number, embedding in enumerate(self.embeddings):
             variables |= embedding.to_variables(f"embedding{number}")
         if owners:
@@ -169,7 +178,8 @@ class Columns:
         if "features_named" in dataset:
             is_named = bool(dataset["features_named"])
         kinds = tuple(dataset["feature_kind"].values.tolist())
-        return cls(names, kinds, tuple(categories), embeddings, is_named)
+        zoned = tuple(compress(names, dataset.get("feature_zoned", ())))
+        return cls(names, kinds, tuple(categories), embeddings, is_named, zoned)
 
 
 @dataclass(frozen=True)
@@ -187,9 +197,12 @@ class Features:
 
     def select(self, numbers: list[int]) -> "Features":
         """Some of the columns."""
-        parts = (self.columns.names, self.columns.kinds, self.columns.categories)
-        chosen: list[Any] = [tuple(part[j] for j in numbers) for part in parts]
-        return Features(self.values[:, numbers], Columns(*chosen))
+        names, kinds, categories = (
+            tuple(part[j] for j in numbers)
+            for part in (self.columns.names, self.columns.kinds, self.columns.categories)
+        )
+        columns = Columns(names, kinds, categories, zoned=self.columns.zoned)  # type: ignore[arg-type]
+        return Features(self.values[:, numbers], columns)
 
     def beside(self, numbers: dict[str, np.ndarray]) -> "Features":
         """These features, followed by more columns such as a prediction's coordinates."""
@@ -246,7 +259,7 @@ def with_embeddings(x: Any, *, nan_policy: str, most_columns: int = MAX_COLUMNS)
     if isinstance(x, Features):
         return x
     table, vectors = split_vectors(x, "x")
-    sources = coordinate_columns(table, most_columns)
+    sources = coordinate_columns(table) if table.shape[1] > most_columns else {}
     if not vectors and not sources:
         return as_features(table, nan_policy=nan_policy)
     _names(table, "x")  # refuses repeats
@@ -270,16 +283,11 @@ def _plain_features(table: pd.DataFrame, name: str, as_categories: bool = False)
         _categories(column, label) if kind == "category" else ()
         for column, label, kind in zip(series, names, kinds, strict=True)
     )
-    columns = Columns(names, kinds, categories, is_named=_is_named(table))
+    zoned = tuple(compress(names, map(_has_time_zone, series)))
+    columns = Columns(names, kinds, categories, is_named=_is_named(table), zoned=zoned)
     values = columns._encode(table, name)
     for label, column in zip(names, values.T, strict=True):
-        require(
-            ~np.isfinite(column) | (abs(column) < MAX_FEATURE_SIZE),
-            f"Column {label!r} of {name}",
-            f"be smaller than {MAX_FEATURE_SIZE:g} in size",
-            column,
-            "If it is a code for a missing value, replace it by NaN; otherwise rescale the column.",
-        )
+        require_moderate(column, f"Column {label!r} of {name}")
     return Features(values, columns)
 
 
@@ -300,7 +308,7 @@ def _require_complete(features: Features, name: str, nan_policy: str, *, can_kee
 
 
 def as_dates(days: Any) -> Any:
-    return pd.to_datetime(np.round(np.asarray(days) * 86_400), unit="s")
+    return pd.to_datetime(np.round(np.asarray(days) * _DAY.total_seconds()), unit="s")
 
 
 def _default_names(n_columns: int) -> tuple[str, ...]:
@@ -349,6 +357,10 @@ def _codes(column: pd.Series, categories: tuple[str, ...]) -> np.ndarray:
 
 def _numbers(column: pd.Series, label: str) -> np.ndarray:
     return as_floats(column / _DAY if column.dtype.kind == "m" else column, label)
+
+
+def _has_time_zone(column: pd.Series) -> bool:
+    return getattr(column.iloc[column.notna().argmax()], "tzinfo", None) is not None
 
 
 def _days(column: pd.Series, label: str) -> np.ndarray:

@@ -17,7 +17,7 @@ MAX_ROWS = 5_000_000  # beyond it a laptop's memory runs out, and Dask takes ove
 MAX_COLUMNS = 200  # in more, no row has neighbours; a wider table is an embedding
 MAX_EMBEDDING_WIDTH = 4096  # that of large language models
 MAX_CATEGORIES = 10_000  # a column with more is nearly always an identifier
-MAX_FEATURE_SIZE = 1e150  # the squares of larger values overflow when they are summed
+MAX_SIZE = 1e150  # the squares of larger values overflow when they are summed
 MAX_CLASSES = 100  # each has a residual in every row and resample
 MAX_RESAMPLES = 100_000  # gives p-values down to 0.00001
 MAX_BINS = 1000  # more would be mostly empty
@@ -83,6 +83,18 @@ def require_finite(values: np.ndarray, name: str, nan_policy: str = "raise") -> 
     if nan_policy != "omit":
         remedy = missing_remedy(nan_policy)
         require(np.isfinite(values), name, "be finite (no NaN or infinity)", values, remedy)
+
+
+def require_moderate(values: np.ndarray, name: str, limit: float = MAX_SIZE) -> None:
+    """Refuse finite numbers that are too large to compute with."""
+    remedy = "If it is a code for a missing value, replace it by NaN; otherwise rescale the column."
+    is_huge = np.isfinite(values) & (abs(values) >= limit)
+    require(~is_huge, name, f"be smaller than {limit:g} in size", values, remedy)
+
+
+def require_numbers(values: np.ndarray, name: str, nan_policy: str) -> None:
+    require_finite(values, name, nan_policy)
+    require_moderate(values, name)
 
 
 def missing_remedy(nan_policy: str) -> str:
