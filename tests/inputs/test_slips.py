@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 import trustkit as tk
@@ -99,3 +100,28 @@ def test_a_test_that_could_never_reject_says_so():
     )
     assert "never could" in tk.describe(few)
     assert "never could" not in tk.describe(enough)
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("y", lambda huge: tk.audit(None, huge, tk.Normal([0, 0], std=1))),
+        ("mean", lambda huge: tk.Normal(huge, std=1)),
+        ("std", lambda huge: tk.Normal([0, 0], std=huge)),
+        ("samples", lambda huge: tk.Ensemble(np.c_[[0, 0], huge])),
+        ("values", lambda huge: tk.Quantiles(huge, levels=[0.5])),
+        ("upper", lambda huge: tk.Interval(0, huge, level=0.9)),
+        ("loc", lambda huge: tk.Distribution(stats.norm(huge))),
+    ],
+)
+def test_a_number_too_large_to_square_is_named(name, call):
+    with pytest.raises(ValueError, match=rf"{name} must be smaller than 1e\+150 .* row 1"):
+        call(np.array([1, 1e300]))
+
+
+def test_a_finding_on_times_with_a_zone_picks_its_rows_in_pandas():
+    when = pd.Series(pd.date_range("2024-01-01", periods=400, freq="h", tz="Asia/Tokyo"))
+    y = np.random.default_rng(1).normal(3 * (np.arange(400) >= 300))
+    result = tk.audit({"when": when}, y, NORMAL, rng=0)
+    start = result.finding_place.values[0].removeprefix("when ≥ ")
+    np.testing.assert_array_equal(when >= start, result.in_finding[:, 0])

@@ -117,3 +117,12 @@ def test_a_warm_summer_does_not_forbid_frost():
     summer = tk.Ensemble(rng.normal(weather, 0.5, (1000, 8)))
     fix = tk.LocalRecalibrator().fit(None, rng.normal(weather[:, 0], 2), summer, rng=0)
     assert fix.recalibrate(None, tk.Ensemble(summer.samples - 30)).mean.max() < 0
+
+
+def test_an_ensemble_names_a_code_among_its_outcomes_and_nothing_else():
+    rng = np.random.default_rng(0)
+    y, narrow = rng.normal(0, 4, 600), tk.Ensemble(rng.normal(size=(600, 8)))
+    y[17] = -999
+    result = tk.audit(rng.random(600), y, narrow, rng=0)
+    assert np.flatnonzero(result.is_wild).tolist() == [17]
+    assert "row 17" in tk.describe(result)

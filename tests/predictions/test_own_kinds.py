@@ -1,4 +1,4 @@
-"""A user's own kind of prediction, which has no link, can be audited and repaired."""
+"""A user's own kind of prediction, which has no link, is audited; a number is also repaired."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
+from trustkit.predictions.base import Aspect, Prediction, simulate_events
 from trustkit.predictions.numeric import Numeric
 
 
@@ -45,3 +46,53 @@ def test_its_audit_finds_the_fault_and_repairs_it_after_reloading(tmp_path):
     assert (result.in_finding.values[:, 0] == (HOUR > 20)).mean() > 0.95
     repaired = tk.LocalRecalibrator.from_audit(result).recalibrate({"hour": HOUR}, OWN)
     assert repaired.mean[HOUR > 21].mean() == pytest.approx(15, rel=0.2)
+
+
+class Alarm(Prediction):
+    """The chance of one event, with nothing but what every kind must say."""
+
+    aspects = (Aspect("alarm", "event"),)
+
+    def __init__(self, chance):
+        super().__init__({"chance": chance}, None)
+
+    def expected(self):
+        return self._arrays["chance"][:, None]
+
+    def residuals(self, y, rng):
+        return self.observed(y) - self.expected()
+
+    def simulate_residuals(self, n_resamples, rng):
+        return simulate_events(self.expected(), n_resamples, rng)
+
+    def coordinates(self):
+        return {"chance": self._arrays["chance"]}
+
+    def terms(self, y, residuals):
+        return {"squared_error": residuals[:, 0] ** 2}
+
+
+def test_a_kind_without_a_link_is_audited_but_not_repaired(tmp_path):
+    x, stated, is_late = {"hour": HOUR}, Alarm(MEAN / 20), HOUR > 20
+    y = np.random.default_rng(1).random(1500) < MEAN / 20 + 0.4 * is_late
+    tk.audit(x, y, stated, rng=0).to_netcdf(tmp_path / "audit.nc")
+    result = xr.load_dataset(tmp_path / "audit.nc")
+    assert (result.in_finding.values[:, 0] == is_late).mean() > 0.95
+    assert result.sample_bias.values[HOUR > 21].mean() == pytest.approx(0.4, abs=0.1)
+    assert tk.locate(result, {"hour": [23]}, stated[0]).verdict.item() == "miscalibrated"
+    for repair in (
+        lambda: tk.LocalRecalibrator().fit(x, y, stated),
+        lambda: tk.LocalRecalibrator(method="auto").fit(x, y, stated),
+        lambda: tk.LocalRecalibrator.from_audit(result).recalibrate(x, stated),
+    ):
+        with pytest.raises(TypeError, match="Alarm cannot be recalibrated"):
+            repair()
+
+
+def test_a_kind_may_share_its_name_with_one_of_ours():
+    class Quantiles(Alarm):
+        pass
+
+    for prediction in (Quantiles(MEAN / 20), tk.Quantiles([[1.0]], levels=[0.5])):
+        saved = xr.Dataset(prediction.to_variables("p"))
+        assert type(Prediction.from_dataset(saved, "p")) is type(prediction)

@@ -120,7 +120,10 @@ class AuditedRows:
     def is_wild(self) -> np.ndarray:
         """Impossible, or too far out for the prediction and for its repair as well."""
         pvalues = np.maximum(self.wild_pvalues, _wild_pvalues(self.repaired_evidence))
-        return (pvalues <= GUARD_LEVEL) | (self.evidence.terms["impossible"] > 0)
+        strays = self.rows.prediction.strays(self.rows.y)
+        if strays.any():
+            strays &= self.repaired("local").strays(self.rows.y)
+        return (pvalues <= GUARD_LEVEL) | strays | (self.evidence.terms["impossible"] > 0)
 
     @cached_property
     def is_outlier(self) -> np.ndarray:

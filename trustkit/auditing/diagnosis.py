@@ -111,7 +111,7 @@ def _faults_of_their_own(evidence: Evidence, verdicts: Verdicts) -> np.ndarray:
         is_faulty[mean] &= not is_faulty[0]
     if "coverage" in names:  # it would repeat any other fault
         coverage = names.index("coverage")
-        if "member_error" in evidence.terms and not is_faulty[0]:  # few ranks understate a spread
+        if evidence.rank_edges is not None and not is_faulty[0]:  # few ranks understate a spread
             is_significant = verdicts.check_pvalue[0, 1] <= verdicts.settings.alpha
             is_faulty[1] |= is_faulty[coverage] and is_significant
         is_faulty[coverage] &= is_faulty.sum() == 1

@@ -20,9 +20,10 @@ from trustkit.regions.rules import (
     columns_of,
     follows,
 )
-from trustkit.rows.features import Features, as_dates
+from trustkit.rows.features import Columns, Features
 from trustkit.rows.phrases import (
     counted,
+    date,
     describe_extent,
     describe_pvalue,
     listed,
@@ -44,7 +45,7 @@ _SIDE_CHECKS = {  # what is counted, and the fault if that comes too seldom or t
 class Claim(NamedTuple):
     """One check's effect in some rows, and the means behind it; those are NaN if unknown.
 
-    For an ensemble's spread they are squared errors, since ranks cannot show how far out one is.
+    For a spread they are squared errors.
     """
 
     check: Aspect
@@ -63,9 +64,8 @@ class Claim(NamedTuple):
 
         residual = mean(evidence.residuals[:, j])
         if check.family == "spread":
-            errors = ("member_error", "squared_error") * ("member_error" in evidence.terms)
             effect = np.sqrt(max(1 + np.sqrt(2) * residual, 0))
-            return cls(check, effect, *(mean(evidence.terms[k]) for k in errors))
+            return cls(check, effect, *map(mean, evidence.squared_errors(check.output)))
         if check.family == "location":
             means = (mean(evidence.terms[k][:, check.output]) for k in ("predicted", "observed"))
             return cls(check, residual, *means)
@@ -262,15 +262,15 @@ def _describe_range(between: Between, features: Features) -> str:
     held = table[between.holds(table, table), j]
     if not is_date and len(held) and (held == held[0]).all() and held[0].is_integer():
         return f"{name} = {held[0]:.0f}"
-    low, high = (_exactly(end, is_date) for end in (between.low, between.high))
+    low, high = (_exactly(end, features.columns, j) for end in (between.low, between.high))
     if between.low == -np.inf:
         return f"{name} < {high}"
     return f"{name} ≥ {low}" if between.high == np.inf else f"{low} ≤ {name} < {high}"
 
 
-def _exactly(value: float, is_date: bool) -> str:
-    if is_date and np.isfinite(value):
-        return str(as_dates(value)).removesuffix(" 00:00:00")
+def _exactly(value: float, columns: Columns, j: int) -> str:
+    if columns.kinds[j] == "date" and np.isfinite(value):
+        return date(value, has_time=bool(value % 1), is_zoned=columns.names[j] in columns.zoned)
     return f"{value:.15g}"
 
 

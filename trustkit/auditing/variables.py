@@ -217,8 +217,6 @@ def _profiles(rows: Rows, evidence: Evidence, aspect: Aspect, outcome: str) -> d
         chances, name = evidence.chances[:, j], share_name(aspect, outcome)
         return profile_variables(rows, chances, chances + evidence.residuals[:, j], name)
     predicted, observed = (evidence.terms[k][:, aspect.output] for k in ("predicted", "observed"))
-    spread = evidence.residuals[:, j - (aspect.family == "spread")] ** 2, np.ones(len(rows))
-    if "member_error" in evidence.terms:  # ranks cannot show how far out an outcome is
-        spread = evidence.terms["squared_error"], evidence.terms["member_error"]
+    spread = evidence.squared_errors(aspect.output)[::-1]
     name = [outcome, *aspect.name.split(" of ", 1)[1:]][-1]
     return profile_variables(rows, predicted, observed, name, spread)

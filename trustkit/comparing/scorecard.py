@@ -45,8 +45,9 @@ def _interval_ends(predictions: list[Prediction]) -> np.ndarray | None:
     """The levels of two quantiles that every model has."""
     if (levels := shared_levels(predictions)) is not None:
         return levels[[0, -1]] if len(levels) > 1 else None
-    if all(isinstance(p, Numeric) and not p.outputs for p in predictions):
-        return central_levels(min(p.central_level(_LEVEL) for p in predictions))
+    numbers = [p for p in predictions if isinstance(p, Numeric) and not p.outputs]
+    if len(numbers) == len(predictions):
+        return central_levels(min(p.central_level(_LEVEL) for p in numbers))
     return None
 
 

@@ -89,6 +89,13 @@ class Evidence:
         """Of each residual, if the prediction is calibrated."""
         return residual_variance(self.checks, self.chances)
 
+    def squared_errors(self, output: int) -> tuple[np.ndarray, np.ndarray]:
+        """Those expected and those seen: of the normal scores, unless the kind states others."""
+        if "expected_squared_error" in self.terms:
+            return self.terms["expected_squared_error"], self.terms["squared_error"]
+        scores = self.residuals[:, score_columns(self.checks)[output]]
+        return np.ones(len(scores)), scores**2
+
     @cached_property
     def _summands(self) -> tuple[np.ndarray, dict[str, int | slice]]:
         """All that is summed as one table, which takes one pass, and where each part lies in it."""
@@ -172,6 +179,8 @@ def gather_evidence(
         "observed": prediction.observed(y),
         "impossible": prediction.impossible(y).astype(float),
     }
+    if (expected := prediction.expected_squared_error()) is not None:
+        terms["expected_squared_error"] = expected
     sides = held_out.side_checks(y, residuals)
     for side in sides:
         if side.aspect.family == "coverage":

@@ -34,10 +34,6 @@ _STRAY_FACTOR = 3  # under 1 in 100 sound ensembles then has a stray, even with 
 _LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
 
 
-def member_error(samples: np.ndarray) -> np.ndarray:
-    return samples.var(axis=1, ddof=1) * (1 + 1 / samples.shape[1])
-
-
 class Ensemble(Numeric):
     """Draws of each row's outcome, noise included: shape (n, members).
 
@@ -122,9 +118,6 @@ class Ensemble(Numeric):
             mean_check((y - self.mean) / (std * np.sqrt(1 + 1 / n_members))),
             SideCheck(Aspect("zero", "event"), (y == 0) - chance, chance),
         ]
-
-    def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
-        return {**super().terms(y, residuals), "member_error": member_error(self.samples)}
 
     def expected_squared_error(self) -> np.ndarray:
         """Ranks cannot show how far out an outcome is. It counts as one more member."""

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions.numeric import Quantitative
 from trustkit.support.checks import warn
 from trustkit.support.computing import spread_rows, stream
 
@@ -29,7 +30,7 @@ class ConformalScores:
         repaired, y, weights = repaired[rows], y[rows], weights[rows]
         if isinstance(repaired, Probabilities):
             scores = -repaired.table[np.arange(len(y)), y.astype(int)]
-        elif y.size == len(y):
+        elif isinstance(repaired, Quantitative) and y.size == len(y):
             scores = repaired.standardize(y, stream(seed, 13))
         else:
             return cls(np.empty(0), np.empty(0))
@@ -40,7 +41,7 @@ class ConformalScores:
         """The two ends. Each tail gets half of the misses, so skewed errors move the interval."""
         if isinstance(repaired, Probabilities):
             raise TypeError("Classes have no interval. Use .sets(x, prediction).")
-        if not len(self.scores):
+        if not (isinstance(repaired, Quantitative) and len(self.scores)):
             raise TypeError("An interval needs a prediction of one number, but this has several.")
         share = (1 + level) / 2
         lower = -_bound(-self.scores[::-1], self.weights[::-1], share)

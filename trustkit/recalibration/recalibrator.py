@@ -11,6 +11,7 @@ import xarray as xr
 
 from trustkit.predictions.base import Prediction, require_prediction
 from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.predictions.link import require_repair
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block, Blocks, row_slices
 from trustkit.recalibration.learning.correction import LearnedCorrection
@@ -270,6 +271,7 @@ class Recalibrator(ABC):
             )
         require_prediction(prediction, "prediction")
         self._space.link.check(prediction)
+        require_repair(self._space.link, prediction)
         nan_policy = "keep" if nan_policy == "raise" and self._keeps_missing else nan_policy
         values = np.empty((len(prediction), 0))
         if self._space.n_features:

@@ -307,10 +307,6 @@ def _require_complete(features: Features, name: str, nan_policy: str, *, can_kee
         require(~np.isinf(values), label, "be finite", values, remedy)
 
 
-def as_dates(days: Any) -> Any:
-    return pd.to_datetime(np.round(np.asarray(days) * _DAY.total_seconds()), unit="s")
-
-
 def _default_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j + 1}" for j in range(n_columns))
 

@@ -1,12 +1,15 @@
 """Parts of sentences, in the user's own columns and units."""
 
 import numpy as np
+import pandas as pd
 
-from trustkit.rows.features import Columns, Features, as_dates
+from trustkit.rows.features import Columns, Features
 
 # A sentence that lists more than these cannot be read at a glance.
 _MOST_CATEGORIES = 6
 _MOST_COLUMNS = 3  # likewise
+_MOST_DAYS_WITH_TIMES = 3  # in a longer range, the time of day is clutter
+_SECONDS_PER_DAY = 86_400
 
 
 def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
@@ -15,7 +18,14 @@ def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
     if columns.kinds[j] == "category":
         labels = [visible(columns.categories[j][int(code)]) for code in np.unique(values)]
         return f"{name} {_either(labels)}"
-    return f"{name} {span(values.min(), values.max(), is_date=columns.kinds[j] == 'date')}"
+    low, high = values.min(), values.max()
+    if columns.kinds[j] == "date":
+        has_time = high - low <= _MOST_DAYS_WITH_TIMES and bool(low % 1 or high % 1)
+        is_zoned = has_time and name in columns.zoned
+        ends = [date(days, has_time=has_time, is_zoned=is_zoned) for days in (low, high)]
+    else:
+        ends = [number(value, high - low) for value in (low, high)]
+    return f"{name} {' to '.join(dict.fromkeys(ends))}"
 
 
 def describe_extent(features: Features, used: list[int], inside: np.ndarray) -> str:
@@ -58,17 +68,10 @@ def percentages(*shares: float) -> list[str]:
     return [written(share) for share in shares]
 
 
-def span(low: float, high: float, *, is_date: bool = False) -> str:
-    if is_date:
-        has_time = high - low <= 3 and bool(low % 1 or high % 1)
-        ends = [_date(days, has_time) for days in (low, high)]
-    else:
-        ends = [number(value, high - low) for value in (low, high)]
-    return " to ".join(dict.fromkeys(ends))
-
-
-def _date(days: float, has_time: bool) -> str:
-    return as_dates(days).strftime("%Y-%m-%d %H:%M:%S" if has_time else "%Y-%m-%d")
+def date(days: float, *, has_time: bool, is_zoned: bool) -> str:
+    """As pandas reads it. Beside a column with a time zone, that takes a time and its zone."""
+    time = " %H:%M:%S UTC" if is_zoned else " %H:%M:%S" if has_time else ""
+    return pd.to_datetime(round(days * _SECONDS_PER_DAY), unit="s").strftime("%Y-%m-%d" + time)
 
 
 def number(value: float, gap: float = 0) -> str:

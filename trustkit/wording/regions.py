@@ -4,8 +4,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
-from trustkit.predictions import Aspect
-from trustkit.predictions.ensemble import member_error
+from trustkit.predictions import Aspect, Prediction
 from trustkit.rows.features import Features
 from trustkit.rows.phrases import describe_extent, describe_pvalue
 
@@ -59,13 +58,13 @@ def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) 
     check = Aspect(str(result["check"].values[j]), families[j])
     output = 0 if check.name == "mean" else j - families[:j].count("spread")
     predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
-    if check.family == "spread" and "prediction_samples" in result:
+    if check.family == "spread" and "prediction" in result:
         inside = result["sample_region"].values == region
-        weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
-        stated = member_error(result["prediction_samples"].values[inside])
-        return Claim(
-            check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])
-        )
+        stated = Prediction.from_dataset(result, "prediction")[inside].expected_squared_error()
+        if stated is not None:
+            weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
+            means = np.average(stated, weights=weights), float(own["mse"])
+            return Claim(check, own["effect"][j], *means)
     if check.family == "spread" or output >= len(predicted):
         return Claim(check, own["effect"][j])
     return Claim(check, own["effect"][j], predicted[output], observed[output])
