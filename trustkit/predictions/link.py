@@ -169,6 +169,6 @@ class Link(ABC):
 def require_repair(link: Link, prediction: "Prediction") -> None:
     if not link.can_repair:
         raise TypeError(
-            f"A {type(prediction).__name__} cannot be recalibrated: it has no link method to say "
-            "how a correction would change it."
+            f"This {type(prediction).__name__} cannot be recalibrated: it has no link method to "
+            "say how a correction would change it."
         )

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.predictions import Prediction
-from trustkit.predictions.link import Link
+from trustkit.predictions.link import Link, require_repair
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.guarantees import ConformalRecalibrator
@@ -176,7 +176,9 @@ class LocalRecalibrator(ConformalRecalibrator):
             raise ValueError("shape=True needs a prediction of one number, but this has several.")
         self._conformal = None
         if self.method == "stack":
-            self._adopt(learn_error(data.gathered(DASK_ROWS), draw_seed(rng), shape=self.shape))
+            rows = data.gathered(DASK_ROWS)
+            require_repair(rows.prediction.link(rows.y), rows.prediction)
+            self._adopt(learn_error(rows, draw_seed(rng), shape=self.shape))
         elif self.method == "auto":
             self._start_fit(data)
             self._band = self._fit_terms(data, self.bandwidth)
