@@ -65,10 +65,11 @@ class Claim(NamedTuple):
         residual = mean(evidence.residuals[:, j])
         if check.family == "spread":
             effect = np.sqrt(max(1 + np.sqrt(2) * residual, 0))
-            return cls(check, effect, *map(mean, evidence.squared_errors(check.output)))
+            expected, seen = evidence.squared_errors(check.output)
+            return cls(check, effect, mean(expected), mean(seen))
         if check.family == "location":
-            means = (mean(evidence.terms[k][:, check.output]) for k in ("predicted", "observed"))
-            return cls(check, residual, *means)
+            stated, seen = (evidence.terms[k][:, check.output] for k in ("predicted", "observed"))
+            return cls(check, residual, mean(stated), mean(seen))
         chance = mean(evidence.chances[:, j])
         return cls(check, residual, chance, round(chance + residual, 12))
 

@@ -1,5 +1,7 @@
 """A scored region in words: where it lies, its verdict, and the reason for that."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -58,13 +60,13 @@ def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) 
     check = Aspect(str(result["check"].values[j]), families[j])
     output = 0 if check.name == "mean" else j - families[:j].count("spread")
     predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
-    if check.family == "spread" and "prediction" in result:
+    if check.family == "spread" and "prediction_samples" in result:  # a user's kind may be absent
         inside = result["sample_region"].values == region
-        stated = Prediction.from_dataset(result, "prediction")[inside].expected_squared_error()
-        if stated is not None:
-            weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
-            means = np.average(stated, weights=weights), float(own["mse"])
-            return Claim(check, own["effect"][j], *means)
+        stated: Any = Prediction.from_dataset(result, "prediction")[inside].expected_squared_error()
+        weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
+        return Claim(
+            check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])
+        )
     if check.family == "spread" or output >= len(predicted):
         return Claim(check, own["effect"][j])
     return Claim(check, own["effect"][j], predicted[output], observed[output])
