@@ -11,8 +11,7 @@ from trustkit.auditing.findings import MOST_OVERLAP, overlap
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
 from trustkit.auditing.outlines import complete_numbers, curved_shapes
 from trustkit.auditing.residuals import Summands, log_likelihood_ratio
-from trustkit.comparing.contest import Contest
-from trustkit.comparing.gaps import Duel, tamed
+from trustkit.comparing.contest import Contest, Duel, tamed
 from trustkit.regions.rules import Rule, columns_of, follows
 from trustkit.rows.features import Features
 

@@ -3,19 +3,31 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
+from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import after_search
+from trustkit.auditing.division import confirm, divide
 from trustkit.auditing.findings import Finding
+from trustkit.auditing.outlines import sharp_outlines
 from trustkit.auditing.sentences import describe_rule, sized
 from trustkit.auditing.variables import finding_variables
 from trustkit.comparing.contest import Contest
+from trustkit.comparing.losses import shared_levels
 from trustkit.comparing.places import Place
 from trustkit.measures.profiles import profile_variables
+from trustkit.measures.verdicts import Settings
+from trustkit.predictions import Ensemble, Prediction, Probabilities
+from trustkit.predictions.numeric import Numeric, central_levels
+from trustkit.recalibration.learning.learner import learn_error
 from trustkit.regions.partitions import region_variables
 from trustkit.regions.rules import columns_of, columns_used, rule_variables
+from trustkit.rows.checked import Rows
 from trustkit.rows.phrases import describe_pvalue, number, percent
+from trustkit.support.checks import InputError
 
 _MOSTLY = 0.5  # if more rows are alike, the gap in the rest is that of a place's stray rows
+_LEVEL = 0.9  # of the central interval, unless a model states another
 
 
 def model_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
@@ -144,3 +156,49 @@ def loss_scale(losses: np.ndarray) -> float:
     """For `number`: enough digits to tell the losses apart, and from three to five in all."""
     size, closest = abs(losses).max(), np.diff(np.sort(losses)).min()
     return float(np.clip(10 * closest, size / 100, size))
+
+
+def plain_figures(models: list[Rows]) -> dict[str, Any]:
+    """Accuracy and confidence of classes, or coverage and width of one central interval."""
+    ends = _interval_ends([rows.prediction for rows in models])
+    figures = [_row_figures(rows, ends) for rows in models]
+    variables: dict[str, Any] = {
+        name: ("model", [np.average(each[name], weights=models[0].weights) for each in figures])
+        for name in figures[0]
+    }
+    return variables | {"level": np.nan if ends is None else np.ptp(ends).round(9)}
+
+
+def trusted_share(name: str, rows: Rows, settings: Settings) -> float:
+    """As in an audit, whose overall test can only turn miscalibrated into inconclusive."""
+    try:
+        audited = AuditedRows(rows, learn_error(rows, settings.seed), settings)
+        division = divide(audited, sharp_outlines(audited))
+    except InputError as error:
+        problem = f"{name!r} cannot be audited: {error.problem}"
+        raise InputError(problem, f"{error.remedy} Or pass audit=False.") from error
+    return float(confirm(audited, division, 1.0).is_trusted[division.region].mean())
+
+
+def _interval_ends(predictions: list[Prediction]) -> np.ndarray | None:
+    """The levels of two quantiles that every model has."""
+    if (levels := shared_levels(predictions)) is not None:
+        return levels[[0, -1]] if len(levels) > 1 else None
+    numbers = [p for p in predictions if isinstance(p, Numeric) and not p.outputs]
+    if len(numbers) == len(predictions):
+        return central_levels(min(p.central_level(_LEVEL) for p in numbers))
+    return None
+
+
+def _row_figures(rows: Rows, ends: np.ndarray | None) -> dict[str, np.ndarray]:
+    prediction: Any = rows.prediction
+    if isinstance(prediction, Probabilities):
+        table = prediction.table
+        return {"accuracy": table.argmax(axis=1) == rows.y, "confidence": table.max(axis=1)}
+    if ends is None:
+        return {}
+    if isinstance(prediction, Ensemble):  # between members, by the ranks that an outcome can take
+        lower, upper = prediction.outcomes_at(special.ndtri(ends)).T
+    else:
+        lower, upper = prediction.quantiles(ends).T
+    return {"coverage": (lower <= rows.y) & (rows.y <= upper), "width": upper - lower}
