@@ -107,7 +107,7 @@ def fast() -> None:
     for d in (2, 10, 50):
         trial = partial(rejects, n=5000, d=d, n_resamples=99)
         calibrated = partial(trial, problem=problems.binary(lambda x: x[0]))
-        show(f"level: {d} columns", calibrated, 200)
+        show(f"level: {d} columns", calibrated, 1000 if d == 50 else 200)
         show(f"level: {d} columns, one bandwidth", partial(calibrated, bandwidth=d**0.5 / 2), 200)
         for name, problem in problems.FAINT.items():
             show(f"power: {d} columns, faint {name}", partial(trial, problem=problem), 25)
@@ -127,6 +127,7 @@ def clusters() -> None:
             show(f"level: {kind}, {sizes} clusters", trial, 400)
             fault = {"common": 0.4, "rare": 1.0, "regression": 0.4}[kind]
             show(f"power: {kind}, {sizes} clusters", partial(trial, fault=fault), 50)
+        show(f"level: {kind}, share 90%", partial(rejects_clustered, kind=kind, shared=0.9), 400)
 
 
 def comparison() -> None:

@@ -120,9 +120,14 @@ FAINT: dict[str, Problem] = {
 
 
 def clustered(
-    rng: np.random.Generator, kind: str, *, unequal: bool = False, fault: float = 0.0
+    rng: np.random.Generator,
+    kind: str,
+    *,
+    unequal: bool = False,
+    fault: float = 0.0,
+    shared: float = 0.3,
 ) -> tuple[Any, Any, Any, np.ndarray]:
-    """About 1,000 rows in 50 clusters, each of which shares 30% of its rows' latent variance.
+    """About 1,000 rows in 50 clusters, within which some latent variance is `shared`.
 
     The first feature belongs to the cluster and the second to the row. Without a `fault`, every
     row's prediction is right. `kind` is "common", "rare" or "regression".
@@ -130,7 +135,8 @@ def clustered(
     sizes = 1 + rng.poisson(19 * rng.lognormal(-0.5, 1, 50)) if unequal else np.full(50, 20)
     cluster = np.repeat(np.arange(50), sizes)
     x = np.column_stack([rng.normal(size=50)[cluster], rng.normal(size=len(cluster))])
-    latent = np.sqrt(0.3) * rng.normal(size=50)[cluster] + np.sqrt(0.7) * rng.normal(size=len(x))
+    luck = rng.normal(size=50)[cluster]
+    latent = np.sqrt(shared) * luck + np.sqrt(1 - shared) * rng.normal(size=len(x))
     if kind == "regression":
         y = x[:, 0] + latent * (1 + fault * (x[:, 1] > 0.5))
         return x, y, tk.Normal(x[:, 0], std=1.0), cluster

@@ -25,6 +25,7 @@ DESIGNS = {
     "12 unequal clusters": {"n_clusters": 12, "size_sigma": 1},
     "50 unequal, weights": {"n_clusters": 50, "size_sigma": 1, "weight_sigma": 1},
     "12 clusters, share 0.9": {"n_clusters": 12, "shared": 0.9},
+    "30 clusters, share 0.9": {"n_clusters": 30, "shared": 0.9},
 }
 
 
@@ -50,10 +51,10 @@ def outcomes(kind, z, rng):
     return (special.ndtr(z) < p).astype(float), tk.Probabilities(p)
 
 
-def judged(y, prediction, n_runs, rng, x=None, **design):
+def verdicts_of(y, prediction, n_runs, rng, tables=None, **design):
     evidence = gather_evidence(y, prediction, rng, **design)
     groups = np.repeat(np.arange(n_runs), len(y) // n_runs)
-    neighbours = None if x is None else Neighbours(evidence, [x])
+    neighbours = None if tables is None else Neighbours(evidence, tables)
     return group_verdicts(evidence, groups, n_runs, SETTINGS, neighbours=neighbours)
 
 
@@ -63,7 +64,7 @@ def level(n_runs=4000, n_rows=250):
     for name, options in DESIGNS.items():
         z, design = scores(rng, n_runs, n_rows, **options)
         for kind in ("normal", "common", "rare"):
-            verdicts = judged(*outcomes(kind, z, rng), n_runs, rng, **design)
+            verdicts = verdicts_of(*outcomes(kind, z, rng), n_runs, rng, **design)
             for check, p in zip(verdicts.checks, verdicts.effects.pvalue.T, strict=True):
                 rates = f"{100 * (p <= 0.05).mean():.1f} / {100 * (p <= 0.005).mean():.2f}"
                 table.setdefault(name, {})[f"{kind} {check.name}"] = rates
@@ -76,7 +77,7 @@ def power(n_runs=1000, n_rows=250):
     for name, options in DESIGNS.items():
         z, design = scores(rng, n_runs, n_rows, **options)
         for bias in (0.5, 1, 5):
-            effects = judged(*outcomes("normal", z + bias, rng), n_runs, rng, **design).effects
+            effects = verdicts_of(*outcomes("normal", z + bias, rng), n_runs, rng, **design).effects
             table.setdefault(name, {})[bias] = 100 * (effects.pvalue[:, 0] <= 0.005).mean()
     return pd.DataFrame(table).T
 
@@ -90,7 +91,7 @@ def bounds(n_runs=2000, n_rows=500):
         "t5": stats.t(5),
     }.items():
         z = errors.rvs(n_runs * n_rows, random_state=rng) / errors.std()
-        effects = judged(*outcomes("normal", z, rng), n_runs, rng).effects
+        effects = verdicts_of(*outcomes("normal", z, rng), n_runs, rng).effects
         table[name] = (effects.upper[:, 1] < 1).mean(), (effects.lower[:, 1] > 1).mean()
     return 100 * pd.DataFrame(table, ["upper", "lower"]).T
 
@@ -117,7 +118,7 @@ def guards(n_rows_in_all=300_000):
             y = (rng.random(len(z)) < 0.3 + gap * halves).astype(float)
             cases[f"30% events, halves off by {gap}"] = y, tk.Probabilities(np.full(len(z), 0.3))
         for name, case in cases.items():
-            verdicts = judged(*case, n_runs, rng, x)
+            verdicts = verdicts_of(*case, n_runs, rng, [x])
             unguarded = ~(verdicts.doubts["wide bounds"] | verdicts.doubts["outside tolerance"])
             shares = f"{100 * verdicts.is_trusted.mean():.1f} ({100 * unguarded.mean():.1f})"
             table.setdefault(name, {})[f"{n_rows} rows"] = shares

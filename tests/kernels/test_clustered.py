@@ -9,7 +9,6 @@ from benchmarks import elce as study
 from benchmarks import elce_problems as problems
 from tests.kernels.oracle import embed, kernel_matrix, pair_mean
 from trustkit.kernels import clustered
-from trustkit.kernels.clustered import ClusterBootstrap
 
 
 def test_only_pairs_from_different_clusters_count():
@@ -29,21 +28,32 @@ def test_cutting_clusters_and_rows_into_pieces_changes_nothing(monkeypatch):
     assert test().null_distribution.values == pytest.approx(whole, rel=1e-3)
 
 
-def test_resampled_sums_equal_a_literal_bootstrap():
+@pytest.mark.parametrize("p", [0.1, 0.4])
+def test_null_equals_all_flips_of_signs_at_no_less_than_the_predicted_variance(p):
     rng = np.random.default_rng(0)
-    codes = np.r_[np.arange(12), rng.integers(12, size=60)]
-    bootstrap = ClusterBootstrap(codes, 5, rng)
-    sizes, sums = np.bincount(codes), np.bincount(codes, rng.normal(size=72) + codes / 3)
+    x, clusters = rng.normal(size=(200, 2)), np.arange(200) // 20
+    y = rng.random(200) < 0.2
+    options = {"bandwidth": 1, "clusters": clusters, "n_resamples": 5000, "rng": 0}
+    with pytest.warns(UserWarning, match="10 clusters weigh"):
+        result = tk.elce_test(x, y, tk.Probabilities(np.full(200, p)), **options)
+    kernel, apart = kernel_matrix(embed(x), 1), clusters[:, None] != clusters
+    flips = 1 - 2 * np.array(list(np.ndindex(*[2] * 10)))[:, clusters]
+    null = [pair_mean(kernel, signs * (y - p), apart) for signs in flips]
+    shortfall = p * (1 - p) / np.mean((y - p) ** 2)
+    assert (shortfall > 1) == (p > 0.2)
+    expected = max(shortfall, 1) * np.quantile(null, [0.1, 0.5, 0.9])
+    assert np.quantile(result.null_distribution, [0.1, 0.5, 0.9]) == pytest.approx(
+        expected, rel=0.1
+    )
 
-    def centred(sums, sizes):
-        return sums - sizes * sums.sum() / sizes.sum()
 
-    draws = [np.repeat(np.arange(12), counts) for counts in bootstrap.counts.T]
-    moments = bootstrap.moments(sums[:, None])
-    deviations = [centred(sums, sizes)[drawn].sum() for drawn in draws]
-    scatters = [np.square(centred(sums[drawn], sizes[drawn])).sum() for drawn in draws]
-    assert bootstrap.deviation(moments)[0] == pytest.approx(deviations)
-    assert bootstrap.scatter(moments)[0] == pytest.approx(scatters)
+def test_clusters_that_happen_to_miss_their_rare_events_raise_no_alarm():
+    """Were each of the 20 clusters one row, 12% of calibrated tables would hold no event."""
+    x, clusters = np.random.default_rng(0).normal(size=600), np.arange(600) // 30
+    prediction = tk.Probabilities(np.full(600, 0.1))
+    for n_events in (0, 3):
+        y = np.arange(600) < n_events
+        assert tk.elce_test(x, y, prediction, clusters=clusters, rng=0).pvalue > 0.05
 
 
 @pytest.mark.parametrize(("kind", "unequal"), [("rare", False), ("regression", True)])

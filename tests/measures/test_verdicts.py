@@ -93,9 +93,20 @@ def test_a_gross_fault_in_clusters_is_shown_at_any_alpha(n_clusters):
 def test_level_holds_under_weights_and_clusters(design, kind):
     rng = np.random.default_rng(0)
     z, options = study.scores(rng, 1000, 100, **study.DESIGNS[design])
-    pvalues = study.judged(*study.outcomes(kind, z, rng), 1000, rng, **options).effects.pvalue
+    pvalues = study.verdicts_of(*study.outcomes(kind, z, rng), 1000, rng, **options).effects.pvalue
     for level in (0.05, 0.005):
         assert (pvalues <= level).sum(axis=0).max() <= stats.binom.isf(0.001, 1000, level)
+
+
+@pytest.mark.parametrize(("n_clusters", "shared"), [(12, 0.6), (30, 0.9)])
+def test_level_holds_when_clusters_miss_their_rare_events(n_clusters, shared):
+    rng = np.random.default_rng(0)
+    z, options = study.scores(rng, 500, 600, n_clusters=n_clusters, shared=shared)
+    y, prediction = 1.0 * (z < stats.norm.ppf(0.05)), tk.Probabilities(np.full(len(z), 0.05))
+    effects = study.verdicts_of(y, prediction, 500, rng, **options).effects
+    for level in (0.05, 0.005):
+        assert (effects.pvalue[:, 0] <= level).sum() <= stats.binom.isf(0.001, 500, level)
+    assert (effects.upper[:, 0] < 0).sum() <= stats.binom.isf(0.001, 500, 0.05)
 
 
 @pytest.mark.parametrize("kind", ["normal", "common"])
@@ -115,7 +126,7 @@ def test_whole_weights_measure_as_repeated_rows_do_but_are_less_sure(kind):
 def test_rows_copied_five_times_are_worth_a_fifth():
     rng = np.random.default_rng(0)
     z, clusters = np.repeat(rng.normal(size=400), 5), np.arange(2000) // 5
-    effects = study.judged(z, standard(2000), 1, rng, clusters=clusters).effects
+    effects = study.verdicts_of(z, standard(2000), 1, rng, clusters=clusters).effects
     np.testing.assert_allclose(effects.effective_size[0, :2], 400)
 
 

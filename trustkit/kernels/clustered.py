@@ -1,130 +1,93 @@
-"""The sums of `kernels.pairs` for dependent rows: over pairs from different clusters."""
+"""The sums of `kernels.pairs` for rows that come in clusters.
 
-from collections.abc import Iterator, Sequence
+With s_g = Σ φ_i e_i over cluster g, the pairs from different clusters sum to |Σ s_g|² - Σ |s_g|².
+Under the null each s_g has mean zero, so a resample gives each a random sign: the wild cluster
+bootstrap of Cameron, Gelbach and Miller.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from trustkit.kernels.low_rank import LowRankKernel
 from trustkit.kernels.pairs import PairSums
+from trustkit.kernels.space import KernelSpace
+from trustkit.predictions.base import residual_variance
+from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import PIECE_ROWS
-from trustkit.support.computing import progress, sum_by
+from trustkit.support.computing import progress, stream, sum_by
 
 _CLUSTERS_AT_ONCE = 512  # each holds a sum for every feature of every kernel
 
 
-class ClusterBootstrap:
-    """`n_resamples` draws of the clusters with replacement. `codes` are numbered from 0.
-
-    With s_g the part of a sum that cluster g gives and a_g its share of the weight, s_g - a_g Σs
-    has mean zero whatever the model's bias, and resampling clusters imitates how the sum varies.
-
-    `counts` (cluster, 1 + resample) says how often each cluster was drawn. Its first column is
-    the data themselves, each cluster once, and so is the first column of all that follows.
-    """
-
-    def __init__(
-        self,
-        codes: np.ndarray,
-        n_resamples: int,
-        rng: np.random.Generator,
-        weights: np.ndarray | None = None,
-    ) -> None:
-        self.codes = codes
-        sizes = np.bincount(codes, weights)
-        self.shares = sizes / sizes.sum()
-        n_clusters = len(self.shares)
-        self.counts = np.ones((n_clusters, 1 + n_resamples), dtype=np.uint8, order="F")
-        self.size = np.ones(1 + n_resamples)  # of a resample, relative to the data
-        self._square_shares = np.full(1 + n_resamples, self.shares @ self.shares)
-        for column in range(1, 1 + n_resamples):
-            drawn = rng.integers(n_clusters, size=n_clusters)
-            self.counts[:, column] = np.bincount(drawn, minlength=n_clusters)
-            shares = self.shares[drawn]
-            self.size[column], self._square_shares[column] = shares.sum(), shares @ shares
-
-    def moments(self, sums: np.ndarray, clusters: slice = slice(None)) -> np.ndarray:
-        """What `deviation` and `scatter` need of the sums (cluster, column) of some clusters.
-
-        The moments of different clusters add up.
-        """
-        terms = np.stack([sums.T, sums.T * self.shares[clusters], sums.T**2])
-        return terms @ self.counts[clusters].astype(float)
-
-    def deviation(self, moments: np.ndarray) -> np.ndarray:
-        """Each resample's total of the centred cluster sums."""
-        return moments[0] - moments[0, :, :1] * self.size
-
-    def scatter(self, moments: np.ndarray) -> np.ndarray:
-        """Each resample's sum of squares of its cluster sums, about its own mean."""
-        mean = moments[0] / self.size
-        return np.maximum(moments[2] - 2 * mean * moments[1] + mean**2 * self._square_shares, 0)
-
-
-def studentising_ratio(scatter: np.ndarray, independent: np.ndarray) -> np.ndarray:
-    """V / V* for each resample, from `scatter` (statistic, 1 + resample).
-
-    V is never less than `independent`, the variance that independent rows would have. Rare events
-    that happen not to occur leave almost no scatter, which would pass for great precision.
-    """
-    pooled = np.maximum(scatter[:, :1], independent[:, None])
-    return pooled / np.maximum(scatter[:, 1:], 1e-12 * pooled + 1e-300)
-
-
 def sums_between_clusters(
     kernels: Sequence[LowRankKernel],
-    points: np.ndarray,
-    residuals: np.ndarray,
-    variance: np.ndarray,
-    bootstrap: ClusterBootstrap,
+    space: KernelSpace,
+    rows: Rows,
+    seed: int,
+    batch: int,
+    n_resamples: int,
 ) -> PairSums:
-    """With s_g = Σ φ_i e_i over cluster g, the statistic is |Σ s_g|² - Σ |s_g|².
-
-    Its resamples take the centred s_g, and are studentised by the variance pooled over φ.
-    """
-    codes, n_aspects = bootstrap.codes, residuals.shape[1]
+    assert rows.clusters is not None
+    points, rng = space.points(rows), stream(seed, 1 + batch)
+    residuals = rows.weights_or_ones[:, None] * space.residuals(rows, seed)
     centre = np.concatenate([0 * k.centre if k.is_overall else k.centre for k in kernels])
-    starts = np.cumsum([0, *(kernel.basis.rank for kernel in kernels[:-1])])
-    moments = np.zeros((3, len(centre) * n_aspects, len(bootstrap.size)))
-    total, own = np.zeros((2, len(centre) * n_aspects))
-    independent, explained = np.zeros((2, len(centre)))
-    for clusters, pieces in pieces_by_cluster(codes):
-        sums = np.zeros((clusters.stop - clusters.start, len(centre) + 1, n_aspects))
-        for rows in pieces:
-            features = np.hstack(
-                [*(k.features(points[rows]) for k in kernels), np.ones((len(rows), 1))]
-            )
-            sums += projections(features, residuals[rows], codes[rows], clusters)
-            independent += variance[rows].sum(axis=1) @ (features[:, :-1] - centre) ** 2
-            explained += (features[:, :-1] ** 2).sum(axis=0)
-        plain = sums[:, :-1].reshape(len(sums), -1)
+    explained = np.zeros(len(centre) + 1)
+
+    def features(piece: np.ndarray) -> np.ndarray:
+        """Those of all kernels, and then a constant, by whose sum they are centred."""
+        table = np.hstack([*(k.features(points[piece]) for k in kernels), np.ones((len(piece), 1))])
+        explained[:] += np.square(table).sum(axis=0)
+        return table
+
+    total, own, centred_own = np.zeros((3, len(centre), residuals.shape[1]))
+    signed = np.zeros((*total.shape, 1 + n_resamples))
+    for sums in cluster_sums(features, residuals, rows.clusters):
+        plain, constant = sums[:, :-1], sums[:, -1:]
+        centred = plain - centre[:, None] * constant
+        signs = np.where(rng.random((len(sums), 1 + n_resamples)) < 0.5, -1.0, 1.0)
+        signs[:, 0] = 1  # the data themselves
         total += plain.sum(axis=0)
-        own += (plain**2).sum(axis=0)
-        centred = sums[:, :-1] - centre[:, None] * sums[:, -1:]
-        moments += bootstrap.moments(centred.reshape(len(sums), -1), clusters)
+        own += np.square(plain).sum(axis=0)
+        centred_own += np.square(centred).sum(axis=0)
+        signed += np.tensordot(centred, signs, axes=(0, 0))
 
-    def per_kernel(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, starts * n_aspects)
-
-    scatter = per_kernel(bootstrap.scatter(moments))
-    tested = per_kernel(bootstrap.deviation(moments) ** 2) - scatter
-    tested[:, 1:] *= studentising_ratio(scatter, np.add.reduceat(independent, starts))
-    tested[:, 0] = per_kernel(moments[0, :, 0] ** 2 - moments[2, :, 0])
-    missed = len(codes) - np.add.reduceat(explained, starts)
-    return PairSums(tested, per_kernel(total**2 - own), missed)
-
-
-def projections(
-    features: np.ndarray, values: np.ndarray, codes: np.ndarray, clusters: slice
-) -> np.ndarray:
-    """Σ φ_i v_i within each of some clusters, shape (cluster, feature, column of `values`)."""
-    place, n_clusters = codes - clusters.start, clusters.stop - clusters.start
-    return np.dstack([sum_by(place, features * column[:, None], n_clusters) for column in values.T])
+    tested = signed**2 - centred_own[:, :, None]
+    tested[:, :, 1:] *= _shortfall(space, rows, residuals)[:, None]
+    starts = np.cumsum([0, *(kernel.basis.rank for kernel in kernels[:-1])])
+    return PairSums(
+        np.add.reduceat(tested.sum(axis=1), starts),
+        np.add.reduceat((total**2 - own).sum(axis=1), starts),
+        len(rows) - np.add.reduceat(explained[:-1], starts),
+    )
 
 
-def pieces_by_cluster(codes: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
-    """A few clusters at a time, with their rows in pieces, so that memory stays bounded."""
-    order, edges = np.argsort(codes, kind="stable"), np.r_[0, np.bincount(codes).cumsum()]
+def cluster_sums(
+    features: Callable[[np.ndarray], np.ndarray], values: np.ndarray, clusters: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Σ φ_i v_i in each cluster, shape (cluster, feature, column of `values`).
+
+    `features` gives φ for some row numbers. To bound memory, a few clusters come at a time.
+    """
+    order, edges = np.argsort(clusters, kind="stable"), np.r_[0, np.bincount(clusters).cumsum()]
     for first in progress(range(0, len(edges) - 1, _CLUSTERS_AT_ONCE), "Summing over clusters"):
         last = min(first + _CLUSTERS_AT_ONCE, len(edges) - 1)
-        members = order[edges[first] : edges[last]]
-        yield slice(first, last), np.split(members, range(PIECE_ROWS, len(members), PIECE_ROWS))
+        members, sums = order[edges[first] : edges[last]], 0.0
+        for piece in np.split(members, range(PIECE_ROWS, len(members), PIECE_ROWS)):
+            table, place = features(piece), clusters[piece] - first
+            sums += np.dstack(
+                [sum_by(place, table * v[:, None], last - first) for v in values[piece].T]
+            )
+        yield np.asarray(sums)
+
+
+def _shortfall(space: KernelSpace, rows: Rows, residuals: np.ndarray) -> np.ndarray:
+    """For each aspect: the residuals' predicted variance over the one seen, if that is smaller.
+
+    Rare events that happen not to occur leave almost no scatter, which would pass for great
+    precision. So, as for a region, the clusters only tell the design effect.
+    """
+    prediction = space.held_out(rows)
+    variance = residual_variance(prediction.aspects, prediction.chances())
+    seen = np.square(residuals).sum(axis=0)
+    return np.maximum(rows.weights_or_ones**2 @ variance / np.maximum(seen, 1e-30), 1)

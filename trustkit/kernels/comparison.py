@@ -1,12 +1,11 @@
 """Which of two models is closer to locally calibrated, and how sure that is."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from trustkit.kernels.clustered import pieces_by_cluster, projections
+from trustkit.kernels.clustered import cluster_sums
 from trustkit.kernels.estimate import cluster_weights, neighbour_sums
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
@@ -147,9 +146,10 @@ def _pair_terms(
     if clusters is None:
         terms = _low_rank_row_terms(low_rank, points, values, projection, pieces)
     else:
-        low_rank = replace(low_rank, reach=0)  # cluster sums are low rank throughout
-        terms = _low_rank_cluster_terms(low_rank, points, values, projection, clusters)
-    return terms, describe_approximation([low_rank], np.array([max(0, 1 - explained / len(rows))]))
+        sums = cluster_sums(lambda piece: low_rank.features(points[piece]), values, clusters)
+        terms = np.vstack([np.sum(own * (projection - own), axis=1) for own in sums])
+    missed = np.array([max(0, 1 - explained / len(rows))])
+    return terms, describe_approximation([low_rank], missed, clusters)
 
 
 def _low_rank_row_terms(
@@ -168,20 +168,3 @@ def _low_rank_row_terms(
             around[others] += strip.T @ own[rows]
         terms[piece] = own * around
     return terms
-
-
-def _low_rank_cluster_terms(
-    low_rank: LowRankKernel,
-    points: np.ndarray,
-    values: np.ndarray,
-    projection: np.ndarray,
-    codes: np.ndarray,
-) -> np.ndarray:
-    terms = []
-    for clusters, pieces in pieces_by_cluster(codes):
-        own = sum(
-            projections(low_rank.features(points[rows]), values[rows], codes[rows], clusters)
-            for rows in pieces
-        )
-        terms.append(np.sum(own * (projection - own), axis=1))
-    return np.vstack(terms)

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from trustkit.kernels.space import Kernel
-from trustkit.rows.basis import CANDIDATES_PER_LANDMARK, MAX_RANK, TOLERANCE, KernelBasis
+from trustkit.rows.basis import CANDIDATES_PER_LANDMARK, MAX_RANK, KernelBasis
 from trustkit.rows.chunked import PIECE_ROWS
 
 TILE_ROWS = 256  # an exact tile then costs as much per row as a basis of full rank
 _ALWAYS_EXACT_ROWS = 1024  # up to here, all pairs cost less than finding a basis
-_PLAIN_TOLERANCE = 2e-4  # tighter, since this kernel's value is reported as ELCE
 _CLOSE_ENOUGH = 0.01  # the share of the kernel that a basis may miss and still stand alone
+# A plain kernel's value is reported as ELCE, so its basis must miss less.
+_PLAIN_TOLERANCE, _PLAIN_CLOSE_ENOUGH = 2e-4, 1e-3
 
 
 @dataclass(frozen=True)
@@ -58,48 +60,40 @@ def centred_kernel(
 
     `is_sparse` says that a row has few enough neighbours for a tile to hold a fair share of them.
     """
-    basis = _fit(
-        kernel, sample, max_rank, TOLERANCE, n_candidates=CANDIDATES_PER_LANDMARK * max_rank
-    )
+    basis = _fit(kernel, sample, max_rank=max_rank, n_candidates=CANDIDATES_PER_LANDMARK * max_rank)
     centre = basis.features(kernel.view(sample), np.float32).mean(axis=0)
-    return LowRankKernel(
-        kernel, basis, TILE_ROWS if is_sparse and basis.error > _CLOSE_ENOUGH else 0, centre
-    )
+    needs_tiles = is_sparse and basis.error > _CLOSE_ENOUGH
+    return LowRankKernel(kernel, basis, TILE_ROWS if needs_tiles else 0, centre)
 
 
 def plain_kernel(
     kernel: Kernel, sample: np.ndarray, n_rows: int, *, in_one_piece: bool
 ) -> LowRankKernel:
-    """The kernel as it is defined: exact wherever that is cheap, or the only accurate way."""
+    """The kernel as it is defined: exact wherever that is cheap, or the only accurate way.
+
+    It can be exact only `in_one_piece`, where every pair of rows is visited at once.
+    """
     if n_rows > _ALWAYS_EXACT_ROWS or not in_one_piece:
-        basis = _fit(kernel, sample, MAX_RANK, _PLAIN_TOLERANCE, n_candidates=len(sample))
-        is_close = basis.error <= _CLOSE_ENOUGH / 10
+        basis = _fit(kernel, sample, tolerance=_PLAIN_TOLERANCE, n_candidates=len(sample))
+        is_close = basis.error <= _PLAIN_CLOSE_ENOUGH
         if is_close or not in_one_piece:
-            return LowRankKernel(
-                kernel, basis, 0 if is_close else TILE_ROWS, np.zeros(basis.rank, "f4")
-            )
+            reach = 0 if is_close else TILE_ROWS
+            return LowRankKernel(kernel, basis, reach, np.zeros(basis.rank, np.float32))
     nothing = KernelBasis(kernel.view(sample[:0]), np.empty((0, 0)), kernel.bandwidth)
-    return LowRankKernel(kernel, nothing, PIECE_ROWS, np.zeros(0, "f4"))
+    return LowRankKernel(kernel, nothing, PIECE_ROWS, np.zeros(0, np.float32))
 
 
-def describe_approximation(kernels: Sequence[LowRankKernel], missed: np.ndarray) -> str:
+def describe_approximation(
+    kernels: Sequence[LowRankKernel], missed: np.ndarray, clusters: np.ndarray | None
+) -> str:
     rank = max(kernel.basis.rank for kernel in kernels)
     if rank == 0:
         return "none"
     words = f"kernels of rank up to {rank}, which miss up to {100 * missed.max():.2g}% of the trace"
-    if any(kernel.reach for kernel in kernels):
+    if clusters is None and any(kernel.reach for kernel in kernels):  # cluster sums use no tiles
         return f"{words}; exact within blocks of {TILE_ROWS} neighbouring rows"
     return words
 
 
-def _fit(
-    kernel: Kernel, sample: np.ndarray, max_rank: int, tolerance: float, n_candidates: int
-) -> KernelBasis:
-    return KernelBasis.fit(
-        kernel.view(sample),
-        kernel.bandwidth,
-        max_rank=max_rank,
-        tolerance=tolerance,
-        n_candidates=n_candidates,
-        n_coded=kernel.n_coded,
-    )
+def _fit(kernel: Kernel, sample: np.ndarray, **limits: Any) -> KernelBasis:
+    return KernelBasis.fit(kernel.view(sample), kernel.bandwidth, n_coded=kernel.n_coded, **limits)

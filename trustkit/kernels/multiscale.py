@@ -1,13 +1,15 @@
 """The default test's kernels, and how their statistics become one."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from trustkit.kernels.low_rank import TILE_ROWS, LowRankKernel, centred_kernel
-from trustkit.kernels.space import KernelSpace
+from trustkit.kernels.space import Kernel, KernelSpace
 from trustkit.support.computing import spread_rows
 
+MULTISCALE = "ladder"  # what a result's `method` calls this test
 _MOST_BANDWIDTHS = 5  # the narrowest is then a sixteenth of the typical distance
 _FEWEST_NEIGHBOURS = 8  # with fewer, a kernel has too few pairs to show a fault
 _ONLY_DUPLICATES = 0.9  # if halving the bandwidth keeps this share of the neighbours
@@ -16,7 +18,8 @@ _PROBE_ROWS = 256  # enough pairs to count neighbours by
 _NUMBER_WIDTHS, _NUMBER_RANK = (2.0, 0.25), 24
 _CATEGORY_WIDTHS, _CATEGORY_RANK = (0.5,), 64  # different categories are all but unrelated
 _PREDICTION_WIDTHS = (0.5, 0.125)  # likewise, in typical distances
-_COLUMN_PREFIX = "column "
+_SPARSE_NEIGHBOURS = 4 * TILE_ROWS  # so few that a row's own tile holds a fair share of them
+_COLUMN_PREFIX = "column "  # in the name of a single column's kernel
 _TAIL = 0.975  # where the kernels' nulls are made alike: near the level of a test
 _COLUMN_DISCOUNT = 0.75  # at 1, all single columns together would weigh as much as one kernel
 
@@ -36,41 +39,44 @@ def multiscale_kernels(
     varying = np.flatnonzero(np.ptp(sample, axis=0) > 0)
     features = np.intersect1d(varying, space.features)
     predicted = np.intersect1d(varying, space.prediction)
-    kernels = [centred_kernel(space.kernel("overall", np.inf, varying[:0]), sample)]
+    kernels = []
+
+    def add(kernel: Kernel, **options: Any) -> None:
+        kernels.append(centred_kernel(kernel, sample, **options))
+
+    add(space.kernel("overall", np.inf, varying[:0]))
     for width, neighbours in _feature_bandwidths(space, sample, n_rows):
-        kernel = space.elce_kernel(width, prediction_bandwidth)
-        kernels.append(centred_kernel(kernel, sample, is_sparse=neighbours < 4 * TILE_ROWS))
-    joint = []
+        is_sparse = neighbours < _SPARSE_NEIGHBOURS
+        add(space.elce_kernel(width, prediction_bandwidth), is_sparse=is_sparse)
     if len(predicted):
-        widest = typical_distance(space, sample, predicted)
-        joint += [space.kernel("prediction", widest * k, predicted) for k in _PREDICTION_WIDTHS]
-        if len(features):
-            width = typical_distance(space, sample, varying) / 2
-            joint.append(space.kernel("features and prediction", width, varying))
-    kernels += [centred_kernel(kernel, sample) for kernel in joint]
+        widest = _typical_distance(space, sample, predicted)
+        for share in _PREDICTION_WIDTHS:
+            add(space.kernel("prediction", share * widest, predicted))
+    if len(predicted) and len(features):
+        width = _typical_distance(space, sample, varying) / 2
+        add(space.kernel("features and prediction", width, varying))
     for column in features if len(features) > 1 else ():
-        for width in _CATEGORY_WIDTHS if space.is_coded[column] else _NUMBER_WIDTHS:
+        is_category = space.is_coded[column]
+        for width in _CATEGORY_WIDTHS if is_category else _NUMBER_WIDTHS:
             kernel = space.kernel(_COLUMN_PREFIX + names[column], width, np.array([column]))
-            kernels.append(
-                centred_kernel(kernel, sample, _CATEGORY_RANK if kernel.n_coded else _NUMBER_RANK)
-            )
+            add(kernel, max_rank=_CATEGORY_RANK if is_category else _NUMBER_RANK)
     return kernels
 
 
-def typical_distance(space: KernelSpace, sample: np.ndarray, columns: np.ndarray) -> float:
+def _typical_distance(space: KernelSpace, sample: np.ndarray, columns: np.ndarray) -> float:
     """The root mean square distance between two rows, to the nearest power of two."""
     is_coded = space.is_coded[columns]
     shares = [np.unique(c, return_counts=True)[1] / len(c) for c in sample.T[columns[is_coded]]]
     n_numbers = (np.ptp(sample[:, columns[~is_coded]], axis=0) > 0).sum()
     variance = n_numbers + sum(1 - share @ share for share in shares)
-    return float(2 ** np.floor(np.log2(2 * max(variance, 0.25)) / 2 + 0.5))
+    return float(2 ** np.floor(np.log2(2 * max(variance, 0.25)) / 2 + 0.5))  # all may be alike
 
 
 def _feature_bandwidths(
     space: KernelSpace, sample: np.ndarray, n_rows: int
 ) -> Iterator[tuple[float, float]]:
     """Bandwidths and a row's number of neighbours, halving until only few or duplicates remain."""
-    widest = typical_distance(space, sample, space.features)
+    widest = _typical_distance(space, sample, space.features)
     probe = sample[spread_rows(len(sample), _PROBE_ROWS)]
     before = np.inf
     for step in range(_MOST_BANDWIDTHS):
@@ -93,9 +99,8 @@ def standardise(kernels: Sequence[LowRankKernel], statistics: np.ndarray) -> np.
     scores = statistics / _rare_size(statistics)
     is_column = np.array([kernel.exact.name.startswith(_COLUMN_PREFIX) for kernel in kernels])
     if is_column.any():
-        scores[is_column] /= np.maximum(
-            1, _rare_size(scores[is_column].max(axis=0)) ** _COLUMN_DISCOUNT
-        )
+        largest = _rare_size(scores[is_column].max(axis=0))
+        scores[is_column] /= np.maximum(1, largest**_COLUMN_DISCOUNT)
     return scores
 
 

@@ -46,22 +46,18 @@ class PairSummand:
         return replace(self, observed=self.space.residuals(rows, self.seed, number))
 
     def __call__(self, rows: Rows, key: Key) -> Sums:
-        residuals = self._residuals(rows, key)
+        residuals, points = self._residuals(rows, key), self.space.points(rows)
         flat = residuals.reshape(len(rows), -1)
-        points = self.space.points(rows)
         features = [kernel.features(points) for kernel in self.kernels]
-        norms = np.array([_squared_norms(each) for each in features])
-        centred_norms = np.array(
-            [
-                _squared_norms(f - kernel.centre)
-                for f, kernel in zip(features, self.kernels, strict=True)
-            ]
-        )
+        # Σ φ_i e_i for all kernels, and then Σ e_i, by which `finish` centres them.
         projections = np.hstack([*features, np.ones((len(rows), 1), np.float32)]).T @ flat
-        near = np.zeros((len(self.kernels), flat.shape[1]))
-        for total, kernel, own in zip(near, self.kernels, features, strict=True):
+        near = np.zeros((len(self.kernels), flat.shape[1]))  # what the exact tiles add
+        norms, centred_norms = np.empty((2, len(self.kernels), len(rows)), np.float32)
+        for j, (kernel, own) in enumerate(zip(self.kernels, features, strict=True)):
+            norms[j], centred_norms[j] = _squared_norms(own), _squared_norms(own - kernel.centre)
             for strip_rows, others, strip in kernel.corrections(points, own):
-                total += 2 * np.einsum("ib,ib->b", flat[strip_rows], strip @ flat[others])
+                near[j] += 2 * np.einsum("ib,ib->b", flat[strip_rows], strip @ flat[others])
+        # Σ |φ_i|² |e_i|², which each row makes with itself.
         observed_own = norms.astype(float) @ _squared_norms(residuals[:, :, 0])
         centred_own = centred_norms @ np.square(flat, out=flat)
         by_aspect = (-1, *residuals.shape[1:])

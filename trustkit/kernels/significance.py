@@ -1,17 +1,16 @@
 """The test of local calibration."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation
-from trustkit.kernels.multiscale import multiscale_kernels, standardise
+from trustkit.kernels.multiscale import MULTISCALE, multiscale_kernels, standardise
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.resampling import Resampler
-from trustkit.kernels.space import KernelSpace, require_bandwidths
+from trustkit.kernels.space import require_bandwidths
 from trustkit.measures.inference import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.rows.chunked import chunked_rows
@@ -69,7 +68,7 @@ def elce_test(
         The level at which `describe` and the explorer call the p-value significant.
     clusters : array-like or table, optional
         Labels of rows that depend on each other. Only pairs from different clusters count then, and
-        the null, which resamples clusters, is approximate.
+        the null, which flips the signs of whole clusters, is approximate.
     weights : array-like, optional
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit", "keep"}
@@ -94,33 +93,47 @@ def elce_test(
     require_resamples(n_resamples)
     require_fraction(alpha, "alpha")
     data = chunked_rows(x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy)
-    is_multiscale = bandwidth is None
-    with_prediction = is_multiscale or prediction_bandwidth is not None
-    space = KernelSpace.fit(data, with_prediction=with_prediction, robust=is_multiscale)
-    resampler = Resampler(data, space, null, n_resamples, draw_seed(rng))
-    if bandwidth is None:
-        kernels = _kernels_for(resampler, prediction_bandwidth)
-    else:
-        kernels = [resampler.plain_kernel(float(bandwidth), prediction_bandwidth)]
+    resampler = Resampler(
+        data, null, n_resamples, draw_seed(rng), prediction_bandwidth, is_multiscale=not bandwidth
+    )
+    kernels = [resampler.plain_kernel(float(bandwidth))] if bandwidth else _kernels_for(resampler)
     sums = resampler.pair_sums(kernels)
     if null == "bound":
         scores = sums.observed[:, None] / resampler.n_pairs
-    elif is_multiscale:
-        scores = standardise(kernels, sums.tested)
-    else:
+    elif bandwidth:
         scores = sums.tested / resampler.n_pairs
-    variables, coords = _summary(resampler, kernels, sums, scores)
-    coords["method"] = "ladder" if is_multiscale else "one bandwidth"
-    coords["prediction_bandwidth"] = float(prediction_bandwidth or np.nan)
-    coords["alpha"] = float(alpha)
+    else:
+        scores = standardise(kernels, sums.tested)
+    largest = scores.max(axis=0)  # the observed one, and then that of each resample
+
+    variables, coords = _describe_kernels(resampler, kernels, sums)
+    variables |= {
+        "statistic": largest[0],
+        "pvalue": resampler.pvalue(largest[0], largest[1:], len(kernels)),
+        "null_distribution": ("resample", largest[1:]),
+        "score": ("rung", scores[:, 0]),
+        "n_impossible": resampler.n_impossible,
+    }
+    coords |= {
+        "method": "one bandwidth" if bandwidth else MULTISCALE,
+        "null": null if data.clusters is None else "clusters",
+        "prediction_bandwidth": float(prediction_bandwidth or np.nan),
+        "alpha": float(alpha),
+        "n_resamples": resampler.n_resamples,
+        "n_rows": data.n_rows,
+        "n_omitted": data.n_omitted,
+        "seed": resampler.seed,
+    }
     rows, labels = data.saved_rows()
     return stamp(xr.Dataset(variables | rows, coords | labels), "elce_test")
 
 
-def _kernels_for(resampler: Resampler, prediction_bandwidth: float | None) -> list[LowRankKernel]:
-    data, sample = resampler.data, resampler.sample_points
-    names = data.columns.names
-    kernels = multiscale_kernels(resampler.space, sample, data.n_rows, names, prediction_bandwidth)
+def _kernels_for(resampler: Resampler) -> list[LowRankKernel]:
+    """The multiscale kernels that the null can test."""
+    data, space, sample = resampler.data, resampler.space, resampler.sample
+    kernels = multiscale_kernels(
+        space, sample, data.n_rows, data.columns.names, resampler.prediction_bandwidth
+    )
     if resampler.null == "bound":
         return [kernel for kernel in kernels if kernel.exact.name == "features"]
     if resampler.null == "permutation":  # which leaves the overall mean as it is
@@ -128,37 +141,23 @@ def _kernels_for(resampler: Resampler, prediction_bandwidth: float | None) -> li
     return kernels
 
 
-def _summary(
-    resampler: Resampler, kernels: Sequence[LowRankKernel], sums: PairSums, scores: np.ndarray
+def _describe_kernels(
+    resampler: Resampler, kernels: Sequence[LowRankKernel], sums: PairSums
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The result's variables and coordinates."""
-    if resampler.data.clusters is not None:
-        kernels = [
-            replace(kernel, reach=0) for kernel in kernels
-        ]  # cluster sums are low rank throughout
-    largest, n_rows = scores.max(axis=0), resampler.data.n_rows
-    bandwidths = np.array([kernel.exact.bandwidth for kernel in kernels])
+    """Variables and coordinates. In a result, the dimension over the kernels is "rung"."""
     names = np.array([kernel.exact.name for kernel in kernels])
-    missed = np.where([kernel.basis.rank for kernel in kernels], sums.missed.clip(0) / n_rows, 0)
+    bandwidths = np.array([kernel.exact.bandwidth for kernel in kernels])
+    ranks = [kernel.basis.rank for kernel in kernels]
+    missed = np.where(ranks, sums.missed.clip(min=0) / resampler.data.n_rows, 0)
     variables = {
-        "statistic": largest[0],
-        "pvalue": resampler.pvalue(largest[0], largest[1:], len(kernels)),
-        "null_distribution": ("resample", largest[1:]),
         "elce": ("bandwidth", sums.observed[names == "features"] / resampler.n_pairs),
-        "score": ("rung", scores[:, 0]),
-        "n_impossible": resampler.n_impossible,
-        "approximation": describe_approximation(kernels, missed),
-        "rung_rank": ("rung", [kernel.basis.rank for kernel in kernels]),
+        "approximation": describe_approximation(kernels, missed, resampler.data.clusters),
+        "rung_rank": ("rung", ranks),
         "rung_missed": ("rung", missed),
     }
     coords = {
         "bandwidth": bandwidths[names == "features"],
         "rung_kernel": ("rung", names),
         "rung_bandwidth": ("rung", bandwidths),
-        "null": resampler.null if resampler.data.clusters is None else "clusters",
-        "n_resamples": resampler.n_resamples,
-        "n_rows": n_rows,
-        "n_omitted": resampler.data.n_omitted,
-        "seed": resampler.seed,
     }
     return variables, coords

@@ -17,6 +17,7 @@ from trustkit.support.computing import stream
 
 _BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
 _LARGEST_RESIDUAL = 1e9  # times a weight, sums of its square must fit a float32
+_LEAF_ROWS = 64  # an order need be no finer than a fraction of a tile
 _BLOWN_UP = 2  # times the scale without strays; trying several bandwidths makes up for less
 
 
@@ -91,7 +92,7 @@ class KernelSpace:
     def neighbourly_order(self, rows: Rows) -> np.ndarray:
         """An order in which rows that follow each other have similar features."""
         points = self.points(rows)[:, self.features]
-        return KDTree(points, leafsize=64, compact_nodes=False).indices
+        return KDTree(points, leafsize=_LEAF_ROWS, compact_nodes=False).indices
 
     def kernel(self, name: str, bandwidth: float, columns: np.ndarray) -> Kernel:
         is_coded = self.is_coded[columns]
@@ -105,7 +106,7 @@ class KernelSpace:
         kernel = self.kernel("features", bandwidth, np.arange(len(self.is_coded)))
         own_units = self.coding.scale[kernel.columns] * bandwidth / prediction_bandwidth
         stretch = np.where(kernel.columns < self.coding.n_features, 1.0, own_units)
-        return Kernel(kernel.name, bandwidth, kernel.columns, kernel.n_coded, stretch)
+        return replace(kernel, stretch=stretch)
 
 
 def require_bandwidth(value: Any, name: str = "bandwidth") -> None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from trustkit.kernels.multiscale import MULTISCALE
 from trustkit.kernels.resampling import Resampler
-from trustkit.kernels.space import KernelSpace, require_bandwidth
+from trustkit.kernels.space import require_bandwidth
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.results import check_result
@@ -37,14 +38,14 @@ class BandwidthSweep:
                 "Test a sample that fits in memory."
             )
         on_prediction = float(result["prediction_bandwidth"])
-        self._prediction_bandwidth = None if np.isnan(on_prediction) else on_prediction
-        is_multiscale = result["method"].item() == "ladder"
-        data = ChunkedRows.in_memory(Rows.from_dataset(result))
-        with_prediction = is_multiscale or self._prediction_bandwidth is not None
-        space = KernelSpace.fit(data, with_prediction=with_prediction, robust=is_multiscale)
-        null = result["null"].item().replace("clusters", "simulate")
+        is_multiscale = result["method"].item() == MULTISCALE
         self._resampler = Resampler(
-            data, space, null, max(1, int(result["n_resamples"])), int(result["seed"])
+            ChunkedRows.in_memory(Rows.from_dataset(result)),
+            result["null"].item().replace("clusters", "simulate"),
+            int(result["n_resamples"]),
+            int(result["seed"]),
+            None if np.isnan(on_prediction) else on_prediction,
+            is_multiscale=is_multiscale,
         )
         self.start = float(result["bandwidth"][0]) / (2 if is_multiscale else 1)
         self.bandwidths = (self.start * _STOPS).tolist()
@@ -59,9 +60,7 @@ class BandwidthSweep:
 
     def _compute(self, bandwidths: Sequence[float]) -> None:
         resampler = self._resampler
-        kernels = [
-            resampler.plain_kernel(width, self._prediction_bandwidth) for width in bandwidths
-        ]
+        kernels = [resampler.plain_kernel(width) for width in bandwidths]
         statistics = resampler.pair_sums(kernels).tested / resampler.n_pairs
         for width, values in zip(bandwidths, statistics, strict=True):
             observed, null = float(values[0]), values[1:]
