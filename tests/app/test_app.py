@@ -13,9 +13,8 @@ from trustkit.app import upload as upload_module
 from trustkit.app.examples import EXAMPLES
 from trustkit.app.form import Form
 from trustkit.app.kinds import KINDS
-from trustkit.app.page import App
+from trustkit.app.page import App, Visit
 from trustkit.app.upload import Choices, Upload
-from trustkit.app.visit import Visit
 
 PYTHON = re.compile(r"tk\.|np\.|pd\.|scipy|nan_policy|\w=|NaN|at row")
 

@@ -1,18 +1,19 @@
 """From the page's form to a `Job`. Every slip is named in the user's words."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trustkit.app.job import Job, Model
-from trustkit.app.kinds import KINDS, Settings
-from trustkit.app.messages import Remarks, in_users_words, quoted
+from trustkit.app.kinds import KINDS
+from trustkit.app.messages import Remarks, quoted
 from trustkit.app.upload import MAX_OUTCOMES, Choices, Upload
 from trustkit.rows.phrases import counted
 
 MIN_ROWS = 30  # with fewer, not even the whole table could earn a verdict
-_CLEAR_CORRELATION = 2  # standard errors
+_CLEAR_CORRELATION = 2  # standard errors; a smaller one may have either sign by chance
 _LEVEL = r"[0-9]*\.?[0-9]+"
 
 
@@ -23,7 +24,8 @@ class Form:
         self._upload, self._choices = upload, choices
         self._key = choices.one("kind") or "event"
         self._kind, self._outcome = KINDS[self._key], choices.one("outcome")
-        self._remarks = Remarks()
+        self._remarks = Remarks(upload)
+        self._scale = 100 if self._kind.has_classes and choices.one("percent") else 1
 
     def job(self, prefixes: tuple[str, ...]) -> Job:
         """`prefixes` says whose fields to read: the first model's, or also the second's."""
@@ -39,17 +41,18 @@ class Form:
         _require_distinct(self._outcome, predicted)
         x = self._features()
         models = [self._model(names, y) for names in predicted]
-        weights = self._numbers(name) if (name := self._choices.one("weights")) else None
-        clusters = self._clusters(name) if (name := self._choices.one("clusters")) else None
-        rows = self._complete_rows(self._gaps(y, models, weights, clusters))
-        return Job(self._upload, x, y, models, weights, clusters, rows, self._remarks)
+        readers = {"weights": self._numbers, "clusters": self._clusters}
+        extras = {k: read(name) for k, read in readers.items() if (name := self._choices.one(k))}
+        rows = self._complete_rows(self._gaps(y, models, extras))
+        return Job(self._upload, x, y, models, extras, rows, self._remarks)
 
     def suggested_event(self) -> str:
         """The outcome that the probability rises with; failing that, whose share it is nearer."""
-        y, p = self._labels(), self._numbers(*self._columns("first", None))
+        y = self._labels()
+        p = self._numbers(*self._columns("first", y))
         is_known = y.notna() & np.isfinite(p)
         first, second = sorted(y.dropna().unique())
-        came, p = (y == second)[is_known], p[is_known] / self._scale()
+        came, p = (y == second)[is_known], p[is_known] / self._scale
         correlation = p.corr(came) if p.nunique() > 1 and came.nunique() > 1 else 0
         if abs(correlation) * np.sqrt(len(p)) > _CLEAR_CORRELATION:
             return second if correlation > 0 else first
@@ -76,9 +79,8 @@ class Form:
         written = self._upload.table[name]
         for spelling in written[y.notna()].unique():
             if isinstance(spelling, str) and spelling not in counts:
-                self._remarks.note(
-                    f"In {name!r}, {spelling!r} counts as {y[written == spelling].iloc[0]!r}."
-                )
+                label = y[written == spelling].iloc[0]
+                self._remarks.note(f"In {name!r}, {spelling!r} counts as {label!r}.")
         return y
 
     def _numbers(self, name: str) -> pd.Series:
@@ -95,11 +97,9 @@ class Form:
         """Only which rows share a value matters, so an unclear column will do as text."""
         return self._upload.column(name).astype(object).map(str, na_action="ignore")
 
-    def _columns(self, prefix: str, y: pd.Series | None) -> list[str]:
-        fields = sorted(y.dropna().unique()) if y is not None and self._key == "classes" else []
-        chosen = [
-            self._choices.get(f"{prefix}.{self._key}.{k}") for k in fields or self._kind.fields
-        ]
+    def _columns(self, prefix: str, y: pd.Series) -> list[str]:
+        fields = self._kind.fields or sorted(y.dropna().unique())
+        chosen = [self._choices.get(f"{prefix}.{self._key}.{field}") for field in fields]
         names = [name for values in chosen for name in values or [""]]
         if "" in names or (self._kind.is_list and len(names) < 2):
             whose = "the second model's" if prefix == "second" else "the"
@@ -121,58 +121,48 @@ class Form:
         x = pd.DataFrame({name: self._upload.typed(name) for name in names})
         for name in names:
             if x[name].dtype.kind == "f" and (is_infinite := np.isinf(x[name])).any():
-                self._remarks.note(
-                    f"In {name!r}, infinity counts as blank ({self._first(is_infinite)})."
-                )
+                first = self._first(is_infinite)
+                self._remarks.note(f"In {name!r}, infinity counts as blank ({first}).")
                 x[name] = x[name].mask(is_infinite)
         return x
 
     def _model(self, names: list[str], y: pd.Series) -> Model:
         classes = sorted(y.dropna().unique()) if self._kind.has_classes else []
-        meaning, levels = self._kind.label, []
+        meaning, settings = self._kind.label, dict[str, Any](classes=classes) if classes else {}
         if self._key == "event":
             event = self._choices.one("event")
             event = event if event in classes else self.suggested_event()
-            classes.sort(key=lambda label: label == event)
+            classes.sort(key=lambda label: label == event)  # One probability is that of the last.
             meaning = f"the probability that {self._outcome} is {event}"
         elif self._key == "interval":
-            levels = _levels(re.findall(_LEVEL, self._choices.one("level").replace(",", ".")), 1)
-            meaning = f"a {100 * levels[0]:g}% interval"
+            (level,) = _levels(re.findall(_LEVEL, self._choices.one("level").replace(",", ".")), 1)
+            meaning, settings = f"a {100 * level:g}% interval", {"level": level}
         elif self._key == "quantiles":
+            typed = re.findall(_LEVEL, self._choices.one("levels"))
             in_names = [number for name in names for number in re.findall(_LEVEL, name)[-1:]]
-            levels = _levels(
-                re.findall(_LEVEL, self._choices.one("levels")) or in_names, len(names)
-            )
-            names, levels = [names[j] for j in np.argsort(levels)], sorted(levels)
-            meaning = f"quantiles at {', '.join(f'{100 * level:g}%' for level in levels)}"
-        values = np.column_stack([self._numbers(name) for name in names]) / self._scale()
+            levels = _levels(typed or in_names, len(names))
+            names, settings = [names[j] for j in np.argsort(levels)], {"levels": sorted(levels)}
+            meaning = f"quantiles at {', '.join(f'{100 * level:g}%' for level in sorted(levels))}"
         fields = list(self._kind.fields) or ["p"]
-        is_pair = len(fields) > 1
-        arguments = {key: names[j : j + 1] if is_pair else names for j, key in enumerate(fields)}
-        with in_users_words(self._upload, arguments, np.arange(len(y)), self._remarks):
-            prediction = self._kind.read(values, Settings(classes, levels))
-        return Model(self._kind, prediction, names, arguments, meaning, self._scale())
+        arguments = {key: names[j :: len(fields)] for j, key in enumerate(fields)}
+        for key, columns in arguments.items():
+            values = np.column_stack([self._numbers(name) for name in columns]) / self._scale
+            settings[key] = values if columns[1:] else values[:, 0]
+        with self._remarks.in_users_words(arguments, np.arange(len(y))):
+            prediction = self._kind.make(**settings, nan_policy="omit")
+        return Model(self._kind, prediction, names, arguments, meaning, self._scale)
 
-    def _scale(self) -> int:
-        return 100 if self._kind.has_classes and self._choices.one("percent") else 1
-
-    def _gaps(
-        self,
-        y: pd.Series,
-        models: list[Model],
-        weights: pd.Series | None,
-        clusters: pd.Series | None,
-    ) -> dict[str, pd.Series]:
+    def _gaps(self, y: Any, models: list[Model], extras: dict[str, Any]) -> dict[str, pd.Series]:
         """For each reason to leave rows out, the rows that it holds for."""
         predicted = [self._numbers(name) for model in models for name in model.columns]
-        needed = [column for column in (y, *predicted, weights, clusters) if column is not None]
+        needed = [y, *predicted, *extras.values()]
         gaps = {f"{column.name!r} is blank or unknown": column.isna() for column in needed}
         if not self._kind.has_classes:
             gaps[f"{self._outcome!r} is infinite"] = np.isinf(y)
         is_refused = np.any([model.prediction.missing() for model in models], axis=0)
         for column in predicted:  # An interval may be open at one end, and is then not refused.
             gaps[f"{column.name!r} is infinite"] = np.isinf(column) & is_refused
-        if weights is not None:
+        if (weights := extras.get("weights")) is not None:
             gaps[f"{weights.name!r} is zero"] = weights == 0
         return gaps
 

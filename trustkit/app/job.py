@@ -1,9 +1,8 @@
 """What the app does with a table once its columns are chosen. Nothing here draws."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +11,16 @@ from sklearn.model_selection import GroupKFold
 
 import trustkit as tk
 from trustkit.app.kinds import Kind
-from trustkit.app.messages import Remarks, in_users_words
+from trustkit.app.messages import Remarks
 from trustkit.app.upload import Upload
 from trustkit.predictions.base import Prediction
 from trustkit.rows.checked import check_rows
 
-N_FOLDS = 5
+N_FOLDS = 5  # so each fit has four fifths of the rows, at five times the cost of one
 SEED = 0  # the same table gives the same page
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     kind: Kind
     prediction: Prediction
     columns: list[str]
@@ -31,47 +29,43 @@ class Model:
     scale: int  # 100 for probabilities in percent
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """The chosen columns for all of a table's rows, and the `rows` that are complete."""
 
     upload: Upload
     x: pd.DataFrame
     y: pd.Series
     models: list[Model]  # one to audit, or two to compare
-    weights: pd.Series | None
-    clusters: pd.Series | None
+    extras: dict[str, pd.Series]  # "weights" and "clusters", if they were chosen
     rows: np.ndarray
     remarks: Remarks  # what a reader should know of the table; each step adds to them
 
-    def prediction_in_words(self) -> str:
+    def in_words(self) -> str:
+        """What the prediction is."""
         columns = " against ".join(", ".join(model.columns) for model in self.models)
-        words = [f"{columns}: {self.models[0].meaning}"]
-        if self.weights is not None:
-            words.append(f"weighted by {self.weights.name}")
-        if self.clusters is not None:
-            words.append(f"rows grouped by {self.clusters.name}")
-        return "; ".join(words)
+        roles = {"weights": "weighted by", "clusters": "rows grouped by"}
+        extras = [f"{roles[key]} {column.name}" for key, column in self.extras.items()]
+        return "; ".join([f"{columns}: {self.models[0].meaning}", *extras])
 
     def doubts(self) -> list[str]:
         """Signs that a column was chosen for the wrong part."""
         for model in self.models:
             with self._in_users_words(model):
-                check_rows(*self._data(self.rows, model), **self._options(self.rows))
+                check_rows(**self._arguments(self.rows, model))
         return self.remarks.doubts
 
     def run(self) -> xr.Dataset:
         """The audit or the comparison. Its rows are labelled by their lines in the file."""
-        x, y, prediction = self._data(self.rows, self.models[0])
-        options = self._options(self.rows)
+        arguments = self._arguments(self.rows, self.models[0])
         with self._in_users_words(self.models[0]):
             if len(self.models) == 1:
-                return tk.audit(x, y, prediction, rng=SEED, **options)
+                return tk.audit(**arguments, rng=SEED)
             # A model is called by its first column that is not also the other's.
             pairs = zip_longest(*(model.columns for model in self.models), fillvalue="the other")
             names = next(pair for pair in pairs if pair[0] != pair[1])
-            predictions = (model.prediction[self.rows] for model in self.models)
-            return tk.compare(x, y, dict(zip(names, predictions, strict=True)), rng=SEED, **options)
+            x, y, first = map(arguments.pop, ("x", "y", "prediction"))
+            models = {names[0]: first, names[1]: self.models[1].prediction[self.rows]}
+            return tk.compare(x, y, models, **arguments, rng=SEED)
 
     def new_columns(self, result: xr.Dataset) -> pd.DataFrame:
         """What the download adds to each row of the table."""
@@ -93,37 +87,30 @@ class Job:
 
     def _recalibrated(self, result: xr.Dataset, audited: np.ndarray) -> pd.DataFrame:
         """No row is corrected by a fit that saw its outcome, so the result can be judged."""
-        model = self.models[0]
-        groups = audited if self.clusters is None else pd.factorize(self.clusters[audited])[0]
+        model, clusters = self.models[0], self.extras.get("clusters")
+        groups = audited if clusters is None else pd.factorize(clusters[audited])[0]
         folds = GroupKFold(N_FOLDS, shuffle=True, random_state=SEED).split(audited, groups=groups)
-        names = [*model.columns, *model.kind.extras]
+        names = model.columns + ["standard deviation"] * ("rate" in model.arguments)
         values = np.full((len(self.x), len(names)), np.nan)
 
         def correct(rows: np.ndarray, fix: tk.LocalRecalibrator) -> None:
-            x, _, prediction = self._data(rows, model)
-            better = fix.recalibrate(x, prediction, nan_policy="keep")
-            values[rows] = model.scale * model.kind.write(better).reshape(len(rows), -1)
+            better = fix.recalibrate(self.x.iloc[rows], model.prediction[rows], nan_policy="keep")
+            values[rows] = model.scale * model.kind.columns_of(better)
 
         with self._in_users_words(model):
             for fit, held_out in folds:
-                data, options = self._data(audited[fit], model), self._options(audited[fit])
-                correct(audited[held_out], tk.LocalRecalibrator().fit(*data, **options))
+                fix = tk.LocalRecalibrator().fit(**self._arguments(audited[fit], model))
+                correct(audited[held_out], fix)
             if len(others := np.setdiff1d(np.flatnonzero(~model.prediction.missing()), audited)):
                 correct(others, tk.LocalRecalibrator.from_audit(result))
         return pd.DataFrame(values, columns=[f"{name} (recalibrated)" for name in names])
 
-    def _data(self, rows: np.ndarray, model: Model) -> tuple[pd.DataFrame, pd.Series, Prediction]:
-        return self._take(self.x, rows), self._take(self.y, rows), model.prediction[rows]
-
-    def _take(self, values: Any, rows: np.ndarray) -> Any:
-        return values.iloc[rows].set_axis(self.upload.line_numbers[rows])
-
-    def _options(self, rows: np.ndarray) -> dict[str, Any]:
-        given = {"weights": self.weights, "clusters": self.clusters}
-        options = {key: self._take(v, rows) for key, v in given.items() if v is not None}
-        return options | {"nan_policy": "keep"}
+    def _arguments(self, rows: np.ndarray, model: Model) -> dict[str, Any]:
+        """The library's, for some rows. These are labelled by their lines."""
+        lines, given = self.upload.line_numbers[rows], {"x": self.x, "y": self.y, **self.extras}
+        columns = {key: values.iloc[rows].set_axis(lines) for key, values in given.items()}
+        return columns | {"prediction": model.prediction[rows], "nan_policy": "keep"}
 
     def _in_users_words(self, model: Model) -> AbstractContextManager[None]:
-        given = {"y": self.y, "weights": self.weights, "clusters": self.clusters}
-        names = {key: [str(column.name)] for key, column in given.items() if column is not None}
-        return in_users_words(self.upload, names | model.arguments, self.rows, self.remarks)
+        names = {key: [str(column.name)] for key, column in {"y": self.y, **self.extras}.items()}
+        return self.remarks.in_users_words(names | model.arguments, self.rows)

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -46,17 +46,6 @@ _DOUBTS = {
 }
 
 
-@dataclass
-class Remarks:
-    notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # the notes that put the choices in doubt
-
-    def note(self, text: str, *, is_doubt: bool = False) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-            self.doubts += [text] * is_doubt
-
-
 def quoted(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
 
@@ -68,50 +57,58 @@ def with_remedy(error: Exception) -> str:
     return str(error)
 
 
-@contextmanager
-def in_users_words(
-    upload: Upload, arguments: dict[str, list[str]], rows: np.ndarray, remarks: Remarks
-) -> Iterator[None]:
-    """Around a call to the library, which gets the table's `rows` of the `arguments`' columns."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", InputWarning)
-        try:
-            yield
-        except InputError as error:
-            remedy = _REMEDIES.get(error.argument, _OTHERWISE * bool(error.argument))
-            raise ValueError(f"{_problem(error, upload, arguments, rows)} {remedy}") from error
-    names = {argument: quoted(columns) for argument, columns in arguments.items()}
-    names.setdefault("std", names.get("var", ""))
-    for warning in (w.message for w in caught if isinstance(w.message, InputWarning)):
-        if warning.rule in _DOUBTS:
-            subject, column = names.get(warning.argument, "The prediction"), repr(warning.column)
-            doubt = _DOUBTS[warning.rule].format(subject=subject, column=column, **names)
-            remarks.note(doubt, is_doubt=True)
-        elif warning.rule == "not cross":
-            remarks.note(
-                f"{names['values']} cross in {counted(len(warning.rows), 'row')} (first in "
-                f"{upload.place(rows[warning.rows[0]])}), and were sorted there. Check that each "
-                "has the right level.",
-                is_doubt=2 * len(warning.rows) > len(rows),
-            )
-        else:
-            remarks.note(_problem(warning, upload, arguments, rows))
+class Remarks:
+    """What a reader should know of a table. The `doubts` are notes that question the choices."""
 
+    def __init__(self, upload: Upload) -> None:
+        self._upload, self.notes, self.doubts = upload, list[str](), list[str]()
 
-def _problem(
-    complaint: Complaint, upload: Upload, arguments: dict[str, list[str]], rows: np.ndarray
-) -> str:
-    def named(text: str, pattern: str) -> str:
-        return re.sub(pattern, lambda word: quoted(arguments.get(word[0], [])) or word[0], text)
+    def note(self, text: str, *, is_doubt: bool = False) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self.doubts += [text] * is_doubt
 
-    if not (complaint.rule and len(complaint.rows)):
-        return named(complaint.problem, r"^\w+")
-    subject = named(complaint.argument, r"\w+$")
-    if isinstance(complaint.column, int) and complaint.argument in arguments:
-        subject = repr(arguments[complaint.argument][complaint.column])
-    value = "" if complaint.value is None else f": {complaint.value!r}".removesuffix(".0")
-    return (
-        f"{subject} must {named(complaint.rule, 'lower$')}, but that fails in "
-        f"{counted(len(complaint.rows), 'row')} "
-        f"(first in {upload.place(rows[complaint.rows[0]])}{value})."
-    )
+    @contextmanager
+    def in_users_words(self, arguments: dict[str, list[str]], rows: np.ndarray) -> Iterator[None]:
+        """Around a call to the library, which gets the `rows` of the `arguments`' columns."""
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
+            try:
+                yield
+            except InputError as error:
+                remedy = _REMEDIES.get(error.argument, _OTHERWISE * bool(error.argument))
+                raise ValueError(f"{self._problem(error, arguments, rows)} {remedy}") from error
+        names = {argument: quoted(columns) for argument, columns in arguments.items()}
+        names.setdefault("std", names.get("var", ""))
+        for warning in (w.message for w in caught if isinstance(w.message, InputWarning)):
+            if warning.rule in _DOUBTS:
+                subject, column = (
+                    names.get(warning.argument, "The prediction"),
+                    repr(warning.column),
+                )
+                doubt = _DOUBTS[warning.rule].format(subject=subject, column=column, **names)
+                self.note(doubt, is_doubt=True)
+            elif warning.rule == "not cross":
+                self.note(
+                    f"{names['values']} cross in {self._where(rows[warning.rows])}, and were "
+                    "sorted there. Check that each has the right level.",
+                    is_doubt=2 * len(warning.rows) > len(rows),
+                )
+            else:
+                self.note(self._problem(warning, arguments, rows))
+
+    def _problem(self, complaint: Complaint, arguments: dict[str, list[str]], rows: Any) -> str:
+        def named(text: str, pattern: str) -> str:
+            return re.sub(pattern, lambda word: quoted(arguments.get(word[0], [])) or word[0], text)
+
+        if not (complaint.rule and len(complaint.rows)):
+            return named(complaint.problem, r"^\w+")
+        subject = named(complaint.argument, r"\w+$")
+        if isinstance(complaint.column, int) and complaint.argument in arguments:
+            subject = repr(arguments[complaint.argument][complaint.column])
+        value = "" if complaint.value is None else f": {complaint.value!r}".removesuffix(".0")
+        where = self._where(rows[complaint.rows], value)
+        return f"{subject} must {named(complaint.rule, 'lower$')}, but that fails in {where}."
+
+    def _where(self, rows: np.ndarray, value: str = "") -> str:
+        return f"{counted(len(rows), 'row')} (first in {self._upload.place(rows[0])}{value})"

@@ -1,14 +1,42 @@
 """The page that `make app` serves: from an uploaded table to a report and better predictions."""
 
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import anywidget
+import jinja2
 import traitlets
+import xarray as xr
 
-from trustkit.app.upload import Choices
-from trustkit.app.visit import Reply, Visit, opening_page
+from trustkit.app.download import with_columns
+from trustkit.app.examples import EXAMPLES, examples_at_hand
+from trustkit.app.form import Form
+from trustkit.app.job import Job
+from trustkit.app.kinds import KINDS
+from trustkit.app.messages import with_remedy
+from trustkit.app.upload import MAX_BYTES, MAX_ROWS, READING_OPTIONS, Choices, Upload
+from trustkit.inputs.files import SUFFIXES
+from trustkit.reporting.document import report_html
+from trustkit.support.checks import MAX_COLUMNS, InputError
+
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+
+
+@dataclass
+class Reply:
+    """What changes on the page. A part that is None stays as it is."""
+
+    message: str = ""
+    is_error: bool = False
+    can_insist: bool = False  # whether the user may ask for the result all the same
+    form: str | None = None
+    choices: Choices | None = None
+    event: str | None = None  # the outcome that the data suggest for the probability
+    report: str | None = None
+    file_name: str | None = None
+    content: bytes = b""
 
 
 class App(anywidget.AnyWidget):
@@ -19,7 +47,11 @@ class App(anywidget.AnyWidget):
     page = traitlets.Unicode().tag(sync=True)
 
     def __init__(self) -> None:
-        super().__init__(page=opening_page())
+        limits = {"max_bytes": MAX_BYTES, "max_rows": MAX_ROWS, "max_columns": MAX_COLUMNS}
+        opening = _TEMPLATES.get_template("page.html")
+        super().__init__(
+            page=opening.render(limits, suffixes=SUFFIXES, examples=examples_at_hand())
+        )
         self._visit = Visit()
         self.on_msg(self._answer)
 
@@ -36,3 +68,81 @@ class App(anywidget.AnyWidget):
         finally:
             parts = asdict(reply)
             self.send(parts, [parts.pop("content")])
+
+
+class Visit:
+    """Each thing that the user does on the page, and the reply."""
+
+    def __init__(self) -> None:
+        self._file = "", b""
+        self._upload: Upload | None = None
+        self._done: tuple[Job, xr.Dataset, str] | None = None
+
+    def answer(self, action: str, choices: Choices, name: str = "", content: bytes = b"") -> Reply:
+        try:
+            match action:
+                case "upload":
+                    return self._open(name, content, choices)
+                case "example":
+                    table, choices = EXAMPLES[name]()
+                    return self._open(f"{name}.csv", table.to_csv(index=False).encode(), choices)
+                case "read":
+                    return self._read(choices)
+                case "choose":
+                    return Reply(event=self._suggested_event(choices))
+                case "audit" | "compare":
+                    return self._run(choices, ("first", "second")[: 1 + (action == "compare")])
+                case _:
+                    return self._download(action)
+        except (ValueError, OSError) as error:
+            return Reply(with_remedy(error), is_error=True)
+
+    def _open(self, name: str, content: bytes, choices: Choices) -> Reply:
+        """The choice of columns carries over. One file's options could misread the next."""
+        if name != self._file[0]:
+            choices = Choices({k: v for k, v in choices.items() if k not in READING_OPTIONS})
+        self._file = name, content
+        return self._read(choices)
+
+    def _read(self, choices: Choices) -> Reply:
+        self._upload = self._done = None
+        reply, sheets = Reply(choices=choices, report=""), choices.get("sheets", [])
+        try:
+            self._upload = Upload.read(*self._file, choices)
+        except ValueError as error:
+            reply.message, reply.is_error = with_remedy(error), True
+            if isinstance(error, InputError) and error.argument == "sheet":
+                sheets = error.value
+        reply.event = self._suggested_event(choices)
+        form = _TEMPLATES.get_template("form.html")
+        reply.form = form.render(upload=self._upload, kinds=KINDS, sheets=sheets)
+        return reply
+
+    def _suggested_event(self, choices: Choices) -> str:
+        with suppress(ValueError):  # until the form is filled in, there is none
+            if self._upload and choices.one("kind") in ("", "event"):
+                return Form(self._upload, choices).suggested_event()
+        return ""
+
+    def _run(self, choices: Choices, models: tuple[str, ...]) -> Reply:
+        if self._upload is None:
+            raise ValueError("Upload a table first.")
+        job = Form(self._upload, choices).job(models)
+        if (doubts := job.doubts()) and not choices.one("insist"):
+            return Reply(" ".join(doubts), is_error=True, can_insist=True)
+        result = job.run()
+        by_line = result.assign_coords(position=result["sample"].variable)  # to name a row
+        names = {"title": job.upload.name, "outcome": job.y.name, "prediction": job.in_words()}
+        report = report_html(by_line, notes=job.remarks.notes, **names)
+        self._done = job, result, report
+        return Reply(report=report, choices=choices)
+
+    def _download(self, what: str) -> Reply:
+        if self._done is None:
+            raise ValueError("Run the audit first.")
+        job, result, report = self._done
+        if what == "report":
+            name = f"{Path(job.upload.name).stem} (report).html"
+            return Reply(f"Saved as {name}.", file_name=name, content=report.encode())
+        name, content, note = with_columns(job.upload, job.new_columns(result))
+        return Reply(f"Saved as {name}. {note}".rstrip(), file_name=name, content=content)

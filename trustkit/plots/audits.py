@@ -1,6 +1,7 @@
 """What an audit says besides its regions: the stake, the error along columns, and the repair."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from trustkit.plots.columns import ColumnAxis, Names
 from trustkit.plots.marks import DASHED
 from trustkit.plots.plane import Plane, shuffled
 from trustkit.plots.shading import Scale
-from trustkit.plots.style import BLUE
 from trustkit.rows.phrases import number
 from trustkit.support.checks import require_count
 from trustkit.support.results import check_result
@@ -30,6 +30,12 @@ HOW_TO_READ = {
     "its rows. In a calibration plot, a sound model's points lie on the diagonal.",
     "repair": "Each dot is a row, coloured by the mean error of those near it: red where more was "
     "observed than predicted, blue where less, and grey where chance could explain the gap.",
+    "calibration": "A calibrated model's points lie on the diagonal, within their bars. Faults "
+    "that cancel between groups of rows do not show here.",
+    "null": "The bars show what a calibrated model would score by chance. A score far to their "
+    "right is evidence of a fault.",
+    "bias": "Colour is the mean error of nearby rows. It describes, and is no test: noise alone "
+    "draws patterns too.",
 }
 PLAIN_SPREAD = (0.8, 1.25)  # A column along which the spread stays within these gets no plot of it.
 FEW_CATEGORIES = 12  # As many as `patches` keeps apart.
@@ -37,7 +43,7 @@ _PATCH_LINES = ("mean", "± 2 s.e.", "rows")
 
 
 def how_to_read(result: xr.Dataset) -> dict[str, str]:
-    """The captions of an audit's figures, or of those that a comparison has in their place."""
+    """The captions of figures, by topic. A comparison's figures have their own."""
     if "leader" not in result:
         return HOW_TO_READ
     leader, rival = result["leader"].item(), result["runner_up"].item()
@@ -144,33 +150,16 @@ def profile_plots(
     label = f"observed − {names[0]}" if is_audit else loss_gap_label(result)
     tooltips = [(names[0], "@predicted"), (names[1], "@observed"), ("rows", "@count{0,0}")]
     for rank, j in enumerate(readable[:max_columns], start=1):
-        along, points = _profile(
-            result, plane.axis(plane.features[j]), j, sign=1 if is_audit else -1
-        )
-        views = [(f"{rank}. {plane.features[j]}", label, {"mean ± 2 s.e.": points}, 0)]
+        along, points = _profile(result, plane, j, sign=1 if is_audit else -1)
+        title, needed = f"{rank}. {plane.features[j]}", 130 + 24 * len(along.named)
+        tall = max(height, needed) if along.is_category else height
+        draw = partial(estimates_plot, along, tooltips=tooltips, width=width, height=tall)
+        plots.append(draw(label, {"mean ± 2 s.e.": points}, ("no gap", 0), title=title))
         # A bias alone makes errors large too, so the learned spread has to agree.
         if is_audit and _is_off(points["spread"]) and _is_off(result["sample_spread"].values):
             ratios = points | dict.fromkeys(["estimate", "lower", "upper"], points["spread"])
-            views.append(
-                (f"{views[0][0]}: spread", "errors ÷ predicted spread", {"ratio": ratios}, 1)
-            )
-        size = {
-            "width": width,
-            "height": max(height, 130 + 24 * len(along.named) * along.is_category),
-        }
-        for title, what, series, ideal in views:
-            plot = estimates_plot(
-                along, what, series, ("no gap", ideal), tooltips, title=title, **size
-            )
-            if not along.is_category:
-                plot.line(
-                    "line",
-                    "estimate",
-                    source=plot.renderers[-1].data_source,
-                    color=BLUE,
-                    alpha=0.35,
-                )
-            plots.append(plot)
+            ratio, title = "errors ÷ predicted spread", f"{title}: spread"
+            plots.append(draw(ratio, {"ratio": ratios}, ("no gap", 1), title=title))
     return plots
 
 
@@ -178,23 +167,19 @@ def _is_off(spread: np.ndarray) -> bool:
     return bool(((spread < PLAIN_SPREAD[0]) | (spread > PLAIN_SPREAD[1])).any())
 
 
-def _profile(
-    result: xr.Dataset, axis: ColumnAxis, j: int, sign: int
-) -> tuple[Axis, dict[str, Any]]:
+def _profile(result: xr.Dataset, plane: Plane, j: int, sign: int) -> tuple[Axis, dict[str, Any]]:
     """The axis, and the points that hold rows. Categories are sorted by their error."""
-    filled = result["profile_count"].values[j] > 0
+    axis, filled = plane.axis(plane.features[j]), result["profile_count"].values[j] > 0
     names = ("position", "predicted", "observed", "margin", "spread", "count")
     points = {name: result[f"profile_{name}"].values[j, filled] for name in names}
     error, margin = sign * (points["observed"] - points["predicted"]), points["margin"]
     along, place = axis.axis(), axis.place(points["position"])
-    if axis.categories:
+    if axis.is_category:
         order = np.argsort(error)
         labels = [along.named[each] for each in place[order].tolist()]
-        along, place = (
-            Axis.of_categories("", labels, np.argsort(-abs(error[order]))),
-            np.argsort(order),
-        )
-    points |= {"place": place, "line": np.where(np.isnan(points["position"]), np.nan, place)}
+        along = Axis.of_categories("", labels, np.argsort(-abs(error[order])))
+        place = np.argsort(order)
+    points |= {"place": place, "joined": np.where(np.isnan(points["position"]), np.nan, place)}
     return along, points | {"estimate": error, "lower": error - margin, "upper": error + margin}
 
 
@@ -225,7 +210,7 @@ class RepairMaps:
             }
         self._canvases = [Canvas(_PATCH_LINES, title=title, **size) for title in self._values]
         self.figures = [canvas.figure for canvas in self._canvases]
-        self._zeros = [plot.hspan([], **DASHED) for plot in self.figures]
+        self._zeros = {plot: plot.hspan([], **DASHED) for plot in self.figures}
 
     def over(self, columns: Names, kept: np.ndarray) -> Changes:
         """Over a single column, each row stands at its patch's mean."""
@@ -240,9 +225,7 @@ class RepairMaps:
         scale = Scale.fit(np.array([p.observed for p in profiles]), self._label, centre=0)
         is_map, changes = len(axes) == 2, Changes()
         up = axes[1].axis() if is_map else Axis.around(self._label, scale.low, scale.high)
-        for canvas, zero, (*_, mean, margin) in zip(
-            self._canvases, self._zeros, profiles, strict=True
-        ):
+        for canvas, (*_, mean, margin) in zip(self._canvases, profiles, strict=True):
             y = axes[1].scatter() if is_map else mean[patch]
             changes |= (
                 canvas.axes(axes[0].axis(), up)
@@ -252,7 +235,7 @@ class RepairMaps:
                 | canvas.bar(scale if is_map else None)
                 | canvas.tooltips(dict(zip(_PATCH_LINES, (mean, margin, sizes), strict=True)))
                 | change(canvas.figure.ygrid[0], visible=not is_map)
-                | change(zero, y=[] if is_map else [0])
+                | change(self._zeros[canvas.figure], y=[] if is_map else [0])
             )
         return changes
 

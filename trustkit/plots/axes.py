@@ -81,9 +81,8 @@ class Frame:
     """An empty figure, until `axes` says what lies along it."""
 
     def __init__(self, *, title: str, width: int, height: int) -> None:
-        self.figure = style.blank(
-            title=title, width=width, height=height, x_range=(0, 1), y_range=(0, 1)
-        )
+        ranges: dict[str, Any] = {"x_range": (0, 1), "y_range": (0, 1)}  # Not Bokeh's own choice.
+        self.figure = style.blank(title=title, width=width, height=height, **ranges)
         self._title = title
         self._width, self._height = width - 120, 0.7 * height - 30  # about what the axes leave
         regular = {
@@ -140,7 +139,7 @@ def estimates_plot(
     """Estimates with their intervals, beside a dashed line at the `ideal`'s value.
 
     Each series has the columns "place", "estimate", "lower" and "upper". Categories go up the side,
-    where there is room for their names.
+    where there is room for their names. Along numbers, a faint line joins the places in "joined".
     """
     (name, neutral), sideways = ideal, along.is_category
     ends = (points[end] for points in series.values() for end in ("estimate", "lower", "upper"))
@@ -150,9 +149,9 @@ def estimates_plot(
     entries = {}
     for (key, points), color in zip(series.items(), cycle(style.COLORS)):
         source = models.ColumnDataSource(points)
-        entries[key] = marks.error_bars(
-            plot, source, "place", "estimate", sideways=sideways, color=color
-        )
+        if not sideways:
+            plot.line("joined", "estimate", source=source, color=color, alpha=0.35)
+        entries[key] = marks.error_bars(plot, source, "place", "estimate", sideways, color=color)
     marks.add_legend(plot, entries | {name: [line]})
     if tooltips:
         marks.add_tooltips(plot, [dots for _, dots in entries.values()], tooltips)

@@ -102,21 +102,20 @@ def bias_map(
             f"x must have the rows that bias was estimated for, but has {len(features)} "
             f"against {n_rows}."
         )
-    is_known, table = np.isfinite(estimates[0]), features.columns
+    is_known, names = np.isfinite(estimates[0]), features.columns.names
     across, *up = (
-        column_axis(
-            table, name, features.values[is_known, table.names.index(name)], by_rank=by_rank
-        )
-        for name in checked_columns(table, table.names[:2] if columns is None else columns)
+        column_axis(features.columns, name, features.values[is_known, names.index(name)], by_rank)
+        for name in checked_columns(features.columns, names[:2] if columns is None else columns)
     )
-    estimates, size = estimates[:, is_known], {"title": title, "width": width, "height": height}
+    estimates = estimates[:, is_known]
+    size: dict[str, Any] = {"title": title, "width": width, "height": height}
     if not up:
         heights = Axis(label, limits) if limits else Axis.around(label, estimates, neutral)
         plot = figure_over(across.axis(), heights, **size)
         _draw_curve(plot, across.scatter(counts_too=False), estimates, neutral)
         return plot
     lines = [label, "lower bound", "upper bound"]
-    canvas = Canvas(lines, {}, **size)
+    canvas = Canvas(lines, **size)
     scale = Scale.fit(estimates[0], label, limits=limits, log=neutral == 1, centre=neutral)
     apply(
         canvas.axes(across.axis(), up[0].axis())
@@ -132,9 +131,8 @@ def _draw_curve(plot: figure, positions: np.ndarray, estimates: np.ndarray, neut
     order = np.argsort(positions)[:: -(-len(positions) // MAX_DOTS)]
     x, (y, lower, upper) = positions[order], estimates[:, order]
     if np.abs(np.diff(y)).sum() <= 20 * np.ptp(y) and len(x) > 50:  # It turns at most 20 times.
-        middle, around = band(
-            plot, ColumnDataSource({"x": x, "y": y, "lower": lower, "upper": upper})
-        )
+        source = ColumnDataSource({"x": x, "y": y, "lower": lower, "upper": upper})
+        middle, around = band(plot, source)
     else:
         around = plot.segment(x, lower, x, upper, color="#BBD9EC", line_width=2)
         middle = plot.scatter(x, y, color=BLUE, size=3)
@@ -214,20 +212,17 @@ class BiasGrid(Canvas):
     ) -> Changes:
         """`fit` is the bias and its margin. The squares of a grid are drawn as Voronoi cells."""
         nearby = max(NEARBY, int(np.sqrt(NEARBY_ROWS / counts.mean())) | 1)
-        reach = [1 if axis.categories else nearby for axis in axes]
+        reach = [1 if axis.is_category else nearby for axis in axes]
         inhabited = maximum_filter(counts > 0, size=reach).ravel()
         places = [axis.place(centres) for axis, centres in zip(axes, grid, strict=True)]
         across, up = map(_around_grid, axes, places)
         sites = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1).reshape(-1, 2)
-        box, table = (
-            np.array([across.span, up.span]),
-            np.where(inhabited, fit.reshape(2, -1), np.nan),
-        )
+        box = np.array([across.span, up.span])
+        table = np.where(inhabited, fit.reshape(2, -1), np.nan)
+        shades = np.where(inhabited, scale.shades(table[0]), np.uint8(EMPTY))
         return (
             self.cells(sites, box, np.ptp(box, axis=1))
-            | self.colors(
-                np.where(inhabited, scale.shades(table[0]), np.uint8(EMPTY)), scale.colors
-            )
+            | self.colors(shades, scale.colors)
             | self.tooltips(dict(zip(_GRID_LINES, table, strict=True)))
             | self.axes(across, up)
             | self.bar(scale)
@@ -237,7 +232,7 @@ class BiasGrid(Canvas):
     def show_curve(self, axis: ColumnAxis, centres: np.ndarray, fit: Any, up: Axis) -> Changes:
         x = axis.place(centres)
         changes = self.dots() | self.bar(None) | self.axes(_around_grid(axis, x), up)
-        if axis.categories:  # A level stretch for each.
+        if axis.is_category:  # A level stretch for each.
             x, fit = np.add.outer(x, [-0.5, 0.5]).ravel(), np.repeat(fit, 2, axis=1)
         return changes | self._draw(x, *fit)
 

@@ -26,13 +26,11 @@ Points = dict[str, np.ndarray]  # each as (point,) or (group, point)
 class CalibrationPlot:
     """A calibration plot for curves that are named as those of `like`, without too small points."""
 
-    def __init__(self, like: Curves, *, min_rows: int = 1, **size: Any) -> None:
+    def __init__(self, like: Curves, min_rows: int = 1, **size: Any) -> None:
         labels = "predicted probability", "observed frequency"
         self.figure = plot = blank(*labels, x_range=(0, 1), y_range=(0, 1), **size)
-        self._min_rows, self._layers = (
-            min_rows,
-            [],
-        )  # A curve, a source, and its points' least size.
+        self._min_rows = min_rows
+        self._layers = []  # A curve's name, a source, and the fewest rows of a point in that.
         ideal, dots = plot.line([0, 1], [0, 1], **DASHED), {}
         for name, color, marker in zip(_by_name(like), cycle(COLORS), cycle(_MARKERS)):
             points, joined = empty_source(*_VARIABLES, "alpha"), empty_source(*_VARIABLES[:2])
@@ -53,11 +51,8 @@ class CalibrationPlot:
             is_drawn = named[name]["n_samples"] >= least
             changes |= change(source, **{k: named[name][k][is_drawn] for k in source.data})
         has_faint = any((values < 1).any() for (_, k), values in changes.items() if k == "alpha")
-        return (
-            changes
-            | self._zoom(*_ends(named).tolist())
-            | explain(self.figure, {_FAINT_KEY: has_faint})
-        )
+        changes |= explain(self.figure, {_FAINT_KEY: has_faint})
+        return changes | self._zoom(*_ends(named).tolist())
 
     def show_by_region(self, of_all: Curves, of_groups: Curves, has: np.ndarray) -> Changes:
         """The curves of the selected region, or of all rows. The mask `has` says which have any."""
@@ -66,21 +61,16 @@ class CalibrationPlot:
             is_drawn, counts = named[name]["n_samples"] >= least, np.zeros(len(has) + 1, np.int32)
             counts[1:][has] = is_drawn.sum(axis=1)
             offsets = counts.cumsum(dtype=np.int32)
-            for column in source.data:
-                each = (
-                    named[name][column][is_drawn].round(3).astype(np.float32)
-                )  # As tooltips show.
+            for column in source.data:  # Three digits are all that a tooltip shows.
+                each = named[name][column][is_drawn].round(3).astype(np.float32)
                 changes[source, column] = ByRegion(changes[source, column], each, offsets)
         usual = _ends(_by_name(of_all))
         ends = np.tile(usual[:, None], len(has))
         ends[:, has] = _ends(named)
         if (usual != ends.T).any():
             changes |= self._zoom(*map(ByRegion, usual.tolist(), ends.tolist()))
-        for key, may_be_faint in explain(
-            self.figure, {_FAINT_KEY: self._min_rows < MIN_JOINED}
-        ).items():
-            changes[key] = ByRegion(changes[key], may_be_faint)
-        return changes
+        faint = self.figure.legend[0].items[-1], "visible"
+        return changes | {faint: ByRegion(changes[faint], self._min_rows < MIN_JOINED)}
 
     def _zoom(self, start: Any, end: Any) -> Changes:
         return span(self.figure.x_range, start, end) | span(self.figure.y_range, start, end)

@@ -24,13 +24,14 @@ Names = tuple[str, ...]
 class ColumnAxis:
     """Numbers or dates, evenly spaced. Missing values get a strip of their own, at the low end."""
 
+    is_category = False
     categories: Names = ()
 
     def __init__(self, columns: Columns, index: int, values: np.ndarray) -> None:
         self.name, self._values, self._seed = columns.names[index], values, index
         self._kind = columns.kinds[index]
         self.unit = MILLISECONDS_PER_DAY if self._kind == "date" else 1
-        self._is_piled = self._piles_up(values[~np.isnan(values)])
+        self._is_piled = self.is_category or self._is_count(values[~np.isnan(values)])
         low, high = self._span = self._known_span()
         self._strip = max(MISSING_STRIP * (high - low), 1.3 * self._is_piled)
         self._missing = low - self._strip / 2
@@ -51,20 +52,23 @@ class ColumnAxis:
     def scatter(self, *, counts_too: bool = True) -> np.ndarray:
         """Positions for the rows. Those that would pile up on one value are spread about it."""
         in_strip = 0.6 * self._strip * self._noise()
-        return self.place() + np.where(np.isnan(self._values), in_strip, self._jitter(counts_too))
+        is_exact = self._is_piled and not (counts_too or self.is_category)
+        return self.place() + np.where(
+            np.isnan(self._values), in_strip, 0 if is_exact else self._jitter()
+        )
 
     def _noise(self) -> np.ndarray:
         return np.random.default_rng([self._seed, 1]).uniform(-0.5, 0.5, len(self._values))
 
-    def _piles_up(self, known: np.ndarray) -> bool:
-        is_count = self._kind == "number" and len(known) > MAX_PILES and not (known % 1).any()
-        return is_count and np.ptp(known) <= MAX_PILES
+    def _is_count(self, known: np.ndarray) -> bool:
+        is_whole = self._kind == "number" and len(known) > MAX_PILES and not (known % 1).any()
+        return is_whole and np.ptp(known) <= MAX_PILES
 
     def _positions(self, values: np.ndarray) -> np.ndarray:
         return values * self.unit
 
-    def _jitter(self, counts_too: bool = True) -> np.ndarray:
-        return PILE_WIDTH * self._noise() * (self._is_piled and counts_too)
+    def _jitter(self) -> np.ndarray:
+        return PILE_WIDTH * self._noise() * self._is_piled
 
     def _known_span(self) -> tuple[float, float]:
         return Axis.around("", self._positions(self._values) + self._jitter()).span
@@ -84,7 +88,7 @@ class RankAxis(ColumnAxis):
     def _positions(self, values: np.ndarray) -> np.ndarray:
         return np.interp(values, self._knots, np.linspace(0, N_PARTS, len(self._knots)))
 
-    def _jitter(self, counts_too: bool = True) -> np.ndarray:
+    def _jitter(self) -> np.ndarray:
         """A mass at the least value, which is zero as a rule, gets two parts below the others."""
         is_least = self._values == self._knots[0]
         return 2 * (self._noise() - 0.5) * is_least * (is_least.mean() > 1 / N_PARTS)
@@ -102,6 +106,8 @@ class RankAxis(ColumnAxis):
 class CategoryAxis(ColumnAxis):
     """Many categories are ordered by their mean of `errors`, which has a number for each row."""
 
+    is_category = True
+
     def __init__(self, columns: Columns, index: int, values: np.ndarray, errors: Any) -> None:
         names, is_known = columns.categories[index], ~np.isnan(values)
         self._is_sorted = errors is not None and len(names) > MANY_CATEGORIES
@@ -113,16 +119,10 @@ class CategoryAxis(ColumnAxis):
         self.categories, self._places = tuple(names[code] for code in order), np.argsort(order)
         super().__init__(columns, index, values)
 
-    def _piles_up(self, known: np.ndarray) -> bool:
-        return True
-
     def _positions(self, values: np.ndarray) -> np.ndarray:
         if not self._is_sorted:
             return values
         return np.interp(values, np.arange(len(self._places)), self._places)
-
-    def _jitter(self, counts_too: bool = True) -> np.ndarray:
-        return super()._jitter()
 
     def _known_span(self) -> tuple[float, float]:
         return -0.5, len(self.categories) - 0.5
@@ -135,7 +135,7 @@ class CategoryAxis(ColumnAxis):
 
 
 def column_axis(
-    columns: Columns, name: str, values: np.ndarray, *, by_rank: bool, errors: Any = None
+    columns: Columns, name: str, values: np.ndarray, by_rank: bool, errors: Any = None
 ) -> ColumnAxis:
     index = columns.names.index(name)
     if columns.kinds[index] == "category":

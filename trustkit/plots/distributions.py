@@ -32,11 +32,8 @@ class DistanceCdf:
             *labels, x_axis_type=scale, x_range=ends, y_range=(0, 1.03), **size
         )
         self._left, ranks = ends[0], np.unique(np.linspace(0, n_cells - 1, MAX_STEPS).astype(int))
-        x, y = (
-            np.r_[self._left, self._sorted[ranks].clip(self._left)],
-            np.r_[0, ranks + 1] / n_cells,
-        )
-        cdf = plot.step(x, y, mode="after", color=BLUE, line_width=2)
+        x = np.r_[self._left, self._sorted[ranks].clip(self._left)]
+        cdf = plot.step(x, np.r_[0, ranks + 1] / n_cells, mode="after", color=BLUE, line_width=2)
         self._marker = plot.line([], [], color=RED, line_width=2, line_dash="dashed")
         add_legend(plot, {"at most this distance": [cdf], "threshold": [self._marker]})
 

@@ -96,9 +96,8 @@ def region_map(
     require_index(finding, "finding", result)
     if color is None:
         color = next(c for c in ("sample_best", "verdict", "distance", "n_samples") if c in result)
-    drawing = RegionMap(
-        result, tooltips=tooltips, by_rank=by_rank, title=title, width=width, height=height
-    )
+    size: dict[str, Any] = {"title": title, "width": width, "height": height}
+    drawing = RegionMap(result, tooltips=tooltips, by_rank=by_rank, **size)
     names = drawing.plane.chosen(columns, region=region, finding=finding)
     units, rows = drawing.units_over(names, max_rows), selected_rows(result, region, finding)
     apply(

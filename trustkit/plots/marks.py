@@ -26,16 +26,15 @@ def error_bars(
     source: ColumnDataSource,
     place: str = "x",
     value: str = "y",
-    *,
     sideways: bool = False,
+    *,
     color: str = BLUE,
     alpha: float | str = 1,
     **dot: Any,
 ) -> list[GlyphRenderer]:
     """A bar from the column "lower" to "upper" at each `place`, and a dot at its `value`."""
-    low, high, middle = (
-        (name, place) if sideways else (place, name) for name in ("lower", "upper", value)
-    )
+    ends = ((name, place) if sideways else (place, name) for name in ("lower", "upper", value))
+    low, high, middle = ends
     look = {"source": source, "color": color, "alpha": alpha}
     bars = plot.segment(*low, *high, line_width=2 if sideways else 1, **look)
     return [bars, plot.scatter(*middle, **{"size": 9 if sideways else 7} | dot, **look)]

@@ -48,26 +48,23 @@ class Plane:
         self._values |= {name: values for name, (values, _) in predicted.items()}
         categories = tuple(names for _, names in predicted.values())
         kinds: list[Kind] = ["category" if names else "number" for names in categories]
-        self.columns = Columns(
-            tuple(self._values), (*own.kinds, *kinds), own.categories + categories
-        )
+        names = tuple(self._values)
+        self.columns = Columns(names, (*own.kinds, *kinds), own.categories + categories)
         self.is_plain = ~own.is_embedded
         self.axis, self._components = cache(self._axis), cache(self._telling_components)
 
     def chosen(self, columns: str | Sequence[str] | None, **selection: int | None) -> Names:
         """The user's columns, checked; or else the `telling` ones."""
-        return (
-            self.telling(**selection) if columns is None else checked_columns(self.columns, columns)
-        )
+        if columns is None:
+            return self.telling(**selection)
+        return checked_columns(self.columns, columns)
 
     def telling(self, *, region: int | None = None, finding: int | None = None) -> Names:
         """Two columns: those of a finding or a region, and then the features that matter most."""
         used = [] if region is None else self._readable(self._used_by_region(region))
         if finding is not None:
             used = self._readable(self._used("finding_uses", finding), finding)
-            used.sort(
-                key=lambda name: -1 if name in self._embedding_of else self.ranked.index(name)
-            )
+            used.sort(key=lambda k: -1 if k in self._embedding_of else self.ranked.index(k))
         n_useful = len({*self.features, *used}) or 2
         chosen = list(dict.fromkeys([*used, *self.ranked]))[: min(n_useful, 2)]
         return tuple(sorted(chosen, key=self.columns.names.index))
@@ -130,11 +127,8 @@ class Plane:
         return used
 
     def _axis(self, name: str) -> ColumnAxis:
-        residuals = self._result.get("sample_residual_before")
-        errors = None if residuals is None else residuals.values
-        return column_axis(
-            self.columns, name, self._values[name], by_rank=self._by_rank, errors=errors
-        )
+        errors = getattr(self._result.get("sample_residual_before"), "values", None)
+        return column_axis(self.columns, name, self._values[name], self._by_rank, errors)
 
     def axes(self, columns: Names, favoured: Any = slice(None)) -> tuple[Axis, Axis]:
         across, *up = (self.axis(name).axis(favoured) for name in columns)

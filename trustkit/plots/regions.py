@@ -114,10 +114,8 @@ class RegionMap:
         if is_cells:
             changes = cell_changes(self.canvas, self._result, columns, kept, reach, sites=True)
         else:
-            x, y = self.plane.points(columns)
-            changes = self.canvas.dots(x[kept], y[kept]) | self.canvas.axes(
-                *self.plane.axes(columns)
-            )
+            (x, y), axes = self.plane.points(columns), self.plane.axes(columns)
+            changes = self.canvas.dots(x[kept], y[kept]) | self.canvas.axes(*axes)
         borders = self._cuts(columns)
         is_shown = {"outliers": is_cells, "rows": is_cells, "no row near": is_cells and bool(reach)}
         is_shown["region border"] = is_cells or len(borders) > 0
@@ -126,11 +124,9 @@ class RegionMap:
 
     def _cuts(self, columns: Names) -> np.ndarray:
         """The straight borders of intervals or of a tree's leaves, each by its two ends."""
-        is_tree = len(columns) == 2 and "node_cut" in self._result
         is_intervals = len(columns) == 1 and "region_high" in self._result
-        if not (
-            self._has_borders and {*columns} == {*self.plane.features} and (is_tree or is_intervals)
-        ):
+        is_over_its_own = self._has_borders and set(columns) == set(self.plane.features)
+        if not (is_over_its_own and (is_intervals or len(columns) == 2)):
             return np.empty((0, 4))
         units = np.array([self.plane.axis(name).unit for name in columns])
         box = np.array([axis.span for axis in self.plane.axes(columns)])
@@ -146,16 +142,14 @@ class RegionMap:
         rows, axis = self.plane.rows, self.plane.axis(columns[0])
         x, mean, y, margin = np.empty((4, 0))
         if len(columns) == 1 and rows is not None:
-            stated, seen = rows.prediction.expected()[:, 0], rows.prediction.observed(rows.y)[:, 0]
-            x, mean, y, margin = profile_along(
-                axis.place(), stated, seen, is_category=bool(axis.categories)
-            )
-        if axis.categories:  # A level stretch for each.
-            means = _segments(self._means, x - PILE_WIDTH / 2, mean, x + PILE_WIDTH / 2, mean)
+            means = rows.prediction.expected()[:, 0], rows.prediction.observed(rows.y)[:, 0]
+            x, mean, y, margin = profile_along(axis.place(), *means, is_category=axis.is_category)
+        if axis.is_category:  # A level stretch for each.
+            line = _segments(self._means, x - PILE_WIDTH / 2, mean, x + PILE_WIDTH / 2, mean)
         else:
-            means = _segments(self._means, x[:-1], mean[:-1], x[1:], mean[1:])
+            line = _segments(self._means, x[:-1], mean[:-1], x[1:], mean[1:])
         outcomes = change(self._outcomes, x=x, y=y, lower=y - margin, upper=y + margin)
-        return means | outcomes | explain(self.figure, {_MEANS: len(x) > 0, _OUTCOMES: len(x) > 0})
+        return line | outcomes | explain(self.figure, {_MEANS: len(x) > 0, _OUTCOMES: len(x) > 0})
 
     def regions(self, result: xr.Dataset, units: Units) -> Changes:
         """Which units belong together. The page highlights the selected region by itself."""
@@ -178,7 +172,7 @@ class RegionMap:
     def labels(self, columns: Names, rows: np.ndarray | None, finding: int | None) -> Changes:
         """Name the selected rows' categories, even if not all fit, or a finding's typical rows."""
         changes = Changes()
-        if rows is not None and any(self.plane.axis(name).categories for name in columns):
+        if rows is not None and any(self.plane.axis(name).is_category for name in columns):
             changes |= self.canvas.axes(*self.plane.axes(columns, rows))
         if self._typical and finding is not None and self.plane.embeddings_of(finding):
             changes |= self._typical.show(columns, rows)

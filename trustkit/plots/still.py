@@ -12,6 +12,7 @@ import numpy as np
 from bokeh import models
 from bokeh.util.serialization import convert_datetime_array
 from matplotlib import cm, colors, dates, rc_context, ticker
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -96,86 +97,78 @@ def _small_png(picture: Image.Image) -> bytes:
 def _draw(plot: models.Plot) -> Image.Image:
     width, height = plot.width or 600, plot.height or 600
     figure = Figure((width / 96, height / 96), dpi=96 * SHARPNESS, layout="constrained")
-    axes, parts = (
-        figure.add_subplot(),
-        [*plot.center, *plot.below, *plot.above, *plot.left, *plot.right],
-    )
+    axes = figure.add_subplot()
     axes.set_title(_plain(getattr(plot.title, "text", "")), size=12 * PIXEL, wrap=True)
-    axes.grid(any(part.visible for part in parts if isinstance(part, models.Grid)))
+    axes.grid(any(grid.visible for grid in plot.grid))
+    axes.set(xscale=_scale(plot.x_scale), yscale=_scale(plot.y_scale))
     _draw_marks(axes, plot)
-    _set_axis(axes, plot, "x")
-    _set_axis(axes, plot, "y")
-    for part in parts:
+    axes.set(xlim=_limits(plot.x_range), ylim=_limits(plot.y_range))
+    _label(axes.xaxis, next(iter(plot.xaxis), models.LinearAxis()), plot.x_range)
+    _label(axes.yaxis, next(iter(plot.yaxis), models.LinearAxis()), plot.y_range)
+    for part in [*plot.center, *plot.below, *plot.above, *plot.left, *plot.right]:
         if isinstance(part, models.Legend) and part.visible:
             _add_legend(figure, part, width)
         elif part.name == "canvas bar" and part.visible:
             _add_color_bar(figure, axes, part)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of missing letters
-        figure.savefig(file := BytesIO(), format="tiff", dpi="figure")  # which is not compressed
-    return Image.open(file).convert("RGB")
+        (canvas := FigureCanvasAgg(figure)).draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
 def _plain(text: Any) -> str:
     return str(text or "").replace("\u2060", "")
 
 
-def _set_axis(axes: Any, plot: Any, side: str) -> None:
-    """The ticks are those that the page would choose; see `plots.axes`."""
-    axis, extent = (
-        next(iter(getattr(plot, f"{side}axis")), models.LinearAxis()),
-        getattr(plot, f"{side}_range"),
-    )
-    drawn, is_log = (
-        getattr(axes, f"{side}axis"),
-        isinstance(getattr(plot, f"{side}_scale"), models.LogScale),
-    )
-    axes.set(
-        **{f"{side}label": _plain(axis.axis_label), f"{side}scale": "log" if is_log else "linear"}
-    )
-    tags: Any = "number", 0, [], [], np.inf
+def _scale(scale: models.Scale) -> str:
+    return "log" if isinstance(scale, models.LogScale) else "linear"
+
+
+def _limits(extent: models.Range) -> tuple[float, float] | None:
+    """None, if they are left to the data."""
     if isinstance(extent, models.FactorRange):
-        names = list(map(str, extent.factors))
-        tags = "", 0, np.arange(len(names)) + 0.5, names, np.inf
-        axes.set(**{f"{side}lim": (0, len(names))})
-    elif isinstance(extent.start, float | int) and np.isfinite([extent.start, extent.end]).all():
-        axes.set(**{f"{side}lim": (extent.start, extent.end)})
+        return 0, len(extent.factors)
+    is_set = isinstance(extent.start, float | int) and np.isfinite([extent.start, extent.end]).all()
+    return (extent.start, extent.end) if is_set else None
+
+
+def _label(drawn: Any, axis: models.Axis, extent: models.Range) -> None:
+    """With the ticks that the page would choose; see `plots.axes`."""
+    factors = list(map(str, getattr(extent, "factors", ())))
+    plain = "" if factors else "number", 0, np.arange(len(factors)) + 0.5, factors, np.inf
     is_ours = isinstance(axis.ticker, models.CustomJSTicker) and axis.tags
-    rule, first, named, labels, room = axis.tags if is_ours else tags
+    rule, first, named, labels, room = axis.tags if is_ours else plain
     start, end = sorted(drawn.get_view_interval())
-    ticks = [*zip(named, labels, strict=True)]
-    if rule:
-        regular = _regular_ticks(axis, start, end, is_log, rule == "date")
-        ticks += [(place, label) for place, label in regular if not labels or place >= first]
+    regular = _regular_ticks(drawn, axis, rule) if rule else {}
+    regular = {place: label for place, label in regular.items() if not labels or place >= first}
     kept: dict[float, str] = {}
-    for place, label in ticks:
+    for place, label in [*zip(named, labels, strict=True), *regular.items()]:
         if start <= place <= end and all(abs(place - k) >= (end - start) / room for k in kept):
             kept[place] = label
-    slant = axis.major_label_orientation if isinstance(axis.major_label_orientation, float) else 0
-    look = (
-        {"rotation": np.degrees(slant), "ha": "right", "rotation_mode": "anchor"} if slant else {}
-    )
-    drawn.set_ticks(list(kept), list(kept.values()), **look)
-    axes.minorticks_off()
+    drawn.set_label_text(_plain(axis.axis_label))
+    drawn.set_ticks([], minor=True)
+    drawn.set_ticks(list(kept), list(kept.values()))
+    if isinstance(slant := axis.major_label_orientation, float) and slant:
+        for text in drawn.get_ticklabels():
+            text.set(rotation=np.degrees(slant), ha="right", rotation_mode="anchor")
 
 
-def _regular_ticks(axis: Any, start: float, end: float, is_log: bool, is_date: bool) -> Any:
-    if is_date or isinstance(axis, models.DatetimeAxis):
+def _regular_ticks(drawn: Any, axis: models.Axis, rule: str) -> dict[float, str]:
+    ends = sorted(drawn.get_view_interval())
+    if rule == "date" or isinstance(axis, models.DatetimeAxis):
         locator = dates.AutoDateLocator(minticks=3, maxticks=6)
-        days = locator.tick_values(*(np.datetime64(int(t), "ms").item() for t in (start, end)))
+        days = locator.tick_values(*(np.datetime64(int(end), "ms").item() for end in ends))
         labels = dates.ConciseDateFormatter(locator).format_ticks(days)
-        return zip(days * MILLISECONDS_PER_DAY, labels, strict=True)
-    rounder = (
-        ticker.LogLocator(numticks=6) if is_log else ticker.MaxNLocator(6, steps=[1, 2, 5, 10])
-    )
-    places = getattr(axis.ticker, "ticks", rounder.tick_values(start, end))
-    return [(place, style.tick_label(round(place, 15))) for place in places]
+        return dict(zip(np.multiply(days, MILLISECONDS_PER_DAY), labels, strict=True))
+    if drawn.get_scale() == "linear":
+        drawn.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+    places = getattr(axis.ticker, "ticks", drawn.get_majorticklocs())
+    return {place: style.tick_label(round(place, 15)) for place in places}
 
 
 def _add_color_bar(figure: Figure, axes: Any, bar: models.ColorBar) -> None:
     mapper, ticks = bar.color_mapper, bar.formatter.args
-    shades = cm.ScalarMappable(
-        colors.Normalize(mapper.low, mapper.high), colors.ListedColormap(mapper.palette)
-    )
+    ends, palette = colors.Normalize(mapper.low, mapper.high), colors.ListedColormap(mapper.palette)
+    shades = cm.ScalarMappable(ends, palette)
     drawn = figure.colorbar(shades, ax=axes, label=_plain(bar.title), aspect=30, pad=0.02)
     drawn.set_ticks(ticks["places"], labels=ticks["labels"])
 
@@ -227,9 +220,7 @@ class Marks:
         n_rows = max(map(len, self._data.values()), default=1)
         values, side = np.broadcast_to(self[name], n_rows), "x" if name[0] in "xlr" else "y"
         if factors := getattr(getattr(self._plot, f"{side}_range"), "factors", None):
-            return np.array(
-                [factors.index(v) + 0.5 if v in factors else v for v in values.tolist()]
-            )
+            values = np.array([factors.index(v) + 0.5 if v in factors else v for v in values])
         return convert_datetime_array(values).astype(float)
 
     def color(self, part: str) -> np.ndarray:
@@ -262,12 +253,9 @@ class Marks:
         at, fill, line = self.at, self.color("fill"), self.color("line")
         match self.glyph:
             case models.Scatter():
-                marker, area = (
-                    _MARKERS.get(str(self["marker"]), "o"),
-                    np.square(self["size"]) * PIXEL**2,
-                )
-                look = {"c": line} if marker in "x+_" else {"c": fill, "ec": line}  # no inside
-                axes.scatter(at("x"), at("y"), area, marker=marker, lw=PIXEL, **look)
+                marker, area = _MARKERS.get(str(self["marker"]), "o"), np.square(self["size"])
+                look: Any = {"c": line} if marker in "x+_" else {"c": fill, "ec": line}
+                axes.scatter(at("x"), at("y"), area * PIXEL**2, marker=marker, lw=PIXEL, **look)
             case models.HSpan():
                 for y in at("y"):
                     axes.axhline(y, color=line[0], **self.stroke())
@@ -278,10 +266,8 @@ class Marks:
                 self._write(axes)
             case _:
                 shapes = [np.column_stack(shape) for shape in zip(*self._outlines(), strict=True)]
-                is_area = hasattr(self.glyph, "fill_color")
-                axes.add_collection(
-                    PolyCollection(shapes, closed=is_area, fc=fill, ec=line, **self.stroke())
-                )
+                look = {"closed": hasattr(self.glyph, "fill_color"), **self.stroke()}
+                axes.add_collection(PolyCollection(shapes, fc=fill, ec=line, **look))
 
     def _outlines(self) -> tuple[Any, Any]:
         """The x and the y of the points along each line, or around each area."""

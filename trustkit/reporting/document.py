@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import xarray as xr
-from bokeh.resources import Resources
 
 from trustkit.plots.style import VERDICT_COLORS
-from trustkit.reporting.appendix import appendix_sections
-from trustkit.reporting.first_screen import KINDS, first_screen
-from trustkit.reporting.sections import MIN_SHOWN_ROWS, main_sections
+from trustkit.reporting.first_screen import TITLES, first_screen
+from trustkit.reporting.sections import TERMS, ColumnNames, all_sections
 from trustkit.rows.features import Columns
 from trustkit.support.computing import clock
 from trustkit.support.results import check_result
-from trustkit.widgets.page import document_of
+from trustkit.widgets.explorer import MIN_REPORTED_ROWS
+from trustkit.widgets.page import document_of, inline_bokeh
 from trustkit.wording.summaries import python_hints
 
 _PACKAGES = ("trustkit-calibration", "numpy", "scipy", "xarray", "bokeh")
@@ -71,9 +71,8 @@ def report(
         raise IsADirectoryError(f"path must name a file, but {path} is a folder. Add a file name.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
-    page = report_html(
-        result, title=title, outcome=outcome, prediction=prediction, columns=columns, maps=maps
-    )
+    names = {"title": title, "outcome": outcome, "prediction": prediction}
+    page = report_html(result, columns, maps, **names)
     draft = target.with_name(f".trustkit-{secrets.token_hex(8)}.part")
     try:
         draft.write_text(page, encoding="utf-8")
@@ -87,18 +86,14 @@ def report(
 @clock("Drawing the report")
 def report_html(
     result: xr.Dataset,
-    *,
-    title: str | None = None,
-    outcome: str | None = None,
-    prediction: str | None = None,
-    columns: str | Sequence[str] | None = None,
+    columns: ColumnNames = None,
     maps: bool = True,
-    notes: Sequence[str] = (),
+    notes: Any = (),
+    **names: Any,
 ) -> str:
     """The page that `report` writes. `notes` stand beside the verdict."""
-    kind = check_result(result, *KINDS)
-    sections = main_sections(result, columns, maps)
-    appendix = appendix_sections(result, has_explorer=any(s.explorer for s in sections))
+    kind = check_result(result, *TITLES)
+    sections, appendix = all_sections(result, columns, maps)
     document = document_of(figure for section in sections + appendix for figure in section.figures)
     settings = {
         str(name).replace("_", " "): coordinate.item()
@@ -109,17 +104,15 @@ def report_html(
         settings["columns"] = ", ".join(result["feature"].values)
     versions = {"trustkit, for the result": result.attrs["trustkit_version"]}
     versions |= {"Python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    loader = jinja2.PackageLoader(__package__, ".")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {}  # Sorted, Bokeh's references would come too early.
     return templates.get_template("page.html").render(
-        top=first_screen(result, title, outcome, prediction),
+        top=first_screen(result, **names),
         notes=notes,
         hints=python_hints(result),
         colors=VERDICT_COLORS,
+        terms=TERMS,
         appendix=appendix,
         is_fair="finding" in result.dims,
         kind=kind,
@@ -130,7 +123,7 @@ def report_html(
         has_embedding="x" in result and bool(Columns.from_dataset(result).embeddings),
         versions=versions,
         maps=maps,
-        min_rows=MIN_SHOWN_ROWS,
+        min_rows=MIN_REPORTED_ROWS,
         figures=document.to_json(deferred=False),
-        bokeh=Resources(mode="inline", components=["bokeh"]).render_js(),
+        bokeh=inline_bokeh(),
     )

@@ -1,24 +1,23 @@
 """The top of a report: what was audited, and what to do."""
 
 import datetime
-from dataclasses import dataclass
+from typing import Any
 
 import xarray as xr
 
 from trustkit.measures.verdicts import VERDICTS, saved_tolerance
 from trustkit.predictions import Prediction, Probabilities
-from trustkit.reporting.sections import MIN_SHOWN_ROWS
 from trustkit.rows.phrases import listed, percent
+from trustkit.widgets.explorer import MIN_REPORTED_ROWS
 from trustkit.wording import audits, comparisons
 from trustkit.wording.summaries import headline, notes
 
-_TITLES = {
+TITLES = {
     "audit": "Calibration audit",
     "scored": "Calibration by region",
     "comparison": "Comparison of models",
     "elce_test": "Test of local calibration",
 }
-KINDS = tuple(_TITLES)
 _KINDS_IN_WORDS = {
     "Normal": "a mean and a standard deviation",
     "Interval": "an interval",
@@ -35,53 +34,41 @@ _STEPS = {
 }
 
 
-@dataclass(frozen=True)
-class FirstScreen:
-    title: str
-    outcome: str
-    facts: dict[str, str]
-    heading: str
-    conclusion: str
-    step: str
-    reasons: list[str]
-    shares: list[tuple[str, float, str]]  # each verdict's share of the rows, also in words
-    small_error: str
-    notes: list[str]
-
-
 def first_screen(
-    result: xr.Dataset, title: str | None, outcome: str | None, prediction: str | None
-) -> FirstScreen:
+    result: xr.Dataset,
+    title: str | None = None,
+    outcome: str | None = None,
+    prediction: str | None = None,
+) -> dict[str, Any]:
+    """Its parts, by their names in page.html."""
     kind, outcome = result.attrs["trustkit_result"], outcome or result.attrs.get("outcome")
+    is_comparison, has_verdicts = kind == "comparison", kind in ("audit", "scored")
     n_rows = result["n_rows" if kind == "elce_test" else "n_samples"].sum().item()
     in_quotes = f"“{outcome}”" if outcome else "the outcome"
     facts = {
         "Outcome": outcome,
-        "Models" if kind == "comparison" else "Prediction": prediction
-        or _in_words(result, in_quotes),
-        "Compared on" if kind == "comparison" else "Audited": f"{n_rows:,} rows",
+        "Models" if is_comparison else "Prediction": prediction or _in_words(result, in_quotes),
+        "Compared on" if is_comparison else "Audited": f"{n_rows:,} rows",
         "Date": datetime.date.today().isoformat(),
     }
-    advice = audits.advice(result) or _advice_by_findings(result)
-    has_verdicts = kind in ("audit", "scored")
-    return FirstScreen(
-        title or _TITLES[kind] + f": {outcome}" * bool(outcome),
-        in_quotes,
-        {name: fact for name, fact in facts.items() if fact},
-        "What to do" if advice or kind == "comparison" else "Verdict",
-        advice or headline(result),
-        _next_step(result),
-        comparisons.gap_sentences(result) if kind == "comparison" else _faults(result),
-        _shares(result) if has_verdicts else [],
-        _small_error(result) if has_verdicts else "",
-        # A row that is named is named by its position, since its label may identify a person.
-        notes(result.assign_coords(sample=result["position"].values) if "y" in result else result),
-    )
+    advice = (audits.advice(result) or _advice_by_findings(result)) if kind == "audit" else ""
+    # A row that is named is named by its position, since its label may identify a person.
+    anonymous = result.assign_coords(sample=result["position"].values) if "y" in result else result
+    return {
+        "title": title or TITLES[kind] + f": {outcome}" * bool(outcome),
+        "outcome": in_quotes,
+        "facts": {name: fact for name, fact in facts.items() if fact},
+        "heading": "What to do" if advice or is_comparison else "Verdict",
+        "conclusion": advice or headline(result),
+        "step": _choice_of_model(result) if is_comparison else _next_step(result),
+        "reasons": comparisons.gap_sentences(result) if is_comparison else _faults(result),
+        "shares": _shares(result) if has_verdicts else [],
+        "small_error": _small_error(result) if has_verdicts else "",
+        "notes": notes(anonymous),
+    }
 
 
 def _next_step(result: xr.Dataset) -> str:
-    if "best" in result:
-        return _choice_of_model(result)
     if "advice" not in result:
         return ""
     if result["advice"] != "nothing":
@@ -93,8 +80,7 @@ def _next_step(result: xr.Dataset) -> str:
 
 def _choice_of_model(result: xr.Dataset) -> str:
     best = result["best"].item()
-    has_exceptions = not set(result["finding_best"].values) <= {"", best}
-    if has_exceptions:
+    if set(result["finding_best"].values) - {"", best}:
         rule = f"use {best}" if best else "these rows give no reason to switch"
         return f"In each finding below, use the model that is better there; elsewhere, {rule}."
     return f"Use {best}." if best else "These rows give no reason to switch."
@@ -102,8 +88,6 @@ def _choice_of_model(result: xr.Dataset) -> str:
 
 def _advice_by_findings(result: xr.Dataset) -> str:
     """For audits from before repairs were measured."""
-    if result.attrs["trustkit_result"] != "audit":
-        return ""
     if result["is_finding"].any():
         return "Do not rely on the model for the rows of the findings below, until it is repaired."
     return "Do nothing: no place is shown to have a fault that matters."
@@ -113,7 +97,7 @@ def _faults(result: xr.Dataset) -> list[str]:
     """Those that are the same everywhere, and the first finding, unless one repair will do."""
     faults = list(dict.fromkeys([*audits.class_sentences(result), *audits.global_faults(result)]))
     if result.sizes.get("finding") and result.get("advice") != "global":
-        is_shown = result["in_finding"].values[:, 0].sum() >= MIN_SHOWN_ROWS
+        is_shown = result["in_finding"].values[:, 0].sum() >= MIN_REPORTED_ROWS
         faults += [f"Finding 1: {audits.finding_sentences(result)[0]}"] * int(is_shown)
     return faults
 
@@ -146,6 +130,7 @@ def _in_words(result: xr.Dataset, outcome: str) -> str:
 
 
 def _shares(result: xr.Dataset) -> list[tuple[str, float, str]]:
+    """Each verdict's share of the rows, also in words."""
     sizes, verdicts = result["n_samples"].values, result["verdict"].values
     shares = {name: sizes[verdicts == name].sum() / sizes.sum() for name in VERDICTS}
     return [(name, share, percent(share)) for name, share in shares.items()]

@@ -78,20 +78,13 @@ class ElceExplorer(Explorer):
         self._bias = BiasGrid(title="Estimated bias", width=520, height=380)
         label = "standardised ELCE²" if self.result.sizes["resample"] > 1 else "ELCE²"
         self._null = NullHistogram(label, title="The test at this bandwidth", width=420, height=380)
-        title, size = "Held-out rows: {} calibration", {"width": 520, "height": 300}
-        self._local = HeldOutResiduals(N_GROUPS, title=title.format("local"), **size)
+        title = "Held-out rows: local calibration"
+        self._local = HeldOutResiduals(N_GROUPS, title=title, width=520, height=300)
         some = self._curve(self._rows.prediction[:2], self._rows.y[:2], self.aspect)
-        size |= {"width": 420, "min_rows": self._min_rows}
-        self._marginal = CalibrationPlot(
-            {"before": some, "after": some}, title=title.format("overall"), **size
-        )
+        size = {"title": "Held-out rows: overall calibration", "width": 420, "height": 300}
+        self._marginal = CalibrationPlot({"before": some, "after": some}, self._min_rows, **size)
         figures = (each.figure for each in (self._bias, self._null, self._local, self._marginal))
-        return [
-            controls,
-            layout.figures(*figures),
-            layout.text(slot="test"),
-            layout.text(slot="fit"),
-        ]
+        return [controls, layout.figures(*figures), *(layout.text(slot=k) for k in ("test", "fit"))]
 
     @traitlets.validate("columns")
     def _check_columns(self, proposal: Any) -> Names:

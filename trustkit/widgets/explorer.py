@@ -224,9 +224,8 @@ class Explorer(ipywidgets.VBox):
         settings = ", ".join(f"{k}={shown[k]}" for k in self._settings if state[k] is not None)
         note = f"Still picture at {settings}. Run the cell for the live explorer."
         slots = {slot: words for (model, slot), words in changes.items() if model is PAGE}
-        page.display_still(
-            self._figures, [note, *filter(None, layout.words_in(self._blocks, slots))]
-        )
+        sentences = filter(None, layout.words_in(self._blocks, slots))
+        page.display_still(self._figures, [note, *sentences])
 
     def _retire_when_cell_reruns(self) -> None:
         """A notebook saved earlier would bring this explorer back, in its successor's place."""

@@ -58,9 +58,7 @@ def words_in(blocks: Sequence[Block], slots: Mapping[str, Any]) -> Iterator[str]
             for name, *cells in rows:
                 yield f"{name}: {', '.join(map(' '.join, zip(header[1:], cells, strict=True)))}"
         elif block["kind"] == "choices":
-            yield from (
-                line for line, state in block["options"] if state.get("finding") is not None
-            )
+            yield from (line for line, its in block["options"] if its.get("finding") is not None)
 
 
 def offering(blocks: Sequence[Block], states: Sequence[State]) -> list[Block]:

@@ -27,7 +27,7 @@ MAX_PREPARED_ROWS = 200_000  # Beyond this a notebook computes nothing ahead, as
 MAX_PREPARED_COLORS = 16  # Many classes have a colouring each.
 MAX_PREPARED_COLUMNS = 12  # Their maps grow with the square of this.
 N_TOLD = 4  # So many of the worst, and of the largest, regions have their whole sentence ahead.
-MAP_WIDTH, SIDE_WIDTH = 560, 400  # Together they fit into a notebook.
+SIDE_WIDTH = 400  # What the map leaves of a notebook's width.
 HINT = "Hover for a region's numbers, and tap it for its calibration plot."
 
 
@@ -45,13 +45,11 @@ class MapExplorer(Explorer):
     def __init__(self, name: str, result: xr.Dataset, for_report: bool, side_height: int) -> None:
         super().__init__(name, for_report)
         self.set_trait("result", result)
-        self._map = RegionMap(
-            result, min_rows=self._min_rows, title="", width=MAP_WIDTH, height=540
-        )
+        self._map = RegionMap(result, min_rows=self._min_rows, title="", width=560, height=540)
         self._colorings = {key: each for key, each in colorings(result).items() if each.is_usual}
         self.columns = self._map.plane.telling()
-        size: dict[str, Any] = {"title": "Calibration", "width": SIDE_WIDTH, "height": side_height}
-        self._calibration = CalibrationPlot(self._curves(curve_of), min_rows=self._min_rows, **size)
+        size = {"title": "Calibration", "width": SIDE_WIDTH, "height": side_height}
+        self._calibration = CalibrationPlot(self._curves(curve_of), self._min_rows, **size)
         self._parts = [
             Part(self._map.over, ("columns", "units", "reach")),
             Part(self._regions, ("units", *self._merging)),

@@ -35,10 +35,8 @@ def _assets(*names: str) -> str:
     return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
 
 
-_SCRIPT, _CSS = (
-    _assets("shortcuts.js", "layout.js", "store.js", "explorer.js"),
-    _assets("style.css"),
-)
+_SCRIPT = _assets("shortcuts.js", "layout.js", "store.js", "explorer.js")
+_CSS = _assets("style.css")
 
 
 def document_of(figures: Iterable[LayoutDOM]) -> Document:
