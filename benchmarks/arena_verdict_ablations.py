@@ -57,8 +57,8 @@ VERDICT_HEURISTICS = {
     "skewed null of kurtosis": without(verdicts, "skewed_tail", normal_tail),
     "score cap": [patch.object(module, "SCORE_CAP", 1e4) for module in (evidence, unevenness)],
     "unevenness": without(verdicts.Verdicts, "with_unevenness", lambda self, _: self),
-    "short runs": without(unevenness, "_BLOCK_ROWS", (128, 512, 2048)),
-    "long runs": without(unevenness, "_BLOCK_ROWS", (8, 32)),
+    "short runs": without(unevenness, "_RUN_ROWS", (128, 512, 2048)),
+    "long runs": without(unevenness, "_RUN_ROWS", (8, 32)),
     "skewed null of unevenness": without(unevenness, "skewed_tail", normal_tail),
     "single columns": without(unevenness, "together_and_alone", lambda table: [table]),
 }

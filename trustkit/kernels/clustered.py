@@ -1,8 +1,8 @@
 """The sums of `kernels.pairs` for rows that come in clusters.
 
 With s_g = Σ φ_i e_i over cluster g, the pairs from different clusters sum to |Σ s_g|² - Σ |s_g|².
-Under the null each s_g has mean zero, so a resample gives each a random sign: the wild cluster
-bootstrap of Cameron, Gelbach and Miller.
+Under the null each s_g has mean zero, so a resample gives each a random sign. That is the wild
+cluster bootstrap.
 """
 
 from collections.abc import Callable, Iterator, Sequence

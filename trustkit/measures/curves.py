@@ -14,7 +14,7 @@ from trustkit.support.checks import require_bins, require_choice
 from trustkit.support.computing import draw_seed, stream
 
 _N_POINTS = 10  # on a curve: one for each decile
-MOST_CURVES = 8  # as many as a plot has colours
+_MOST_CURVES = 8  # as many as a plot has colours
 
 Sums = np.ndarray
 """Shape (sum, group, point): rows, weight, squared weight, weighted chance, weighted hits."""
@@ -83,10 +83,12 @@ def curve_of(evidence: Evidence, rows: Any = slice(None)) -> xr.Dataset:
 
 def curves_by_group(evidence: Evidence, group: np.ndarray, n_groups: int) -> xr.Dataset:
     """Each group's curves, without the rows of group -1. Many classes get one, of the likeliest."""
-    return _labelled(_Groups(evidence, group, n_groups).curves(_N_POINTS, "auto", MOST_CURVES))
+    return _labelled(_Groups(evidence, group, n_groups).curves(_N_POINTS, "auto", _MOST_CURVES))
 
 
 class _Groups:
+    """The rows of some groups, from which each kind of curve takes its `Sums`."""
+
     def __init__(self, evidence: Evidence, group: np.ndarray, n_groups: int) -> None:
         self.evidence, self.rows, self.n_groups = evidence, np.flatnonzero(group >= 0), n_groups
         self.group, self.weights = group[self.rows], evidence.weights_or_ones[self.rows]

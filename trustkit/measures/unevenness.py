@@ -1,8 +1,8 @@
 """Opposite faults that cancel in a group's mean, seen in how neighbouring rows err alike.
 
 The mean product of two neighbours' residuals estimates the mean squared local fault, which cannot
-cancel. It is ELCE with a kernel of blocks: each group's rows are laid along a curve that keeps
-like rows together, and cut into runs of several lengths.
+cancel. Each group's rows are laid along a curve that keeps like rows together, and cut into runs of
+several lengths. Neighbours are the rows of one run, so this is ELCE with a kernel of blocks.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from trustkit.measures.inference import GUARD_LEVEL, skewed_tail
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream, sum_by
 
-_BLOCK_ROWS = (8, 32, 128, 512, 2048)  # short runs see fine patterns, and long ones faint faults
+_RUN_ROWS = (8, 32, 128, 512, 2048)  # short runs see fine patterns, and long ones faint faults
 _CURVE_BITS = 24  # more places along the curve than there can be rows
 
 
@@ -44,38 +44,37 @@ class Neighbours:
     def pair_sums(self, groups: np.ndarray, wanted: np.ndarray, totals: Totals) -> np.ndarray:
         """For each `wanted` group, what `local_variance` needs. Chunks of rows add up.
 
-        The shape is (group, layout of blocks, sum, aspect). `totals` are the groups' own.
+        The shape is (group, curve and length of run, sum, aspect). `totals` are the groups' own.
         """
         sizes = np.bincount(groups, minlength=len(wanted))[wanted]
         number = np.where(wanted, wanted.cumsum() - 1, len(sizes))
         key = number.astype(np.min_scalar_type(len(sizes)))[groups]  # small keys sort fastest
         means = totals["residual"][wanted].T / np.maximum(totals["count"][wanted], 1e-300)
-        layouts = []
+        means, layouts = means[: self._evidence.n_aspects], []
         for order in self._orders:
-            rows = order[np.argsort(key[order], kind="stable")[: sizes.sum()]]
-            for group, moments in self._blocks(rows, sizes):
-                terms = _pair_terms(moments, means[: self._evidence.n_aspects].take(group, axis=1))
-                layouts.append(
-                    np.add.reduceat(terms, np.flatnonzero(np.diff(group, prepend=-1)), 2)
-                )
+            rows = order[np.argsort(key[order], kind="stable")[: sizes.sum()]]  # group by group
+            for group, moments in self._run_moments(rows, sizes):
+                first_runs = np.flatnonzero(np.diff(group, prepend=-1))
+                terms = _pair_terms(moments, means.take(group, axis=1))
+                layouts.append(np.add.reduceat(terms, first_runs, axis=2))
         sums = np.zeros((len(sizes), len(layouts), *layouts[0].shape[:2]))
         sums[sizes > 0] = np.transpose(layouts, (3, 0, 1, 2))
         return sums
 
-    def _blocks(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """For each length of block: each block's group, and its sums of `_moments` as a column."""
+    def _run_moments(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """For each length of run: each run's group, and its sums of `_moments` as a column."""
         clusters, sums, members, before = self._evidence.clusters, self._moments, rows, 1
-        for length in _BLOCK_ROWS:
-            if clusters is None:  # longer blocks are made of the shorter ones
-                group, starts = _runs(-(-sizes // before), length // before)
+        for length in _RUN_ROWS:
+            if clusters is None:  # longer runs are made of the shorter ones
+                group, starts = _cut_into_runs(-(-sizes // before), length // before)
             else:  # a cluster counts as one row, since it may err alike in a calibrated model
-                group, starts = _runs(sizes, length)
-                block = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
-                part, keys = pd.factorize(block * len(clusters) + clusters[rows])
+                group, starts = _cut_into_runs(sizes, length)
+                run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+                part, keys = pd.factorize(run * len(clusters) + clusters[rows])
                 sums = _moments(sum_by(part, self._values[rows], len(keys)))
                 members, starts = np.arange(len(keys)), part[starts]
-            blocks = (np.ones(len(members), sums.dtype), members, np.r_[starts, len(members)])
-            sums = csr_array(blocks, (len(starts), len(sums))) @ sums
+            runs = (np.ones(len(members), sums.dtype), members, np.r_[starts, len(members)])
+            sums = csr_array(runs, (len(starts), len(sums))) @ sums
             members, before = np.arange(len(sums)), length
             yield group, np.ascontiguousarray(sums.T, float)
 
@@ -94,7 +93,7 @@ class Neighbours:
 
     @cached_property
     def _orders(self) -> list[np.ndarray]:
-        return [curve_order(table) for table in self._tables]
+        return [_curve_order(table) for table in self._tables]
 
 
 def together_and_alone(table: np.ndarray) -> list[np.ndarray]:
@@ -107,17 +106,19 @@ def local_variance(pair_sums: np.ndarray) -> np.ndarray:
     """The variance of the local mean residual in each (group, aspect); 0 unless significant."""
     products, n_pairs, variance, third = np.moveaxis(pair_sums, 2, 0)
     with np.errstate(divide="ignore", invalid="ignore"):  # a group without pairs
-        pvalue = skewed_tail(products / np.sqrt(variance), np.sqrt(8) * third / variance**1.5)
-        is_shown = (pvalue * np.prod(pvalue.shape[1:]) <= GUARD_LEVEL) & (variance > 0)
+        skewness = np.sqrt(8) * third / variance**1.5  # of a sum of scaled chi-squareds
+        pvalue = skewed_tail(products / np.sqrt(variance), skewness)
+        n_tests = np.prod(pvalue.shape[1:])  # in each group
+        is_shown = (pvalue * n_tests <= GUARD_LEVEL) & (variance > 0)
         return np.where(is_shown, products / n_pairs, 0).max(axis=1)
 
 
-def curve_order(table: np.ndarray) -> np.ndarray:
+def _curve_order(table: np.ndarray) -> np.ndarray:
     """The rows along Morton's curve through the columns' ranks, with missing values last.
 
     Ties are shuffled, since a table may be sorted by its outcome.
 
-    >>> curve_order(np.array([[5.0], [np.nan], [-1.0]]))
+    >>> _curve_order(np.array([[5.0], [np.nan], [-1.0]]))
     array([2, 0, 1])
     """
     n_rows = len(table)
@@ -138,7 +139,7 @@ def _ranks(column: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - (counts - 1) / 2)[value]
 
 
-def _runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+def _cut_into_runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """Groups that lie end to end, each cut into runs: every run's group, and where it starts."""
     n_runs = -(-sizes // length)
     group = np.repeat(np.arange(len(sizes)), n_runs)
@@ -154,9 +155,9 @@ def _moments(values: np.ndarray) -> np.ndarray:
 
 
 def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Over a block's pairs: Σ of centred products, of weights, their variance and its 3/2 power.
+    """Over a run's pairs: Σ of centred products, of weights, their variance and its 3/2 power.
 
-    Given the residuals' sizes, a block's sum of products is nearly a scaled chi-squared.
+    Given the residuals' sizes, a run's sum of products is nearly a scaled chi-squared.
     """
     (w, w2), (e, we, e2, e4) = moments[:2], np.split(moments[2:], 4)
     n_pairs = w * w - w2

@@ -15,7 +15,6 @@ from trustkit.regions.partitions import (
     padded_bounds,
     read_features,
     require_numbers,
-    warn_of_scales,
 )
 from trustkit.rows.checked import Labels
 from trustkit.rows.coding import column_scales
@@ -25,8 +24,10 @@ from trustkit.support.computing import clock
 from trustkit.support.results import stamp
 
 MAX_ROWS_IN_SPACE = 200_000  # three-dimensional cells are cut one by one, which takes minutes
-_DIAGRAMS = {1: line_diagram, 2: plane_diagram, 3: space_diagram}
-_RESOLUTIONS = (0, 1e-12, 1e-6, 1e-4)  # of the box's longest side
+_MOST_STRETCH = 50  # of one column's range over another's; beyond it the narrow one hardly counts
+_DIAGRAMS = {1: line_diagram, 2: plane_diagram, 3: space_diagram}  # by the number of columns
+# Rows this close, in the box's longest side, share a cell. If Qhull fails, the next is tried.
+_RESOLUTIONS = (0, 1e-12, 1e-6, 1e-4)
 
 
 def tessellate(
@@ -70,7 +71,7 @@ def tessellate_features(
     _require_few_columns(features)
     box = padded_bounds(values) if bounds is None else _checked_bounds(bounds, values)
     if not standardize:
-        warn_of_scales(features)
+        _warn_of_scales(features)
     scale = column_scales(values) if standardize else np.ones(len(box))
 
     # Qhull loses points far from the origin, so it gets a centred box with longest side 1.
@@ -86,7 +87,7 @@ def tessellate_features(
             break
     else:
         raise ValueError("x is too uneven to tessellate. Try standardize=True, or kdtree_regions.")
-    if resolution > 1e-12:
+    if resolution > _RESOLUTIONS[1]:  # more than rounding error
         warn(
             f"Some rows are too close to tell apart in a box this large, so rows within "
             f"{resolution:g} of its side share a cell. Drop far outliers, or narrow the bounds."
@@ -118,6 +119,19 @@ def _require_few_columns(features: Features) -> None:
     require_numbers(features, "tessellate")
     if n_columns == 3:
         require_within(n_rows, MAX_ROWS_IN_SPACE, "rows in three columns", "Use kdtree_regions.")
+
+
+def _warn_of_scales(features: Features) -> None:
+    extent = np.ptp(features.values, axis=0)
+    varying = np.flatnonzero(extent > 0)
+    if len(varying) and extent.max() > _MOST_STRETCH * extent[varying].min():
+        wide, narrow = extent.argmax(), varying[extent[varying].argmin()]
+        names = features.columns.names
+        warn(
+            f"Column {names[wide]!r} spans {extent[wide] / extent[narrow]:.3g} times the range of "
+            f"{names[narrow]!r}, so the cells will be slivers. Unless both have the same unit, "
+            "pass standardize=True."
+        )
 
 
 def _checked_bounds(bounds: Any, values: np.ndarray) -> np.ndarray:

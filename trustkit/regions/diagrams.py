@@ -26,10 +26,9 @@ def plane_diagram(sites: np.ndarray, half: np.ndarray, noise: float) -> Diagram 
 
     `noise` is the rounding error of the sites: a wall no longer than that is a corner.
     """
+    # Qhull is faster if near in space is near in memory, so the sites are sorted in strips.
     order = np.lexsort((sites[:, 0], (sites[:, 1] * np.sqrt(len(sites)) / 4).astype(int)))
-    points = np.vstack(
-        [sites[order], _PLANE_GUARDS]
-    )  # near in space is near in memory: much faster
+    points = np.vstack([sites[order], _PLANE_GUARDS])
     mesh = interruptibly(lambda: Delaunay(points))
     if len(mesh.coplanar):
         return None

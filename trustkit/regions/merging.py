@@ -62,24 +62,17 @@ def merge_regions(
     """
     check_result(cells, "tessellation")
     require_merge_settings(quantile, threshold, min_cells)
-    measured = with_distances(cells, _distances_of_kept_rows(cells, distance))
+    distances, sample_cell = _distances_of_kept_rows(cells, distance), cells["sample_cell"].values
+    by_cell = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
+    given = {"distance": ("sample", distances), "cell_distance": ("cell", by_cell)}
+    measured = extended(cells, given, {})
     variables, settings = Merger(measured).merge(quantile, threshold, min_cells)
     if variables["threshold"] == 0:
-        share = (measured["cell_distance"].values == 0).mean()
         warn(
-            f"The threshold is zero, so no cells merge: {share:.0%} of the "
+            f"The threshold is zero, so no cells merge: {np.mean(by_cell == 0):.0%} of the "
             "distances are zero. Raise quantile or threshold, or use a reference that differs."
         )
     return stamp(extended(measured, variables, settings | distance_settings(distance)), "regions")
-
-
-def with_distances(cells: xr.Dataset, distances: np.ndarray) -> xr.Dataset:
-    """A cell's distance is the mean over its rows."""
-    sample_cell = cells["sample_cell"].values
-    cell_distance = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
-    return extended(
-        cells, {"distance": ("sample", distances), "cell_distance": ("cell", cell_distance)}, {}
-    )
 
 
 def require_merge_settings(quantile: Any, threshold: Any, min_cells: Any) -> None:
@@ -97,7 +90,7 @@ class Merger:
 
     def __init__(self, cells: xr.Dataset) -> None:
         distance, self._sample_cell = cells["cell_distance"].values, cells["sample_cell"].values
-        order = np.argsort(distance)
+        order = np.argsort(distance)  # from here on, a cell goes by its rank in this order
         self._sorted = distance[order]
         if not np.diff(self._sorted).all():  # ties go by place, so the rows' order does not matter
             order = np.lexsort((*cells["site"].values.T, distance))
@@ -117,13 +110,15 @@ class Merger:
         if threshold is None:
             quantile = 0.5 if quantile is None else quantile
             threshold = np.quantile(self._sorted, quantile)
+        # Step 1: grow the regions.
         grown = np.full(len(self._rank), -1, dtype=np.int32)
-        flood(*self._graph, self._sorted, float(threshold), grown, 0)
+        _flood(*self._graph, self._sorted, float(threshold), grown, 0)
 
+        # Step 2: free the cells of the small ones, and join those that touch.
         is_large = np.bincount(grown) >= min_cells
         n_large = int(is_large.sum())
         region = np.where(is_large, is_large.cumsum() - 1, -1).astype(np.int32)[grown]
-        n_regions = flood(*self._graph, self._sorted, np.inf, region, n_large)
+        n_regions = _flood(*self._graph, self._sorted, np.inf, region, n_large)
 
         cell_region = region[self._rank].astype(np.intp)
         names = [f"region {k}" if k < n_large else f"outlier region {k}" for k in range(n_regions)]
@@ -150,7 +145,7 @@ def _distances_of_kept_rows(cells: xr.Dataset, distance: Any) -> np.ndarray:
     return values[rows]
 
 
-def flood(
+def _flood(
     starts: np.ndarray,
     neighbours: np.ndarray,
     distance: np.ndarray,

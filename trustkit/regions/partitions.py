@@ -7,11 +7,10 @@ import xarray as xr
 
 from trustkit.rows.checked import Labels, complete_rows
 from trustkit.rows.features import Features, as_features
-from trustkit.support.checks import require, warn
+from trustkit.support.checks import require
 from trustkit.support.results import stamp
 
-PADDING = 0.02  # of each column's range, so that no row lies on the box
-_MOST_STRETCH = 50  # of one column's range over another's; beyond it the narrow one hardly counts
+_PADDING = 0.02  # of each column's range, so that no row lies on the box
 
 
 def read_features(x: Any, nan_policy: str, **options: Any) -> tuple[Features, Labels]:
@@ -34,7 +33,7 @@ def padded_bounds(values: np.ndarray) -> np.ndarray:
     """Shape (feature, 2): the data's box, slightly padded, and never flat."""
     low, high = values.min(axis=0), values.max(axis=0)
     extent = np.where(high > low, high - low, (high - low).max() or 1)
-    pad = np.maximum(PADDING * extent, 4 * np.spacing(np.maximum(abs(low), abs(high))))
+    pad = np.maximum(_PADDING * extent, 4 * np.spacing(np.maximum(abs(low), abs(high))))
     return np.column_stack([low - pad, high + pad])
 
 
@@ -49,19 +48,6 @@ def distance_settings(distance: Any) -> dict[str, str]:
     coords = distance.coords if isinstance(distance, xr.DataArray) else {}
     defaults = {"metric": "given", "members": "unknown"}
     return {name: str(coords[name].item()) if name in coords else v for name, v in defaults.items()}
-
-
-def warn_of_scales(features: Features) -> None:
-    extent = np.ptp(features.values, axis=0)
-    varying = np.flatnonzero(extent > 0)
-    if len(varying) and extent.max() > _MOST_STRETCH * extent[varying].min():
-        wide, narrow = extent.argmax(), varying[extent[varying].argmin()]
-        names = features.columns.names
-        warn(
-            f"Column {names[wide]!r} spans {extent[wide] / extent[narrow]:.3g} times the range of "
-            f"{names[narrow]!r}, so the cells will be slivers. Unless both have the same unit, "
-            "pass standardize=True."
-        )
 
 
 def region_variables(sample_region: np.ndarray, descriptions: Any) -> dict[str, Any]:

@@ -1,8 +1,7 @@
 """k-d trees and ball trees: partitions in any dimension that need no second model."""
 
-from collections.abc import Callable
-from itertools import repeat, takewhile
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -15,7 +14,8 @@ from trustkit.rows.coding import column_scales
 from trustkit.support.checks import require_count
 from trustkit.support.computing import progress
 
-COARSE_SIZE = 200  # about the fewest regression rows that can earn trust
+_COARSE_ROWS = 200  # about the fewest regression rows that can earn trust
+_Chooser = Callable[[np.ndarray], np.ndarray]  # from a node's points to the direction of its cut
 
 
 def kdtree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") -> xr.Dataset:
@@ -76,12 +76,12 @@ def balltree_regions(x: Any, *, leaf_size: int = 40, nan_policy: str = "raise") 
     return _tree_regions("balltree", x, _longest_chord, leaf_size, nan_policy)
 
 
-def _median_cut(values: np.ndarray) -> float | None:
-    """The middle of the gap that halves `values` best, or None if they are all equal."""
+def _median_cut(values: np.ndarray) -> float:
+    """The middle of the gap that halves `values` best, or NaN if they are all equal."""
     ordered = np.sort(values)
     gaps = np.flatnonzero(np.diff(ordered) > 1e-12 * abs(ordered[1:]))
     if not len(gaps):
-        return None
+        return np.nan
     gap = gaps[abs(gaps + 1 - len(values) / 2).argmin()]
     return float((ordered[gap] + ordered[gap + 1]) / 2)
 
@@ -95,53 +95,59 @@ def _longest_chord(points: np.ndarray) -> np.ndarray:
     return points[((points - one) ** 2).sum(axis=1).argmax()] - one
 
 
+class _Node(NamedTuple):
+    parent: int
+    direction: np.ndarray
+    cut: float  # rows beyond it along `direction` go to the upper child; NaN for a leaf
+    radius: float
+    coarse_root: int  # the highest node on the way here that has no two large halves, or -1
+    leaf_rows: np.ndarray | None
+
+
+def _grow(points: np.ndarray, choose_direction: _Chooser, leaf_size: int) -> Iterator[_Node]:
+    """The tree's nodes, depth first and the lower child first."""
+    waiting, number = [(np.arange(len(points)), -1, -1)], 0
+    while waiting:
+        rows, parent, coarse_root = waiting.pop()
+        here = points[rows]
+        direction = choose_direction(here) if len(rows) > leaf_size else np.zeros(here.shape[1])
+        along = here @ direction
+        cut = _median_cut(along) if direction.any() else np.nan
+        halves = [] if np.isnan(cut) else [rows[along > cut], rows[along <= cut]]
+        if coarse_root < 0 and min(map(len, halves), default=0) < _COARSE_ROWS:
+            coarse_root = number
+        radius = np.sqrt(((here - here.mean(axis=0)) ** 2).sum(axis=1).max())
+        yield _Node(parent, direction, cut, radius, coarse_root, None if halves else rows)
+        waiting += [(half, number, coarse_root) for half in halves]
+        number += 1
+
+
 def _tree_regions(
-    method: str,
-    x: Any,
-    choose_direction: Callable[[np.ndarray], np.ndarray],
-    leaf_size: int,
-    nan_policy: str,
+    method: str, x: Any, choose_direction: _Chooser, leaf_size: int, nan_policy: str
 ) -> xr.Dataset:
     require_count(leaf_size, "leaf_size")
     features, labels = read_features(x, nan_policy)
     require_numbers(features, f"{method}_regions")
     centre, scale = features.values.mean(axis=0), column_scales(features.values)
     points = (features.values - centre) / scale
+    nodes = list(progress(_grow(points, choose_direction, leaf_size), "Halving"))
 
-    nodes: list[dict[str, Any]] = []
+    is_leaf = np.array([node.leaf_rows is not None for node in nodes])
+    leaves = [node for node in nodes if node.leaf_rows is not None]
     sample_region = np.empty(len(points), dtype=np.intp)
-    coarse_roots: list[int] = []
-    waiting = [(np.arange(len(points)), -1, -1)]  # rows, parent, root of their coarse region
-    for _ in progress(takewhile(len, repeat(waiting)), "Halving"):
-        rows, parent, coarse_root = waiting.pop()
-        here, number = points[rows], len(nodes)
-        direction = choose_direction(here) if len(rows) > leaf_size else np.zeros(len(scale))
-        along = here @ direction
-        cut = _median_cut(along) if direction.any() else None
-        halves = [] if cut is None else [rows[along > cut], rows[along <= cut]]
-        if coarse_root < 0 and min(map(len, halves), default=0) < COARSE_SIZE:
-            coarse_root = number
-        waiting += [(half, number, coarse_root) for half in halves]
-        nodes.append(
-            {
-                "parent": parent,
-                "direction": direction,
-                "cut": np.nan if cut is None else cut,
-                "radius": np.sqrt(((here - here.mean(axis=0)) ** 2).sum(axis=1).max()),
-                "region": -1 if halves else len(coarse_roots),
-            }
-        )
-        if not halves:
-            sample_region[rows] = len(coarse_roots)
-            coarse_roots.append(coarse_root)
-
-    columns = {name: np.array([node[name] for node in nodes]) for name in nodes[0]}
+    for region, leaf in enumerate(leaves):
+        sample_region[leaf.leaf_rows] = region
+    coarse_region = np.unique([leaf.coarse_root for leaf in leaves], return_inverse=True)[1]
     variables = {
-        **region_variables(sample_region, [f"leaf {k}" for k in range(len(coarse_roots))]),
-        **{f"node_{name}": (("node", "feature")[: v.ndim], v) for name, v in columns.items()},
+        **region_variables(sample_region, [f"leaf {k}" for k in range(len(leaves))]),
         **landmark_variables(features),
         "node": ("node", np.arange(len(nodes))),
-        "coarse_region": ("region", np.unique(coarse_roots, return_inverse=True)[1]),
+        "node_parent": ("node", [node.parent for node in nodes]),
+        "node_direction": (("node", "feature"), [node.direction for node in nodes]),
+        "node_cut": ("node", [node.cut for node in nodes]),
+        "node_radius": ("node", [node.radius for node in nodes]),
+        "node_region": ("node", np.where(is_leaf, is_leaf.cumsum() - 1, -1)),
+        "coarse_region": ("region", coarse_region),
         "centre": ("feature", centre),
         "scale": ("feature", scale),
     }
@@ -165,6 +171,7 @@ def descend(tree: xr.Dataset, values: np.ndarray) -> np.ndarray:
 
 
 def multiscale_measures(tree: xr.Dataset, totals: Totals) -> dict[str, Any]:
+    """Each measure's mean over the nodes from a leaf to the root, weighted by 1 / radius."""
     paths = _paths_to_root(tree)
     radius = tree["node_radius"].values
     weights = 1 / np.maximum(radius, 1e-9 * radius.max() or 1)  # identical rows have no radius
