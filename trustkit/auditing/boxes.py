@@ -28,6 +28,7 @@ MIN_ROWS = 10  # fewer make an anecdote, not a place
 LUCK = 0.5  # the share of a search's cost that luck adds to a log ratio; see docs/audit.md
 _TAILS = 2.0 ** -np.arange(7, 12)  # a fault often sits in a column's few extreme rows
 _LEVELS = np.sort(np.r_[0, _TAILS, np.arange(1, 100) / 100, 1 - _TAILS, 1])  # and the percentiles
+_DIGITS = 15  # that a float keeps when it is printed and read again
 _CALENDAR = ("Y", "M", "D", "h", "m", "s")
 _SECONDS_PER_DAY = 24 * 60 * 60  # dates are held as days
 _SEARCHED_ROWS = 200_000  # so that memory stays bounded; all rows then test what was found
@@ -305,12 +306,14 @@ def round_cuts(values: np.ndarray, *, is_date: bool = False) -> np.ndarray:
         candidates = np.array(floors).astype(float) / _SECONDS_PER_DAY
     else:
         largest = np.floor(np.log10(np.maximum(abs(low), abs(high)))) + 1
-        steps = np.outer(np.outer(10.0 ** -np.arange(15), [1, 0.5]), 10.0**largest)
+        steps = np.outer(np.outer(10.0 ** -np.arange(_DIGITS), [1, 0.5]), 10.0**largest)
         candidates = np.floor(high / steps * (1 + 1e-15 * np.sign(high))) * steps
     fits = candidates > low + 1e-14 * abs(low)
     cuts = candidates[fits.argmax(axis=0), np.arange(len(low))][fits.any(axis=0)]
     if not is_date:
-        cuts = np.array([float(f"{cut:.15g}") + 0.0 for cut in cuts])  # exactly as it is printed
+        cuts = np.array(
+            [float(f"{cut:.{_DIGITS}g}") + 0.0 for cut in cuts]
+        )  # exactly as it is printed
     # In a float32 column pandas would round the cut too, and could take in one more value.
     with np.errstate(over="ignore"):
         rounded = cuts.astype(np.float32).astype(float)

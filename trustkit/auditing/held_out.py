@@ -22,7 +22,7 @@ from trustkit.rows.checked import Rows, check_rows
 from trustkit.support.computing import draw_seed
 from trustkit.support.results import check_result, stamp
 
-_UNFAMILIAR = {
+_UNFAMILIAR = {  # the variables of the region that is added for such rows
     "place": "rows unlike any that were audited",
     "is_finding": False,
     "finding_check": -1,
@@ -76,22 +76,26 @@ def remeasure(
     aspects, audited = [a.name for a in rows.prediction.aspects], result["check"].values.tolist()
     if not set(aspects) <= set(audited):
         raise ValueError(f"prediction must be of the audited kind, {audited}, but has {aspects}.")
-    region = locate_features(result, rows.x, rows.prediction)["sample_region"]
 
+    regions = _regions_of_new_rows(result, rows)
+    scored, evidence = score_rows(regions, rows, settings), evidence_for(regions, rows, settings)
+    checks = scored.indexes["check"].get_indexer([*audited, ""])  # classes may be in another order
+    scored["finding_check"] = ("region", checks[regions["finding_check"].values])
+    if "finding" in result.dims:
+        findings = _findings_again(result, rows, evidence, settings.alpha)
+        scored = scored.assign(finding_variables(findings, rows))
+    return stamp(with_sentences(scored, evidence), "scored")
+
+
+def _regions_of_new_rows(result: xr.Dataset, rows: Rows) -> xr.Dataset:
+    region = locate_features(result, rows.x, rows.prediction)["sample_region"]
     kept = result[[name for name in _UNFAMILIAR if name in result]].reset_coords(drop=True)
     if (region == OUTSIDE).any():
         region[region == OUTSIDE] = result.sizes["region"]
         kept = kept.reindex(region=np.arange(result.sizes["region"] + 1), fill_value=_UNFAMILIAR)
     variables = {str(name): kept[name] for name in kept}
     variables |= region_variables(region, kept["place"].values)
-    regions = partition("remeasured", rows.x, rows.labels, variables, members="half")
-    scored, evidence = score_rows(regions, rows, settings), evidence_for(regions, rows, settings)
-    checks = scored.indexes["check"].get_indexer([*audited, ""])  # classes may be in another order
-    scored["finding_check"] = ("region", checks[kept["finding_check"].values])
-    if "finding" in result.dims:
-        findings = _findings_again(result, rows, evidence, settings.alpha)
-        scored = scored.assign(finding_variables(findings, rows))
-    return stamp(with_sentences(scored, evidence), "scored")
+    return partition("remeasured", rows.x, rows.labels, variables, members="half")
 
 
 def _findings_again(

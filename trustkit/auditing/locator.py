@@ -21,7 +21,7 @@ from trustkit.rows.features import Columns, Features
 from trustkit.support.computing import clock
 from trustkit.support.results import check_result
 
-OUTSIDE = -1
+OUTSIDE = -1  # the region of a row unlike any that was audited
 
 
 @clock("Locating")
@@ -64,6 +64,28 @@ def locate(
     array([ 1, -1])
     """
     check_result(result, "regions", "scored", "audit", "comparison")
+    features, kept = _check_new_rows(result, new_x, prediction, nan_policy)
+    found = locate_features(result, features[kept], prediction and prediction[kept])
+
+    region = np.full(len(features), OUTSIDE)
+    region[kept] = found.pop("sample_region")
+    coords: dict[str, Any] = {
+        name: ("sample", pd.Series(estimates, kept).reindex(range(len(region))).to_numpy())
+        for name, estimates in found.items()
+    }
+    if "verdict" in result:
+        coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
+    if "region_best" in result:
+        coords["sample_best"] = ("sample", np.append(result["region_best"].values, "")[region])
+    if (index := _labels(new_x, prediction)) is not None:
+        coords["sample"] = index
+    return xr.DataArray(region, coords, dims="sample", name="sample_region")
+
+
+def _check_new_rows(
+    result: xr.Dataset, new_x: Any, prediction: Prediction | None, nan_policy: str
+) -> tuple[Features, np.ndarray]:
+    """All rows in the result's columns, and the positions of the complete ones."""
     columns = columns_of_result(result)
     if "region_best" in result and not columns.names:
         raise ValueError(
@@ -71,31 +93,18 @@ def locate(
         )
     if prediction is not None or not columns.names:
         require_prediction(prediction, "prediction")
-    values = (
-        columns.encode(new_x, name="new_x", nan_policy=nan_policy)
-        if columns.names
-        else np.empty((len(prediction or ()), 0))
-    )
-    given = {"new_x": new_x, "prediction": prediction}
+    values = np.empty((len(prediction or ()), 0))
+    if columns.names:
+        values = columns.encode(new_x, name="new_x", nan_policy=nan_policy)
     parts = {"new_x": values} | ({} if prediction is None else {"prediction": prediction})
-    rows = complete_rows(parts, given, nan_policy).position
-    found = locate_features(
-        result, Features(values[rows], columns), prediction and prediction[rows]
-    )
-    region = np.full(len(values), OUTSIDE)
-    region[rows] = found.pop("sample_region")
+    labels = complete_rows(parts, {"new_x": new_x, "prediction": prediction}, nan_policy)
+    return Features(values, columns), labels.position
 
-    index = row_labels(given)
+
+def _labels(new_x: Any, prediction: Prediction | None) -> pd.Index | None:
     if isinstance(new_x, pd.Series | pd.DataFrame) and new_x.index.nlevels == 1:
-        index = new_x.index.rename(None)  # as it is, so that the answer lines up with the table
-    coords: dict[str, Any] = {} if index is None else {"sample": index}
-    if "verdict" in result:
-        coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
-    if "region_best" in result:
-        coords["sample_best"] = ("sample", np.append(result["region_best"].values, "")[region])
-    for name, estimates in found.items():
-        coords[name] = ("sample", pd.Series(estimates, rows).reindex(range(len(values))).to_numpy())
-    return xr.DataArray(region, coords, dims="sample", name="sample_region")
+        return new_x.index.rename(None)  # as it is, so that the answer lines up with the table
+    return row_labels({"new_x": new_x, "prediction": prediction})
 
 
 def columns_of_result(result: xr.Dataset) -> Columns:

@@ -66,7 +66,7 @@ def _fitted_plane(
     towards = design[seed, :-1].mean(axis=0)
     towards *= _STEEPNESS / (np.linalg.norm(towards) + 1e-12)
     start = np.r_[towards, np.quantile(design[:, :-1] @ towards, 1 - seed.mean())]
-    plane = minimize(depth, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
+    plane = minimize(depth, start, jac=True, method="L-BFGS-B").x
     # The prior keeps the edge soft, and its middle need not be the best place to cut.
     sides = (design @ plane)[:, None] > _CUTS
     log_ratios = (total @ sides) ** 2 / (variance @ sides + 1e-12) / 2

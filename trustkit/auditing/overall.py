@@ -115,7 +115,7 @@ class Scan:
         weight = stated.weights_or_ones[self._rows].astype(np.float32)
         weighted = self._membership.multiply(weight[:, None]).tocsr().T
         prediction, n_aspects = prediction[self._rows], stated.n_aspects
-        step = max(_DRAWS_AT_ONCE // (max(weighted.shape) * n_aspects), 8)
+        step = max(_DRAWS_AT_ONCE // (max(weighted.shape) * n_aspects), 1)
         for start in progress(range(0, n_resamples, step), "Simulating outcomes"):
             draws = prediction.simulate_residuals(min(step, n_resamples - start), rng)
             totals = weighted @ draws.reshape(len(draws), -1)

@@ -17,6 +17,7 @@ from trustkit.support.computing import stream
 
 MOST_CLASSES_APART = 10  # with more, each has too few events to be searched by itself
 TINY = 1e-12  # stands in for 0 under a logarithm or a division
+_CLOSE_ENOUGH = 1e-3  # logits, far below any tolerance
 _NEWTON_STEPS = 20  # of at most one logit each, which reaches any chance that matters
 
 
@@ -141,7 +142,7 @@ def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
     return float(learned_log_ratios(residuals, errors)[inside].sum())
 
 
-def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.025) -> Effects:
+def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.5) -> Effects:
     """Each aspect's effect, bounds and p-value in one set of rows, as if it had not been picked."""
     totals = {name: sums[1:] for name, sums in residuals.totals(inside.astype(int), 2).items()}
     return Effects(*(table[0] for table in estimate_effects(totals, residuals.checks, alpha)))
@@ -183,7 +184,7 @@ def _shifted_to_match(chances: np.ndarray, happened: np.ndarray, weight: np.ndar
     for _ in range(_NEWTON_STEPS):
         chances = special.expit(logit)
         step = weight @ (happened - chances) / max(weight @ (chances * (1 - chances)), TINY)
-        if abs(step) < 1e-3:
+        if abs(step) < _CLOSE_ENOUGH:
             break
         logit += np.clip(step, -1, 1)
     return chances

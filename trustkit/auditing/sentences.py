@@ -27,8 +27,8 @@ from trustkit.rows.phrases import (
     describe_extent,
     describe_pvalue,
     listed,
-    number,
     percentages,
+    roughly,
     visible,
 )
 
@@ -91,21 +91,24 @@ class Claim(NamedTuple):
 
     def measure(self) -> str:
         """Such as "predicted 51%, observed 63%"."""
-        name, family = self.check.name, self.check.family
-        owner = f" for {name.split(' of ', 1)[1]}" if " of " in name else ""
-        if family == "spread":
-            plain = self.plain_spread(self.effect)
-            ratio = number(plain, min(10 * abs(plain - 1), 9 * plain))
-            return f"errors {ratio} times the predicted spread{owner}"
-        if family == "location" and self.unit is None:
-            return f"outcomes off by {abs(self.effect):.2g} predicted standard deviations{owner}"
-        if family == "location":
-            gap = min(
-                10 * abs(self.observed - self.predicted),
-                max(abs(self.predicted), abs(self.observed)),
-            )
-            predicted, observed = number(self.predicted, gap), number(self.observed, gap)
-            return f"predicted {predicted}, observed {observed}{owner}"
+        if self.check.family not in ("location", "spread"):
+            return self._shares()
+        measure = self._means() if self.check.family == "location" else self._ratio()
+        return measure + "".join(f" for {output}" for output in output_of(self.check))
+
+    def _means(self) -> str:
+        if self.unit is None:
+            return f"outcomes off by {abs(self.effect):.2g} predicted standard deviations"
+        means = self.predicted, self.observed
+        gap = min(abs(self.observed - self.predicted), max(map(abs, means)) / 10)
+        return "predicted {}, observed {}".format(*(roughly(mean, gap) for mean in means))
+
+    def _ratio(self) -> str:
+        ratio = self.plain_spread(self.effect)
+        return f"errors {roughly(ratio, min(abs(ratio - 1), ratio))} times the predicted spread"
+
+    def _shares(self) -> str:
+        name = self.check.name
         if np.isnan(self.predicted):
             points = f"{100 * abs(self.effect):.2g} points {'more' if self.is_above else 'less'}"
             return f"{_SIDE_CHECKS[name][0]} {points} often than predicted"
@@ -114,10 +117,11 @@ class Claim(NamedTuple):
             return f"{predicted} confident, {observed} right"
         if name == "coverage":
             return f"predicted coverage {predicted}, observed {observed}"
-        what = f"for {_class_name(name)}" if name.startswith("class ") or name == "zero" else name
-        return f"predicted {predicted}, observed {observed}" + f" {what}" * (
-            name not in _PLAIN_CLASSES
-        )
+        shares = f"predicted {predicted}, observed {observed}"
+        if name in _PLAIN_CLASSES:
+            return shares
+        is_outcome = name.startswith("class ") or name == "zero"
+        return f"{shares} for {_class_name(name)}" if is_outcome else f"{shares} {name}"
 
     def with_pvalue(self, pvalue: float) -> str:
         """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
@@ -126,9 +130,14 @@ class Claim(NamedTuple):
         return f"{measure} ({fault}, {describe_pvalue(pvalue)})"
 
 
+def output_of(check: Aspect) -> list[str]:
+    """The name of the output that a location or spread is of, if there are several."""
+    return check.name.split(" of ", 1)[1:]
+
+
 def residual_name(check: Aspect) -> str:
     """What a mean residual of the check is, for an axis."""
-    owner = f" of {check.name.split(' of ', 1)[1]}" if " of " in check.name else ""
+    owner = "".join(f" of {output}" for output in output_of(check))
     if check.family == "location":
         return f"error{owner}, in predicted standard deviations"
     if check.family == "spread":
@@ -175,14 +184,14 @@ def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
     """What to expect on new rows, given a fair `effect` and its bounds."""
     if claim.check.family == "spread":
         effect, lower, upper = (claim.plain_spread(max(v, 0)) for v in (effect, lower, upper))
-        gap = 30 * min(upper - lower, effect)
-        size, low, high = (number(v, gap) for v in (effect, lower, upper))
+        gap = 3 * min(upper - lower, effect)
+        size, low, high = (roughly(v, gap) for v in (effect, lower, upper))
         return f"On new rows, expect {size} times the spread ({low} to {high})."
     unit, name = 100.0, " percentage points"
     if claim.check.family == "location":
         unit, name = (claim.unit, "") if claim.unit else (1.0, " standard deviations")
     gaps = np.array([effect, lower, upper]) * (unit if claim.is_above else -unit)
-    size, low, high = (number(gap, 10 * abs(gaps[0])) for gap in (gaps[0], *np.sort(gaps[1:])))
+    size, low, high = (roughly(gap, gaps[0]) for gap in (gaps[0], *np.sort(gaps[1:])))
     return f"On new rows, expect a gap of {size}{name} ({low} to {high})."
 
 

@@ -20,6 +20,7 @@ from trustkit.auditing.sentences import (
     describe_rule,
     direction,
     impossible_sentence,
+    output_of,
     residual_name,
     sentence,
     share_name,
@@ -218,5 +219,5 @@ def _profiles(rows: Rows, evidence: Evidence, aspect: Aspect, outcome: str) -> d
         return profile_variables(rows, chances, chances + evidence.residuals[:, j], name)
     predicted, observed = (evidence.terms[k][:, aspect.output] for k in ("predicted", "observed"))
     spread = evidence.squared_errors(aspect.output)[::-1]
-    name = [outcome, *aspect.name.split(" of ", 1)[1:]][-1]
+    name = [outcome, *output_of(aspect)][-1]
     return profile_variables(rows, predicted, observed, name, spread)

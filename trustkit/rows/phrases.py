@@ -84,6 +84,16 @@ def number(value: float, gap: float = 0) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def roughly(value: float, gap: float) -> str:
+    """With a figure fewer than `number`, for a gap that is itself an estimate."""
+    return number(value, 10 * gap)
+
+
+def with_bounds(value: float, lower: float, upper: float) -> list[str]:
+    """All three, with no more digits than the interval's width can vouch for."""
+    return [roughly(each, upper - lower) for each in (value, lower, upper)]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -10,9 +10,9 @@ import xarray as xr
 from trustkit.auditing.variables import LEAST_IMPORTANCE
 from trustkit.measures.profiles import N_POINTS
 from trustkit.rows.features import Columns
-from trustkit.rows.phrases import counted, describe_pvalue, listed, number
+from trustkit.rows.phrases import counted, describe_pvalue, listed, number, roughly, with_bounds
 
-_MOST_NAMED = 5  # wild rows, or categories
+_MOST_NAMED = 5  # wild rows, or categories; more would not fit a line
 _SAME_LOSS = 0.01  # a smaller difference would not change what a reader does
 
 
@@ -63,8 +63,8 @@ def stake_sentence(result: xr.Dataset) -> str:
         return ""
     loss, lower, upper = (result[name].values for name in ("loss", "gain_lower", "gain_upper"))
     gain, name = gains(result), result["loss"].attrs["long_name"]
-    scale = 10 * abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
-    now, in_full = number(loss[0], scale), _loss_in_full(result)
+    least_step = abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
+    now, in_full = roughly(loss[0], least_step), _loss_in_full(result)
     if not gain.any():
         repair = "shift or stretch" if has_wrong_shape(result) else "repair"
         return f"The {name} is {now}, and no {repair} was found that lowers it.{in_full}"
@@ -72,11 +72,11 @@ def stake_sentence(result: xr.Dataset) -> str:
     def after(k: int, repair: str) -> str:
         if not gain[k]:
             return f"no lower after a {repair} repair"
-        size, low, high = (number(v[k], 10 * (upper - lower)[k]) for v in (gain, lower, upper))
+        size, low, high = with_bounds(gain[k], lower[k], upper[k])
         gained = (
             f"a {'further ' * bool(gain[k - 1])}gain of {size}, likely between {low} and {high}"
         )
-        return f"{number(loss[k], scale)} after a {repair} repair ({gained})"
+        return f"{roughly(loss[k], least_step)} after a {repair} repair ({gained})"
 
     repairs = f"{after(1, 'global')}, and {after(2, 'local')}"
     return f"The {name} is {now} now, {repairs}.{in_full}"
@@ -144,7 +144,7 @@ def _error(result: xr.Dataset, estimate: pd.Series) -> str:
     edge = float(result[f"tolerance_spread_{'high' if spread > 1 else 'low'}"])
     if np.log(spread) / np.log(edge) > estimate["sample_error"] / 2:
         return f"errors {spread:.2g} times the predicted spread"
-    return f"too {'low' if bias > 0 else 'high'} by {number(abs(bias), 10 * bias)}"
+    return f"too {'low' if bias > 0 else 'high'} by {roughly(abs(bias), bias)}"
 
 
 def finding_sentences(result: xr.Dataset) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.comparing.variables import loss_scale
-from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent
+from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent, with_bounds
 
 _FEWEST_FOR_A_RULING_ROW = 100  # among fewer rows, one may well rule by chance
 
@@ -61,7 +61,7 @@ def gap_sentences(result: xr.Dataset) -> list[str]:
         gap, lower, upper, pvalue = (
             result[f"difference{part}"].values[k] for part in ("", "_lower", "_upper", "_pvalue")
         )
-        size, low, high = (number(value, 10 * (upper - lower)) for value in (gap, lower, upper))
+        size, low, high = with_bounds(gap, lower, upper)
         sentences.append(
             f"The {result['loss'].attrs['long_name']} is {shown[names.index(leader)]} for {leader} "
             f"and {shown[k]} for {names[k]}: a gap of {size} ({low} to {high}, "

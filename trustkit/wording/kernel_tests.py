@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from trustkit.rows.phrases import counted, describe_pvalue, number
+from trustkit.rows.phrases import counted, describe_pvalue, with_bounds
 
 
 def verdict(test: xr.Dataset) -> str:
@@ -24,7 +24,7 @@ def comparison(result: xr.Dataset) -> str:
     gap, lower, upper = (float(result[name]) for name in ("difference", "lower", "upper"))
     better = "The prediction is" if upper < 0 else "The reference is" if lower > 0 else ""
     claim = f"{better or 'Neither model is shown to be'} closer to locally calibrated"
-    size, low, high = (number(value, 10 * (upper - lower)) for value in (gap, lower, upper))
+    size, low, high = with_bounds(gap, lower, upper)
     return f"{claim}: the prediction's ELCE² less the reference's is {size} ({low} to {high})."
 
 

@@ -5,7 +5,7 @@ import xarray as xr
 
 from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.recalibration.recalibrator import Recalibrator
-from trustkit.rows.phrases import counted, listed, number, percent
+from trustkit.rows.phrases import counted, listed, percent, with_bounds
 
 _LEAST_NAMED_SHARE = 0.03  # less is within the noise of the shares
 
@@ -40,7 +40,7 @@ def _gain_sentence(fix: LocalRecalibrator) -> str:
     rows, gain = counted(fix.n_samples_, "row"), fix.gain_
     if not any(gain):
         return f"The repair changes nothing: in {rows} it found no fault to correct."
-    size, low, high = (number(value, 10 * (gain.upper - gain.lower)) for value in gain)
+    size, low, high = with_bounds(*gain)
     verdict = "The repair is worth using" if gain.lower > 0 else "The repair is not shown to help"
     return (
         f"{verdict}: on new rows it should lower the {fix.loss_name_} by {size} "

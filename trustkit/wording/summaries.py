@@ -13,7 +13,7 @@ from trustkit.wording import audits, comparisons, kernel_tests
 from trustkit.wording.regions import ranked_regions, region_sentence
 from trustkit.wording.repairs import describe_repair, is_repair
 
-_MOST_LISTED = 10
+_MOST_LISTED = 10  # regions, which is about one screen
 _WITHHELD = ("uneven", "skew", "heavy tails")  # reasons that a reader would not guess
 
 
