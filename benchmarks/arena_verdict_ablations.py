@@ -1,14 +1,12 @@
 """What each heuristic of the verdicts and of `elce_test` earns, in the situation that it is for.
 
-Run `python -m benchmarks.arena_verdict_ablations [verdicts] [elce] [real]`. Figures are percentages
-of runs, and each row gives the paired change when one heuristic is taken out.
+Each heuristic is taken out in turn, and the change is paired. A heuristic whose figures all stay
+within their noise has no place in the package.
 """
 
-import sys
 import time
 import warnings
 from dataclasses import replace
-from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -22,7 +20,7 @@ from benchmarks.ablation import ablation_table
 from trustkit.kernels import clustered, multiscale, significance, space
 from trustkit.measures import effects, evidence, unevenness, verdicts
 
-N_RUNS = 2000
+N_RUNS, MOST_ROWS = 2000, 400_000  # of a situation's simulated regions
 
 
 def normal_tail(score, skewness):
@@ -110,7 +108,7 @@ def situation(make, figure, n_rows, n_columns=0, **design):
     """Each run is a group of rows. `make` turns its scores and uniform `x` into a model's case."""
 
     def measure():
-        rng, n_runs = np.random.default_rng(0), min(N_RUNS, 400_000 // n_rows)
+        rng, n_runs = np.random.default_rng(0), min(N_RUNS, MOST_ROWS // n_rows)
         z, options = study.scores(rng, n_runs, n_rows, **design)
         x = rng.random((len(z), max(n_columns, 1)))
         y, prediction, *weights = make(z, x)
@@ -208,8 +206,8 @@ VERDICT_SITUATIONS = {
         situation(lambda z, x: events(z, 0.3, 0.3 + 0.07 * stripes(x, 2)), trusted, 1000, 1),
         ["long runs"],
     ),
-    "trusted, calibrated, 2 columns": (
-        situation(lambda z, x: standard(z), trusted, 400, 2),
+    "trusted, calibrated 2% events": (
+        situation(lambda z, x: events(z, 0.02), trusted, 2000, 2),
         ["skewed null of unevenness"],
     ),
     "trusted, 4 stripes off by 0.5 in one of 10 columns": (
@@ -367,16 +365,27 @@ ELCE_SITUATIONS = {
 }
 
 
-def report(situations, heuristics):
-    print("| Heuristic | Situation | With | Change without |\n|---|---|---|---|")
+def changes(situations, heuristics):
+    rows = {}
     for name, (measure, chosen) in situations.items():
-        table = ablation_table(measure, {key: heuristics[key] for key in chosen})["figure"]
-        for key in chosen:
-            print(f"| {key} | {name} | {table['with all']} | {table[key]} |", flush=True)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of what is meant
+            table = ablation_table(measure, {key: heuristics[key] for key in chosen})["figure"]
+        rows |= {key: (name, table["with all"], table[key]) for key in chosen}
+    return pd.DataFrame(rows, ["situation", "with", "change without"]).T
+
+
+def regions():
+    """Percent of simulated regions for which the situation's first words hold."""
+    return changes(VERDICT_SITUATIONS, VERDICT_HEURISTICS)
+
+
+def elce():
+    """Percent of runs in which `elce_test` gives p <= 0.05 for each fault, or else its time."""
+    return changes(ELCE_SITUATIONS, ELCE_HEURISTICS)
 
 
 def real():
-    """The real cases, each in k-d tree leaves of up to 1,000 rows: the share of each verdict."""
+    """The real cases, each in k-d tree leaves of up to 1,000 rows: percent with each verdict."""
     cases = {name: real_cases.load(name, n_rows=4000) for name in real_cases.names()}
 
     def shares(case):
@@ -388,15 +397,7 @@ def real():
     def measure():
         return pd.DataFrame(map(shares, cases.values()), cases)
 
-    print(ablation_table(measure, VERDICT_HEURISTICS).to_string())
+    return ablation_table(measure, VERDICT_HEURISTICS)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", UserWarning)  # of few clusters and strays, which are meant
-    studies = {
-        "verdicts": partial(report, VERDICT_SITUATIONS, VERDICT_HEURISTICS),
-        "elce": partial(report, ELCE_SITUATIONS, ELCE_HEURISTICS),
-        "real": real,
-    }
-    for chosen in sys.argv[1:] or studies:
-        studies[chosen]()
+STUDIES = [regions, elce, real]
