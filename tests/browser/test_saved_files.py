@@ -145,6 +145,23 @@ def test_ticks_are_readable_and_name_the_selected_category(page, visit):
     assert {"missing", "100,000"} <= set(figure(page, 1).evaluate(labels, "left"))
 
 
+def test_long_names_are_cut_off_in_no_title_or_legend(page, visit):
+    name = "average_monthly_electricity_consumption_of_the_household"
+    curve = tk.calibration_curve([0, 1], tk.Probabilities([0.2, 0.9]))
+    plot = tk.plots.calibration_plot({name: curve, name.upper(): curve}, title=name, width=300)
+    visit(BokehView([plot]).to_html())
+    box, labels = figure(page).bounding_box(), page.locator(".bk-label").filter(visible=True)
+    assert labels.count() == 5
+    for label in (each.bounding_box() for each in labels.all()):
+        assert box["x"] <= label["x"] and label["x"] + label["width"] <= box["x"] + box["width"]
+        assert label["y"] + label["height"] <= box["y"] + box["height"]
+    title_end = f"""(el) => {{
+        const plot = {pages.PLOT}
+        return plot.frame.bbox.left + plot.views.find_one(plot.model.title).get_size().width
+    }}"""
+    assert 150 < figure(page).evaluate(title_end) <= box["width"]
+
+
 def test_a_map_is_a_plain_bokeh_figure(page, tmp_path):
     html = file_html(tk.plots.region_map(voronoi(300)), "inline")
     (tmp_path / "plain.html").write_text(html, "utf-8")

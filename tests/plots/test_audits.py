@@ -39,6 +39,16 @@ def test_a_long_label_is_wrapped_and_not_cut():
     assert "\n" in label and label.replace("\n", " ").startswith("observed − predicted")
 
 
+def test_a_long_title_is_wrapped_to_the_room_that_the_categories_leave():
+    title = tk.plots.profile_plots(audited(), width=400)[0].title.text
+    assert max(map(len, title.splitlines())) <= 30 < len(MARKUP)
+
+
+def test_a_wide_plot_gives_long_names_whole():
+    result = compared().assign_coords(model=["a gradient boosted forest, tuned", TEX])
+    assert "a gradient boosted forest, tuned" in tk.plots.stake_plot(result).yaxis.tags[3]
+
+
 def test_a_comparison_shows_each_model_ahead_in_its_own_place():
     result, (x, *_) = compared(), mixed(3000)
     assert result.leader == MARKUP

@@ -46,6 +46,15 @@ def test_a_users_own_marks_are_drawn(draw):
     assert area_of("#FF0000", pixels) > 0.5 * pixels[..., 0].size
 
 
+@pytest.mark.parametrize(("mode", "is_high"), [("before", True), ("after", False)])
+def test_a_step_rises_where_bokehs_does(mode, is_high):
+    plot = tk.plots.blank(x_range=(0, 1), y_range=(0, 1), width=200, height=200)
+    plot.step([0.1, 0.9], [0.1, 0.9], mode=mode, color="#FF0000", line_width=5)
+    pixels = colors_of(still.still_output([plot]))
+    upper, lower = (area_of("#FF0000", half) for half in np.array_split(pixels, 2))
+    assert (upper > lower) == is_high
+
+
 def test_a_picture_shrinks_to_its_limit(monkeypatch):
     monkeypatch.setattr(still, "MAX_BYTES", 15_000)
     assert len(still.still_output([tk.plots.region_map(voronoi(500))])[0]["image/png"]) <= 15_000

@@ -201,7 +201,7 @@ def test_the_histograms_axes_hold_every_bandwidth_and_stay_put(null, label):
         shown(explorer)
         frames.add((plot.x_range.start, plot.x_range.end, plot.y_range.end))
         assert plot.x_range.start < drawn(plot, "VSpan")[0]["x"][0] < plot.x_range.end
-    assert len(frames) == 1
+    assert frames == {(plot.x_range.reset_start, plot.x_range.reset_end, plot.y_range.reset_end)}
     assert plot.xaxis.axis_label == label
 
 

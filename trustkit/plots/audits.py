@@ -104,7 +104,7 @@ def stake_plot(
     gap, lower, upper = (result[variable + end].values[order] for end in ("", "_lower", "_upper"))
     points = {"place": np.arange(len(names)), "estimate": gap, "lower": lower, "upper": upper}
     return estimates_plot(
-        Axis.of_categories("", names),
+        Axis.of_categories("", names, width=width),
         label,
         {f"{key[0]}, with its interval": points},
         (key[1], 0),

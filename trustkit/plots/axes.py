@@ -65,16 +65,17 @@ class Axis(NamedTuple):
         return cls(name, (low - margin, high + margin))
 
     @classmethod
-    def of_categories(cls, name: str, labels: Sequence[str], order: Any = None) -> "Axis":
+    def of_categories(cls, name: str, labels: Any, order: Any = None, width: int = 0) -> "Axis":
+        """Ticks are kept in this `order`. Their labels may take nearly half of a `width`."""
+        most = max(MAX_TICK_LENGTH, int(0.45 * width / LETTER_PIXELS))
         codes = range(len(labels)) if order is None else order
-        named = {float(code): _shorten(labels[code]) for code in codes}
+        named = {float(code): _shorten(labels[code], most) for code in codes}
         return cls(name, (-0.5, len(labels) - 0.5), "", named, is_category=True)
 
 
-def _shorten(name: str) -> str:
+def _shorten(name: str, most: int) -> str:
     """Long names often share their start, or their end, so both are kept."""
-    half = MAX_TICK_LENGTH // 2
-    return name if len(name) <= MAX_TICK_LENGTH else f"{name[:half]}…{name[1 - half :]}"
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
 class Frame:

@@ -185,7 +185,7 @@ def group_bias_plot(
         series[f"{name}, with its interval"] = points
     tooltips = [("group", "@group"), ("rows", "@rows{0,0}"), ("estimate", "@estimate")]
     return estimates_plot(
-        Axis.of_categories("", names),
+        Axis.of_categories("", names, width=width),
         label,
         series,
         ("calibrated", neutral),

@@ -47,24 +47,31 @@ function nearestSites({ width, height, xs, ys }, stretch, distance) {
       kept = 0;
     for (let k = 0; k < count; k++) {
       const d = distance(sites[k], x, y);
-      if (d < least) ((least = d), (best = sites[k]));
+      if (d < least) {
+        least = d;
+        best = sites[k];
+      }
     }
     for (let k = 0; k < count; k++) {
       const site = sites[k];
       const u = (xs[site] > xs[best] ? right : left) + 0.5;
       const v = (ys[site] > ys[best] ? top : bottom) + 0.5;
-      if (site === best || distance(site, u, v) < distance(best, u, v))
-        ((sites[k] = sites[kept]), (sites[kept++] = site));
+      if (site === best || distance(site, u, v) < distance(best, u, v)) {
+        sites[k] = sites[kept];
+        sites[kept++] = site;
+      }
     }
     if (kept === 1) {
       for (let row = bottom; row <= top; row++)
         for (let at = row * width + left; at <= row * width + right; at++) owners[at] = best;
     } else if (right - left > (top - bottom) * Math.sqrt(stretch) || top === bottom) {
       const middle = (left + right) >> 1;
-      (fill(left, middle, bottom, top, kept), fill(middle + 1, right, bottom, top, kept));
+      fill(left, middle, bottom, top, kept);
+      fill(middle + 1, right, bottom, top, kept);
     } else {
       const middle = (bottom + top) >> 1;
-      (fill(left, right, bottom, middle, kept), fill(left, right, middle + 1, top, kept));
+      fill(left, right, bottom, middle, kept);
+      fill(left, right, middle + 1, top, kept);
     }
   }
   fill(0, width - 1, 0, height - 1, sites.length);
@@ -96,7 +103,8 @@ function layCells(view, { cells, reach }) {
           if (column < i || row < j || other < 0 || other === site) continue;
           const here = distance(other, u, v) - distance(site, u, v);
           const there = distance(site, u - i, v - j) - distance(other, u - i, v - j);
-          (walls.push(at, before), shares.push(here / (here + there)));
+          walls.push(at, before);
+          shares.push(here / (here + there));
         }
     }
   return { owners, walls: Int32Array.from(walls), shares };
@@ -168,7 +176,8 @@ function project(plot, look, zoom) {
   const [dx, dy] = [(right - left) / width, (top - bottom) / height];
   const [xs, ys, inView] = [new Float64Array(look.x), new Float64Array(look.y), []];
   for (let k = 0; k < xs.length; k++) {
-    ((xs[k] = (xs[k] - left) / dx), (ys[k] = (ys[k] - bottom) / dy));
+    xs[k] = (xs[k] - left) / dx;
+    ys[k] = (ys[k] - bottom) / dy;
     if (xs[k] >= 0 && xs[k] <= width && ys[k] >= 0 && ys[k] <= height) inView.push(k);
   }
   const view = { width, height, left, bottom, dx, dy, xs, ys, inView, zoom };

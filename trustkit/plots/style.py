@@ -49,13 +49,16 @@ def wrapped(label: object, pixels: float) -> str:
     of_the_block
     """
     most = max(int(pixels / LETTER_PIXELS), 16)
-    if len(str(label)) <= most:
-        return literal(label)
-    words = str(label).replace("_", "_ ")  # A line may end after an underscore too.
-    least = min(max(map(len, words.split()), default=1), most)
-    ways = (textwrap.wrap(words, n) for n in range(least, most + 1))
-    fewest = min(ways, key=len)
-    return literal("\n".join(fewest).replace("_ ", "_"))
+
+    def broken(line: str) -> str:
+        if len(line) <= most:
+            return line
+        words = line.replace("_", "_ ")  # A line may end after an underscore too.
+        least = min(max(map(len, words.split()), default=1), most)
+        fewest = min((textwrap.wrap(words, width) for width in range(least, most + 1)), key=len)
+        return "\n".join(fewest).replace("_ ", "_")
+
+    return literal("\n".join(map(broken, str(label).splitlines())))
 
 
 def wrapped_title(title: object, pixels: float) -> str:

@@ -57,7 +57,10 @@ function connectDocument(opening, send) {
   opening.then(({ doc }) => doc.on_change(forward));
   return async ({ kind }, [patch]) => {
     const { doc } = await opening;
-    if (kind === "heard") return ((isBusy = false), flush(doc));
+    if (kind === "heard") {
+      isBusy = false;
+      return flush(doc);
+    }
     const { events } = JSON.parse(text(patch));
     doc.apply_json_patch({ events });
     if (events.some(({ attr }) => attr === "visible" || attr === "title")) repaintSoon(doc);
@@ -85,7 +88,8 @@ export default () => {
         return listeners.forEach((listener) => listener(message, buffers));
       }
       const parcel = buffers.length ? await unpack(buffers[0]) : null;
-      model.get("is_explorer") ? store.hear(message, parcel) : store.add(parcel);
+      if (model.get("is_explorer")) store.hear(message, parcel);
+      else store.add(parcel);
       if (store.plan) arrived.splice(0).forEach((open) => open());
     }
     model.on(
@@ -116,7 +120,10 @@ export default () => {
         .then(() => queue)
         .then(() => arrived.includes(start) && store.send({ kind: "hello" }));
     }
-    return () => (listeners.delete(listener), opening.then(({ close }) => close()));
+    return () => {
+      listeners.delete(listener);
+      opening.then(({ close }) => close());
+    };
   }
 
   return { initialize, render };

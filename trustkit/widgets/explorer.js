@@ -47,7 +47,8 @@ function changer(doc, { store, texts, slots }) {
   const applied = new Map();
   let blobs = store.blobs;
   return () => {
-    if (blobs !== store.blobs) (applied.clear(), (blobs = store.blobs));
+    if (blobs !== store.blobs) applied.clear(); // The kernel has numbered its arrays anew.
+    blobs = store.blobs;
     const { region = null } = store.shown,
       byModel = new Map();
     for (const [key, [id, name, value]] of store.changesAt(store.shown)) {
@@ -78,13 +79,8 @@ function listenForTaps(doc, store) {
   for (const units of [...doc.all_models].filter(({ name }) => name === "units"))
     units.selected.properties.indices.change.connect(() => {
       const [[unit], [groups]] = [units.selected.indices, units.data.group];
-      if (
-        !("region" in store.shown) ||
-        !groups.length ||
-        store.isRetired ||
-        store.shown !== store.wanted
-      )
-        return;
+      const hasRegions = "region" in store.shown && groups.length > 0;
+      if (!hasRegions || store.isRetired || store.shown !== store.wanted) return;
       const region =
         unit === undefined || groups[unit] === store.shown.region ? null : groups[unit];
       store.anchor = unit ?? null;

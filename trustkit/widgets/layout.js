@@ -34,7 +34,10 @@ const CONTROLS = {
     ];
     input.ariaLabel = label;
     page.refreshers.push(({ [name]: value }) => {
-      if (!stops.includes(value)) (stops.push(value), stops.sort((a, b) => (a ?? -1) - (b ?? -1)));
+      if (!stops.includes(value)) {
+        stops.push(value);
+        stops.sort((a, b) => (a ?? -1) - (b ?? -1));
+      }
       if (output.value === stopLabel(value) && stops[input.valueAsNumber] === value) return;
       Object.assign(input, {
         max: stops.length - 1,
@@ -47,13 +50,8 @@ const CONTROLS = {
     return make("label", {}, label, input, output);
   },
   menu(page, { name, label, options }) {
-    return menu(
-      page,
-      label,
-      options,
-      (state) => state[name],
-      (value) => page.store.change({ [name]: value }),
-    );
+    const choose = (value) => page.store.change({ [name]: value });
+    return menu(page, label, options, (state) => state[name], choose);
   },
   axes(page, { options }) {
     const choose = (side) => (name) => {

@@ -21,6 +21,8 @@ function skipIdleLayout(plot) {
 function takeShortcuts(views) {
   for (const view of views.all_views()) {
     if (view.model.type === "GlyphRenderer" && view.model.visible) liftToOverlay(view);
-    if (view.model.type === "Figure") (skipIdleLayout(view), view.request_paint());
+    if (view.model.type !== "Figure") continue;
+    skipIdleLayout(view);
+    view.request_paint();
   }
 }

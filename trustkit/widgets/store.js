@@ -40,7 +40,10 @@ class Store {
   }
 
   add({ patches, blobs, document, blocks, parts = [], state = {} }) {
-    if (document && this.send) ((this.blobs = {}), this.patches.clear()); // Their numbers start anew.
+    if (document && this.send) {
+      this.blobs = {}; // Their numbers start anew.
+      this.patches.clear();
+    }
     Object.assign(this.blobs, blobs);
     for (const [key, changes] of patches) this.patches.set(JSON.stringify(key), changes);
     if (!document) return;
@@ -95,17 +98,22 @@ class Store {
         : "This page does not hold that choice. It needs Python: use tk.explore.";
       return this.settle(isKnown ? state : this.shown);
     }
-    Object.assign(
-      this.unsent,
-      values,
-      isKnown && "region" in state ? { region: state.region } : {},
-    );
+    Object.assign(this.unsent, values);
+    if (isKnown && "region" in state) this.unsent.region = state.region;
     this.awaited = Math.random().toString(36);
     clearTimeout(this.asking);
     if (isKnown) this.tellKernel();
     else this.asking = setTimeout(() => this.tellKernel(), PAUSE);
-    this.worrying ??= setTimeout(() => ((this.isSlow = true), this.settle(this.wanted)), PATIENCE);
+    this.worry();
     this.settle(state);
+  }
+
+  // Unless the kernel is heard in time, the status line will say that it is silent.
+  worry() {
+    this.worrying ??= setTimeout(() => {
+      this.isSlow = true;
+      this.settle(this.wanted);
+    }, PATIENCE);
   }
 
   tellKernel() {
@@ -123,8 +131,7 @@ class Store {
     clearTimeout(this.worrying);
     Object.assign(this, { status, isRetired, isSlow: false, worrying: null });
     if (isAnswer) this.awaited = null;
-    else
-      this.worrying = setTimeout(() => ((this.isSlow = true), this.settle(this.wanted)), PATIENCE);
+    else this.worry();
     if (isAnswer && isMoved) {
       clearTimeout(this.asking);
       this.asking = setTimeout(() => this.send({ kind: "ahead" }), 3 * PAUSE);
