@@ -206,8 +206,8 @@ VERDICT_SITUATIONS = {
         situation(lambda z, x: events(z, 0.3, 0.3 + 0.07 * stripes(x, 2)), trusted, 1000, 1),
         ["long runs"],
     ),
-    "trusted, calibrated 2% events": (
-        situation(lambda z, x: events(z, 0.02), trusted, 2000, 2),
+    "trusted, 200 calibrated rows in 10 columns": (
+        situation(lambda z, x: standard(z), trusted, 200, 10),
         ["skewed null of unevenness"],
     ),
     "trusted, 4 stripes off by 0.5 in one of 10 columns": (
