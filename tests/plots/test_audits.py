@@ -44,6 +44,13 @@ def test_a_long_title_is_wrapped_to_the_room_that_the_categories_leave():
     assert max(map(len, title.splitlines())) <= 30 < len(MARKUP)
 
 
+def test_a_profile_is_as_wide_as_its_points_and_not_as_its_farthest_row():
+    age = np.r_[np.linspace(0, 100, 599), 400]
+    result = tk.audit({"age": age}, age > 50, tk.Probabilities([0.5] * 600), rng=0)
+    plot = tk.plots.profile_plots(result)[0]
+    assert drawn(plot, "Scatter")[0]["place"].max() < plot.x_range.end < 110
+
+
 def test_a_wide_plot_gives_long_names_whole():
     result = compared().assign_coords(model=["a gradient boosted forest, tuned", TEX])
     assert "a gradient boosted forest, tuned" in tk.plots.stake_plot(result).yaxis.tags[3]

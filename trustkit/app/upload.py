@@ -13,8 +13,8 @@ from trustkit.inputs.parsing import NOT_AVAILABLE, parse_columns
 from trustkit.support.checks import MAX_COLUMNS, InputError
 
 MAX_BYTES = 10_000_000  # a message over 10 MiB cuts the page off from its kernel without a word
-MAX_ROWS = 100_000
-MAX_OUTCOMES = 20
+MAX_ROWS = 100_000  # so that an audit and its five refits end while the visitor waits
+MAX_OUTCOMES = 20  # each needs a menu of its own
 READING_OPTIONS = (
     *("separator", "decimal", "encoding", "header_line"),
     *("date_order", "date_format", "sheet", "sheets", "text_columns"),

@@ -179,6 +179,8 @@ def _profile(result: xr.Dataset, plane: Plane, j: int, sign: int) -> tuple[Axis,
         labels = [along.named[each] for each in place[order].tolist()]
         along = Axis.of_categories("", labels, np.argsort(-abs(error[order])))
         place = np.argsort(order)
+    else:  # A few rows far out would leave the points in a heap.
+        along = along._replace(span=Axis.around("", place).span)
     points |= {"place": place, "joined": np.where(np.isnan(points["position"]), np.nan, place)}
     return along, points | {"estimate": error, "lower": error - margin, "upper": error + margin}
 

@@ -20,6 +20,7 @@ from trustkit.rows.features import with_embeddings
 from trustkit.support.checks import require_choice
 
 MAX_DOTS = 10_000  # Along a curve. More would only cover each other.
+MAX_SWINGS, MIN_CURVE_ROWS = 20, 50  # A curve swings less, and with fewer rows so might noise.
 NEARBY = 7  # Cells of a grid, across, within which a row keeps the map from being white.
 NEARBY_ROWS = 12  # Or as many as hold so many rows on average, so that chance leaves no specks.
 _GRID_LINES = ("estimate", "95% margin")
@@ -130,7 +131,7 @@ def _draw_curve(plot: figure, positions: np.ndarray, estimates: np.ndarray, neut
     """A line if the estimate follows from this column alone, and else a dot for each row."""
     order = np.argsort(positions)[:: -(-len(positions) // MAX_DOTS)]
     x, (y, lower, upper) = positions[order], estimates[:, order]
-    if np.abs(np.diff(y)).sum() <= 20 * np.ptp(y) and len(x) > 50:  # It turns at most 20 times.
+    if np.abs(np.diff(y)).sum() <= MAX_SWINGS * np.ptp(y) and len(x) > MIN_CURVE_ROWS:
         source = ColumnDataSource({"x": x, "y": y, "lower": lower, "upper": upper})
         middle, around = band(plot, source)
     else:

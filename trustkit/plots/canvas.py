@@ -23,9 +23,11 @@ FEW_CELLS = 100  # Up to here each cell's walls and site are drawn in full, as i
 
 _PAINTER = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
 _NONE = np.empty(0, np.uint8)
-_UNITS: dict[str, Any] = {
-    **dict.fromkeys(["x", "y", "cells", "group", "hatched", "shade", "palette", "chosen"], _NONE),
-    **{"reach": 0, "sites": False, "is_by_group": False, "on_top": -1, "selected": -1},
+_UNITS: dict[str, Any] = {  # All that the painter is told.
+    **dict.fromkeys(["x", "y", "group", "chosen"], _NONE),  # for each unit
+    **{"shade": _NONE, "is_by_group": False, "palette": _NONE, "on_top": -1},  # its colour
+    **{"hatched": _NONE, "selected": -1},  # which groups stand out
+    **{"cells": _NONE, "reach": 0, "sites": False},  # unless the units are dots
 }
 # Labels and looked-up values are inserted as text nodes; no user's text enters a template.
 _LOOK_UP = """

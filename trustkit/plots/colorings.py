@@ -33,6 +33,7 @@ _LABELS = {
     "pvalue_any_threshold": "p at any threshold",
     "n_samples": "rows",
 }
+# What a calibrated model scores, where faults lie on both sides of it.
 _CENTRES = {"bias": 0.0, "sample_bias": 0.0, "sample_spread": 1.0, "anees": 1.0}
 _IN_TOOLTIPS = ["n_samples", "verdict", "reason", "pvalue", "predicted", "observed"]
 _IN_TOOLTIPS += [*MEASURES, "region_distance"]
@@ -44,7 +45,7 @@ class Coloring(NamedTuple):
     label: str
     values: np.ndarray
     per: str = "region"  # or "cell", or "sample"
-    centre: float | None = None  # the value of a calibrated model, if faults lie on both sides
+    centre: float | None = None
     words: dict[str, str] | None = None  # their colours, if the values are words
     is_usual: bool = True
 

@@ -33,7 +33,8 @@ class ColumnAxis:
         self.unit = MILLISECONDS_PER_DAY if self._kind == "date" else 1
         self._is_piled = self.is_category or self._is_count(values[~np.isnan(values)])
         low, high = self._span = self._known_span()
-        self._strip = max(MISSING_STRIP * (high - low), 1.3 * self._is_piled)
+        pile = 1 if self.is_category else 1.3 * self._is_piled  # A count stands a little apart.
+        self._strip = max(MISSING_STRIP * (high - low), pile)
         self._missing = low - self._strip / 2
 
     def axis(self, favoured: Any = slice(None)) -> Axis:

@@ -13,7 +13,7 @@ from bokeh.palettes import Inferno256, RdBu11, interp_palette
 from trustkit.plots.style import tick_label
 
 LEVELS = 81  # The scale's own shades: more than the eye can count, and odd, to have a middle.
-MISSING, EMPTY = LEVELS, LEVELS + 1
+MISSING, EMPTY = LEVELS, LEVELS + 1  # Two more shades: grey, and transparent.
 MISSING_COLOR = "#999999"
 MAX_DECADES = 4  # One value near zero would else use up all the colours.
 SKEW = 30  # Sizes whose largest is so many times their lower quartile are read by their logarithm.

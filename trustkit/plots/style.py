@@ -148,4 +148,5 @@ def _as_output(plot: figure, **_options: Any) -> tuple[dict, dict]:
 def title_of(layout: LayoutDOM) -> str:
     if isinstance(layout, Row | Column):
         return "; ".join(map(title_of, layout.children))
-    return getattr(getattr(layout, "title", None), "text", "").replace("\n", " ") or "untitled"
+    text = getattr(getattr(layout, "title", None), "text", "") or "untitled"
+    return str(text).replace("_\n", "_").replace("\n", " ")

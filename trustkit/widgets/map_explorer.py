@@ -42,11 +42,12 @@ class MapExplorer(Explorer):
     _settings: tuple[str, ...] = ("columns", "color", "reach", "finding", "region")
     _merging: tuple[str, ...] = ()  # The settings that the regions themselves depend on.
 
-    def __init__(self, name: str, result: xr.Dataset, for_report: bool, side_height: int) -> None:
+    def __init__(
+        self, name: str, result: xr.Dataset, for_report: bool, side_height: int = 440
+    ) -> None:
         super().__init__(name, for_report)
         self.set_trait("result", result)
         self._map = RegionMap(result, min_rows=self._min_rows, title="", width=560, height=540)
-        self._colorings = {key: each for key, each in colorings(result).items() if each.is_usual}
         self.columns = self._map.plane.telling()
         size = {"title": "Calibration", "width": SIDE_WIDTH, "height": side_height}
         self._calibration = CalibrationPlot(self._curves(curve_of), self._min_rows, **size)
@@ -66,7 +67,7 @@ class MapExplorer(Explorer):
     def _check_choice(self, proposal: Any) -> Any:
         name, value = proposal["trait"].name, proposal["value"]
         if name == "color":
-            require_choice(value, name, self._colorings)
+            require_choice(value, name, self._color_menu().values())
         elif name == "reach":
             require_reach(value)
         else:
@@ -180,6 +181,5 @@ class MapExplorer(Explorer):
 
     def _color_menu(self) -> dict[str, str]:
         """By label. A region's number, as a colour, would give a report's small regions away."""
-        return {
-            c.label: name for name, c in self._colorings.items() if c.words or not self._for_report
-        }
+        usual = {name: each for name, each in colorings(self.result).items() if each.is_usual}
+        return {c.label: name for name, c in usual.items() if c.words or not self._for_report}

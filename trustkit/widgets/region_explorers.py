@@ -36,7 +36,7 @@ class RegionExplorer(MapExplorer):
 
     def __init__(self, result: xr.Dataset, for_report: bool, **state: Any) -> None:
         kind = result.attrs["trustkit_result"]
-        super().__init__("scored regions" if kind == "scored" else kind, result, for_report, 440)
+        super().__init__("scored regions" if kind == "scored" else kind, result, for_report)
         self._start_at(state)
         self._keeps_columns = for_report and "columns" in state
         self._listed = self._list()

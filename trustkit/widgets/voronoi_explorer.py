@@ -35,7 +35,7 @@ class VoronoiExplorer(MapExplorer):
 
     def __init__(self, result: xr.Dataset, for_report: bool, **state: Any) -> None:
         self._rescorer, self._given_threshold = Rescorer(result), float(result["threshold"])
-        super().__init__("Voronoi trust regions", result, for_report, 325)
+        super().__init__("Voronoi trust regions", result, for_report, side_height=325)
         self._is_small = result.sizes["sample"] <= MAX_PREPARED_ROWS
         n_kept = 2 * len(THRESHOLD_STOPS) if self._is_small else 1
         self._scored_at = lru_cache(n_kept)(self._rescorer.at)
