@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.model import Model
-from bokeh.models import ColumnDataSource, Range1d
+from bokeh.models import ColumnDataSource, GlyphRenderer, Range1d
 
 Changes = dict[tuple[Any, str], Any]
 PAGE = "page"  # Stands for a model, in changes to the text around the figures.
@@ -35,7 +35,7 @@ class ByRegion(NamedTuple):
 
 def change(model: Any, /, **values: Any) -> Changes:
     """New properties of a model, or new columns for a mark or a data source."""
-    model = getattr(model, "data_source", model)
+    model = model.data_source if isinstance(model, GlyphRenderer) else model
     return {(model, name): value for name, value in values.items()}
 
 

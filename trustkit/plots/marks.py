@@ -69,7 +69,8 @@ def add_legend(plot: figure, entries: Mapping[str, Sequence[GlyphRenderer | Glyp
             if all(map(len, mark.data_source.data.values())):
                 return mark
             row.data.update({column: [1] for column in mark.data_source.data})
-        return plot.add_glyph(row, getattr(mark, "glyph", mark), view=view, visible=False)
+            mark = mark.glyph
+        return plot.add_glyph(row, mark, view=view, visible=False)
 
     legend = models.Legend(
         items=[

@@ -127,7 +127,7 @@ class Plane:
         return used
 
     def _axis(self, name: str) -> ColumnAxis:
-        errors = getattr(self._result.get("sample_residual_before"), "values", None)
+        errors = getattr(self._result.variables.get("sample_residual_before"), "values", None)
         return column_axis(self.columns, name, self._values[name], self._by_rank, errors)
 
     def axes(self, columns: Names, favoured: Any = slice(None)) -> tuple[Axis, Axis]:

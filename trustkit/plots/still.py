@@ -133,7 +133,7 @@ def _limits(extent: models.Range) -> tuple[float, float] | None:
 
 def _label(drawn: Any, axis: models.Axis, extent: models.Range) -> None:
     """With the ticks that the page would choose; see `plots.axes`."""
-    factors = list(map(str, getattr(extent, "factors", ())))
+    factors = list(map(str, extent.factors)) if isinstance(extent, models.FactorRange) else []
     plain = "" if factors else "number", 0, np.arange(len(factors)) + 0.5, factors, np.inf
     is_ours = isinstance(axis.ticker, models.CustomJSTicker) and axis.tags
     rule, first, named, labels, room = axis.tags if is_ours else plain
@@ -161,7 +161,8 @@ def _regular_ticks(drawn: Any, axis: models.Axis, rule: str) -> dict[float, str]
         return dict(zip(np.multiply(days, MILLISECONDS_PER_DAY), labels, strict=True))
     if drawn.get_scale() == "linear":
         drawn.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
-    places = getattr(axis.ticker, "ticks", drawn.get_majorticklocs())
+    is_fixed = isinstance(axis.ticker, models.FixedTicker)
+    places = axis.ticker.ticks if is_fixed else drawn.get_majorticklocs()
     return {place: style.tick_label(round(place, 15)) for place in places}
 
 
@@ -208,6 +209,7 @@ class Marks:
 
     def __init__(self, renderer: models.GlyphRenderer, plot: models.Plot | None = None) -> None:
         self.glyph, self._data, self._plot = renderer.glyph, renderer.data_source.data, plot
+        self._has = self.glyph.properties()
 
     def __getitem__(self, name: str) -> Any:
         spec = self.glyph.lookup(name).get_value(self.glyph)
@@ -219,19 +221,20 @@ class Marks:
         """A coordinate for each row. Categories and dates become numbers, as they do in Bokeh."""
         n_rows = max(map(len, self._data.values()), default=1)
         values, side = np.broadcast_to(self[name], n_rows), "x" if name[0] in "xlr" else "y"
-        if factors := getattr(getattr(self._plot, f"{side}_range"), "factors", None):
+        if isinstance(extent := getattr(self._plot, f"{side}_range"), models.FactorRange):
+            factors = extent.factors
             values = np.array([factors.index(v) + 0.5 if v in factors else v for v in values])
         return convert_datetime_array(values).astype(float)
 
     def color(self, part: str) -> np.ndarray:
-        color = self[f"{part}_color"] if hasattr(self.glyph, f"{part}_color") else None
+        color = self[f"{part}_color"] if f"{part}_color" in self._has else None
         if color is None:
             return np.zeros((1, 4))
         rgba, alpha = np.broadcast_arrays(colors.to_rgba_array(color), np.c_[self[f"{part}_alpha"]])
         return np.c_[rgba[:, :3], rgba[:, 3] * alpha[:, 3]]
 
     def stroke(self) -> dict[str, Any]:
-        if not hasattr(self.glyph, "line_dash"):
+        if "line_dash" not in self._has:
             return {}
         is_dashed = len(self["line_dash"]) and self["line_dash"] != "solid"
         return {"lw": np.mean(self["line_width"]) * PIXEL, "ls": "--" if is_dashed else "-"}
@@ -245,7 +248,7 @@ class Marks:
         if isinstance(self.glyph, models.Scatter):
             marker = _MARKERS.get(str(self.glyph.marker), "o")
             return Line2D([], [], ls="", marker=marker, mfc=fill, mec=line, ms=5)
-        if hasattr(self.glyph, "fill_color"):
+        if "fill_color" in self._has:
             return Patch(fc=fill, ec=line, hatch="////" if self.glyph.hatch_pattern else None)
         return Line2D([], [], color=line, **stroke)
 
@@ -266,7 +269,7 @@ class Marks:
                 self._write(axes)
             case _:
                 shapes = [np.column_stack(shape) for shape in zip(*self._outlines(), strict=True)]
-                look = {"closed": hasattr(self.glyph, "fill_color"), **self.stroke()}
+                look = {"closed": "fill_color" in self._has, **self.stroke()}
                 axes.add_collection(PolyCollection(shapes, fc=fill, ec=line, **look))
 
     def _outlines(self) -> tuple[Any, Any]:
@@ -295,7 +298,7 @@ class Marks:
         raise TypeError(f"A still has no {self.glyph}.")
 
     def _sides(self, centre: str, size: str, *sides: str) -> list[np.ndarray]:
-        if not hasattr(self.glyph, size):
+        if size not in self._has:
             return [self.at(side) for side in sides]
         return [self.at(centre) + half * np.asarray(self[size]) for half in (-0.5, 0.5)]
 
