@@ -35,6 +35,7 @@ SAME_TABLE = {
     "padded title": "Forecasts;;;\nSource:;our model;;\n" + GERMAN,
     "separator line": "sep=;\n" + GERMAN,
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "title and trailing separator": "Forecasts\n" + CLEAN.replace("\n", ",\n"),
     "leading separator": "".join("," + line for line in CLEAN.splitlines(keepends=True)),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
     "typographic minus": CLEAN.replace("-", "−"),
@@ -232,3 +233,12 @@ def test_what_cannot_be_seen_does_not_split_a_category(tmp_path):
 def test_a_header_may_leave_a_name_empty(read, n_rows):
     table = read("a,,b\n" + "1,2,3\n" * n_rows)
     assert table.to_dict("records") == [{"a": 1, "column 2": 2, "b": 3}] * n_rows
+
+
+def test_a_stray_separator_does_not_split_a_single_column(read):
+    assert read("note\nfine\nlate; wet\nfine\n").note.tolist() == ["fine", "late; wet", "fine"]
+
+
+def test_a_header_that_lacks_a_name_is_not_taken_for_rs(read):
+    with pytest.raises(ValueError, match="Line 2 has 3 fields"):
+        read("city,p\nBern,0.1,1\nBern,0.2,0\n")

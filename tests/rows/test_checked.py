@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest.mock import patch
 
 import dask.dataframe as dd
 import numpy as np
@@ -130,3 +131,20 @@ def test_copied_rows_warn_but_sites_that_were_visited_again_do_not(is_binary):
         check_rows(x, y[site], stated)
     check_rows(x, y[site], stated, clusters=site)
     check_rows(x, y, stated)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        tk.audit,
+        tk.elce_test,
+        lambda x, y, stated: tk.trust_regions(x, y, stated, stated[::-1]),
+        lambda x, y, stated: tk.score_regions(tk.group_regions(x > 0), y, stated),
+        lambda x, y, stated: tk.LocalRecalibrator().fit(x, y, stated),
+    ],
+)
+def test_outcomes_are_read_once(method):
+    x, y, mean = np.random.default_rng(0).normal(size=(3, 100))
+    with patch.object(tk.Normal, "encode", autospec=True, side_effect=tk.Normal.encode) as encode:
+        method(x, y, tk.Normal(mean, std=1.5))
+    assert encode.call_count == 1

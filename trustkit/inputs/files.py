@@ -20,7 +20,7 @@ from trustkit.support.computing import clock
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES)
-MAX_MEGABYTES = 200
+MAX_MEGABYTES = 200  # every cell is held as text first, which takes many times the file's size
 
 
 @clock("Reading")

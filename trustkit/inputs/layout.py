@@ -11,7 +11,7 @@ import pandas as pd
 from trustkit.inputs.parsing import DATE_LIKE, NUMBER_LIKE, TEXT, is_missing, matches
 from trustkit.support.checks import InputError
 
-OPENING_LINES = 200
+OPENING_LINES = 200  # enough to get past any title, and to see what the columns hold
 
 Lines = dict[int, list[Any]]
 

@@ -15,6 +15,7 @@ NOT_AVAILABLE = ["", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null"]
 DAY_FIRST, MONTH_FIRST = "day first", "month first"  # what the app offers for a date's format
 
 _PLACEHOLDERS = ["none", "-", "--", "–", "—", ".", "?"]  # among words, these may mean something
+_VALUES_PER_WORD = 10  # distinct numbers, beside which one word is a gap and not a category
 _GROUPING = " \u00a0\u202f'’"
 _OTHER_MARK = {".": ",", ",": "."}
 # Wider than what we parse, so that "$12" or "(7)" draws an error and does not become a category.
@@ -81,7 +82,10 @@ def _kind(column: pd.Series, date_format: str | None) -> str:
     def mostly(pattern: str) -> bool:
         """Of the rows; or of the distinct values, where one word stands for "unknown"."""
         fits = matches(column, pattern)
-        return fits.mean() >= 0.5 or column[fits].nunique() >= 10 * column[~fits].nunique()
+        return (
+            fits.mean() >= 0.5
+            or column[fits].nunique() >= _VALUES_PER_WORD * column[~fits].nunique()
+        )
 
     if column.empty:
         return "number"

@@ -7,10 +7,10 @@ from scipy import optimize, special
 
 from trustkit.predictions.numeric import log_normal_mass
 
-_MOST_KNOTS = 13
+_MOST_KNOTS = 13  # enough for a knot about every 0.6 of a normal score
 _TAIL_ROWS = 5  # beyond each outer knot, so that no knot rests on a single outcome
-_STIFFNESS = 5.0  # a prior under which neighbouring slopes differ by about a third
-_MOST_ROWS = 50_000
+_MOST_ROWS = 50_000  # to fit so few numbers by; more would only take longer
+_LOG_SLOPES = (-3, 7)  # tied outcomes would otherwise drive a piece's slope to infinity
 _LARGEST = 30.0  # sinh of more is no less certain, and would overflow when squared
 
 
@@ -56,26 +56,23 @@ def fit_bend(
     def heights_of(parameters: np.ndarray) -> np.ndarray:
         return np.cumsum([parameters[0], *(np.exp(parameters[1:]) * np.diff(knots))])
 
-    def penalised_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+    def total_loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The parameters are the first height, then the log slope of each piece."""
         heights, log_slopes = heights_of(parameters), parameters[1:]
-        rises, steps = np.diff(heights), np.diff(log_slopes)
+        rises = np.diff(heights)
         loss, pulls = _loss_of_lines(heights[pieces] + shares * rises[pieces], is_point)
         loss -= is_point * log_slopes[pieces[0]]
         pulls *= weights
         on_piece = np.bincount(pieces.ravel(), pulls.ravel(), len(rises))
         within = np.bincount(pieces.ravel(), (pulls * shares).ravel(), len(rises))
-        gradient = (
-            rises * (within + on_piece.sum() - on_piece.cumsum())
-            - np.bincount(pieces[0], weights * is_point, len(rises))
-            - 2 * _STIFFNESS * np.diff(steps, prepend=0, append=0)
-        )
-        return weights @ loss + _STIFFNESS * steps @ steps, np.r_[on_piece.sum(), gradient]
+        gradient = rises * (within + on_piece.sum() - on_piece.cumsum())
+        gradient -= np.bincount(pieces[0], weights * is_point, len(rises))
+        return weights @ loss, np.r_[on_piece.sum(), gradient]
 
     straight = np.r_[knots[0], np.zeros(len(knots) - 1)]
-    bounds = [(None, None), *[(-3, 7)] * (len(knots) - 1)]
-    best = optimize.minimize(penalised_loss, straight, jac=True, bounds=bounds)
-    gain = penalised_loss(straight)[0] - best.fun
+    bounds = [(None, None), *[_LOG_SLOPES] * (len(knots) - 1)]
+    best = optimize.minimize(total_loss, straight, jac=True, bounds=bounds)
+    gain = total_loss(straight)[0] - best.fun
     is_needed = gain > len(knots) * np.log(weights.sum()) / 2
     return [knots.tolist(), heights_of(best.x).tolist()], bool(is_needed)
 

@@ -31,7 +31,11 @@ from trustkit.predictions.warping import (
 from trustkit.support.checks import require, require_numbers
 
 # An outcome on or past the end of the support has an infinite score, which would drown all others.
-EDGE_SCORE = 3.0
+_EDGE_SCORE = 3.0
+_FARTHEST_SCORE = 1e6  # its fourth power can still be summed
+_QUARTILES = np.array([0.25, 0.5, 0.75])  # which exist where moments do not
+_LEAST_STD = 1e-3  # a count that is certain has none, and so no logarithm of it
+_SECANT_STEPS, _SECANT_GAP = 8, 1e-4  # the search ends with every mean within so many stds
 _MOST_STEPS = 2000  # in the sum over counts that gives the CRPS
 
 
@@ -147,7 +151,9 @@ class Distribution(Numeric):
 
     def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         z = self.standardize(y, rng)
-        return np.where(np.isinf(z), np.sign(z) * EDGE_SCORE, z.clip(-1e6, 1e6))
+        return np.where(
+            np.isinf(z), np.sign(z) * _EDGE_SCORE, z.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE)
+        )
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return self.frozen.logpmf(y) if self.is_discrete else self.frozen.logpdf(y)
@@ -179,9 +185,8 @@ class Distribution(Numeric):
         checks = super().side_checks(y, residuals)
         if self.is_discrete:
             with np.errstate(divide="ignore", invalid="ignore"):
-                checks.append(
-                    mean_check(np.nan_to_num((y - self.mean) / self.std, nan=0, posinf=0, neginf=0))
-                )
+                error = (y - self.mean) / self.std
+            checks.append(mean_check(np.nan_to_num(error, nan=0, posinf=0, neginf=0)))
         return checks
 
     def warped(self, shift: np.ndarray, stretch: np.ndarray, bend: Any = None) -> Self:
@@ -201,7 +206,7 @@ class Distribution(Numeric):
         moments = super().coordinates()
         if all(np.isfinite(values).all() for values in moments.values()):
             return moments
-        low, median, high = self.quantiles(np.array([0.25, 0.5, 0.75])).T  # heavy tails
+        low, median, high = self.quantiles(_QUARTILES).T  # heavy tails
         return {"predicted median": median, "predicted interquartile range": high - low}
 
 
@@ -209,7 +214,7 @@ def _is_usable_despite_infinity(family: Any, arrays: dict[str, np.ndarray]) -> n
     """The rows with an infinite parameter that still leaves a distribution."""
     rows = np.logical_or.reduce([np.isinf(array) for array in arrays.values()])
     with np.errstate(all="ignore"):
-        quartiles = family.ppf([[0.25], [0.75]], **{k: v[rows] for k, v in arrays.items()})
+        quartiles = family.ppf(_QUARTILES[:, None], **{k: v[rows] for k, v in arrays.items()})
     rows[rows] = np.isfinite(quartiles).all(axis=0)
     return rows
 
@@ -228,8 +233,10 @@ class DistributionLink(Link, saved_as="Distribution"):
 
     def scores(self, prediction: Distribution) -> np.ndarray:
         if prediction.is_discrete:
-            return np.column_stack([np.arcsinh(prediction.mean), np.log(prediction.std + 1e-3)])
-        low, median, high = prediction.quantiles(np.array([0.25, 0.5, 0.75])).T
+            return np.column_stack(
+                [np.arcsinh(prediction.mean), np.log(prediction.std + _LEAST_STD)]
+            )
+        low, median, high = prediction.quantiles(_QUARTILES).T
         return np.column_stack([median, np.log(np.maximum(high - low, np.finfo(float).tiny))])
 
     def likelihood(self, prediction: Distribution, y: np.ndarray) -> Likelihood:
@@ -283,9 +290,9 @@ class DistributionLink(Link, saved_as="Distribution"):
         stretch = np.full(len(prediction), np.exp(log_stretch))
         shift, last_gap = np.zeros(len(prediction)), None
         with np.errstate(all="ignore"):  # rows without moments keep their median instead
-            for _ in range(8):
+            for _ in range(_SECANT_STEPS):
                 gap = (prediction.warped(shift, stretch).mean - prediction.mean) / prediction.std
-                if not (abs(gap) > 1e-4).any():
+                if not (abs(gap) > _SECANT_GAP).any():
                     break
                 if last_gap is None:
                     step = -gap / stretch
@@ -300,10 +307,8 @@ class DistributionLink(Link, saved_as="Distribution"):
 
     def effects(self, before: Distribution, after: Distribution) -> np.ndarray:
         shift = after.mean - before.mean
-        if not np.isfinite(shift).all():  # tails too heavy for a mean
-            shift = np.where(
-                np.isfinite(shift), shift, after.frozen.median() - before.frozen.median()
-            )
+        if not (has_mean := np.isfinite(shift)).all():  # or its tails are too heavy
+            shift = np.where(has_mean, shift, after.frozen.median() - before.frozen.median())
         return np.column_stack([shift, _total_stretch(after) / _total_stretch(before)])
 
 

@@ -30,8 +30,11 @@ from trustkit.predictions.quantiles import Quantiles
 from trustkit.support.checks import InputError, require_numbers
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
+_ROWS_FOR_ORDER = 1000  # enough to see that members are sorted
+_SORTED_BY_CHANCE = 30  # minus the log of the chance below which that is no accident
+_SOUND_PVALUE = 1e-3  # of the ranks; above it an ensemble with no other fault comes back as it is
+_MOST_RELIABLE = 0.99  # so that members that all agree are still lent some spread
 _STRAY_FACTOR = 3  # under 1 in 100 sound ensembles then has a stray, even with heavy tails
-_LENT_VARIANCE = 0.05  # members that all agree would otherwise be stretched without end
 
 
 class Ensemble(Numeric):
@@ -177,9 +180,9 @@ class Ensemble(Numeric):
         return self.with_arrays({"samples": first}), self.with_arrays({"samples": second})
 
     def _refuse_sorted_members(self) -> None:
-        steps = np.diff(self.samples[:1000])
+        steps = np.diff(self.samples[:_ROWS_FOR_ORDER])
         log_orders = special.gammaln(1 + (steps != 0).any(axis=1) + (steps != 0).sum(axis=1))
-        if ((steps >= 0).all() or (steps <= 0).all()) and log_orders.sum() > 30:
+        if ((steps >= 0).all() or (steps <= 0).all()) and log_orders.sum() > _SORTED_BY_CHANCE:
             raise InputError(
                 "samples must be in no order, but every row is sorted, so that half of the members "
                 "is no fair draw.",
@@ -198,7 +201,7 @@ def _spread_model(samples: np.ndarray) -> tuple[float, float]:
     halves = samples[:, 0::2].std(axis=1), samples[:, 1::2].std(axis=1)
     agreement = max(np.corrcoef(*halves)[0, 1], 0) if np.ptp(halves, axis=1).all() else 0
     rms = np.sqrt(samples.var(axis=1, ddof=1).mean())
-    return float(rms), float(min(2 * agreement / (1 + agreement), 0.99))
+    return float(rms), float(min(2 * agreement / (1 + agreement), _MOST_RELIABLE))
 
 
 def _steadied(std: np.ndarray, overall: float, share: float) -> np.ndarray:
@@ -255,10 +258,13 @@ class EnsembleLink(Link, saved_as="Ensemble"):
         location = self.unit * eta[:, 0] / self._steady_std(prediction)
         return np.column_stack([location, np.exp(eta[:, 1])])
 
+    def _moved(self, members: np.ndarray, centre: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        growth = np.expm1(log_stretch_of(eta[:, 1:]))
+        return members + (self.unit * eta[:, :1] + growth * (members - centre[:, None]))
+
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
-        deviations = prediction.samples - prediction.mean[:, None]
-        change = self.unit * eta[:, :1] + np.expm1(log_stretch_of(eta[:, 1:])) * deviations
-        return prediction.with_arrays({"samples": prediction.samples + change})
+        moved = self._moved(prediction.samples, prediction.mean, eta)
+        return prediction.with_arrays({"samples": moved})
 
     def offset(self, prediction: Ensemble, bias: np.ndarray) -> Ensemble:
         return self.apply(prediction, eta_for(bias, prediction.std / self.unit))
@@ -281,6 +287,10 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     outcome_range: list[Any]
     regression: list[Any] | None = None
 
+    @property
+    def _range(self) -> OutcomeRange:
+        return OutcomeRange(*self.outcome_range)
+
     def _steady_std(self, part: Ensemble) -> np.ndarray:
         return _steadied(part.std, self.typical_std, self.reliability)
 
@@ -290,8 +300,7 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
         error, std = y - held_out.mean, steady * np.sqrt(1 + 1 / size)
         # Cut off as the outcome's score will be, or heavy tails would pass for too much spread.
         stated = (held_out.samples - held_out.mean[:, None]) / steady[:, None]
-        stated = (stated**2 * size / max(size - 1, 1)).clip(max=WILDEST_SCORE**2).mean(axis=1)
-        expected = _LENT_VARIANCE + (1 - _LENT_VARIANCE) * stated
+        expected = (stated**2 * size / max(size - 1, 1)).clip(max=WILDEST_SCORE**2).mean(axis=1)
         can_learn = np.array([True, size > 1])
 
         def slopes(eta: np.ndarray) -> Slopes:
@@ -320,10 +329,7 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
         return lambda eta: crps(eta) + rest
 
     def _moved(self, members: np.ndarray, centre: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        outcomes, growth = OutcomeRange(*self.outcome_range), np.expm1(log_stretch_of(eta[:, 1:]))
-        change = self.unit * eta[:, :1] + growth * (members - centre[:, None])
-        is_on_end = (members == outcomes.low) | (members == outcomes.high)  # dry stays dry
-        return outcomes.hold(members + change * ~is_on_end, outcomes.ends(members))
+        return self._range.hold(super()._moved(members, centre, eta), self._range.ends(members))
 
     def errors(self, prediction: Ensemble, eta: np.ndarray) -> np.ndarray:
         return super().errors(prediction.split()[0], eta)
@@ -333,34 +339,35 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
         stretch = stretch_of(eta[:, 1:])
         deviations = stretch * (np.sort(prediction.samples) - prediction.mean[:, None]) / self.unit
         spreads = [np.ones_like(stretch), stretch, deviations.std(axis=1, keepdims=True)]
-        if OutcomeRange(*self.outcome_range).low == 0:  # the more rain, the more doubt
+        if self._range.low == 0:  # the more rain, the more doubt
             spreads.append(centres.sum(axis=1, keepdims=True).clip(0))
         return Summary(centres, np.hstack(spreads), deviations)
 
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
-        outcomes, raw = OutcomeRange(*self.outcome_range), prediction.samples
         if self.regression is None:
-            return prediction.with_arrays({"samples": self._moved(raw, prediction.mean, eta)})
+            return super().apply(prediction, eta)
         quantiles = QuantileRegression(*self.regression).predict(self._summary(prediction, eta))
         # Each member keeps its rank, and so its link to the same member in other rows.
-        ranks = raw.argsort(kind="stable").argsort()
+        ranks = prediction.samples.argsort(kind="stable").argsort()
         members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
-        members = outcomes.hold(members, outcomes.ends(raw))
+        members = self._range.hold(members, self._range.ends(prediction.samples))
         return prediction.with_arrays({"samples": members}, are_quantiles=True)
 
     def with_shape(
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         scores = prediction.normal_scores(y, np.random.default_rng(0))
-        if not eta.any() and stats.kstest(scores, "norm").pvalue > 1e-3:
+        if not eta.any() and stats.kstest(scores, "norm").pvalue > _SOUND_PVALUE:
             return self
-        low, high = OutcomeRange(*self.outcome_range).ends(prediction.samples)
-        # A quantile past an end feels no pull, so only an end that outcomes reach may censor it.
-        ends = low if (y == low[:, 0]).any() else np.full_like(low, -np.inf), high
         regression = QuantileRegression.fit(
             self._summary(prediction, eta),
             y / self.unit,
-            tuple(end / self.unit for end in ends),
+            tuple(end / self.unit for end in self._censoring_ends(prediction, y)),
             np.ones(len(y)) if weights is None else weights,
         )
         return replace(self, regression=list(regression))
+
+    def _censoring_ends(self, prediction: Ensemble, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A quantile past an end feels no pull, so only an end that outcomes reach censors it."""
+        low, high = self._range.ends(prediction.samples)
+        return low if (y == low[:, 0]).any() else np.full_like(low, -np.inf), high

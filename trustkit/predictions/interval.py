@@ -14,6 +14,9 @@ from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
 from trustkit.support.checks import require, require_fraction, require_numbers
 
+_NARROWEST = 1000  # times narrower than the typical width, since zero has no logarithm
+_COVERAGES = (0.01, 0.9999)  # a noisy estimate beyond these would ask for no width, or for infinity
+
 
 def squared_ends(a: "Interval", b: "Interval") -> np.ndarray:
     if a.level != b.level:
@@ -190,7 +193,7 @@ class IntervalLink(Link, saved_as="Interval"):
         require(~np.isinf(ends), "prediction", "have finite ends, as in fitting", ends, remedy)
 
     def scores(self, prediction: Interval) -> np.ndarray:
-        width = np.maximum(prediction.upper - prediction.lower, self.typical_width / 1000)
+        width = np.maximum(prediction.upper - prediction.lower, self.typical_width / _NARROWEST)
         return np.column_stack([np.log(width), (prediction.lower + prediction.upper) / 2])
 
     def likelihood(self, prediction: Interval, y: np.ndarray) -> Likelihood:
@@ -215,7 +218,7 @@ class IntervalLink(Link, saved_as="Interval"):
         )
 
     def offset(self, prediction: Interval, bias: np.ndarray) -> Interval:
-        coverage = (self.level + bias).clip(0.01, 0.9999)
+        coverage = (self.level + bias).clip(*_COVERAGES)
         stretch = special.erfinv(self.level) / special.erfinv(coverage)  # were errors normal
         return self.apply(prediction, np.log(stretch))
 

@@ -13,7 +13,9 @@ import numpy as np
 from scipy import optimize, special
 
 _MOST_RANKS = 12  # those between are interpolated
-_MOST_ROWS = 20_000
+_MOST_ROWS = 20_000  # to fit so few numbers by; more would only take longer
+_LEAST_SIZE = 1e-3  # of a term that is constant, since parameters are divided by their size
+_SEARCH = {"maxfun": 300, "ftol": 1e-7}  # the loss has corners, so its gradient never vanishes
 _FARTHEST = 1e3  # typical errors; a wilder outcome pulls no harder, but would swamp the sum
 
 
@@ -62,7 +64,8 @@ class QuantileRegression(NamedTuple):
         y, weights = y.clip(centre - _FARTHEST, centre + _FARTHEST), weights / weights.sum()
         n_centres, n_spreads = centres.shape[1], spreads.shape[1]
         # The search wants every parameter to matter about as much.
-        sizes = np.r_[1, 1, centres.std(axis=0), spreads.mean(axis=0), 1 + 0 * scores].clip(1e-3)
+        sizes = np.r_[1, 1, centres.std(axis=0), spreads.mean(axis=0), 1 + 0 * scores]
+        sizes = sizes.clip(_LEAST_SIZE)
 
         def model(change: np.ndarray) -> "QuantileRegression":
             parts = np.split(start + change / sizes, np.cumsum([2, n_centres, n_spreads]))
@@ -88,11 +91,11 @@ class QuantileRegression(NamedTuple):
             return total, gradient / sizes
 
         # Half the members' own spread and half a normal's. No term's weight may turn negative.
-        halves = 0.5 / n_spreads / spreads.mean(axis=0).clip(1e-3)
+        halves = 0.5 / n_spreads / spreads.mean(axis=0).clip(_LEAST_SIZE)
         start = np.r_[centre.mean(), 0.5, np.ones(n_centres), halves, scores]
         least = np.r_[-np.inf, np.zeros(1 + n_centres + n_spreads), scores - np.inf]
-        bounds, options = optimize.Bounds((least - start) * sizes), {"maxfun": 300, "ftol": 1e-7}
-        return model(optimize.minimize(loss, 0 * start, jac=True, bounds=bounds, options=options).x)
+        bounds = optimize.Bounds((least - start) * sizes)
+        return model(optimize.minimize(loss, 0 * start, jac=True, bounds=bounds, options=_SEARCH).x)
 
 
 def member_levels(n_members: int) -> np.ndarray:

@@ -37,7 +37,9 @@ from trustkit.support.checks import (
 )
 
 _FEWEST_ROWS = 20  # with fewer, errors may fit the square root of std by chance
+_MUCH_CLOSER = 0.5  # skewed outcomes may well lie a little closer to std than to mean
 _SAME_ORDER = 5  # numbers within this factor may be the same quantity
+_FIT_LEVELS = np.array([0.5, 0.9])  # heavy tails can fit at one of them, but not at both
 _FITS_WITHIN = 0.4  # how far from 1 the errors over a poor model's spread may lie
 
 
@@ -230,7 +232,7 @@ def _warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
     as_given, swapped = np.median(abs(y - mean)), np.median(abs(y - std))
     is_sure = np.sign(abs(y - mean) - abs(y - std)).sum() > SURE * np.sqrt(len(y))
     fits = 1 / _SAME_ORDER < np.median(abs(y - std) / mean) < _SAME_ORDER
-    is_swapped = is_sure and swapped < as_given / 2 and fits
+    is_swapped = is_sure and swapped < as_given * _MUCH_CLOSER and fits
     if is_swapped:
         warn(
             f"mean and std may be swapped: over {len(y)} rows the outcome is typically "
@@ -244,9 +246,8 @@ def _warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
 def _warn_if_variances(error: np.ndarray, std: np.ndarray) -> None:
     if len(error) < _FEWEST_ROWS:
         return
-    levels = np.array([0.5, 0.9])
     as_std, as_variance = (
-        np.quantile(abs(error) / scale, levels) / special.ndtri((1 + levels) / 2)
+        np.quantile(abs(error) / scale, _FIT_LEVELS) / special.ndtri((1 + _FIT_LEVELS) / 2)
         for scale in (std, np.sqrt(std))
     )
     if not 1 / 2 < as_std[0] < 2 and (abs(as_variance - 1) < _FITS_WITHIN).all():

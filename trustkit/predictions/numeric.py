@@ -11,7 +11,8 @@ from trustkit.predictions.link import Link
 from trustkit.support.computing import progress
 
 COVERAGE_LEVEL = 0.95  # the interval that people quote
-_N_QUANTILES = 200  # in the integral that gives a distance between two distributions
+_DISTANCE_SCORES = np.linspace(-5, 5, 199)  # the grid of the integral that gives a distance
+_QUADRATURE_STEPS = np.linspace(-3, 3, 31)  # they reach levels within 1e-13 of 0 and 1
 _QUANTILES_AT_ONCE = 2**20  # 8 MB
 _KNOT_SCORES = np.linspace(-4, 4, 17)  # quantiles are about linear between these normal scores
 
@@ -106,7 +107,7 @@ class Numeric(Quantitative):
 
     def quantile_edges(self) -> np.ndarray:
         """Levels from 0 to 1, between which the quantile function changes little."""
-        return np.r_[0, special.ndtr(np.linspace(-5, 5, _N_QUANTILES - 1)), 1]
+        return np.r_[0, special.ndtr(_DISTANCE_SCORES), 1]
 
     @property
     def outputs(self) -> list[str]:
@@ -183,7 +184,7 @@ def _tail_scale(values: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def level_quadrature() -> tuple[np.ndarray, np.ndarray]:
     """Levels and weights for integrals over (0, 1): tanh-sinh copes with unbounded quantiles."""
-    steps = np.linspace(-3, 3, 31)
+    steps = _QUADRATURE_STEPS
     levels = special.expit(np.pi * np.sinh(steps))
     return levels, (steps[1] - steps[0]) * np.pi * np.cosh(steps) * levels * (1 - levels)
 

@@ -27,6 +27,9 @@ from trustkit.predictions.location_scale import (
 from trustkit.predictions.numeric import Quantitative, draw_scores, normal_scale, pinball
 from trustkit.support.checks import InputError, require_fraction, require_numbers, warn
 
+_LENT_WIDTH = 0.01  # of the typical one, since quantiles that all agree have none to multiply
+_SURE_MISS = 3.5  # standard errors, by which a level must be missed if nothing else is wrong
+_RAREST = 1e-4  # share of outcomes beyond a quantile; a noisy estimate may say none
 _FEWEST_BEYOND = 10  # outcomes beyond a level, for their quantile to be worth more than its noise
 
 
@@ -79,11 +82,9 @@ class FewQuantiles(Quantitative):
         below, is_tied = (y[:, None] < values).astype(float), y[:, None] == values
         if not is_tied.any():
             return below
-        levels, height = self.row_levels(), self.finite_values().mean(axis=1)
-        cuts = np.quantile(height, np.linspace(0, 1, int(np.cbrt(len(y))) + 1))
-        band = np.searchsorted(cuts, height)
+        levels, band = self.row_levels(), _bands(self.finite_values().mean(axis=1))
         for j in np.flatnonzero(is_tied.any(axis=0)):
-            alike = pd.factorize(pd.factorize(values[:, j])[0] * len(cuts) + band)[0]
+            alike = pd.factorize(pd.factorize(values[:, j])[0] * (band.max() + 1) + band)[0]
             lacking = np.bincount(alike, levels[:, j] - below[:, j])
             share = lacking / np.bincount(alike, is_tied[:, j]).clip(1)
             below[:, j] += is_tied[:, j] * share.clip(0, 1)[alike]
@@ -92,6 +93,12 @@ class FewQuantiles(Quantitative):
     def pinball_losses(self, y: np.ndarray) -> np.ndarray:
         """Shape (row, level). An infinite end, whose level is 0 or 1, costs nothing."""
         return pinball(self.finite_values(), self.row_levels(), y) * np.isfinite(self.values)
+
+
+def _bands(values: np.ndarray) -> np.ndarray:
+    """Each value's bin, of ∛n that hold equally many."""
+    levels = np.linspace(0, 1, int(np.cbrt(len(values))) + 1)
+    return np.searchsorted(np.quantile(values, levels), values)
 
 
 def squared_quantiles(a: "Quantiles", b: "Quantiles") -> np.ndarray:
@@ -274,9 +281,8 @@ class QuantileLink(Link, saved_as="Quantiles"):
     def _directions(self, prediction: FewQuantiles) -> np.ndarray:
         """How each output moves each quantile at η = 0: shape (output, row, level)."""
         deviations = self._centred(prediction.finite_values())
-        # Quantiles that all agree have no width to multiply, so they are lent a little.
         is_flat = (np.ptp(deviations, axis=1) == 0) & np.isfinite(prediction.values).all(axis=1)
-        deviations[is_flat] = self._centred(self._scores) * self.unit / 100
+        deviations[is_flat] = self._centred(self._scores) * self.unit * _LENT_WIDTH
         lean = self._centred(abs(deviations))
         return np.stack([np.full(lean.shape, self.unit), deviations, lean])[: self.n_outputs]
 
@@ -312,7 +318,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
     def scores(self, prediction: FewQuantiles) -> np.ndarray:
         values, std = prediction.finite_values(), self._std(prediction)[:, 0]
         skew = (values[:, 0] + values[:, -1] - 2 * np.median(values, axis=1)) / std
-        columns = [values.mean(axis=1), np.log(std + self.typical_std / 100), skew]
+        columns = [values.mean(axis=1), np.log(std + self.typical_std * _LENT_WIDTH), skew]
         return np.column_stack(columns[: self.n_outputs])
 
     def likelihood(self, prediction: FewQuantiles, y: np.ndarray) -> Likelihood:
@@ -356,7 +362,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
         for gap, miss, level in zip(gaps, misses.T, levels.mean(axis=0), strict=True):
             variance = level * (1 - level) / size
             is_worth_it = eta.any() and size * min(level, 1 - level) >= _FEWEST_BEYOND
-            is_needed = gap and (is_worth_it or gap**2 > 3.5**2 * variance)
+            is_needed = gap and (is_worth_it or gap**2 > _SURE_MISS**2 * variance)
             offset = np.quantile(miss, level, weights=weights, method="inverted_cdf")
             offsets.append(float(offset) if is_needed and np.isfinite(offset) else 0.0)
         return replace(self, offsets=offsets) if any(offsets) else self
@@ -373,6 +379,6 @@ class QuantileLink(Link, saved_as="Quantiles"):
         return effects
 
     def offset(self, prediction: FewQuantiles, bias: np.ndarray) -> FewQuantiles:
-        reached = special.ndtri((self.levels + bias).clip(1e-4, 1 - 1e-4))
+        reached = special.ndtri((self.levels + bias).clip(_RAREST, 1 - _RAREST))
         moves = self._std(prediction) * (self._scores - reached)
         return self._builder(prediction)(prediction.values + moves)

@@ -16,8 +16,15 @@ from trustkit.predictions.bend import Bend
 from trustkit.predictions.numeric import level_quadrature, log_normal_mass, moments
 
 PREFIX = "warped_"
-_N_NODES = 32
-_TINY = 1e-300
+_N_NODES = 32  # in the quadrature that gives a mean and a variance
+_N_RUNS = 64  # of counts, likewise
+_BENT_RUN_POWER = 4  # how fast they lengthen after a bend, whose tail can be very long
+_LIKELY_SCORE = 5.0  # counts beyond it hardly move a mean
+_TINY = 1e-300  # a smaller chance underflows
+_LAST_TAIL_SCORE = 37  # the normal score at which that happens
+_LAST_LEVEL_SCORE = 8  # beyond it, a level rounds to 1
+_LAST_COUNT_SCORE = 7  # beyond it, SciPy's quantiles of counts fail
+_FARTHEST_SCORE, _FARTHEST_COUNT = 1e3, 2**50  # where the search for a far count gives up
 
 
 def family_named(name: str, bends: Any = (None,)) -> Any:
@@ -107,7 +114,9 @@ class Warped:
         # Without a formula of its own, SciPy takes the quantile at 1 - tail, which soon is 1.
         # Only a bend needs scores that far out.
         has_formula = any(self.bends) and "_isf" in vars(type(self.base))
-        tail = special.ndtr(-np.minimum(abs(z), 37 if has_formula else 8))
+        tail = special.ndtr(
+            -np.minimum(abs(z), _LAST_TAIL_SCORE if has_formula else _LAST_LEVEL_SCORE)
+        )
         below = _at(self.base.ppf, tail, z <= 0, own, {})
         return below + _at(self.base.isf, tail, z > 0, own, {})
 
@@ -161,11 +170,12 @@ class _WarpedCounts(Warped, stats.rv_discrete):
         """Far in the upper tail, where SciPy's quantiles fail, by doubling and then bisection."""
         if not any(self.bends):
             return super()._base_quantile(z, *own)
-        counts, is_far = super()._base_quantile(z.clip(-8, 7), *own), z > 7
-        wanted, own = z[is_far].clip(max=1e3), tuple(shape[is_far] for shape in own)
+        is_far = z > _LAST_COUNT_SCORE
+        counts = super()._base_quantile(z.clip(-_LAST_LEVEL_SCORE, _LAST_COUNT_SCORE), *own)
+        wanted, own = z[is_far].clip(max=_FARTHEST_SCORE), tuple(shape[is_far] for shape in own)
         short, step = counts[is_far] - 1, np.ones(len(wanted))
         while (falls_short := score_of(self.base, short + step, *own) < wanted).any():
-            if step.max() > 2**50:
+            if step.max() > _FARTHEST_COUNT:
                 break
             step[falls_short] *= 2
         while step.any():
@@ -176,11 +186,13 @@ class _WarpedCounts(Warped, stats.rv_discrete):
 
     def _nodes(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every likely count; or, where there are many, runs of them."""
-        low, high = (self._at_score(np.array(score), *shapes) for score in (-5.0, 5.0))
-        share = np.linspace(0, 1, 2 * _N_NODES + 1)
+        low, high = (self._at_score(np.array(side * _LIKELY_SCORE), *shapes) for side in (-1, 1))
+        share = np.linspace(0, 1, _N_RUNS + 1)
         # Runs lengthen towards the upper tail, where counts are spread most thinly.
-        power = 4 if any(self.bends) else 2
-        ends = low - 1 + np.round(2 * _N_NODES * share + (high - low - 63).clip(0) * share**power)
+        power = _BENT_RUN_POWER if any(self.bends) else 2
+        ends = (
+            low - 1 + np.round(_N_RUNS * share + (high - low + 1 - _N_RUNS).clip(0) * share**power)
+        )
         masses = np.diff(self._cdf(ends, *shapes))
         return (ends[..., :-1] + 1 + ends[..., 1:]) / 2, masses / masses.sum(-1, keepdims=True)
 

@@ -342,8 +342,6 @@ def _warn_of_copied_rows(features: Features, y: np.ndarray) -> None:
     if len(features) < _FEWEST_ROWS or not features.columns.names:
         return
     table = pd.DataFrame(features.values)
-    if len(table) - table[0].nunique(dropna=False) < _COPIED_SHARE * len(table):
-        return  # most tables are cleared quickly
     keys = pd.util.hash_pandas_object(table, index=False)
     distinct = table[~keys.duplicated()]
     n_copies = len(table) - len(distinct)

@@ -22,7 +22,8 @@ from trustkit.support.computing import spread_rows
 
 N_COMPONENTS = 24  # that become columns
 _N_DIRECTIONS = 64  # that cells are formed in: k topics need about k to lie apart
-_N_CELLS = (16, 64, 256)
+_N_CELLS = (16, 64, 256)  # a fault shows best in cells of about its own size
+_K_MEANS_STEPS = 20  # cells need not be the best ones, only drawn without the outcomes
 _FEWEST_CELL_ROWS = 40  # on average; a smaller cell can show no fault
 _MOST_FITTED_ROWS = 20_000  # which leaves the smallest cells about 80 rows
 _WIDEST_COLUMN = 5  # times the median spread, so that a column in other units cannot rule
@@ -73,6 +74,12 @@ class Embedding:
         """The names of the columns that hold each row's cell, the coarsest first."""
         return tuple(f"{self.name} cell of {k}" for k in self.n_cells)
 
+    @property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """All its columns, each with its categories."""
+        numbered = (tuple(map(str, range(k))) for k in self.n_cells)
+        return dict.fromkeys(self.components, ()) | dict(zip(self.cells, numbered, strict=True))
+
     def reduce(self, vectors: np.ndarray) -> np.ndarray:
         """The `components` and `cells` of each vector. They are NaN if it has a gap."""
         n_components = len(self.components)
@@ -122,4 +129,4 @@ def _k_means(points: np.ndarray, n_cells: int) -> np.ndarray:
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # repeated rows
-        return KMeans(n_cells, max_iter=20, random_state=0).fit(points).cluster_centers_
+        return KMeans(n_cells, max_iter=_K_MEANS_STEPS, random_state=0).fit(points).cluster_centers_

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import compress, count, permutations, takewhile
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -64,19 +64,17 @@ class Columns:
     @property
     def is_embedded(self) -> np.ndarray:
         """The columns that stand for an embedding, whose values mean nothing to a reader."""
-        reduced = {name for e in self.embeddings for name in (*e.components, *e.cells)}
+        reduced = {name for e in self.embeddings for name in e.labels}
         return np.array([name in reduced for name in self.names], dtype=bool)
 
-    def with_embedding(self, embedding: Embedding) -> "Columns":
-        numbers, cells = embedding.components, embedding.cells
-        labels = tuple(tuple(map(str, range(n_cells))) for n_cells in embedding.n_cells)
-        kinds: list[Any] = ["number"] * len(numbers) + ["category"] * len(cells)
+    def followed_by(self, labels: dict[str, tuple[str, ...]]) -> "Columns":
+        """With more columns: each one's name, and its categories if it is no number."""
+        kinds: list[Kind] = ["category" if each else "number" for each in labels.values()]
         return replace(
             self,
-            names=self.names + numbers + cells,
+            names=(*self.names, *labels),
             kinds=(*self.kinds, *kinds),
-            categories=self.categories + ((),) * len(numbers) + labels,
-            embeddings=(*self.embeddings, embedding),
+            categories=(*self.categories, *labels.values()),
         )
 
     def encode(self, x: Any, *, name: str = "x", nan_policy: str = "raise") -> np.ndarray:
@@ -178,7 +176,7 @@ class Columns:
         if "features_named" in dataset:
             is_named = bool(dataset["features_named"])
         kinds = tuple(dataset["feature_kind"].values.tolist())
-        zoned = tuple(compress(names, dataset.get("feature_zoned", ())))
+        zoned = tuple(compress(names, dataset.variables.get("feature_zoned", ())))
         return cls(names, kinds, tuple(categories), embeddings, is_named, zoned)
 
 
@@ -197,22 +195,14 @@ class Features:
 
     def select(self, numbers: list[int]) -> "Features":
         """Some of the columns."""
-        names, kinds, categories = (
-            tuple(part[j] for j in numbers)
-            for part in (self.columns.names, self.columns.kinds, self.columns.categories)
-        )
-        columns = Columns(names, kinds, categories, zoned=self.columns.zoned)  # type: ignore[arg-type]
+        parts = (self.columns.names, self.columns.kinds, self.columns.categories)
+        names, kinds, categories = (cast(Any, tuple(part[j] for j in numbers)) for part in parts)
+        columns = Columns(names, kinds, categories, zoned=self.columns.zoned)
         return Features(self.values[:, numbers], columns)
 
     def beside(self, numbers: dict[str, np.ndarray]) -> "Features":
         """These features, followed by more columns such as a prediction's coordinates."""
-        kinds: list[Any] = ["number"] * len(numbers)
-        columns = replace(
-            self.columns,
-            names=(*self.columns.names, *numbers),
-            kinds=(*self.columns.kinds, *kinds),
-            categories=self.columns.categories + ((),) * len(numbers),
-        )
+        columns = self.columns.followed_by(dict.fromkeys(numbers, ()))
         return Features(np.column_stack([self.values, *numbers.values()]), columns)
 
     def to_variables(self) -> dict[str, Any]:
@@ -235,8 +225,6 @@ def as_features(
 
     A method that has no use for a row with a missing feature says `can_keep=False`.
     """
-    if isinstance(x, Features):
-        return x
     table = as_table(x, name)
     if table.shape[1] == 0:
         raise ValueError(f"{name} must have at least one column, but has none.")
@@ -256,8 +244,6 @@ def with_embeddings(x: Any, *, nan_policy: str, most_columns: int = MAX_COLUMNS)
     An embedding is a column of vectors, a table within a dict, or the numbered columns of a table
     that has more than `most_columns`.
     """
-    if isinstance(x, Features):
-        return x
     table, vectors = split_vectors(x, "x")
     sources = coordinate_columns(table) if table.shape[1] > most_columns else {}
     if not vectors and not sources:
@@ -268,7 +254,8 @@ def with_embeddings(x: Any, *, nan_policy: str, most_columns: int = MAX_COLUMNS)
     features = _plain_features(plain_table, "x")
     for key, values in vectors.items():
         embedding = Embedding.learn(key, values, tuple(map(str, sources.get(key, ()))))
-        columns = features.columns.with_embedding(embedding)
+        columns = features.columns.followed_by(embedding.labels)
+        columns = replace(columns, embeddings=(*columns.embeddings, embedding))
         features = Features(np.hstack([features.values, embedding.reduce(values)]), columns)
     _require_complete(features, "x", nan_policy, can_keep=True)
     return features
