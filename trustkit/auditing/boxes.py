@@ -6,7 +6,7 @@ however hard we search.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from math import factorial, log
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from trustkit.auditing.residuals import Summands, log_likelihood_ratio
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Tolerance
+from trustkit.predictions.base import Family
 from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features
 from trustkit.support.computing import spread_rows
@@ -162,16 +163,16 @@ def best_boxes(
         [Summands.of(left, j).table, Summands.of(stated, j).table[:, 1:], chances]
     )
     boxes = search.best(table, lambda sums: log_likelihood_ratio(family, *sums[:3]), is_wanted)
-    if stated.clusters is None:
-        return boxes
-    n_clusters = stated.clusters.max() + 1
+    if stated.clusters is not None:
+        boxes += search.best(
+            table, partial(_students, family, stated.clusters.max() + 1), is_wanted
+        )
+    return boxes
 
-    def students(sums: np.ndarray) -> np.ndarray:
-        """Few clusters can prove only so much, and so pay only for a cheap box."""
-        ratio = log_likelihood_ratio(family, *sums[:3])
-        return n_clusters / 2 * np.log1p(2 * ratio / n_clusters)
 
-    return boxes + search.best(table, students, is_wanted)
+def _students(family: Family, n_clusters: int, sums: np.ndarray) -> np.ndarray:
+    """The log ratio of Student's test: few clusters can prove only so much, and so a cheap box."""
+    return n_clusters / 2 * np.log1p(2 * log_likelihood_ratio(family, *sums[:3]) / n_clusters)
 
 
 def _polished(box: Box, extend: Callable[[Parts], list[Box]]) -> Box:

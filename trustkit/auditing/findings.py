@@ -25,7 +25,6 @@ from trustkit.measures.verdicts import Settings
 from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
-_MOST_DROPPED = 4  # boxes that repeat or prove small, before the search gives up
 
 
 class Finding(NamedTuple):
@@ -69,7 +68,7 @@ def clearest_findings(
 def find(
     search: BoxSearch, stated: Evidence, repaired: Evidence, settings: Settings
 ) -> Iterator[Finding]:
-    """Take the clearest box, repair its rows, and look again, until none is significant.
+    """Take the clearest box, repair its rows, and look again, until one is small, old or unproven.
 
     `stated` are the prediction's residuals. `repaired` ones, with what all rows share taken out,
     are the null: a prediction that has no fault but local ones.
@@ -77,14 +76,13 @@ def find(
     features = search.features
     null = left = recentred(repaired, np.ones(len(features), dtype=bool))
     found: list[np.ndarray] = []
-    n_dropped = 0
 
     def pvalue_of(box: Box, j: int) -> float:
         inside = follows(box.rule, features.values)
         pvalue = max(pvalue_against_rest(residuals, inside, j) for residuals in (left, null))
         return after_search(pvalue, box.cost + np.log(stated.n_aspects))
 
-    while n_dropped <= _MOST_DROPPED:
+    while True:
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
         for j, box in sorted(boxes, key=lambda each: -each[1].score()):
             if (pvalue := pvalue_of(box, j)) <= settings.alpha:
@@ -102,10 +100,9 @@ def find(
         effect = _less_luck(box, plain, aspect.family == "spread", settings.alpha)
         low, high = settings.tolerance.limits(aspect.family, effects.chance[j])
         if low <= effect[0] <= high or any(overlap(inside, old) > MOST_OVERLAP for old in found):
-            n_dropped += 1
-        else:
-            found.append(inside)
-            yield Finding(box.rule, inside, aspect.name, pvalue, effect)
+            return
+        found.append(inside)
+        yield Finding(box.rule, inside, aspect.name, pvalue, effect)
 
 
 def claim_of(finding: Finding, evidence: Evidence) -> Claim:

@@ -19,6 +19,7 @@ from trustkit.auditing.residuals import (
     learned_log_ratios,
     log_likelihood_ratio,
     pvalue_against_rest,
+    recentred,
     shared_log_ratio,
 )
 from trustkit.measures.inference import GUARD_LEVEL
@@ -33,10 +34,14 @@ from trustkit.support.computing import spread_rows
 COST_PER_NUMBER = np.log(100)  # as for a range's end, which is one of 100 percentiles
 _MOST_OUTLINES = 5  # each costs a search
 _MOST_OUTLINED = 0.75  # of the rows; a fault of more is the rule, and has no place
+_BLUR_SIZE = 0.5  # of the error inside; a larger one outside is another fault, not its blur
 _PLANAR = 0.8  # of the importance; curves are tried only if two columns hold that much
 _FITTED_ROWS = 10_000  # enough to place an edge; all rows then test it
-_DEGREES = (1, 3, 5)  # of a band's curve: straight, bent or winding
-_BLURS = (0.25, 0.1, 0.04)  # of a range's width
+_DEGREES = (1, 5)  # of a band's curve: straight, or winding
+_BLURS = (0.25, 0.1, 0.04)  # of a range's width: the first finds the shape, and the last its edge
+_CLIMB = {"maxiter": 15, "ftol": 1e-3}  # rough, since the next blur moves the summit anyway
+_LONGEST_LEAP = 3  # in a pose's units, or the first step may leave the data
+_THINNEST = 1e-3  # an oval's width over its length, should its rows lie on a line
 _WORTH_REFINING = 0.5  # of the learner's log likelihood ratio, for a shape's first guess
 
 
@@ -92,22 +97,20 @@ def _rivals(
 
 
 def _stands(outline: Outline, audited: AuditedRows, ratios: np.ndarray, free: np.ndarray) -> bool:
-    """Whether it is significant, and beats both the learner and one fault shared by all rows.
+    """Whether it beats the learner, and its rows differ from the others.
 
     All aspects count together, or opposite biases would pass for one wide spread.
     """
-    stated, j = audited.stated, outline.aspect
-    inside, around = outline.inside, free & ~outline.inside
+    stated, inside, j = audited.stated, outline.inside, outline.aspect
     sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
     if sharp <= 0 or inside.mean() > _MOST_OUTLINED:
         return False
     size = abs(audited.errors[:, j] - (stated.checks[j].family == "spread"))
-    blur = around & (size < np.median(size[inside]) / 2)  # a larger error is another fault
+    blur = free & ~inside & (size < _BLUR_SIZE * np.median(size[inside]))
     if sharp <= ratios[inside].sum() + min(ratios[blur].sum(), 0):
         return False
-    uniform = shared_log_ratio(stated, free) - shared_log_ratio(stated, around)
-    pvalue = after_search(pvalue_against_rest(stated, inside, j), outline.cost)
-    return sharp > uniform and pvalue <= GUARD_LEVEL
+    pvalue = pvalue_against_rest(recentred(stated, free), inside, j)
+    return after_search(pvalue, outline.cost) <= GUARD_LEVEL
 
 
 def complete_numbers(features: Features) -> list[int]:
@@ -221,9 +224,9 @@ def _ovals(table: np.ndarray, plane: list[int], excess: np.ndarray, can_bend: bo
     variances, axes = np.linalg.eigh(scatter + 1e-6 * np.eye(2))
     frame = axes.T[::-1] / np.sqrt(variances[1]) / scale  # along the long axis, and across
     along, across = frame @ (points - centre).T
-    basis, root = np.column_stack([np.ones(len(along)), along**2 / 2]), np.sqrt(excess)
-    sag, bend = np.linalg.lstsq(basis * root[:, None], across * root)[0] * can_bend
-    width = np.sqrt(np.average((across - basis @ (sag, bend)) ** 2, weights=excess)) + 1e-3
+    basis = np.column_stack([np.ones(len(along)), along**2 / 2])
+    sag, bend = _weighted_fit(basis, across, excess) * can_bend
+    width = np.sqrt(np.average((across - basis @ (sag, bend)) ** 2, weights=excess)) + _THINNEST
 
     def oval(pose: np.ndarray, low: float, high: float) -> Range:
         middle = centre + np.linalg.solve(frame, [pose[0], sag + width * pose[1]])
@@ -239,18 +242,18 @@ def _bands(table: np.ndarray, pair: list[int], excess: np.ndarray, degree: int) 
     along, across = table[:, pair].T
     span = along.min(), along.max()
     basis = np.polynomial.legendre.legvander(np.interp(along, span, (-1, 1)), degree)
-    weights = excess
-    for _ in range(5):  # least absolute deviations, so that stray rows do not bend the curve
-        root = np.sqrt(weights)
-        guess = np.linalg.lstsq(basis * root[:, None], across * root)[0]
-        distance = abs(across - basis @ guess)
-        width = np.average(distance, weights=excess) + 1e-300
-        weights = excess / np.maximum(distance, width / 2)
+    guess = _weighted_fit(basis, across, excess)
+    width = np.average(abs(across - basis @ guess), weights=excess) + 1e-300
 
     def band(pose: np.ndarray, low: float, high: float) -> Range:
         return Ribbon(tuple(pair), low, high, span, tuple(guess + np.r_[0, 2 * width * pose]))
 
     return _Family(band, degree)
+
+
+def _weighted_fit(basis: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    root = np.sqrt(weights)
+    return np.linalg.lstsq(basis * root[:, None], values * root)[0]
 
 
 def _fitted_pose(family: _Family, table: np.ndarray, summands: Summands) -> np.ndarray:
@@ -266,8 +269,8 @@ def _fitted_pose(family: _Family, table: np.ndarray, summands: Summands) -> np.n
         sums = share @ weight, share @ total, share**2 @ variance
         return -float(log_likelihood_ratio(summands.family, *sums))
 
-    numbers, options = np.r_[ends / width, pose], {"maxiter": 15, "ftol": 1e-3}
+    numbers = np.r_[ends / width, pose]
     for blur in _BLURS:
-        nearby = Bounds(numbers - 3, numbers + 3)  # or the first step may leap off the data
-        numbers = minimize(depth, numbers, (blur,), "L-BFGS-B", bounds=nearby, options=options).x
+        nearby = Bounds(numbers - _LONGEST_LEAP, numbers + _LONGEST_LEAP)
+        numbers = minimize(depth, numbers, (blur,), "L-BFGS-B", bounds=nearby, options=_CLIMB).x
     return numbers[2:]

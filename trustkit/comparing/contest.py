@@ -17,7 +17,6 @@ from trustkit.comparing.losses import Losses
 from trustkit.measures.inference import Estimate, mean_in_sets
 from trustkit.rows.checked import Rows
 
-_WILD_SHARE = 0.001  # of the rows at either end, which would otherwise set every set's scale
 _NORMAL_SURPRISE = np.sqrt(8 / np.pi)  # E|z|³ / Ez², for which Student's test allows already
 _FEW_UNITS = 40  # rows or clusters; so few show about half of a skew when it misleads
 _ROUNDING = 1e-9  # of the losses; a smaller difference is none
@@ -96,7 +95,7 @@ class Duel:
     @cached_property
     def _row_surprise(self) -> np.ndarray:
         """Of classes, also what the models expect: a rare one may not have come at all."""
-        seen, table = _surprise(tamed(self._deviations)), self.losses.of_classes
+        seen, table = _surprise(self._deviations), self.losses.of_classes
         if table is None:
             return seen
         possible = table[:, :, self.rival] - table[:, :, self.model]
@@ -107,12 +106,6 @@ class Duel:
     def _cluster_surprise(self) -> np.ndarray:
         assert self.rows.clusters is not None
         return _surprise(np.bincount(self.rows.clusters, self._deviations))
-
-
-def tamed(values: np.ndarray) -> np.ndarray:
-    """With the wildest few drawn in."""
-    low, high = np.quantile(values, [_WILD_SHARE, 1 - _WILD_SHARE])
-    return values.clip(low, high)
 
 
 def _surprise(deviations: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:

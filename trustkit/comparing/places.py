@@ -11,7 +11,7 @@ from trustkit.auditing.findings import MOST_OVERLAP, overlap
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
 from trustkit.auditing.outlines import complete_numbers, curved_shapes
 from trustkit.auditing.residuals import Summands, log_likelihood_ratio
-from trustkit.comparing.contest import Contest, Duel, tamed
+from trustkit.comparing.contest import Contest, Duel
 from trustkit.regions.rules import Rule, columns_of, follows
 from trustkit.rows.features import Features
 
@@ -83,7 +83,7 @@ def _clearest_boxes(
     With each come the differences as scores, turned and scaled so that its rows lie above 0.
     """
     weights = duel.rows.weights_or_ones
-    centred = tamed(left) - np.average(tamed(left), weights=weights)
+    centred = left - np.average(left, weights=weights)
     if not centred.any():
         return []
     sides = [sign * centred / np.sqrt(np.mean(centred**2)) for sign in (1, -1)]
