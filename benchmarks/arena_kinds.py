@@ -216,7 +216,7 @@ def shapes():
 
 
 def far_tails():
-    """A bent distribution: the 0.01%s beyond its 99.99% quantile, and its mean's error in %."""
+    """After a bend: the chance beyond the 99.99% quantile over 0.01%, and the mean's error in %."""
 
     def figures(rng):
         found, eta = {}, np.tile([0, 0.5], (3000, 1))

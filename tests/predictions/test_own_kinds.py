@@ -48,6 +48,16 @@ def test_its_audit_finds_the_fault_and_repairs_it_after_reloading(tmp_path):
     assert repaired.mean[HOUR > 21].mean() == pytest.approx(15, rel=0.2)
 
 
+def test_quantiles_that_take_only_shared_levels_are_enough_for_an_audit():
+    class Shared(Exponential):
+        def quantiles(self, levels):
+            return np.outer(self.mean, -np.log1p(-levels))
+
+    result = tk.audit({"hour": HOUR}, WAITED, Shared(MEAN.copy()), rng=0)
+    assert (result.in_finding.values[:, 0] == (HOUR > 20)).mean() > 0.95
+    assert result.sample_bias.values[HOUR > 21].mean() > 5
+
+
 class Alarm(Prediction):
     """The chance of one event, with nothing but what every kind must say."""
 

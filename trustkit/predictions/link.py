@@ -36,9 +36,9 @@ class StoredNames:
 
     def admit(self, cls: Any, name: str) -> None:
         """A user's class goes by its own name, and never takes one from a class of ours."""
-        taken = self.classes.get(name)
-        is_ours = taken is not None and taken.__module__.startswith("trustkit.")
-        cls.stored_name = f"own {name}" if is_ours else name
+        holder = self.classes.get(name, cls)
+        is_taken = holder.__module__ != cls.__module__ and holder.__module__.startswith("trustkit.")
+        cls.stored_name = f"own {name}" if is_taken else name
         self.classes[cls.stored_name] = cls
 
     def class_of(self, name: str) -> Any:

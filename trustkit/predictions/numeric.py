@@ -83,7 +83,7 @@ class Numeric(Quantitative):
     def link(self, y: np.ndarray) -> Link:
         from trustkit.predictions.own_kinds import RescaledLink  # which builds on this module
 
-        return super().link(y) if self.outputs else RescaledLink(["y"])
+        return RescaledLink(["y"]) if RescaledLink.serves(self) else super().link(y)
 
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
         return self.quantiles(special.ndtr(_KNOT_SCORES)), _KNOT_SCORES

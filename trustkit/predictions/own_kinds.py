@@ -70,6 +70,15 @@ class RescaledLink(DistributionLink, saved_as="Rescaled"):
 
     kind = Numeric  # type: ignore[assignment]
 
+    @staticmethod
+    def serves(prediction: Numeric) -> bool:
+        """Whether it predicts one number, and its `quantiles` take a level for each row."""
+        try:
+            medians = prediction[[0, 0]].quantiles(np.full((2, 1), 0.5))
+        except (ValueError, IndexError):
+            return False
+        return not prediction.outputs and medians.shape == (2, 1)
+
     def scores(self, prediction: Any) -> np.ndarray:
         return super().scores(_rescaled(prediction))
 
@@ -146,7 +155,10 @@ class ResidualLink(Link, saved_as="Residuals"):
     def bias_and_spread(self, prediction: Any, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         errors = self.errors(prediction, eta)
         is_spread = np.array([aspect.family == "spread" for aspect in prediction.aspects])
-        return errors[:, ~is_spread], errors[:, is_spread] if is_spread.any() else 1 + 0 * errors
+        bias = errors[:, ~is_spread]
+        if isinstance(prediction, Numeric):
+            bias *= prediction.std.reshape(bias.shape)
+        return bias, errors[:, is_spread] if is_spread.any() else np.ones(bias.shape)
 
 
 def _capped_residuals(prediction: Prediction, y: np.ndarray) -> np.ndarray:
