@@ -90,6 +90,8 @@ def test_a_kind_without_a_link_is_audited_but_not_repaired(tmp_path):
     assert (result.in_finding.values[:, 0] == is_late).mean() > 0.95
     assert result.sample_bias.values[HOUR > 21].mean() == pytest.approx(0.4, abs=0.1)
     assert tk.locate(result, {"hour": [23]}, stated[0]).verdict.item() == "miscalibrated"
+    with pytest.raises(TypeError, match="aspects that were fitted"):
+        tk.locate(result, x, OWN)
     for repair in (
         lambda: tk.LocalRecalibrator().fit(x, y, stated),
         lambda: tk.LocalRecalibrator(method="auto").fit(x, y, stated),

@@ -140,6 +140,12 @@ class ResidualLink(Link, saved_as="Residuals"):
     def loss_name(self) -> str:
         return Prediction.loss_name
 
+    def check(self, prediction: Prediction) -> None:
+        if (names := [aspect.name for aspect in prediction.aspects]) != self.names:
+            raise TypeError(
+                f"prediction must have the aspects that were fitted, {self.names}, but has {names}."
+            )
+
     def apply(self, prediction: Prediction, eta: np.ndarray) -> Prediction:
         return prediction
 
