@@ -78,6 +78,7 @@ def find(
     found: list[np.ndarray] = []
 
     def pvalue_of(box: Box, j: int) -> float:
+        """A box must stand out before the earlier repairs too, or it may only echo them."""
         inside = follows(box.rule, features.values)
         pvalue = max(pvalue_against_rest(residuals, inside, j) for residuals in (left, null))
         return after_search(pvalue, box.cost + np.log(stated.n_aspects))

@@ -120,8 +120,8 @@ class Claim(NamedTuple):
         shares = f"predicted {predicted}, observed {observed}"
         if name in _PLAIN_CLASSES:
             return shares
-        is_outcome = name.startswith("class ") or name == "zero"
-        return f"{shares} for {_class_name(name)}" if is_outcome else f"{shares} {name}"
+        is_quantile = name.startswith("below ")
+        return f"{shares} {name}" if is_quantile else f"{shares} for {_class_name(name)}"
 
     def with_pvalue(self, pvalue: float) -> str:
         """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
