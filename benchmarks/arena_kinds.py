@@ -123,7 +123,7 @@ def _positive(n, rng):
 
 ENSEMBLES = {
     "sound": _members(stats.norm, width=1),
-    "200 members": _members(stats.norm, n_members=200),
+    "500 members": _members(stats.norm, n_members=500),
     "biased where narrow": _biased_where_narrow,
     "positive": _positive,
     "showers": forecast_problems.showers,
