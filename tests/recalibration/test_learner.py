@@ -63,7 +63,7 @@ def test_many_faults_are_all_repaired_and_the_older_method_says_where_it_stops(m
     fix = tk.LocalRecalibrator().fit(x[:3000], y[:3000], standard(3000))
     error = fix.recalibrate(x[3000:], standard(3000)).mean - bias[3000:]
     assert np.mean(error**2) < 0.1  # one column that was left out would add 0.44
-    monkeypatch.setattr("trustkit.recalibration.search.MAX_KERNEL_TERMS", 1)
+    monkeypatch.setattr("trustkit.recalibration.auto.search.MAX_KERNEL_TERMS", 1)
     with pytest.warns(UserWarning, match="stopped at its limit"):
         tk.LocalRecalibrator(method="auto").fit(x[:1000, :3], y[:1000], standard(1000))
 

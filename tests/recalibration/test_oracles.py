@@ -10,8 +10,8 @@ from sklearn.kernel_ridge import KernelRidge
 
 import trustkit as tk
 from trustkit.predictions.warping import family_named
-from trustkit.recalibration.grid_ridge import GridRidge
-from trustkit.recalibration.newton import bayes_factor
+from trustkit.recalibration.auto.newton import bayes_factor
+from trustkit.recalibration.ridge import GridRidge
 from trustkit.rows.checked import check_rows
 from trustkit.support.computing import stream
 

@@ -132,7 +132,7 @@ def test_overdispersed_counts_stay_counts():
 
 @pytest.mark.parametrize("method", ["stack", "auto"])
 def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch, method):
-    monkeypatch.setattr("trustkit.recalibration.recalibrator.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("trustkit.recalibration.auto.search.SAMPLE_ROWS", 300)
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"a": rng.normal(size=20_000), "c": rng.choice([*"pq"], 20_000), "p": 0.5})
     table["y"] = rng.random(20_000) < 0.5 + 0.04 * (table.c == "q")
@@ -148,8 +148,8 @@ def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch, m
 
 
 def test_the_search_stops_at_a_sample_but_all_rows_set_the_size_and_the_band(monkeypatch):
-    monkeypatch.setattr("trustkit.recalibration.recalibrator.SAMPLE_ROWS", 300)
-    monkeypatch.setattr("trustkit.recalibration.recalibrator.SEARCH_ROWS", 1000)
+    monkeypatch.setattr("trustkit.recalibration.auto.search.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("trustkit.recalibration.auto.search.SEARCH_ROWS", 1000)
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"c": rng.choice([*"pq"], 40_000), "p": 0.5})
     table["y"] = rng.random(40_000) < 0.5 + 0.2 * (table.c == "q")

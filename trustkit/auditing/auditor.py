@@ -19,8 +19,7 @@ from trustkit.auditing.variables import (
 from trustkit.measures.inference import require_enough_clusters, require_resamples
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
-from trustkit.recalibration.learning.learner import learn_error
-from trustkit.recalibration.local import repair_variables
+from trustkit.recalibration.learning.learner import learn_error, repair_variables
 from trustkit.regions.nearness import landmark_variables
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.support.checks import require_count, require_within

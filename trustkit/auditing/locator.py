@@ -12,7 +12,7 @@ from trustkit.inputs.arrays import row_labels
 from trustkit.measures.verdicts import saved_tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
-from trustkit.recalibration.local import audited_eta
+from trustkit.recalibration.learning.correction import audited_eta
 from trustkit.regions.locating import find_regions
 from trustkit.regions.nearness import is_familiar, same_rows, similar_rows
 from trustkit.regions.rules import NEEDS_PREDICTION, apply_rules

@@ -16,16 +16,18 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import coo_array
 from scipy.special import ndtri
 
-from trustkit.recalibration.blocks import Block, Blocks, Fitted, overdispersion
-from trustkit.recalibration.proposals import kernel_term
-from trustkit.recalibration.screening import suspect_columns
-from trustkit.recalibration.space import TermSpace
-from trustkit.recalibration.storage import correction_variables, joined, parted, read_correction
-from trustkit.recalibration.terms import Correction, Term
+from trustkit.recalibration.auto.screening import suspect_columns
+from trustkit.recalibration.auto.terms import Blocks, Correction, Fitted, Term, kernel_term
+from trustkit.recalibration.blocks import Block, ObservedBlock, TermSpace, overdispersion
+from trustkit.recalibration.learning.correction import LearnedCorrection
+from trustkit.rows.checked import Rows
 from trustkit.support.computing import Sums
+from trustkit.support.results import joined, parted
 
-HIDDEN_VARIANCE = 0.25
-JOINT_RANK = 96
+HIDDEN_VARIANCE = 0.25  # a fault that went unseen is taken to be of half a logit or so
+JOINT_RANK = 96  # of the term over all columns; more would cost as much as the repair
+MOST_TABLES = 6  # of the learner's, the largest; each adds a few hundred coefficients
+TABLE_WIDTH = 0.3  # standard deviations for each column: narrow enough to follow such a table
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,17 @@ class BiasBand:
             doubts.append(Doubt(model.with_vector(covariance @ gradient / dispersion), covariance))
         return cls(fitted, doubts)
 
+    @classmethod
+    def of_learner(cls, learned: LearnedCorrection, rows: Rows) -> "BiasBand":
+        blocks = Blocks(learned.space, rows)
+        tables = [item for p in learned.parts if p.smooth for item in p.smooth.tables.items()]
+        largest = sorted(tables, key=lambda item: -np.ptp(item[1]))[:MOST_TABLES]
+        terms = [
+            kernel_term(output, tuple(columns), TABLE_WIDTH * len(columns), blocks)
+            for (output, *columns), _ in largest
+        ]
+        return cls.fit(learned, terms, blocks)
+
     def rows(self, block: Block, level: float) -> np.ndarray:
         """(2, row, output): the ends of each row's band, as effects."""
         offsets = [doubt.ends(doubt.features(block), level) for doubt in self.doubts]
@@ -104,7 +117,7 @@ class BiasBand:
         for end, output in np.ndindex(len(offsets), link.n_outputs):
             moved = eta.copy()
             moved[:, output] += offsets[end, :, output]
-            after = block.corrected(moved)
+            after = link.apply(block.prediction, moved)
             effects[end, :, output] = link.effects(block.prediction, after)[:, output]
         return effects
 
@@ -116,11 +129,11 @@ class BiasBand:
             tuple(part for remainder in remainders for part in remainder.coefficients),
         )
         covariances = joined("band_covariances", (doubt.covariance for doubt in self.doubts))
-        return correction_variables(together, space, "band") | covariances
+        return together.to_variables(space, "band") | covariances
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, space: TermSpace, fitted: Fitted) -> "BiasBand":
-        together = read_correction(dataset, space, "band")
+        together = Correction.from_dataset(dataset, space, "band")
         remainders = [
             together.keeping([term.output == output for term in together.terms])
             for output in range(together.n_outputs)
@@ -137,7 +150,7 @@ def _wider(terms: Sequence[Term], output: int, hidden: list[Term], blocks: Block
     kernels = [term for term in terms if term.output == output and term.basis is not None]
     model = Correction(blocks.space.link.n_outputs)
     for term in [Term(output), curve, *hidden, *kernels]:
-        rank = term.basis.rank if term.basis else blocks.probe.global_features(output).shape[1]
+        rank = term.basis.rank if term.basis else blocks.probe.line(output).shape[1]
         variance = max(term.variance, HIDDEN_VARIANCE)
         model = model.adding(replace(term, output=output, variance=variance), np.zeros(rank))
     return model
@@ -155,7 +168,7 @@ def _hidden_terms(fitted: Fitted, blocks: Blocks) -> list[Term]:
     return terms
 
 
-def _block_sums(fitted: Fitted, models: list[Correction], block: Block) -> Sums:
+def _block_sums(fitted: Fitted, models: list[Correction], block: ObservedBlock) -> Sums:
     slopes = block.slopes(fitted(block))
     sums = [block.noise(slopes.gradient), slopes.weight.sum(axis=0)]
     for output, model in enumerate(models):

@@ -1,31 +1,34 @@
 """The usual recalibrations, which see the prediction and nothing else."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import expit, log_softmax
+from scipy.special import betaln, expit, log_softmax, softmax
+from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 from trustkit.predictions import Distribution, Normal, Prediction, Probabilities
 from trustkit.predictions.link import Link
 from trustkit.predictions.probabilities import ClassLink
 from trustkit.predictions.quantiles import FewQuantiles
+from trustkit.recalibration.auto.search import simple_space
+from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block
-from trustkit.recalibration.curves import CURVES
 from trustkit.recalibration.recalibrator import Recalibrator
-from trustkit.recalibration.space import TermSpace
-from trustkit.recalibration.storage import joined, parted
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.checks import require_choice, require_count, warn
 from trustkit.support.computing import spread_rows
+from trustkit.support.results import joined, parted
 
-METHODS = ("platt", "temperature", *CURVES, "variance")
-_LOG_LIMIT = 20.0
-_DEFAULT_BINS = 10
+METHODS = ("platt", "temperature", "isotonic", "histogram", "bbq", "variance")
+_LOG_LIMIT = 20.0  # of a stretch; no spread is wrong by a factor of 500 million
+_DEFAULT_BINS = 10  # deciles, as is the custom
 _ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
+Knots = tuple[np.ndarray, np.ndarray]  # a curve is `np.interp(p, *knots)`
 
 
 class GlobalRecalibrator(Recalibrator):
@@ -112,7 +115,8 @@ class GlobalRecalibrator(Recalibrator):
         """
         rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
         self._require_meaning(prediction)
-        self._start_fit(ChunkedRows.in_memory(rows))
+        data = ChunkedRows.in_memory(rows)
+        self._start(simple_space(data), data)
         self._band_rows = rows
         self._parameters, self._keeps_mean = self._fit_parameters(self._space.link, rows), True
         return self
@@ -141,8 +145,15 @@ class GlobalRecalibrator(Recalibrator):
         if self.method == "platt":
             logits = link.logits(prediction)
             return [_platt(logits[:, j], happened[:, j], weights) for j in outputs]
-        table, curve = link.table(prediction), CURVES[self.method]
-        return [np.array(curve(table[:, j], happened[:, j], weights, self.n_bins)) for j in outputs]
+        curves: dict[str, Any] = {
+            "isotonic": _isotonic,
+            "histogram": partial(_histogram, n_bins=self.n_bins),
+        }
+        table, curve = link.table(prediction), curves.get(self.method, _bbq)
+        return [np.array(curve(table[:, j], happened[:, j], weights)) for j in outputs]
+
+    def _fit_band(self) -> BiasBand:
+        return self._band_of_terms(ChunkedRows.in_memory(self._band_rows))
 
     def _repair(self, block: Block) -> Prediction:
         link, prediction = self._space.link, block.prediction
@@ -161,9 +172,9 @@ class GlobalRecalibrator(Recalibrator):
         chances = [np.interp(table[:, j], *knots) for j, knots in enumerate(self._parameters)]
         return link.with_chances(prediction, np.column_stack(chances).clip(0, 1))
 
-    def _own_variables(self) -> dict[str, Any]:
+    def _variables(self) -> dict[str, Any]:
         lengths = [pair.shape[1] for pair in self._parameters]
-        return {
+        return super()._variables() | {
             "n_bins": self.n_bins,
             "keeps_mean": int(self._keeps_mean),
             "map_length": ("link_output", lengths),
@@ -171,7 +182,7 @@ class GlobalRecalibrator(Recalibrator):
         }
 
     @classmethod
-    def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
+    def _from_variables(cls, dataset: xr.Dataset) -> Self:
         fix = cls(method=dataset["method"].item(), n_bins=int(dataset["n_bins"]))
         fix._keeps_mean = bool(dataset.get("keeps_mean", False))
         shapes = [(2, length) for length in dataset["map_length"].values]
@@ -234,3 +245,56 @@ def _log_stretches(link: Link, rows: Rows) -> np.ndarray:
         "No factor on the spread calibrates these rows: too many have no spread at all, or "
         "an outcome exactly at the centre. Use tk.LocalRecalibrator."
     )
+
+
+def _isotonic(p: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> Knots:
+    fit = IsotonicRegression(out_of_bounds="clip").fit(p, happened, weights)
+    return fit.X_thresholds_, fit.y_thresholds_
+
+
+def _histogram(p: np.ndarray, happened: np.ndarray, weights: np.ndarray, n_bins: int) -> Knots:
+    """The observed frequency in each of `n_bins` bins of equal count. Ties share a bin."""
+    cuts, n_rows, n_events = _Sorted(p, happened, weights).binned(n_bins)
+    return _steps(cuts, n_events / n_rows)
+
+
+def _bbq(p: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> Knots:
+    """Histograms of many sizes, averaged by their marginal likelihood.
+
+    Each bin has a beta prior centred on its middle, and the priors of one histogram together weigh
+    as much as two rows. The sizes run from a tenth of the cube root of n to ten times it.
+    """
+    rows, root = _Sorted(p, happened, weights), np.cbrt(len(p))
+    evidences, models = [], []
+    for size in range(max(1, int(root / 10)), min(int(10 * root), len(p)) + 1):
+        cuts, n_rows, n_events = rows.binned(size)
+        middles = np.convolve([0, *cuts, 1], [0.5, 0.5], "valid").clip(1e-6, 1 - 1e-6)
+        a, b = 2 * middles / len(middles), 2 * (1 - middles) / len(middles)
+        evidences.append((betaln(a + n_events, b + n_rows - n_events) - betaln(a, b)).sum())
+        models.append((cuts, (a + n_events) / (a + b + n_rows)))
+    likely = [pair for pair in zip(softmax(evidences), models, strict=True) if pair[0] > 1e-9]
+    cuts = np.unique(np.concatenate([own_cuts for _, (own_cuts, _) in likely]))
+    heights = [means[np.searchsorted(own_cuts, [*cuts, 1])] for _, (own_cuts, means) in likely]
+    return _steps(cuts, np.average(heights, axis=0, weights=[weight for weight, _ in likely]))
+
+
+class _Sorted:
+    def __init__(self, p: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> None:
+        order = np.argsort(p)
+        weights = weights[order] * weights.sum() / (weights @ weights)  # in effective rows
+        self.p, self.rows_before = p[order], np.append(0, np.cumsum(weights))
+        self.events_before = np.append(0, np.cumsum(weights * happened[order]))
+
+    def binned(self, n_bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The largest value of each bin but the last, and each bin's rows and events."""
+        shares = np.arange(1, n_bins + 1) * self.rows_before[-1] / n_bins
+        lasts = np.maximum(np.searchsorted(self.rows_before, shares + 1e-6) - 2, 0)
+        ends = np.unique(np.append(0, np.searchsorted(self.p, self.p[lasts], side="right")))
+        n_rows, n_events = np.diff([self.rows_before[ends], self.events_before[ends]])
+        return self.p[ends[1:-1] - 1], n_rows, n_events
+
+
+def _steps(cuts: np.ndarray, heights: np.ndarray) -> Knots:
+    """Knots of the curve that jumps to the next height just above each cut."""
+    starts = np.append(0, np.nextafter(cuts, 2))
+    return np.column_stack([starts, np.append(cuts, 1)]).ravel(), np.repeat(heights, 2)

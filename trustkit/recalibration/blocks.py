@@ -1,151 +1,270 @@
-"""Rows in blocks that fit the processor's cache. A fit sees its data only as sums over these."""
+"""Rows as a correction reads them: new ones, those with outcomes, and those dealt into folds."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
+from scipy.special import logit
 from scipy.stats import rankdata
 
-from trustkit.predictions.base import Prediction
-from trustkit.predictions.link import Likelihood, Slopes
-from trustkit.recalibration.space import TermSpace
+from trustkit.measures.inference import Estimate, mean_in_sets
+from trustkit.predictions import Prediction
+from trustkit.predictions.link import Link, Slopes
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows
-from trustkit.rows.chunked import ChunkedRows
-from trustkit.support.computing import Sums, add_up, spread_rows
+from trustkit.rows.coding import Coding
+from trustkit.support.computing import spread_rows, stream
 
-BLOCK_ROWS = 8192
-COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins
+BLOCK_ROWS = 8192  # their features fit the processor's cache
+N_FOLDS = 5  # each fit sees 80% of the rows
+N_POSITIONS = 128  # so fine that rounding to them costs less than one fitted parameter
+REACH = 6.0  # standard deviations; rows further out share the last position
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
 MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
+SAME_ORDER = 0.999  # a rank correlation that only ties and rounding keep from 1
 _ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
 
-class Block:
-    """Some rows as the terms of a correction see them."""
+@dataclass(frozen=True)
+class TermSpace(Coding):
+    """The columns that a correction may read: those of x, then the prediction's own scores.
 
-    _likelihood: Likelihood
-    _weights: np.ndarray | None
-    _clusters: np.ndarray | None
+    The learner's outputs are those of the link and, if it `has_temperature`, one more. That one
+    multiplies all log probabilities, and has the logit of the confidence for its score.
+    """
 
-    def __init__(self, space: TermSpace, values: np.ndarray, prediction: Prediction) -> None:
-        self.space, self.prediction = space, prediction
-        self.table_with_gaps = np.hstack([values, space.scores(prediction)])
-        self._bins: dict[tuple[int, bool], tuple[np.ndarray, int]] = {}
-        self.kept_features: tuple[object, np.ndarray] = None, np.empty(0)  # see `Correction`
+    link: Link
+    has_temperature: bool
 
     @classmethod
-    def of(cls, space: TermSpace, rows: Rows) -> "Block":
-        """A block that can be fitted to."""
-        block = cls(space, rows.x.values, rows.prediction)
-        block._likelihood = space.link.likelihood(rows.prediction, rows.y)
-        block._weights, block._clusters = rows.weights, rows.clusters
-        return block
+    def of(cls, rows: Rows, link: Link, has_temperature: bool = False) -> "TermSpace":
+        table = _table(rows.x.values, rows.prediction, link, has_temperature)
+        coding = Coding.learn(rows.x.columns, table)
+        return cls(**vars(coding), link=link, has_temperature=has_temperature)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.link.n_outputs + self.has_temperature
+
+    def n_bins(self, column: int) -> int:
+        """A bin for each position or category, then one for missing and one for unseen values."""
+        is_category = self.is_category[column]
+        return 2 + (len(self.columns.categories[column]) if is_category else N_POSITIONS)
+
+    def span(self, column: int) -> np.ndarray:
+        """The values of a numeric column's first and last position."""
+        reach = self.centre[column] + np.array([-REACH, REACH]) * self.scale[column]
+        seen = reach.clip(*self.quantiles[column, [0, -1]])
+        return seen if seen[0] < seen[1] else reach
+
+    def to_variables(self) -> dict[str, Any]:
+        own = {"link": ((), self.link.to_json()), "has_temperature": int(self.has_temperature)}
+        return super().to_variables() | own
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "TermSpace":
+        return cls(
+            **vars(Coding.from_dataset(dataset)),
+            link=Link.from_json(dataset["link"].item()),
+            has_temperature=bool(dataset.get("has_temperature", False)),
+        )
+
+
+def _table(x: np.ndarray, prediction: Prediction, link: Link, has_temperature: bool) -> np.ndarray:
+    scores = link.scores(prediction)
+    if not has_temperature:
+        return np.hstack([x, scores])
+    confidence = np.exp(scores.max(axis=1)).clip(None, 1 - 1e-9)
+    return np.column_stack([x, scores, logit(confidence)])
+
+
+class Block:
+    """Some rows, whose `table` has the columns of `space`."""
+
+    def __init__(self, space: TermSpace, x: np.ndarray, prediction: Prediction) -> None:
+        self.space, self.prediction = space, prediction
+        self.table = _table(x, prediction, space.link, space.has_temperature)
+        self.kept: dict[Any, Any] = {}  # what is costly to derive from the table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return self.space.filled(self.table)
+
+    @cached_property
+    def nearness(self) -> np.ndarray:
+        """1 within the range of the fitted x, and exp(-d² / 2) at d standard deviations beyond."""
+        numeric = np.flatnonzero(~self.space.columns.is_category)
+        values, quantiles = self.table[:, numeric], self.space.quantiles[numeric]
+        beyond = (values - values.clip(quantiles[:, 0], quantiles[:, -1])) / self.space.scale[
+            numeric
+        ]
+        return np.exp(-0.5 * np.nansum(beyond.clip(-20, 20) ** 2, axis=1))
+
+    @cached_property
+    def sharpening(self) -> np.ndarray:
+        """How η moves with the inverse temperature, (row, class)."""
+        scores = self.table[:, self.space.n_features :][:, : self.space.link.n_outputs]
+        return scores - scores.max(axis=1, keepdims=True)
+
+    def eta(self, outputs: np.ndarray) -> np.ndarray:
+        """The link's η, from the learner's outputs."""
+        if self.space.has_temperature:
+            return outputs[:, :-1] + outputs[:, -1:] * self.sharpening
+        return outputs
+
+    def bins(self, column: int) -> np.ndarray:
+        if column not in self.kept:
+            values, size = self.table[:, column], self.space.n_bins(column)
+            if not self.space.is_category[column]:
+                low, high = self.space.span(column)
+                values = np.rint((values.clip(low, high) - low) / (high - low) * (N_POSITIONS - 1))
+            self.kept[column] = np.nan_to_num(values, nan=size - 2).astype(int) % size
+        return self.kept[column]
+
+    def cells(self, columns: tuple[int, ...]) -> np.ndarray:
+        """Each row's place in the flattened table over the bins of one or two columns."""
+        last = self.bins(columns[-1])
+        if len(columns) == 1:
+            return last
+        return self.bins(columns[0]) * self.space.n_bins(columns[1]) + last
+
+    def histogram(self, columns: tuple[int, ...], values: np.ndarray) -> np.ndarray:
+        shape = [self.space.n_bins(column) for column in columns]
+        return np.bincount(self.cells(columns), values, np.prod(shape)).reshape(shape)
+
+    def line(self, output: int, margin: float = 1.0) -> np.ndarray:
+        """(row, feature): 1, the output's standardised score, and flags on exact 0 and 1.
+
+        A slope is trusted for `margin` standard deviations beyond the fitted scores, and then held.
+        """
+        space, column = self.space, self.space.n_features + output
+        ends = space.quantiles[column, [0, -1]] + space.scale[column] * np.array([-margin, margin])
+        score = (self.table[:, column].clip(*ends) - space.centre[column]) / space.scale[column]
+        is_temperature = output == space.link.n_outputs
+        flags = 0 * self._certainties[:, 0] if is_temperature else self._certainties[:, output]
+        return np.column_stack([np.ones(len(self)), score, CERTAINTY_SCALE * flags])
+
+    @cached_property
+    def _certainties(self) -> np.ndarray:
+        return self.space.link.certainties(self.prediction)
+
+    @cached_property
+    def distinct_columns(self) -> list[int]:
+        """Those that vary. A score that only repeats a column of x would take the credit for it."""
+        space, n_features = self.space, self.space.n_features
+        table = space.filled(self.table[spread_rows(len(self), MAX_CANDIDATES)])
+        ranks = rankdata(table, axis=0) - (len(table) + 1) / 2
+        ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
+        repeats = (np.abs(ranks.T @ ranks[:, :n_features]) > SAME_ORDER).any(axis=1)
+        repeats[:n_features] = False
+        varies = (space.quantiles[:, 0] < space.quantiles[:, -1]) | ranks.any(axis=0)
+        return np.flatnonzero(varies & ~repeats).tolist()
+
+
+class ObservedBlock(Block):
+    """Rows with their outcomes, so that a correction can be fitted to them."""
+
+    def __init__(self, space: TermSpace, rows: Rows) -> None:
+        super().__init__(space, rows.x.values, rows.prediction)
+        self.rows, self._likelihood = rows, space.link.likelihood(rows.prediction, rows.y)
 
     def slopes(self, eta: np.ndarray) -> Slopes:
         """Of the weighted rows. Unequal weights show as overdispersion, which fits allow for."""
-        gradient, weight, shares = self._likelihood(eta)
-        if self._weights is None:
-            return Slopes(gradient, weight, shares)
-        w = self._weights[:, None]
+        slopes = self._likelihood(eta)
+        if self.rows.weights is None:
+            return slopes
+        (gradient, weight, shares), w = slopes, self.rows.weights[:, None]
         return Slopes(gradient * w, weight * w, None if shares is None else shares * np.sqrt(w))
 
     def noise(self, gradient: np.ndarray) -> np.ndarray:
         """The variance of each output's summed gradient. Rows of a cluster may err together."""
         squares = (gradient**2).sum(axis=0)
-        if self._clusters is None:
+        if self.rows.clusters is None:
             return squares
-        together = [(np.bincount(self._clusters, own) ** 2).sum() for own in gradient.T]
+        together = [(np.bincount(self.rows.clusters, own) ** 2).sum() for own in gradient.T]
         return np.maximum(squares, together)
 
-    def corrected(self, eta: np.ndarray) -> Prediction:
-        return self.space.link.apply(self.prediction, eta)
 
-    @cached_property
-    def table(self) -> np.ndarray:
-        return self.space.filled(self.table_with_gaps)
+class Pull(NamedTuple):
+    """Each row's gradient and information for one output, or (row, output) for several."""
 
-    @cached_property
-    def nearness(self) -> np.ndarray:
-        return self.space.fade(self.table_with_gaps)
+    gradient: np.ndarray
+    weight: np.ndarray
 
-    def __len__(self) -> int:
-        return len(self.prediction)
+    @property
+    def dispersion(self) -> Any:
+        return overdispersion((self.gradient**2).sum(axis=0), self.weight.sum(axis=0))
 
-    def points(self, columns: tuple[int, ...]) -> np.ndarray:
-        return self.space.points(self.table, columns)
-
-    def fade(self, columns: tuple[int, ...]) -> np.ndarray:
-        """How much of a term over `columns` applies: all of one that does not look at x."""
-        return self.nearness if min(columns) < self.space.n_features else np.ones(len(self))
-
-    def global_features(self, output: int) -> np.ndarray:
-        """1, the output's score (held at its ends beyond those that were seen), and any flags."""
-        column = self.space.n_features + output
-        score = self.table[:, column].clip(*self.space.quantiles[column, [0, -1]])
-        standardised = (score - self.space.centre[column]) / self.space.scale[column]
-        flags = CERTAINTY_SCALE * self.certainties[:, output]
-        return np.column_stack([np.ones(len(self)), standardised, flags])
-
-    @cached_property
-    def certainties(self) -> np.ndarray:
-        return self.space.link.certainties(self.prediction)
-
-    def bins(self, column: int, coarse: bool) -> tuple[np.ndarray, int]:
-        """Each row's category or quantile bin, and how many of those there are."""
-        if (column, coarse) not in self._bins:
-            values = self.table[:, column]
-            if not self.space.is_category[column]:
-                quantiles = self.space.quantiles[column, :: 1 + coarse]
-                distinct = np.unique(quantiles)
-                # Where values repeat, the smallest may be common enough for a bin of its own.
-                edges = distinct[:-1] if len(distinct) < len(quantiles) else distinct[1:-1]
-                found = np.searchsorted(edges, values), len(edges) + 1
-            else:
-                size = len(self.space.columns.categories[column])
-                size = min(size, COARSE_CATEGORIES) if coarse else size
-                found = values.astype(int) % size, size
-            self._bins[column, coarse] = found
-        return self._bins[column, coarse]
+    def centred(self) -> "Pull":
+        """What an intercept would leave."""
+        mean = self.gradient.sum() / max(self.weight.sum(), 1e-300)
+        return Pull(self.gradient - self.weight * mean, self.weight)
 
 
-Fitted = Callable[[Block], np.ndarray]
-"""Any fitted correction: it gives a block's η."""
+class Objective(ObservedBlock):
+    """What the learner minimises: the loss of all rows at some `outputs`, (row, output)."""
+
+    def __init__(self, space: TermSpace, rows: Rows, seed: int) -> None:
+        super().__init__(space, rows)
+        self.fold = _deal_folds(rows, seed)
+        self.n_folds = max(2, int(self.fold.max()) + 1)
+        self._loss = space.link.loss(rows.prediction, rows.y)
+        self._latest: tuple[np.ndarray, Slopes] | None = None  # one step ends where the next starts
+
+    def loss(self, outputs: np.ndarray) -> np.ndarray:
+        return self._loss(self.eta(outputs))
+
+    def mean_loss(self, outputs: np.ndarray) -> float:
+        return float(np.average(self.loss(outputs), weights=self.rows.weights))
+
+    def pull(self, outputs: np.ndarray, output: int) -> Pull:
+        if self._latest is None or not np.array_equal(outputs, self._latest[0]):
+            self._latest = outputs.copy(), self.slopes(self.eta(outputs))
+        gradient, weight, shares = self._latest[1]
+        if output < self.space.link.n_outputs:
+            return Pull(gradient[:, output].copy(), weight[:, output].copy())
+        # The temperature moves all classes at once, and they compete.
+        move, shared = self.sharpening, shares * self.sharpening
+        own = np.einsum("ij,ij,ij->i", weight, move, move)
+        information = own + np.einsum("ij,ij->i", shared, shared) - shared.sum(axis=1) ** 2
+        return Pull(np.einsum("ij,ij->i", gradient, move), information.clip(0))
+
+    def pulls(self, outputs: np.ndarray, chosen: list[int]) -> Pull:
+        return Pull(*np.stack([self.pull(outputs, output) for output in chosen], axis=2))
+
+    def out_of_fold(self, by_fold: np.ndarray) -> np.ndarray:
+        """Of each fold's model's values for all rows, those for the rows that it did not see."""
+        return by_fold[self.fold, np.arange(len(self))]
 
 
-class Blocks:
-    """A sample of the calibration rows, kept ready; or `everything`, read again for each sum."""
-
-    def __init__(
-        self, space: TermSpace, sample: Rows, everything: ChunkedRows | None = None
-    ) -> None:
-        self.space, self._everything = space, everything
-        self._kept = list(_blocks_of(space, sample)) if everything is None else []
-        few = sample[spread_rows(len(sample), MAX_CANDIDATES)]
-        self.probe = Block(space, few.x.values, few.prediction)
-
-    @cached_property
-    def distinct_columns(self) -> list[int]:
-        return distinct_columns(self.probe)
-
-    def sum(self, summands: Callable[[Block], Sums]) -> Sums:
-        if self._everything is None:
-            return add_up(map(summands, self._kept)) or ()
-        summand = partial(_piece_sums, self.space, summands)
-        return self._everything.sum(summand, "Fitting", piece_rows=BLOCK_ROWS)
+def _deal_folds(rows: Rows, seed: int) -> np.ndarray:
+    """Each row's fold. Clusters stay whole, and are dealt from the largest down."""
+    units = np.arange(len(rows)) if rows.clusters is None else rows.clusters
+    sizes = np.bincount(units)
+    if len(sizes) == 1 and len(rows) > 1:
+        raise ValueError(
+            "clusters must hold at least 2 clusters, but holds 1. With a single one, a fault "
+            "cannot be told from what its rows happen to share."
+        )
+    shuffled = stream(seed, 12).permutation(len(sizes))
+    fold = np.empty(len(sizes), dtype=int)
+    fold[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % N_FOLDS
+    return fold[units]
 
 
-def distinct_columns(block: Block) -> list[int]:
-    """The columns that vary, less the scores that only repeat the order of a column of x."""
-    space, n_features = block.space, block.space.n_features
-    table = space.filled(block.table_with_gaps[spread_rows(len(block), MAX_CANDIDATES)])
-    ranks = rankdata(table, axis=0) - (len(table) + 1) / 2
-    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
-    repeats = (np.abs(ranks.T @ ranks[:, :n_features]) > 0.999).any(axis=1)
-    repeats[:n_features] = False
-    varies = (space.quantiles[:, 0] < space.quantiles[:, -1]) | ranks.any(axis=0)
-    return np.flatnonzero(varies & ~repeats).tolist()
+def mean_over(rows: Rows, values: np.ndarray) -> Estimate:
+    return mean_in_sets(values, np.ones((len(rows), 1), bool), rows.weights, rows.clusters)
+
+
+def shifted(values: np.ndarray, outputs: list[int], change: np.ndarray) -> np.ndarray:
+    result = values.copy()
+    result[:, outputs] += change
+    return result
 
 
 def overdispersion(squares: Any, information: Any) -> Any:
@@ -162,14 +281,3 @@ def gram(weighted: np.ndarray, dtype: type = float) -> np.ndarray:
 
 def row_slices(n_rows: int) -> list[slice]:
     return [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS)]
-
-
-def _blocks_of(space: TermSpace, rows: Rows) -> Iterator[Block]:
-    for part in row_slices(len(rows)):
-        yield Block.of(space, rows[part])
-
-
-def _piece_sums(
-    space: TermSpace, summands: Callable[[Block], Sums], rows: Rows, key: object
-) -> Sums:
-    return summands(Block.of(space, rows))

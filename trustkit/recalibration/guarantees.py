@@ -6,8 +6,7 @@ import xarray as xr
 
 from trustkit.predictions import Interval, Prediction
 from trustkit.recalibration.conformal import ConformalScores
-from trustkit.recalibration.recalibrator import Recalibrator, assembled
-from trustkit.recalibration.tables import class_labels
+from trustkit.recalibration.recalibrator import Recalibrator, assembled, class_labels
 from trustkit.rows.checked import Labels, check_rows
 from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed
@@ -137,7 +136,7 @@ class ConformalRecalibrator(Recalibrator):
     def _repaired(self, x: Any, prediction: Prediction, nan_policy: str) -> tuple[Labels, Any]:
         """The complete rows, and their repaired prediction."""
         labels, blocks = self._read(x, prediction, nan_policy)
-        repaired = assembled([self._repair(block) for _, block in blocks], labels, prediction)
+        repaired = assembled([self._repair(block) for _, block in blocks()], labels, prediction)
         return labels, repaired[labels.position]
 
     def _scores(self) -> ConformalScores:

@@ -1,6 +1,5 @@
 """Recalibration that depends on where a row lies."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -9,26 +8,24 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.predictions import Prediction
-from trustkit.predictions.link import Link, require_repair
+from trustkit.predictions.link import require_repair
+from trustkit.recalibration.auto.search import simple_space, warn_if_full
+from trustkit.recalibration.auto.terms import Correction
+from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.guarantees import ConformalRecalibrator
-from trustkit.recalibration.learning.correction import LearnedCorrection
-from trustkit.recalibration.learning.learner import Gain, LearnedError, learn_error
-from trustkit.recalibration.recalibrator import SEARCH_ROWS
+from trustkit.recalibration.learning.correction import PREFIX, Gain, LearnedCorrection
+from trustkit.recalibration.learning.learner import learn_error
 from trustkit.recalibration.ridge import Ridge, require_additive
-from trustkit.recalibration.search import MAX_KERNEL_TERMS, is_full
-from trustkit.recalibration.space import TermSpace
-from trustkit.recalibration.storage import embedded, prefixed
-from trustkit.recalibration.terms import Correction
 from trustkit.rows.checked import Rows
-from trustkit.rows.chunked import chunked_rows
-from trustkit.support.checks import require_choice, warn
+from trustkit.rows.chunked import ChunkedRows, chunked_rows
+from trustkit.support.checks import require_choice
 from trustkit.support.computing import draw_seed, spread_rows
-from trustkit.support.results import check_result
+from trustkit.support.results import check_result, embedded
 
 DASK_ROWS = 1_000_000  # trees need their rows in one place
-PREFIX = "repair_"
+BAND_ROWS = 200_000  # with so many, the band is narrower than a fit is exact
 
 
 class LocalRecalibrator(ConformalRecalibrator):
@@ -81,9 +78,6 @@ class LocalRecalibrator(ConformalRecalibrator):
     """
 
     stored_name = "LocalRecalibrator"
-    gain_: Gain
-    global_gain_: Gain
-    _importance: np.ndarray
 
     def __init__(
         self,
@@ -113,11 +107,27 @@ class LocalRecalibrator(ConformalRecalibrator):
         return f"LocalRecalibrator({', '.join(f'{k}={v!r}' for k, v in given.items())})"
 
     @property
+    def gain_(self) -> Gain:
+        return self._learned.gain
+
+    @property
+    def global_gain_(self) -> Gain:
+        return self._learned.global_gain
+
+    @property
+    def _learned(self) -> LearnedCorrection:
+        if not isinstance(self._correction, LearnedCorrection):
+            raise AttributeError(f"method={self.method!r} does not estimate its gain.")
+        return self._correction
+
+    @property
     def importance_(self) -> pd.Series:
         """An embedding counts as one column."""
         columns = self._space.columns
         owners = {name: e.name for e in columns.embeddings for name in (*e.components, *e.cells)}
-        shares = pd.Series(self._importance, [owners.get(n, n) for n in columns.names], float)
+        shares = pd.Series(
+            self._learned.importance, [owners.get(n, n) for n in columns.names], float
+        )
         return shares.groupby(level=0, sort=False).sum()
 
     @property
@@ -174,24 +184,12 @@ class LocalRecalibrator(ConformalRecalibrator):
         )
         if self.shape and getattr(data.sample(1).prediction, "outputs", None):
             raise ValueError("shape=True needs a prediction of one number, but this has several.")
-        self._conformal = None
         if self.method == "stack":
             rows = data.gathered(DASK_ROWS)
             require_repair(rows.prediction.link(rows.y), rows.prediction)
-            self._adopt(learn_error(rows, draw_seed(rng), shape=self.shape))
-        elif self.method == "auto":
-            self._start_fit(data)
-            self._band = self._fit_terms(data, self.bandwidth)
-            if isinstance(self._correction, Correction) and is_full(self._correction):
-                warn(
-                    f'method="auto" stopped at its limit of {MAX_KERNEL_TERMS} terms.',
-                    "Faults may remain. The default method has no such limit.",
-                )
+            self._adopt(learn_error(rows, draw_seed(rng), shape=self.shape).correction, rows)
         else:
-            require_additive(data.sample(1).prediction)
-            self._start_fit(data)
-            self._band = self._fit_terms(data)
-            self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
+            self._fit_kernels(data)
         self._keeps_missing, self.n_omitted_ = nan_policy == "keep", data.n_omitted
         return self
 
@@ -222,28 +220,40 @@ class LocalRecalibrator(ConformalRecalibrator):
                 "This audit holds no repair, as those saved in format 1 do not. "
                 "Use tk.LocalRecalibrator().fit(x, y, prediction)."
             )
-        fix = cls._read_without_band(embedded(result, PREFIX))
-        fix._band_rows = _for_band(Rows.from_dataset(result))
-        return fix
+        correction = LearnedCorrection.from_dataset(embedded(result, PREFIX))
+        return cls()._adopt(correction, Rows.from_dataset(result))
 
-    def _adopt(self, learned: LearnedError) -> Self:
-        rows = learned.rows
-        self._space = replace(learned.space, link=learned.shaped_link)
-        self._correction, self._conformal = learned.correction, learned.conformal
-        self.n_samples_, self.n_omitted_ = len(rows), rows.n_omitted
+    def _adopt(self, correction: LearnedCorrection, rows: Rows) -> Self:
+        self._start(correction.space, ChunkedRows.in_memory(rows))
+        self._correction, self._conformal = correction, correction.conformal
         self._keeps_missing = bool(np.isnan(rows.x.values).any())
-        self.gain_, self.global_gain_ = learned.gain(), learned.gain(after="global")
-        self._importance = learned.importance
-        self._band_rows = _for_band(rows)
-        vars(self).pop("_band", None)
+        chosen = spread_rows(len(rows), BAND_ROWS)
+        if rows.clusters is not None:  # side by side, since the band sums over blocks of rows
+            chosen = chosen[np.argsort(rows.clusters[chosen], kind="stable")]
+        self._band_rows = rows[chosen]
         return self
+
+    def _fit_band(self) -> BiasBand:
+        return BiasBand.of_learner(self._learned, self._band_rows)
+
+    def _fit_kernels(self, data: ChunkedRows) -> None:
+        """For "auto" and "ridge"."""
+        if self.method == "ridge":
+            require_additive(data.sample(1).prediction)
+        self._start(simple_space(data), data)
+        self._conformal = None
+        self._band = self._band_of_terms(data, self.bandwidth if self.method == "auto" else None)
+        if self.method == "ridge":
+            self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
+        elif isinstance(self._correction, Correction):
+            warn_if_full(self._correction)
 
     def _repair(self, block: Block) -> Prediction:
         if self.method == "ridge":
             return self._ridge.repair(block)
         if self._correction.is_identity:
             return block.prediction
-        return block.corrected(self._correction(block))
+        return self._space.link.apply(block.prediction, self._correction(block))
 
     def _estimate(self, block: Block) -> np.ndarray:
         effects = super()._estimate(block)
@@ -251,22 +261,15 @@ class LocalRecalibrator(ConformalRecalibrator):
             effects[:, : len(self._space.link.names)] = self._ridge.bias(block)
         return effects
 
-    def _own_variables(self) -> dict[str, Any]:
-        variables: dict[str, Any] = {
-            "bandwidth": self.bandwidth or np.nan,
-            "strength": self.strength or np.nan,
-        }
-        if self.method == "stack":
-            variables |= {
-                "learns_shape": int(self.shape),
-                "gains": (("repair", "estimate"), [self.gain_, self.global_gain_]),
-                "importance": ("feature", self._importance),
-            }
+    def _variables(self) -> dict[str, Any]:
+        variables = self._learned.to_variables() if self.method == "stack" else super()._variables()
+        variables |= {"bandwidth": self.bandwidth or np.nan, "strength": self.strength or np.nan}
+        variables |= {"learns_shape": int(self.shape)} if self.method == "stack" else {}
         variables |= self._conformal.to_variables() if self._conformal else {}
         return variables | (self._ridge.to_variables() if self.method == "ridge" else {})
 
     @classmethod
-    def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
+    def _from_variables(cls, dataset: xr.Dataset) -> Self:
         bandwidth, strength = (
             None if dataset[name].isnull() else float(dataset[name])
             for name in ("bandwidth", "strength")
@@ -277,33 +280,4 @@ class LocalRecalibrator(ConformalRecalibrator):
             fix._conformal = ConformalScores.from_dataset(dataset)
         if method == "ridge":
             fix._ridge = Ridge.from_dataset(dataset)
-        if method == "stack":
-            fix.gain_, fix.global_gain_ = (Gain(*row) for row in dataset["gains"].values.tolist())
-            fix._importance = dataset["importance"].values
         return fix
-
-
-def repair_variables(learned: LearnedError) -> dict[str, Any]:
-    """What an audit must hold for `from_audit` and `audited_eta`."""
-    dataset = LocalRecalibrator()._adopt(learned)._without_band()
-    return prefixed(dataset.assign(plain_link=learned.space.link.to_json()), PREFIX)
-
-
-def audited_eta(
-    result: xr.Dataset, values: np.ndarray, prediction: Prediction, stage: str = "local"
-) -> tuple[Link, np.ndarray]:
-    """The link, and η for new rows, whose features are encoded and complete already."""
-    dataset = embedded(result, PREFIX)
-    space, correction = TermSpace.from_dataset(dataset), LearnedCorrection.from_dataset(dataset)
-    space.link.check(prediction)
-    return Link.from_json(dataset["plain_link"].item()), correction(
-        Block(space, values, prediction), stage
-    )
-
-
-def _for_band(rows: Rows) -> Rows:
-    """Clusters side by side, since the band's sums run over blocks of rows."""
-    chosen = spread_rows(len(rows), SEARCH_ROWS)
-    if rows.clusters is not None:
-        chosen = chosen[np.argsort(rows.clusters[chosen], kind="stable")]
-    return rows[chosen]

@@ -1,7 +1,7 @@
 """The interface that local and global recalibrators share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from inspect import signature
 from typing import Any, ClassVar, Self
@@ -9,27 +9,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from trustkit.predictions.base import Prediction, require_prediction
+from trustkit.predictions import Prediction
+from trustkit.predictions.base import require_prediction
 from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.link import require_repair
+from trustkit.predictions.link import Link, require_repair
+from trustkit.recalibration.auto.search import fit_terms
+from trustkit.recalibration.auto.terms import Correction
 from trustkit.recalibration.bands import BiasBand
-from trustkit.recalibration.blocks import Block, Blocks, row_slices
+from trustkit.recalibration.blocks import Block, TermSpace, row_slices
 from trustkit.recalibration.learning.correction import LearnedCorrection
-from trustkit.recalibration.newton import fit_coefficients
-from trustkit.recalibration.search import search
-from trustkit.recalibration.space import TermSpace
-from trustkit.recalibration.storage import correction_variables, read_correction
-from trustkit.recalibration.tables import bias_table, group_codes
-from trustkit.recalibration.terms import Correction
 from trustkit.rows.checked import Labels, Rows, complete_rows
 from trustkit.rows.chunked import ChunkedRows
-from trustkit.rows.features import as_features
-from trustkit.support.checks import require_fraction
+from trustkit.rows.features import Features, as_features
+from trustkit.support.checks import MAX_CATEGORIES, require_fraction, require_within
 from trustkit.support.computing import progress
 from trustkit.support.results import check_result, stamp
-
-SAMPLE_ROWS = 20_000
-SEARCH_ROWS = 200_000  # more rows support larger terms, so the search would outgrow linear time
 
 
 class Recalibrator(ABC):
@@ -49,13 +43,18 @@ class Recalibrator(ABC):
         """The block's prediction, recalibrated."""
 
     @abstractmethod
-    def _own_variables(self) -> dict[str, Any]:
-        """The method's settings and whatever else it has learned, as Dataset variables."""
+    def _fit_band(self) -> BiasBand:
+        """From `_band_rows`."""
+
+    def _variables(self) -> dict[str, Any]:
+        """The settings and all that was learned, but for the band."""
+        assert isinstance(self._correction, Correction)
+        return self._space.to_variables() | self._correction.to_variables(self._space, "correction")
 
     @classmethod
     @abstractmethod
-    def _from_own_variables(cls, dataset: xr.Dataset, space: TermSpace) -> Self:
-        """The inverse of `_own_variables`."""
+    def _from_variables(cls, dataset: xr.Dataset) -> Self:
+        """A recalibrator with the settings, and what its method alone has learned."""
 
     def _estimate(self, block: Block) -> np.ndarray:
         return self._space.link.effects(block.prediction, self._repair(block))
@@ -63,32 +62,16 @@ class Recalibrator(ABC):
     @cached_property
     def _band(self) -> BiasBand:
         """It can cost more than the repair, so it is made when it is first asked for."""
-        if self.method != "stack":
-            return self._fit_terms(ChunkedRows.in_memory(self._band_rows))
-        assert isinstance(self._correction, LearnedCorrection)
-        blocks = Blocks(self._space, self._band_rows)
-        return BiasBand.fit(self._correction, self._correction.kernel_terms(blocks), blocks)
+        return self._fit_band()
 
-    def _start_fit(self, data: ChunkedRows) -> None:
-        """Set the columns and the link for any method but "stack"."""
-        sample = data.sample(SAMPLE_ROWS)
-        self._space = TermSpace.of(sample, sample.prediction.simple_link(sample.y))
-        self.n_samples_, self.n_omitted_ = data.n_rows, data.n_omitted
+    def _start(self, space: TermSpace, data: ChunkedRows) -> None:
+        self._space, self.n_samples_, self.n_omitted_ = space, data.n_rows, data.n_omitted
         vars(self).pop("_band", None)
 
-    def _fit_terms(self, data: ChunkedRows, bandwidth: float | None = None) -> BiasBand:
-        """Search a small sample, where steps are cheap, then a large one. All rows fit the end."""
-        sample, space = data.sample(SAMPLE_ROWS), self._space
-        blocks = Blocks(space, sample)
-        posterior = search(Correction(space.link.n_outputs), blocks, bandwidth)
-        if data.n_rows > len(sample):
-            blocks = Blocks(space, sample, data.thinned(SEARCH_ROWS))
-            posterior = search(posterior.correction, blocks, bandwidth)
-        if data.n_rows > SEARCH_ROWS:
-            blocks = Blocks(space, sample, data)
-            posterior = fit_coefficients(posterior.correction, blocks)
-        self._correction = posterior.correction
-        return BiasBand.fit(posterior.correction, posterior.correction.terms, blocks)
+    def _band_of_terms(self, data: ChunkedRows, bandwidth: float | None = None) -> BiasBand:
+        """The band about the correction of `method="auto"`, which is kept."""
+        self._correction, blocks = fit_terms(self._space, data, bandwidth)
+        return BiasBand.fit(self._correction, self._correction.terms, blocks)
 
     def recalibrate(self, x: Any, prediction: Any, *, nan_policy: str = "raise") -> Any:
         """Take the bias out of a prediction.
@@ -109,7 +92,7 @@ class Recalibrator(ABC):
             Of the same kind, shape and row labels.
         """
         labels, blocks = self._read(x, prediction, nan_policy)
-        return assembled([self._repair(block) for _, block in blocks], labels, prediction)
+        return assembled([self._repair(block) for _, block in blocks()], labels, prediction)
 
     def bias(
         self, x: Any, prediction: Prediction, *, level: float = 0.95, nan_policy: str = "raise"
@@ -135,8 +118,8 @@ class Recalibrator(ABC):
         """
         require_fraction(level, "level")
         labels, blocks = self._read(x, prediction, nan_policy)
-        parts = [(self._estimate(block), *self._band.rows(block, level)) for _, block in blocks]
-        table = bias_table(np.concatenate(parts, axis=1), self._space.link, "sample", level)
+        parts = [(self._estimate(block), *self._band.rows(block, level)) for _, block in blocks()]
+        table = _bias_table(np.concatenate(parts, axis=1), self._space.link, "sample", level)
         return table.assign_coords(labels.to_coords())
 
     def group_bias(
@@ -173,14 +156,16 @@ class Recalibrator(ABC):
         require_fraction(level, "level")
         members = as_features(groups, name="groups", nan_policy=nan_policy, as_categories=True)
         labels, blocks = self._read(x, prediction, nan_policy, groups=(members.values, groups))
-        codes, names = group_codes(members[labels.position])
+        codes, names = _group_codes(members[labels.position])
         sizes = np.bincount(codes)
-        offsets = self._band.group_offsets(((codes[at], b) for at, b in blocks), len(names), level)
+        offsets = self._band.group_offsets(
+            ((codes[at], b) for at, b in blocks()), len(names), level
+        )
         sums = np.zeros((len(names), 3, self._space.link.n_outputs))
-        for at, block in blocks:
+        for at, block in blocks():
             ends = self._band.effects(block, offsets[:, codes[at]])
             np.add.at(sums, codes[at], np.stack([self._estimate(block), *ends], axis=1))
-        table = bias_table(sums.swapaxes(0, 1) / sizes[:, None], self._space.link, "group", level)
+        table = _bias_table(sums.swapaxes(0, 1) / sizes[:, None], self._space.link, "group", level)
         table["n_samples"] = ("group", sizes)
         return table.assign_coords(group=names, n_omitted=labels.n_omitted)
 
@@ -194,7 +179,14 @@ class Recalibrator(ABC):
         """
         self._require_fitted()
         band = self._band.to_variables(self._space)
-        return stamp(self._without_band().assign(band), "recalibrator")
+        settings = {
+            "recalibrator": self.stored_name,
+            "method": self.method,
+            "n_samples": self.n_samples_,
+            "n_omitted": self.n_omitted_,
+            "keeps_missing": int(self._keeps_missing),
+        }
+        return stamp(xr.Dataset(self._variables() | band, settings), "recalibrator")
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
@@ -212,34 +204,16 @@ class Recalibrator(ABC):
         check_result(dataset, "recalibrator")
         if (maker := dataset["recalibrator"].item()) != cls.stored_name:
             raise ValueError(f"This Dataset holds a {maker}. Use tk.{maker}.from_dataset.")
-        fix = cls._read_without_band(dataset)
-        fix._band = BiasBand.from_dataset(dataset, fix._space, fix._correction)
-        return fix
-
-    def _without_band(self) -> xr.Dataset:
-        if isinstance(self._correction, LearnedCorrection):
-            correction = self._correction.to_variables()
-        else:
-            correction = correction_variables(self._correction, self._space, "correction")
-        settings = {
-            "recalibrator": self.stored_name,
-            "method": self.method,
-            "n_samples": self.n_samples_,
-            "n_omitted": self.n_omitted_,
-            "keeps_missing": int(self._keeps_missing),
-        }
-        return xr.Dataset(self._space.to_variables() | correction | self._own_variables(), settings)
-
-    @classmethod
-    def _read_without_band(cls, dataset: xr.Dataset) -> Self:
-        space = TermSpace.from_dataset(dataset)
-        fix = cls._from_own_variables(dataset, space)
-        if "local_parts" in dataset:
+        fix = cls._from_variables(dataset)
+        if fix.method == "stack":
             fix._correction = LearnedCorrection.from_dataset(dataset)
+            fix._space = fix._correction.space
         else:
-            fix._correction = read_correction(dataset, space, "correction")
-        fix._space, fix._keeps_missing = space, bool(dataset.get("keeps_missing", False))
+            fix._space = TermSpace.from_dataset(dataset)
+            fix._correction = Correction.from_dataset(dataset, fix._space, "correction")
         fix.n_samples_, fix.n_omitted_ = int(dataset["n_samples"]), int(dataset["n_omitted"])
+        fix._keeps_missing = bool(dataset.get("keeps_missing", False))
+        fix._band = BiasBand.from_dataset(dataset, fix._space, fix._correction)
         return fix
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -261,8 +235,11 @@ class Recalibrator(ABC):
 
     def _read(
         self, x: Any, prediction: Prediction, nan_policy: str, **others: tuple[np.ndarray, Any]
-    ) -> tuple[Labels, "_NewBlocks"]:
-        """The complete rows among new ones. `others` are more arguments, encoded and as given."""
+    ) -> tuple[Labels, Callable[[], Iterator[tuple[slice, Block]]]]:
+        """The complete rows among new ones, and their blocks, each with its place among them.
+
+        `others` are more arguments, encoded and as given.
+        """
         self._require_fitted()
         if isinstance(prediction, ChunkedPrediction):
             raise TypeError(
@@ -279,7 +256,13 @@ class Recalibrator(ABC):
         arguments = {"prediction": (prediction, prediction), "x": (values, x), **others}
         parts, given = ({name: both[i] for name, both in arguments.items()} for i in (0, 1))
         labels = complete_rows(parts, given, nan_policy)
-        return labels, _NewBlocks(self._space, values, prediction, labels.position)
+
+        def blocks() -> Iterator[tuple[slice, Block]]:
+            for at in progress(row_slices(len(labels.position)), "Recalibrating"):
+                rows = labels.position[at]
+                yield at, Block(self._space, values[rows], prediction[rows])
+
+        return labels, blocks
 
 
 def assembled(parts: list[Prediction], labels: Labels, given: Prediction) -> Prediction:
@@ -294,15 +277,37 @@ def assembled(parts: list[Prediction], labels: Labels, given: Prediction) -> Pre
     return first._assemble(arrays, given.row_index, first._settings)
 
 
-class _NewBlocks:
-    """New rows as blocks, each with its place among the complete rows. Can be read twice."""
+def _bias_table(effects: np.ndarray, link: Link, dim: str, level: float) -> xr.Dataset:
+    """Label `effects`: the estimate and the two ends of its band, each of shape (dim, output)."""
+    # A method may stray from where the band puts the truth; the band then reaches out to it.
+    effects = np.stack([effects[0], effects.min(axis=0), effects.max(axis=0)])
+    blocks = np.split(effects, range(len(link.names), effects.shape[2], len(link.names)), axis=2)
+    special = {
+        "bias": (("bias", "lower", "upper"), link.bias_label),
+        "spread": (("spread_ratio", "spread_lower", "spread_upper"), "true spread / stated spread"),
+    }
+    variables = {}
+    for effect, block in zip(link.effect_names, blocks, strict=False):
+        names, label = special.get(effect, ((effect, f"{effect}_lower", f"{effect}_upper"), effect))
+        for name, values in zip(names, block, strict=True):
+            variables[name] = (dim, "output"), values, {"long_name": label}
+    table = xr.Dataset(variables, {"output": class_labels(link.names), "level": level})
+    return table.squeeze("output", drop=True) if len(link.names) == 1 else table
 
-    def __init__(
-        self, space: TermSpace, values: np.ndarray, prediction: Prediction, kept: np.ndarray
-    ) -> None:
-        self._space, self._values, self._prediction, self._kept = space, values, prediction, kept
 
-    def __iter__(self) -> Iterator[tuple[slice, Block]]:
-        for at in progress(row_slices(len(self._kept)), "Recalibrating"):
-            rows = self._kept[at]
-            yield at, Block(self._space, self._values[rows], self._prediction[rows])
+def _group_codes(members: Features) -> tuple[np.ndarray, list[str]]:
+    """Each row's group, numbered from 0, and the groups' names."""
+    categories = members.columns.categories
+    codes = np.zeros(len(members), dtype=int)
+    for column, names in zip(members.values.T.astype(int), categories, strict=True):
+        _, firsts, codes = np.unique(codes * len(names) + column, True, True)
+    require_within(len(firsts), MAX_CATEGORIES, "groups", "Cut numeric columns into ranges first.")
+    return codes, [
+        ", ".join(names[int(code)] for names, code in zip(categories, row, strict=True))
+        for row in members.values[firsts]
+    ]
+
+
+def class_labels(names: Sequence[Any]) -> list[Any]:
+    """As they are, or as text if their types differ, which no coordinate could hold."""
+    return list(names) if len({type(name) for name in names}) == 1 else list(map(str, names))

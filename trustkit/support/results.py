@@ -1,6 +1,7 @@
 """What makes a Dataset one of ours, and the check on one that comes back."""
 
 import json
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -83,3 +84,32 @@ def _require_whole(dataset: xr.Dataset) -> None:
 
 def _feature_order(dataset: xr.Dataset) -> str:
     return json.dumps(dataset["feature"].values.tolist() if "feature" in dataset.coords else [])
+
+
+def joined(name: str, arrays: Iterable[np.ndarray]) -> dict[str, Any]:
+    """A variable that holds arrays of any shapes, end to end."""
+    return {name: (f"{name}_entry", np.concatenate([np.empty(0), *map(np.ravel, arrays)]))}
+
+
+def parted(dataset: xr.Dataset, name: str, shapes: Sequence[Any] | np.ndarray) -> list[np.ndarray]:
+    ends = np.cumsum([np.prod(shape) for shape in shapes], dtype=int)
+    parts = np.split(dataset[name].values, ends)
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
+
+
+def prefixed(dataset: xr.Dataset, prefix: str) -> dict[str, Any]:
+    """All variables under names and dimensions of their own, to be held by another Dataset."""
+    return {
+        f"{prefix}{name}": ([f"{prefix}{dim}_axis" for dim in part.dims], part.values)
+        for name, part in dataset.variables.items()
+    }
+
+
+def embedded(holder: xr.Dataset, prefix: str) -> xr.Dataset:
+    """The inverse of `prefixed`."""
+    variables = {}
+    for name, part in holder.variables.items():
+        if str(name).startswith(prefix):
+            dims = [str(dim).removeprefix(prefix).removesuffix("_axis") for dim in part.dims]
+            variables[str(name).removeprefix(prefix)] = dims, part.values
+    return xr.Dataset(variables)

@@ -22,7 +22,7 @@ from trustkit.plots.distributions import NullHistogram
 from trustkit.plots.plane import Plane
 from trustkit.plots.shading import Scale
 from trustkit.predictions import Prediction
-from trustkit.recalibration.grid_ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
+from trustkit.recalibration.ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
 from trustkit.support.checks import require_choice
 from trustkit.support.computing import stream

@@ -1,89 +1,153 @@
-"""Candidate smooth terms, screened by histograms of the rows' gradients.
+"""Smooth terms that may be worth fitting: Gaussian processes over the bins of one or two columns.
 
-Features are taken as orthogonal here, which makes a Bayes factor a plain sum. The joint fit then
-drops what only seemed to help.
+Histograms of the rows' gradients screen them. Features are taken as orthogonal here, which makes a
+Bayes factor a plain sum. The joint fit then drops what only seemed to help.
 """
 
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import combinations
-from typing import NamedTuple
+from math import comb, log
 
 import numpy as np
 from scipy.special import softmax
 
-from trustkit.recalibration.learning.cells import (
-    N_COARSE_HILLS,
-    N_POSITIONS,
-    STRAIGHT,
-    Cells,
-    kernel_factors,
-    patch_profiles,
-)
-from trustkit.recalibration.learning.objective import Pull
-from trustkit.recalibration.learning.terms import LinePart, Piece, Product, Term
+from trustkit.recalibration.blocks import N_POSITIONS, Block, Pull
+from trustkit.rows.basis import gaussian_kernel
 
+# A term's log Bayes factor must beat its price: one of these, plus the log of how many rivals it
+# had. They leave a calibrated model unchanged in most fits.
+CURVE_PRICE, SURFACE_PRICE, PATCH_PRICE = 2.5, 3.5, 7.5
+SLACK = 3.0  # histograms understate a surface that overlaps with fitted terms
+
+STRAIGHT = np.inf  # the width of a kernel that cannot bend
+WIDTHS = (1 / 48, 1 / 24, 1 / 12, 1 / 6, 1 / 3, STRAIGHT)  # as shares of a column's span
 SIGNAL_TO_NOISE = 2.5 ** np.arange(-3, 14)  # tried for a term's best determined feature
 FAINTEST_SIGNAL = 0.04  # a feature with less, over its noise, would be shrunk to nothing
-SURFACE_RANK = 256
-TREND_WIDTH, TREND_LEVELS = 1 / 3, 32
-GENTLE_WIDTH, GENTLE_RANK, GENTLE_SIGNAL = 1 / 6, 48, 300
-MAX_PAIRED = 32  # of the columns, the worst
-N_WORST = 4  # columns, all of whose pairs get a close look
-N_INTERACTING = 6  # further pairs that get one
-SKETCH_RANK, SKETCH_ROWS = 7, 32_768
+HILL_WIDTHS = (3.5, 5, 7, 10, 14, 20)  # positions, in steps of √2
+COARSE_HILL_WIDTHS, COARSE_STEP = (5, 10, 20), 4  # so few that all their pairs can be tried
+TREND_WIDTH, SKETCH_WIDTH = 1 / 3, 1 / 6  # room for one bend, and for two or three
+TREND_SIGNAL = 20.0  # over its noise, for the joint fit to start from
+
+# The joint fit is cubic in the number of features, so what passes these is left to the trees.
+MAX_LEVELS, SURFACE_RANK, N_SURFACES = 1200, 256, 3
+TREND_COLUMNS, TREND_LEVELS = 64, 32
+# The search for pairs is quadratic in the columns, so a sketch picks those that get a close look.
+MAX_PAIRED, N_PAIRS, SKETCH_RANK, SKETCH_ROWS = 32, 6, 7, 32_768
 
 
-class Proposal(NamedTuple):
-    gain: float
-    term: Term
+@dataclass(frozen=True, eq=False)
+class Product:
+    """Features that are products of one factor, (bin, feature), for each of `columns`."""
+
+    columns: tuple[int, ...]
+    factors: list[np.ndarray]
+
+    @property
+    def rank(self) -> int:
+        return self.factors[0].shape[1]
+
+    def features(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        pairs = zip(self.columns, self.factors, strict=True)
+        first, *others = (factor[block.bins(column)[rows]] for column, factor in pairs)
+        return first * others[0] if others else first
+
+    def table(self, coefficients: np.ndarray) -> np.ndarray:
+        """The features of each cell times `coefficients`."""
+        if len(self.factors) == 1:
+            return self.factors[0] @ coefficients
+        return ((self.factors[0] * coefficients) @ self.factors[1].T).ravel()
+
+    def values(self, block: Block, coefficients: np.ndarray) -> np.ndarray:
+        return self.table(coefficients)[block.cells(self.columns)]
+
+    def sums(self, block: Block, values: np.ndarray) -> np.ndarray:
+        """The rows' `values` times their features."""
+        sums = block.histogram(self.columns, values) @ self.factors[-1]
+        return sums if len(self.factors) == 1 else (self.factors[0] * sums).sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class LinePart:
+    """One feature of `Block.line`. It is not binned, as a steep slope would show the steps."""
+
+    number: int
+    feature: np.ndarray
+    columns: tuple[int, ...] = ()
+    rank: int = 1
+
+    def features(self, block: Block, rows: np.ndarray) -> np.ndarray:
+        return self.feature[rows, None]
+
+    def values(self, block: Block, coefficients: np.ndarray) -> np.ndarray:
+        return self.feature * coefficients[0]
+
+    def sums(self, block: Block, values: np.ndarray) -> np.ndarray:
+        return np.array([values @ self.feature])
+
+
+@dataclass(eq=False)
+class Term:
+    """Pieces whose coefficients are independent normals of one `variance`."""
+
+    name: Hashable  # tells it from other proposals
+    pieces: list[Product | LinePart]
+    gain: float  # the log Bayes factor that the screening gave it
+    variance: float
+    price: float = 0.0
+    coefficients: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.coefficients = np.zeros(sum(piece.rank for piece in self.pieces))
+
+    @property
+    def columns(self) -> set[int]:
+        return {column for piece in self.pieces for column in piece.columns}
 
 
 class Proposer:
-    def __init__(self, cells: Cells) -> None:
-        self._cells = cells
-        self._factors = cache(lambda column: kernel_factors(cells, column))
-        self._paired_factors = cache(self._with_constant)
+    """Proposes terms for one of `n_outputs` outputs, given the `pull` of the rows on it."""
 
-    def line(self, pull: Pull, output: int) -> list[Proposal]:
-        """Each part of the output's line, the intercept first."""
-        parts = enumerate(self._cells.line(output).T.copy())
-        return [self._of_one_feature(pull, number, LinePart(number, f)) for number, f in parts]
+    def __init__(self, block: Block, n_outputs: int) -> None:
+        self._block, self._n_outputs = block, n_outputs
+        self._factors = cache(lambda column: _kernel_factors(block, column))
 
-    def single(self, pull: Pull, column: int) -> list[Proposal]:
-        """The best curve along a column, and then its straight rival."""
-        histograms = [(self._cells.histogram((column,), v), power) for v, power in _summands(pull)]
-        if self._cells.space.is_category[column]:
-            # Among a level's few rows, its own effect would pass for noise.
-            (sums, _), _, (squares, _) = histograms
-            sizes = self._cells.histogram((column,), 1.0 * (pull.weight > 0))
-            np.divide(sizes * squares - sums**2, sizes - 1, out=squares, where=sizes > 1)
-        rivals = []
-        for width, factor in self._factors(column).items():
-            gain, variance, kept = evidence(*(h @ factor**power for h, power in histograms))
-            piece = Product((column,), [factor[:, kept]])
-            rivals.append(Proposal(gain, Term((column, width), [piece], variance)))
-        return _best_and_straight(rivals)
+    def line(self, pull: Pull, output: int) -> list[Term]:
+        """A free term for each part of the output's line that the rows say anything about."""
+        parts = enumerate(self._block.line(output).T.copy())
+        terms = [_term(number, LinePart(number, f), f, pull) for number, f in parts]
+        return [term for term in terms if term.gain > -np.inf]
 
-    def pair(self, pull: Pull, columns: tuple[int, ...]) -> list[Proposal]:
-        """The best surface over two columns, and then its straight rival."""
-        histograms = [
-            (self._cells.histogram(columns, values).astype(np.float32), power)
-            for values, power in _summands(pull)
-        ]
-        rivals, factors = [], [self._paired_factors(column) for column in columns]
-        for width in sorted({*factors[0], *factors[1]}):
-            left, right = (own[max(width, min(own))] for own in factors)
-            sums = [((left**power).T @ h @ right**power).ravel() for h, power in histograms]
-            gain, variance, kept = evidence(*sums, max_rank=SURFACE_RANK)
-            i, j = np.divmod(kept, right.shape[1])
-            piece = Product(columns, [left[:, i], right[:, j]])
-            rivals.append(Proposal(gain, Term((columns, width), [piece], variance)))
-        return _best_and_straight(rivals)
+    def curves(self, pull: Pull, columns: list[int]) -> list[Term]:
+        """Along each column in turn. A category gets a shrunken effect for each level."""
+        price = self._price(CURVE_PRICE, len(columns))
+        return [term for column in columns for term in _worth(self._curves(pull, column), price)]
 
-    def patch(self, pull: Pull, columns: tuple[int, ...]) -> Proposal:
+    def trend(self, pull: Pull, columns: list[int]) -> list[Term]:
+        """A gentle curve along every column, unscreened: many faint faults add up."""
+        pieces: list[Product | LinePart] = []
+        for column in self._worst_first(pull, columns)[:TREND_COLUMNS]:
+            factor = self._factor(column, TREND_WIDTH)
+            if 0 < factor.shape[1] <= TREND_LEVELS:
+                pieces.append(Product((column,), [factor]))
+        if len(pieces) <= 2:
+            return []
+        variance = TREND_SIGNAL / pull.weight.sum()
+        return [Term("trend", pieces, np.inf, variance, self._price(CURVE_PRICE, 1))]
+
+    def surfaces(self, pull: Pull, columns: list[int]) -> tuple[list[Term], tuple[int, ...]]:
+        """Over the pairs of columns that seem to interact. Also returns the best pair."""
+        if not (pairs := self._likely_pairs(pull, columns)):
+            return [], ()
+        rivals = {pair: self._surfaces(pull, pair) for pair in pairs}
+        best = sorted(rivals, key=lambda pair: -rivals[pair][0].gain)[:N_SURFACES]
+        price = self._price(SURFACE_PRICE, comb(len(columns), 2))
+        return [term for pair in best for term in _worth(rivals[pair], price, SLACK)], best[0]
+
+    def patch(self, pull: Pull, pair: tuple[int, ...], n_columns: int) -> list[Term]:
         """One hill or box, since a surface pays for the whole plane to fit a small patch."""
         gradient, weight = (
-            self._cells.histogram(columns, values).astype(np.float32) for values in pull.centred()
+            self._block.histogram(pair, values).astype(np.float32) for values in pull.centred()
         )
 
         def gains(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -93,57 +157,59 @@ class Proposer:
             return (pulled**2 / (information + 1) - np.log1p(information)) / 2
 
         # From the best coarse hill, each side in turn becomes its posterior mean given the other.
-        (lefts, left_prior), (rights, right_prior) = (
-            patch_profiles(self._cells, c) for c in columns
-        )
-        coarse = gains(lefts[:, :N_COARSE_HILLS], rights[:, :N_COARSE_HILLS])
-        right = rights[:, [coarse.max(axis=0).argmax()]]
+        (lefts, left_prior), (rights, right_prior) = map(self._profiles, pair)
+        n_coarse = len(COARSE_HILL_WIDTHS) * N_POSITIONS // COARSE_STEP
+        right = rights[:, [gains(lefts[:, :n_coarse], rights[:, :n_coarse]).max(axis=0).argmax()]]
         for _ in range(2):
             left = _posterior_mean(lefts, gains(lefts, right).ravel() + left_prior)
             right = _posterior_mean(rights, gains(left, rights).ravel() + right_prior)
-        name = columns, *(side.round(1).tobytes() for side in (left, right))
-        return self._of_one_feature(pull, name, Product(columns, [left, right]))
+        piece = Product(pair, [left, right])
+        feature = piece.values(self._block, np.ones(1))
+        name = pair, left.round(1).tobytes(), right.round(1).tobytes()
+        term = _term(name, piece, feature - np.average(feature, weights=pull.weight), pull)
+        return _worth([term], self._price(PATCH_PRICE, comb(n_columns, 2)))
 
-    def trend(self, pull: Pull, columns: list[int]) -> Term:
-        """A gentle curve along every column, under one variance: many faint faults add up."""
-        pieces: list[Piece] = []
-        for column in columns:
-            factors = self._factors(column)
-            factor = factors.get(TREND_WIDTH, factors[STRAIGHT])
-            if 0 < factor.shape[1] <= TREND_LEVELS:
-                pieces.append(Product((column,), [factor]))
-        return Term("trend", pieces, 20 / max(pull.weight.sum(), 1e-12))
+    def _price(self, base: float, n_rivals: int) -> float:
+        return base + log(n_rivals * self._n_outputs)
 
-    def gentle_surface(self, pull: Pull, columns: tuple[int, ...]) -> Term:
-        """A surface of a fixed width, with a variance for the joint fit to start from."""
-        left, right = (f.get(GENTLE_WIDTH, f[STRAIGHT]) for f in map(self._paired_factors, columns))
-        information = (left**2).T @ self._cells.histogram(columns, pull.weight) @ right**2
-        kept = np.argsort(-information, axis=None)[:GENTLE_RANK]
-        i, j = np.divmod(kept, right.shape[1])
-        piece = Product(columns, [left[:, i], right[:, j]])
-        return Term((columns, "gentle"), [piece], GENTLE_SIGNAL / information.max())
+    def _factor(self, column: int, width: float) -> np.ndarray:
+        return self._factors(column).get(width, self._factors(column)[STRAIGHT])
 
-    def can_pair(self, column: int) -> bool:
-        return self._cells.n_bins(column) <= N_POSITIONS + 2
+    def _curves(self, pull: Pull, column: int) -> list[Term]:
+        gradient, weight = (self._block.histogram((column,), values) for values in pull)
+        rivals = []
+        for width, factor in self._factors(column).items():
+            gain, variance, kept = evidence(gradient @ factor, weight @ factor**2)
+            piece = Product((column,), [factor[:, kept]])
+            rivals.append(Term((column, width), [piece], gain, variance))
+        return _best_and_straight(rivals)
 
-    def likely_pairs(self, pull: Pull, suspects: list[int]) -> list[tuple[int, ...]]:
-        """Pairs of the worst `suspects`, which come first, and those that seem to interact."""
-        suspects = suspects[:MAX_PAIRED]
-        pairs = set(combinations(sorted(suspects[:N_WORST]), 2))
-        if len(suspects) > N_WORST:
-            columns, (i, j) = sorted(suspects), np.triu_indices(len(suspects), 1)
-            strongest = np.argsort(-self._interactions(pull, columns)[i, j])[:N_INTERACTING]
-            pairs |= {(columns[i[k]], columns[j[k]]) for k in strongest}
-        return sorted(pairs)
+    def _surfaces(self, pull: Pull, pair: tuple[int, ...]) -> list[Term]:
+        gradient, weight = (self._block.histogram(pair, v).astype(np.float32) for v in pull)
+        rivals = []
+        for width in sorted({*self._factors(pair[0]), *self._factors(pair[1])}):
+            # With a constant on each side, a surface also holds what each column does alone.
+            left, right = (np.insert(self._factor(c, width), 0, 0.5, axis=1) for c in pair)
+            sums = (left.T @ gradient @ right).ravel(), (left.T**2 @ weight @ right**2).ravel()
+            gain, variance, kept = evidence(*sums, max_rank=SURFACE_RANK)
+            i, j = np.divmod(kept, right.shape[1])
+            piece = Product(pair, [left[:, i], right[:, j]])
+            rivals.append(Term((pair, width), [piece], gain, variance))
+        return _best_and_straight(rivals)
 
-    def _interactions(self, pull: Pull, columns: list[int]) -> np.ndarray:
-        """A z score for each pair, from the products of each column's few strongest features."""
-        rows = np.arange(0, len(self._cells), 1 + len(self._cells) // SKETCH_ROWS)
+    def _worst_first(self, pull: Pull, columns: list[int]) -> list[int]:
+        return sorted(columns, key=lambda column: -self._curves(pull, column)[0].gain)
+
+    def _likely_pairs(self, pull: Pull, columns: list[int]) -> list[tuple[int, ...]]:
+        """By a z score from the products of each column's few strongest features."""
+        columns = [c for c in columns if self._block.space.n_bins(c) <= N_POSITIONS + 2]
+        if len(columns) > MAX_PAIRED:
+            columns = sorted(self._worst_first(pull, columns)[:MAX_PAIRED])
+        rows = np.arange(0, len(self._block), 1 + len(self._block) // SKETCH_ROWS)
         sketch = np.zeros((len(rows), len(columns), SKETCH_RANK), np.float32)
         for place, column in enumerate(columns):
-            factors = self._factors(column)
-            strongest = factors.get(GENTLE_WIDTH, factors[STRAIGHT])[:, :SKETCH_RANK]
-            sketch[:, place, : strongest.shape[1]] = strongest[self._cells.bins((column,))[rows]]
+            strongest = self._factor(column, SKETCH_WIDTH)[:, :SKETCH_RANK]
+            sketch[:, place, : strongest.shape[1]] = strongest[self._block.bins(column)[rows]]
         features, shape = sketch.reshape(len(rows), -1), (len(columns), SKETCH_RANK) * 2
         gradient = (features.T * pull.gradient[rows].astype(np.float32)) @ features
         noise = (pull.gradient[rows] ** 2 + pull.weight[rows]) / 2
@@ -151,55 +217,95 @@ class Proposer:
         variance = squares.T @ squares
         excess = gradient**2 / (variance + 1e-30) - (variance > 0)
         total, freedom = (a.reshape(shape).sum(axis=(1, 3)) for a in (excess, variance > 0))
-        return total / np.sqrt(2 * freedom + 8)
+        z = total / np.sqrt(2 * freedom + 8)  # the 8 tames pairs of few features
+        i, j = np.triu_indices(len(columns), 1)
+        return [(columns[i[k]], columns[j[k]]) for k in np.argsort(-z[i, j])[:N_PAIRS]]
 
-    def _of_one_feature(self, pull: Pull, name: object, piece: Piece) -> Proposal:
-        feature = piece.values(self._cells, np.ones(1))[:, None]
-        if piece.columns:
-            feature = feature - pull.weight @ feature / pull.weight.sum()
-        gain, variance, _ = evidence(*(v @ feature**power for v, power in _summands(pull)))
-        return Proposal(gain, Term(name, [piece], variance))
-
-    def _with_constant(self, column: int) -> dict[float, np.ndarray]:
-        """So that a pair's term also holds what each column does alone."""
-        return {
-            width: np.pad(factor, ((0, 0), (1, 0)), constant_values=0.5)
-            for width, factor in self._factors(column).items()
-        }
+    def _profiles(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sides that a patch may have, (bin, side), and their log priors."""
+        if self._block.space.is_category[column]:
+            n_levels = self._block.space.n_bins(column) - 1
+            return np.eye(n_levels + 1, n_levels, dtype=np.float32), np.zeros(n_levels)
+        return _hills_and_ranges()
 
 
 def evidence(
-    gradient: np.ndarray, information: np.ndarray, noise: np.ndarray, *, max_rank: int | None = None
+    gradient: np.ndarray, information: np.ndarray, *, max_rank: int | None = None
 ) -> tuple[float, float, np.ndarray]:
-    """The log Bayes factor of orthogonal features, their best variance, and those that matter.
-
-    `noise` is the gradients' observed variance. Where it exceeds the information, as in a patch
-    that is noisier than stated, the evidence is discounted.
-    """
+    """The log Bayes factor of orthogonal features, their best variance, and those that matter."""
     if not (information > 1e-30).any():
         return -np.inf, 1.0, np.arange(0)
     kept = np.argsort(-information)[:max_rank]
-    gradient, information, noise = (a[kept].astype(float) for a in (gradient, information, noise))
-    noise = np.maximum(noise, information) + 1e-300
-    precision = information**2 / noise
-    variances = SIGNAL_TO_NOISE / precision.max()
-    signal = np.outer(variances, precision)
-    gains = 0.5 * (signal / (1 + signal) @ (gradient**2 / noise) - np.log1p(signal).sum(axis=1))
+    gradient, information = gradient[kept].astype(float), information[kept].astype(float)
+    variances = SIGNAL_TO_NOISE / information.max()
+    signal = np.outer(variances, information)
+    gains = (variances[:, None] * gradient**2 / (1 + signal) - np.log1p(signal)).sum(axis=1) / 2
     best = gains.argmax()
     return gains[best], variances[best], kept[signal[best] > FAINTEST_SIGNAL]
 
 
-def _posterior_mean(profiles: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
-    likely = log_chances > log_chances.max() - 12
-    return (profiles[:, likely] @ softmax(log_chances[likely]))[:, None]
+def _term(name: Hashable, piece: Product | LinePart, feature: np.ndarray, pull: Pull) -> Term:
+    """Of a single feature."""
+    column = feature[:, None]
+    gain, variance, _ = evidence(pull.gradient @ column, pull.weight @ column**2)
+    return Term(name, [piece], gain, variance)
 
 
-def _best_and_straight(rivals: list[Proposal]) -> list[Proposal]:
+def _best_and_straight(rivals: list[Term]) -> list[Term]:
     """Away from the fit even a line looks bent, so the joint fit is left to choose."""
     best = max(rivals, key=lambda rival: rival.gain)
     return [best] if best is rivals[-1] else [best, rivals[-1]]
 
 
-def _summands(pull: Pull) -> list[tuple[np.ndarray, int]]:
-    """What `evidence` needs summed, each with the power of the features that it is summed with."""
-    return [(pull.gradient, 1), (pull.weight, 2), (pull.gradient**2, 2)]
+def _worth(terms: list[Term], price: float, slack: float = 0) -> list[Term]:
+    for term in terms:
+        term.price = price
+    return [term for term in terms if term.gain + slack > price and len(term.coefficients)]
+
+
+def _posterior_mean(profiles: np.ndarray, log_chances: np.ndarray) -> np.ndarray:
+    likely = log_chances > log_chances.max() - 12  # the rest would only cost time
+    return (profiles[:, likely] @ softmax(log_chances[likely]))[:, None]
+
+
+def _kernel_factors(block: Block, column: int) -> dict[float, np.ndarray]:
+    """For each width, a kernel's features: orthogonal over the rows, and strongest first."""
+    shares = block.histogram((column,), np.ones(len(block))) / len(block)
+    n_occupied = np.count_nonzero(shares)
+    if block.space.is_category[column]:
+        levels = np.argsort(-shares, kind="stable")[: min(n_occupied, MAX_LEVELS)]
+        return {STRAIGHT: (np.arange(len(shares))[:, None] == levels).astype(np.float32)}
+    factors = {}
+    for width in WIDTHS if n_occupied > 2 else [STRAIGHT]:
+        centred = _kernel_factor(width) - shares @ _kernel_factor(width)
+        centred[N_POSITIONS:] *= shares[N_POSITIONS:, None] > 0  # nothing is known of new gaps
+        powers, turn = np.linalg.eigh((centred.T * shares) @ centred)
+        factors[width] = (centred @ turn[:, powers > 1e-6][:, ::-1]).astype(np.float32)
+    return factors
+
+
+@cache
+def _kernel_factor(width: float) -> np.ndarray:
+    """Features whose inner products are the kernel between positions, and a flag for missing."""
+    positions = np.linspace(-0.5, 0.5, N_POSITIONS)[:, None]
+    factor = 4 * positions  # about as large as the features of a kernel
+    if width != STRAIGHT:
+        powers, directions = np.linalg.eigh(gaussian_kernel(positions, positions, width))
+        strong = powers > 1e-4 * powers[-1]
+        factor = directions[:, strong] * np.sqrt(powers[strong])
+    factor = np.pad(factor, ((0, 2), (0, 1)))
+    factor[N_POSITIONS, -1] = 1
+    return factor
+
+
+@cache
+def _hills_and_ranges() -> tuple[np.ndarray, np.ndarray]:
+    """The coarse hills come first. All hills together are as likely as all ranges."""
+    positions = np.arange(N_POSITIONS)[:, None]
+    hills = [gaussian_kernel(positions, positions[::COARSE_STEP], w) for w in COARSE_HILL_WIDTHS]
+    hills += [gaussian_kernel(positions, positions, width) for width in HILL_WIDTHS]
+    low, high = np.triu_indices(N_POSITIONS)
+    families = np.hstack(hills), (low <= positions) & (positions <= high)
+    prior = np.concatenate([np.full(f.shape[1], -np.log(f.shape[1])) for f in families])
+    shapes = np.pad(np.hstack(families, dtype=np.float32), ((0, 2), (0, 0)))
+    return shapes * (shapes > 1e-4), prior

@@ -1,124 +1,139 @@
-"""Grow the smooth part of a correction, for as long as the marginal likelihood clearly rises."""
+"""Fit smooth terms together, and keep those that clearly raise the marginal likelihood."""
+
+from collections.abc import Iterator
+from copy import copy
+from itertools import compress, pairwise
 
 import numpy as np
+from scipy.linalg import lapack
+from scipy.sparse import coo_array
+from scipy.special import chdtri, roots_sh_legendre
 
-from trustkit.recalibration.learning import prices
-from trustkit.recalibration.learning.candidates import Candidates
-from trustkit.recalibration.learning.objective import Objective
-from trustkit.recalibration.learning.posterior import Posterior
-from trustkit.recalibration.learning.proposals import Proposer
-from trustkit.recalibration.learning.tables import Tables
-from trustkit.recalibration.learning.terms import Term
+from trustkit.recalibration.blocks import MAX_STEP, Objective, Pull, gram, row_slices
+from trustkit.recalibration.learning.correction import Tables
+from trustkit.recalibration.learning.proposals import LinePart, Product, Proposer, Term
 
-GLOBAL_PASSES = 4
+LINES_LEVEL = 0.01  # the share of calibrated models that get a line all the same
 SURFACE_PASSES = 3  # what these leave, the trees take
 MAX_NEWTON_STEPS = 40  # a prediction that is off by orders of magnitude needs most of them
+ROUGH_STEPS = 3  # enough for a fit that starts near its best, or that need not be exact
+MAX_HALVINGS = 6  # a step that is cut further changes nothing
 FAR_OFF = 50.0  # nats still to gain, as when a group's spread must fall to nothing
 SETTLED = 0.5  # nats that a further step would gain
+MAX_VARIANCE = 100.0  # as good as a flat prior, yet it keeps a separable fit finite
+TUNING_ROUNDS = 2  # at each step; each is cubic in the number of coefficients
 
 
 class SmoothSearch:
-    """`outputs` holds the present fit for all rows."""
+    """Grows a `Posterior` for each of the `chosen` outputs. `outputs` holds their present fit."""
 
     def __init__(self, objective: Objective, chosen: list[int]) -> None:
-        self._objective, self._proposer = objective, Proposer(objective.cells)
-        self.outputs = np.zeros((len(objective), objective.cells.n_outputs))
+        self.objective, self._proposer = objective, Proposer(objective, len(chosen))
+        self.outputs = np.zeros((len(objective), objective.space.n_outputs))
         self.posteriors = {output: Posterior(objective, output) for output in chosen}
 
     def grow_global(self, scores: dict[int, list[int]]) -> None:
         """Lines first, and then curves in each output's `scores`."""
         posteriors = [self.posteriors[output] for output in scores]
         # Competing classes only trade a little back and forth; a mean and a spread travel far.
-        n_steps = 2 if self._objective.cells.has_temperature else MAX_NEWTON_STEPS
-        self._try_lines(posteriors, n_steps if len(posteriors) > 1 else MAX_NEWTON_STEPS)
-        for _ in range(GLOBAL_PASSES):
-            is_growing = False
-            for posterior in posteriors:
-                candidates = self._candidates(posterior)
-                if candidates.admit(
-                    candidates.lines() or candidates.curves(scores[posterior.output])
-                ):
-                    is_growing = True
-                    self._converge([posterior], MAX_NEWTON_STEPS // 4)
-            if not is_growing:
-                break
-            self._converge(posteriors, n_steps)
+        are_rivals = self.objective.space.has_temperature and len(posteriors) > 1
+        n_steps = ROUGH_STEPS if are_rivals else MAX_NEWTON_STEPS
+        self._try_lines([posterior for posterior in posteriors if not posterior.terms], n_steps)
+        for posterior in posteriors:
+            pull = posterior.pull(self.outputs, renew=True)
+            if self._admit(posterior, self._proposer.curves(pull, scores[posterior.output]), pull):
+                self._converge([posterior], MAX_NEWTON_STEPS)
+        self._converge(posteriors, n_steps)
         self._refit(posteriors)
 
-    def _try_lines(self, posteriors: list[Posterior], n_steps: int) -> None:
-        """Fit every line before judging them: a gradient understates how wrong a sure model is."""
-        before, fresh = self.outputs.copy(), [p for p in posteriors if not p.terms]
-        for posterior in fresh:
-            posterior.terms = self._candidates(posterior).whole_line()
-        if not (n_coefficients := sum(len(posterior.terms) for posterior in fresh)):
-            return
-        self._converge(fresh, n_steps)
-        if sum(p.gain(before, self.outputs) for p in fresh) < prices.whole_lines(n_coefficients):
-            self.outputs = before
-            for posterior in fresh:
-                posterior.terms = []
-
     def grow_local(self, chosen: list[int], later: list[int], columns: list[int]) -> bool:
-        """Add terms over `columns`, and refit the global ones with them. Are any of them local?
+        """Add terms over `columns`, and refit the global ones with them. Does any of them read x?
 
         The `later` outputs, which are spreads, get a rough fit on the way. It weights the rows.
         """
-        posteriors = [self.posteriors[output] for output in chosen]
+        posteriors, spreads = ([self.posteriors[o] for o in some] for some in (chosen, later))
         for posterior in posteriors:
             self._add_curves(posterior, columns)
         growing = posteriors
         for _ in range(SURFACE_PASSES):
             growing = [posterior for posterior in growing if self._add_surfaces(posterior, columns)]
-        has_found = any(term.is_local for posterior in posteriors for term in posterior.terms)
-        if has_found and later:
-            spreads = [self.posteriors[output] for output in later]
-            self._converge(spreads, 3)
+        used = (column for p in posteriors for term in p.terms for column in term.columns)
+        reads_x = any(column < self.objective.space.n_features for column in used)
+        if reads_x and spreads:
+            self._converge(spreads, ROUGH_STEPS)
             for posterior in spreads:
                 self._add_curves(posterior, columns)
             for posterior in posteriors:
                 self._add_surfaces(posterior, columns)
         self._refit(posteriors)
-        return has_found
+        return reads_x
 
     def by_fold(self, chosen: list[int]) -> tuple[np.ndarray, Tables]:
-        """(fold, row, output), with the chosen outputs tuned, pruned and fitted without each fold.
-
-        The tables hold the mean of those fits.
-        """
-        posteriors = [self.posteriors[o] for o in chosen if self.posteriors[o].terms]
-        n_folds, all_fits = self._objective.n_folds, []
+        """The chosen outputs tuned, pruned and fitted without each fold; and those fits' mean."""
+        n_folds, n_outputs = self.objective.n_folds, self.objective.space.n_outputs
         by_fold = np.repeat(self.outputs[None], n_folds, axis=0)
+        mean = Tables(np.zeros((n_outputs, self.objective.line(0).shape[1])), {})
         for fold, outputs in enumerate(by_fold):
-            fits = [posterior.without_fold(fold) for posterior in posteriors]
+            fits = [self.posteriors[output].without_fold(fold) for output in chosen]
             for fit in fits:
-                fit.retune(outputs, fit.pull(outputs), prune=True)
+                fit.retune(outputs, prune=True)
                 fit.step(outputs)
             for fit in fits:
                 fit.step(outputs)
-            all_fits += fits
-        return by_fold, Tables.mean_of(all_fits, n_folds, self._objective.cells)
+                fit.add_to(mean, 1 / n_folds)
+        return by_fold, mean
 
-    def _candidates(self, posterior: Posterior) -> Candidates:
-        pull = posterior.pull(self.outputs, renew=True)
-        return Candidates(self._proposer, posterior, pull, list(self.posteriors.values()))
+    def _try_lines(self, posteriors: list["Posterior"], n_steps: int) -> None:
+        """Fit all, then test them together: a gradient understates how wrong a sure model is."""
+        before = self.outputs.copy()
+        for posterior in posteriors:
+            pull = posterior.pull(self.outputs, renew=True)
+            posterior.terms = self._proposer.line(pull, posterior.output)
+        self._converge(posteriors, n_steps)
+        gain = sum(posterior.gain(before, self.outputs) for posterior in posteriors)
+        if 2 * gain < chdtri(sum(len(posterior.terms) for posterior in posteriors), LINES_LEVEL):
+            self.outputs = before
+            for posterior in posteriors:
+                posterior.terms = []
 
-    def _add_curves(self, posterior: Posterior, columns: list[int]) -> bool:
-        new = self._candidates(posterior)
-        return self._keeps(posterior, new.admit(new.lines() + new.curves(columns) + new.trend()))
+    def _add_curves(self, posterior: "Posterior", columns: list[int]) -> None:
+        pull, proposer = posterior.pull(self.outputs, renew=True), self._proposer
+        if pull.weight.any():
+            terms = proposer.curves(pull, columns) + proposer.trend(pull, columns)
+            if self._admit(posterior, terms, pull):
+                self._refit([posterior])
 
-    def _add_surfaces(self, posterior: Posterior, columns: list[int]) -> bool:
-        new = self._candidates(posterior)
-        return self._keeps(posterior, new.admit(new.lines() + new.curves(columns) + new.surfaces()))
-
-    def _keeps(self, posterior: Posterior, new: list[Term]) -> bool:
-        """Whether any of some new local terms stays in the joint fit."""
-        for term in new:
-            term.is_local = bool(term.columns)
-        if new:
+    def _add_surfaces(self, posterior: "Posterior", columns: list[int]) -> bool:
+        """Curves may show anew, too. Returns whether any new term stays in the joint fit."""
+        pull, proposer = posterior.pull(self.outputs, renew=True), self._proposer
+        if not pull.weight.any():
+            return False
+        terms, pair = proposer.surfaces(pull, columns)
+        if pair:  # a patch competes with all that was fitted over its columns, so it sees that too
+            whole = Pull(pull.gradient + pull.weight * posterior.values_within(pair), pull.weight)
+            terms += proposer.patch(whole, pair, len(columns))
+        if new := self._admit(posterior, proposer.curves(pull, columns) + terms, pull):
             self._refit([posterior])
         return any(term in posterior.terms for term in new)
 
-    def _converge(self, posteriors: list[Posterior], n_steps: int) -> None:
+    def _admit(self, posterior: "Posterior", terms: list[Term], pull: Pull) -> list[Term]:
+        """Add those that are new, and the line for them to lean on."""
+        present = {term.name for term in posterior.terms}
+        if new := [term for term in terms if term.name not in present]:
+            line = self._proposer.line(pull, posterior.output)
+            posterior.terms += [term for term in line if term.name not in present] + new
+        return new
+
+    def _refit(self, posteriors: list["Posterior"]) -> None:
+        """Prune and climb. The information is the costly part, so it serves for a few steps."""
+        gain = self._newton(posteriors, prune=True)
+        for _ in range(ROUGH_STEPS - 1):
+            if gain > SETTLED:
+                gain = max(posterior.step(self.outputs) for posterior in posteriors)
+        if gain > FAR_OFF:
+            self._converge(posteriors, MAX_NEWTON_STEPS)
+
+    def _converge(self, posteriors: list["Posterior"], n_steps: int) -> None:
         gain = np.inf
         for _ in range(n_steps):
             gain, before = self._newton(posteriors, prune=False), gain
@@ -126,18 +141,211 @@ class SmoothSearch:
             if gain < SETTLED or 0.7 * before < gain < 10 * SETTLED:
                 break
 
-    def _refit(self, posteriors: list[Posterior]) -> None:
-        """The information is the costly part, so it serves for up to three steps."""
-        gain = self._newton(posteriors, prune=True)
-        for _ in range(2):
-            if gain > SETTLED:
-                gain = max(posterior.step(self.outputs) for posterior in posteriors)
-        if gain > FAR_OFF:
-            self._converge(posteriors, MAX_NEWTON_STEPS)
-
-    def _newton(self, posteriors: list[Posterior], *, prune: bool) -> float:
-        gains = []
+    def _newton(self, posteriors: list["Posterior"], *, prune: bool) -> float:
+        gain = 0.0
         for posterior in posteriors:
-            posterior.renew(self.outputs, prune=prune)
-            gains.append(posterior.step(self.outputs))
-        return max(gains)
+            posterior.take_information(self.outputs)
+            posterior.retune(self.outputs, prune=prune)
+            gain = max(gain, posterior.step(self.outputs))
+        return gain
+
+
+class Posterior:
+    """The terms of one output, and the normal approximation to their coefficients.
+
+    What the rows of a cluster share is a random effect. It is integrated out, so that it is no
+    evidence for a term, and no part of the correction. Methods keep `outputs` up to date, in place.
+    """
+
+    def __init__(self, objective: Objective, output: int) -> None:
+        self.objective, self.output, self._clusters = objective, output, objective.rows.clusters
+        self.terms: list[Term] = []
+        self._dispersion, self._shared_variance = 1.0, 0.0
+        self._is_seen: np.ndarray | bool = True
+        self._information = np.zeros((objective.n_folds, 0, 0), np.float32)  # of each fold's rows
+
+    def without_fold(self, fold: int) -> "Posterior":
+        """A copy that is blind to one fold's outcomes from now on."""
+        blind = copy(self)
+        blind.terms, blind._is_seen = list(map(copy, self.terms)), self.objective.fold != fold
+        blind._information = np.delete(self._information, fold, axis=0)
+        return blind
+
+    def pull(self, outputs: np.ndarray, *, renew: bool = False) -> Pull:
+        """In units of evidence. With `renew`, the noise of rows and clusters is estimated again."""
+        pull = self.objective.pull(outputs, self.output)
+        if renew:
+            self._dispersion = float(pull.dispersion)
+        pull = Pull(pull.gradient / self._dispersion, pull.weight / self._dispersion)
+        if renew and self._clusters is not None:
+            self._shared_variance = _shared_variance(pull, self._clusters)
+        return pull
+
+    def take_information(self, outputs: np.ndarray) -> None:
+        weight, size, clusters = (
+            self.pull(outputs, renew=True).weight,
+            len(self._vector),
+            self._clusters,
+        )
+        self._information = np.zeros((self.objective.n_folds, size, size), np.float32)
+        # Tiny weights count as zero, since subnormal products are very slow.
+        roots = np.sqrt(np.where(weight < 1e-12 * weight.max(), 0, weight)).astype(np.float32)
+        for fold, total in enumerate(self._information if size else []):
+            own = np.flatnonzero(self.objective.fold == fold)
+            own = own if clusters is None else own[np.argsort(clusters[own], kind="stable")]
+            for rows in (own[part] for part in row_slices(len(own))):
+                parts = [piece.features(self.objective, rows) for piece in self._pieces]
+                features = np.hstack(parts, dtype=np.float32)
+                features *= roots[rows, None]
+                total += gram(features, np.float32)
+                if clusters is not None and self._shared_variance:
+                    codes = np.unique(clusters[rows], return_inverse=True)[1]
+                    doubt = (np.bincount(codes, weight[rows]) + 1 / self._shared_variance) ** -0.5
+                    members = coo_array((roots[rows] * doubt[codes], (codes, np.arange(len(rows)))))
+                    shared = members.astype(np.float32) @ features
+                    total -= shared.T @ shared
+
+    def retune(self, outputs: np.ndarray, *, prune: bool) -> None:
+        """Move each variance towards the largest marginal likelihood (MacKay's update)."""
+        if not self.terms:
+            return
+        information, start = self._information.sum(axis=0, dtype=float), self._vector
+        target = self._gradient(outputs) + information @ start
+        for _ in range(TUNING_ROUNDS):
+            root = self._root_of(information)
+            mean = root @ (target @ root)
+            determined = 1 - self._precision * np.einsum("ij,ij->i", root, root)
+            for term, span in zip(self.terms, self._spans, strict=True):
+                variance = mean[span] @ mean[span] / max(determined[span].sum(), 1e-9)
+                term.variance = float(np.clip(variance, 1e-12, MAX_VARIANCE))
+        self._root = root = self._root_of(information)
+        if prune and not all(kept := self._worth_keeping(root @ (target @ root), root)):
+            own = np.repeat(kept, [len(term.coefficients) for term in self.terms])
+            outputs[:, self.output] -= self._values(start)
+            self.terms = list(compress(self.terms, kept))
+            outputs[:, self.output] += self._values(start[own])
+            self._information = self._information.compress(own, 1).compress(own, 2)
+            self._root = self._root_of(information[own][:, own]) if self.terms else root
+
+    def step(self, outputs: np.ndarray) -> float:
+        """One step of Newton's method. Returns the gain that the quadratic promised."""
+        if not self.terms:
+            return 0.0
+        start, present = self._vector, outputs[:, self.output].copy()
+        slope = self._gradient(outputs) - self._precision * start
+        step = self._root @ (slope @ self._root)
+        change = self._values(step)
+        # A few rows may go further than the rest.
+        length = 1 / max(
+            1, np.quantile(abs(change), 0.99) / MAX_STEP, abs(change).max() / MAX_STEP / 3
+        )
+        for _ in range(MAX_HALVINGS):
+            outputs[:, self.output] = present + length * change
+            prior = self._precision * (start + length * step)
+            if self._row_gradients(outputs) @ change - prior @ step > -0.5 * slope @ step:
+                break
+            length /= 2
+        outputs[:, self.output] = present + length * change
+        for term, span in zip(self.terms, self._spans, strict=True):
+            term.coefficients = start[span] + length * step[span]
+        return slope @ step / 2
+
+    def gain(self, before: np.ndarray, after: np.ndarray) -> float:
+        """This output's part of the rise in log likelihood, as the integral of its gradient."""
+        places, shares = roots_sh_legendre(3)
+        slopes = [self._row_gradients(before + t * (after - before)) for t in places]
+        return shares @ slopes @ (after - before)[:, self.output]
+
+    def values_within(self, columns: tuple[int, ...]) -> np.ndarray:
+        """The part of the fit that reads these columns and no others."""
+        inside = (
+            piece.values(self.objective, coefficients)
+            for piece, coefficients in self._shared_out(self._vector)
+            if piece.columns and {*piece.columns} <= {*columns}
+        )
+        return sum(inside, np.zeros(len(self.objective)))
+
+    def add_to(self, total: Tables, share: float) -> None:
+        for piece, coefficients in self._shared_out(share * self._vector):
+            if isinstance(piece, LinePart):
+                total.lines[self.output, piece.number] += coefficients[0]
+            else:
+                key = (self.output, *piece.columns)
+                total.tables[key] = total.tables.get(key, 0) + piece.table(coefficients)
+
+    def _worth_keeping(self, mean: np.ndarray, root: np.ndarray) -> list[bool]:
+        """Drop the worst term while its Bayes factor is below its price (Savage and Dickey)."""
+        spans, kept = self._spans, [True] * len(self.terms)
+        blocks = [root[span] @ root[span].T for span in spans]
+        while any(kept):
+            margins = {}
+            for i, term in compress(enumerate(self.terms), kept):
+                upper = lapack.dpotrf(blocks[i] / term.variance)[0]
+                z = lapack.dtrtrs(upper, mean[spans[i]], trans=1)[0]
+                gain = z @ z / term.variance / 2 + np.log(upper.diagonal().clip(1e-300)).sum()
+                margins[i] = gain - term.price
+            worst = min(margins, key=margins.__getitem__)
+            if margins[worst] > 0:
+                break
+            kept[worst] = False
+            # The others' posterior, given that its coefficients are zero.
+            directions, upper = np.linalg.qr(root[spans[worst]].T)
+            overlap = root @ directions
+            mean = mean - overlap @ lapack.dtrtrs(upper, mean[spans[worst]], trans=1)[0]
+            root = root - overlap @ directions.T
+            blocks = [b - overlap[s] @ overlap[s].T for b, s in zip(blocks, spans, strict=True)]
+        return kept
+
+    def _root_of(self, information: np.ndarray) -> np.ndarray:
+        """An R such that the coefficients' covariance is R Rᵀ."""
+        penalised = information.copy().T  # symmetric, and now in the order that LAPACK takes
+        penalised[np.diag_indices(len(penalised))] += self._precision
+        return lapack.dtrtri(lapack.dpotrf(penalised, overwrite_a=True)[0], overwrite_c=True)[0]
+
+    def _row_gradients(self, outputs: np.ndarray) -> np.ndarray:
+        """Of the rows that are seen, less what their cluster's random effect explains."""
+        gradient, weight = self.pull(outputs)
+        if self._clusters is not None and self._shared_variance:
+            sums, totals = (np.bincount(self._clusters, part) for part in (gradient, weight))
+            gradient -= weight * (sums / (totals + 1 / self._shared_variance))[self._clusters]
+        return gradient * self._is_seen
+
+    def _gradient(self, outputs: np.ndarray) -> np.ndarray:
+        gradients = self._row_gradients(outputs)
+        return np.concatenate([piece.sums(self.objective, gradients) for piece in self._pieces])
+
+    def _values(self, vector: np.ndarray) -> np.ndarray:
+        each = (piece.values(self.objective, own) for piece, own in self._shared_out(vector))
+        return sum(each, np.zeros(len(self.objective)))
+
+    def _shared_out(self, vector: np.ndarray) -> Iterator[tuple[Product | LinePart, np.ndarray]]:
+        """Each piece, with its share of a vector over the features of all."""
+        ends = np.cumsum([piece.rank for piece in self._pieces], dtype=int)
+        return zip(self._pieces, np.split(vector, ends), strict=False)
+
+    @property
+    def _pieces(self) -> list[Product | LinePart]:
+        return [piece for term in self.terms for piece in term.pieces]
+
+    @property
+    def _vector(self) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(term.coefficients for term in self.terms)])
+
+    @property
+    def _spans(self) -> list[slice]:
+        ends = np.cumsum([0, *(len(term.coefficients) for term in self.terms)])
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    @property
+    def _precision(self) -> np.ndarray:
+        """Of each coefficient's prior."""
+        sizes = [len(term.coefficients) for term in self.terms]
+        return np.repeat([1 / term.variance for term in self.terms], sizes)
+
+
+def _shared_variance(pull: Pull, clusters: np.ndarray) -> float:
+    """The variance of the clusters' random effects, from products of rows of one cluster."""
+    products, pairs = (
+        (np.bincount(clusters, values) ** 2).sum() - values @ values for values in pull.centred()
+    )
+    return max(products / pairs, 0.0) if pairs > 1e-12 * pull.weight.sum() ** 2 else 0.0

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.recalibration.learning.cells import Cells
-from trustkit.recalibration.learning.objective import Objective, dispersion, shifted
+from trustkit.recalibration.blocks import Block, Objective, shifted
 from trustkit.support.computing import progress
 
 ROUNDS_PER_LOOK = 5  # a likelihood can cost more than a tree, so between looks it is a quadratic
@@ -42,9 +41,9 @@ class Trees:
     units: list[float]
     models: list[str]
 
-    def __call__(self, cells: Cells) -> np.ndarray:
+    def __call__(self, block: Block) -> np.ndarray:
         """The folds' mean, (row, chosen output)."""
-        table = cells.table[:, self.columns]
+        table = block.table[:, self.columns]
         total = sum(booster.predict(table, raw_score=True) for booster in self._boosters)
         return np.reshape(total, (len(table), -1)) * self.units / len(self.models)
 
@@ -74,16 +73,16 @@ def boost(
     All folds stop together, since stopping each on its own rows would fit it to them.
     """
     base = objective.out_of_fold(starts)
-    pulls = objective.pulls(base, outputs)
-    noise = np.array([dispersion(pull) for pull in pulls])
-    units = np.sqrt(noise / np.array([max(pull.weight.mean(), 1e-12) for pull in pulls]))
+    pull = objective.pulls(base, outputs)
+    noise = pull.dispersion
+    units = np.sqrt(noise / pull.weight.mean(axis=0).clip(1e-12))
     folds = _folds(objective, columns, len(outputs))
     best_look, lowest, best_values = -1, objective.mean_loss(base), 0 * base[:, outputs]
     lengths: list[int] = []
     for look, n_leaves in enumerate(progress(LEAVES, "Boosting")):
         for fold, start in zip(folds, starts, strict=True):
             present = shifted(start, outputs, fold.scores * units)
-            gradient, weight = np.transpose(objective.pulls(present, outputs), (1, 2, 0))
+            gradient, weight = objective.pulls(present, outputs)
             fold.grow(gradient * units / noise, weight * units**2 / noise, n_leaves)
         values = objective.out_of_fold(np.array([fold.scores for fold in folds])) * units
         if (loss := objective.mean_loss(shifted(base, outputs, values))) < lowest:
@@ -132,10 +131,9 @@ def _folds(objective: Objective, columns: list[int], n_outputs: int) -> list[_Fo
         "learning_rate": LEARNING_RATE if n_outputs == 1 else JOINT_RATE,
         "num_threads": 1 if len(objective) < THREADED_ROWS else 0,
     }
-    cells = objective.cells
-    categories = np.flatnonzero(cells.space.is_category[columns]).tolist()
+    categories = np.flatnonzero(objective.space.is_category[columns]).tolist()
     table = lightgbm.Dataset(
-        cells.table[:, columns], categorical_feature=categories, params=settings
+        objective.table[:, columns], categorical_feature=categories, params=settings
     )
     return [
         _Fold(

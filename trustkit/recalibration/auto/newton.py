@@ -11,11 +11,11 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 
 from trustkit.predictions.link import Slopes
-from trustkit.recalibration.blocks import MAX_STEP, Block, Blocks, gram, overdispersion
-from trustkit.recalibration.terms import Correction
+from trustkit.recalibration.auto.terms import Blocks, Correction
+from trustkit.recalibration.blocks import MAX_STEP, ObservedBlock, gram, overdispersion
 
-VARIANCES = np.geomspace(1e-5, 100, 57)
-MAX_ITERATIONS = 40
+VARIANCES = np.geomspace(1e-5, 100, 57)  # of a prior: from next to none to as good as flat
+MAX_ITERATIONS = 40  # a prediction that is off by orders of magnitude needs most of them
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def _expand(correction: Correction, blocks: Blocks) -> Posterior:
     return Posterior(correction, gradient, information, overdispersion(squares, weights))
 
 
-def _block_sums(correction: Correction, block: Block) -> tuple[np.ndarray, ...]:
+def _block_sums(correction: Correction, block: ObservedBlock) -> tuple[np.ndarray, ...]:
     features, outputs = correction.features(block), correction.outputs
     slopes = block.slopes(correction.combine(features))
     gradients = features.T @ slopes.gradient.astype(np.float32)

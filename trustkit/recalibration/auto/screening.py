@@ -12,11 +12,13 @@ from itertools import combinations
 import numpy as np
 from scipy.fft import dct
 
-from trustkit.recalibration.blocks import Block, Blocks, Fitted
-from trustkit.recalibration.newton import Posterior
+from trustkit.recalibration.auto.newton import Posterior
+from trustkit.recalibration.auto.terms import Blocks, Fitted
+from trustkit.recalibration.blocks import Block, ObservedBlock
 
-MAX_SUSPECTS = 24
-FREQUENCIES = (2, 3, 4, 6, 8, 12, 16, 32)
+MAX_SUSPECTS = 24  # columns; the time is quadratic in them
+COARSE_CATEGORIES = 64  # in a histogram of two columns, further categories share bins
+FREQUENCIES = (2, 3, 4, 6, 8, 12, 16, 32)  # up to the number of a column's bins
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,14 @@ class Lead:
 
 def screen(posterior: Posterior, blocks: Blocks) -> list[Lead]:
     """A lead for each column, and for each pair among the most suspect columns; best first."""
-    subsets: list[tuple[int, ...]] = [(column,) for column in blocks.distinct_columns]
+    subsets: list[tuple[int, ...]] = [(column,) for column in blocks.probe.distinct_columns]
     subsets += combinations(suspect_columns(posterior.correction, blocks, posterior.dispersion), 2)
     return _leads(posterior.correction, posterior.dispersion, blocks, subsets)
 
 
 def suspect_columns(fitted: Fitted, blocks: Blocks, dispersion: np.ndarray) -> list[int]:
     """All columns, or, of very many, those that look worst on their own."""
-    columns = blocks.distinct_columns
+    columns = blocks.probe.distinct_columns
     if len(columns) <= MAX_SUSPECTS:
         return columns
     leads = _leads(fitted, dispersion, blocks, [(column,) for column in columns])
@@ -84,14 +86,33 @@ def _cosines(size: int) -> np.ndarray:
 
 
 def _histograms(
-    fitted: Fitted, subsets: list[tuple[int, ...]], block: Block
+    fitted: Fitted, subsets: list[tuple[int, ...]], block: ObservedBlock
 ) -> tuple[np.ndarray, ...]:
     slopes = block.slopes(fitted(block))
     summands = np.vstack([slopes.gradient.T, slopes.weight.T])
     histograms = []
     for columns in subsets:
-        codes, shape = zip(*(block.bins(c, coarse=len(columns) > 1) for c in columns), strict=True)
+        codes, shape = zip(
+            *(_bins(block, c, coarse=len(columns) > 1) for c in columns), strict=True
+        )
         cell = codes[0] if len(columns) == 1 else codes[0] * shape[1] + codes[1]
         sums = [np.bincount(cell, summand, np.prod(shape)) for summand in summands]
         histograms.append(np.reshape(sums, (2, -1, *shape)))
     return tuple(histograms)
+
+
+def _bins(block: Block, column: int, coarse: bool) -> tuple[np.ndarray, int]:
+    """Each row's category or quantile bin, and how many of those there are."""
+    if (column, coarse) not in block.kept:
+        space, values = block.space, block.filled[:, column]
+        if space.is_category[column]:
+            size = len(space.columns.categories[column])
+            size = min(size, COARSE_CATEGORIES) if coarse else size
+            block.kept[column, coarse] = values.astype(int) % size, size
+        else:
+            quantiles = space.quantiles[column, :: 1 + coarse]
+            distinct = np.unique(quantiles)
+            # Where values repeat, the smallest may be common enough for a bin of its own.
+            edges = distinct[:-1] if len(distinct) < len(quantiles) else distinct[1:-1]
+            block.kept[column, coarse] = np.searchsorted(edges, values), len(edges) + 1
+    return block.kept[column, coarse]
