@@ -18,7 +18,7 @@ def _parts(name):
     return [real_cases.load(name, part)[:3] for part in ("calibrate", "test")]
 
 
-def _losses(y, prediction):
+def clipped_losses(y, prediction):
     loss = prediction.loss(prediction.encode(y))
     return loss.clip(max=LARGEST_LOG_LOSS) if isinstance(prediction, tk.Probabilities) else loss
 
@@ -29,7 +29,7 @@ def _trial(fix, calibration, test):
     start, (x, y, stated) = time.process_time(), test
     fix.fit(*calibration, **options)
     seconds = time.process_time() - start
-    return _losses(y, fix.recalibrate(x, stated)), seconds
+    return clipped_losses(y, fix.recalibrate(x, stated)), seconds
 
 
 def _lead(ours, theirs):
@@ -53,7 +53,7 @@ def cases():
         boosted, boosted_seconds = _trial(peers.LightGBMPeer(), calibration, test)
         overall = [_trial(fix, calibration, test)[0] for fix in _global_methods(test[2])]
         rivals = {
-            "model": _losses(*test[1:]),
+            "model": clipped_losses(*test[1:]),
             "global": min(overall, key=np.mean),
             "auto": _trial(tk.LocalRecalibrator(method="auto"), calibration, test)[0],
             "LightGBM": boosted,
@@ -80,7 +80,7 @@ def few_rows(n_runs=3):
             starts = range(0, min(n_runs * n, len(calibration[1]) - n + 1), n)
             samples = [[part[start : start + n] for part in calibration] for start in starts]
             ours, *overall = (np.mean([_trial(f, s, test)[0] for s in samples], 0) for f in fixes)
-            table[name][n, "over model"] = _lead(ours, _losses(*test[1:]))
+            table[name][n, "over model"] = _lead(ours, clipped_losses(*test[1:]))
             table[name][n, "over global"] = _lead(ours, min(overall, key=np.mean))
     return pd.DataFrame(table).T.round(1)
 
@@ -94,7 +94,7 @@ def classes():
         ours, seconds = _trial(tk.LocalRecalibrator(), calibration, test)
         scaled, _ = _trial(tk.GlobalRecalibrator(method="temperature"), calibration, test)
         table["overconfidence depends on x" if is_uneven else "one temperature is exact", n] = {
-            "model": _losses(*test[1:]).mean(),
+            "model": clipped_losses(*test[1:]).mean(),
             "temperature": scaled.mean(),
             "trustkit": ours.mean(),
             "lead": round(_lead(ours, scaled), 1),

@@ -42,6 +42,20 @@ def test_what_a_cluster_shares_is_not_learned():
     assert (band.upper - band.lower).item() == pytest.approx(2 * 1.96 * 0.7 / 30**0.5, rel=0.35)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_columns", [1, 4])
+def test_near_copies_get_a_warning_unless_their_errors_are_their_own(n_columns):
+    rng, house = np.random.default_rng(0), np.repeat(np.arange(100), 4)
+    x = rng.normal(size=(100, n_columns))[house] + rng.normal(0, 1e-5, (400, n_columns))
+    y, fix = rng.normal(rng.normal(size=100)[house], 0.05), tk.LocalRecalibrator()
+    with pytest.warns(UserWarning, match="About 100% of the rows have a near copy"):
+        fix.fit(x, y, standard(400))
+    fix.fit(x, y, standard(400), clusters=house)
+    fix.fit(x, rng.normal(size=400), standard(400))
+    apart = rng.normal(size=(400, n_columns))
+    fix.fit(apart, np.sin(apart[:, 0]), standard(400))  # like errors, but no copies
+
+
 @pytest.mark.parametrize("is_uneven", [False, True])
 def test_a_hundred_classes_against_temperature_scaling(is_uneven):
     rng = np.random.default_rng(0)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, special
+from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -86,6 +87,20 @@ def test_weights_reach_the_repair_and_sparse_columns_are_read():
     model = FrozenEstimator(LogisticRegression().fit(x, y))
     wrapped = tk.RecalibratedClassifier(model).fit(x, y, sample_weight=1 + 3 * y)
     assert wrapped.predict_proba(x[:1])[0, 1] == pytest.approx(0.8, abs=0.02)
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_weights_reach_the_last_step_of_a_pipeline(is_routed):
+    x, y = np.ones((800, 1)), np.arange(800) % 2
+    with config_context(enable_metadata_routing=is_routed):
+        scaler, last = StandardScaler(), LogisticRegression()
+        if is_routed:
+            scaler.set_fit_request(sample_weight=False)
+            last.set_fit_request(sample_weight=True)
+        wrapped = tk.RecalibratedClassifier(make_pipeline(scaler, make_pipeline(last)))
+        wrapped.fit(x, y, sample_weight=1 + 3 * y)
+    for model in (wrapped, wrapped.estimator_):
+        assert model.predict_proba(x[:1])[0, 1] == pytest.approx(0.8, abs=0.02)
 
 
 def test_a_stated_spread_that_is_right_is_kept():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy.spatial import KDTree
 from scipy.special import logit
 from scipy.stats import rankdata
 
@@ -15,6 +16,7 @@ from trustkit.predictions.link import Link, Slopes
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import Coding
+from trustkit.support.checks import warn
 from trustkit.support.computing import spread_rows, stream
 
 BLOCK_ROWS = 8192  # their features fit the processor's cache
@@ -24,6 +26,9 @@ REACH = 6.0  # standard deviations; rows further out share the last position
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
 MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
 SAME_ORDER = 0.999  # a rank correlation that only ties and rounding keep from 1
+N_PROBES, N_NEIGHBOURS = 200, 32  # enough to tell a share of twins, in sets of up to that size
+TWIN_GAP = 10  # twins are so many times nearer than the next row
+TWIN_SHARE = 0.25  # of the rows; along a single column 11% have a twin by chance
 _ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
 
@@ -255,6 +260,29 @@ def _deal_folds(rows: Rows, seed: int) -> np.ndarray:
     fold = np.empty(len(sizes), dtype=int)
     fold[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % N_FOLDS
     return fold[units]
+
+
+def warn_of_twins(block: ObservedBlock) -> None:
+    """A near copy in another fold gives a row's error away, so noise would pass for a fault."""
+    space, probes = block.space, spread_rows(len(block), N_PROBES)
+    if block.rows.clusters is not None or not space.n_features or len(block) < N_PROBES // 2:
+        return
+    points = space.standardised(block.filled, slice(space.n_features))
+    distance, row = KDTree(points, balanced_tree=False).query(points[probes], N_NEIGHBOURS)
+    # The nearest is the row itself. Exact ties are usual in a table of few values.
+    is_gap = (distance[:, 2:] > TWIN_GAP * distance[:, 1:-1]) & (distance[:, [1]] > 0)
+    if (has_twin := is_gap.any(axis=1)).mean() < TWIN_SHARE:
+        return
+    errors = block.slopes(np.zeros((len(block), space.link.n_outputs))).gradient
+    others = row[:, 1], row[np.arange(len(row)), 2 + is_gap.argmax(axis=1)]
+    to_twin, to_next = (abs(errors[probes] - errors[other])[has_twin].sum() for other in others)
+    if to_twin < to_next / 2:
+        warn(
+            f"About {has_twin.mean():.0%} of the rows have a near copy, with much the same error. "
+            "They count as new evidence, so noise may pass for a fault, and a repair may do harm.",
+            "Drop the copies, or name each set of them in clusters.",
+            argument="x",
+        )
 
 
 def mean_over(rows: Rows, values: np.ndarray) -> Estimate:

@@ -1,9 +1,11 @@
 """A model and its local repair as one scikit-learn estimator."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -15,6 +17,7 @@ from sklearn.base import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import check_cv, cross_validate
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -33,6 +36,9 @@ LEAST_ADDED_VARIANCE = 1e-4  # of the squared error, so that no row states a spr
 
 class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
     _default_model: type
+    _outcomes: Callable[..., np.ndarray]  # `y`, checked
+    _stated: Callable[..., np.ndarray]  # a model's prediction as a table of numbers
+    _prediction: Callable[..., Prediction]  # that table as a kind; `y` comes only while fitting
 
     def __init__(self, estimator: Any = None, *, cv: Any = 5, random_state: Any = 0) -> None:
         self.estimator, self.cv, self.random_state = estimator, cv, random_state
@@ -49,8 +55,8 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
         groups : array-like, optional
             Each row's cluster. It goes to `cv`, and to the repair as `clusters`.
         **fit_params
-            For the model's `fit`. The repair takes a `sample_weight` among them as sampling
-            weights, so a weight of 2 is not the same as a repeated row.
+            For the model's `fit`; a `Pipeline` hands `sample_weight` to its last step. The repair
+            takes it as sampling weights, so a weight of 2 is not the same as a repeated row.
 
         Returns
         -------
@@ -66,6 +72,9 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("fit requires y to be passed, but the target y is None.")
         y = self._outcomes(column_or_1d(y, warn=True))
         check_consistent_length(X, y, groups)
+        weights = fit_params.get("sample_weight")
+        if weights is not None:
+            fit_params[_name_of_weights(self._model())] = fit_params.pop("sample_weight")
         self.estimator_ = clone(self._model()).fit(X, y, **fit_params)
         if hasattr(self.estimator_, "classes_"):
             self.classes_ = self.estimator_.classes_
@@ -74,7 +83,7 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
             _readable(X),
             y,
             self._prediction(stated, y),
-            weights=fit_params.get("sample_weight"),
+            weights=weights,
             clusters=groups,
             nan_policy="keep",
             rng=self.random_state,
@@ -122,17 +131,6 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
 
     def _model(self) -> Any:
         return self._default_model() if self.estimator is None else self.estimator
-
-    def _outcomes(self, y: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def _stated(self, model: Any, X: Any) -> np.ndarray:
-        """A model's prediction as a table of numbers."""
-        raise NotImplementedError
-
-    def _prediction(self, stated: np.ndarray, y: np.ndarray | None = None) -> Prediction:
-        """That table as a kind of prediction. `y` comes only while fitting."""
-        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
         tags, own = super().__sklearn_tags__(), get_tags(self._model()).input_tags
@@ -332,6 +330,14 @@ class RecalibratedRegressor(RegressorMixin, _Recalibrated):
             added = max(squared_error - np.mean(std**2), LEAST_ADDED_VARIANCE * squared_error)
             self.added_std_ = float(np.sqrt(added))
         return Normal(mean, std=np.hypot(std, self.added_std_))
+
+
+def _name_of_weights(model: Any) -> str:
+    """A pipeline takes them under its last step's name, unless it routes them itself."""
+    if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
+        return "sample_weight"
+    name, last = model.steps[-1]
+    return f"{name}__{_name_of_weights(last)}"
 
 
 def _readable(X: Any) -> Any:

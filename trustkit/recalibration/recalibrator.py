@@ -133,7 +133,8 @@ class Recalibrator(ABC):
     ) -> xr.Dataset:
         """The mean of `bias` over each group's rows, with a band for that mean.
 
-        The band reflects the rows that were fitted, not the number of rows given here.
+        The band reflects the rows that were fitted, not the number of rows given here. If the
+        groups do not follow from `x`, this is only the part of their bias that `x` can explain.
 
         Parameters
         ----------

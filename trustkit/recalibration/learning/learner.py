@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.link import Link
-from trustkit.recalibration.blocks import Objective, TermSpace, mean_over, shifted
+from trustkit.recalibration.blocks import Objective, TermSpace, mean_over, shifted, warn_of_twins
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.correction import (
     PREFIX,
@@ -75,6 +75,7 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
     has_temperature = isinstance(rows.prediction, Probabilities) and link.n_outputs > 1
     space = TermSpace.of(rows, link, has_temperature)
     objective = Objective(space, rows, seed)
+    warn_of_twins(objective)
     rounds = [[link.n_outputs, *_common_classes(rows)]] if has_temperature else link.rounds
     search = SmoothSearch(objective, [output for outputs in rounds for output in outputs])
 
@@ -170,7 +171,7 @@ def _stack(
     at_smooth = shifted(at_start, outputs, changes @ smooth_only)
     if _lead(objective, at_start, at_smooth) > TO_CORRECT:
         best = smooth_only
-    blend = _blend(objective, at_start, changes, outputs)
+    blend = _best_weights(objective, at_start, changes, outputs)
     # A score test of the way from `best` to `blend`. Its variance is at least the model's own,
     # since a few rows may hold none of the rare outcomes on which a change would lose.
     gradient, weight = objective.pulls(at_smooth if best.any() else at_start, outputs)
@@ -184,7 +185,7 @@ def _stack(
     return blend * (1 - (BY_CHANCE / max(z, BY_CHANCE)) ** 2)
 
 
-def _blend(
+def _best_weights(
     objective: Objective, at_start: np.ndarray, changes: np.ndarray, outputs: list[int]
 ) -> np.ndarray:
     """The weights of least loss, by Newton's method under the constraint that none is negative."""

@@ -4,7 +4,7 @@ Histograms of the rows' gradients screen them. Features are taken as orthogonal 
 Bayes factor a plain sum. The joint fit then drops what only seemed to help.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache
 from math import comb, log
@@ -15,9 +15,13 @@ from scipy.special import softmax
 from trustkit.recalibration.blocks import N_POSITIONS, Block, Pull
 from trustkit.rows.basis import gaussian_kernel
 
+Pair = tuple[int, int]
+
 # A term's log Bayes factor must beat its price: one of these, plus the log of how many rivals it
 # had. They leave a calibrated model unchanged in most fits.
-CURVE_PRICE, SURFACE_PRICE, PATCH_PRICE = 2.5, 3.5, 7.5
+CURVE_PRICE, SURFACE_PRICE = 2.5, 3.5
+PATCH_PRICE = 4.0  # on top of a surface's, for the choice of a place and a size
+PATCH_SHARE = 0.9  # of a surface's gain; a patch that explains less has the wrong shape
 SLACK = 3.0  # histograms understate a surface that overlaps with fitted terms
 
 STRAIGHT = np.inf  # the width of a kernel that cannot bend
@@ -30,7 +34,7 @@ TREND_WIDTH, SKETCH_WIDTH = 1 / 3, 1 / 6  # room for one bend, and for two or th
 TREND_SIGNAL = 20.0  # over its noise, for the joint fit to start from
 
 # The joint fit is cubic in the number of features, so what passes these is left to the trees.
-MAX_LEVELS, SURFACE_RANK, N_SURFACES = 1200, 256, 3
+MAX_LEVELS, SURFACE_RANK = 1200, 256
 TREND_COLUMNS, TREND_LEVELS = 64, 32
 # The search for pairs is quadratic in the columns, so a sketch picks those that get a close look.
 MAX_PAIRED, N_PAIRS, SKETCH_RANK, SKETCH_ROWS = 32, 6, 7, 32_768
@@ -135,16 +139,53 @@ class Proposer:
         variance = TREND_SIGNAL / pull.weight.sum()
         return [Term("trend", pieces, np.inf, variance, self._price(CURVE_PRICE, 1))]
 
-    def surfaces(self, pull: Pull, columns: list[int]) -> tuple[list[Term], tuple[int, ...]]:
-        """Over the pairs of columns that seem to interact. Also returns the best pair."""
-        if not (pairs := self._likely_pairs(pull, columns)):
-            return [], ()
-        rivals = {pair: self._surfaces(pull, pair) for pair in pairs}
-        best = sorted(rivals, key=lambda pair: -rivals[pair][0].gain)[:N_SURFACES]
+    def surfaces(
+        self, pull: Pull, columns: list[int], fitted_within: Callable[[Pair], np.ndarray]
+    ) -> list[Term]:
+        """Over the pairs of columns that seem to interact, and a patch in the best of them."""
+        if not (rivals := {p: self._surfaces(pull, p) for p in self._likely_pairs(pull, columns)}):
+            return []
+        best = max(rivals, key=lambda pair: rivals[pair][0].gain)
         price = self._price(SURFACE_PRICE, comb(len(columns), 2))
-        return [term for pair in best for term in _worth(rivals[pair], price, SLACK)], best[0]
+        terms = [term for own in rivals.values() for term in _worth(own, price, SLACK)]
+        # A patch competes with all that was fitted over its columns, so it sees their part too.
+        whole = Pull(pull.gradient + pull.weight * fitted_within(best), pull.weight)
+        if (surface := self._surfaces(whole, best)[0].gain) > 0:
+            patch = self._patch(whole, best)
+            terms += (
+                _worth([patch], price + PATCH_PRICE) if patch.gain > PATCH_SHARE * surface else []
+            )
+        return terms
 
-    def patch(self, pull: Pull, pair: tuple[int, ...], n_columns: int) -> list[Term]:
+    def _price(self, base: float, n_rivals: int) -> float:
+        return base + log(n_rivals * self._n_outputs)
+
+    def _factor(self, column: int, width: float) -> np.ndarray:
+        return self._factors(column).get(width, self._factors(column)[STRAIGHT])
+
+    def _curves(self, pull: Pull, column: int) -> list[Term]:
+        gradient, weight = (self._block.histogram((column,), values) for values in pull)
+        rivals = []
+        for width, factor in self._factors(column).items():
+            gain, variance, kept = evidence(gradient @ factor, weight @ factor**2)
+            piece = Product((column,), [factor[:, kept]])
+            rivals.append(Term((column, width), [piece], gain, variance))
+        return _best_and_straight(rivals)
+
+    def _surfaces(self, pull: Pull, pair: Pair) -> list[Term]:
+        gradient, weight = (self._block.histogram(pair, v).astype(np.float32) for v in pull)
+        rivals = []
+        for width in sorted({*self._factors(pair[0]), *self._factors(pair[1])}):
+            # With a constant on each side, a surface also holds what each column does alone.
+            left, right = (np.insert(self._factor(c, width), 0, 0.5, axis=1) for c in pair)
+            sums = (left.T @ gradient @ right).ravel(), (left.T**2 @ weight @ right**2).ravel()
+            gain, variance, kept = evidence(*sums, max_rank=SURFACE_RANK)
+            i, j = np.divmod(kept, right.shape[1])
+            piece = Product(pair, [left[:, i], right[:, j]])
+            rivals.append(Term((pair, width), [piece], gain, variance))
+        return _best_and_straight(rivals)
+
+    def _patch(self, pull: Pull, pair: Pair) -> Term:
         """One hill or box, since a surface pays for the whole plane to fit a small patch."""
         gradient, weight = (
             self._block.histogram(pair, values).astype(np.float32) for values in pull.centred()
@@ -166,41 +207,12 @@ class Proposer:
         piece = Product(pair, [left, right])
         feature = piece.values(self._block, np.ones(1))
         name = pair, left.round(1).tobytes(), right.round(1).tobytes()
-        term = _term(name, piece, feature - np.average(feature, weights=pull.weight), pull)
-        return _worth([term], self._price(PATCH_PRICE, comb(n_columns, 2)))
-
-    def _price(self, base: float, n_rivals: int) -> float:
-        return base + log(n_rivals * self._n_outputs)
-
-    def _factor(self, column: int, width: float) -> np.ndarray:
-        return self._factors(column).get(width, self._factors(column)[STRAIGHT])
-
-    def _curves(self, pull: Pull, column: int) -> list[Term]:
-        gradient, weight = (self._block.histogram((column,), values) for values in pull)
-        rivals = []
-        for width, factor in self._factors(column).items():
-            gain, variance, kept = evidence(gradient @ factor, weight @ factor**2)
-            piece = Product((column,), [factor[:, kept]])
-            rivals.append(Term((column, width), [piece], gain, variance))
-        return _best_and_straight(rivals)
-
-    def _surfaces(self, pull: Pull, pair: tuple[int, ...]) -> list[Term]:
-        gradient, weight = (self._block.histogram(pair, v).astype(np.float32) for v in pull)
-        rivals = []
-        for width in sorted({*self._factors(pair[0]), *self._factors(pair[1])}):
-            # With a constant on each side, a surface also holds what each column does alone.
-            left, right = (np.insert(self._factor(c, width), 0, 0.5, axis=1) for c in pair)
-            sums = (left.T @ gradient @ right).ravel(), (left.T**2 @ weight @ right**2).ravel()
-            gain, variance, kept = evidence(*sums, max_rank=SURFACE_RANK)
-            i, j = np.divmod(kept, right.shape[1])
-            piece = Product(pair, [left[:, i], right[:, j]])
-            rivals.append(Term((pair, width), [piece], gain, variance))
-        return _best_and_straight(rivals)
+        return _term(name, piece, feature - np.average(feature, weights=pull.weight), pull)
 
     def _worst_first(self, pull: Pull, columns: list[int]) -> list[int]:
         return sorted(columns, key=lambda column: -self._curves(pull, column)[0].gain)
 
-    def _likely_pairs(self, pull: Pull, columns: list[int]) -> list[tuple[int, ...]]:
+    def _likely_pairs(self, pull: Pull, columns: list[int]) -> list[Pair]:
         """By a z score from the products of each column's few strongest features."""
         columns = [c for c in columns if self._block.space.n_bins(c) <= N_POSITIONS + 2]
         if len(columns) > MAX_PAIRED:

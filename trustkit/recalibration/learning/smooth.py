@@ -14,14 +14,15 @@ from trustkit.recalibration.learning.correction import Tables
 from trustkit.recalibration.learning.proposals import LinePart, Product, Proposer, Term
 
 LINES_LEVEL = 0.01  # the share of calibrated models that get a line all the same
-SURFACE_PASSES = 3  # what these leave, the trees take
 MAX_NEWTON_STEPS = 40  # a prediction that is off by orders of magnitude needs most of them
 ROUGH_STEPS = 3  # enough for a fit that starts near its best, or that need not be exact
 MAX_HALVINGS = 6  # a step that is cut further changes nothing
 FAR_OFF = 50.0  # nats still to gain, as when a group's spread must fall to nothing
 SETTLED = 0.5  # nats that a further step would gain
 MAX_VARIANCE = 100.0  # as good as a flat prior, yet it keeps a separable fit finite
-TUNING_ROUNDS = 2  # at each step; each is cubic in the number of coefficients
+# Rounds of tuning. Each is cubic in the number of coefficients, so large fits get few; small ones
+# get many, or a term would be dropped before its variance has settled.
+FEW_ROUNDS, MANY_ROUNDS, LARGE_FIT = 2, 5, 300
 
 
 class SmoothSearch:
@@ -54,9 +55,8 @@ class SmoothSearch:
         posteriors, spreads = ([self.posteriors[o] for o in some] for some in (chosen, later))
         for posterior in posteriors:
             self._add_curves(posterior, columns)
-        growing = posteriors
-        for _ in range(SURFACE_PASSES):
-            growing = [posterior for posterior in growing if self._add_surfaces(posterior, columns)]
+        for posterior in posteriors:
+            self._add_surfaces(posterior, columns)
         used = (column for p in posteriors for term in p.terms for column in term.columns)
         reads_x = any(column < self.objective.space.n_features for column in used)
         if reads_x and spreads:
@@ -103,18 +103,13 @@ class SmoothSearch:
             if self._admit(posterior, terms, pull):
                 self._refit([posterior])
 
-    def _add_surfaces(self, posterior: "Posterior", columns: list[int]) -> bool:
-        """Curves may show anew, too. Returns whether any new term stays in the joint fit."""
+    def _add_surfaces(self, posterior: "Posterior", columns: list[int]) -> None:
+        """Curves may show anew, too."""
         pull, proposer = posterior.pull(self.outputs, renew=True), self._proposer
-        if not pull.weight.any():
-            return False
-        terms, pair = proposer.surfaces(pull, columns)
-        if pair:  # a patch competes with all that was fitted over its columns, so it sees that too
-            whole = Pull(pull.gradient + pull.weight * posterior.values_within(pair), pull.weight)
-            terms += proposer.patch(whole, pair, len(columns))
-        if new := self._admit(posterior, proposer.curves(pull, columns) + terms, pull):
-            self._refit([posterior])
-        return any(term in posterior.terms for term in new)
+        if pull.weight.any():
+            surfaces = proposer.surfaces(pull, columns, posterior.values_within)
+            if self._admit(posterior, proposer.curves(pull, columns) + surfaces, pull):
+                self._refit([posterior])
 
     def _admit(self, posterior: "Posterior", terms: list[Term], pull: Pull) -> list[Term]:
         """Add those that are new, and the line for them to lean on."""
@@ -211,7 +206,7 @@ class Posterior:
             return
         information, start = self._information.sum(axis=0, dtype=float), self._vector
         target = self._gradient(outputs) + information @ start
-        for _ in range(TUNING_ROUNDS):
+        for _ in range(FEW_ROUNDS if len(start) > LARGE_FIT else MANY_ROUNDS):
             root = self._root_of(information)
             mean = root @ (target @ root)
             determined = 1 - self._precision * np.einsum("ij,ij->i", root, root)

@@ -11,10 +11,10 @@ from trustkit.recalibration.blocks import Block, Objective, shifted
 from trustkit.support.computing import progress
 
 ROUNDS_PER_LOOK = 5  # a likelihood can cost more than a tree, so between looks it is a quadratic
-PATIENCE = 3  # looks without gain
+PATIENCE = 3  # looks without gain; the loss is too noisy to stop at the first
 # Leaves at each look. A fault that outlasts thirty small trees has structure for larger ones.
 LEAVES = [8] * 6 + [12, 12, 16, 16, 24, 24, 32, 32] + [40] * 18
-LEARNING_RATE = 0.1
+LEARNING_RATE = 0.1  # LightGBM's own
 JOINT_RATE = 0.075  # outputs that step together overshoot
 CHANCE_GAIN = 12.0  # about the best chi-squared that a leaf finds in pure noise
 THREADED_ROWS = 50_000  # on fewer, threads cost more than they save
