@@ -40,7 +40,7 @@ def test_a_sharp_fault_is_outlined_and_the_rest_trusted(shape, name):
 
 
 def test_two_faults_of_one_kind_can_get_an_outline_each():
-    drawn = [cases.two_discs(np.random.default_rng(seed)) for seed in range(3)]
+    drawn = [cases.two_discs(np.random.default_rng(seed)) for seed in range(6)]
     results = [run(*case[:3], n_resamples=19, max_findings=1) for case in drawn]
     overlaps = [overlap(flagged(r), case.faulty) for r, case in zip(results, drawn, strict=True)]
     assert np.median(overlaps) >= 0.85

@@ -290,3 +290,14 @@ def test_trees_repair_a_corner_of_four_columns_and_are_saved_as_text(tmp_path):
     np.testing.assert_array_equal(found, fix.recalibrate(x, standard(3000)).mean)
     beyond_pairs = 3**2 * (4 * 0.6**2 * 0.24**3 + 0.24**4)  # the variance of higher interactions
     assert np.mean((found - bias) ** 2) < beyond_pairs
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_fill_value_among_the_means_does_not_overflow():
+    rng = np.random.default_rng(0)
+    x, mean = rng.random(500), rng.normal(size=500)
+    y, mean[0] = rng.normal(mean + 1), 1e37
+    repaired = (
+        tk.LocalRecalibrator().fit(x, y, tk.Normal(mean, std=1)).recalibrate(x, standard(500))
+    )
+    assert repaired.mean.mean() == pytest.approx(1, abs=0.15)

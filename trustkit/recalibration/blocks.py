@@ -24,6 +24,7 @@ N_FOLDS = 5  # each fit sees 80% of the rows
 N_POSITIONS = 128  # so fine that rounding to them costs less than one fitted parameter
 REACH = 6.0  # standard deviations; rows further out share the last position
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
+FARTHEST_SCORE = 1e6  # standard deviations; a fill value such as 1e37 would overflow in float32
 MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
 SAME_ORDER = 0.999  # a rank correlation that only ties and rounding keep from 1
 N_PROBES, N_NEIGHBOURS = 200, 32  # enough to tell a share of twins, in sets of up to that size
@@ -150,6 +151,7 @@ class Block:
         space, column = self.space, self.space.n_features + output
         ends = space.quantiles[column, [0, -1]] + space.scale[column] * np.array([-margin, margin])
         score = (self.table[:, column].clip(*ends) - space.centre[column]) / space.scale[column]
+        score = score.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
         is_temperature = output == space.link.n_outputs
         flags = 0 * self._certainties[:, 0] if is_temperature else self._certainties[:, output]
         return np.column_stack([np.ones(len(self)), score, CERTAINTY_SCALE * flags])
