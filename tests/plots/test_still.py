@@ -55,6 +55,14 @@ def test_a_step_rises_where_bokehs_does(mode, is_high):
     assert (upper > lower) == is_high
 
 
+def test_odd_legends_and_dates_do_not_keep_a_figure_from_being_drawn():
+    plot = tk.plots.blank(x_axis_type="datetime")
+    plot.line([0, 1e15], [0, 1], color="#FF0000", line_width=5)
+    plot.text([0], [0], ["start"], legend_label="a text")
+    plot.image([np.eye(2)], 0, 0, 1, 1, legend_label="an image")
+    assert area_of("#FF0000", colors_of(still.still_output([plot]))) > 1000
+
+
 def test_a_picture_shrinks_to_its_limit(monkeypatch):
     monkeypatch.setattr(still, "MAX_BYTES", 15_000)
     assert len(still.still_output([tk.plots.region_map(voronoi(500))])[0]["image/png"]) <= 15_000

@@ -31,6 +31,7 @@ SHARPNESS = 1.5  # Pixels of the picture for each one on the page.
 PIXEL = 0.75  # In points.
 MAX_DOTS = 50_000  # More take long, and cover each other.
 MAX_SITES = 8000  # As in canvas.js.
+MAX_MILLISECONDS = 6e13  # From 1970. Python's dates begin with the year 1.
 _STYLE: dict[Any, Any] = {
     "font.size": 11 * PIXEL,
     "text.parse_math": False,
@@ -154,7 +155,8 @@ def _label(drawn: Any, axis: models.Axis, extent: models.Range) -> None:
 
 def _regular_ticks(drawn: Any, axis: models.Axis, rule: str) -> dict[float, str]:
     ends = sorted(drawn.get_view_interval())
-    if rule == "date" or isinstance(axis, models.DatetimeAxis):
+    is_date = rule == "date" or isinstance(axis, models.DatetimeAxis)
+    if is_date and np.abs(ends).max() < MAX_MILLISECONDS:
         locator = dates.AutoDateLocator(minticks=3, maxticks=6)
         days = locator.tick_values(*(np.datetime64(int(end), "ms").item() for end in ends))
         labels = dates.ConciseDateFormatter(locator).format_ticks(days)
@@ -259,6 +261,11 @@ class Marks:
                 marker, area = _MARKERS.get(str(self["marker"]), "o"), np.square(self["size"])
                 look: Any = {"c": line} if marker in "x+_" else {"c": fill, "ec": line}
                 axes.scatter(at("x"), at("y"), area * PIXEL**2, marker=marker, lw=PIXEL, **look)
+            case models.Line():
+                axes.plot(at("x"), at("y"), color=line[0], **self.stroke())
+            case models.Step(mode=mode):
+                where = {"before": "pre", "after": "post", "center": "mid"}[mode]
+                axes.step(at("x"), at("y"), where=where, color=line[0], **self.stroke())
             case models.HSpan():
                 for y in at("y"):
                     axes.axhline(y, color=line[0], **self.stroke())
@@ -273,15 +280,9 @@ class Marks:
                 axes.add_collection(PolyCollection(shapes, fc=fill, ec=line, **look))
 
     def _outlines(self) -> tuple[Any, Any]:
-        """The x and the y of the points along each line, or around each area."""
+        """The x and the y of the points along each segment, or around each area."""
         at = self.at
         match self.glyph:
-            case models.Line():
-                return [at("x")], [at("y")]
-            case models.Step(mode="after"):
-                return [at("x").repeat(2)[1:]], [at("y").repeat(2)[:-1]]
-            case models.Step():
-                return [at("x").repeat(2)[:-1]], [at("y").repeat(2)[1:]]
             case models.Segment():
                 return np.c_[at("x0"), at("x1")], np.c_[at("y0"), at("y1")]
             case models.VArea():
