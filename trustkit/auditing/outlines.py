@@ -13,7 +13,7 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.boxes import LUCK, MIN_ROWS, after_search, best_boxes
+from trustkit.auditing.boxes import LUCK, MIN_ROWS, Box, after_search, best_boxes
 from trustkit.auditing.residuals import (
     Summands,
     learned_log_ratios,
@@ -24,7 +24,7 @@ from trustkit.auditing.residuals import (
 )
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.predictions.distances import distance
-from trustkit.regions.rules import BentOval, Near, Range, Ribbon, Rule, follows
+from trustkit.regions.rules import BentOval, Near, Range, Ribbon, Rule, columns_of, follows
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import column_scales
 from trustkit.rows.features import Features
@@ -84,7 +84,7 @@ def _rivals(
         left = replace(stated, residuals=stated.residuals * free[:, None])
         boxes = best_boxes(audited.search, stated, left, j, audited.settings.tolerance)
     shapes = [(box.rule, box.cost) for box in boxes]
-    if boxes and (plane := _plane(features, audited.learned.importance)):
+    if plane := _plane(complete_numbers(features), audited.learned.importance, boxes):
         shapes += curved_shapes(features.values, plane, summands, audited.errors[:, j], ratios)
     if distances is not None:
         shapes.append(_where_reference_differs(features, distances, summands))
@@ -119,11 +119,15 @@ def complete_numbers(features: Features) -> list[int]:
     return np.flatnonzero(is_number & ~np.isnan(features.values).any(axis=0)).tolist()
 
 
-def _plane(features: Features, importance: np.ndarray) -> list[int]:
-    """The two numeric columns in which to try curves, or none."""
-    used = [j for j in complete_numbers(features) if importance[j]]
-    plane = sorted(sorted(used, key=lambda j: -importance[j])[:2])
-    return plane if len(plane) == 2 and importance[plane].sum() > _PLANAR else []
+def _plane(numbers: list[int], importance: np.ndarray, boxes: list[Box]) -> list[int]:
+    """The two numeric columns in which to try curves, or none.
+
+    The learner may have used the prediction in place of one, which the boxes then name.
+    """
+    boxed = [j for box in boxes for j in columns_of(box.rule)]
+    used = [j for j in numbers if importance[j] or j in boxed]
+    plane = sorted(sorted(used, key=lambda j: (-importance[j], -boxed.count(j)))[:2])
+    return plane if boxes and len(plane) == 2 and importance[plane].sum() > _PLANAR else []
 
 
 def _reference_distances(rows: Rows) -> np.ndarray | None:
