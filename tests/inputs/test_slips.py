@@ -119,6 +119,15 @@ def test_a_number_too_large_to_square_is_named(name, call):
         call(np.array([1, 1e300]))
 
 
+def test_a_tiny_spread_is_audited_or_named():
+    std = np.r_[1e-100, np.ones(399)]
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        result = tk.audit(TABLE.vip, TABLE.spend, tk.Normal(np.zeros(400), std=std), rng=0)
+    assert np.flatnonzero(result.is_wild).tolist() == [0]
+    with pytest.raises(ValueError, match="std must give a spread of 1e-150 or more"):
+        tk.Normal(np.zeros(400), std=std**3)
+
+
 def test_a_finding_on_times_with_a_zone_picks_its_rows_in_pandas():
     when = pd.Series(pd.date_range("2024-01-01", periods=400, freq="h", tz="Asia/Tokyo"))
     y = np.random.default_rng(1).normal(3 * (np.arange(400) >= 300))

@@ -38,6 +38,7 @@ from trustkit.support.checks import (
 
 _FEWEST_ROWS = 20  # with fewer, errors may fit the square root of std by chance
 _MUCH_CLOSER = 0.5  # skewed outcomes may well lie a little closer to std than to mean
+_MOST_REACH = 1e12  # stds that one unit of η moves a row; its square must fit in float32
 _SAME_ORDER = 5  # numbers within this factor may be the same quantity
 _FIT_LEVELS = np.array([0.5, 0.9])  # heavy tails can fit at one of them, but not at both
 _FITS_WITHIN = 0.4  # how far from 1 the errors over a poor model's spread may lie
@@ -222,7 +223,12 @@ def _spread_arrays(
         return {"std": np.sqrt(np.diagonal(values, axis1=1, axis2=2)), "cov": values}
     remedy = 'If it is a code for "missing", use NaN; if it is a logarithm, take np.exp.'
     require(~(values <= 0), name, "be positive", values, remedy)
-    return {"std": values if name == "std" else np.sqrt(values)}
+    std = values if name == "std" else np.sqrt(values)
+    remedy = "Errors over so small a spread cannot be squared. Give it a floor."
+    require(
+        ~(std * MAX_SIZE < 1), name, f"give a spread of {1 / MAX_SIZE:g} or more", values, remedy
+    )
+    return {"std": std}
 
 
 def _warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
@@ -299,7 +305,7 @@ class NormalLink(Link, saved_as="Normal"):
             shift, log_stretch = self._parts(prediction, eta)
             std = stated * np.exp(log_stretch)
             z = ((error - shift) / std).clip(-WILDEST_SCORE, WILDEST_SCORE)
-            reach, excess = self.unit / std, z**2 - 1
+            reach, excess = np.minimum(self.unit / std, _MOST_REACH), z**2 - 1
             excess[(log_stretch > eta[:, len(self.names) :]) & (excess < 0)] = 0
             return Slopes(np.hstack([z * reach, excess]), np.hstack([reach**2, 0 * z + 2]))
 
