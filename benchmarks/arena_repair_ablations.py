@@ -32,6 +32,7 @@ HEURISTICS = {
     "straight rivals": [
         patch.object(proposals, "_best_and_straight", lambda r: [max(r, key=lambda t: t.gain)])
     ],
+    "the worst class first": [patch.object(proposals.Proposer, "promise", lambda *_: 0)],
     "prices": [patch.object(proposals.Proposer, "_price", lambda *_: 0)],
     "the surfaces' slack": [patch.object(proposals, "SLACK", 0)],
     "the rough fit of the spread": [

@@ -26,6 +26,8 @@ from trustkit.support.results import joined, parted
 
 HIDDEN_VARIANCE = 0.25  # a fault that went unseen is taken to be of half a logit or so
 JOINT_RANK = 96  # of the term over all columns; more would cost as much as the repair
+COARSE_ERROR = 0.05  # a basis that misses more of its kernel was cut short on purpose
+NUDGE = 0.1  # of η: small, yet large enough to move a count's or an ensemble's effect
 MOST_TABLES = 6  # of the learner's, the largest; each adds a few hundred coefficients
 TABLE_WIDTH = 0.3  # standard deviations for each column: narrow enough to follow such a table
 
@@ -43,7 +45,7 @@ class Doubt:
         missed = np.zeros(len(block))
         for term, span in zip(self.remainder.terms, self.remainder.spans, strict=True):
             # A basis that is coarse by design says nothing of how strange a row is.
-            if term.basis is not None and term.basis.error < 0.05:
+            if term.basis is not None and term.basis.error < COARSE_ERROR:
                 missed += term.variance * (1 - (features[:, span] ** 2).sum(axis=1)).clip(0)
         return np.column_stack([features, np.sqrt(missed)])
 
@@ -101,7 +103,7 @@ class BiasBand:
         totals = np.zeros((len(self.doubts), n_groups, 1))
         for codes, block in blocks:
             # A row counts by how much its effect moves with η.
-            nudges = np.tile([[[-0.1]], [[0.1]]], (1, len(block), len(self.doubts)))
+            nudges = np.tile([[[-NUDGE]], [[NUDGE]]], (1, len(block), len(self.doubts)))
             paces = np.abs(np.subtract(*self.effects(block, nudges))) + 1e-300
             for output, doubt in enumerate(self.doubts):
                 places = codes, np.arange(len(block))

@@ -32,10 +32,10 @@ HILL_WIDTHS = (3.5, 5, 7, 10, 14, 20)  # positions, in steps of √2
 COARSE_HILL_WIDTHS, COARSE_STEP = (5, 10, 20), 4  # so few that all their pairs can be tried
 TREND_WIDTH, SKETCH_WIDTH = 1 / 3, 1 / 6  # room for one bend, and for two or three
 TREND_SIGNAL = 20.0  # over its noise, for the joint fit to start from
+NEGLIGIBLE = 1e-4  # of a kernel's top, or of its strongest feature's power
 
 # The joint fit is cubic in the number of features, so what passes these is left to the trees.
-MAX_LEVELS, SURFACE_RANK = 1200, 256
-TREND_COLUMNS, TREND_LEVELS = 64, 32
+MAX_LEVELS, SURFACE_RANK, TREND_COLUMNS, TREND_LEVELS = 1200, 256, 64, 32
 # The search for pairs is quadratic in the columns, so a sketch picks those that get a close look.
 MAX_PAIRED, N_PAIRS, SKETCH_RANK, SKETCH_ROWS = 32, 6, 7, 32_768
 
@@ -156,6 +156,10 @@ class Proposer:
                 _worth([patch], price + PATCH_PRICE) if patch.gain > PATCH_SHARE * surface else []
             )
         return terms
+
+    def promise(self, pull: Pull, columns: list[int]) -> float:
+        """What curves along all the columns seem to gain."""
+        return sum(max(self._curves(pull, column)[0].gain, 0) for column in columns)
 
     def _price(self, base: float, n_rivals: int) -> float:
         return base + log(n_rivals * self._n_outputs)
@@ -303,7 +307,7 @@ def _kernel_factor(width: float) -> np.ndarray:
     factor = 4 * positions  # about as large as the features of a kernel
     if width != STRAIGHT:
         powers, directions = np.linalg.eigh(gaussian_kernel(positions, positions, width))
-        strong = powers > 1e-4 * powers[-1]
+        strong = powers > NEGLIGIBLE * powers[-1]
         factor = directions[:, strong] * np.sqrt(powers[strong])
     factor = np.pad(factor, ((0, 2), (0, 1)))
     factor[N_POSITIONS, -1] = 1
@@ -320,4 +324,4 @@ def _hills_and_ranges() -> tuple[np.ndarray, np.ndarray]:
     families = np.hstack(hills), (low <= positions) & (positions <= high)
     prior = np.concatenate([np.full(f.shape[1], -np.log(f.shape[1])) for f in families])
     shapes = np.pad(np.hstack(families, dtype=np.float32), ((0, 2), (0, 0)))
-    return shapes * (shapes > 1e-4), prior
+    return shapes * (shapes > NEGLIGIBLE), prior

@@ -16,9 +16,13 @@ from trustkit.recalibration.learning.proposals import LinePart, Product, Propose
 LINES_LEVEL = 0.01  # the share of calibrated models that get a line all the same
 MAX_NEWTON_STEPS = 40  # a prediction that is off by orders of magnitude needs most of them
 ROUGH_STEPS = 3  # enough for a fit that starts near its best, or that need not be exact
+FAR_SHARE, FAR_STEPS = 0.01, 3  # so few rows may take so many `MAX_STEP`, or they hold all back
 MAX_HALVINGS = 6  # a step that is cut further changes nothing
 FAR_OFF = 50.0  # nats still to gain, as when a group's spread must fall to nothing
 SETTLED = 0.5  # nats that a further step would gain
+# Ranks and coverage jump with η, so their gradient settles in the noise, short of zero. A fit with
+# fewer nats to gain stops once that number falls by less than this share.
+NOISY_GAIN, LEAST_FALL = 5.0, 0.3
 MAX_VARIANCE = 100.0  # as good as a flat prior, yet it keeps a separable fit finite
 # Rounds of tuning. Each is cubic in the number of coefficients, so large fits get few; small ones
 # get many, or a term would be dropped before its variance has settled.
@@ -50,9 +54,12 @@ class SmoothSearch:
     def grow_local(self, chosen: list[int], later: list[int], columns: list[int]) -> bool:
         """Add terms over `columns`, and refit the global ones with them. Does any of them read x?
 
-        The `later` outputs, which are spreads, get a rough fit on the way. It weights the rows.
+        If so, the `later` outputs, which are spreads, get a rough fit. It weights the rows for a
+        second look.
         """
         posteriors, spreads = ([self.posteriors[o] for o in some] for some in (chosen, later))
+        # Classes can stand in for each other, so the one that looks worst chooses first.
+        posteriors.sort(key=lambda p: -self._proposer.promise(p.pull(self.outputs), columns))
         for posterior in posteriors:
             self._add_curves(posterior, columns)
         for posterior in posteriors:
@@ -111,13 +118,13 @@ class SmoothSearch:
             if self._admit(posterior, proposer.curves(pull, columns) + surfaces, pull):
                 self._refit([posterior])
 
-    def _admit(self, posterior: "Posterior", terms: list[Term], pull: Pull) -> list[Term]:
-        """Add those that are new, and the line for them to lean on."""
+    def _admit(self, posterior: "Posterior", terms: list[Term], pull: Pull) -> bool:
+        """Add those that are new, and the line for them to lean on. Were there any?"""
         present = {term.name for term in posterior.terms}
         if new := [term for term in terms if term.name not in present]:
             line = self._proposer.line(pull, posterior.output)
             posterior.terms += [term for term in line if term.name not in present] + new
-        return new
+        return bool(new)
 
     def _refit(self, posteriors: list["Posterior"]) -> None:
         """Prune and climb. The information is the costly part, so it serves for a few steps."""
@@ -132,8 +139,7 @@ class SmoothSearch:
         gain = np.inf
         for _ in range(n_steps):
             gain, before = self._newton(posteriors, prune=False), gain
-            # Ranks and coverage jump with η, so their gradient settles in the noise, short of zero.
-            if gain < SETTLED or 0.7 * before < gain < 10 * SETTLED:
+            if gain < SETTLED or (1 - LEAST_FALL) * before < gain < NOISY_GAIN:
                 break
 
     def _newton(self, posteriors: list["Posterior"], *, prune: bool) -> float:
@@ -230,10 +236,8 @@ class Posterior:
         slope = self._gradient(outputs) - self._precision * start
         step = self._root @ (slope @ self._root)
         change = self._values(step)
-        # A few rows may go further than the rest.
-        length = 1 / max(
-            1, np.quantile(abs(change), 0.99) / MAX_STEP, abs(change).max() / MAX_STEP / 3
-        )
+        size = max(np.quantile(abs(change), 1 - FAR_SHARE), abs(change).max() / FAR_STEPS)
+        length = MAX_STEP / max(size, MAX_STEP)
         for _ in range(MAX_HALVINGS):
             outputs[:, self.output] = present + length * change
             prior = self._precision * (start + length * step)
