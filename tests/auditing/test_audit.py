@@ -190,6 +190,14 @@ def test_a_wild_outcome_is_named_and_spoils_no_other_row():
     assert flagged(result, "trusted").sum() == 2999
 
 
+@pytest.mark.parametrize("n_rows", [2, 10])
+def test_outcomes_that_are_all_wild_are_a_fault_of_all_rows(n_rows):
+    y = 1000.0 * (-1) ** np.arange(n_rows)
+    result = run(np.random.default_rng(0).random((n_rows, 2)), y, standard(n_rows))
+    assert result.global_fault.item().startswith("Over all rows: errors 1000 times the predicted")
+    assert result.advice == "global"
+
+
 def test_an_impossible_outcome_is_miscalibrated_here_as_in_scoring():
     rng = np.random.default_rng(11)
     p, y = np.r_[np.zeros(5), np.full(995, 0.5)], np.r_[1, 0, 0, 0, 0, np.arange(995) % 2]

@@ -128,7 +128,8 @@ class AuditedRows:
     @cached_property
     def is_outlier(self) -> np.ndarray:
         """Wild, and so far out that it could turn the mean of any rows that it is counted with."""
-        return self.is_wild & (self.evidence.terms["impossible"] == 0)
+        is_far = self.is_wild & (self.evidence.terms["impossible"] == 0)
+        return is_far & (is_far.mean() < 0.5)  # what most rows do is the model's fault
 
     @cached_property
     def search(self) -> BoxSearch:
