@@ -26,7 +26,7 @@ from trustkit.support.checks import require_count, require_within
 from trustkit.support.computing import clock
 from trustkit.support.results import stamp
 
-MAX_AUDIT_COLUMNS = 50  # the learner tries pairs of columns, so its time grows with their square
+MAX_AUDIT_COLUMNS = 50  # each slows every search, and raises the price that a finding must pay
 
 
 @clock("Auditing")

@@ -311,10 +311,8 @@ def round_cuts(values: np.ndarray, *, is_date: bool = False) -> np.ndarray:
         candidates = np.floor(high / steps * (1 + 1e-15 * np.sign(high))) * steps
     fits = candidates > low + 1e-14 * abs(low)
     cuts = candidates[fits.argmax(axis=0), np.arange(len(low))][fits.any(axis=0)]
-    if not is_date:
-        cuts = np.array(
-            [float(f"{cut:.{_DIGITS}g}") + 0.0 for cut in cuts]
-        )  # exactly as it is printed
+    if not is_date:  # each exactly as it is printed
+        cuts = np.array([float(f"{cut:.{_DIGITS}g}") + 0.0 for cut in cuts])
     # In a float32 column pandas would round the cut too, and could take in one more value.
     with np.errstate(over="ignore"):
         rounded = cuts.astype(np.float32).astype(float)

@@ -15,11 +15,8 @@ from trustkit.auditing.residuals import learned_log_ratios
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Verdicts, group_verdicts
 
-WILD, SOUND, DOUBTFUL = (
-    -1,
-    0,
-    1,
-)  # below these come the outlines; above, four faults for each aspect
+# Grades. Below these come the outlines; above them, four faults for each aspect.
+WILD, SOUND, DOUBTFUL = -1, 0, 1
 _WIDEST_MARGIN = 1 / 3  # in tolerances; set on the twins, see docs/audit.md
 _GROSS = 2.5  # tolerances; apart from these, the rim of a blurred fault must prove itself
 _TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # a normal score's geometric mean size
