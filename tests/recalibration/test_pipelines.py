@@ -116,3 +116,14 @@ def test_what_cannot_work_says_why():
         tk.RecalibratedClassifier(LinearSVC()).fit(*saddle(50))
     with pytest.raises(ValueError, match="each row exactly once"):
         tk.RecalibratedClassifier(cv=ShuffleSplit(3)).fit(*saddle(50))
+
+
+def test_intervals_hold_on_new_groups_though_the_model_remembers_old_ones():
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.arange(1800) % 300)
+    x, new_x = rng.normal(size=(2, 1800, 2))
+    y, new_y = rng.normal(size=(2, 1800))
+    model = tk.RecalibratedRegressor(DecisionTreeRegressor(random_state=0))
+    model.fit(x[patient], y[patient], groups=patient)
+    lower, upper = model.predict_interval(new_x, level=0.9).T
+    assert 0.85 < np.mean((lower <= new_y) & (new_y <= upper)) < 0.95

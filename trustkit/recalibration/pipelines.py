@@ -1,6 +1,7 @@
 """A model and its local repair as one scikit-learn estimator."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.base import (
 )
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import check_cv, cross_validate
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv, cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -53,7 +54,7 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
         y : array-like
             The outcomes.
         groups : array-like, optional
-            Each row's cluster. It goes to `cv`, and to the repair as `clusters`.
+            Each row's cluster. Folds keep it whole, unless `cv` is a splitter that does not.
         **fit_params
             For the model's `fit`; a `Pipeline` hands `sample_weight` to its last step. The repair
             takes it as sampling weights, so a weight of 2 is not the same as a repeated row.
@@ -94,7 +95,7 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
         """What the model says of each row when it was fitted without it."""
         if isinstance(self.estimator, FrozenEstimator):
             return self._stated(self.estimator_, X)
-        splits = list(check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups))
+        splits = list(self._splitter(y, groups).split(X, y, groups))
         held_out = np.concatenate([rows for _, rows in splits])
         if not np.array_equal(np.sort(held_out), np.arange(len(y))):
             raise ValueError(
@@ -116,6 +117,12 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
             for model, (_, rows) in zip(fits["estimator"], splits, strict=True)
         ]
         return np.concatenate(parts)[np.argsort(held_out)]
+
+    def _splitter(self, y: np.ndarray, groups: Any) -> Any:
+        """A model that has seen a row's cluster would look better than it is on new clusters."""
+        if groups is not None and isinstance(self.cv, Integral | None):
+            return (StratifiedGroupKFold if is_classifier(self) else GroupKFold)(self.cv or 5)
+        return check_cv(self.cv, y, classifier=is_classifier(self))
 
     def _new_rows(self, X: Any) -> tuple[Any, Prediction]:
         """The arguments that the recalibrator's methods take."""
