@@ -230,8 +230,7 @@ def far_tails():
         return found | {"mean": 100 * abs(error).mean()}
 
     heuristics = {
-        "SciPy's formula for the tail": [off(warping, "_LAST_TAIL_SCORE", 8)],
-        "bisection": [off(warping._WarpedCounts, "_base_quantile", warping.Warped._base_quantile)],
+        "bisection": [off(warping, "_search_outwards", lambda _, start, *__: start)],
         "longer runs": [off(warping, "_BENT_RUN_POWER", 2)],
     }
     return ablation_table(_by_seed(figures, 4), heuristics)

@@ -126,3 +126,25 @@ def test_an_ensemble_names_a_code_among_its_outcomes_and_nothing_else():
     result = tk.audit(rng.random(600), y, narrow, rng=0)
     assert np.flatnonzero(result.is_wild).tolist() == [17]
     assert "row 17" in tk.describe(result)
+
+
+@pytest.mark.parametrize("rate", [20, 200, 500])
+def test_counts_far_from_their_prediction_are_repaired_to_their_own_mean_and_interval(rate):
+    shop = np.arange(3000) % 3
+    y = np.random.default_rng(0).poisson(np.where(shop == 0, rate, 100))
+    x, stated = {"shop": shop.astype(str)}, tk.Distribution(stats.poisson(np.full(3000, 100)))
+    fix = tk.LocalRecalibrator().fit(x, y, stated)
+    repaired, interval = fix.recalibrate(x, stated), fix.interval(x, stated, level=0.9)
+    assert repaired.mean[0] == pytest.approx(rate, abs=4 * np.sqrt(rate / 1000))
+    assert repaired.std[0] == pytest.approx(np.sqrt(rate), rel=0.1)
+    ends = interval.lower[0], interval.upper[0]
+    assert ends == pytest.approx(stats.poisson(rate).interval(0.9), abs=0.4 * np.sqrt(rate))
+
+
+@pytest.mark.parametrize("family", ["norm", "gamma", "logistic"])
+@pytest.mark.parametrize("shift", [-25, -9, 9, 25])
+def test_a_median_that_is_shifted_far_lies_at_scipys_quantile(family, shift):
+    frozen = getattr(stats, family)(*[900] * (family == "gamma"), loc=np.zeros(1))
+    moved = tk.Distribution(frozen).warped(np.array([shift]), np.ones(1))
+    quantile = (frozen.isf if shift > 0 else frozen.ppf)(stats.norm.sf(abs(shift)))
+    assert moved.frozen.median() == pytest.approx(quantile, rel=1e-5)

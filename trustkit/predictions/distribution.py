@@ -22,6 +22,7 @@ from trustkit.predictions.numeric import Numeric, log_normal_mass, mean_check
 from trustkit.predictions.random_variables import as_frozen, shape_names
 from trustkit.predictions.warping import (
     PREFIX,
+    REACH,
     Warped,
     family_named,
     layer_names,
@@ -98,7 +99,8 @@ class Distribution(Numeric):
 
     @property
     def _family(self) -> Any:
-        return family_named(self._settings["family"], self._settings.get("bends", [None]))
+        bends, reach = self._settings.get("bends", [None]), self._settings.get("reach", REACH)
+        return family_named(self._settings["family"], bends, reach)
 
     @property
     def is_discrete(self) -> bool:
@@ -200,7 +202,7 @@ class Distribution(Numeric):
         return self.with_arrays(self._arrays | warps, family=family, bends=bends)
 
     def link(self, y: np.ndarray) -> Link:
-        return DistributionLink(["y"])
+        return DistributionLink(["y"], reach=REACH)
 
     def coordinates(self) -> dict[str, np.ndarray]:
         moments = super().coordinates()
@@ -224,6 +226,7 @@ class DistributionLink(Link, saved_as="Distribution"):
     """The outcome's normal score gets mean η and spread exp(η); see `predictions.warping`."""
 
     bend: list[list[float]] | None = None
+    reach: float = 8.0  # where quantiles stopped in format 1, whose files keep their answers
 
     kind = Distribution
 
@@ -275,7 +278,8 @@ class DistributionLink(Link, saved_as="Distribution"):
         return np.column_stack([eta[:, 0], stretch_of(eta[:, 1])])
 
     def apply(self, prediction: Distribution, eta: np.ndarray) -> Distribution:
-        return prediction.warped(eta[:, 0], stretch_of(eta[:, 1]), self.bend)
+        warped = prediction.warped(eta[:, 0], stretch_of(eta[:, 1]), self.bend)
+        return warped.with_arrays(warped._arrays, reach=self.reach)
 
     def with_shape(
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool

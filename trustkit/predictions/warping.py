@@ -14,25 +14,26 @@ from scipy import special, stats
 
 from trustkit.predictions.bend import Bend
 from trustkit.predictions.numeric import level_quadrature, log_normal_mass, moments
+from trustkit.support.checks import MAX_SIZE
 
 PREFIX = "warped_"
+REACH = 1e3  # the normal score at which quantiles stop
 _N_NODES = 32  # in the quadrature that gives a mean and a variance
 _N_RUNS = 64  # of counts, likewise
 _BENT_RUN_POWER = 4  # how fast they lengthen after a bend, whose tail can be very long
 _LIKELY_SCORE = 5.0  # counts beyond it hardly move a mean
 _TINY = 1e-300  # a smaller chance underflows
-_LAST_TAIL_SCORE = 37  # the normal score at which that happens
-_LAST_LEVEL_SCORE = 8  # beyond it, a level rounds to 1
-_LAST_COUNT_SCORE = 7  # beyond it, SciPy's quantiles of counts fail
-_FARTHEST_SCORE, _FARTHEST_COUNT = 1e3, 2**50  # where the search for a far count gives up
+_LAST_LEVEL_SCORE = 7  # beyond it, many of SciPy's quantiles fail
+_MOST_DOUBLINGS = 50  # of a search's step; floats tell whole numbers apart only up to 2⁵³
+_PRECISION = 1e-6  # of a far outcome, as a share of its distance from the median
 
 
-def family_named(name: str, bends: Any = (None,)) -> Any:
+def family_named(name: str, bends: Any = (None,), reach: float = REACH) -> Any:
     """The SciPy family of this name, plain or warped, or None."""
     if not name.startswith(PREFIX):
         return getattr(stats, name, None)
     layers = tuple(bend and Bend(*map(tuple, bend)) for bend in bends)
-    return _warped_family(name.removeprefix(PREFIX), layers)
+    return _warped_family(name.removeprefix(PREFIX), layers, reach)
 
 
 def layer_names(layer: int) -> tuple[str, str]:
@@ -55,6 +56,41 @@ def score_of(family: Any, y: np.ndarray, *shapes: np.ndarray, **parameters: Any)
             log_tail[(y <= low) | (y >= high)] = -np.inf
         z[is_far] = special.ndtri_exp(log_tail[is_far].clip(max=np.log(_TINY)))
     return np.where(is_upper, -z, z)
+
+
+def outcome_at(family: Any, z: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
+    """The inverse of `score_of`. A gross fault moves scores beyond what any level can express."""
+    z, *own = np.broadcast_arrays(z, *shapes)
+    if family is stats.norm:  # the commonest, which needs no search
+        return z
+    tail = special.ndtr(-np.minimum(abs(z), _LAST_LEVEL_SCORE))
+    y = np.asarray(_at(family.ppf, tail, z <= 0, own, {}) + _at(family.isf, tail, z > 0, own, {}))
+    if (is_far := (abs(z) > _LAST_LEVEL_SCORE) & (abs(y) < MAX_SIZE)).any():
+        y[is_far] = _search_outwards(family, y[is_far], z[is_far], [shape[is_far] for shape in own])
+    return y
+
+
+def _search_outwards(
+    family: Any, start: np.ndarray, wanted: np.ndarray, shapes: list[np.ndarray]
+) -> np.ndarray:
+    """The least outcome whose score reaches `wanted`, by doubling a step and then halving it."""
+    side, is_count = np.sign(wanted), isinstance(family, stats.rv_discrete)
+    step = np.ones(len(start)) if is_count else abs(start - family.median(*shapes))
+    finest = step if is_count else _PRECISION * step
+    is_count_above = is_count & (side > 0)  # a count's score is that of its upper end
+    inner = start - is_count_above
+
+    def falls_short(step: np.ndarray) -> np.ndarray:
+        return (score_of(family, inner + side * step, *shapes) < wanted) == (side > 0)
+
+    for _ in range(_MOST_DOUBLINGS):
+        if not (is_short := falls_short(step)).any():
+            break
+        step = np.where(is_short, 2 * step, step)
+    while (step > finest).any():
+        step = np.where(step > finest, step / 2, 0)
+        inner += side * step * falls_short(step)
+    return inner + is_count_above
 
 
 def moments_of(family: Any, *shapes: Any, **parameters: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -85,6 +121,7 @@ class Warped:
     name: str
     base: Any
     bends: tuple[Bend | None, ...]
+    reach: float
 
     def _own(self, shapes: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
         return shapes[: self.base.numargs]
@@ -108,17 +145,7 @@ class Warped:
     def _at_score(self, z: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
         for shift, stretch, bend in reversed(list(self._layers(shapes))):
             z = shift + stretch * (bend.inverse()(z) if bend else z)
-        return self._base_quantile(*np.broadcast_arrays(z, *self._own(shapes)))
-
-    def _base_quantile(self, z: np.ndarray, *own: np.ndarray) -> np.ndarray:
-        # Without a formula of its own, SciPy takes the quantile at 1 - tail, which soon is 1.
-        # Only a bend needs scores that far out.
-        has_formula = any(self.bends) and "_isf" in vars(type(self.base))
-        tail = special.ndtr(
-            -np.minimum(abs(z), _LAST_TAIL_SCORE if has_formula else _LAST_LEVEL_SCORE)
-        )
-        below = _at(self.base.ppf, tail, z <= 0, own, {})
-        return below + _at(self.base.isf, tail, z > 0, own, {})
+        return outcome_at(self.base, z.clip(-self.reach, self.reach), *self._own(shapes))
 
     def _cdf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
         return special.ndtr(self._score(y, *shapes))
@@ -142,7 +169,7 @@ class Warped:
         return self._at_score(scores, *shapes), weights / weights.sum()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _warped_family, (self.base.name, self.bends)
+        return _warped_family, (self.base.name, self.bends, self.reach)
 
 
 class _WarpedDensity(Warped, stats.rv_continuous):
@@ -166,24 +193,6 @@ class _WarpedCounts(Warped, stats.rv_discrete):
     def _pmf(self, y: np.ndarray, *shapes: np.ndarray) -> np.ndarray:
         return np.exp(self._logpmf(y, *shapes))
 
-    def _base_quantile(self, z: np.ndarray, *own: np.ndarray) -> np.ndarray:
-        """Far in the upper tail, where SciPy's quantiles fail, by doubling and then bisection."""
-        if not any(self.bends):
-            return super()._base_quantile(z, *own)
-        is_far = z > _LAST_COUNT_SCORE
-        counts = super()._base_quantile(z.clip(-_LAST_LEVEL_SCORE, _LAST_COUNT_SCORE), *own)
-        wanted, own = z[is_far].clip(max=_FARTHEST_SCORE), tuple(shape[is_far] for shape in own)
-        short, step = counts[is_far] - 1, np.ones(len(wanted))
-        while (falls_short := score_of(self.base, short + step, *own) < wanted).any():
-            if step.max() > _FARTHEST_COUNT:
-                break
-            step[falls_short] *= 2
-        while step.any():
-            step //= 2
-            short += step * (score_of(self.base, short + step, *own) < wanted)
-        counts[is_far] = short + 1
-        return counts
-
     def _nodes(self, *shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every likely count; or, where there are many, runs of them."""
         low, high = (self._at_score(np.array(side * _LIKELY_SCORE), *shapes) for side in (-1, 1))
@@ -198,9 +207,11 @@ class _WarpedCounts(Warped, stats.rv_discrete):
 
 
 @lru_cache(maxsize=128)
-def _warped_family(name: str, bends: tuple[Bend | None, ...] = (None,)) -> Any:
+def _warped_family(
+    name: str, bends: tuple[Bend | None, ...] = (None,), reach: float = REACH
+) -> Any:
     base = getattr(stats, name)
     parent = _WarpedCounts if isinstance(base, stats.rv_discrete) else _WarpedDensity
     warps = [warp for layer in range(len(bends)) for warp in layer_names(layer)]
-    family = type(PREFIX + name, (parent,), {"base": base, "bends": bends})
+    family = type(PREFIX + name, (parent,), {"base": base, "bends": bends, "reach": reach})
     return family(name=PREFIX + name, shapes=", ".join(filter(None, [base.shapes, *warps])))
