@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
-from trustkit.predictions.base import Aspect, Metric, simulate_events
+from trustkit.predictions.base import SURE, Aspect, Metric, simulate_events
 from trustkit.predictions.link import Likelihood, Link, Slopes
 from trustkit.predictions.location_scale import typical
 from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
-from trustkit.support.checks import require, require_fraction, require_numbers
+from trustkit.support.checks import require, require_fraction, require_numbers, warn
 
 _NARROWEST = 1000  # times narrower than the typical width, since zero has no logarithm
 _COVERAGES = (0.01, 0.9999)  # a noisy estimate beyond these would ask for no width, or for infinity
@@ -27,6 +27,8 @@ def squared_ends(a: "Interval", b: "Interval") -> np.ndarray:
 
 class Interval(FewQuantiles):
     """For each row, a range that holds the outcome with probability `level`, ends included.
+
+    Ends that are quantiles of counts therefore cover too much. `Quantiles` allows for such ties.
 
     Parameters
     ----------
@@ -128,6 +130,18 @@ class Interval(FewQuantiles):
     def loss(self, y: np.ndarray) -> np.ndarray:
         score = 2 / (1 - self.level) * np.add(*self.pinball_losses(y).T)
         return np.where(np.isinf(self.lower) & np.isinf(self.upper), np.inf, score)
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:
+        """The true quantiles of counts cover more than their level, as outcomes lie on them."""
+        covered, inside = self.observed(y).mean(), np.mean((self.lower < y) & (y < self.upper))
+        by_chance = SURE * np.sqrt(self.level * (1 - self.level) / len(y))
+        if inside < self.level < covered - by_chance:
+            warn(
+                f"{covered - inside:.0%} of the outcomes lie on an end of their interval. They "
+                f"count as covered, which lifts the coverage above its level, to {covered:.0%}.",
+                "If the ends are quantiles, pass them to tk.Quantiles, which allows for ties.",
+                argument="y",
+            )
 
     def link(self, y: np.ndarray) -> Link:
         return EndsLink.learn(self, y)
