@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import special
 
 import trustkit as tk
 from benchmarks import cases
@@ -162,3 +163,52 @@ def test_remeasuring_scores_the_same_rows_on_fresh_outcomes():
     assert overlap(rows, case.faulty[8000:]) >= 0.9
     assert again.finding_effect[0] == pytest.approx((y - prediction.p)[rows].mean())
     assert again.finding_text.values[0] in tk.describe(again)
+
+
+def test_sound_rows_among_faulty_ones_get_no_finding():
+    """They stand out from a global repair, so a search can pick their unluckiest part."""
+    n_false = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x, logit = rng.normal(size=(3000, 6)), rng.normal(0, 0.7, 3000)
+        is_sound = x[:, 0] > 0.5
+        y = rng.random(3000) < special.expit(logit + ~is_sound)
+        result = run(x, y, tk.Probabilities(special.expit(logit)), n_resamples=19)
+        n_false += sum(is_sound[inside].mean() > 0.9 for inside in result.in_finding.values.T)
+    assert n_false == 0
+
+
+@pytest.mark.parametrize(("bias", "spread"), [(10, 1), (30, 1), (0, 12)])
+def test_a_gross_fault_is_expected_at_its_full_size_and_repaired_locally(bias, spread):
+    shop = np.arange(2000) % 5
+    y = np.random.default_rng(0).normal(bias * (shop == 0), np.where(shop == 0, spread, 1))
+    result = run({"shop": shop.astype(str)}, y, standard(2000))
+    assert result.finding_place.values[0] == "shop is 0"
+    assert result.finding_effect[0] == pytest.approx(bias or spread, rel=0.1)
+    assert result.advice == "local"
+
+
+def test_a_gross_trend_is_repaired_locally_though_a_wider_spread_gains_most():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    result = run(x, rng.normal(30 * x), standard(2000))
+    assert result.gain[1] > 10 * result.gain[2]
+    assert result.advice == "local"
+
+
+def test_a_fault_that_is_gone_on_fresh_rows_is_told_as_not_confirmed():
+    rng, shop = np.random.default_rng(0), np.arange(2000) % 5
+    x = {"shop": shop.astype(str)}
+    result = run(x, rng.normal(1.0 * (shop == 0)), standard(2000))
+    again = tk.remeasure(result, x, np.resize([-1.0, 1.0], 2000), standard(2000))
+    for text in (again.finding_text.values[0], again.description.values[0]):
+        assert text.removesuffix(".").endswith("(not confirmed, p = 1)")
+
+
+def test_a_region_says_which_class_it_errs_for():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    chances = special.softmax(np.outer(x, [1, 0, 0]), axis=1)
+    y = np.array(["rain", "sun", "fog"])[(rng.random((3000, 1)) > chances.cumsum(1)).sum(1)]
+    result = run(x, y, tk.Probabilities(np.full((3000, 3), 1 / 3), ["rain", "sun", "fog"]))
+    assert "seems far too low for rain, mostly where x1 ≥" in " ".join(result.place.values)

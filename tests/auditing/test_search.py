@@ -78,6 +78,11 @@ def test_cuts_are_round_and_separate_the_percentiles(scale):
     assert np.histogram(values, np.r_[-np.inf, cuts, np.inf])[0].max() <= 101
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_tiniest_chances_of_a_naive_bayes_model_raise_no_warning():
+    assert round_cuts(np.array([0, 5e-324, 1e-320, 0.3, 1])).tolist()[-2:] == [0.3, 1]
+
+
 def test_a_cut_means_the_same_in_a_float32_column():
     values = (np.arange(2000) % 1000 / 100).astype(np.float32)
     for cut in round_cuts(values.astype(float)).tolist():

@@ -10,6 +10,7 @@ from scipy import special
 
 from trustkit.auditing.boxes import Box, BoxSearch, boxes_outside_tolerance
 from trustkit.auditing.residuals import (
+    capped_about,
     has_many_classes,
     searched_errors,
     searched_prediction,
@@ -74,6 +75,11 @@ class AuditedRows:
     def stated(self) -> Evidence:
         """What searches go by: the capped residuals of the prediction as it was stated."""
         return searched_residuals(self.rows, self.draws())
+
+    @cached_property
+    def measured(self) -> Evidence:
+        """What the size of a finding goes by."""
+        return capped_about(self.evidence, self.stated, self.errors)
 
     def repaired(self, stage: str) -> Prediction:
         return self.learned.space.link.apply(self.rows.prediction, self.learned.eta[stage])

@@ -21,6 +21,7 @@ from trustkit.measures.verdicts import Tolerance
 from trustkit.predictions.base import Family
 from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features
+from trustkit.rows.phrases import SECONDS_PER_DAY
 from trustkit.support.computing import spread_rows
 
 MOST_CONDITIONS = 3  # in a box, so that it can be read
@@ -31,7 +32,6 @@ _TAILS = 2.0 ** -np.arange(7, 12)  # a fault often sits in a column's few extrem
 _LEVELS = np.sort(np.r_[0, _TAILS, np.arange(1, 100) / 100, 1 - _TAILS, 1])  # and the percentiles
 _DIGITS = 15  # that a float keeps when it is printed and read again
 _CALENDAR = ("Y", "M", "D", "h", "m", "s")
-_SECONDS_PER_DAY = 24 * 60 * 60  # dates are held as days
 _SEARCHED_ROWS = 200_000  # so that memory stays bounded; all rows then test what was found
 _BEAM_WIDTH = 3  # the best first condition is often no part of the best box
 _READING_COST = 0.01  # of the log ratio, per unit of cost: a condition must add about a tenth
@@ -302,12 +302,13 @@ def round_cuts(values: np.ndarray, *, is_date: bool = False) -> np.ndarray:
     marks = np.union1d(percentiles, distinct[[1, -2]])  # so that either end can stand alone
     low, high = marks[:-1], marks[1:]
     if is_date:
-        moments = np.round(high * _SECONDS_PER_DAY).astype("datetime64[s]")
+        moments = np.round(high * SECONDS_PER_DAY).astype("datetime64[s]")
         floors = [moments.astype(f"datetime64[{unit}]").astype(moments.dtype) for unit in _CALENDAR]
-        candidates = np.array(floors).astype(float) / _SECONDS_PER_DAY
+        candidates = np.array(floors).astype(float) / SECONDS_PER_DAY
     else:
         largest = np.floor(np.log10(np.maximum(abs(low), abs(high)))) + 1
         steps = np.outer(np.outer(10.0 ** -np.arange(_DIGITS), [1, 0.5]), 10.0**largest)
+        steps = steps.clip(min=np.finfo(float).tiny)
         candidates = np.floor(high / steps * (1 + 1e-15 * np.sign(high))) * steps
     fits = candidates > low + 1e-14 * abs(low)
     cuts = candidates[fits.argmax(axis=0), np.arange(len(low))][fits.any(axis=0)]

@@ -14,9 +14,10 @@ from trustkit.auditing.residuals import MOST_CLASSES_APART, check_index, has_man
 from trustkit.auditing.sentences import Claim, describe_rule, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.rows.phrases import counted
 
-_LEAST_LOCAL_SHARE = 0.1  # of the whole gain; for less, the simpler repair will do
+_LEAST_LOCAL_SHARE = 0.1  # of the whole gain, or of the loss; for less, the simpler repair will do
 _LEAST_CLASS_GAP = 0.005  # of many classes; with less, a few stray rows would make a headline
 _MOST_NAMED = 3  # checks, or classes that share one fault; more would bury the worst
 _MOST_NAMED_APART = 5  # classes that are worse than the rest, likewise
@@ -64,9 +65,21 @@ def _advise(audited: AuditedRows, *, has_global_fault: bool) -> str:
     level, share = max(1 - 2 * audited.settings.alpha, 0), audited.global_share  # one-sided
     gains_locally = audited.learned.gain("global", "local", level).lower > 0
     gains_at_all = audited.learned.gain("model", "local", level).lower > 0
-    if (gains_locally and share <= 1 - _LEAST_LOCAL_SHARE) or (gains_at_all and 0 < share < 0.5):
+    matters = max(1 - share, _local_saving(audited.learned)) >= _LEAST_LOCAL_SHARE
+    if (gains_locally and matters) or (gains_at_all and 0 < share < 0.5):
         return "local"
     return "global" if gains_at_all or has_global_fault else "nothing"
+
+
+def _local_saving(learned: LearnedError) -> float:
+    """The share of what a global repair leaves that a local one saves, however bad the model was.
+
+    A log loss counts as its exponential, which grows with a prediction's width as other losses do.
+    """
+    saved = max(learned.gain("global", "local").estimate, 0)
+    if learned.space.link.loss_name == "log loss":
+        return -np.expm1(-saved)
+    return saved and saved / np.average(learned.loss["global"], weights=learned.rows.weights)
 
 
 def _class_summary(audited: AuditedRows, *, is_significant: bool) -> list[str]:
@@ -126,10 +139,10 @@ def _faults_along_prediction(audited: AuditedRows, told: dict[str, str]) -> dict
         return _worst_classes(audited)
     if "confidence" in told:  # both ends would only repeat that
         return {}
-    rows, stated, faults = audited.rows, audited.stated, {}
+    rows, faults = audited.rows, {}
     coordinates = rows.x.select([]).beside(rows.prediction.split()[0].coordinates())
     search = BoxSearch(coordinates, most_conditions=1)
-    for each in islice(find(search, stated, stated, audited.settings), 2):
+    for each in islice(find(audited, search, audited.stated), 2):
         place = f"Where {describe_rule(each.rule, coordinates, rows.labels.values)}"
         claim = claim_of(each, audited.evidence)
         faults[place] = sentence(place, each.inside.sum(), claim, each.pvalue)

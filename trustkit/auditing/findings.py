@@ -19,9 +19,8 @@ from trustkit.auditing.residuals import (
     recentred,
     searched_residuals,
 )
-from trustkit.auditing.sentences import Claim, describe_rule, expectation, sentence
+from trustkit.auditing.sentences import LEAST_SHOWN, Claim, describe_rule, expectation, sentence
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.verdicts import Settings
 from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
@@ -44,7 +43,7 @@ def clearest_findings(
     rows, stated = audited.rows, audited.stated
     repaired = audited.repaired("model" if extent == "outlined" else "global")
     null = searched_residuals(rows, audited.draws(), repaired)
-    found = list(islice(find(audited.search, stated, null, audited.settings), most + 1))
+    found = list(islice(find(audited, audited.search, null), most + 1))
 
     def saved(finding: Finding) -> float:
         return Summands.of(stated, check_index(stated, finding.aspect)).log_ratio(finding.inside)
@@ -52,7 +51,7 @@ def clearest_findings(
     findings = []
     after = audited.evidence_after("global") if found and extent == "global" else None
     for finding in sorted(found[:most], key=saved, reverse=True):
-        # The search caps far outcomes and the sentence does not, so the bounds hold both effects.
+        # The effect caps far outcomes and the sentence does not, so the bounds hold both effects.
         claim, (effect, lower, upper) = claim_of(finding, audited.evidence), finding.effect
         bounds = min(lower, claim.effect), max(upper, claim.effect)
         place = describe_rule(finding.rule, rows.x, rows.labels.values)
@@ -65,23 +64,25 @@ def clearest_findings(
     return findings, len(found) <= most
 
 
-def find(
-    search: BoxSearch, stated: Evidence, repaired: Evidence, settings: Settings
-) -> Iterator[Finding]:
+def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterator[Finding]:
     """Take the clearest box, repair its rows, and look again, until one is small, old or unproven.
 
-    `stated` are the prediction's residuals. `repaired` ones, with what all rows share taken out,
-    are the null: a prediction that has no fault but local ones.
+    The `repaired` residuals, with what all rows share taken out, are the null: a prediction that
+    has no fault but local ones.
     """
-    features = search.features
+    features, stated, settings = search.features, audited.stated, audited.settings
     null = left = recentred(repaired, np.ones(len(features), dtype=bool))
     found: list[np.ndarray] = []
 
     def pvalue_of(box: Box, j: int) -> float:
-        """A box must stand out before the earlier repairs too, or it may only echo them."""
+        """A box must stand out before the earlier repairs too, or it may only echo them.
+
+        And it must be wrong as stated: sound rows also stand out, if all the others are faulty.
+        """
         inside = follows(box.rule, features.values)
-        pvalue = max(pvalue_against_rest(residuals, inside, j) for residuals in (left, null))
-        return after_search(pvalue, box.cost + np.log(stated.n_aspects))
+        pvalues = [pvalue_against_rest(residuals, inside, j) for residuals in (left, null)]
+        pvalues.append(effects_in(stated, inside).pvalue[j])
+        return after_search(max(pvalues), box.cost + np.log(stated.n_aspects))
 
     while True:
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
@@ -96,7 +97,8 @@ def find(
             if fitted and is_better and (own := pvalue_of(fitted, j)) <= settings.alpha:
                 box, pvalue = fitted, max(pvalue, own)
         inside, aspect = follows(box.rule, features.values), stated.checks[j]
-        left, effects = recentred(left, inside), effects_in(stated, inside, settings.alpha / 2)
+        left = recentred(left, inside)
+        effects = effects_in(audited.measured, inside, settings.alpha / 2)
         plain = [table[j] for table in effects[:3]]
         effect = _less_luck(box, plain, aspect.family == "spread", settings.alpha)
         low, high = settings.tolerance.limits(aspect.family, effects.chance[j])
@@ -107,17 +109,22 @@ def find(
 
 
 def claim_of(finding: Finding, evidence: Evidence) -> Claim:
-    """The plain numbers of its rows, unless a few far outcomes turn them around."""
+    """The plain numbers of its rows, unless a few far outcomes hide most of the fault."""
     claim, effect = Claim.of(evidence, finding.inside, finding.aspect), finding.effect[0]
     none = {"location": 0, "spread": 1}.get(claim.check.family)
-    is_turned = none is not None and np.sign(claim.effect - none) * (effect - none) < 0
-    return Claim(claim.check, effect, is_capped=True) if is_turned else claim
+    if none is None or np.sign(effect - none) * (claim.effect - none) >= LEAST_SHOWN * abs(
+        effect - none
+    ):
+        return claim
+    return Claim(claim.check, effect, is_capped=True)
 
 
-def finding_text(finding: Finding, claim: Claim) -> str:
+def finding_text(finding: Finding, claim: Claim, alpha: float = 1) -> str:
     """What its rows show, and then the effect to expect on others."""
-    seen = sentence(finding.place, finding.inside.sum(), claim, finding.pvalue)
-    return f"{seen}. {expectation(claim, *finding.effect)}"
+    seen = sentence(finding.place, finding.inside.sum(), claim, finding.pvalue, alpha)
+    return (
+        f"{seen}." if finding.pvalue > alpha else f"{seen}. {expectation(claim, *finding.effect)}"
+    )
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:

@@ -84,7 +84,7 @@ def remeasure(
     if "finding" in result.dims:
         findings = _findings_again(result, rows, evidence, settings.alpha)
         scored = scored.assign(finding_variables(findings, rows))
-    return stamp(with_sentences(scored, evidence), "scored")
+    return stamp(with_sentences(scored, evidence, settings.alpha), "scored")
 
 
 def _regions_of_new_rows(result: xr.Dataset, rows: Rows) -> xr.Dataset:
@@ -113,7 +113,7 @@ def _findings_again(
     adjusted = holm(np.array([finding.pvalue for finding in findings]))
     findings = [f._replace(pvalue=p) for f, p in zip(findings, adjusted, strict=True)]
     texts = (
-        finding_text(f, claim_of(f, evidence)) if f.inside.any() else sized(f.place, 0)
+        finding_text(f, claim_of(f, evidence), alpha) if f.inside.any() else sized(f.place, 0)
         for f in findings
     )
     return [f._replace(text=text) for f, text in zip(findings, texts, strict=True)]

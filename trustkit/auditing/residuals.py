@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import Evidence
+from trustkit.measures.evidence import Evidence, score_columns
 from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import Family
@@ -54,6 +54,17 @@ def searched_residuals(
     return Evidence(
         aspects, len(aspects), residuals, tested.chances(), terms, rows.weights, rows.clusters
     )
+
+
+def capped_about(evidence: Evidence, stated: Evidence, errors: np.ndarray) -> Evidence:
+    """`stated`, with its caps moved out by the learned `errors`, so that a gross fault is whole."""
+    residuals = stated.residuals.copy()
+    for j in score_columns(stated.checks):
+        reach = WILDEST_SCORE * errors[:, j + 1].clip(min=1)
+        low, high = errors[:, j].clip(max=0) - reach, errors[:, j].clip(min=0) + reach
+        residuals[:, j] = evidence.residuals[:, j].clip(low, high)
+        residuals[:, j + 1] = (residuals[:, j] ** 2 - 1) / np.sqrt(2)
+    return replace(stated, residuals=residuals)
 
 
 def searched_errors(link: Link, prediction: Prediction, eta: np.ndarray) -> np.ndarray:

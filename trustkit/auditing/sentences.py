@@ -32,6 +32,7 @@ from trustkit.rows.phrases import (
     visible,
 )
 
+LEAST_SHOWN = 0.5  # of a tested effect; plain numbers that show less would belie its p-value
 _PLAIN_CLASSES = ("class 1", "class 1.0", "class True")  # these go without saying
 _N_EXAMPLES = 3  # rows that stand for a neighbourhood; more would not fit a line
 _LONGEST_EXAMPLE = 80  # characters, likewise
@@ -87,14 +88,14 @@ class Claim(NamedTuple):
         """An `effect` on the spread, on the scale of the squared errors if they are known."""
         with np.errstate(all="ignore"):
             power = np.log(np.divide(self.observed, self.predicted)) / np.log(self.effect) / 2
-        return effect**power if 0 < power < np.inf else effect
+        return effect**power if LEAST_SHOWN < power < np.inf else effect
 
     def measure(self) -> str:
         """Such as "predicted 51%, observed 63%"."""
         if self.check.family not in ("location", "spread"):
             return self._shares()
         measure = self._means() if self.check.family == "location" else self._ratio()
-        return measure + "".join(f" for {output}" for output in output_of(self.check))
+        return measure + part_of(self.check)
 
     def _means(self) -> str:
         if self.unit is None:
@@ -123,16 +124,23 @@ class Claim(NamedTuple):
         is_quantile = name.startswith("below ")
         return f"{shares} {name}" if is_quantile else f"{shares} for {_class_name(name)}"
 
-    def with_pvalue(self, pvalue: float) -> str:
+    def with_pvalue(self, pvalue: float, alpha: float = 1) -> str:
         """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
         fault = f"{subject_of(self.check)} is {direction(self.check, self.is_above)}"
         measure = self.measure() + " with far outcomes capped" * self.is_capped
-        return f"{measure} ({fault}, {describe_pvalue(pvalue)})"
+        verdict = fault if pvalue <= alpha else "not confirmed"
+        return f"{measure} ({verdict}, {describe_pvalue(pvalue)})"
 
 
 def output_of(check: Aspect) -> list[str]:
     """The name of the output that a location or spread is of, if there are several."""
     return check.name.split(" of ", 1)[1:]
+
+
+def part_of(check: Aspect) -> str:
+    """Such as " for rain": the class or the output that a check is of, among several."""
+    names = [_class_name(check.name)] if check.name.startswith("class ") else output_of(check)
+    return "".join(f" for {name}" for name in names)
 
 
 def residual_name(check: Aspect) -> str:
@@ -176,8 +184,8 @@ def direction(check: Aspect, is_above: bool) -> str:
     return "too high" if is_above == check.name.startswith("below ") else "too low"
 
 
-def sentence(place: str, n_rows: int, claim: Claim, pvalue: float) -> str:
-    return f"{sized(place, n_rows)}: {claim.with_pvalue(pvalue)}"
+def sentence(place: str, n_rows: int, claim: Claim, pvalue: float, alpha: float = 1) -> str:
+    return f"{sized(place, n_rows)}: {claim.with_pvalue(pvalue, alpha)}"
 
 
 def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
@@ -191,7 +199,8 @@ def expectation(claim: Claim, effect: float, lower: float, upper: float) -> str:
     if claim.check.family == "location":
         unit, name = (claim.unit, "") if claim.unit else (1.0, " standard deviations")
     gaps = np.array([effect, lower, upper]) * (unit if claim.is_above else -unit)
-    size, low, high = (roughly(gap, gaps[0]) for gap in (gaps[0], *np.sort(gaps[1:])))
+    step = min(abs(gaps[0]), 10 * np.ptp(gaps))
+    size, low, high = (roughly(gap, step) for gap in (gaps[0], *np.sort(gaps[1:])))
     return f"On new rows, expect a gap of {size}{name} ({low} to {high})."
 
 

@@ -21,6 +21,7 @@ from trustkit.auditing.sentences import (
     direction,
     impossible_sentence,
     output_of,
+    part_of,
     residual_name,
     sentence,
     share_name,
@@ -78,7 +79,7 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
     if outlines:
         rules = [outline.rule for outline in outlines]
         regions = regions.assign(rule_variables(rules, number[: len(outlines)]))
-    return with_sentences(regions, audited.evidence)
+    return with_sentences(regions, audited.evidence, audited.settings.alpha)
 
 
 def _places(audited: AuditedRows, division: Division) -> list[str]:
@@ -104,7 +105,9 @@ def _describe_grade(grade: int, aspects: tuple[Aspect, ...]) -> str:
     aspect = aspects[fault.aspect]
     how = direction(aspect, fault.is_above)
     degree = ("far " if how.startswith("too") else "very ") * fault.is_gross
-    return f"rows where {subject_of(aspect)} seems {degree}{how}"
+    return (
+        f"rows where {subject_of(aspect)} seems {degree}{how}{part_of(aspect) * (len(aspects) > 1)}"
+    )
 
 
 def _mostly_where(audited: AuditedRows, inside: np.ndarray) -> str:
@@ -135,20 +138,19 @@ def _quoted_checks(audited: AuditedRows, division: Division, verdicts: Verdicts)
     return checks
 
 
-def with_sentences(regions: xr.Dataset, evidence: Evidence) -> xr.Dataset:
+def with_sentences(regions: xr.Dataset, evidence: Evidence, alpha: float) -> xr.Dataset:
     """Fill `description` from each region's place and the check that is quoted for it."""
     sentences, region = [], regions["sample_region"].values
     columns = (regions[name].values for name in ("place", "finding_check", "n_impossible"))
     for k, (place, j, n_impossible) in enumerate(zip(*columns, strict=True)):
-        n_rows = int((region == k).sum())
-        if n_impossible and (j < 0 or n_impossible == n_rows):
+        n_rows, pvalue = int((region == k).sum()), regions["check_pvalue"].values[k, j]
+        if n_impossible and (j < 0 or pvalue > alpha or n_impossible == n_rows):
             sentences.append(impossible_sentence(place, n_rows, n_impossible))
         elif j < 0 or not n_rows:
             sentences.append(sized(place, n_rows))
         else:
-            pvalue = regions["check_pvalue"].values[k, j]
             claim = Claim.of(evidence, region == k, evidence.checks[j].name)
-            sentences.append(sentence(place, n_rows, claim, pvalue))
+            sentences.append(sentence(place, n_rows, claim, pvalue, alpha))
     return regions.assign(description=("region", np.array(sentences, dtype=object)))
 
 

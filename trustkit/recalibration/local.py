@@ -123,12 +123,7 @@ class LocalRecalibrator(ConformalRecalibrator):
     @property
     def importance_(self) -> pd.Series:
         """An embedding counts as one column."""
-        columns = self._space.columns
-        owners = {name: e.name for e in columns.embeddings for name in (*e.components, *e.cells)}
-        shares = pd.Series(
-            self._learned.importance, [owners.get(n, n) for n in columns.names], float
-        )
-        return shares.groupby(level=0, sort=False).sum()
+        return self._space.columns.totals_by_source(self._learned.importance)
 
     @property
     def loss_name_(self) -> str:

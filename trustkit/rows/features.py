@@ -67,6 +67,12 @@ class Columns:
         reduced = {name for e in self.embeddings for name in e.labels}
         return np.array([name in reduced for name in self.names], dtype=bool)
 
+    def totals_by_source(self, values: np.ndarray) -> pd.Series:
+        """A number for each column, summed over those that stand for one embedding."""
+        sources = {name: each.name for each in self.embeddings for name in each.labels}
+        labelled = pd.Series(values, [sources.get(name, name) for name in self.names], float)
+        return labelled.groupby(level=0, sort=False).sum()
+
     def followed_by(self, labels: dict[str, tuple[str, ...]]) -> "Columns":
         """With more columns: each one's name, and its categories if it is no number."""
         kinds: list[Kind] = ["category" if each else "number" for each in labels.values()]

@@ -9,7 +9,8 @@ from trustkit.rows.features import Columns, Features
 _MOST_CATEGORIES = 6
 _MOST_COLUMNS = 3  # likewise
 _MOST_DAYS_WITH_TIMES = 3  # in a longer range, the time of day is clutter
-_SECONDS_PER_DAY = 86_400
+_LEAST_SHARE = 1e-8  # nobody counts more zeros or nines than that
+SECONDS_PER_DAY = 86_400  # dates are held as days
 
 
 def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
@@ -60,6 +61,8 @@ def percentages(*shares: float) -> list[str]:
     """
 
     def written(share: float) -> str:
+        if 0 < min(share, 1 - share) < _LEAST_SHARE:
+            return f"almost {share:.0%}"
         gaps = [abs(share - other) for other in shares] + [share / 10, (1 - share) / 10]
         smallest = min(gap for gap in gaps if gap > 1e-13)
         decimals = max(0, -int(np.floor(np.log10(100 * smallest) + 1e-9)))
@@ -71,7 +74,7 @@ def percentages(*shares: float) -> list[str]:
 def date(days: float, *, has_time: bool, is_zoned: bool) -> str:
     """As pandas reads it. Beside a column with a time zone, that takes a time and its zone."""
     time = " %H:%M:%S UTC" if is_zoned else " %H:%M:%S" if has_time else ""
-    return pd.to_datetime(round(days * _SECONDS_PER_DAY), unit="s").strftime("%Y-%m-%d" + time)
+    return pd.to_datetime(round(days * SECONDS_PER_DAY), unit="s").strftime("%Y-%m-%d" + time)
 
 
 def number(value: float, gap: float = 0) -> str:

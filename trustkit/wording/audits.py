@@ -25,6 +25,8 @@ def advice(result: xr.Dataset) -> str:
     if result["advice"] == "global" and result["total_gain_lower"] <= 0:
         if has_wrong_shape(result):
             return "Repair the model globally: the shape of its errors is wrong for all rows."
+        if not gains(result).any():
+            return "All rows share one fault, but no repair is shown to gain."
         return "Repair the model globally: it has one fault that all rows share."
     if result["advice"] == "global":
         return "Repair the model globally: one correction for all rows gives nearly all the gain."
@@ -33,7 +35,7 @@ def advice(result: xr.Dataset) -> str:
     overall = describe_pvalue(float(result["overall_pvalue"]))
     if result["overall_pvalue"] <= result["alpha"]:
         return f"Do nothing: the model is not exact ({overall}), but no fault is shown to matter."
-    if result["total_gain_lower"] > 0:
+    if result["total_gain_lower"] > 0 and (result["verdict"] != "trusted").any():
         return f"No fault is shown ({overall}), though a repair seems to gain: audit more rows."
     return f"Do nothing: the audit found no fault ({overall})."
 
@@ -64,7 +66,8 @@ def stake_sentence(result: xr.Dataset) -> str:
     loss, lower, upper = (result[name].values for name in ("loss", "gain_lower", "gain_upper"))
     gain, name = gains(result), result["loss"].attrs["long_name"]
     least_step = abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
-    now, in_full = roughly(loss[0], least_step), _loss_in_full(result)
+    shown = [roughly(each, min(least_step, abs(each))) for each in loss]
+    now, in_full = shown[0], _loss_in_full(result)
     if not gain.any():
         repair = "shift or stretch" if has_wrong_shape(result) else "repair"
         return f"The {name} is {now}, and no {repair} was found that lowers it.{in_full}"
@@ -76,7 +79,7 @@ def stake_sentence(result: xr.Dataset) -> str:
         gained = (
             f"a {'further ' * bool(gain[k - 1])}gain of {size}, likely between {low} and {high}"
         )
-        return f"{roughly(loss[k], least_step)} after a {repair} repair ({gained})"
+        return f"{shown[k]} after a {repair} repair ({gained})"
 
     repairs = f"{after(1, 'global')}, and {after(2, 'local')}"
     return f"The {name} is {now} now, {repairs}.{in_full}"
@@ -104,13 +107,12 @@ def global_faults(result: xr.Dataset) -> list[str]:
 
 def column_sentence(result: xr.Dataset) -> str:
     """The columns that the error depends on, with their shares of the local gain."""
-    if "importance" not in result or not (result.sizes["finding"] or result["gain_lower"][-1] > 0):
+    if "importance" not in result or result["overall_pvalue"] > result["alpha"]:
         return ""
-    columns, shares = Columns.from_dataset(result), dict[str, float]()
-    owners = {name: e.name for e in columns.embeddings for name in (*e.components, *e.cells)}
-    for name, share in zip(columns.names, result["importance"].values, strict=True):
-        shares[owners.get(name, name)] = shares.get(owners.get(name, name), 0) + share
-    ranked = sorted(shares.items(), key=lambda each: -each[1])
+    if not (result.sizes["finding"] or result["gain_lower"][-1] > 0):
+        return ""
+    shares = Columns.from_dataset(result).totals_by_source(result["importance"].values)
+    ranked = shares.sort_values(ascending=False, kind="stable").items()
     named = [
         f"{name} ({share:.0%}{'' if k else ' of what a local repair adds'})"
         for k, (name, share) in enumerate(ranked)

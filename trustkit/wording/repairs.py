@@ -51,7 +51,7 @@ def _gain_sentence(fix: LocalRecalibrator) -> str:
 def _global_sentence(fix: LocalRecalibrator) -> str:
     if fix.gain_.lower <= 0:
         return ""
-    if not fix.importance_.any():
+    if fix.gain_ == fix.global_gain_:
         return "It is one correction for all rows, and uses no column."
     share = fix.global_gain_.estimate / fix.gain_.estimate
     part = percent(min(share, 1)) if share > 0 else "none"
