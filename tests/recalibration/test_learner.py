@@ -104,6 +104,16 @@ def test_closed_shops_get_a_small_spread_but_not_none(method):
     np.testing.assert_allclose(repaired.std, np.where(x.open, 2, 0.002), rtol=0.1)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_step_along_one_column_does_not_fade_at_the_ends_of_another(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(1500, 2))
+    y = np.where(x[:, 0] > 1, rng.normal(-5, 0.002, 1500), rng.normal(size=1500))
+    fix = tk.LocalRecalibrator().fit(x, y, standard(1500))
+    far_ends = np.array([[1.5, -2.6], [1.5, 2.6]])
+    np.testing.assert_allclose(fix.recalibrate(far_ends, standard(2)).mean, -5, atol=0.25)
+
+
 @BOTH_METHODS
 def test_a_hundred_calibrated_rows_print_nothing_and_lose_little(method, capfd):
     rng, distances = np.random.default_rng(0), []

@@ -316,12 +316,17 @@ def _kernel_factor(width: float) -> np.ndarray:
 
 @cache
 def _hills_and_ranges() -> tuple[np.ndarray, np.ndarray]:
-    """The coarse hills come first. All hills together are as likely as all ranges."""
+    """The coarse hills come first. Hills, and ranges with 0, 1 or 2 edges, are equally likely.
+
+    Were all ranges alike, a patch would fade towards a column's ends, where few rows vouch for it.
+    """
     positions = np.arange(N_POSITIONS)[:, None]
     hills = [gaussian_kernel(positions, positions[::COARSE_STEP], w) for w in COARSE_HILL_WIDTHS]
     hills += [gaussian_kernel(positions, positions, width) for width in HILL_WIDTHS]
     low, high = np.triu_indices(N_POSITIONS)
-    families = np.hstack(hills), (low <= positions) & (positions <= high)
+    ranges = (low <= positions) & (positions <= high)
+    n_edges = (low > 0).astype(int) + (high < N_POSITIONS - 1)
+    families = np.hstack(hills), *(ranges[:, n_edges == n] for n in range(3))
     prior = np.concatenate([np.full(f.shape[1], -np.log(f.shape[1])) for f in families])
     shapes = np.pad(np.hstack(families, dtype=np.float32), ((0, 2), (0, 0)))
     return shapes * (shapes > NEGLIGIBLE), prior
