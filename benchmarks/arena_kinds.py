@@ -4,7 +4,6 @@ import time
 import warnings
 from functools import partial
 from itertools import product
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from scipy import stats
 
 import trustkit as tk
 from benchmarks import forecast_problems, network_problems, real_cases
-from benchmarks.ablation import ablation_table
+from benchmarks.ablation import ablation_table, without
 from benchmarks.arena_compare import best_overlap
 from benchmarks.cases import flagged
 from trustkit.predictions import (
@@ -31,8 +30,7 @@ from trustkit.rows import coding, embeddings
 
 N_ROWS = 1500
 LEVELS = np.array([0.02, 0.1, 0.5, 0.9, 0.98])
-off = patch.object
-UNBOUNDED = off(OutcomeRange, "learn", lambda y, predicted: OutcomeRange())
+UNBOUNDED = without(OutcomeRange, "learn", lambda y, predicted: OutcomeRange())
 
 
 def _by_seed(figures, n_seeds):
@@ -161,16 +159,16 @@ def ensembles():
     link, spread_model = ensemble.MemberLink, ensemble._spread_model
     summary = link._summary
     heuristics = {
-        "reliability": [off(ensemble, "_spread_model", lambda s: (spread_model(s)[0], 0.5))],
-        "cut-off scores": [off(ensemble, "WILDEST_SCORE", 1e9)],
-        "spread grows with rain": [off(link, "_summary", without_amount)],
-        "censoring only where reached": [
-            off(link, "_censoring_ends", lambda self, p, y: self._range.ends(p.samples))
-        ],
-        "range of outcomes": [UNBOUNDED],
-        "sound ones unchanged": [off(ensemble, "_SOUND_PVALUE", 1)],
-        "few members in the loss": [off(ensemble, "_ENOUGH_MEMBERS", 999)],
-        "few ranks in the regression": [off(members, "_MOST_RANKS", 999)],
+        "reliability": without(ensemble, "_spread_model", lambda s: (spread_model(s)[0], 0.5)),
+        "cut-off scores": without(ensemble, "WILDEST_SCORE", 1e9),
+        "spread grows with rain": without(link, "_summary", without_amount),
+        "censoring only where reached": without(
+            link, "_censoring_ends", lambda self, p, y: self._range.ends(p.samples)
+        ),
+        "range of outcomes": UNBOUNDED,
+        "sound ones unchanged": without(ensemble, "_SOUND_PVALUE", 1),
+        "few members in the loss": without(ensemble, "_ENOUGH_MEMBERS", 999),
+        "few ranks in the regression": without(members, "_MOST_RANKS", 999),
     }
     return ablation_table(_by_seed(figures, 5), heuristics)
 
@@ -193,14 +191,14 @@ def few_quantiles():
     """The repair's pinball loss or interval score, in % of the raw one."""
     link = quantiles.QuantileLink
     heuristics = {
-        "lean": [off(link, "n_outputs", 2)],
-        "all outputs at once": [off(link, "rounds", Link.rounds)],
-        "width lent to flat rows": [off(quantiles, "_LENT_WIDTH", 1e-12)],
-        "steadied scale": [off(link, "_scale", lambda s, p, eta: s._stretch(eta) * s._std(p))],
-        "offsets after any repair": [off(quantiles, "_FEWEST_BEYOND", np.inf)],
-        "offsets for a sure miss": [off(quantiles, "_SURE_MISS", np.inf)],
-        "ties shared within bands": [off(quantiles, "_bands", lambda v: np.zeros(len(v), int))],
-        "range of outcomes": [UNBOUNDED],
+        "lean": without(link, "n_outputs", 2),
+        "all outputs at once": without(link, "rounds", Link.rounds),
+        "width lent to flat rows": without(quantiles, "_LENT_WIDTH", 1e-12),
+        "steadied scale": without(link, "_scale", lambda s, p, eta: s._stretch(eta) * s._std(p)),
+        "offsets after any repair": without(quantiles, "_FEWEST_BEYOND", np.inf),
+        "offsets for a sure miss": without(quantiles, "_SURE_MISS", np.inf),
+        "ties shared within bands": without(quantiles, "_bands", lambda v: np.zeros(len(v), int)),
+        "range of outcomes": UNBOUNDED,
     }
     return ablation_table(_by_seed(partial(_losses, QUANTILES), 5), heuristics)
 
@@ -208,9 +206,9 @@ def few_quantiles():
 def shapes():
     """100 times the log loss of the repair with shape=True."""
     heuristics = {
-        "more than 3 knots": [off(bend, "_MOST_KNOTS", 3)],
-        "rows beyond the outer knots": [off(bend, "_TAIL_ROWS", 1)],
-        "BIC": [off(distribution, "fit_bend", lambda *given: (bend.fit_bend(*given)[0], True))],
+        "more than 3 knots": without(bend, "_MOST_KNOTS", 3),
+        "rows beyond the outer knots": without(bend, "_TAIL_ROWS", 1),
+        "BIC": without(distribution, "fit_bend", lambda *given: (bend.fit_bend(*given)[0], True)),
     }
     return ablation_table(_by_seed(partial(_losses, SHAPES, shape=True), 4), heuristics)
 
@@ -230,8 +228,8 @@ def far_tails():
         return found | {"mean": 100 * abs(error).mean()}
 
     heuristics = {
-        "bisection": [off(warping, "_search_outwards", lambda _, start, *__: start)],
-        "longer runs": [off(warping, "_BENT_RUN_POWER", 2)],
+        "bisection": without(warping, "_search_outwards", lambda _, start, *__: start),
+        "longer runs": without(warping, "_BENT_RUN_POWER", 2),
     }
     return ablation_table(_by_seed(figures, 4), heuristics)
 
@@ -262,13 +260,13 @@ def mistakes():
         return {name: is_warned(*given) for name, given in situations.items()}
 
     heuristics = {
-        "wild values pulled in": [off(base, "_WILD_SHARE", 0)],
-        "a clear correlation": [off(base, "_CLEAR_CORRELATION", 0)],
-        "a sure correlation": [off(base, "SURE", 0)],
-        "surely closer to std": [off(normal, "SURE", -np.inf)],
-        "much closer to std": [off(normal, "_MUCH_CLOSER", np.inf)],
-        "the swap fits": [off(normal, "_SAME_ORDER", np.inf)],
-        "variances fit the tail too": [off(normal, "_FIT_LEVELS", np.array([0.5]))],
+        "wild values pulled in": without(base, "_WILD_SHARE", 0),
+        "a clear correlation": without(base, "_CLEAR_CORRELATION", 0),
+        "a sure correlation": without(base, "SURE", 0),
+        "surely closer to std": without(normal, "SURE", -np.inf),
+        "much closer to std": without(normal, "_MUCH_CLOSER", np.inf),
+        "the swap fits": without(normal, "_SAME_ORDER", np.inf),
+        "variances fit the tail too": without(normal, "_FIT_LEVELS", np.array([0.5])),
     }
     return ablation_table(_by_seed(figures, 20), heuristics)
 
@@ -298,9 +296,9 @@ def embedded():
 
     sizes = embeddings._N_CELLS
     heuristics = {
-        **{f"{k} cells": [off(embeddings, "_N_CELLS", set(sizes) - {k})] for k in sizes},
-        "more directions": [off(embeddings, "_N_DIRECTIONS", embeddings.N_COMPONENTS)],
-        "no column rules": [off(embeddings, "_WIDEST_COLUMN", np.inf)],
+        **{f"{k} cells": without(embeddings, "_N_CELLS", set(sizes) - {k}) for k in sizes},
+        "more directions": without(embeddings, "_N_DIRECTIONS", embeddings.N_COMPONENTS),
+        "no column rules": without(embeddings, "_WIDEST_COLUMN", np.inf),
     }
     measure = _by_seed(lambda rng: {name: overlap(c, rng) for name, c in clouds.items()}, 3)
     return ablation_table(measure, heuristics)
@@ -320,8 +318,8 @@ def stray_codes():
         }
 
     summary = coding._summary
-    plain = off(coding, "_summary", lambda c: (c.mean(), c.std() or 1, summary(c)[2]))
-    return ablation_table(_by_seed(figures, 6), {"robust scale": [plain]})
+    plain = without(coding, "_summary", lambda c: (c.mean(), c.std() or 1, summary(c)[2]))
+    return ablation_table(_by_seed(figures, 6), {"robust scale": plain})
 
 
 STUDIES = [ensembles, strays, few_quantiles, shapes, far_tails, mistakes, embedded, stray_codes]

@@ -16,7 +16,7 @@ from scipy import special, stats
 import trustkit as tk
 from benchmarks import elce_problems, real_cases
 from benchmarks import verdicts as study
-from benchmarks.ablation import ablation_table
+from benchmarks.ablation import ablation_table, without
 from trustkit.kernels import clustered, multiscale, significance, space
 from trustkit.measures import effects, evidence, unevenness, verdicts
 
@@ -25,10 +25,6 @@ N_RUNS, MOST_ROWS = 2000, 400_000  # of a situation's simulated regions
 
 def normal_tail(score, skewness):
     return special.ndtr(-score)
-
-
-def without(target, name, value):
-    return [patch.object(target, name, value)]
 
 
 Mean, Event = effects._MeanResidual, effects._Event
