@@ -26,8 +26,9 @@ HOW_TO_READ = {
     "stake": "A repair helps if its whole bar lies to the right of the dashed line.",
     "profiles": "Where a bar misses the dashed line, the model is off for those values. A "
     "positive gap means that more was observed than predicted.",
-    "findings": "The map colours each row by its verdict. Choose a finding, or tap the map, to see "
-    "its rows. In a calibration plot, a sound model's points lie on the diagonal.",
+    "findings": "The map colours each row by its verdict. Tap a region, or choose a finding if "
+    "there is one, to see its rows. In a calibration plot, a sound model's points lie on the "
+    "diagonal.",
     "repair": "Each dot is a row, coloured by the mean error of those near it: red where more was "
     "observed than predicted, blue where less, and grey where chance could explain the gap.",
     "calibration": "A calibrated model's points lie on the diagonal, within their bars. Faults "
@@ -52,7 +53,8 @@ def how_to_read(result: xr.Dataset) -> dict[str, str]:
         "profiles": f"Where a bar lies wholly below zero, {leader} is better for those values. "
         f"Above zero, {rival} is.",
         "findings": "The map colours each row by the model that is shown to be better in its "
-        "place. Choose a finding, or tap the map, to see the two models' calibration there.",
+        "place. Tap a place, or choose a finding if there is one, to see the two models' "
+        "calibration there.",
         "repair": f"Each dot is a row, coloured by the mean gap of those near it: blue where "
         f"{leader} has the lower loss, red where {rival} has, and grey where chance could explain "
         "the gap. This describes; the findings test.",
