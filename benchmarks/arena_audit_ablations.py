@@ -28,7 +28,6 @@ OUTLINES = {
 GUARDS = {
     "narrower margin": without(division, "_margin", lambda _: division._WIDEST_MARGIN),
     "unevenness": without(division, "Neighbours", lambda *_: None),
-    "largest outline": without(outlines, "_MOST_OUTLINED", 1),
 }
 SEARCH = {
     "beam": without(boxes, "_BEAM_WIDTH", 1),

@@ -33,7 +33,6 @@ from trustkit.support.computing import spread_rows
 
 COST_PER_NUMBER = np.log(100)  # as for a range's end, which is one of 100 percentiles
 _MOST_OUTLINES = 5  # each costs a search
-_MOST_OUTLINED = 0.75  # of the rows; a fault of more is the rule, and has no place
 _BLUR_SIZE = 0.5  # of the error inside; a larger one outside is another fault, not its blur
 _PLANAR = 0.8  # of the importance; curves are tried only if two columns hold that much
 _FITTED_ROWS = 10_000  # enough to place an edge; all rows then test it
@@ -103,7 +102,7 @@ def _stands(outline: Outline, audited: AuditedRows, ratios: np.ndarray, free: np
     """
     stated, inside, j = audited.stated, outline.inside, outline.aspect
     sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
-    if sharp <= 0 or inside.mean() > _MOST_OUTLINED:
+    if sharp <= 0:
         return False
     size = abs(audited.errors[:, j] - (stated.checks[j].family == "spread"))
     blur = free & ~inside & (size < _BLUR_SIZE * np.median(size[inside]))
