@@ -125,6 +125,14 @@ def test_a_hundred_calibrated_rows_print_nothing_and_lose_little(method, capfd):
     assert np.mean(distances) < 0.2 * 2 * 0.2 / 100  # a fifth of what Platt's two numbers cost
 
 
+def test_a_term_that_is_tried_and_dropped_leaves_no_gain_behind():
+    x = np.random.default_rng(0).random((5000, 2))
+    y = np.random.default_rng(3).standard_t(5, 5000) * 0.6**0.5
+    fix = tk.LocalRecalibrator.from_audit(tk.audit(x, y, standard(5000), n_resamples=99, rng=0))
+    assert fix.gain_ == (0, 0, 0)
+    assert "changes nothing" in tk.describe(fix)
+
+
 def test_trees_do_not_explain_away_a_few_rare_events():
     rng, lost = np.random.default_rng(0), []
     for _ in range(30):

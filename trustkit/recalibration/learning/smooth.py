@@ -24,6 +24,7 @@ SETTLED = 0.5  # nats that a further step would gain
 # fewer nats to gain stops once that number falls by less than this share.
 NOISY_GAIN, LEAST_FALL = 5.0, 0.3
 MAX_VARIANCE = 100.0  # as good as a flat prior, yet it keeps a separable fit finite
+DECIMALS = 12  # beyond lies what a dropped term leaves behind, and a z test would take for a gain
 # Rounds of tuning. Each is cubic in the number of coefficients, so large fits get few; small ones
 # get many, or a term would be dropped before its variance has settled.
 FEW_ROUNDS, MANY_ROUNDS, LARGE_FIT = 2, 5, 300
@@ -88,7 +89,7 @@ class SmoothSearch:
             for fit in fits:
                 fit.step(outputs)
                 fit.add_to(mean, 1 / n_folds)
-        return by_fold, mean
+        return by_fold.round(DECIMALS), mean
 
     def _try_lines(self, posteriors: list["Posterior"], n_steps: int) -> None:
         """Fit all, then test them together: a gradient understates how wrong a sure model is."""
