@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 SHIPPED_PREDICTIONS = Path(__file__).with_name("voronoi_experiment.nc")
+# The paper's design: tests reach beyond the training square, and into a hole in its middle.
 NOISE_STD = 0.1
 TRAINING_HALF_WIDTH = 1.75
 TEST_HALF_WIDTH = 2.5

@@ -21,8 +21,8 @@ from trustkit.datasets.experiment import simulate_data
 
 Draws = dict[str, jax.Array]
 
-_SVI_BLOCKS = 100
-_FIRST_STEP_SIZE, _LAST_STEP_SIZE = 1e-2, 1e-4
+_SVI_BLOCKS = 100  # the progress bar's steps
+_FIRST_STEP_SIZE, _LAST_STEP_SIZE = 1e-2, 1e-4  # falling, so that the noisy climb settles
 
 
 @dataclass(frozen=True)
