@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.spatial import KDTree
 from scipy.special import logit
 from scipy.stats import rankdata
 
@@ -270,7 +269,7 @@ def warn_of_twins(block: ObservedBlock) -> None:
     if block.rows.clusters is not None or not space.n_features or len(block) < N_PROBES // 2:
         return
     points = space.standardised(block.filled, slice(space.n_features))
-    distance, row = KDTree(points, balanced_tree=False).query(points[probes], N_NEIGHBOURS)
+    distance, row = _neighbours(points, probes)
     # The nearest is the row itself. Exact ties are usual in a table of few values.
     is_gap = (distance[:, 2:] > TWIN_GAP * distance[:, 1:-1]) & (distance[:, [1]] > 0)
     if (has_twin := is_gap.any(axis=1)).mean() < TWIN_SHARE:
@@ -285,6 +284,17 @@ def warn_of_twins(block: ObservedBlock) -> None:
             "Drop the copies, or name each set of them in clusters.",
             argument="x",
         )
+
+
+def _neighbours(points: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each probe's distances and rows, nearest first. In 50 columns a tree takes minutes."""
+    from sklearn.neighbors import NearestNeighbors  # slow to import
+
+    search = NearestNeighbors(n_neighbors=N_NEIGHBOURS, algorithm="brute").fit(points)
+    row = search.kneighbors(points[probes], return_distance=False)
+    # Its own distances come from inner products, in which an exact tie is not exactly 0.
+    distance = np.linalg.norm(points[row] - points[probes][:, None], axis=2)
+    return np.sort(distance), np.take_along_axis(row, distance.argsort(), axis=1)
 
 
 def mean_over(rows: Rows, values: np.ndarray) -> Estimate:
