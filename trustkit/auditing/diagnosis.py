@@ -55,20 +55,22 @@ def diagnose(
             faults |= _faults_along_prediction(audited, told=faults)
         faults |= _faults_of_shape(audited)
     has_fault = faults or findings or (verdicts.verdict == "miscalibrated").any()
-    advice = _advise(audited, has_global_fault=bool(faults)) if has_fault else "nothing"
+    advice = _advise(audited, findings, faults) if has_fault else "nothing"
     classes = _class_summary(audited, is_significant=is_significant)
     return Diagnosis(findings, is_complete, faults, classes, advice)
 
 
-def _advise(audited: AuditedRows, *, has_global_fault: bool) -> str:
+def _advise(audited: AuditedRows, findings: list[Finding], global_faults: dict[str, str]) -> str:
     """The simplest repair that makes nearly all of the gain: "nothing", "global" or "local"."""
-    level, share = max(1 - 2 * audited.settings.alpha, 0), audited.global_share  # one-sided
+    # A finding vouches for a gain, so one side will do. Else the printed interval must exclude 0.
+    alpha, share = audited.settings.alpha, audited.global_share
+    level = max(1 - 2 * alpha, 0) if findings else 1 - alpha
     gains_locally = audited.learned.gain("global", "local", level).lower > 0
     gains_at_all = audited.learned.gain("model", "local", level).lower > 0
     matters = max(1 - share, _local_saving(audited.learned)) >= _LEAST_LOCAL_SHARE
     if (gains_locally and matters) or (gains_at_all and 0 < share < 0.5):
         return "local"
-    return "global" if gains_at_all or has_global_fault else "nothing"
+    return "global" if gains_at_all or global_faults else "nothing"
 
 
 def _local_saving(learned: LearnedError) -> float:
