@@ -1,7 +1,8 @@
 """How the saved files were made: `python -m tests.saved.recipe` adds any that are missing.
 
 A file that exists is never rewritten, since it stands for what users have saved. Beside each,
-`answers.json` holds what the release that wrote it gave for new rows.
+`answers.json` holds what the release that wrote it gave for new rows. Run this with
+`OPENBLAS_CORETYPE=Haswell`, the matrix routines with which the test computes them again.
 """
 
 import json

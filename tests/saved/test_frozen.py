@@ -1,7 +1,9 @@
 """Files that earlier releases saved open for good, and give the answers that they gave."""
 
 import json
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -14,11 +16,25 @@ FILES = sorted(SAVED.glob("format_*/*.nc"))
 load = cache(xr.load_dataset)
 
 
+@pytest.fixture(scope="module")
+def same_arithmetic():
+    """A process with the matrix routines that gave the frozen answers.
+
+    Repairs multiply in float32, so another processor's routines change the sixth digit.
+    """
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        ProcessPoolExecutor(1, get_context("spawn")) as process,
+    ):
+        patch.setenv("OPENBLAS_CORETYPE", "Haswell")
+        yield process
+
+
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_saved_result_still_works(path, tmp_path):
+def test_a_saved_result_still_works(path, tmp_path, same_arithmetic):
     name, saved = path.stem, load(path)
     kind = saved.attrs["trustkit_result"]
-    found = answers(name, saved)
+    found = same_arithmetic.submit(answers, name, saved).result()
     for what, expected in json.loads(path.with_name("answers.json").read_text())[name].items():
         np.testing.assert_allclose(found[what], expected, rtol=1e-6, atol=1e-9, err_msg=what)
 
