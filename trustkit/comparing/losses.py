@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from trustkit.inputs.levels import is_same_level
 from trustkit.predictions import Ensemble, Interval, Prediction, Probabilities
 from trustkit.predictions.numeric import Numeric, central_levels, pinball
 from trustkit.predictions.quantiles import FewQuantiles
@@ -51,7 +51,12 @@ def score_models(models: dict[str, Rows], loss: str | None) -> Losses:
 def shared_levels(predictions: list[Prediction]) -> np.ndarray | None:
     """The levels that all `Quantiles` and `Interval`s have; None if there are no such models."""
     stated = [p.levels.round(9) for p in predictions if isinstance(p, FewQuantiles)]
-    return reduce(np.intersect1d, stated) if stated else None
+    if not stated:
+        return None
+    shared = stated[0]
+    for levels in stated[1:]:
+        shared = shared[is_same_level(shared[:, None], levels).any(axis=1)]
+    return shared
 
 
 def _usable_losses(predictions: list[Prediction]) -> list[str]:

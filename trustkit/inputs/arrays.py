@@ -263,7 +263,10 @@ def _from_one_hot(table: pd.DataFrame, classes: list[Any]) -> np.ndarray:
         )
     flags = as_floats(table, "y")[:, _column_order(column_names(table), classes)]
     is_missing = ~np.isfinite(flags).all(axis=1)
-    remedy = "A one-hot outcome has a single 1 in each row; give ties a class of their own."
+    remedy = (
+        "A one-hot outcome has a single 1 in each row; give ties a class of their own. If a row "
+        "can have several labels or none (multilabel), take one label at a time."
+    )
     require(np.isin(flags, (0, 1)) | is_missing[:, None], "y", "be 0 or 1", flags, remedy)
     total = flags.sum(axis=1)
     require((total == 1) | is_missing, "The row sums of y", "be 1", total, remedy)

@@ -1,10 +1,10 @@
 """Proper scoring rules, as means over the rows. Lower is better, and the truth scores best."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from trustkit.inputs.arrays import as_floats
+from trustkit.inputs.levels import as_level, as_levels, is_same_level
 from trustkit.measures.calibration_errors import checked_evidence, overall_measure
 from trustkit.measures.central_sets import warn_if_too_few
 from trustkit.predictions import Ensemble, Interval, Prediction, Probabilities
@@ -12,7 +12,6 @@ from trustkit.predictions.base import require_prediction
 from trustkit.predictions.numeric import Numeric, central_levels, pinball
 from trustkit.predictions.quantiles import FewQuantiles
 from trustkit.rows.checked import Rows, check_rows
-from trustkit.support.checks import require_fraction
 
 
 def crps(
@@ -106,9 +105,7 @@ def pinball_loss(
         return _mean(forecast.pinball_losses(rows.y).mean(axis=1), rows)
     if levels is None:
         raise ValueError(f"levels must be given for a {type(forecast).__name__}, such as [0.5].")
-    wanted = as_floats(levels, "levels").ravel()
-    for level in wanted.tolist():
-        require_fraction(level, "levels")
+    wanted = as_levels(levels)
     return _mean(pinball(_quantiles(forecast, wanted), wanted, rows.y).mean(axis=1), rows)
 
 
@@ -150,13 +147,13 @@ def interval_score(
     """
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
     forecast = _of_one_number(rows, "interval_score")
-    if not (isinstance(forecast, Interval) and level in (None, forecast.level)):
-        if level is None:
-            raise ValueError(f"level must be given for {type(forecast).__name__}, such as 0.9.")
-        require_fraction(level, "level")
-        lower, upper = _quantiles(forecast, central_levels(level)).T
-        forecast = Interval(lower, upper, level=level)
-    return _mean(forecast.loss(rows.y), rows)
+    level = None if level is None else as_level(level)
+    if isinstance(forecast, Interval) and (level is None or is_same_level(level, forecast.level)):
+        return _mean(forecast.loss(rows.y), rows)
+    if level is None:
+        raise ValueError(f"level must be given for {type(forecast).__name__}, such as 0.9.")
+    lower, upper = _quantiles(forecast, central_levels(level)).T
+    return _mean(Interval(lower, upper, level=level).loss(rows.y), rows)
 
 
 def mse(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
@@ -212,6 +209,9 @@ def nll(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str 
     >>> round(nll([1, 0], Probabilities([0.5, 0.5])), 3)
     0.693
     """
+    if isinstance(prediction, Numeric):  # the other measures need moments, which can be slow
+        rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+        return _mean(-cast(Numeric, rows.prediction).log_density(rows.y), rows)
     return overall_measure("nll", checked_evidence(y, prediction, weights, nan_policy))
 
 

@@ -18,6 +18,11 @@ from trustkit.support.computing import stream
 Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
 
+WRAP_BY_HAND = (
+    "Say what its output is: tk.Probabilities(model.predict(x)) for a classifier, or "
+    "tk.Normal(model.predict(x), std=held_out_rmse) for a regressor."
+)
+
 SURE = 4.0  # standard errors: a sound model is accused of a mistake once in 30,000 times
 _CLEAR_CORRELATION = 0.1  # a weaker one is more likely a poor model than a reversed one
 _WILD_SHARE = 0.001  # of the values at either end, which must not decide a correlation
@@ -226,6 +231,11 @@ class Prediction(ABC):
         return Prediction.stored.class_of(header.pop("kind"))._assemble(arrays, None, header)
 
 
+def is_estimator(model: Any) -> bool:
+    """Whether it has scikit-learn's interface, which a native LightGBM or XGBoost Booster lacks."""
+    return hasattr(model, "fit") and hasattr(model, "get_params")
+
+
 def require_prediction(value: Any, name: str) -> None:
     if isinstance(value, ChunkedPrediction):
         raise TypeError(
@@ -233,9 +243,10 @@ def require_prediction(value: Any, name: str) -> None:
             "groups take. Call .compute() on it."
         )
     if hasattr(type(value), "predict"):
+        remedy = "Use tk.from_sklearn(model, x)." if is_estimator(value) else WRAP_BY_HAND
         raise TypeError(
             f"{name} must hold a model's predictions, but is the {type(value).__name__} itself. "
-            "Use tk.from_sklearn(model, x)."
+            f"{remedy}"
         )
     if not isinstance(value, Prediction):
         raise TypeError(

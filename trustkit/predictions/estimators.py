@@ -13,7 +13,7 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trustkit.inputs.arrays import row_labels, with_row_labels
-from trustkit.predictions.base import Prediction
+from trustkit.predictions.base import WRAP_BY_HAND, Prediction, is_estimator
 from trustkit.predictions.ensemble import Ensemble
 from trustkit.predictions.normal import Normal
 from trustkit.predictions.probabilities import Probabilities
@@ -51,6 +51,11 @@ def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
     >>> from_sklearn(model, [[0.5]]).classes
     ['dry', 'rain']
     """
+    if not is_estimator(model):
+        raise TypeError(
+            f"model must have scikit-learn's interface, as LGBMClassifier has, but this "
+            f"{type(model).__name__} does not. {WRAP_BY_HAND}"
+        )
     index = row_labels({"x": x})
     if hasattr(model, "predict_proba"):
         check_is_fitted(model)

@@ -13,6 +13,7 @@ from trustkit.inputs.arrays import (
     column_names,
     drop_single_column,
     row_labels,
+    shape_of,
 )
 from trustkit.predictions.base import (
     Aspect,
@@ -74,6 +75,11 @@ class Probabilities(Prediction):
     def __init__(
         self, p: Any, classes: Any = None, *, positive: Any = None, nan_policy: str = "raise"
     ) -> None:
+        if len(shape := shape_of(p)) > 2:  # as predict_proba gives it for several outputs
+            raise ValueError(
+                f"p must have shape (n,) or (n, classes), but has {shape}. If it holds a table for "
+                "each of several labels (multilabel), pass one label's table at a time."
+            )
         require_few_columns(p, "p", "classes")
         values = as_floats(p, "p")
         if values.ndim not in (1, 2):
@@ -219,8 +225,18 @@ def _require_probabilities(values: np.ndarray, is_single: bool) -> None:
     if not is_single:
         total = known.sum(axis=1)
         rounding = min(_ROUNDING * values.shape[1], _MOST_ROUNDING) + _FLOAT_SLACK
-        remedy = "Give one row per sample and a column for every class. Is p transposed?"
-        require(~(abs(total - 1) > rounding), "The row sums of p", "be 1", total, remedy)
+        if (is_off := abs(total - 1) > rounding).any():
+            require(~is_off, "The row sums of p", "be 1", total, _guess_layout(known))
+
+
+def _guess_layout(table: np.ndarray) -> str:
+    """The remedy for a table whose rows do not sum to 1."""
+    if (abs(table.sum(axis=0) - 1) <= _MOST_ROUNDING).all():
+        return "Its columns do, so p looks transposed. Give one row per sample."
+    return (
+        "If a row can have several labels or none (multilabel), take one label at a time: its "
+        "column of p, with its column of y. Otherwise give a column for every class."
+    )
 
 
 def _guess_scale(outside: np.ndarray) -> str:

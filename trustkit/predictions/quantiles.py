@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
+from trustkit.inputs.levels import are_same_levels, as_levels, is_same_level, require_wide
 from trustkit.predictions.base import (
     Aspect,
     Metric,
@@ -25,7 +26,7 @@ from trustkit.predictions.location_scale import (
     typical,
 )
 from trustkit.predictions.numeric import Quantitative, draw_scores, normal_scale, pinball
-from trustkit.support.checks import InputError, require_fraction, require_numbers, warn
+from trustkit.support.checks import InputError, require_numbers, warn
 
 _LENT_WIDTH = 0.01  # of the typical one, since quantiles that all agree have none to multiply
 _SURE_MISS = 3.5  # standard errors, by which a level must be missed if nothing else is wrong
@@ -63,13 +64,13 @@ class FewQuantiles(Quantitative):
         return self.values[:, self.columns_of(levels)]
 
     def columns_of(self, levels: np.ndarray) -> np.ndarray:
-        is_same = np.isclose(levels[:, None], self.levels, rtol=0, atol=1e-9)
+        is_same = is_same_level(levels[:, None], self.levels)
         if not is_same.any(axis=1).all():
             raise ValueError(
                 f"This prediction holds the quantiles at {self.levels.round(9).tolist()}, and says "
                 f"nothing of the one at {levels[~is_same.any(axis=1)][0]:g}."
             )
-        return is_same.argmax(axis=1)
+        return abs(levels[:, None] - self.levels).argmin(axis=1)
 
     def share_below(self, y: np.ndarray) -> np.ndarray:
         """1 where the outcome is below a quantile and 0 where above, shape (row, level).
@@ -102,7 +103,7 @@ def _bands(values: np.ndarray) -> np.ndarray:
 
 
 def squared_quantiles(a: "Quantiles", b: "Quantiles") -> np.ndarray:
-    if not np.array_equal(a.levels, b.levels):
+    if not are_same_levels(a.levels, b.levels):
         raise ValueError(f"Quantiles must share their levels, but have {a.levels} and {b.levels}.")
     return ((a.values - b.values) ** 2).mean(axis=1)
 
@@ -115,7 +116,7 @@ class Quantiles(FewQuantiles):
     Parameters
     ----------
     values : array-like of shape (n, levels)
-        The quantiles. Rows in which they cross are sorted, with a warning.
+        The quantiles, a column for each level. Rows in which they cross are sorted, with a warning.
     levels : sequence of float
         The level of each column, between 0 and 1. Columns are put in the order of their levels.
     nan_policy : {"raise", "omit"}
@@ -132,9 +133,8 @@ class Quantiles(FewQuantiles):
 
     def __init__(self, values: Any, *, levels: Any, nan_policy: str = "raise") -> None:
         require_few_columns(values, "values", "levels")
-        table, given = as_floats(values, "values"), as_floats(levels, "levels").ravel()
-        for level in given.tolist():
-            require_fraction(level, "levels")
+        require_wide(values, levels)
+        table, given = as_floats(values, "values"), as_levels(levels)
         if len(np.unique(given)) < len(given):
             raise InputError(f"levels must be distinct, but are {given}.", argument="levels")
         table = table[:, None] if table.ndim == 1 and len(given) == 1 else table
@@ -264,7 +264,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
 
     def check(self, prediction: Any) -> None:
         super().check(prediction)
-        if prediction.levels.tolist() != self.levels:
+        if not are_same_levels(prediction.levels, self.levels):
             raise ValueError(
                 f"prediction must have the levels that were fitted, {np.round(self.levels, 9)}, "
                 f"but has {prediction.levels.round(9)}. One level says nothing about another."

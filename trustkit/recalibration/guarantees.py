@@ -4,11 +4,11 @@ from typing import Any, Self, cast
 
 import xarray as xr
 
+from trustkit.inputs.levels import as_level
 from trustkit.predictions import Interval, Prediction
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.recalibrator import Recalibrator, assembled, class_labels
 from trustkit.rows.checked import Labels, check_rows
-from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed
 
 
@@ -51,7 +51,7 @@ class ConformalRecalibrator(Recalibrator):
         >>> found.lower.round(), found.upper.round()
         (array([1.]), array([9.]))
         """
-        require_fraction(level, "level")
+        level = as_level(level)
         labels, repaired = self._repaired(x, prediction, nan_policy)
         ends = self._scores().interval(repaired, level)
         return cast(Interval, assembled([Interval(*ends, level=level)], labels, prediction))
@@ -87,7 +87,7 @@ class ConformalRecalibrator(Recalibrator):
         >>> LocalRecalibrator().fit(None, y, stated).sets(None, stated[:1]).values
         array([[ True,  True, False]])
         """
-        require_fraction(level, "level")
+        level = as_level(level)
         labels, repaired = self._repaired(x, prediction, nan_policy)
         table = self._scores().sets(repaired, level)
         coords = labels.to_coords() | {"class": class_labels(repaired.classes), "level": level}

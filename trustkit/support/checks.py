@@ -110,7 +110,8 @@ def require_fraction(value: Any, name: str, *, ends: bool = False) -> None:
     """Refuse a setting that is not between 0 and 1; `ends` allows 0 and 1 themselves."""
     number = float(value) if isinstance(value, Real) else np.nan
     if not (0 <= number <= 1 if ends else 0 < number < 1):
-        raise ValueError(f"{name} must be between 0 and 1, but is {value!r}. Write 5% as 0.05.")
+        remedy = "Neither end is allowed." if number in (0, 1) else "Write 5% as 0.05."
+        raise ValueError(f"{name} must be between 0 and 1, but is {plain(value)!r}. {remedy}")
 
 
 def require_count(value: Any, name: str, *, least: int = 1) -> None:
