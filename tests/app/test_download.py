@@ -15,7 +15,7 @@ from python_calamine import CalamineWorkbook
 from trustkit.app.download import with_columns
 from trustkit.app.upload import Choices, Upload
 
-NEW = pd.DataFrame({"better": [0.25, np.nan], "findings": ["1: age ≥ 60; a, b", None]})
+NEW = pd.DataFrame({"better": [0.25, np.nan], "findings": ["1: age >= 60; a, b", None]})
 
 
 def downloaded(name, content, new=NEW, **options):

@@ -24,7 +24,7 @@ def typed_into_pandas(place, x):
             rows &= holds != bool(match[2])
         else:
             code = re.sub(r"(\d{4}-\d\d-\d\d)", r"'\1'", condition)
-            rows &= x.eval(code.replace(" = ", " == ").replace("≤", "<=").replace("≥", ">="))
+            rows &= x.eval(code.replace(" = ", " == "))
     return rows.to_numpy()
 
 
@@ -45,9 +45,9 @@ def many_faults():
 def test_places_read_as_an_analyst_would_write_them(many_faults):
     assert set(many_faults[2].finding_place.values) >= {
         "u is a and v is b and w is c",
-        "day ≥ 2024-04-01",
+        "day >= 2024-04-01",
         "income is missing",
-        "u is not b and age ≥ 60",
+        "u is not b and age >= 60",
     }
 
 
@@ -211,4 +211,4 @@ def test_a_region_says_which_class_it_errs_for():
     chances = special.softmax(np.outer(x, [1, 0, 0]), axis=1)
     y = np.array(["rain", "sun", "fog"])[(rng.random((3000, 1)) > chances.cumsum(1)).sum(1)]
     result = run(x, y, tk.Probabilities(np.full((3000, 3), 1 / 3), ["rain", "sun", "fog"]))
-    assert "seems far too low for rain, mostly where x1 ≥" in " ".join(result.place.values)
+    assert "seems far too low for rain, mostly where x1 >=" in " ".join(result.place.values)

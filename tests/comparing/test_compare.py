@@ -105,8 +105,8 @@ def test_the_interval_of_even_differences_is_students():
 def test_it_says_who_is_better_overall_and_where_it_is_otherwise(ages):
     result = ages.compare()
     lines = tk.describe(result).splitlines()
-    assert lines[0] == "new is better overall, but worse for age ≥ 60."
-    assert lines[2].startswith(f"- age ≥ 60 ({(ages.x.age >= 60).sum()} rows): old is better")
+    assert lines[0] == "new is better overall, but worse for age >= 60."
+    assert lines[2].startswith(f"- age >= 60 ({(ages.x.age >= 60).sum()} rows): old is better")
     assert (result.sample_best == np.where(ages.x.age >= 60, "old", "new")).all()
     assert result.finding_lower.item() < -0.5 < result.finding_upper.item()
     assert result.importance.sel(feature="age") == 1
@@ -120,7 +120,7 @@ def test_the_order_of_the_models_changes_nothing(ages):
 def test_of_three_models_the_best_must_beat_both_others(ages):
     poor = tk.Normal(np.full(4000, 2.0), std=1)
     result = ages._replace(models=ages.models | {"poor": poor}).compare()
-    assert tk.describe(result).startswith("new is best overall, but worse than old for age ≥ 60.")
+    assert tk.describe(result).startswith("new is best overall, but worse than old for age >= 60.")
     twins = ages._replace(models={"a": ages.models["new"], "poor": poor, "b": ages.models["new"]})
     result = twins.compare()
     assert (result.sample_best == "").all()
@@ -144,7 +144,7 @@ def test_a_planted_tenth_is_found_and_no_winner_is_named_elsewhere(subgroup):
             7,
             0.6 * (7 / 3) ** 0.5,
             "Neither model is shown to be better overall, "
-            "but old is better for day ≥ 7 and new is better elsewhere.",
+            "but old is better for day >= 7 and new is better elsewhere.",
         ),
     ],
 )

@@ -132,5 +132,5 @@ def test_a_finding_on_times_with_a_zone_picks_its_rows_in_pandas():
     when = pd.Series(pd.date_range("2024-01-01", periods=400, freq="h", tz="Asia/Tokyo"))
     y = np.random.default_rng(1).normal(3 * (np.arange(400) >= 300))
     result = tk.audit({"when": when}, y, NORMAL, rng=0)
-    start = result.finding_place.values[0].removeprefix("when ≥ ")
+    start = result.finding_place.values[0].removeprefix("when >= ")
     np.testing.assert_array_equal(when >= start, result.in_finding[:, 0])

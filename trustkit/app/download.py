@@ -22,7 +22,6 @@ from trustkit.rows.phrases import counted
 # Also after a semicolon, tab or line break, where some spreadsheets start a new cell.
 _FORMULA_START = re.compile(r"""((?:^|[;\t\r\n])[\s"]*)([-=+@])""")
 _HARMLESS = re.compile(rf"{NUMBER_LIKE}|-+|[-+]inf(inity)?", re.IGNORECASE)
-_IN_ASCII = str.maketrans({"≥": ">=", "≤": "<=", "−": "-"})
 
 
 class Download(NamedTuple):
@@ -65,7 +64,7 @@ def _text(
     def written(value: Any) -> str:
         if isinstance(value, float):
             return f"{value:.10g}".replace(".", upload.decimal)
-        return _defused((value or "").translate(_IN_ASCII))
+        return _defused(value or "")
 
     text = upload.content.decode(upload.encoding)
     lines, fields_at = io.StringIO(text, newline="").readlines(), dict(records(text, separator))

@@ -43,7 +43,7 @@ def audit(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Find where a prediction can be trusted, where it is wrong, and what a repair would gain.
 
@@ -76,7 +76,7 @@ def audit(
         Survey or sampling weights.
     nan_policy : {"raise", "keep", "omit"}
         "keep" takes a missing feature as a value of its own.
-    rng : int or numpy.random.Generator, optional
+    rng : int or numpy.random.Generator
         The seed of the folds and of all draws.
 
     Returns

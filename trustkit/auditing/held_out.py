@@ -40,7 +40,7 @@ def remeasure(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Score an audit's regions and findings on rows that did not choose them.
 

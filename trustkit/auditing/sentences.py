@@ -150,7 +150,7 @@ def residual_name(check: Aspect) -> str:
         return f"error{owner}, in predicted standard deviations"
     if check.family == "spread":
         return f"excess of the squared error{owner}"
-    return f"observed − predicted {share_name(check)}"
+    return f"observed - predicted {share_name(check)}"
 
 
 def share_name(check: Aspect, outcome: str = "outcome") -> str:
@@ -284,7 +284,7 @@ def _describe_range(between: Between, features: Features) -> str:
     low, high = (_exactly(end, features.columns, j) for end in (between.low, between.high))
     if between.low == -np.inf:
         return f"{name} < {high}"
-    return f"{name} ≥ {low}" if between.high == np.inf else f"{low} ≤ {name} < {high}"
+    return f"{name} >= {low}" if between.high == np.inf else f"{low} <= {name} < {high}"
 
 
 def _exactly(value: float, columns: Columns, j: int) -> str:
@@ -296,4 +296,4 @@ def _exactly(value: float, columns: Columns, j: int) -> str:
 def _quoted(label: object) -> str:
     if not isinstance(label, str):
         return str(label)
-    return f'"{label[:_LONGEST_EXAMPLE]}{"…" * (len(label) > _LONGEST_EXAMPLE)}"'
+    return f'"{label[:_LONGEST_EXAMPLE]}{"..." * (len(label) > _LONGEST_EXAMPLE)}"'

@@ -45,7 +45,7 @@ def compare(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Tell which model has the lower proper loss, how sure that is, and where it is otherwise.
 
@@ -70,7 +70,7 @@ def compare(
         The most places to list.
     clusters, weights, nan_policy
         As in `audit`.
-    rng : int or numpy.random.Generator, optional
+    rng : int or numpy.random.Generator
         The seed of the audits. Nothing else is random.
 
     Returns
@@ -89,7 +89,7 @@ def compare(
     >>> old, new = Normal(0.8 * (age < 60), std=1), Normal(1.0 * (age >= 60), std=1)
     >>> result = compare({"age": age}, y, {"old": old, "new": new}, audit=False)
     >>> result.best.item(), result.finding_place.item(), result.finding_best.item()
-    ('new', 'age ≥ 60', 'old')
+    ('new', 'age >= 60', 'old')
     """
     settings = Settings.checked(alpha, None, None, rng)
     require_count(max_findings, "max_findings")

@@ -41,7 +41,7 @@ def model_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:
     difference, lower, upper, pvalue = table.T
     leader, runner_up = names[closest.model], names[closest.rival]
     best, best_pvalue = contest.winner(contest.everyone)
-    way = {"long_name": f"{loss} of {runner_up} − of {leader}"}
+    way = {"long_name": f"{loss} of {runner_up} - of {leader}"}
     return {
         "model": ("model", np.array(names)),
         "loss": ("model", contest.mean_losses(contest.everyone), {"long_name": loss}),

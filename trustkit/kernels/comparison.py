@@ -32,7 +32,7 @@ def compare_elce(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Two models' ELCE² under one shared kernel, with a 1 - alpha interval on their difference.
 
@@ -60,7 +60,7 @@ def compare_elce(
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit", "keep"}
         "omit" leaves out incomplete rows; "keep" takes a missing feature as a value of its own.
-    rng : int or numpy.random.Generator, optional
+    rng : int or numpy.random.Generator
         Seeds the draws that ranks and counts need.
 
     Returns

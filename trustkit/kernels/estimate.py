@@ -24,7 +24,7 @@ def elce(
     prediction_bandwidth: float | None = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> float:
     """The squared expected local calibration error: do nearby rows err in the same direction?
 
@@ -53,7 +53,7 @@ def elce(
         Survey or sampling weights. A pair counts by the product of its two.
     nan_policy : {"raise", "omit", "keep"}
         "omit" leaves out incomplete rows; "keep" takes a missing feature as a value of its own.
-    rng : int or numpy.random.Generator, optional
+    rng : int or numpy.random.Generator
         Seeds the draws that ranks and counts need.
 
     Returns

@@ -32,7 +32,7 @@ def elce_test(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Test whether the prediction is calibrated everywhere in `x`, and not just on average.
 
@@ -73,7 +73,7 @@ def elce_test(
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit", "keep"}
         "omit" leaves out incomplete rows; "keep" takes a missing feature as a value of its own.
-    rng : int or numpy.random.Generator, optional
+    rng : int or numpy.random.Generator
         Seeds the null.
 
     Returns

@@ -117,7 +117,7 @@ def qce(
     n_bins: int = 1,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> float:
     """Quantile calibration error: Σ (n_b / n) |share of b inside the central τ set - τ|.
 
@@ -140,7 +140,7 @@ def qce(
         Sampling weights.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
+    rng : int or numpy.random.Generator
         Ranks, ties and counts draw at random.
 
     Returns
@@ -212,7 +212,7 @@ def ece(
 
 
 def checked_evidence(
-    y: Any, prediction: Prediction, weights: Any, nan_policy: str, rng: Any = None
+    y: Any, prediction: Prediction, weights: Any, nan_policy: str, rng: Any = 0
 ) -> Evidence:
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
     return evidence_of(rows, stream(draw_seed(rng)))

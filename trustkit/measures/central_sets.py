@@ -19,7 +19,7 @@ def anees(
     *,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> float:
     """Averaged normalised estimation error squared: the mean of eᵀ Σ⁻¹ e / outputs, ideally 1.
 
@@ -36,7 +36,7 @@ def anees(
         Sampling weights.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
+    rng : int or numpy.random.Generator
         Ranks, ties and counts draw at random.
 
     Returns
@@ -60,7 +60,7 @@ def coverage(
     level: float | None = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> float:
     """The share of outcomes inside the central set of probability `level`.
 
@@ -79,7 +79,7 @@ def coverage(
         Sampling weights.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
+    rng : int or numpy.random.Generator
         Ranks, ties and counts draw at random.
 
     Returns

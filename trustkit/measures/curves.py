@@ -28,7 +28,7 @@ def calibration_curve(
     strategy: str = "auto",
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Observed frequency against predicted probability, with 95% Clopper-Pearson bounds.
 
@@ -51,7 +51,7 @@ def calibration_curve(
         Sampling weights.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
+    rng : int or numpy.random.Generator
         Ranks, ties and counts draw at random.
 
     Returns

@@ -27,7 +27,7 @@ def rank_histogram(
     where: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """How often the outcome takes each rank among the members or quantiles. Ties are drawn.
 
@@ -47,7 +47,7 @@ def rank_histogram(
         Sampling weights.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
+    rng : int or numpy.random.Generator
         Ranks, ties and counts draw at random.
 
     Returns
@@ -84,7 +84,7 @@ def pit_histogram(
     where: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """How the probability integral transform, F(y), is spread over equal bins from 0 to 1.
 
@@ -104,7 +104,7 @@ def pit_histogram(
         Sampling weights.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : seed or Generator, optional
+    rng : int or numpy.random.Generator
         Ranks, ties and counts draw at random.
 
     Returns

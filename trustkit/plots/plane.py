@@ -13,6 +13,7 @@ from trustkit.predictions import Prediction, Probabilities
 from trustkit.rows.checked import Rows
 from trustkit.rows.embeddings import Embedding
 from trustkit.rows.features import Columns, Kind
+from trustkit.support.computing import stream
 
 
 def shuffled(size: int, limit: int | None) -> np.ndarray:
@@ -141,7 +142,7 @@ class Plane:
     @cached_property
     def _heights(self) -> tuple[Axis, np.ndarray]:
         """Where each row stands above a single column: at its outcome, or anywhere in a strip."""
-        noise = np.random.default_rng(0).uniform(-1, 1, self._result.sizes["sample"])
+        noise = stream(0).uniform(-1, 1, self._result.sizes["sample"])
         if self.rows is None:
             return Axis.of_categories("", ["rows"]), 0.4 * noise
         prediction = self.rows.prediction

@@ -28,6 +28,7 @@ from trustkit.predictions.numeric import (
 )
 from trustkit.predictions.quantiles import Quantiles
 from trustkit.support.checks import InputError, require_numbers
+from trustkit.support.computing import stream
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
 _ROWS_FOR_ORDER = 1000  # enough to see that members are sorted
@@ -356,7 +357,7 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     def with_shape(
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
-        scores = prediction.normal_scores(y, np.random.default_rng(0))
+        scores = prediction.normal_scores(y, stream(0))
         if not eta.any() and stats.kstest(scores, "norm").pvalue > _SOUND_PVALUE:
             return self
         regression = QuantileRegression.fit(

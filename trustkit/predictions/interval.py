@@ -164,7 +164,7 @@ class EndsLink(QuantileLink, saved_as="Interval ends"):
 
     kind = Interval
     effect_names = ("shift", "bias")
-    bias_label = "needed half-width − stated half-width"
+    bias_label = "needed half-width - stated half-width"
 
     def check(self, prediction: Any) -> None:
         Link.check(self, prediction)
@@ -197,7 +197,7 @@ class IntervalLink(Link, saved_as="Interval"):
     typical_width: float
 
     kind = Interval
-    bias_label: ClassVar[str] = "needed half-width − stated half-width"
+    bias_label: ClassVar[str] = "needed half-width - stated half-width"
 
     def check(self, prediction: Any) -> None:
         super().check(prediction)

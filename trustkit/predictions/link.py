@@ -66,7 +66,7 @@ class Link(ABC):
     can_repair: ClassVar[bool] = True
     effect_names: ClassVar[tuple[str, ...]] = ("bias", "spread")
     """What the columns of `effects` hold, in blocks of one for each of `names`."""
-    bias_label: ClassVar[str] = "observed − predicted"
+    bias_label: ClassVar[str] = "observed - predicted"
 
     def __init_subclass__(cls, saved_as: str = "") -> None:
         Link.stored.admit(cls, saved_as or cls.__name__)

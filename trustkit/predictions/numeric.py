@@ -8,7 +8,7 @@ from scipy import special
 
 from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
 from trustkit.predictions.link import Link
-from trustkit.support.computing import progress
+from trustkit.support.computing import progress, stream
 
 COVERAGE_LEVEL = 0.95  # the interval that people quote
 _DISTANCE_SCORES = np.linspace(-5, 5, 199)  # the grid of the integral that gives a distance
@@ -91,7 +91,7 @@ class Numeric(Quantitative):
     def crps(self, y: np.ndarray) -> np.ndarray:
         """Twice the pinball loss, integrated over the levels on each side of the outcome's PIT."""
         shares, widths = level_quadrature()
-        pit, total = special.ndtr(self.standardize(y, np.random.default_rng(0))), 0 * y
+        pit, total = special.ndtr(self.standardize(y, stream(0))), 0 * y
         for start, length in ((0 * pit, pit), (pit, 1 - pit)):
             for share, width in zip(shares, widths, strict=True):
                 levels = (start + share * length).clip(1e-15, 1 - 1e-15)[:, None]

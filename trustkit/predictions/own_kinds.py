@@ -45,7 +45,7 @@ class Rescaled(Numeric):
         return (base.normal_scores(y, rng) - shift) / stretch
 
     def score_range(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        z = self.normal_scores(y, np.random.default_rng(0))
+        z = self.normal_scores(y, stream(0))
         return z, z
 
     def log_density(self, y: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def score_regions(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Measure and test the prediction in each region of a partition that was made without `y`.
 
@@ -72,7 +72,7 @@ def score_regions(
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit"}
         "omit" leaves out incomplete rows.
-    rng : int or numpy.random.Generator, optional
+    rng : int or numpy.random.Generator
         Seeds the draws that ranks and counts need.
 
     Returns

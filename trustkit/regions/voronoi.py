@@ -33,7 +33,7 @@ def trust_regions(
     clusters: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
-    rng: Any = None,
+    rng: Any = 0,
 ) -> xr.Dataset:
     """Map where `prediction` is calibrated, in regions shaped by its distance from `reference`.
 

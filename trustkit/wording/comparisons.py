@@ -18,7 +18,7 @@ def description(result: xr.Dataset, all_notes: list[str]) -> str:
 
 
 def conclusion(result: xr.Dataset) -> str:
-    """Such as "new is better overall, but worse for age ≥ 60."."""
+    """Such as "new is better overall, but worse for age >= 60."."""
     if _are_alike(result):
         return "The models have the same loss on every row."
     best, is_pair = result["best"].item(), result.sizes["model"] == 2
@@ -128,7 +128,7 @@ def _some(places: np.ndarray) -> str:
 
 
 def _preposition(place: str) -> str:
-    """As in "for age ≥ 60", "where city is Oslo" and "in an oval"."""
+    """As in "for age >= 60", "where city is Oslo" and "in an oval"."""
     if re.match("an? [a-z]+ within |the neighbourhood of ", place):
         return "in "
     return "" if place.startswith("outside ") else "where " if " is " in place else "for "

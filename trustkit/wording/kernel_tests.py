@@ -25,7 +25,7 @@ def comparison(result: xr.Dataset) -> str:
     better = "The prediction is" if upper < 0 else "The reference is" if lower > 0 else ""
     claim = f"{better or 'Neither model is shown to be'} closer to locally calibrated"
     size, low, high = with_bounds(gap, lower, upper)
-    return f"{claim}: the prediction's ELCE² less the reference's is {size} ({low} to {high})."
+    return f"{claim}: the prediction's ELCE^2 less the reference's is {size} ({low} to {high})."
 
 
 def _alpha(test: xr.Dataset) -> float:

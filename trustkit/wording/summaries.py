@@ -10,6 +10,7 @@ from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.support.results import check_result
 from trustkit.wording import audits, comparisons, kernel_tests
+from trustkit.wording.older_signs import respelled
 from trustkit.wording.regions import ranked_regions, region_sentence
 from trustkit.wording.repairs import describe_repair, is_repair
 
@@ -42,11 +43,12 @@ def describe(result: Any) -> str:
         return describe_repair(result)
     kind = check_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
     if kind == "comparison":
-        return comparisons.description(result, notes(result))
+        return respelled(comparisons.description(result, notes(result)), result)
     if kind.startswith("elce"):
         return "\n".join([headline(result), *notes(result)])
     listed = [f"- {line}" for line in _listed(result)]
-    return "\n".join([*opening(result), *listed, *notes(result), *python_hints(result)])
+    lines = [*opening(result), *listed, *notes(result), *python_hints(result)]
+    return respelled("\n".join(lines), result)
 
 
 def opening(result: xr.Dataset) -> list[str]:

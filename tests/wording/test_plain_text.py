@@ -1,0 +1,55 @@
+"""Our own text is ASCII, so that it can be printed to a file in any encoding."""
+
+import ast
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import trustkit as tk
+from tests.repository import ROOT
+from tests.saved.recipe import SAVED
+
+# These draw or write HTML, or read the signs that other people's files hold.
+TYPOGRAPHIC = (
+    "plots/",
+    "widgets/",
+    "reporting/",
+    "inputs/layout",
+    "inputs/parsing",
+    "wording/older_signs",
+)
+EVEN = tk.Normal(np.zeros(900), std=1)
+
+
+def test_no_message_or_label_in_the_source_holds_another_sign():
+    found = []
+    for path in (ROOT / "trustkit").rglob("*.py"):
+        if path.relative_to(ROOT / "trustkit").as_posix().startswith(TYPOGRAPHIC):
+            continue
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        found += [
+            (path.name, node.value)
+            for node in nodes
+            if isinstance(node, ast.Constant) and node not in docstrings
+            if not str(node.value).isascii()
+        ]
+    assert found == []
+
+
+def test_a_result_that_a_release_saved_is_described_without_its_signs():
+    saved = xr.load_dataset(SAVED / "format_1" / "audit-Near.nc")
+    assert "(x4 + 1 × x2)" in saved.description.values[1]
+    assert "(x4 + 1 * x2)" in tk.describe(saved) and tk.describe(saved).isascii()
+
+
+@pytest.mark.parametrize("name", ["dose", "dose ≥ 5 × day"])
+def test_a_stored_sign_is_respelled_and_the_users_is_not(name):
+    dose, band = np.arange(900) % 9, np.repeat(["≥ 65", "18 ≤ age"], 450)
+    y = np.random.default_rng(1).normal(3.0 * ((dose >= 5) & (band == "≥ 65")))
+    result = tk.audit({name: dose, "band": band}, y, EVEN)
+    today = tk.describe(result)
+    assert f"{name} >= 5" in today and "band is ≥ 65" in today
+    as_released = [text.replace(">=", "≥") for text in result.finding_text.values]
+    assert tk.describe(result.assign(finding_text=("finding", as_released))) == today
