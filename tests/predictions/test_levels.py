@@ -1,10 +1,10 @@
-"""Levels in float32, and tables that are no quantiles or class probabilities."""
+"""Levels in float32, refusals that name their cause, and moments that are slow."""
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import trustkit as tk
 
@@ -129,3 +129,10 @@ def test_the_likelihood_needs_no_moments(monkeypatch):
     expected = np.average(np.log(2 * np.pi * np.i0(kappa)) - kappa * np.cos(y), weights=weights)
     stated = tk.Distribution(stats.vonmises(kappa))
     assert tk.nll(y, stated, weights=weights) == pytest.approx(expected)
+
+
+def test_moments_that_scipy_cannot_integrate_in_time():
+    kappa, j = np.array([0.5, 2, 50]), np.arange(1, 100)[:, None]
+    ratios = special.ive(j, kappa) / special.ive(0, kappa)
+    variance = np.pi**2 / 3 + 4 * ((-1) ** j * ratios / j**2).sum(axis=0)  # its Fourier series
+    np.testing.assert_allclose(tk.Distribution(stats.vonmises(kappa)).std ** 2, variance, rtol=1e-4)

@@ -21,10 +21,12 @@ from trustkit.support.checks import (
 )
 
 SHORTEST_VECTOR = 32  # a shorter tuple, or run of numbered columns, is more likely ordinary
+# pandas holds these Arrow types, but cannot sort or group them, or not when they have blanks.
+_AWKWARD_ARROW_TYPES = ("dictionary", "string_view", "binary_view", "halffloat")
 
 
 def unwrap(values: Any) -> Any:
-    """Polars objects as pandas, tensors and masked arrays as NumPy; anything else unchanged."""
+    """Polars and Arrow as pandas, tensors and masked arrays as NumPy; anything else unchanged."""
     values = gather(values)
     if hasattr(values, "detach"):
         tensor = values.detach()
@@ -34,7 +36,27 @@ def unwrap(values: Any) -> Any:
         return (values.collect() if is_lazy else values).to_pandas()
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if isinstance(values, pd.DataFrame):
+        awkward = [j for j, dtype in enumerate(values.dtypes) if _is_awkward_arrow(dtype)]
+        values = values.copy(deep=False) if awkward else values
+        for j in awkward:
+            values.isetitem(j, _from_arrow(values.iloc[:, j]).array)
+    elif _is_awkward_arrow(getattr(values, "dtype", None)):
+        return _from_arrow(values)
     return values
+
+
+def _is_awkward_arrow(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith(_AWKWARD_ARROW_TYPES)
+
+
+def _from_arrow(values: Any) -> pd.Series:
+    """An Arrow-backed column in pandas' own type: a dictionary becomes a category."""
+    column = pd.Series(values)
+    converted = column.array.__arrow_array__().to_pandas()  # type: ignore[attr-defined]
+    if converted.dtype == np.float16:
+        converted = converted.astype(float)
+    return converted.set_axis(column.index).rename(column.name)
 
 
 def is_chunked(values: Any) -> bool:

@@ -96,7 +96,7 @@ def _search_outwards(
 def moments_of(family: Any, *shapes: Any, **parameters: Any) -> tuple[np.ndarray, np.ndarray]:
     """Means and variances. Where SciPy would integrate row by row, all rows are done at once."""
     kind, plain = type(family), stats.rv_continuous
-    if kind._stats is not plain._stats or kind._munp is not plain._munp or kind._ppf is plain._ppf:
+    if kind._stats is not plain._stats or kind._munp is not plain._munp:
         return family.stats(*shapes, **parameters)
     levels, weights = level_quadrature()
     columns = {name: np.asarray(values)[..., None] for name, values in parameters.items()}
