@@ -197,8 +197,9 @@ let [geometry, view, painted, owners] = [[], null, null, null];
 
 export default function paint({ plot, units, image }, cause) {
   if (cause.event_name === "tap") {
-    const indices = [view ? unitAt(view, owners, cause) : -1].filter((unit) => unit >= 0);
-    return units.selected.setv({ indices }, { check_eq: false, sync: false });
+    // The source's tags hold the tapped unit, if any. Its selection can hold only its one row.
+    const tags = [view ? unitAt(view, owners, cause) : -1].filter((unit) => unit >= 0);
+    return units.setv({ tags }, { check_eq: false, sync: false });
   }
   if (plot.properties.inner_width.is_unset || !(plot.inner_width > 0 && plot.inner_height > 0))
     return;

@@ -77,8 +77,8 @@ function changer(doc, { store, texts, slots }) {
 // A tap on a map selects the region under it, or lets go of it.
 function listenForTaps(doc, store) {
   for (const units of [...doc.all_models].filter(({ name }) => name === "units"))
-    units.selected.properties.indices.change.connect(() => {
-      const [[unit], [groups]] = [units.selected.indices, units.data.group];
+    units.properties.tags.change.connect(() => {
+      const [[unit], [groups]] = [units.tags, units.data.group];
       const hasRegions = "region" in store.shown && groups.length > 0;
       if (!hasRegions || store.isRetired || store.shown !== store.wanted) return;
       const region =
