@@ -53,7 +53,7 @@ def _is_awkward_arrow(dtype: Any) -> bool:
 def _from_arrow(values: Any) -> pd.Series:
     """An Arrow-backed column in pandas' own type: a dictionary becomes a category."""
     column = pd.Series(values)
-    converted = column.array.__arrow_array__().to_pandas()  # type: ignore[attr-defined]
+    converted = column.array.__arrow_array__().to_pandas()
     if converted.dtype == np.float16:
         converted = converted.astype(float)
     return converted.set_axis(column.index).rename(column.name)
