@@ -6,30 +6,13 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from trustkit.predictions.base import Aspect, Prediction, simulate_events
-from trustkit.predictions.numeric import Numeric
-
-
-class Exponential(Numeric):
-    def __init__(self, mean):
-        super().__init__({"mean": mean}, None)
-
-    mean = std = property(lambda self: self._arrays["mean"])
-
-    def normal_scores(self, y, rng):
-        return stats.norm.isf(np.exp(-y / self.mean))
-
-    def log_density(self, y):
-        return -y / self.mean - np.log(self.mean)
-
-    def quantiles(self, levels):
-        return -self.mean[:, None] * np.log1p(-levels)
-
+from tests.saved.own_kinds import Siren, Waiting
+from trustkit.predictions.base import Prediction
 
 RNG = np.random.default_rng(0)
 HOUR, MEAN = RNG.uniform(0, 24, 1500), RNG.uniform(4, 6, 1500)
 WAITED = RNG.exponential(MEAN * np.where(HOUR > 20, 3, 1))
-OWN, SCIPYS = Exponential(MEAN.copy()), tk.Distribution(stats.expon(scale=MEAN))
+OWN, SCIPYS = Waiting(MEAN.copy()), tk.Distribution(stats.expon(scale=MEAN))
 
 
 def test_it_is_corrected_as_the_same_scipy_distribution_is():
@@ -49,7 +32,7 @@ def test_its_audit_finds_the_fault_and_repairs_it_after_reloading(tmp_path):
 
 
 def test_quantiles_that_take_only_shared_levels_are_enough_for_an_audit():
-    class Shared(Exponential):
+    class Shared(Waiting):
         def quantiles(self, levels):
             return np.outer(self.mean, -np.log1p(-levels))
 
@@ -58,32 +41,8 @@ def test_quantiles_that_take_only_shared_levels_are_enough_for_an_audit():
     assert result.sample_bias.values[HOUR > 21].mean() > 5
 
 
-class Alarm(Prediction):
-    """The chance of one event, with nothing but what every kind must say."""
-
-    aspects = (Aspect("alarm", "event"),)
-
-    def __init__(self, chance):
-        super().__init__({"chance": chance}, None)
-
-    def expected(self):
-        return self._arrays["chance"][:, None]
-
-    def residuals(self, y, rng):
-        return self.observed(y) - self.expected()
-
-    def simulate_residuals(self, n_resamples, rng):
-        return simulate_events(self.expected(), n_resamples, rng)
-
-    def coordinates(self):
-        return {"chance": self._arrays["chance"]}
-
-    def terms(self, y, residuals):
-        return {"squared_error": residuals[:, 0] ** 2}
-
-
 def test_a_kind_without_a_link_is_audited_but_not_repaired(tmp_path):
-    x, stated, is_late = {"hour": HOUR}, Alarm(MEAN / 20), HOUR > 20
+    x, stated, is_late = {"hour": HOUR}, Siren(MEAN / 20), HOUR > 20
     y = np.random.default_rng(1).random(1500) < MEAN / 20 + 0.4 * is_late
     tk.audit(x, y, stated, rng=0).to_netcdf(tmp_path / "audit.nc")
     result = xr.load_dataset(tmp_path / "audit.nc")
@@ -97,12 +56,12 @@ def test_a_kind_without_a_link_is_audited_but_not_repaired(tmp_path):
         lambda: tk.LocalRecalibrator(method="auto").fit(x, y, stated),
         lambda: tk.LocalRecalibrator.from_audit(result).recalibrate(x, stated),
     ):
-        with pytest.raises(TypeError, match="Alarm cannot be recalibrated"):
+        with pytest.raises(TypeError, match="Siren cannot be recalibrated"):
             repair()
 
 
 def test_a_kind_may_share_its_name_with_one_of_ours():
-    class Quantiles(Alarm):
+    class Quantiles(Siren):
         pass
 
     for prediction in (Quantiles(MEAN / 20), tk.Quantiles([[1.0]], levels=[0.5])):

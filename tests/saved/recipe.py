@@ -1,8 +1,7 @@
 """How the saved files were made: `python -m tests.saved.recipe` adds any that are missing.
 
 A file that exists is never rewritten, since it stands for what users have saved. Beside each,
-`answers.json` holds what the release that wrote it gave for new rows. Run this with
-`OPENBLAS_CORETYPE=Haswell`, the matrix routines with which the test computes them again.
+`answers.json` holds what the release that wrote it gave for new rows.
 """
 
 import json
@@ -14,7 +13,8 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from tests.saved.examples import KINDS, SHAPES, example, of_kind, of_shape, uniforms
+from tests.saved.examples import KINDS, SHAPES, TABLES, example, of_kind, of_shape, uniforms
+from trustkit.predictions.numeric import Numeric
 
 SAVED = Path(__file__).parent
 CLASS_METHODS = ("platt", "temperature", "isotonic", "histogram", "bbq")
@@ -57,26 +57,70 @@ def make_results():
 
 def more_results():
     """Every rule, link and method. A name ends in the example that the result was made from."""
-    results = {f"audit-{name}": audit_of(name) for name in (*SHAPES, *KINDS)}
-    fixes = {("local", kind): tk.LocalRecalibrator() for kind in KINDS}
-    for kind in ("normal", "binary"):
-        fixes["ridge", kind] = tk.LocalRecalibrator(method="ridge", bandwidth=3)
-    for kind in KINDS:
-        for method in CLASS_METHODS if kind in ("binary", "classes") else ["variance"]:
-            fixes[method, kind] = tk.GlobalRecalibrator(method=method)
-    for (method, kind), fix in fixes.items():
-        results[f"{method}-{kind}"] = fix.fit(
-            *of_kind(kind, 300 if kind in ("binary", "classes", "interval") else 110)
-        ).to_dataset()
-    return results
+    sources = ("Oval", "Ribbon", "Near_any_row", *KINDS, "unlinked", *TABLES)
+    audits = {f"audit-{source}": audit_of(source) for source in sources}
+    return audits | recalibrators() | comparisons() | elce_tests()
 
 
-def audit_of(name):
-    x, y, prediction = rows_of(f"audit-{name}")
+def audit_of(source):
+    x, y, prediction = rows_of(f"audit-{source}")
     reference = None
-    if name == "Near_any_row":  # a region of Voronoi cells
-        reference = tk.Normal(SHAPES[name][1](*x.T) + uniforms(len(x))[4] / 100, std=1)
-    return tk.audit(x, y, prediction, reference, n_resamples=99, rng=0)
+    if source == "Near_any_row":  # a region of Voronoi cells
+        reference = tk.Normal(SHAPES[source][1](*x.T) + uniforms(len(x))[4] / 100, std=1)
+    return tk.audit(x, y, prediction, reference, n_resamples=99, rng=0, **options_of(source, y))
+
+
+def recalibrators():
+    fixes = {f"local-{source}": tk.LocalRecalibrator() for source in (*KINDS, *TABLES)}
+    fixes["shape-normal"] = tk.LocalRecalibrator(shape=True)
+    for kind in ("normal", "binary", "classes", "ensemble", "interval", "counts", "quantiles"):
+        fixes[f"auto-{kind}"] = tk.LocalRecalibrator(method="auto")
+    for kind in ("normal", "votes", "classes", "ensemble"):
+        fixes[f"ridge-{kind}"] = tk.LocalRecalibrator(method="ridge", bandwidth=3)
+    for kind in ("votes", "classes"):
+        fixes |= {f"{m}-{kind}": tk.GlobalRecalibrator(method=m) for m in CLASS_METHODS}
+    for kind in ("normal", "outputs", "ensemble", "interval", "counts", "quantiles"):
+        fixes[f"variance-{kind}"] = tk.GlobalRecalibrator(method="variance")
+    for name, fix in fixes.items():
+        source = name.partition("-")[2]
+        x, y, prediction = rows_of(name) if source in TABLES else rows_of(name, n=300)
+        fix.fit(x, y, prediction, **options_of(source, y))
+    without_x = tk.LocalRecalibrator().fit(None, *rows_of("without_x-normal")[1:])
+    return {
+        name: fix.to_dataset() for name, fix in (fixes | {"without_x-normal": without_x}).items()
+    }
+
+
+def comparisons():
+    results = {}
+    for source in ("normal", "gaps", "embedded"):
+        x, y, old = rows_of(f"comparison-{source}")
+        models = {"old": old, "new": tk.Normal(old.mean + 1, std=1.5)}
+        results[f"comparison-{source}"] = tk.compare(x, y, models, rng=0, **options_of(source, y))
+    x, y, old = of_kind("binary")
+    models = {str(k): tk.Probabilities(old.p ** (1 / k), classes=old.classes) for k in (1, 2, 4)}
+    return results | {"comparison-binary": tk.compare(x, y, models, rng=0)}
+
+
+def elce_tests():
+    settings = {
+        "simulate-classes": {},
+        "permutation-binary": {"null": "permutation", "bandwidth": 1, "prediction_bandwidth": 0.2},
+        "bound-binary": {"null": "bound", "bandwidth": 1},
+        "clusters-quantiles": {"clusters": np.arange(400) // 4},
+    }
+    return {
+        f"elce_{name}": tk.elce_test(*rows_of(name), n_resamples=39, rng=0, **options)
+        for name, options in settings.items()
+    }
+
+
+def options_of(source, y):
+    """The table with gaps also has weights and clusters."""
+    if source != "gaps":
+        return {}
+    row = np.arange(len(y))
+    return {"weights": 1 + row % 3, "clusters": row // 2, "nan_policy": "keep"}
 
 
 def rows_of(name, **which):
@@ -84,32 +128,46 @@ def rows_of(name, **which):
     source = name.partition("-")[2]
     if not source:
         return example()
+    if source in TABLES:
+        return TABLES[source](**which)
     return (of_shape if source in SHAPES else of_kind)(source, **which)
 
 
-def answers(name, saved):
-    """What a loaded result gives for new rows, the last of which lies far outside."""
-    kind = saved.attrs["trustkit_result"]
-    x, _, prediction = rows_of(name, n=12 if kind == "recalibrator" else 200, start=5000)
+def new_rows(name, n):
+    """The last of them lies far outside."""
+    x, _, prediction = rows_of(name, n=n, start=5000)
     x = x.copy()
-    getattr(x, "iloc", x)[-1, 0] = 50
+    table = x["text"] if isinstance(x, dict) else getattr(x, "iloc", x)
+    table[-1, 0] = 50
+    return x, prediction
+
+
+def answers(name, saved):
+    """What a loaded result gives for new rows."""
+    kind = saved.attrs["trustkit_result"]
     if kind == "recalibrator":
         fix = getattr(tk, saved["recalibrator"].item()).from_dataset(saved)
-        groups = np.arange(len(x)) % 2
-        tables = {
-            "bias": fix.bias(x, prediction),
-            "group_bias": fix.group_bias(x, prediction, groups),
-        }
-        found = {f"{k}.{v}": table[v].values for k, table in tables.items() for v in table}
-        return found | numbers_of(fix.recalibrate(x, prediction))
-    if kind in ("regions", "scored", "audit", "comparison") and name != "remeasured":
-        return {"locate": tk.locate(saved, x, prediction=prediction).values}
-    return {}
+        x, prediction = new_rows(name, 12)
+        found = repair_answers(fix, x, prediction) | bias_answers(fix, x, prediction)
+        return found | (conformal_answers(fix, x, prediction) if fix.method == "stack" else {})
+    if kind not in ("regions", "scored", "audit", "comparison") or name == "remeasured":
+        return {}
+    x, prediction = new_rows(name, 200)
+    found = {"locate": tk.locate(saved, x, prediction=prediction, nan_policy="keep").values}
+    if "repair_method" in saved:
+        x, prediction = new_rows(name, 12)
+        located = tk.locate(saved, x, prediction=prediction, nan_policy="keep")
+        found |= {k: located[k].values for k in ("sample_bias", "sample_spread", "sample_error")}
+        if name != "audit-unlinked":
+            fix = tk.LocalRecalibrator.from_audit(saved)
+            found |= repair_answers(fix, x, prediction) | conformal_answers(fix, x, prediction)
+    return found
 
 
-def numbers_of(prediction):
-    if isinstance(prediction, tk.Distribution):
-        return {"mean": prediction.mean, "cdf": prediction.frozen.cdf(3)}
+def repair_answers(fix, x, prediction):
+    repaired = fix.recalibrate(x, prediction)
+    if isinstance(repaired, tk.Distribution):
+        return {"mean": repaired.mean, "cdf": repaired.frozen.cdf(3)}
     members = {
         tk.Normal: ["mean", "std", "cov"],
         tk.Probabilities: ["p"],
@@ -117,7 +175,23 @@ def numbers_of(prediction):
         tk.Interval: ["lower", "upper"],
         tk.Quantiles: ["values"],
     }
-    return {name: getattr(prediction, name) for name in members[type(prediction)]}
+    return {name: getattr(repaired, name) for name in members.get(type(repaired), ["mean", "std"])}
+
+
+def bias_answers(fix, x, prediction):
+    groups = np.arange(len(prediction)) % 2
+    tables = {"bias": fix.bias(x, prediction), "group_bias": fix.group_bias(x, prediction, groups)}
+    return {f"{k}.{v}": table[v].values for k, table in tables.items() for v in table}
+
+
+def conformal_answers(fix, x, prediction):
+    found = {"gain": np.array(fix.gain_), "importance": fix.importance_.to_numpy()}
+    if isinstance(prediction, tk.Probabilities):
+        return found | {"sets": fix.sets(x, prediction, level=0.8).values.astype(int)}
+    if isinstance(prediction, Numeric) and prediction.outputs:
+        return found
+    interval = fix.interval(x, prediction, level=0.8)
+    return found | {"interval": np.array([interval.lower, interval.upper])}
 
 
 def add_if_missing(name, result):
