@@ -54,5 +54,5 @@ $(VENV)/.lab: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable ".[lab,dask,train,dev]"
+	$(INSTALL) --editable ".[lab,dask,fast,train,dev]"
 	touch $@ $(VENV)/.lab

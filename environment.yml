@@ -15,7 +15,6 @@ dependencies:
   - jupyterlab>=4.4
   - lightgbm>=4.5
   - matplotlib>=3.9
-  - numba>=0.61
   - numpy>=2.1
   - openpyxl>=3.1
   - pandas>=2.2.3

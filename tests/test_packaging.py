@@ -10,17 +10,26 @@ from tests.repository import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 ENVIRONMENT = yaml.safe_load((ROOT / "environment.yml").read_text(encoding="utf-8"))
+STUDENTS_GET = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["lab"]]
 
 
-def floors(requirements):
-    return {parsed.name: str(parsed.specifier) for parsed in map(Requirement, requirements)}
+def floors(requirements, python_version):
+    return {
+        parsed.name: str(parsed.specifier)
+        for parsed in map(Requirement, requirements)
+        if not parsed.marker or parsed.marker.evaluate({"python_version": python_version})
+    }
 
 
 def test_the_conda_environment_holds_the_library_and_the_lab_extra():
-    wanted = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["lab"]]
     python, *packages = ENVIRONMENT["dependencies"]
-    assert floors(packages) == floors([*wanted, "pip"])
-    assert python.removeprefix("python=") in SpecifierSet(PROJECT["requires-python"])
+    version = python.removeprefix("python=")
+    assert floors(packages, version) == floors([*STUDENTS_GET, "pip"], version)
+    assert version in SpecifierSet(PROJECT["requires-python"])
+
+
+def test_numba_is_installed_only_on_request():
+    assert "numba" not in {Requirement(line).name for line in STUDENTS_GET}
 
 
 def test_binder_builds_the_same_environment():

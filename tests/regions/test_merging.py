@@ -1,9 +1,11 @@
+import sys
 from itertools import product
 
 import numpy as np
 import pytest
 
 import trustkit as tk
+from trustkit.regions import merging
 
 
 def literal_merge(pairs, distance, threshold, min_cells):
@@ -91,9 +93,28 @@ def test_bad_input(distance, options, message):
         tk.merge_regions(tk.tessellate([0, 1, 2]), distance, **options)
 
 
-def test_the_compiled_walk_gives_the_interpreted_walks_regions(monkeypatch):
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """A merge, and a function that repeats it as if it were large enough to start Numba."""
     rng = np.random.default_rng(0)
     cells, distances = tk.tessellate(rng.random((2000, 2))), rng.random(2000)
     interpreted = tk.merge_regions(cells, distances)
-    monkeypatch.setattr("trustkit.regions.merging.MOST_INTERPRETED_CELLS", 0)
-    assert tk.merge_regions(cells, distances).identical(interpreted)
+    monkeypatch.setattr(merging, "MOST_INTERPRETED_CELLS", 0)
+    merging._compiled_walk.cache_clear()
+    yield interpreted, lambda: tk.merge_regions(cells, distances)
+    merging._compiled_walk.cache_clear()
+
+
+def test_numba_gives_the_same_regions_and_writes_no_file(as_if_large):
+    pytest.importorskip("numba", reason='needs the extra: pip install ".[fast]"')
+    interpreted, merge = as_if_large
+    assert merge().identical(interpreted)
+    walk = merging._compiled_walk()
+    assert len(walk.signatures) == 1
+    assert walk.stats.cache_path is None
+
+
+def test_a_large_diagram_merges_without_numba(as_if_large, monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    interpreted, merge = as_if_large
+    assert merge().identical(interpreted)

@@ -36,7 +36,7 @@ def voronoi_experiment() -> xr.Dataset:
     >>> experiment.x.shape, experiment.x_train.shape
     ((3000, 2), (3150, 2))
     """
-    return xr.load_dataset(SHIPPED_PREDICTIONS, engine="h5netcdf")
+    return xr.load_dataset(SHIPPED_PREDICTIONS)
 
 
 def simulate_data(n_train: int, n_test: int, rng: np.random.Generator) -> xr.Dataset:

@@ -138,7 +138,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"the folder {output.parent} does not exist")
     experiment = train(Recipe(**options))
     encoding = {"zone": {"dtype": "S1"}}  # fixed-width text is a tenth of the size
-    experiment.to_netcdf(output, engine="h5netcdf", encoding=encoding)
+    experiment.to_netcdf(output, encoding=encoding)
 
 
 if __name__ == "__main__":

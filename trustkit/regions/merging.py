@@ -1,5 +1,7 @@
 """Merging Voronoi cells whose two models disagree by about as much."""
 
+from collections.abc import Callable
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -11,11 +13,12 @@ from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
 from trustkit.rows.checked import Labels
 from trustkit.support.checks import require_count, require_fraction, warn
-from trustkit.support.computing import clock, compiled
+from trustkit.support.computing import clock
 from trustkit.support.results import check_result, extended, stamp
 
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())  # the quantiles on the explorer's slider
-MOST_INTERPRETED_CELLS = 20_000  # These take milliseconds, and starting Numba takes seconds.
+# Starting Numba takes as long as merging this many cells without it at every stop of the slider.
+MOST_INTERPRETED_CELLS = 50_000
 
 
 @clock("Merging")
@@ -158,9 +161,22 @@ def _flood(
     The cells come in ascending order of distance. Cell i's neighbours start at `starts[i]`.
     """
     arrays = [starts, neighbours, distance, region, np.empty_like(region)]
-    if len(region) > MOST_INTERPRETED_CELLS:
-        return compiled(_walk)(threshold, n_regions, *arrays)
+    if len(region) > MOST_INTERPRETED_CELLS and (walk := _compiled_walk()):
+        return walk(threshold, n_regions, *arrays)
     return _walk(threshold, n_regions, *(array.data for array in arrays))  # quicker to index
+
+
+@cache
+def _compiled_walk() -> Callable[..., int] | None:
+    """`_walk` as machine code, or None without the optional Numba.
+
+    It is compiled anew in each process, since Numba's cache on disk fails in a read-only install.
+    """
+    try:
+        import numba
+    except ImportError:
+        return None
+    return numba.njit(nogil=True)(_walk)
 
 
 def _walk(
@@ -172,16 +188,17 @@ def _walk(
     region: Any,
     queue: Any,
 ) -> int:
+    """Breadth-first search from each free cell in turn. It fills `region` in place."""
     for seed in range(len(region)):
         if region[seed] >= 0:
             continue
         region[seed], queue[0], head, tail = n_regions, seed, 0, 1
+        least = distance[seed]
         while head < tail:
             cell = queue[head]
             head += 1
-            for link in range(starts[cell], starts[cell + 1]):
-                other = neighbours[link]
-                if region[other] < 0 and distance[other] - distance[seed] < threshold:
+            for other in neighbours[starts[cell] : starts[cell + 1]]:
+                if region[other] < 0 and distance[other] - least < threshold:
                     region[other], queue[tail] = n_regions, other
                     tail += 1
         n_regions += 1

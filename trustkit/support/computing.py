@@ -85,14 +85,6 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-@cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """By Numba, which is started only for work that repays the seconds that this takes."""
-    import numba
-
-    return numba.njit(cache=True, nogil=True)(function)
-
-
 def bar_options() -> dict[str, Any]:
     """For tqdm. Bars are drawn in a terminal or a notebook, and never in a log or a pipe."""
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
