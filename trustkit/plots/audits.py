@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from bokeh.plotting import figure
 
-from trustkit.measures.profiles import patches, profile_along
+from trustkit.measures.profiles import patches, profile_at
 from trustkit.plots.axes import Axis, estimates_plot
 from trustkit.plots.calibration import MIN_JOINED
 from trustkit.plots.canvas import Canvas
@@ -221,9 +221,8 @@ class RepairMaps:
         axes = [self._plane.axis(name) for name in columns]
         patch = _patches(axes)
         sizes = np.bincount(patch)
-        weights = self._weights / (np.bincount(patch, self._weights) / sizes)[patch]
         profiles = [
-            profile_along(patch, np.zeros(len(patch)), weights * values, is_category=True)
+            profile_at(patch, patch, np.zeros(len(patch)), values, self._weights)
             for values in self._values.values()
         ]
         scale = Scale.fit(np.array([p.observed for p in profiles]), self._label, centre=0)

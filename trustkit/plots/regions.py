@@ -9,7 +9,7 @@ import xarray as xr
 from bokeh.models import Line, Scatter
 
 from trustkit.auditing.sentences import typical_rows
-from trustkit.measures.profiles import profile_along
+from trustkit.measures.profiles import profile_at, profile_points
 from trustkit.plots.axes import MILLISECONDS_PER_DAY, Axis
 from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply, change, empty_source
@@ -143,7 +143,8 @@ class RegionMap:
         x, mean, y, margin = np.empty((4, 0))
         if len(columns) == 1 and rows is not None:
             means = rows.prediction.expected()[:, 0], rows.prediction.observed(rows.y)[:, 0]
-            x, mean, y, margin = profile_along(axis.place(), *means, is_category=axis.is_category)
+            point = profile_points(axis.place(), is_category=axis.is_category)
+            x, mean, y, margin = profile_at(point, axis.place(), *means, rows.weights_or_ones)
         if axis.is_category:  # A level stretch for each.
             line = _segments(self._means, x - PILE_WIDTH / 2, mean, x + PILE_WIDTH / 2, mean)
         else:

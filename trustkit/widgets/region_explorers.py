@@ -172,15 +172,22 @@ class ComparisonExplorer(AuditExplorer):
 
     @cached_property
     def _models(self) -> dict[str, Evidence]:
-        """The leader and the runner-up. Of more than two classes, each one's likeliest counts."""
+        """The leader and the runner-up, both on the classes as the leader lists them.
+
+        Of two classes the leader's positive one counts, and of more each model's likeliest.
+        """
         rows, found = self._map.plane.rows, {}
         assert rows is not None and rows.reference is not None
-        for role, prediction in (("leader", rows.prediction), ("runner_up", rows.reference)):
+        leader = rows.prediction
+        for role, prediction in (("leader", leader), ("runner_up", rows.reference)):
             name, y = self.result[role].item(), rows.y
-            if isinstance(prediction, Probabilities) and len(prediction.classes) > 2:
-                chances = prediction.expected()
-                name, y = f"{name}: likeliest class", 1.0 * (y == chances.argmax(axis=1))
-                prediction = Probabilities(chances.max(axis=1))
+            if isinstance(leader, Probabilities) and isinstance(prediction, Probabilities):
+                chances = prediction.table_for(leader.classes)
+                counted = np.full(len(y), leader.tracked[0])
+                if len(leader.classes) > 2:
+                    name, counted = f"{name}: likeliest class", chances.argmax(axis=1)
+                prediction = Probabilities(chances[np.arange(len(y)), counted])
+                y = 1.0 * (y == counted)
             draws = stream(int(self.result["seed"]))
             found[name] = gather_evidence(y, prediction, draws, weights=rows.weights)
         return found
