@@ -64,9 +64,13 @@ class Ridge:
         points, n_coded = _points(space, sample.x.values), int(space.is_category.sum())
         if data.n_rows <= EXACT_ROWS:
             kernel = gaussian_kernel(points, points, bandwidth, n_coded=n_coded)
-            kernel.flat[:: len(kernel) + 1] += strength  # in place, as it can take 200 MB
-            weights = solve(kernel.T, _errors(sample), assume_a="pos", overwrite_a=True)
-            return cls(points, weights, bandwidth)
+            # With sampling weights W, the solution is √W (√W K √W + strength I)⁻¹ √W e.
+            roots = np.sqrt(sample.weights_or_ones)[:, None]
+            kernel *= roots  # in place, as it can take 200 MB
+            kernel *= roots.T
+            kernel.flat[:: len(kernel) + 1] += strength
+            solved = solve(kernel.T, roots * _errors(sample), assume_a="pos", overwrite_a=True)
+            return cls(points, roots * solved, bandwidth)
         basis = KernelBasis.fit(
             points,
             bandwidth,
@@ -133,7 +137,8 @@ def _normal_equations(
     space: TermSpace, basis: KernelBasis, rows: Rows, key: object
 ) -> tuple[np.ndarray, np.ndarray]:
     features = basis.features(_points(space, rows.x.values))
-    return features.T @ features, features.T @ _errors(rows)
+    weighted = features.T * rows.weights_or_ones
+    return weighted @ features, weighted @ _errors(rows)
 
 
 @dataclass(frozen=True)
