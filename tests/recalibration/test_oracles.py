@@ -92,6 +92,23 @@ def test_the_grid_ridge_is_a_gaussian_process_on_the_rows_moved_to_their_cells(c
     np.testing.assert_allclose(view.after.p, (0.5 + mean[held_out]).clip(0, 1), atol=1e-3)
 
 
+@pytest.mark.parametrize("heavy", ["non-events", "one side"])
+def test_the_weighted_grid_ridge_has_the_band_of_repeated_samples(heavy):
+    """The model is calibrated under the weights, so the estimate scatters about zero."""
+    rng, x = np.random.default_rng(0), np.arange(2000) % 2 == 0
+    chance = 0.5 if heavy == "non-events" else 0.1
+    fits = []
+    for seed in range(200):
+        y = rng.random(2000) < chance
+        weights = np.where(~y if heavy == "non-events" else x, 9.0, 1)
+        rows = check_rows({"side": x}, y, tk.Probabilities(np.full(2000, 0.1)), weights=weights)
+        fits.append(GridRidge(rows, ["side"], seed).at(bandwidth=0.1, penalty=0.1))
+    bias, margin = np.array([(fit.bias[0], fit.margin[0]) for fit in fits]).swapaxes(0, 1)
+    np.testing.assert_allclose(bias.mean(axis=0), 0, atol=0.003)
+    np.testing.assert_allclose(margin.mean(axis=0), 1.96 * bias.std(axis=0), rtol=0.15)
+    assert np.mean([fit.error_before for fit in fits]) == pytest.approx(0.1 * 0.9, abs=0.002)
+
+
 def test_a_warped_normal_is_a_normal():
     warped, oracle = family_named("warped_norm")(0.5, 2, loc=1, scale=3), stats.norm(2.5, 6)
     y = np.array([-20, 0, 3, 30])

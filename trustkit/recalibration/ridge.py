@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -158,25 +158,38 @@ class GridFit:
     """The mean squared residual of all held-out rows."""
     error_after: np.ndarray
     before: Prediction
-    """Of some held-out rows, as are `after` and `y`."""
+    """Of some held-out rows, as are `after`, `y` and `weights`."""
     after: Prediction
     y: np.ndarray
+    weights: np.ndarray | None
+
+
+class _CellSums(NamedTuple):
+    """Over the rows of each cell of the grid."""
+
+    weights: np.ndarray
+    squared_weights: np.ndarray
+    residuals: np.ndarray  # weighted, of shape (aspect, cell)
 
 
 class _Modes:
     """One bandwidth's kernel on the grid, as features that are orthogonal over the fitted rows."""
 
-    def __init__(self, factors: list[np.ndarray], counts: np.ndarray, sums: np.ndarray) -> None:
+    def __init__(self, factors: list[np.ndarray], sums: _CellSums) -> None:
         # The kernel is a product over columns, and so are its features.
         left, right = factors if len(factors) == 2 else (factors[0], np.ones((1, 1)))
         power = np.outer((left**2).sum(axis=0), (right**2).sum(axis=0))
         strongest = np.argsort(-power, axis=None)[:MAX_FEATURES]
         i, j = np.unravel_index(strongest[power.flat[strongest] > 1e-6 * power.max()], power.shape)
-        features = (left[:, None, i] * right[None, :, j]).reshape(len(counts), -1)
-        weighted = features[counts > 0] * np.sqrt(counts[counts > 0, None])
-        self._path = RidgePath(weighted.T @ weighted, (sums @ features).T)
+        features = (left[:, None, i] * right[None, :, j]).reshape(len(sums.weights), -1)
+        has_rows = sums.weights > 0
+        weighted = features[has_rows] * np.sqrt(sums.weights[has_rows, None])
+        self._path = RidgePath(weighted.T @ weighted, (sums.residuals @ features).T)
         self._missed = (1 - (features**2).sum(axis=1)).clip(0)
         self._modes = self._path.axes.T.astype(np.float32) @ features.T.astype(np.float32)
+        # The posterior takes a weight w for w rows, but one row's noise then counts w² times.
+        excess = (sums.squared_weights - sums.weights).astype(np.float32)
+        self._excess = (self._modes * excess) @ self._modes.T if excess.any() else None
 
     def ridge(self, penalty: float) -> tuple[np.ndarray, np.ndarray]:
         """The estimate, (aspect, cell), and its posterior std per unit of noise, (cell,)."""
@@ -184,7 +197,10 @@ class _Modes:
         estimate = self._path.coefficients(penalty).T.astype(np.float32) @ self._modes
         # What the features miss of a cell's kernel keeps its prior variance, 1 / penalty.
         variance = np.einsum("m,mc,mc->c", shrinkage, self._modes, self._modes)
-        return estimate.astype(float), np.sqrt(variance + self._missed / penalty)
+        if self._excess is not None:  # the sandwich formula
+            influence = shrinkage[:, None] * self._modes
+            variance += (influence * (self._excess @ influence)).sum(axis=0)
+        return estimate.astype(float), np.sqrt(variance.clip(0) + self._missed / penalty)
 
 
 class GridRidge:
@@ -217,26 +233,27 @@ class GridRidge:
         rng = stream(seed)
         residuals = rows.prediction.split()[1].residuals(rows.y, rng)
         fitted, held_out = np.array_split(rng.permutation(len(rows)), 2)
+        weights, squares = rows.weights_or_ones, residuals**2
         self._fitted, self._held_out = (
-            self._sums(cell[i], residuals[i]) for i in (fitted, held_out)
+            self._sums(cell[i], weights[i], residuals[i]) for i in (fitted, held_out)
         )
-        self.counts = (self._fitted[0] + self._held_out[0]).reshape(self._shape)
-        self._noise = np.sqrt((residuals[fitted] ** 2).mean(axis=0))
-        self._error = (residuals[held_out] ** 2).mean(axis=0)
+        self.counts = np.bincount(cell, minlength=np.prod(self._shape)).reshape(self._shape)
+        self._noise = np.sqrt(np.average(squares[fitted], axis=0, weights=weights[fitted] ** 2))
+        self._error = np.average(squares[held_out], axis=0, weights=weights[held_out])
         self._shown, self._shown_cell = rows[held_out[:MAX_HELD_OUT]], cell[held_out[:MAX_HELD_OUT]]
         self._link = self._shown.prediction.simple_link(self._shown.y)
         self._modes = lru_cache(_KEPT_BANDWIDTHS)(self._find_modes)
 
     def _find_modes(self, bandwidth: float) -> _Modes:
-        return _Modes([_factor(points, bandwidth) for points in self._points], *self._fitted)
+        return _Modes([_factor(points, bandwidth) for points in self._points], self._fitted)
 
     def at(self, bandwidth: float, penalty: float) -> GridFit:
         bias, doubt = self._modes(bandwidth).ridge(penalty)
-        counts, sums = self._held_out
+        weights, sums = self._held_out.weights, self._held_out.residuals
         estimate, before = np.stack(
-            [_by_groups(b, counts, total) for b, total in zip(bias, sums, strict=True)], axis=1
+            [_by_groups(b, weights, total) for b, total in zip(bias, sums, strict=True)], axis=1
         )
-        saved = (2 * bias * sums - counts * bias**2).sum(axis=1) / counts.sum()
+        saved = (2 * bias * sums - weights * bias**2).sum(axis=1) / weights.sum()
         return GridFit(
             bias=bias.reshape(-1, *self._shape),
             margin=1.96 * np.outer(self._noise, doubt).reshape(-1, *self._shape),
@@ -248,12 +265,13 @@ class GridRidge:
             before=self._shown.prediction,
             after=self._link.offset(self._shown.prediction, bias[:, self._shown_cell].T),
             y=self._shown.y,
+            weights=self._shown.weights,
         )
 
-    def _sums(self, cell: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        n_cells = int(np.prod(self._shape))
-        sums = [np.bincount(cell, column, n_cells) for column in residuals.T]
-        return np.bincount(cell, minlength=n_cells), np.array(sums)
+    def _sums(self, cell: np.ndarray, weights: np.ndarray, residuals: np.ndarray) -> _CellSums:
+        total = partial(np.bincount, cell, minlength=int(np.prod(self._shape)))
+        weighted = np.array([total(weights * column) for column in residuals.T])
+        return _CellSums(total(weights), total(weights**2), weighted)
 
 
 def _grid(values: np.ndarray, n_levels: int, n_cells: int) -> tuple[np.ndarray, np.ndarray]:
@@ -270,10 +288,11 @@ def _factor(points: np.ndarray, bandwidth: float) -> np.ndarray:
     return (directions * np.sqrt(eigenvalues.clip(0)))[:, ::-1]
 
 
-def _by_groups(bias: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """The mean of the estimate and of the residual, in groups of about equal count."""
+def _by_groups(bias: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The mean of the estimate and of the residual, in groups of about equal weight."""
     order = np.argsort(bias)
-    middles = (np.cumsum(counts[order]) - counts[order] / 2) / counts.sum()
+    middles = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
     group = np.minimum(middles * N_GROUPS, N_GROUPS - 1).astype(int)
-    sizes, *totals = (np.bincount(group, v[order], N_GROUPS) for v in (counts, counts * bias, sums))
+    summands = weights, weights * bias, sums
+    sizes, *totals = (np.bincount(group, each[order], N_GROUPS) for each in summands)
     return np.array(totals) / np.where(sizes > 0, sizes, np.nan)

@@ -111,9 +111,11 @@ class ElceExplorer(Explorer):
     def _fit_at(self, columns: Names, bandwidth: float, strength: float) -> GridFit:
         return self._steering(columns).at(bandwidth, strength)
 
-    def _curve(self, prediction: Prediction, y: np.ndarray, aspect: str) -> xr.Dataset:
+    def _curve(
+        self, prediction: Prediction, y: np.ndarray, aspect: str, weights: np.ndarray | None = None
+    ) -> xr.Dataset:
         """The one calibration curve that speaks of the aspect shown."""
-        curves = curve_of(gather_evidence(y, prediction, stream(self._seed)))
+        curves = curve_of(gather_evidence(y, prediction, stream(self._seed), weights=weights))
         names = curves["curve"].values.tolist()
         is_location = self._aspects[aspect].family == "location"
         return curves.isel(curve=[names.index(aspect) if aspect in names else -is_location])
@@ -133,7 +135,8 @@ class ElceExplorer(Explorer):
         j = list(self._aspects).index(aspect)
         fits = [self._fit(columns, each, strength) for each in (bandwidth, *self._sweep.bandwidths)]
         fit, local = fits[0], [(f.local_before[j], f.local_after[j]) for f in fits]
-        curves = {"before": fit.before, "after": fit.after}
+        stages = {"before": fit.before, "after": fit.after}
+        curves = {k: self._curve(each, fit.y, aspect, fit.weights) for k, each in stages.items()}
         words = (
             "The test uses all rows and columns. The bias is fitted to half of the rows that have "
             "the columns shown. On the other half, the mean squared residual goes from "
@@ -142,7 +145,7 @@ class ElceExplorer(Explorer):
         return (
             self._bias_changes(columns, fits, j, residual_name(self._aspects[aspect]))
             | self._local.show(*local[0], Scale.fit(np.array(local), "", centre=0).high)
-            | self._marginal.show({k: self._curve(v, fit.y, aspect) for k, v in curves.items()})
+            | self._marginal.show(curves)
             | change(PAGE, fit=words)
         )
 
