@@ -45,6 +45,22 @@ def test_ridge_is_kernel_ridge(exact_rows, tolerance, monkeypatch):
     np.testing.assert_allclose(fix.group_bias(x, stated, x.c).bias, by_group, atol=tolerance)
 
 
+@pytest.mark.parametrize(("exact_rows", "tolerance"), [(5000, 1e-9), (599, 1e-3)])
+def test_weighted_ridge_is_kernel_ridge_with_weights_of_mean_one(
+    exact_rows, tolerance, monkeypatch
+):
+    monkeypatch.setattr("trustkit.recalibration.ridge.EXACT_ROWS", exact_rows)
+    rng = np.random.default_rng(0)
+    x, points = table_and_points(600, rng)
+    y, stated = rng.random(600) < 0.5, tk.Probabilities(np.full(600, 0.1))
+    weights = np.where(y, 1, 9.0)
+    fix = tk.LocalRecalibrator(method="ridge", bandwidth=0.8, strength=3)
+    fix.fit(x, y, stated, weights=weights)
+    oracle = KernelRidge(alpha=3, kernel="rbf", gamma=0.5 / 0.8**2)
+    oracle.fit(points, y - 0.1, sample_weight=weights / weights.mean())
+    np.testing.assert_allclose(fix.bias(x, stated).bias, oracle.predict(points), atol=tolerance)
+
+
 def test_ridge_moves_the_mean_of_a_normal_and_leaves_its_spread():
     rng = np.random.default_rng(0)
     x, points = table_and_points(200, rng)

@@ -49,3 +49,14 @@ def test_a_rival_is_drawn_for_the_same_class_as_the_leader(written):
     rival = drawn(shown(tk.explore(result))._calibration.figure, "Scatter")[1]
     bins = np.floor(10 * q)
     np.testing.assert_allclose(rival["observed"], [y[bins == k].mean() for k in np.unique(bins)])
+
+
+def test_the_bias_of_an_elce_explorer_is_that_of_the_weighted_rows(oversampled):
+    x, y, prediction, weights = oversampled
+
+    def bias(weights):
+        result = tk.elce_test(x, y, prediction, bandwidth=1, n_resamples=19, weights=weights)
+        return drawn(shown(tk.explore(result))._bias.figure, "Line")[0]["y"]
+
+    np.testing.assert_allclose(bias(weights), 0, atol=0.03)
+    assert bias(None).mean() == pytest.approx(0.5 - 0.1, abs=0.03)
