@@ -237,3 +237,13 @@ def test_a_repaired_normal_is_not_suspected_of_holding_variances(recwarn):
     fix = tk.GlobalRecalibrator(method="variance").fit(None, 0.01 * y, tk.Normal(0 * y, std=1))
     tk.log_loss(0.1 * y, fix.recalibrate(None, tk.Normal(0 * y, std=1)))
     assert not recwarn.list
+
+
+@pytest.mark.parametrize(
+    "shape", [stats.lognorm(1.5), stats.lognorm(2.5), stats.gamma(0.1), stats.t(2.1)]
+)
+def test_the_right_moments_of_a_long_tail_are_not_taken_for_variances(shape, recwarn):
+    y = shape.rvs(3000, random_state=np.random.default_rng(0))
+    for scale in np.geomspace(0.1, 1000, 25):  # at one of them the typical error is sqrt(std)
+        tk.nll(scale * y, tk.Normal(np.full(3000, scale * shape.mean()), std=scale * shape.std()))
+    assert not recwarn.list

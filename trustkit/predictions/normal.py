@@ -41,6 +41,8 @@ _MUCH_CLOSER = 0.5  # skewed outcomes may well lie a little closer to std than t
 _MOST_REACH = 1e12  # stds that one unit of η moves a row; its square must fit in float32
 _SAME_ORDER = 5  # numbers within this factor may be the same quantity
 _FIT_LEVELS = np.array([0.5, 0.9])  # heavy tails can fit at one of them, but not at both
+_LEAST_ON_A_SIDE = 0.3  # of the errors; a bias of half a standard deviation leaves that many
+_FAR_LEVEL = 0.998  # leaves room for a stray row among a thousand
 _FITS_WITHIN = 0.4  # how far from 1 the errors over a poor model's spread may lie
 
 
@@ -249,6 +251,16 @@ def _warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
     return is_swapped
 
 
+def _has_long_tail(scores: np.ndarray) -> bool:
+    """Whether the scores are lopsided or have far outliers, unlike normal ones.
+
+    A right std of such errors comes mostly from a few rows, and so is far above the typical error.
+    """
+    share_above = np.mean(scores > 0)
+    is_lopsided = min(share_above, 1 - share_above) < _LEAST_ON_A_SIDE
+    return bool(is_lopsided or np.quantile(abs(scores), _FAR_LEVEL) > WILDEST_SCORE)
+
+
 def _warn_if_variances(error: np.ndarray, std: np.ndarray) -> None:
     if len(error) < _FEWEST_ROWS:
         return
@@ -256,7 +268,8 @@ def _warn_if_variances(error: np.ndarray, std: np.ndarray) -> None:
         np.quantile(abs(error) / scale, _FIT_LEVELS) / special.ndtri((1 + _FIT_LEVELS) / 2)
         for scale in (std, np.sqrt(std))
     )
-    if not 1 / 2 < as_std[0] < 2 and (abs(as_variance - 1) < _FITS_WITHIN).all():
+    fits_as_variance = (abs(as_variance - 1) < _FITS_WITHIN).all()
+    if not 1 / 2 < as_std[0] < 2 and fits_as_variance and not _has_long_tail(error / np.sqrt(std)):
         warn(
             f"std may hold variances: over {len(error)} rows the errors are {as_std[0]:.2g} times "
             f"std, but {as_variance[0]:.2g} times its square root (the first value is "
