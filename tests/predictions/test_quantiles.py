@@ -102,15 +102,3 @@ def test_a_one_sided_interval_gives_its_end_all_the_misses(method):
     repaired = tk.LocalRecalibrator(method=method).fit(x, y, stated).recalibrate(x, stated)
     assert (repaired.lower == -np.inf).all()
     assert repaired.upper.mean() == pytest.approx(stats.norm.ppf(0.9), abs=0.1)
-
-
-def test_an_interval_of_counts_warns_that_its_ends_lift_the_coverage():
-    rng = np.random.default_rng(0)
-    rate = rng.lognormal(size=3000)
-    y, ends = rng.poisson(rate), stats.poisson(rate).interval(0.9)
-    share = np.mean((y == ends[0]) | (y == ends[1]))
-    with pytest.warns(UserWarning, match=f"{share:.0%} of the outcomes lie on an end.*Quantiles"):
-        result = tk.audit(None, y, tk.Interval(*ends, level=0.9), n_resamples=19, rng=0)
-    assert tk.describe(result).startswith("All rows share one fault, but no repair is shown")
-    as_quantiles = tk.Quantiles(np.transpose(ends), levels=[0.05, 0.95])
-    assert tk.audit(None, y, as_quantiles, n_resamples=19, rng=0).advice == "nothing"

@@ -6,7 +6,7 @@ however hard we search.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
 from math import factorial, log
 from typing import Any, NamedTuple
@@ -15,10 +15,9 @@ import numpy as np
 from scipy import special
 from scipy.sparse import csr_array
 
-from trustkit.auditing.residuals import Summands, log_likelihood_ratio
+from trustkit.auditing.residuals import Summands, log_likelihood_ratio, summed_residual
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Tolerance
-from trustkit.predictions.base import Family
 from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features
 from trustkit.rows.phrases import SECONDS_PER_DAY
@@ -149,9 +148,17 @@ def best_boxes(
 ) -> list[Box]:
     family = stated.checks[j].family
     chances = stated.weights_or_ones * stated.chances[:, j]
+    searched = Summands.of(left, j).table
+    table = np.column_stack([searched, Summands.of(stated, j).table, chances])
+    n_searched = searched.shape[1]
+
+    def log_ratio(sums: np.ndarray) -> np.ndarray:
+        return log_likelihood_ratio(family, *sums[:n_searched])
 
     def is_wanted(sums: np.ndarray) -> np.ndarray:
-        weight, direction, _, total, variance, chance = sums
+        direction = summed_residual(sums[:n_searched])
+        as_stated, chance = sums[n_searched:-1], sums[-1]
+        weight, total, variance = as_stated[0], summed_residual(as_stated), as_stated[2]
         # One standard error to spare, since a search overshoots.
         effect = (total - np.sign(direction) * np.sqrt(variance.clip(0))) / weight
         if family == "spread":
@@ -159,20 +166,16 @@ def best_boxes(
         low, high = tolerance.limits(family, chance / weight)
         return np.where(direction > 0, effect > high, effect < low)
 
-    table = np.column_stack(
-        [Summands.of(left, j).table, Summands.of(stated, j).table[:, 1:], chances]
-    )
-    boxes = search.best(table, lambda sums: log_likelihood_ratio(family, *sums[:3]), is_wanted)
+    boxes = search.best(table, log_ratio, is_wanted)
     if stated.clusters is not None:
-        boxes += search.best(
-            table, partial(_students, family, stated.clusters.max() + 1), is_wanted
-        )
+        n_clusters = stated.clusters.max() + 1
+        boxes += search.best(table, lambda sums: _students(log_ratio(sums), n_clusters), is_wanted)
     return boxes
 
 
-def _students(family: Family, n_clusters: int, sums: np.ndarray) -> np.ndarray:
+def _students(log_ratio: np.ndarray, n_clusters: int) -> np.ndarray:
     """The log ratio of Student's test: few clusters can prove only so much, and so a cheap box."""
-    return n_clusters / 2 * np.log1p(2 * log_likelihood_ratio(family, *sums[:3]) / n_clusters)
+    return n_clusters / 2 * np.log1p(2 * log_ratio / n_clusters)
 
 
 def _polished(box: Box, extend: Callable[[Parts], list[Box]]) -> Box:

@@ -52,7 +52,7 @@ def _fitted_plane(
     points: np.ndarray, seed: np.ndarray, summands: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Climb the log likelihood ratio of a fault that fades out across the plane."""
-    _, total, variance = summands.T
+    total, variance = summands.T[1:3]
     centre, scale = points.mean(axis=0), np.sqrt(points.var(axis=0).mean())
     design = np.column_stack([(points - centre) / scale, -np.ones(len(points))])
     prior = np.r_[np.full(points.shape[1], _STEEPNESS**-2), 0]

@@ -5,7 +5,6 @@ learned error does, even after paying for the search. Real models seldom have on
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from trustkit.auditing.residuals import (
     pvalue_against_rest,
     recentred,
     shared_log_ratio,
+    without_rows,
 )
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.predictions.distances import distance
@@ -80,7 +80,7 @@ def _rivals(
     if not taken.any():
         boxes = [box for aspect, box in audited.boxes if aspect == j]
     else:
-        left = replace(stated, residuals=stated.residuals * free[:, None])
+        left = without_rows(stated, ~free)
         boxes = best_boxes(audited.search, stated, left, j, audited.settings.tolerance)
     shapes = [(box.rule, box.cost) for box in boxes]
     if plane := _plane(complete_numbers(features), audited.learned.importance, boxes):
@@ -157,7 +157,7 @@ def _best_range(position: np.ndarray, summands: Summands) -> tuple[float, float,
     order = np.argsort(position)
     ordered = np.r_[-np.inf, position[order], np.inf]
     cuts = np.flatnonzero(ordered[:-1] < ordered[1:])  # so that ties stay together
-    running = np.vstack([np.zeros(3), summands.table[order].cumsum(axis=0)])[cuts].T
+    running = np.pad(summands.table[order].cumsum(axis=0), [(1, 0), (0, 0)])[cuts].T
 
     def ratios_from(end: int) -> np.ndarray:
         sums = (running - running[:, [end]]) * np.sign(cuts - cuts[end])
@@ -260,12 +260,13 @@ def _fitted_pose(family: _Family, table: np.ndarray, summands: Summands) -> np.n
     pose = np.zeros(family.n_numbers)
     position = family.shape(pose, 0, 0).position(table)
     ends = np.clip(_best_range(position, summands)[1:], position.min(), position.max())
-    width, (weight, total, variance) = np.ptp(ends) + 1e-300, summands.table.T.copy()
+    width = np.ptp(ends) + 1e-300
+    weight, total, variance, *tie_range = summands.table.T.copy()
 
     def depth(numbers: np.ndarray, blur: float) -> float:
         position = family.shape(numbers[2:], 0, 0).position(table) / width
         share = expit((position - numbers[0]) / blur) * expit((numbers[1] - position) / blur)
-        sums = share @ weight, share @ total, share**2 @ variance
+        sums = share @ weight, share @ total, share**2 @ variance, *(share @ t for t in tie_range)
         return -float(log_likelihood_ratio(summands.family, *sums))
 
     numbers = np.r_[ends / width, pose]

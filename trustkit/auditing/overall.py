@@ -25,6 +25,7 @@ from trustkit.auditing.residuals import (
     has_many_classes,
     log_likelihood_ratio,
     searched_prediction,
+    summed_residual,
 )
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
@@ -97,7 +98,7 @@ class Scan:
             """Over pieces and aspects, for `totals` (aspect, piece, resample)."""
             scores = [
                 log_likelihood_ratio(aspect.family, weight, total, variance) - self._costs[:, None]
-                for aspect, (weight, _, variance), total in zip(
+                for aspect, (weight, _, variance, *_), total in zip(
                     stated.checks, sums, totals, strict=True
                 )
             ]
@@ -107,7 +108,8 @@ class Scan:
         null = np.concatenate([best_score(totals) for totals in batches])
         if stated.clusters is not None:
             return self._clustered_pvalue(stated), null
-        return float(simulated_pvalue(best_score(np.array(sums)[:, 1])[0], null)), null
+        observed = best_score(np.array([summed_residual(each) for each in sums]))
+        return float(simulated_pvalue(observed[0], null)), null
 
     def _simulated_totals(
         self, stated: Evidence, prediction: Prediction, n_resamples: int, rng: np.random.Generator
@@ -161,7 +163,10 @@ def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> 
     # With the variance halfway to the learned chance, no one rare event can decide.
     bets = expected / residual_variance(stated.checks, stated.chances + errors / 2).clip(TINY)
     weight, everyone = stated.weights_or_ones, np.ones((len(bets), 1), bool)
-    won = mean_in_sets((bets * stated.residuals).sum(axis=1), everyone, weight, stated.clusters)
+    residuals = stated.residuals
+    if stated.tie_range is not None:  # a tie counts against the learned error
+        residuals = np.where(bets > 0, *stated.tie_range)
+    won = mean_in_sets((bets * residuals).sum(axis=1), everyone, weight, stated.clusters)
     predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))
     error = np.maximum(won.standard_error, predicted / weight.sum()) * np.sqrt(n_folds)
     return Estimate(won.value.clip(min=0), error, won.freedom).pvalue.item()

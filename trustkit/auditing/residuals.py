@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import Evidence, score_columns
+from trustkit.measures.evidence import Evidence, nearest_zero, score_columns
 from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import Family
@@ -52,7 +52,14 @@ def searched_residuals(
     cap = np.array([caps.get(aspect.family, 1) for aspect in aspects])
     residuals, terms = tested.residuals(y, rng).clip(-cap, cap), {"impossible": np.zeros(len(y))}
     return Evidence(
-        aspects, len(aspects), residuals, tested.chances(), terms, rows.weights, rows.clusters
+        aspects,
+        len(aspects),
+        residuals,
+        tested.chances(),
+        terms,
+        rows.weights,
+        rows.clusters,
+        tie_range=tested.tie_range(y),
     )
 
 
@@ -84,27 +91,40 @@ def check_index(evidence: Evidence, name: str) -> int:
 
 
 class Summands(NamedTuple):
-    """What a search sums over a set of rows, for one aspect."""
+    """What a search sums over a set of rows, for one aspect.
+
+    The columns of `table` are each row's weight, its weighted residual, and the variance of that.
+    If there are ties, the lowest and the highest weighted residual follow.
+    """
 
     family: Family
-    table: np.ndarray  # each row's weight, its weighted residual, and the variance of that
+    table: np.ndarray
 
     @classmethod
     def of(cls, residuals: Evidence, j: int) -> "Summands":
         weight = residuals.weights_or_ones
-        columns = weight, weight * residuals.residuals[:, j], weight**2 * residuals.variance[:, j]
+        columns = [weight, weight * residuals.residuals[:, j], weight**2 * residuals.variance[:, j]]
+        if residuals.tie_range is not None and residuals.has_ties:
+            columns += list(weight * residuals.tie_range[:, :, j])
         return cls(residuals.checks[j].family, np.column_stack(columns))
 
     def log_ratio(self, inside: np.ndarray) -> float:
         return float(log_likelihood_ratio(self.family, *inside @ self.table))
 
 
-def log_likelihood_ratio(family: Family, weight: Any, total: Any, variance: Any) -> Any:
+def summed_residual(sums: Any) -> Any:
+    """From a set's sums of `Summands`, with any ties counted in the prediction's favour."""
+    _, total, _, *tie_range = sums
+    return nearest_zero(*tie_range) if tie_range else total
+
+
+def log_likelihood_ratio(family: Family, *sums: Any) -> Any:
     """Of the best-fitting common fault against none, from a set's sums of `Summands`.
 
     It steers the search; the p-values come from `effects_in`.
     """
-    weight, variance = np.maximum(weight, TINY), np.maximum(variance, TINY)
+    weight, variance = np.maximum(sums[0], TINY), np.maximum(sums[2], TINY)
+    total = summed_residual(sums)
     if family == "spread":
         excess = np.maximum(np.sqrt(2) * total / weight, 1e-6 - 1)
         return (excess - np.log1p(excess)) * weight**2 / variance / 2
@@ -173,7 +193,7 @@ def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
 def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
     """The residuals once the fault that the rows `inside` share is repaired, shape included."""
     values, chances = residuals.residuals.copy(), residuals.chances.copy()
-    weight = residuals.weights_or_ones[inside]
+    weight, shared = residuals.weights_or_ones[inside], residuals.mean_residuals(inside)
     for j, aspect in enumerate(residuals.checks):
         own = values[inside, j]
         if aspect.family == "location":
@@ -184,9 +204,20 @@ def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
             values[inside, j] = (values[inside, j - 1] ** 2 - 1) / np.sqrt(2)
         else:
             happened = own + chances[inside, j]
-            chances[inside, j] = _shifted_to_match(chances[inside, j], happened, weight)
+            needed = chances[inside, j] + shared[j]  # whose mean is the frequency to reach
+            chances[inside, j] = _shifted_to_match(chances[inside, j], needed, weight)
             values[inside, j] = happened - chances[inside, j]
-    return replace(residuals, residuals=values, chances=chances)
+    tie_range = residuals.tie_range
+    if tie_range is not None:
+        tie_range = tie_range + (residuals.chances - chances)
+    return replace(residuals, residuals=values, chances=chances, tie_range=tie_range)
+
+
+def without_rows(residuals: Evidence, rows: np.ndarray) -> Evidence:
+    """With no evidence in the `rows`, whose residuals become 0."""
+    is_kept, tie_range = ~rows[:, None], residuals.tie_range
+    tie_range = None if tie_range is None else tie_range * is_kept
+    return replace(residuals, residuals=residuals.residuals * is_kept, tie_range=tie_range)
 
 
 def _shifted_to_match(chances: np.ndarray, happened: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class Claim(NamedTuple):
         def mean(values: np.ndarray) -> float:
             return float(np.average(values[inside], weights=weights))
 
-        residual = mean(evidence.residuals[:, j])
+        residual = float(evidence.mean_residuals(inside)[j])
         if check.family == "spread":
             effect = np.sqrt(max(1 + np.sqrt(2) * residual, 0))
             expected, seen = evidence.squared_errors(check.output)

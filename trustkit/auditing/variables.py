@@ -218,7 +218,9 @@ def _profiles(rows: Rows, evidence: Evidence, aspect: Aspect, outcome: str) -> d
     j = check_index(evidence, aspect.name)
     if aspect.family not in ("location", "spread"):
         chances, name = evidence.chances[:, j], share_name(aspect, outcome)
-        return profile_variables(rows, chances, chances + evidence.residuals[:, j], name)
+        ends = None if evidence.tie_range is None else chances + evidence.tie_range[:, :, j]
+        observed = chances + evidence.residuals[:, j]
+        return profile_variables(rows, chances, observed, name, observed_range=ends)
     predicted, observed = (evidence.terms[k][:, aspect.output] for k in ("predicted", "observed"))
     spread = evidence.squared_errors(aspect.output)[::-1]
     name = [outcome, *output_of(aspect)][-1]

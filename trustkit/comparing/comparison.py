@@ -104,7 +104,7 @@ def compare(
     variables = {
         **rows.to_variables(),
         **model_variables(contest, places),
-        **plain_figures(by_model),
+        **plain_figures(by_model, settings.seed),
         **finding_table(contest, places),
         **region_table(contest, places),
         **column_variables(contest, places),

@@ -15,6 +15,7 @@ from trustkit.auditing.variables import finding_variables
 from trustkit.comparing.contest import Contest
 from trustkit.comparing.losses import shared_levels
 from trustkit.comparing.places import Place
+from trustkit.measures.central_sets import covered_between
 from trustkit.measures.profiles import profile_variables
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Ensemble, Prediction, Probabilities
@@ -158,10 +159,10 @@ def loss_scale(losses: np.ndarray) -> float:
     return float(np.clip(10 * closest, size / 100, size))
 
 
-def plain_figures(models: list[Rows]) -> dict[str, Any]:
+def plain_figures(models: list[Rows], seed: int) -> dict[str, Any]:
     """Accuracy and confidence of classes, or coverage and width of one central interval."""
     ends = _interval_ends([rows.prediction for rows in models])
-    figures = [_row_figures(rows, ends) for rows in models]
+    figures = [_row_figures(rows, ends, seed) for rows in models]
     variables: dict[str, Any] = {
         name: ("model", [np.average(each[name], weights=models[0].weights) for each in figures])
         for name in figures[0]
@@ -190,7 +191,7 @@ def _interval_ends(predictions: list[Prediction]) -> np.ndarray | None:
     return None
 
 
-def _row_figures(rows: Rows, ends: np.ndarray | None) -> dict[str, np.ndarray]:
+def _row_figures(rows: Rows, ends: np.ndarray | None, seed: int) -> dict[str, np.ndarray]:
     prediction: Any = rows.prediction
     if isinstance(prediction, Probabilities):
         table = prediction.table
@@ -201,4 +202,4 @@ def _row_figures(rows: Rows, ends: np.ndarray | None) -> dict[str, np.ndarray]:
         lower, upper = prediction.outcomes_at(special.ndtri(ends)).T
     else:
         lower, upper = prediction.quantiles(ends).T
-    return {"coverage": (lower <= rows.y) & (rows.y <= upper), "width": upper - lower}
+    return {"coverage": covered_between(rows, ends, seed), "width": upper - lower}

@@ -98,6 +98,17 @@ def coverage(
     return float(np.average(_is_covered(rows, level, rng), weights=rows.weights))
 
 
+def covered_between(rows: Rows, ends: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's share in the coverage between the quantiles at two levels, as in `coverage`."""
+    prediction: Any = rows.prediction
+    if isinstance(prediction, Interval):
+        return prediction.observed(rows.y)[:, 0]
+    if isinstance(prediction, Quantiles):
+        return np.diff(prediction.share_below(rows.y)[:, prediction.columns_of(ends)])[:, 0]
+    pit = special.ndtr(prediction.normal_scores(rows.y, stream(seed)))
+    return (ends[0] <= pit) & (pit <= ends[1])
+
+
 def _is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
     y, prediction = rows.y, rows.prediction
     if isinstance(prediction, Interval):
@@ -109,8 +120,8 @@ def _is_covered(rows: Rows, level: float | None, rng: Any) -> np.ndarray:
     if isinstance(prediction, Quantiles):
         if len(prediction.levels) == 1:
             raise ValueError("coverage needs two quantiles, but there is one. Use tk.qce.")
-        ends = [0, -1] if level is None else prediction.columns_of(central_levels(level))
-        return np.diff(prediction.share_below(y)[:, ends])[:, 0]
+        ends = prediction.levels[[0, -1]] if level is None else central_levels(level)
+        return covered_between(rows, ends, draw_seed(rng))
     level = level or COVERAGE_LEVEL
     if isinstance(prediction, Ensemble) and prediction.central_level(level) < level:
         warn_if_too_few(prediction, level, "Beyond them, normal tails are assumed.")

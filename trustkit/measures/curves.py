@@ -6,12 +6,18 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from trustkit.measures.evidence import Evidence, equal_width_bins, evidence_of, nees_quantile
+from trustkit.measures.evidence import (
+    Evidence,
+    equal_width_bins,
+    evidence_of,
+    nearest_zero,
+    nees_quantile,
+)
 from trustkit.measures.inference import BAND_ALPHA, clopper_pearson
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_bins, require_choice
-from trustkit.support.computing import draw_seed, stream
+from trustkit.support.computing import draw_seed, stream, sum_by
 
 _N_POINTS = 10  # on a curve: one for each decile
 _MOST_CURVES = 8  # as many as a plot has colours
@@ -100,7 +106,7 @@ class _Groups:
         if evidence.rank_edges is not None:
             levels = evidence.rank_edges[1:-1]
             ranks = (evidence.residuals[self.rows, : len(levels)] < 0).sum(axis=1)
-            return {"below the quantile": self._cumulative(ranks, levels)}
+            return {"below the quantile": self._with_ties(self._cumulative(ranks, levels))}
         if evidence.n_aspects > most_curves:
             events = {"likeliest class": (terms["confidence"], terms["correct"])}
         else:
@@ -108,10 +114,20 @@ class _Groups:
             pairs = zip(evidence.chances.T, terms["observed"].T, strict=False)
             events = dict(zip(names, pairs, strict=True))
         size = n_bins if "confidence" in terms else 1
-        return {
+        curves = {
             name: self._binned(chance[self.rows], happened[self.rows], size, strategy)
             for name, (chance, happened) in events.items()
         }
+        return {name: self._with_ties(sums) for name, sums in curves.items()}
+
+    def _with_ties(self, sums: Sums) -> Sums:
+        """With ties counted in the prediction's favour, on a curve with a point for each check."""
+        if self.evidence.tie_range is None or not self.evidence.has_ties:
+            return sums
+        weighted = self.evidence.tie_range[:, self.rows] * self.weights[:, None]
+        gaps = nearest_zero(*(sum_by(self.group, end, self.n_groups) for end in weighted))
+        *others, expected_hits, _ = sums
+        return np.array([*others, expected_hits, (expected_hits + gaps).clip(min=0)])
 
     def _number_curves(self, n_bins: int) -> dict[str, Sums]:
         evidence, n_outputs = self.evidence, self.evidence.terms["predicted"].shape[1]

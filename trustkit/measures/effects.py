@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from trustkit.measures.evidence import Totals, score_columns
+from trustkit.measures.evidence import TIE_ENDS, Totals, nearest_zero, score_columns, totals_at
 from trustkit.measures.inference import Estimate, clopper_pearson, count_pvalue
 from trustkit.predictions.base import Aspect, Family
 
@@ -34,7 +34,27 @@ class Effects(NamedTuple):
 
 
 def estimate_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -> Effects:
-    """Each bound is one-sided and fails with probability `alpha`. An empty group gets NaN."""
+    """Each bound is one-sided and fails with probability `alpha`. An empty group gets NaN.
+
+    With ties, a quantile q is right if P(y < q) <= level <= P(y <= q). The effect is then the
+    distance to that range. It grows with both ends, so their bounds give its bounds.
+    """
+    lowest, highest = (totals_at(totals, end) for end in TIE_ENDS)
+    low = _plain_effects(lowest, checks, alpha)
+    if np.array_equal(lowest["residual"], highest["residual"]):
+        return low
+    high = _plain_effects(highest, checks, alpha)
+    return Effects(
+        effect=nearest_zero(low.effect, high.effect),
+        lower=nearest_zero(low.lower, high.lower),
+        upper=nearest_zero(low.upper, high.upper),
+        pvalue=np.select([low.effect > 0, high.effect < 0], [low.pvalue, high.pvalue], 1.0),
+        chance=low.chance,
+        effective_size=np.minimum(low.effective_size, high.effective_size),
+    )
+
+
+def _plain_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -> Effects:
     has_rows = totals["count"] > 0
     if not has_rows.all():
         totals = {name: values[has_rows] for name, values in totals.items()}

@@ -5,7 +5,7 @@ a tree, and a new grouping costs one pass.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,8 @@ MEASURES = {
 # The measures that are plain means of one of a prediction's terms.
 _MEANS = {"anees": "nees", "coverage": "covered", "mse": "squared_error", "nll": "surprise"}
 _SUMMED = (*_MEANS.values(), "variance", "predicted", "observed")  # the terms that are summed
+TIE_ENDS = ("lowest", "highest")  # prefixes of the totals at each end of `Evidence.tie_range`
+_RESIDUAL_TOTALS = ("residual", "squared_residual", "reweighted_residual", "cluster_variance")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Evidence:
 
     The prediction's own aspects come first. After them come the side checks, which catch faults
     that the aspects could miss, such as coverage for numbers and confidence for classes.
+
+    An outcome that equals a predicted quantile may count as below it or above it. `residuals` has
+    such ties broken in one way, for pictures. Tests go by `tie_range`, the lowest and the highest
+    residual that each row can be given: a set of rows is evidence only if it errs at both ends.
     """
 
     checks: tuple[Aspect, ...]
@@ -59,12 +65,38 @@ class Evidence:
     rank_edges: np.ndarray | None = None
     qce_levels: Sequence[float] = QCE_LEVELS
     ece_bins: int = ECE_BINS
+    tie_range: np.ndarray | None = None  # (end, row, check)
 
     def totals(self, groups: np.ndarray, n_groups: int) -> Totals:
         """Weighted sums over the rows of each group, in which "count" is the summed weight.
 
         All add up across chunks of rows, except those that clusters bring.
         """
+        totals = self._plain_totals(groups, n_groups)
+        if self.tie_range is None:
+            return totals
+        for end, evidence in zip(TIE_ENDS, self._tie_ends, strict=True):
+            own = totals if evidence is self else evidence._plain_totals(groups, n_groups)
+            totals |= {f"{end} {name}": own[name] for name in _RESIDUAL_TOTALS if name in own}
+        return totals
+
+    @cached_property
+    def has_ties(self) -> bool:
+        return self.tie_range is not None and bool((self.tie_range[0] < self.tie_range[1]).any())
+
+    @cached_property
+    def _tie_ends(self) -> list["Evidence"]:
+        if self.tie_range is None or not self.has_ties:
+            return [self, self]
+        return [replace(self, residuals=residuals, tie_range=None) for residuals in self.tie_range]
+
+    def mean_residuals(self, inside: np.ndarray) -> np.ndarray:
+        """Of each check over some rows, with ties counted in the prediction's favour."""
+        weights = self.weights_or_ones[inside]
+        ends = (np.average(end.residuals[inside], 0, weights) for end in self._tie_ends)
+        return nearest_zero(*ends)
+
+    def _plain_totals(self, groups: np.ndarray, n_groups: int) -> Totals:
         table, places = self._summands
         sums = sum_by(groups, table, n_groups)
         totals = {name: sums[:, place] for name, place in places.items()}
@@ -149,6 +181,26 @@ class Evidence:
         return histograms
 
 
+def nearest_zero(lowest: Any, highest: Any) -> Any:
+    """The number closest to 0 in each range.
+
+    >>> nearest_zero(np.array([-3, -1, 2]), np.array([-2, 1, 5]))
+    array([-2,  0,  2])
+    """
+    return np.maximum(lowest, 0) + np.minimum(highest, 0)
+
+
+def totals_at(totals: Totals, end: str) -> Totals:
+    """The totals with all ties counted towards one of the `TIE_ENDS`."""
+    own = {name: f"{end} {name}" for name in _RESIDUAL_TOTALS}
+    return totals | {name: totals[key] for name, key in own.items() if key in totals}
+
+
+def residual_totals(totals: Totals) -> np.ndarray:
+    """Shape (group, check), with ties counted in the prediction's favour."""
+    return nearest_zero(*(totals_at(totals, end)["residual"] for end in TIE_ENDS))
+
+
 def score_columns(checks: Sequence[Aspect]) -> list[int]:
     """The residuals that are normal scores: each is followed by that of its spread."""
     return [j - 1 for j, check in enumerate(checks) if check.family == "spread"]
@@ -194,6 +246,7 @@ def gather_evidence(
         weights,
         clusters,
         held_out.rank_edges(),
+        tie_range=held_out.tie_range(y),
     )
 
 
@@ -230,6 +283,9 @@ def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, An
         measures = measures_of(totals)
         predicted = totals["predicted"] / totals["count"][:, None]
         observed = totals["observed"] / totals["count"][:, None]
+        if "lowest residual" in totals:
+            observed = predicted + residual_totals(totals) / totals["count"][:, None]
+            observed = observed.round(12)  # so that none and all are exactly 0 and 1
         means = {"predicted": predicted, "observed": observed, "bias": observed - predicted}
     variables: dict[str, Any] = {
         name: ("region", values, {"long_name": MEASURES[name]}) for name, values in measures.items()

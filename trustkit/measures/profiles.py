@@ -93,12 +93,14 @@ def profile_variables(
     observed: np.ndarray,
     name: str,
     squared_errors: tuple[np.ndarray, np.ndarray] | None = None,
+    observed_range: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Variables over (feature, point), padded with NaN.
 
     A point is a range of about equally many rows, a category, or the missing values, whose
     position is NaN. Of too many categories, those with the clearest gaps are kept.
-    `squared_errors` are those seen and those expected.
+    `squared_errors` are those seen and those expected. With ties, each row's `observed` may be
+    anything in its `observed_range`, (end, row), and a point shows the mean nearest the prediction.
     """
     weight = rows.weights_or_ones
     squares = squared_errors or (np.full(len(rows), np.nan),) * 2
@@ -106,6 +108,8 @@ def profile_variables(
     for j, column in enumerate(rows.x.values.T):
         point = profile_points(column, is_category=rows.x.columns.is_category[j])
         position, stated, seen, margin = profile_at(point, column, predicted, observed, weight)
+        if observed_range is not None:
+            seen = stated.clip(*(patch_means(point, end, weight) for end in observed_range))
         count = np.bincount(point)
         square, expected = (patch_means(point, each, weight) for each in squares)
         square /= np.where(expected > 0, expected, np.nan)

@@ -12,7 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from trustkit.measures.evidence import SCORE_CAP, Evidence, Totals, evidence_of
+from trustkit.measures.evidence import (
+    SCORE_CAP,
+    Evidence,
+    Totals,
+    evidence_of,
+    nearest_zero,
+    residual_totals,
+)
 from trustkit.measures.inference import GUARD_LEVEL, skewed_tail
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream, sum_by
@@ -30,6 +37,7 @@ class Neighbours:
 
     def __init__(self, evidence: Evidence, tables: Sequence[np.ndarray]) -> None:
         self._evidence, self._tables = evidence, tables
+        self._n_checks = evidence.n_aspects
 
     @classmethod
     def of(
@@ -49,8 +57,8 @@ class Neighbours:
         sizes = np.bincount(groups, minlength=len(wanted))[wanted]
         number = np.where(wanted, wanted.cumsum() - 1, len(sizes))
         key = number.astype(np.min_scalar_type(len(sizes)))[groups]  # small keys sort fastest
-        means = totals["residual"][wanted].T / np.maximum(totals["count"][wanted], 1e-300)
-        means, layouts = means[: self._evidence.n_aspects], []
+        means = residual_totals(totals)[wanted].T / np.maximum(totals["count"][wanted], 1e-300)
+        means, layouts = means[: self._n_checks], []
         for order in self._orders:
             rows = order[np.argsort(key[order], kind="stable")[: sizes.sum()]]  # group by group
             for group, moments in self._run_moments(rows, sizes):
@@ -71,7 +79,7 @@ class Neighbours:
                 group, starts = _cut_into_runs(sizes, length)
                 run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
                 part, keys = pd.factorize(run * len(clusters) + clusters[rows])
-                sums = _moments(sum_by(part, self._values[rows], len(keys)))
+                sums = _moments(sum_by(part, self._values[rows], len(keys)), self._n_checks)
                 members, starts = np.arange(len(keys)), part[starts]
             runs = (np.ones(len(members), sums.dtype), members, np.r_[starts, len(members)])
             sums = csr_array(runs, (len(starts), len(sums))) @ sums
@@ -80,16 +88,19 @@ class Neighbours:
 
     @cached_property
     def _values(self) -> np.ndarray:
-        """Each row's weight, and then its weighted residuals."""
+        """Each row's weight, its weighted residuals, and with ties both ends of their range."""
         evidence = self._evidence
-        aspects = evidence.checks[: evidence.n_aspects]
+        aspects = evidence.checks[: self._n_checks]
         cap = np.array([SCORE_CAP**2 if a.family == "spread" else SCORE_CAP for a in aspects])
         capped = evidence.residuals[:, : len(aspects)].clip(-cap, cap)
-        return np.column_stack([np.ones(len(capped)), capped]) * evidence.weights_or_ones[:, None]
+        columns = [np.ones(len(capped)), capped]
+        if evidence.tie_range is not None and evidence.has_ties:
+            columns += list(evidence.tie_range)
+        return np.column_stack(columns) * evidence.weights_or_ones[:, None]
 
     @cached_property
     def _moments(self) -> np.ndarray:
-        return _moments(self._values)
+        return _moments(self._values, self._n_checks)
 
     @cached_property
     def _orders(self) -> list[np.ndarray]:
@@ -147,10 +158,10 @@ def _cut_into_runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarr
     return group, length * np.arange(len(group)) + shift[group]
 
 
-def _moments(values: np.ndarray) -> np.ndarray:
-    """From the weight w and weighted residuals e: w, w², and then e, we, e² and e⁴."""
-    w, e = values[:, :1], values[:, 1:]
-    table = np.hstack([w, w * w, e, w * e, e * e, np.square(e * e)])
+def _moments(values: np.ndarray, n_checks: int) -> np.ndarray:
+    """From the weight w and weighted residuals e: w, w², e, we, e² and e⁴, then any ties' range."""
+    w, e, tie_range = np.hsplit(values, [1, 1 + n_checks])
+    table = np.hstack([w, w * w, e, w * e, e * e, np.square(e * e), tie_range])
     return np.ascontiguousarray(table, np.float32)  # half the memory is twice the speed
 
 
@@ -159,9 +170,13 @@ def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
     Given the residuals' sizes, a run's sum of products is nearly a scaled chi-squared.
     """
-    (w, w2), (e, we, e2, e4) = moments[:2], np.split(moments[2:], 4)
+    w, w2 = moments[:2]
+    e, we, e2, e4, *tie_range = moments[2:].reshape(-1, *mean.shape)
     n_pairs = w * w - w2
     products = e * e - e2 - mean * (2 * (e * w - we) - mean * n_pairs)
+    if tie_range:  # only the part of a run's sum that its ties cannot explain counts
+        unexplained = nearest_zero(*(end - mean * w for end in tie_range))
+        products += unexplained**2 - (e - mean * w) ** 2
     variance = 2 * np.maximum(e2 * e2 - e4, 0)
     return np.stack(
         [products, np.broadcast_to(n_pairs, e.shape), variance, variance * np.sqrt(variance)]

@@ -15,7 +15,7 @@ import xarray as xr
 from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import Evidence, Totals
+from trustkit.measures.evidence import Evidence, Totals, residual_totals
 from trustkit.measures.inference import GUARD_LEVEL, holm, skewed_tail
 from trustkit.measures.unevenness import Neighbours, local_variance
 from trustkit.predictions import Aspect
@@ -226,8 +226,8 @@ class Verdicts:
     def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
         """Withhold trust from local faults, given `Neighbours.pair_sums` of the trusted groups."""
         unevenness, trusted = np.zeros(self.size.shape), self.is_trusted
-        for j, variance in enumerate(local_variance(pair_sums).T):
-            mean = self.totals["residual"][trusted, j] / self.totals["count"][trusted]
+        means = residual_totals(self.totals)[trusted].T / self.totals["count"][trusted]
+        for j, (mean, variance) in enumerate(zip(means, local_variance(pair_sums).T, strict=False)):
             chance = self.effects.chance[trusted, j]
             unit = self.settings.tolerance.half_width(self.checks[j].family, chance)
             local_effect = np.where(variance > 0, np.sqrt(mean**2 + variance), 0)

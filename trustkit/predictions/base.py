@@ -117,6 +117,13 @@ class Prediction(ABC):
     def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
         return []
 
+    def tie_range(self, y: np.ndarray) -> np.ndarray | None:
+        """If a tie may count either way: the lowest and highest residuals, (2, row, aspect).
+
+        A calibrated prediction gives the lowest a mean of at most 0, and the highest at least 0.
+        """
+        return None
+
     def rank_edges(self) -> np.ndarray | None:
         """If the PIT is known only to lie in one of a few bins, their edges from 0 to 1."""
         return None

@@ -7,14 +7,15 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
-from trustkit.predictions.base import SURE, Aspect, Metric, simulate_events
+from trustkit.predictions.base import Aspect, Metric, simulate_events
 from trustkit.predictions.link import Likelihood, Link, Slopes
 from trustkit.predictions.location_scale import typical
 from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
-from trustkit.support.checks import require, require_fraction, require_numbers, warn
+from trustkit.support.checks import require, require_fraction, require_numbers
 
 _NARROWEST = 1000  # times narrower than the typical width, since zero has no logarithm
+_FEWEST_TIES = 30  # on one value of an end, to tell that they outweigh its tail
 _COVERAGES = (0.01, 0.9999)  # a noisy estimate beyond these would ask for no width, or for infinity
 
 
@@ -28,7 +29,8 @@ def squared_ends(a: "Interval", b: "Interval") -> np.ndarray:
 class Interval(FewQuantiles):
     """For each row, a range that holds the outcome with probability `level`, ends included.
 
-    Ends that are quantiles of counts therefore cover too much. `Quantiles` allows for such ties.
+    Ends that are quantiles of counts cover more than that, as outcomes fall on them. Tests allow
+    for such ties, as they do for `Quantiles`.
 
     Parameters
     ----------
@@ -117,6 +119,23 @@ class Interval(FewQuantiles):
     def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.observed(y) - self.level
 
+    def tie_range(self, y: np.ndarray) -> np.ndarray:
+        """An outcome on an end is covered, but may as well count towards the misses at that end.
+
+        Ties excuse at most that end's tail probability. So where they are commoner than that, as
+        dry days are on a lower end of 0, each row is excused the tail probability instead.
+        """
+        levels = self.row_levels()
+        excused = np.zeros(len(y))
+        for end, tail in zip(self.values.T, (levels[:, 0], 1 - levels[:, 1]), strict=True):
+            is_tied = y == end
+            value = np.unique(end, return_inverse=True)[1]
+            n_ties, n_in_tail = np.bincount(value, is_tied), np.bincount(value, tail)
+            is_common = n_ties > np.maximum(n_in_tail, _FEWEST_TIES)
+            excused += np.where(is_common[value], tail, is_tied)
+        highest = self.observed(y) - self.level
+        return np.stack([highest - excused.clip(max=1)[:, None], highest])
+
     def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
         return simulate_events(self.expected(), n_resamples, rng)
 
@@ -130,18 +149,6 @@ class Interval(FewQuantiles):
     def loss(self, y: np.ndarray) -> np.ndarray:
         score = 2 / (1 - self.level) * np.add(*self.pinball_losses(y).T)
         return np.where(np.isinf(self.lower) & np.isinf(self.upper), np.inf, score)
-
-    def warn_of_mistakes(self, y: np.ndarray) -> None:
-        """The true quantiles of counts cover more than their level, as outcomes lie on them."""
-        covered, inside = self.observed(y).mean(), np.mean((self.lower < y) & (y < self.upper))
-        by_chance = SURE * np.sqrt(self.level * (1 - self.level) / len(y))
-        if inside < self.level < covered - by_chance:
-            warn(
-                f"{covered - inside:.0%} of the outcomes lie on an end of their interval. They "
-                f"count as covered, which lifts the coverage above its level, to {covered:.0%}.",
-                "If the ends are quantiles, pass them to tk.Quantiles, which allows for ties.",
-                argument="y",
-            )
 
     def link(self, y: np.ndarray) -> Link:
         return EndsLink.learn(self, y)

@@ -179,6 +179,9 @@ class Quantiles(FewQuantiles):
     def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return (rng.random((len(y), 1)) < self.share_below(y)) - self.levels
 
+    def tie_range(self, y: np.ndarray) -> np.ndarray:
+        return np.stack([y[:, None] < self.values, y[:, None] <= self.values]) - self.levels
+
     def simulate_residuals(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
         levels = self.levels.astype(np.float32)[:, None]
         return (rng.random((len(self), 1, n_resamples), dtype=np.float32) < levels) - levels
