@@ -22,7 +22,7 @@ OUTLINES = {
     "sharpening in steps": without(outlines, "_BLURS", (0.1,)),
     "several outlines": without(outlines, "_MOST_OUTLINES", 1),
     "credit for the blur": without(outlines, "_BLUR_SIZE", 0),
-    "no margin outside outlines": without(division, "_extent", lambda *_: "diffuse"),
+    "no margin outside outlines": without(division, "extent_of", lambda *_: "diffuse"),
     "rims": without(division, "_mostly_sound_rims", lambda *_: []),
 }
 GUARDS = {
@@ -33,7 +33,7 @@ SEARCH = {
     "beam": without(boxes, "_BEAM_WIDTH", 1),
     "polishing": without(boxes, "_polished", lambda box, _: box),
     "cuts in the tails": without(boxes, "_LEVELS", [k / 100 for k in range(101)]),
-    "Student's search": without(boxes, "_students", lambda _, __, sums: 0 * sums[0]),
+    "Student's search": without(boxes, "_students", lambda log_ratio, _: 0 * log_ratio),
 }
 FINDINGS = {
     "reading cost": without(boxes, "_READING_COST", 0),

@@ -15,7 +15,9 @@ from trustkit.auditing.residuals import (
     searched_errors,
     searched_prediction,
     searched_residuals,
+    without_rows,
 )
+from trustkit.auditing.surprises import isolated_surprises
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.measures.verdicts import Settings, Tolerance, Verdicts, group_verdicts
@@ -74,7 +76,7 @@ class AuditedRows:
     @cached_property
     def stated(self) -> Evidence:
         """What searches go by: the capped residuals of the prediction as it was stated."""
-        return searched_residuals(self.rows, self.draws())
+        return without_rows(searched_residuals(self.rows, self.draws()), self.is_isolated)
 
     @cached_property
     def measured(self) -> Evidence:
@@ -123,18 +125,26 @@ class AuditedRows:
         return _wild_pvalues(self.evidence)
 
     @cached_property
+    def is_isolated(self) -> np.ndarray:
+        return isolated_surprises(self.rows.y, self.rows.prediction, self.repaired("local"))
+
+    @cached_property
+    def is_impossible(self) -> np.ndarray:
+        return self.evidence.terms["impossible"] > 0
+
+    @cached_property
     def is_wild(self) -> np.ndarray:
         """Impossible, or too far out for the prediction and for its repair as well."""
         pvalues = np.maximum(self.wild_pvalues, _wild_pvalues(self.repaired_evidence))
         strays = self.rows.prediction.strays(self.rows.y)
         if strays.any():
             strays &= self.repaired("local").strays(self.rows.y)
-        return (pvalues <= GUARD_LEVEL) | strays | (self.evidence.terms["impossible"] > 0)
+        return (pvalues <= GUARD_LEVEL) | strays | self.is_impossible | self.is_isolated
 
     @cached_property
     def is_outlier(self) -> np.ndarray:
-        """Wild, and so far out that it could turn the mean of any rows that it is counted with."""
-        is_far = self.is_wild & (self.evidence.terms["impossible"] == 0)
+        """Wild, and so far out that it alone could condemn any rows that it is counted with."""
+        is_far = (self.is_wild & ~self.is_impossible) | self.is_isolated
         return is_far & (is_far.mean() < 0.5)  # what most rows do is the model's fault
 
     @cached_property

@@ -7,7 +7,7 @@ import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.diagnosis import diagnose
-from trustkit.auditing.division import confirm, divide
+from trustkit.auditing.division import DEFAULT_FINDINGS, confirm, divide
 from trustkit.auditing.outlines import sharp_outlines
 from trustkit.auditing.overall import overall_test
 from trustkit.auditing.variables import (
@@ -38,7 +38,7 @@ def audit(
     *,
     alpha: float = 0.05,
     tolerance: Mapping[str, Any] | None = None,
-    max_findings: int = 8,
+    max_findings: int = DEFAULT_FINDINGS,
     n_resamples: int = 999,
     clusters: Any = None,
     weights: Any = None,
@@ -104,7 +104,7 @@ def audit(
     learned = learn_error(rows, settings.seed)
     audited = AuditedRows(rows, learned, settings)
     test = overall_test(audited, n_resamples)
-    division = divide(audited, sharp_outlines(audited))
+    division = divide(audited, sharp_outlines(audited), max_findings)
     verdicts = confirm(audited, division, test.pvalue)
     diagnosis = diagnose(audited, division, verdicts, test.pvalue, max_findings)
 

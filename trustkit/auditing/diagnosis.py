@@ -6,18 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trustkit.auditing.advice import advise
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import BoxSearch
-from trustkit.auditing.division import Division
+from trustkit.auditing.division import WILD, Division
 from trustkit.auditing.findings import Finding, claim_of, clearest_findings, find
 from trustkit.auditing.residuals import MOST_CLASSES_APART, check_index, has_many_classes
 from trustkit.auditing.sentences import Claim, describe_rule, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Verdicts, group_verdicts
-from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.rows.phrases import counted
 
-_LEAST_LOCAL_SHARE = 0.1  # of the whole gain, or of the loss; for less, the simpler repair will do
 _LEAST_CLASS_GAP = 0.005  # of many classes; with less, a few stray rows would make a headline
 _MOST_NAMED = 3  # checks, or classes that share one fault; more would bury the worst
 _MOST_NAMED_APART = 5  # classes that are worse than the rest, likewise
@@ -45,43 +44,31 @@ def diagnose(
     audited: AuditedRows, division: Division, verdicts: Verdicts, pvalue: float, max_findings: int
 ) -> Diagnosis:
     """Unless the overall `pvalue` is significant, only a fault of shape is told."""
-    is_significant, extent = pvalue <= audited.settings.alpha, division.extent
-    found = clearest_findings(audited, extent, max_findings) if is_significant else ([], True)
-    findings, is_complete = found
+    alpha, extent = audited.settings.alpha, division.extent
+    is_significant = pvalue <= alpha
+    found = [each for each in division.findings if is_significant and each.is_shown(alpha)]
+    findings = clearest_findings(audited, found[:max_findings], extent)
     is_widespread = verdicts.is_trusted[division.region].mean() < 0.5 and extent != "outlined"
     faults = _faults_of_all_rows(audited) if is_significant and is_widespread else {}
-    if is_widespread or not findings:
-        if is_significant and extent == "global":
-            faults |= _faults_along_prediction(audited, told=faults)
-        faults |= _faults_of_shape(audited)
-    has_fault = faults or findings or (verdicts.verdict == "miscalibrated").any()
-    advice = _advise(audited, findings, faults) if has_fault else "nothing"
+    has_overall_fault = bool(faults)
+    if is_significant and extent == "global" and (is_widespread or not findings):
+        faults |= _faults_along_prediction(audited, verdicts.is_trusted[division.region], faults)
+    shape_faults = _faults_of_shape(audited) if is_widespread else {}
+    faults |= shape_faults
+
+    advice = "nothing"
+    is_flagged = (verdicts.verdict == "miscalibrated") & (division.grades != WILD)
+    if faults or findings or is_flagged.any():
+        advice = advise(
+            audited,
+            has_findings=bool(findings),
+            is_widespread=is_widespread,
+            has_overall_fault=has_overall_fault,
+        )
+    if advice == "nothing" and shape_faults and not findings:
+        advice = "global"  # with shape=True, whose gain an audit does not measure
     classes = _class_summary(audited, is_significant=is_significant)
-    return Diagnosis(findings, is_complete, faults, classes, advice)
-
-
-def _advise(audited: AuditedRows, findings: list[Finding], global_faults: dict[str, str]) -> str:
-    """The simplest repair that makes nearly all of the gain: "nothing", "global" or "local"."""
-    # A finding vouches for a gain, so one side will do. Else the printed interval must exclude 0.
-    alpha, share = audited.settings.alpha, audited.global_share
-    level = max(1 - 2 * alpha, 0) if findings else 1 - alpha
-    gains_locally = audited.learned.gain("global", "local", level).lower > 0
-    gains_at_all = audited.learned.gain("model", "local", level).lower > 0
-    matters = max(1 - share, _local_saving(audited.learned)) >= _LEAST_LOCAL_SHARE
-    if (gains_locally and matters) or (gains_at_all and 0 < share < 0.5):
-        return "local"
-    return "global" if gains_at_all or global_faults else "nothing"
-
-
-def _local_saving(learned: LearnedError) -> float:
-    """The share of what a global repair leaves that a local one saves, however bad the model was.
-
-    A log loss counts as its exponential, which grows with a prediction's width as other losses do.
-    """
-    saved = max(learned.gain("global", "local").estimate, 0)
-    if learned.space.link.loss_name == "log loss":
-        return -np.expm1(-saved)
-    return saved and saved / np.average(learned.loss["global"], weights=learned.rows.weights)
+    return Diagnosis(findings, len(found) <= max_findings, faults, classes, advice)
 
 
 def _class_summary(audited: AuditedRows, *, is_significant: bool) -> list[str]:
@@ -135,7 +122,9 @@ def _faults_of_their_own(evidence: Evidence, verdicts: Verdicts) -> np.ndarray:
     return is_faulty
 
 
-def _faults_along_prediction(audited: AuditedRows, told: dict[str, str]) -> dict[str, str]:
+def _faults_along_prediction(
+    audited: AuditedRows, is_trusted: np.ndarray, told: dict[str, str]
+) -> dict[str, str]:
     """The classes, or the ranges of the prediction, that are worst: as a rule, one at each end."""
     if has_many_classes(audited.rows.prediction):
         return _worst_classes(audited)
@@ -145,6 +134,8 @@ def _faults_along_prediction(audited: AuditedRows, told: dict[str, str]) -> dict
     coordinates = rows.x.select([]).beside(rows.prediction.split()[0].coordinates())
     search = BoxSearch(coordinates, most_conditions=1)
     for each in islice(find(audited, search, audited.stated), 2):
+        if not each.is_shown(audited.settings.alpha) or is_trusted[each.inside].mean() > 0.5:
+            continue
         place = f"Where {describe_rule(each.rule, coordinates, rows.labels.values)}"
         claim = claim_of(each, audited.evidence)
         faults[place] = sentence(place, each.inside.sum(), claim, each.pvalue)

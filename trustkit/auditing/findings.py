@@ -1,7 +1,6 @@
 """Findings: boxes that are outside the tolerance, and differ from the globally repaired rest."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,8 @@ from scipy import special
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import LUCK, Box, BoxSearch, after_search, boxes_outside_tolerance
-from trustkit.auditing.division import Extent
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
+from trustkit.auditing.outlines import Extent
 from trustkit.auditing.residuals import (
     Summands,
     check_index,
@@ -21,6 +20,7 @@ from trustkit.auditing.residuals import (
 )
 from trustkit.auditing.sentences import LEAST_SHOWN, Claim, describe_rule, expectation, sentence
 from trustkit.measures.evidence import Evidence
+from trustkit.measures.verdicts import SUSPICION_LEVEL
 from trustkit.regions.rules import Rule, follows
 
 MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
@@ -34,23 +34,37 @@ class Finding(NamedTuple):
     effect: tuple[float, ...]  # to expect on new rows, and its bounds
     place: str = ""
     text: str = ""
+    cost: float = 0.0  # of its rule
+    no_effect: float = 0.0  # 1 for a spread
+
+    @property
+    def is_above(self) -> bool:
+        return self.effect[0] > self.no_effect
+
+    def is_shown(self, alpha: float) -> bool:
+        """Significant, and with bounds that exclude no effect, which heavy tails can widen."""
+        _, lower, upper = self.effect
+        return self.pvalue <= alpha and not lower <= self.no_effect <= upper
 
 
-def clearest_findings(
-    audited: AuditedRows, extent: Extent, most: int
-) -> tuple[list[Finding], bool]:
-    """In words, first those whose repair would save most; and whether there are no more."""
-    rows, stated = audited.rows, audited.stated
+def find_places(audited: AuditedRows, extent: Extent) -> Iterator[Finding]:
+    """The findings among the columns of x, the clearest first."""
     repaired = audited.repaired("model" if extent == "outlined" else "global")
-    null = searched_residuals(rows, audited.draws(), repaired)
-    found = list(islice(find(audited, audited.search, null), most + 1))
+    return find(
+        audited, audited.search, searched_residuals(audited.rows, audited.draws(), repaired)
+    )
+
+
+def clearest_findings(audited: AuditedRows, found: list[Finding], extent: Extent) -> list[Finding]:
+    """In words, first those whose repair would save most."""
+    rows, stated = audited.rows, audited.stated
 
     def saved(finding: Finding) -> float:
         return Summands.of(stated, check_index(stated, finding.aspect)).log_ratio(finding.inside)
 
     findings = []
     after = audited.evidence_after("global") if found and extent == "global" else None
-    for finding in sorted(found[:most], key=saved, reverse=True):
+    for finding in sorted(found, key=saved, reverse=True):
         # The effect caps far outcomes and the sentence does not, so the bounds hold both effects.
         claim, (effect, lower, upper) = claim_of(finding, audited.evidence), finding.effect
         bounds = min(lower, claim.effect), max(upper, claim.effect)
@@ -61,51 +75,64 @@ def clearest_findings(
             left = Claim.of(after, finding.inside, finding.aspect)
             text += f" After a global repair: {left.measure()}."
         findings.append(finding._replace(text=text))
-    return findings, len(found) <= most
+    return findings
 
 
 def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterator[Finding]:
     """Take the clearest box, repair its rows, and look again, until one is small, old or unproven.
 
     The `repaired` residuals, with what all rows share taken out, are the null: a prediction that
-    has no fault but local ones.
+    has no fault but local ones. Findings withhold trust, which a strict alpha must not add to. So
+    they are sought at `SUSPICION_LEVEL` at least, and the caller lists those that are shown.
     """
     features, stated, settings = search.features, audited.stated, audited.settings
-    null = left = recentred(repaired, np.ones(len(features), dtype=bool))
+    level, everyone = max(settings.alpha, SUSPICION_LEVEL), np.ones(len(features), dtype=bool)
+    null = left = recentred(repaired, everyone)
+    unrepaired = recentred(stated, everyone)
     found: list[np.ndarray] = []
 
-    def pvalue_of(box: Box, j: int) -> float:
-        """A box must stand out before the earlier repairs too, or it may only echo them.
+    def tested(box: Box, j: int, alpha: float = level) -> Finding:
+        """The p-value is the largest of four, so the box must pass each of these tests.
 
-        And it must be wrong as stated: sound rows also stand out, if all the others are faulty.
+        It stands out in what is `left`. It does so before the earlier boxes' repair, or it may
+        only echo them; and before the global repair, which under heavy tails can make differences
+        of its own. And it is wrong as stated: sound rows stand out if all others are faulty.
         """
-        inside = follows(box.rule, features.values)
-        pvalues = [pvalue_against_rest(residuals, inside, j) for residuals in (left, null)]
+        inside, aspect = follows(box.rule, features.values), stated.checks[j]
+        pvalues = [pvalue_against_rest(each, inside, j) for each in (left, null, unrepaired)]
         pvalues.append(effects_in(stated, inside).pvalue[j])
-        return after_search(max(pvalues), box.cost + np.log(stated.n_aspects))
+        pvalue = after_search(max(pvalues), box.cost + np.log(stated.n_aspects))
+        no_effect = float(aspect.family == "spread")
+        plain = [table[j] for table in effects_in(audited.measured, inside, alpha / 2)[:3]]
+        effect = _less_luck(box, plain, no_effect, alpha)
+        return Finding(
+            box.rule, inside, aspect.name, pvalue, effect, cost=box.cost, no_effect=no_effect
+        )
 
     while True:
         boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
         for j, box in sorted(boxes, key=lambda each: -each[1].score()):
-            if (pvalue := pvalue_of(box, j)) <= settings.alpha:
+            if (finding := tested(box, j)).is_shown(level):
                 break
         else:
             return
         if features.columns.embeddings:
             fitted = fitted_neighbourhood(box, features, Summands.of(left, j))
             is_better = fitted and _fair_log_ratio(fitted) > _fair_log_ratio(box)
-            if fitted and is_better and (own := pvalue_of(fitted, j)) <= settings.alpha:
-                box, pvalue = fitted, max(pvalue, own)
-        inside, aspect = follows(box.rule, features.values), stated.checks[j]
-        left = recentred(left, inside)
-        effects = effects_in(audited.measured, inside, settings.alpha / 2)
-        plain = [table[j] for table in effects[:3]]
-        effect = _less_luck(box, plain, aspect.family == "spread", settings.alpha)
-        low, high = settings.tolerance.limits(aspect.family, effects.chance[j])
-        if low <= effect[0] <= high or any(overlap(inside, old) > MOST_OVERLAP for old in found):
+            if fitted and is_better and (own := tested(fitted, j)).is_shown(level):
+                box, finding = fitted, own._replace(pvalue=max(finding.pvalue, own.pvalue))
+        inside = finding.inside
+        chance = np.average(stated.chances[inside, j], weights=stated.weights_or_ones[inside])
+        low, high = settings.tolerance.limits(stated.checks[j].family, chance)
+        if low <= finding.effect[0] <= high:
             return
+        if any(overlap(inside, old) > MOST_OVERLAP for old in found):
+            return
+        if settings.alpha < level:
+            finding = finding._replace(effect=tested(box, j, settings.alpha).effect)
+        yield finding
         found.append(inside)
-        yield Finding(box.rule, inside, aspect.name, pvalue, effect)
+        left = recentred(left, inside)
 
 
 def claim_of(finding: Finding, evidence: Evidence) -> Claim:
@@ -122,9 +149,12 @@ def claim_of(finding: Finding, evidence: Evidence) -> Claim:
 def finding_text(finding: Finding, claim: Claim, alpha: float = 1) -> str:
     """What its rows show, and then the effect to expect on others."""
     seen = sentence(finding.place, finding.inside.sum(), claim, finding.pvalue, alpha)
-    return (
-        f"{seen}." if finding.pvalue > alpha else f"{seen}. {expectation(claim, *finding.effect)}"
-    )
+    if finding.pvalue > alpha:
+        return f"{seen}."
+    _, lower, upper = finding.effect
+    if lower <= float(claim.check.family == "spread") <= upper:
+        return f"{seen}. These rows are too few, or too scattered, to bound its size on others."
+    return f"{seen}. {expectation(claim, *finding.effect)}"
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
@@ -138,6 +168,8 @@ def _fair_log_ratio(box: Box) -> float:
 def _less_luck(box: Box, plain: list[float], none: float, alpha: float) -> tuple[float, ...]:
     """The `plain` effect without the winner's curse, and bounds that hold with and without it."""
     effect, lower, upper = plain
+    if np.isinf(lower):  # the rows of a single cluster have no bounds
+        return effect, lower, upper
     luck = np.sqrt(2 * box.log_ratio) - np.sqrt(2 * max(_fair_log_ratio(box), 0))
     standard_error = ((lower if effect > none else upper) - effect) / -special.ndtri(alpha / 2)
     shift = luck * standard_error

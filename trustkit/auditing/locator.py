@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from trustkit.auditing.audited_rows import Estimates
-from trustkit.auditing.division import grades_of
+from trustkit.auditing.division import SOUND, grades_of
 from trustkit.inputs.arrays import row_labels
 from trustkit.measures.verdicts import saved_tolerance
 from trustkit.predictions import Prediction
@@ -140,6 +140,9 @@ def _estimate_new_rows(
     region = pd.Index(result["region_grade"].values).get_indexer(grades)
     if "rule" in result:
         outlined = apply_rules(result, features.values, prediction)
+        if "rule_is_sound_only" in result:  # such rules come last, so they hide no other
+            sound_only = result["rule_region"].values[result["rule_is_sound_only"].values]
+            outlined[np.isin(outlined, sound_only) & (grades != SOUND)] = OUTSIDE
         region = np.where(outlined < 0, region, outlined)
 
     table = features.beside(prediction.split()[0].coordinates()).values

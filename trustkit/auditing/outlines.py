@@ -5,7 +5,7 @@ learned error does, even after paying for the search. Real models seldom have on
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -23,6 +23,7 @@ from trustkit.auditing.residuals import (
     without_rows,
 )
 from trustkit.measures.inference import GUARD_LEVEL
+from trustkit.measures.verdicts import group_verdicts
 from trustkit.predictions.distances import distance
 from trustkit.regions.rules import BentOval, Near, Range, Ribbon, Rule, columns_of, follows
 from trustkit.rows.checked import Rows
@@ -43,13 +44,17 @@ _LONGEST_LEAP = 3  # in a pose's units, or the first step may leave the data
 _THINNEST = 1e-3  # an oval's width over its length, should its rows lie on a line
 _WORTH_REFINING = 0.5  # of the learner's log likelihood ratio, for a shape's first guess
 
+# Where most of the error lies: inside the outlines, in all rows alike, or here and there.
+Extent = Literal["outlined", "global", "diffuse"]
+
 
 class Outline(NamedTuple):
     rule: Rule
     inside: np.ndarray
     aspect: int
     cost: float
-    is_cut: bool  # whether an earlier outline took some of the rule's rows
+    is_cut: bool = False  # whether an earlier outline took some of the rule's rows
+    is_sound_only: bool = False  # whether it takes only the rule's rows of little estimated error
 
 
 def sharp_outlines(audited: AuditedRows) -> list[Outline]:
@@ -67,6 +72,17 @@ def sharp_outlines(audited: AuditedRows) -> list[Outline]:
             outlines.append(best)
             free = free & ~best.inside
     return outlines
+
+
+def extent_of(audited: AuditedRows, outlines: list[Outline]) -> Extent:
+    """A global repair can mimic a sharp fault, so its gain counts only if some is left outside."""
+    if outlines:
+        inside = np.any([outline.inside for outline in outlines], axis=0)
+        verdicts = group_verdicts(audited.evidence, inside.astype(int), 2, audited.settings)
+        learned_outside = learned_log_ratios(audited.stated, audited.errors)[~inside].sum()
+        if learned_outside <= 0 and verdicts.reason[0] != "outside tolerance":
+            return "outlined"
+    return "global" if audited.global_share > 0.5 else "diffuse"
 
 
 def _rivals(

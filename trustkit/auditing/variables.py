@@ -54,6 +54,7 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
     for k in graded[:_MOST_PLACED] if len(places) > 1 else []:
         places[k] += _mostly_where(audited, division.region == k)
     is_graded = division.grades >= SOUND
+    is_graded[: len(outlines)] = [outline.is_sound_only for outline in outlines]
     needs_prediction = not rows.x.columns.names or (
         division.extent == "global" and is_graded.sum() > 1 and not has_stand_ins(rows)
     )
@@ -79,6 +80,7 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
     if outlines:
         rules = [outline.rule for outline in outlines]
         regions = regions.assign(rule_variables(rules, number[: len(outlines)]))
+        regions["rule_is_sound_only"] = ("step", [each.is_sound_only for each in outlines])
     return with_sentences(regions, audited.evidence, audited.settings.alpha)
 
 
@@ -87,7 +89,8 @@ def _places(audited: AuditedRows, division: Division) -> list[str]:
         return ["all rows"]
     outlined = [
         describe_rule(each.rule, audited.rows.x, audited.rows.labels.values, each.inside)
-        + " outside the earlier outlines" * each.is_cut
+        + (" outside the earlier outlines" if each.is_cut else "")
+        + (", among the rows with little estimated error" if each.is_sound_only else "")
         for each in division.outlines
     ]
     grades = division.grades[len(outlined) :]

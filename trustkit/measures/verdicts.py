@@ -24,7 +24,7 @@ from trustkit.support.checks import require_bins, require_choice, require_fracti
 from trustkit.support.computing import draw_seed
 
 VERDICTS = np.array(["trusted", "inconclusive", "miscalibrated"])
-_SUSPICION_LEVEL = 0.05  # the default alpha; fixed, or a stricter one would add trust
+SUSPICION_LEVEL = 0.05  # the default alpha; fixed, or a stricter one would add trust
 _FEWEST_ROWS = 30  # with fewer, the shape tests' large-sample formulas fail
 
 
@@ -146,9 +146,14 @@ class Verdicts:
 
     @cached_property
     def is_faulty(self) -> np.ndarray:
-        """Shape (group, check): the checks that make a group miscalibrated."""
+        """Shape (group, check): the checks that make a group miscalibrated.
+
+        A p-value assumes the predicted spread and tails, and bounds allow for the observed ones.
+        Where the bounds hold no effect, the p-value speaks of another fault than this check's.
+        """
         is_significant = self.check_pvalue <= self.settings.alpha
-        return is_significant & self._is_outside & ~self.is_trusted[:, None]
+        is_bounded = (self.effects.lower > self._no_effect) | (self.effects.upper < self._no_effect)
+        return is_significant & is_bounded & self._is_outside & ~self.is_trusted[:, None]
 
     @property
     def verdict(self) -> np.ndarray:
@@ -197,7 +202,7 @@ class Verdicts:
 
     def in_tolerances(self, effects: np.ndarray) -> np.ndarray:
         """How far effects lie from none: 1 is the edge of the tolerance, on either side."""
-        none = np.array([check.family == "spread" for check in self.checks], dtype=float)
+        none = self._no_effect
         edge = np.where(effects < none, *self.limits)
         return abs(effects - none) / np.maximum(abs(edge - none), 1e-12)
 
@@ -261,6 +266,10 @@ class Verdicts:
             **{name: ("region", column) for name, column in columns.items()},
         }
 
+    @property
+    def _no_effect(self) -> np.ndarray:
+        return np.array([check.family == "spread" for check in self.checks], dtype=float)
+
     @cached_property
     def _holm_pvalue(self) -> np.ndarray:
         return holm(self.effects.pvalue)
@@ -272,7 +281,7 @@ class Verdicts:
     @property
     def _is_suspect(self) -> np.ndarray:
         """The checks that withhold trust, whatever alpha and the caller's p-values are."""
-        return (self._holm_pvalue <= _SUSPICION_LEVEL) & self._is_outside
+        return (self._holm_pvalue <= SUSPICION_LEVEL) & self._is_outside
 
 
 class Shape(NamedTuple):

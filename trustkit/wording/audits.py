@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from trustkit.auditing.advice import FEWEST_TO_MEASURE
+from trustkit.auditing.division import WILD
 from trustkit.auditing.variables import LEAST_IMPORTANCE
 from trustkit.measures.profiles import N_POINTS
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, roughly, with_bounds
 
 _MOST_NAMED = 5  # wild rows, or categories; more would not fit a line
+_NEARLY_ALL = 0.9  # of the gain
 _SAME_LOSS = 0.01  # a smaller difference would not change what a reader does
 
 
@@ -22,22 +25,37 @@ def advice(result: xr.Dataset) -> str:
         return ""
     if result["advice"] == "local":
         return "Repair the model locally: its error differs between kinds of rows."
-    if result["advice"] == "global" and result["total_gain_lower"] <= 0:
-        if has_wrong_shape(result):
-            return "Repair the model globally: the shape of its errors is wrong for all rows."
-        if not gains(result).any():
-            return "All rows share one fault, but no repair is shown to gain."
-        return "Repair the model globally: it has one fault that all rows share."
     if result["advice"] == "global":
-        return "Repair the model globally: one correction for all rows gives nearly all the gain."
-    if result.sizes["finding"] or result["is_finding"].any():
-        return "No repair is shown to gain on these rows, but look at the faults below."
+        return _global_advice(result)
+    is_flagged = result["is_finding"].values
+    is_wild = result["region_grade"].values == WILD
+    if result.sizes["finding"] or global_faults(result) or (is_flagged & ~is_wild).any():
+        enough = " enough to matter" if (result["gain_lower"] > 0).any() else ""
+        return f"No repair is shown to gain{enough} on these rows, but look at the faults below."
+    if is_flagged.any():
+        return "No repair is needed: only the wild outcomes below are shown to be at fault."
     overall = describe_pvalue(float(result["overall_pvalue"]))
     if result["overall_pvalue"] <= result["alpha"]:
         return f"Do nothing: the model is not exact ({overall}), but no fault is shown to matter."
     if result["total_gain_lower"] > 0 and (result["verdict"] != "trusted").any():
         return f"No fault is shown ({overall}), though a repair seems to gain: audit more rows."
     return f"Do nothing: the audit found no fault ({overall})."
+
+
+def _global_advice(result: xr.Dataset) -> str:
+    _, global_gain, local_gain = gains(result)
+    is_shown = global_gain and max(result["total_gain_lower"], result["gain_lower"][1]) > 0
+    if is_shown and local_gain <= (1 - _NEARLY_ALL) * (global_gain + local_gain):
+        reason = "one correction for all rows gives nearly all the gain"
+    elif is_shown:
+        reason = "a local repair is not shown to gain more"
+    elif has_wrong_shape(result):
+        reason = "over all rows, the shape of its errors is wrong"
+    elif global_gain or result.sizes["sample"] < FEWEST_TO_MEASURE:
+        reason = "it is miscalibrated, though these rows are too few to measure the gain well"
+    else:  # only in audits that an earlier release saved
+        return "No repair is shown to gain on these rows, but look at the faults below."
+    return f"Repair the model globally: {reason}."
 
 
 def has_wrong_shape(result: xr.Dataset) -> bool:
@@ -109,7 +127,8 @@ def column_sentence(result: xr.Dataset) -> str:
     """The columns that the error depends on, with their shares of the local gain."""
     if "importance" not in result or result["overall_pvalue"] > result["alpha"]:
         return ""
-    if not (result.sizes["finding"] or result["gain_lower"][-1] > 0):
+    gains_locally = result["gain_lower"][-1] > 0 and result["advice"] != "nothing"
+    if not (result.sizes["finding"] or gains_locally):
         return ""
     shares = Columns.from_dataset(result).totals_by_source(result["importance"].values)
     ranked = shares.sort_values(ascending=False, kind="stable").items()
