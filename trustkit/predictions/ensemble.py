@@ -302,7 +302,7 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
         # Cut off as the outcome's score will be, or heavy tails would pass for too much spread.
         stated = (held_out.samples - held_out.mean[:, None]) / steady[:, None]
         expected = (stated**2 * size / max(size - 1, 1)).clip(max=WILDEST_SCORE**2).mean(axis=1)
-        can_learn = np.array([True, size > 1])
+        can_learn = np.outer(self._range.contains(y), [True, size > 1])
 
         def slopes(eta: np.ndarray) -> Slopes:
             scale = std * stretch_of(eta[:, 1])
@@ -364,7 +364,7 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
             self._summary(prediction, eta),
             y / self.unit,
             tuple(end / self.unit for end in self._censoring_ends(prediction, y)),
-            np.ones(len(y)) if weights is None else weights,
+            self._range.contains(y) * (1.0 if weights is None else weights),
         )
         return replace(self, regression=list(regression))
 

@@ -11,6 +11,9 @@ from trustkit.predictions.link import WILDEST_SCORE
 LEAST_STRETCH = 1e-3  # a group whose outcome is constant would drive its spread to nothing
 _LEAST_VARIANCE = 0.04  # mean residuals are noisy, and may imply a negative variance
 _FEWEST_ON_AN_END = 5  # fewer equal extremes may be an accident of rounding
+_MOST_STRAY_EVENTS = 10  # more could be a local fault that a repair should learn
+_ROWS_PER_STRAY_EVENT = 100  # commoner events would decide the 1% quantile
+_MOST_STRAYS = 0.05  # as a share of the rows; more are a usual outcome, even if all are equal
 _STD_PER_MEDIAN_ERROR = 1.5  # about, for normal errors
 
 
@@ -71,19 +74,23 @@ class OutcomeRange(NamedTuple):
 
     @classmethod
     def learn(cls, y: np.ndarray, predicted: np.ndarray) -> "OutcomeRange":
-        """An end is where outcomes pile up. Positive outcomes, predicted so, also stay positive."""
-        values, counts = np.unique(y, return_counts=True)
+        """An end is where outcomes pile up. Positive outcomes, predicted so, also stay positive.
+
+        A few stray outcomes, such as a count that a correction made negative, do not move an end.
+        """
         predicted = predicted[np.isfinite(predicted)]
-        on_low, on_high = (
-            end[0] >= max(_FEWEST_ON_AN_END, 2 * end[1:2].sum()) for end in (counts, counts[::-1])
-        )
-        smallest = predicted.min(initial=values[0])
-        is_whole = not (values % 1).any() and not (predicted % 1).any()
-        return cls(
-            float(values[0] if on_low else smallest / 2 if smallest >= 0 else -np.inf),
-            float(values[-1] if on_high and len(values) > 1 else np.inf),
-            is_whole,
-        )
+        if (predicted >= 0).all() and _are_strays(y[y < 0], len(y)):
+            y = y[y >= 0]
+        low, high = _floor(y, predicted), -_floor(-y, -predicted)
+        smallest = predicted.min(initial=y.min())
+        if low == -np.inf and smallest >= 0:
+            low = float(smallest / 2)
+        is_whole = not (y % 1).any() and not (predicted % 1).any()
+        return cls(low, high if high > y.min() else np.inf, is_whole)
+
+    def contains(self, y: np.ndarray) -> np.ndarray:
+        """False for the strays. No repair can reach them, so none should learn from them."""
+        return (self.low <= y) & (y <= self.high)
 
     def ends(self, before: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's ends, (row, 1). A row predicted beyond one disproves it, unless it is zero."""
@@ -95,3 +102,23 @@ class OutcomeRange(NamedTuple):
         """Corrected values, (row, value), brought back to where outcomes can lie."""
         held = values.clip(*ends)
         return held.round() if self.is_whole else held
+
+
+def _floor(y: np.ndarray, predicted: np.ndarray) -> float:
+    """A value on which outcomes pile up, with no prediction and only strays below it; or -inf."""
+    values, counts = np.unique(y, return_counts=True)
+    n_under_predictions = np.count_nonzero(values <= predicted.min(initial=np.inf))
+    commonest = counts[: max(n_under_predictions, 1)].argmax()
+    for at in (commonest, 0):
+        n_on_next = counts[at + 1 : at + 2].sum()
+        is_pile = counts[at] >= max(_FEWEST_ON_AN_END, 2 * n_on_next)
+        if is_pile and _are_strays(y[y < values[at]], len(y)):
+            return float(values[at])
+    return -np.inf
+
+
+def _are_strays(outcomes: np.ndarray, n_rows: int) -> bool:
+    """Whether these are too few to be a tail. Equal ones may be one event, forecast many times."""
+    n_events = len(np.unique(outcomes))
+    most_events = min(1 + n_rows // _ROWS_PER_STRAY_EVENT, _MOST_STRAY_EVENTS)
+    return n_events <= most_events and len(outcomes) <= _MOST_STRAYS * n_rows

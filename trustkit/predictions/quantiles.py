@@ -273,6 +273,10 @@ class QuantileLink(Link, saved_as="Quantiles"):
                 f"but has {prediction.levels.round(9)}. One level says nothing about another."
             )
 
+    @property
+    def _range(self) -> OutcomeRange:
+        return OutcomeRange(*self.outcome_range)
+
     @cached_property
     def _scores(self) -> np.ndarray:
         return special.ndtri(self.levels)
@@ -313,7 +317,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
 
     def _builder(self, prediction: FewQuantiles) -> Callable[[np.ndarray], FewQuantiles]:
         """The valid prediction that moved quantiles make. Infinite ends stay."""
-        outcomes, is_open = OutcomeRange(*self.outcome_range), np.isinf(prediction.values)
+        outcomes, is_open = self._range, np.isinf(prediction.values)
         low, high = outcomes.ends(prediction.finite_values())
         ends = np.where(is_open, -np.inf, low), np.where(is_open, np.inf, high)
         return lambda values: prediction.with_values(np.sort(outcomes.hold(values, ends)))
@@ -331,7 +335,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
         below = np.minimum.outer(self.levels, self.levels) - np.outer(self.levels, self.levels)
         variance = ((directions @ below) * directions).sum(axis=2).T
         pace = (directions**2 * stats.norm.pdf(special.ndtri(levels))).sum(axis=2).T
-        factor = pace / np.maximum(variance, 1e-300)
+        factor = self._range.contains(y)[:, None] * pace / np.maximum(variance, 1e-300)
         move, build = self._mover(prediction), self._builder(prediction)
 
         def slopes(eta: np.ndarray) -> Slopes:
@@ -357,7 +361,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
     ) -> Self:
         """Move each quantile until its level is met."""
-        weights = np.ones(len(y)) if weights is None else weights
+        weights = self._range.contains(y) * (1.0 if weights is None else weights)
         size, levels = weights.sum() ** 2 / (weights @ weights), prediction.row_levels()
         gaps = weights @ (self.apply(prediction, eta).share_below(y) - levels) / weights.sum()
         moved = self._mover(prediction)(eta)
