@@ -46,7 +46,14 @@ def test_scikit_learn_gives_the_same(method, n_classes):
         scores = p[:, 1:] if method == "isotonic" else special.logit(p[:, 1:])
     model = FrozenEstimator(Scores().fit(scores, y))
     oracle = CalibratedClassifierCV(model, method=method.replace("platt", "sigmoid")).fit(scores, y)
-    np.testing.assert_allclose(recalibrated(method, y, p), oracle.predict_proba(scores), atol=1e-4)
+    found, expected = recalibrated(method, y, p), oracle.predict_proba(scores)
+    if method == "isotonic":  # where scikit-learn's curve reaches 0 or 1, ours stops short
+        curves = oracle.calibrated_classifiers_[0].calibrators
+        heights = np.array([curve.predict(s) for curve, s in zip(curves, scores.T, strict=True)])
+        is_inside = ((heights > 0) & (heights < 1)).all(axis=0)
+        assert is_inside.mean() > 0.7
+        found, expected = found[is_inside], expected[is_inside]
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_histogram_by_hand():
@@ -79,7 +86,7 @@ def test_bbq_by_hand():
 def test_hard_inputs_give_valid_output(method, y, p):
     new = np.linspace(0, 1, 11) if np.ndim(p) == 1 else np.vstack([np.eye(3), [0.3, 0.3, 0.4]])
     found = recalibrated(method, y, p, new)
-    assert ((found >= 0) & (found <= 1)).all()
+    assert ((found > 0) & (found < 1)).all()
     if found.ndim == 2:
         np.testing.assert_allclose(found.sum(axis=1), 1)
 

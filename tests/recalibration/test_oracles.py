@@ -39,7 +39,7 @@ def test_ridge_is_kernel_ridge(exact_rows, tolerance, monkeypatch):
     np.testing.assert_allclose(fix.bias(x, stated).bias, oracle, atol=tolerance)
     assert (p + oracle > 1).any()
     np.testing.assert_allclose(
-        fix.recalibrate(x, stated).p, (p + oracle).clip(0, 1), atol=tolerance
+        fix.recalibrate(x, stated).p, (p + oracle).clip(1e-5, 1 - 1e-5), atol=tolerance
     )
     by_group = pd.Series(oracle).groupby(x.c).mean()
     np.testing.assert_allclose(fix.group_bias(x, stated, x.c).bias, by_group, atol=tolerance)

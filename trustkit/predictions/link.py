@@ -90,6 +90,12 @@ class Link(ABC):
         return [part for part in (outputs[: len(self.names)], outputs[len(self.names) :]) if part]
 
     @property
+    def spread_outputs(self) -> list[int]:
+        """The log spreads, if each of `names` has one that is learned after its mean."""
+        first, *later = self.rounds
+        return later[0] if later and len(later[0]) == len(first) else []
+
+    @property
     def loss_name(self) -> str:
         return self.kind.loss_name
 
@@ -124,6 +130,10 @@ class Link(ABC):
     @abstractmethod
     def apply(self, prediction: Any, eta: np.ndarray) -> "Prediction":
         """The corrected prediction."""
+
+    def uncorrected(self, prediction: Any) -> "Prediction":
+        """What a repair gives when it has found no fault: `apply` at η = 0, without rounding."""
+        return prediction
 
     def with_shape(
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool

@@ -31,7 +31,8 @@ _FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
 _ROUNDING = 0.005  # of a probability that is written with two decimals
 _MOST_ROUNDING = 0.05  # of a row's sum; with many classes, a larger gap is a lost column
 _FEWEST_LABELS = 20  # fewer probabilities may all be 0 or 1 by chance
-_ZERO_STAND_IN = 1e-5  # no correction could move a true zero
+_LEAST_FOR_ZERO = 1e-5  # chance that an exact 0 stands for; no correction could move a true zero
+_COARSEST_STEP = 0.01  # two decimals, or the votes of 100 trees
 _SMALLEST = 1e-12  # chance that a correction leaves; 1 minus it still differs from 1
 
 
@@ -178,7 +179,8 @@ class Probabilities(Prediction):
 
     def link(self, y: np.ndarray) -> Link:
         names = [self.classes[k] for k in self.tracked]
-        return ClassLink(names, [*names, *(name for name in self.classes if name not in names)])
+        others = [name for name in self.classes if name not in names]
+        return ClassLink(names, names + others, _chance_behind_zeros(self.table))
 
     def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
         """Overconfidence cancels in each class's mean residual."""
@@ -264,11 +266,25 @@ def _class_names(classes: Any, columns: list[Any] | None, n_classes: int) -> lis
     return own if own and set(own) == set(names) else names  # a column knows its own class
 
 
+def _chance_behind_zeros(table: np.ndarray) -> float:
+    """The chance that an exact 0 in `table` stands for, before any outcome is seen.
+
+    Votes and rounded probabilities come in steps, and 0 means less than one step. The estimate is
+    half an event in (1 / step + the number of zeros) trials. So a lone zero becomes about half a
+    step, and all zeros together never claim more than half an event.
+    """
+    step = table[table > 0].min(initial=_COARSEST_STEP)
+    n_trials = 1 / max(step, _LEAST_FOR_ZERO) + np.count_nonzero(table == 0)
+    return float(max(0.5 / n_trials, _LEAST_FOR_ZERO))
+
+
 @dataclass(frozen=True)
 class ClassLink(Link, saved_as="Probabilities"):
     """Of two classes only the positive one is in `names`, and η adds to its logit."""
 
     classes: list[Any]
+    zero_chance: float | None = None
+    """What an exact 0 stands for. Links of formats 1 and 2 have none, and may leave a 0 alone."""
 
     kind = Probabilities
 
@@ -284,11 +300,15 @@ class ClassLink(Link, saved_as="Probabilities"):
         return y[:, None] == [prediction.classes.index(name) for name in self.names]
 
     def scores(self, prediction: Probabilities) -> np.ndarray:
-        return self.logits(prediction) if self.n_outputs == 1 else _log(self.table(prediction))
+        return self.logits(prediction) if self.n_outputs == 1 else self._log(self.table(prediction))
 
     def logits(self, prediction: Probabilities) -> np.ndarray:
         chances = self.table(prediction)[:, : self.n_outputs]
-        return _log(chances) - _log(1 - chances)
+        return self._log(chances) - self._log(1 - chances)
+
+    def _log(self, chances: np.ndarray) -> np.ndarray:
+        for_zero = self.zero_chance or _LEAST_FOR_ZERO
+        return np.log(np.where(chances == 0, for_zero, np.maximum(chances, _SMALLEST)))
 
     def certainties(self, prediction: Probabilities) -> np.ndarray:
         chances = self.table(prediction)[:, : self.n_outputs]
@@ -313,24 +333,34 @@ class ClassLink(Link, saved_as="Probabilities"):
         return lambda eta: -log_softmax(scores + eta, axis=1)[happened]
 
     def errors(self, prediction: Probabilities, eta: np.ndarray) -> np.ndarray:
-        return self.apply(prediction, eta).expected() - prediction.expected()
+        return self.apply(prediction, eta).expected() - self.uncorrected(prediction).expected()
+
+    def uncorrected(self, prediction: Probabilities) -> Probabilities:
+        """No number of rows shows that an outcome is impossible, so exact 0 and 1 move inwards."""
+        has_zero = (prediction.table == 0).any(axis=1)
+        if self.zero_chance is None or not has_zero.any():
+            return prediction
+        p = prediction.p.copy()
+        p[has_zero] = self.apply(prediction[has_zero], np.zeros(self.n_outputs)).p
+        return prediction.with_arrays({"p": p})
 
     def apply(self, prediction: Probabilities, eta: np.ndarray) -> Probabilities:
         scores = self.scores(prediction) + eta
         chances = expit(scores) if self.n_outputs == 1 else softmax(scores, axis=1)
-        # A correction never makes an outcome impossible, not even by rounding.
-        return self.with_chances(prediction, chances.clip(_SMALLEST, 1 - _SMALLEST))
+        return self.with_chances(prediction, chances)
 
     def offset(self, prediction: Probabilities, bias: np.ndarray) -> Probabilities:
         chances = self.table(prediction)[:, : self.n_outputs] + bias
-        return self.with_chances(prediction, chances.clip(0, 1))
+        least = self.zero_chance or 0
+        return self.with_chances(prediction, chances.clip(least, 1 - least))
 
     def with_chances(self, prediction: Probabilities, chances: np.ndarray) -> Probabilities:
         """`prediction`, in its own shape and order of classes, with new chances for the outputs."""
+        # A correction never makes an outcome impossible, not even by rounding.
+        chances = chances.clip(_SMALLEST, 1 - _SMALLEST)
         if self.n_outputs == 1:
             table = np.hstack([chances, 1 - chances])
         else:
-            chances = np.where(chances.any(axis=1, keepdims=True), chances, 1.0)
             table = chances / chances.sum(axis=1, keepdims=True)
         table = table[:, [self.classes.index(name) for name in prediction.classes]]
         if table.shape != prediction.p.shape:
@@ -339,7 +369,3 @@ class ClassLink(Link, saved_as="Probabilities"):
 
     def effects(self, before: Probabilities, after: Probabilities) -> np.ndarray:
         return (self.table(after) - self.table(before))[:, : self.n_outputs]
-
-
-def _log(chances: np.ndarray) -> np.ndarray:
-    return np.log(np.where(chances == 0, _ZERO_STAND_IN, np.maximum(chances, _SMALLEST)))

@@ -18,8 +18,15 @@ from scipy.special import ndtri
 
 from trustkit.recalibration.auto.screening import suspect_columns
 from trustkit.recalibration.auto.terms import Blocks, Correction, Fitted, Term, kernel_term
-from trustkit.recalibration.blocks import Block, ObservedBlock, TermSpace, overdispersion
+from trustkit.recalibration.blocks import (
+    N_POSITIONS,
+    Block,
+    ObservedBlock,
+    TermSpace,
+    overdispersion,
+)
 from trustkit.recalibration.learning.correction import LearnedCorrection
+from trustkit.recalibration.membership import recognised_shares
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import Sums
 from trustkit.support.results import joined, parted
@@ -29,7 +36,10 @@ JOINT_RANK = 96  # of the term over all columns; more would cost as much as the 
 COARSE_ERROR = 0.05  # a basis that misses more of its kernel was cut short on purpose
 NUDGE = 0.1  # of η: small, yet large enough to move a count's or an ensemble's effect
 MOST_TABLES = 6  # of the learner's, the largest; each adds a few hundred coefficients
-TABLE_WIDTH = 0.3  # standard deviations for each column: narrow enough to follow such a table
+TABLE_VARIANCE = 1.0  # where a fault was found, a fit may have blurred away a whole logit of it
+UNDERSMOOTHING = 0.5  # a kernel as wide as the fitted table's would share its blur
+FINEST_WIDTH = 0.1  # standard deviations for each column; a basis cannot hold a narrower kernel
+MARGIN = 0.5  # of its half-width, by which a band always reaches past the estimate
 
 
 @dataclass(frozen=True)
@@ -49,12 +59,11 @@ class Doubt:
                 missed += term.variance * (1 - (features[:, span] ** 2).sum(axis=1)).clip(0)
         return np.column_stack([features, np.sqrt(missed)])
 
-    def ends(self, features: np.ndarray, level: float) -> np.ndarray:
-        """(2, row): how far η could be off either way, for rows or for averages of rows."""
+    def moments(self, features: np.ndarray) -> np.ndarray:
+        """(2, row): the mean and variance of η's error, for rows or for averages of rows."""
         features, missed = features[:, :-1], features[:, -1]
         variance = ((features @ self.covariance) * features).sum(axis=1).clip(0) + missed**2
-        scores = ndtri([(1 - level) / 2, (1 + level) / 2])
-        return features @ self.remainder.vector + np.outer(scores, np.sqrt(variance))
+        return np.stack([features @ self.remainder.vector, variance])
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,9 @@ class BiasBand:
 
     fitted: Fitted
     doubts: list[Doubt]
+    # Both are 0 in files of formats 1 and 2.
+    margin: float = MARGIN
+    group_variance: float = HIDDEN_VARIANCE  # of the fault of a group that x does not reveal
 
     @classmethod
     def fit(cls, fitted: Fitted, terms: Sequence[Term], blocks: Blocks) -> "BiasBand":
@@ -84,23 +96,25 @@ class BiasBand:
         blocks = Blocks(learned.space, rows)
         tables = [item for p in learned.parts if p.smooth for item in p.smooth.tables.items()]
         largest = sorted(tables, key=lambda item: -np.ptp(item[1]))[:MOST_TABLES]
-        terms = [
-            kernel_term(output, tuple(columns), TABLE_WIDTH * len(columns), blocks)
-            for (output, *columns), _ in largest
-        ]
+        terms = []
+        for (output, *columns), table in largest:
+            length = _length_scale(table, columns, blocks.probe)
+            width = max(UNDERSMOOTHING * length, FINEST_WIDTH * len(columns))
+            term = kernel_term(output, tuple(columns), width, blocks)
+            terms.append(replace(term, variance=TABLE_VARIANCE))
         return cls.fit(learned, terms, blocks)
 
-    def rows(self, block: Block, level: float) -> np.ndarray:
-        """(2, row, output): the ends of each row's band, as effects."""
-        offsets = [doubt.ends(doubt.features(block), level) for doubt in self.doubts]
-        return self.effects(block, np.stack(offsets, axis=2))
+    def row_moments(self, block: Block) -> np.ndarray:
+        """(2, row, output): the mean and variance of each row's error in η."""
+        return np.stack([doubt.moments(doubt.features(block)) for doubt in self.doubts], axis=2)
 
-    def group_offsets(
-        self, blocks: Iterable[tuple[np.ndarray, Block]], n_groups: int, level: float
+    def group_moments(
+        self, blocks: Iterable[tuple[np.ndarray, Block]], n_groups: int
     ) -> np.ndarray:
-        """(2, group, output): how far the η of a whole group could be off."""
+        """(2, group, output): the same for whole groups. Each block comes with its rows' groups."""
         sums = [np.zeros((n_groups, len(doubt.covariance) + 1)) for doubt in self.doubts]
         totals = np.zeros((len(self.doubts), n_groups, 1))
+        tables, groups = [], []
         for codes, block in blocks:
             # A row counts by how much its effect moves with η.
             nudges = np.tile([[[-NUDGE]], [[NUDGE]]], (1, len(block), len(self.doubts)))
@@ -110,8 +124,24 @@ class BiasBand:
                 members = coo_array((paces[:, output], places), (n_groups, len(block)))
                 sums[output] += members @ doubt.features(block)
                 totals[output, :, 0] += members.sum(axis=1)
-        means = (part / total for part, total in zip(sums, totals, strict=True))
-        return np.stack([d.ends(m, level) for d, m in zip(self.doubts, means, strict=True)], axis=2)
+            tables.append(block.filled)
+            groups.append(codes)
+        by_output = zip(self.doubts, sums, totals, strict=True)
+        moments = np.stack([doubt.moments(part / total) for doubt, part, total in by_output], 2)
+
+        # A group's own fault was learned only as far as the columns tell who belongs to it.
+        unseen = 1 - recognised_shares(np.concatenate(tables), np.concatenate(groups), n_groups)
+        moments[1] += self.group_variance * unseen[:, None] ** 2
+        return moments
+
+    def ends(self, block: Block, moments: np.ndarray, level: float) -> np.ndarray:
+        """(4, row, output): the posterior's two ends as effects, then the margin on either side."""
+        mean, variance = moments
+        reach = ndtri((1 + level) / 2) * np.sqrt(variance)
+        margin = self.margin * reach
+        offsets = np.stack([mean - reach, mean + reach, -margin, margin, 0 * margin])
+        *ends, below, above, fitted = self.effects(block, offsets)
+        return np.stack([*ends, below - fitted, above - fitted])
 
     def effects(self, block: Block, offsets: np.ndarray) -> np.ndarray:
         """Each output's effect when its η alone is moved by `offsets`, (end, row, output)."""
@@ -131,7 +161,8 @@ class BiasBand:
             tuple(part for remainder in remainders for part in remainder.coefficients),
         )
         covariances = joined("band_covariances", (doubt.covariance for doubt in self.doubts))
-        return together.to_variables(space, "band") | covariances
+        settings = {"band_margin": self.margin, "band_group_variance": self.group_variance}
+        return together.to_variables(space, "band") | covariances | settings
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, space: TermSpace, fitted: Fitted) -> "BiasBand":
@@ -142,8 +173,30 @@ class BiasBand:
         ]
         shapes = [(sum(remainder.ranks),) * 2 for remainder in remainders]
         return cls(
-            fitted, list(map(Doubt, remainders, parted(dataset, "band_covariances", shapes)))
+            fitted,
+            list(map(Doubt, remainders, parted(dataset, "band_covariances", shapes))),
+            float(dataset.get("band_margin", 0)),
+            float(dataset.get("band_group_variance", 0)),
         )
+
+
+def _length_scale(table: np.ndarray, columns: list[int], block: Block) -> float:
+    """Over how many standard deviations of its columns a table varies; at most 1.
+
+    For a Gaussian process this is its standard deviation over the root mean square of its slope.
+    """
+    space, lengths = block.space, [1.0]
+    table = table.reshape([space.n_bins(column) for column in columns])
+    bins = [block.bins(column) for column in columns]
+    for axis, column in enumerate(columns):
+        if space.is_category[column]:
+            continue
+        step = np.ptp(space.span(column)) / space.scale[column] / (N_POSITIONS - 1)
+        starts = [*bins[:axis], bins[axis].clip(max=N_POSITIONS - 2), *bins[axis + 1 :]]
+        slopes = np.diff(table, axis=axis)[*starts] / step
+        if slopes.any():
+            lengths.append(table[*bins].std() / np.sqrt(np.mean(slopes**2)))
+    return min(lengths)
 
 
 def _wider(terms: Sequence[Term], output: int, hidden: list[Term], blocks: Blocks) -> Correction:

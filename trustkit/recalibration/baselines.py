@@ -18,7 +18,7 @@ from trustkit.recalibration.auto.search import simple_space
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.recalibrator import Recalibrator
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import Rows, check_rows, effective_size
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.checks import require_choice, require_count, warn
 from trustkit.support.computing import spread_rows
@@ -28,6 +28,7 @@ METHODS = ("platt", "temperature", "isotonic", "histogram", "bbq", "variance")
 _LOG_LIMIT = 20.0  # of a stretch; no spread is wrong by a factor of 500 million
 _DEFAULT_BINS = 10  # deciles, as is the custom
 _ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
+_ROUNDING = 1e-12  # a weighted frequency can miss 0 or 1 by this much
 Knots = tuple[np.ndarray, np.ndarray]  # a curve is `np.interp(p, *knots)`
 
 
@@ -45,9 +46,10 @@ class GlobalRecalibrator(Recalibrator):
     - "bbq": many histograms, averaged by marginal likelihood (Naeini et al., "Obtaining Well
       Calibrated Probabilities Using Bayesian Binning").
 
-    With several classes all but "temperature" treat each against the rest, and then normalise.
-    For every other kind, "variance" multiplies the spread by one factor and keeps each row's mean.
-    For a `Normal` the factor is the root mean square of the standardised errors.
+    None returns a chance of exactly 0 or 1. With several classes all but "temperature" treat each
+    against the rest, and then normalise. For every other kind, "variance" multiplies the spread by
+    one factor and keeps each row's mean. For a `Normal` the factor is the root mean square of the
+    standardised errors.
 
     Parameters
     ----------
@@ -116,9 +118,10 @@ class GlobalRecalibrator(Recalibrator):
         rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
         self._require_meaning(prediction)
         data = ChunkedRows.in_memory(rows)
-        self._start(simple_space(data), data)
-        self._band_rows = rows
-        self._parameters, self._keeps_mean = self._fit_parameters(self._space.link, rows), True
+        with self._refitting() as draft:
+            draft._start(simple_space(data), data)
+            draft._band_rows, draft._keeps_mean = rows, True
+            draft._parameters = self._fit_parameters(draft._space.link, rows)
         return self
 
     def _require_meaning(self, prediction: Prediction) -> None:
@@ -150,7 +153,10 @@ class GlobalRecalibrator(Recalibrator):
             "histogram": partial(_histogram, n_bins=self.n_bins),
         }
         table, curve = link.table(prediction), curves.get(self.method, _bbq)
-        return [np.array(curve(table[:, j], happened[:, j], weights)) for j in outputs]
+        return [
+            _short_of_certain(curve(table[:, j], happened[:, j], weights), table[:, j], weights)
+            for j in outputs
+        ]
 
     def _fit_band(self) -> BiasBand:
         return self._band_of_terms(ChunkedRows.in_memory(self._band_rows))
@@ -165,12 +171,11 @@ class GlobalRecalibrator(Recalibrator):
         if self.method == "temperature":
             return link.apply(prediction, (slopes - 1) * link.scores(prediction))
         if self.method == "platt":
-            return link.with_chances(
-                prediction, expit(intercepts + slopes * link.logits(prediction))
-            )
+            chances = expit(intercepts + slopes * link.logits(prediction))
+            return link.with_chances(prediction, chances)
         table = link.table(prediction)
         chances = [np.interp(table[:, j], *knots) for j, knots in enumerate(self._parameters)]
-        return link.with_chances(prediction, np.column_stack(chances).clip(0, 1))
+        return link.with_chances(prediction, np.column_stack(chances))
 
     def _variables(self) -> dict[str, Any]:
         lengths = [pair.shape[1] for pair in self._parameters]
@@ -242,9 +247,26 @@ def _log_stretches(link: Link, rows: Rows) -> np.ndarray:
         if excess(limit) * direction <= 0:
             return eta_at(brentq(excess, 0, limit, xtol=1e-6))
     raise ValueError(
-        "No factor on the spread calibrates these rows: too many have no spread at all, or "
-        "an outcome exactly at the centre. Use tk.LocalRecalibrator."
+        "No factor on the spread calibrates these rows: their means are too far off, or too many "
+        "have no spread at all, or an outcome exactly at the centre. Use tk.LocalRecalibrator."
     )
+
+
+def _short_of_certain(curve: Knots, p: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The curve's knots, with a height of 0 or 1 moved inwards.
+
+    If none of the m rows at a height had the event, Jeffreys' estimate 0.5 / (m + 1) replaces the
+    0, or the curve's next height if that is lower. A height of 1 is treated alike.
+    """
+    places, heights = curve
+    fitted = np.interp(p, places, heights)
+    margins = []
+    for end in (0, 1):
+        at_end = weights[np.isclose(fitted, end, rtol=0, atol=_ROUNDING)]
+        n_rows = effective_size(at_end) if len(at_end) else len(p)
+        distances = abs(heights - end)
+        margins.append(distances[distances > _ROUNDING].min(initial=0.5 / (n_rows + 1)))
+    return np.array([places, heights.clip(margins[0], 1 - margins[1])])
 
 
 def _isotonic(p: np.ndarray, happened: np.ndarray, weights: np.ndarray) -> Knots:

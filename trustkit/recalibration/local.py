@@ -179,13 +179,14 @@ class LocalRecalibrator(ConformalRecalibrator):
         )
         if self.shape and getattr(data.sample(1).prediction, "outputs", None):
             raise ValueError("shape=True needs a prediction of one number, but this has several.")
-        if self.method == "stack":
-            rows = data.gathered(DASK_ROWS)
-            require_repair(rows.prediction.link(rows.y), rows.prediction)
-            self._adopt(learn_error(rows, draw_seed(rng), shape=self.shape).correction, rows)
-        else:
-            self._fit_kernels(data)
-        self._keeps_missing, self.n_omitted_ = nan_policy == "keep", data.n_omitted
+        with self._refitting() as draft:
+            if self.method == "stack":
+                rows = data.gathered(DASK_ROWS)
+                require_repair(rows.prediction.link(rows.y), rows.prediction)
+                draft._adopt(learn_error(rows, draw_seed(rng), shape=self.shape).correction, rows)
+            else:
+                draft._fit_kernels(data)
+            draft._keeps_missing, draft.n_omitted_ = nan_policy == "keep", data.n_omitted
         return self
 
     @classmethod
@@ -247,7 +248,7 @@ class LocalRecalibrator(ConformalRecalibrator):
         if self.method == "ridge":
             return self._ridge.repair(block)
         if self._correction.is_identity:
-            return block.prediction
+            return self._space.link.uncorrected(block.prediction)
         return self._space.link.apply(block.prediction, self._correction(block))
 
     def _estimate(self, block: Block) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from inspect import signature
 from typing import Any, ClassVar, Self
@@ -59,10 +61,23 @@ class Recalibrator(ABC):
     def _estimate(self, block: Block) -> np.ndarray:
         return self._space.link.effects(block.prediction, self._repair(block))
 
+    def _banded(self, block: Block, moments: np.ndarray, level: float) -> np.ndarray:
+        """(5, row, output): the estimate, the posterior's ends, and the estimate ± the margin."""
+        estimate = self._estimate(block)
+        lower, upper, below, above = self._band.ends(block, moments, level)
+        return np.stack([estimate, lower, upper, estimate + below, estimate + above])
+
     @cached_property
     def _band(self) -> BiasBand:
         """It can cost more than the repair, so it is made when it is first asked for."""
         return self._fit_band()
+
+    @contextmanager
+    def _refitting(self) -> Iterator[Self]:
+        """A copy to fit. It takes this one's place in a single step, and only if it is finished."""
+        draft = copy(self)
+        yield draft
+        self.__dict__ = vars(draft)
 
     def _start(self, space: TermSpace, data: ChunkedRows) -> None:
         self._space, self.n_samples_, self.n_omitted_ = space, data.n_rows, data.n_omitted
@@ -118,7 +133,7 @@ class Recalibrator(ABC):
         """
         require_fraction(level, "level")
         labels, blocks = self._read(x, prediction, nan_policy)
-        parts = [(self._estimate(block), *self._band.rows(block, level)) for _, block in blocks()]
+        parts = [self._banded(b, self._band.row_moments(b), level) for _, b in blocks()]
         table = _bias_table(np.concatenate(parts, axis=1), self._space.link, "sample", level)
         return table.assign_coords(labels.to_coords())
 
@@ -133,8 +148,8 @@ class Recalibrator(ABC):
     ) -> xr.Dataset:
         """The mean of `bias` over each group's rows, with a band for that mean.
 
-        The band reflects the rows that were fitted, not the number of rows given here. If the
-        groups do not follow from `x`, this is only the part of their bias that `x` can explain.
+        The estimate is the part of a group's bias that `x` explains. The band is for all of it, so
+        it is wide for a group whose members cannot be recognised from `x` in the rows given here.
 
         Parameters
         ----------
@@ -159,13 +174,11 @@ class Recalibrator(ABC):
         labels, blocks = self._read(x, prediction, nan_policy, groups=(members.values, groups))
         codes, names = _group_codes(members[labels.position])
         sizes = np.bincount(codes)
-        offsets = self._band.group_offsets(
-            ((codes[at], b) for at, b in blocks()), len(names), level
-        )
-        sums = np.zeros((len(names), 3, self._space.link.n_outputs))
+        moments = self._band.group_moments(((codes[at], b) for at, b in blocks()), len(names))
+        sums = np.zeros((len(names), 5, self._space.link.n_outputs))
         for at, block in blocks():
-            ends = self._band.effects(block, offsets[:, codes[at]])
-            np.add.at(sums, codes[at], np.stack([self._estimate(block), *ends], axis=1))
+            banded = self._banded(block, moments[:, codes[at]], level)
+            np.add.at(sums, codes[at], banded.swapaxes(0, 1))
         table = _bias_table(sums.swapaxes(0, 1) / sizes[:, None], self._space.link, "group", level)
         table["n_samples"] = ("group", sizes)
         return table.assign_coords(group=names, n_omitted=labels.n_omitted)
@@ -279,8 +292,7 @@ def assembled(parts: list[Prediction], labels: Labels, given: Prediction) -> Pre
 
 
 def _bias_table(effects: np.ndarray, link: Link, dim: str, level: float) -> xr.Dataset:
-    """Label `effects`: the estimate and the two ends of its band, each of shape (dim, output)."""
-    # A method may stray from where the band puts the truth; the band then reaches out to it.
+    """Label `effects`, as from `_banded`: the estimate, then the values that its band must hold."""
     effects = np.stack([effects[0], effects.min(axis=0), effects.max(axis=0)])
     blocks = np.split(effects, range(len(link.names), effects.shape[2], len(link.names)), axis=2)
     special = {

@@ -91,6 +91,14 @@ class Widening:
         return np.hstack([shift, log_spread + np.log1p(doubt**2) / 2 - self.centres])
 
 
+def with_margins(outputs: np.ndarray, link: Link, margins: list[float]) -> np.ndarray:
+    """`outputs`, with each narrowed log spread raised by its margin, at most to the stated one."""
+    raised = outputs.copy()
+    for output, margin in zip(link.spread_outputs, margins, strict=False):
+        raised[:, output] += np.clip(-outputs[:, output], 0, margin)
+    return raised
+
+
 @dataclass(frozen=True)
 class LearnedCorrection:
     """The mean of the folds' fits, for new rows, and what their out-of-fold errors say of it."""
@@ -99,6 +107,7 @@ class LearnedCorrection:
     global_map: Tables
     parts: list[LocalPart]
     widening: Widening | None
+    narrowing_margins: list[float]  # files of format 2 have none
     has_shape: bool  # whether the link changes a prediction even where η is zero
     gain: Gain
     global_gain: Gain
@@ -112,7 +121,8 @@ class LearnedCorrection:
         for part in self.parts:
             outputs[:, part.outputs] += part(block, at_global[:, part.outputs])
         outputs = self.widening(outputs, at_global) if self.widening else outputs
-        return block.eta(at_global + block.nearness[:, None] * (outputs - at_global))
+        faded = at_global + block.nearness[:, None] * (outputs - at_global)
+        return block.eta(with_margins(faded, self.space.link, self.narrowing_margins))
 
     @property
     def is_identity(self) -> bool:
@@ -125,7 +135,13 @@ class LearnedCorrection:
             variables |= part.smooth.to_variables(f"smooth{number}") if part.smooth else {}
             trees = part.trees and asdict(part.trees)
             parts.append(vars(part) | {"smooth": bool(part.smooth), "trees": trees})
-        text = json.dumps({"parts": parts, "widening": self.widening and asdict(self.widening)})
+        text = json.dumps(
+            {
+                "parts": parts,
+                "widening": self.widening and asdict(self.widening),
+                "narrowing_margins": self.narrowing_margins,
+            }
+        )
         return variables | {
             "local_parts": ((), np.array(text, dtype=object)),
             "has_shape": int(self.has_shape),
@@ -147,6 +163,7 @@ class LearnedCorrection:
             Tables.from_dataset(dataset, "global"),
             parts,
             stored["widening"] and Widening(**stored["widening"]),
+            stored.get("narrowing_margins", []),
             bool(dataset["has_shape"]),
             gain,
             global_gain,

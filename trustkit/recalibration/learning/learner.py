@@ -22,7 +22,9 @@ from trustkit.recalibration.learning.correction import (
     LocalPart,
     Tables,
     Widening,
+    with_margins,
 )
+from trustkit.recalibration.learning.narrowing import narrowing_margins
 from trustkit.recalibration.learning.proposals import evidence
 from trustkit.recalibration.learning.smooth import MAX_VARIANCE, SmoothSearch
 from trustkit.recalibration.learning.trees import boost
@@ -88,11 +90,20 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
             at_local[:, outputs] += found[1]
         # A spread is measured about the out-of-fold mean, whose errors are those of new rows.
         search.outputs[:, outputs] = at_local[:, outputs]
-    if widening := _learn_widening(objective, at_local, at_global, rounds):
+    if widening := _learn_widening(objective, at_local, at_global):
         at_local = widening(at_local, at_global)
 
-    overall = _learn_shape(objective, at_global, shape)
-    local = _learn_shape(objective, at_local, shape) if parts else overall
+    # A stage that loses to the one before it, out of fold, is not applied.
+    overall = _finish_stage(objective, at_global, shape)
+    is_global_worse = overall.mean_loss > objective.mean_loss(0 * at_global)
+    if is_global_worse:
+        overall = _finish_stage(objective, 0 * at_global, shape)
+    local = _finish_stage(objective, at_local, shape) if parts else overall
+    if local.mean_loss >= overall.mean_loss:
+        local, parts, widening = overall, [], None
+    if not parts and not overall.eta.any():
+        global_map = Tables(0 * global_map.lines, {})
+
     loss = {"model": objective.loss(0 * at_local), "global": overall.loss, "local": local.loss}
     eta = {"model": np.zeros_like(local.eta), "global": overall.eta, "local": local.eta}
     correction = LearnedCorrection(
@@ -100,6 +111,7 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
         global_map,
         parts,
         widening,
+        local.narrowing_margins,
         has_shape=local.link is not link,
         gain=_gain(rows, loss["model"] - local.loss),
         global_gain=_gain(rows, loss["model"] - overall.loss),
@@ -148,6 +160,8 @@ def _learn_local(
     later = learned[learned.index(outputs[-1]) + 1 :]
     # A spread that made up for a local bias must be fitted again, even if it needs no local term.
     has_moved = (at_start != objective.out_of_fold(global_by_fold)).any()
+    if has_moved:
+        search.renew_lines(outputs)
     if search.grow_local(outputs, later, columns) or has_moved:
         smooth_by_fold, tables = search.by_fold(outputs)
         smooth = smooth_by_fold[:, :, outputs] - by_fold[:, :, outputs]
@@ -207,12 +221,12 @@ def _best_weights(
 
 
 def _learn_widening(
-    objective: Objective, at_local: np.ndarray, at_global: np.ndarray, rounds: list[list[int]]
+    objective: Objective, at_local: np.ndarray, at_global: np.ndarray
 ) -> Widening | None:
     """The doubt of least out-of-fold loss, if it beats none."""
-    shifts, spreads = rounds[0], rounds[-1]
-    has_spreads = len(rounds) == 2 and len(shifts) == len(spreads)
-    if not has_spreads or not (at_local - at_global)[:, shifts].any():
+    link = objective.space.link
+    shifts, spreads = link.rounds[0], link.spread_outputs
+    if not spreads or not (at_local - at_global)[:, shifts].any():
         return None
     # The information of a shift is 1 / spread², which gives the spread in the shift's own unit.
     information = objective.pulls(at_local, shifts).weight
@@ -226,21 +240,38 @@ def _learn_widening(
 
 
 class _Stage(NamedTuple):
+    """A correction as it would be applied, and its loss out of fold."""
+
     eta: np.ndarray
+    narrowing_margins: list[float]
     link: Link  # it also gives the errors that are left their shape
     repaired: Prediction
     loss: np.ndarray
+    mean_loss: float
 
 
-def _learn_shape(objective: Objective, outputs: np.ndarray, any_kind: bool) -> _Stage:
+def _finish_stage(objective: Objective, outputs: np.ndarray, any_kind: bool) -> _Stage:
+    """Limit how far `outputs` narrow the spread, and learn the shape of the errors left."""
     rows, link = objective.rows, objective.space.link
-    eta, loss = objective.eta(outputs), objective.loss(outputs)
-    shaped = link.with_shape(rows.prediction, rows.y, eta, rows.weights, any_kind=any_kind)
-    if shaped is link and not eta.any():
-        return _Stage(eta, link, rows.prediction, loss)
-    repaired = shaped.apply(rows.prediction, eta)
-    exact = loss if shaped is link else repaired.loss(rows.y)
-    return _Stage(eta, shaped, repaired, np.where(np.isfinite(exact), exact, loss))
+    margins = narrowing_margins(objective, outputs)
+    limited = with_margins(outputs, link, margins)
+    eta, plain_loss = objective.eta(limited), objective.loss(limited)
+    plain_mean = float(np.average(plain_loss, weights=rows.weights))
+
+    # A shape has its own spread, and tails that reach beyond the rows, so it needs no margin.
+    shape_eta = objective.eta(outputs)
+    shaped = link.with_shape(rows.prediction, rows.y, shape_eta, rows.weights, any_kind=any_kind)
+    if shaped is not link:
+        repaired = shaped.apply(rows.prediction, shape_eta)
+        exact = repaired.loss(rows.y)
+        loss = np.where(np.isfinite(exact), exact, plain_loss)
+        mean_loss = float(np.average(loss, weights=rows.weights))
+        is_asked_for = any_kind and type(repaired) is not type(rows.prediction)
+        if is_asked_for or mean_loss <= plain_mean:
+            return _Stage(shape_eta, [], shaped, repaired, loss, mean_loss)
+
+    repaired = link.apply(rows.prediction, eta) if eta.any() else link.uncorrected(rows.prediction)
+    return _Stage(eta, margins, link, repaired, plain_loss, plain_mean)
 
 
 def _gain(rows: Rows, saved: np.ndarray, level: float = 0.95) -> Gain:

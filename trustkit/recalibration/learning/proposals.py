@@ -24,6 +24,9 @@ PATCH_PRICE = 4.0  # on top of a surface's, for the choice of a place and a size
 PATCH_SHARE = 0.9  # of a surface's gain; a patch that explains less has the wrong shape
 SLACK = 3.0  # histograms understate a surface that overlaps with fitted terms
 
+N_LINE_COEFFICIENTS = 2  # an intercept and a slope; the rest of a line flags exact 0 and 1
+FEWEST_FLAGGED = 30  # rows, so that one stray outcome moves their chance by about 3 points at most
+
 STRAIGHT = np.inf  # the width of a kernel that cannot bend
 WIDTHS = (1 / 48, 1 / 24, 1 / 12, 1 / 6, 1 / 3, STRAIGHT)  # as shares of a column's span
 SIGNAL_TO_NOISE = 2.5 ** np.arange(-3, 14)  # tried for a term's best determined feature
@@ -118,8 +121,11 @@ class Proposer:
 
     def line(self, pull: Pull, output: int) -> list[Term]:
         """A free term for each part of the output's line that the rows say anything about."""
-        parts = enumerate(self._block.line(output).T.copy())
-        terms = [_term(number, LinePart(number, f), f, pull) for number, f in parts]
+        terms = []
+        for number, feature in enumerate(self._block.line(output).T.copy()):
+            is_flag = number >= N_LINE_COEFFICIENTS
+            if not is_flag or np.count_nonzero(feature) >= FEWEST_FLAGGED:
+                terms.append(_term(number, LinePart(number, feature), feature, pull))
         return [term for term in terms if term.gain > -np.inf]
 
     def curves(self, pull: Pull, columns: list[int]) -> list[Term]:

@@ -52,6 +52,10 @@ class SmoothSearch:
         self._converge(posteriors, n_steps)
         self._refit(posteriors)
 
+    def renew_lines(self, chosen: list[int]) -> None:
+        """Test the lines of spreads again, since the mean that they are about has moved."""
+        self._try_lines([self.posteriors[output] for output in chosen], MAX_NEWTON_STEPS)
+
     def grow_local(self, chosen: list[int], later: list[int], columns: list[int]) -> bool:
         """Add terms over `columns`, and refit the global ones with them. Does any of them read x?
 
@@ -92,17 +96,29 @@ class SmoothSearch:
         return by_fold.round(DECIMALS), mean
 
     def _try_lines(self, posteriors: list["Posterior"], n_steps: int) -> None:
-        """Fit all, then test them together: a gradient understates how wrong a sure model is."""
+        """Add what the outputs lack of their lines, if a likelihood-ratio test asks for it.
+
+        All are fitted before the test, since a gradient understates how wrong a sure model is.
+        """
         before = self.outputs.copy()
+        earlier_terms = [list(map(copy, posterior.terms)) for posterior in posteriors]
+        n_added = 0
         for posterior in posteriors:
-            pull = posterior.pull(self.outputs, renew=True)
-            posterior.terms = self._proposer.line(pull, posterior.output)
+            n_added += self._complete_line(posterior, posterior.pull(self.outputs, renew=True))
         self._converge(posteriors, n_steps)
         gain = sum(posterior.gain(before, self.outputs) for posterior in posteriors)
-        if 2 * gain < chdtri(sum(len(posterior.terms) for posterior in posteriors), LINES_LEVEL):
+        if n_added and 2 * gain < chdtri(n_added, LINES_LEVEL):
             self.outputs = before
-            for posterior in posteriors:
-                posterior.terms = []
+            for posterior, terms in zip(posteriors, earlier_terms, strict=True):
+                posterior.terms = terms
+
+    def _complete_line(self, posterior: "Posterior", pull: Pull) -> int:
+        """Add the parts of the output's line that it lacks, and return their number."""
+        present = {term.name for term in posterior.terms}
+        line = self._proposer.line(pull, posterior.output)
+        lacking = [term for term in line if term.name not in present]
+        posterior.terms += lacking
+        return len(lacking)
 
     def _add_curves(self, posterior: "Posterior", columns: list[int]) -> None:
         pull, proposer = posterior.pull(self.outputs, renew=True), self._proposer
@@ -123,8 +139,8 @@ class SmoothSearch:
         """Add those that are new, and the line for them to lean on. Were there any?"""
         present = {term.name for term in posterior.terms}
         if new := [term for term in terms if term.name not in present]:
-            line = self._proposer.line(pull, posterior.output)
-            posterior.terms += [term for term in line if term.name not in present] + new
+            self._complete_line(posterior, pull)
+            posterior.terms += new
         return bool(new)
 
     def _refit(self, posteriors: list["Posterior"]) -> None:
