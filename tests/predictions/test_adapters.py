@@ -8,6 +8,7 @@ from sklearn import ensemble, linear_model
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -36,11 +37,8 @@ def test_the_positive_class_can_be_named():
     np.testing.assert_allclose(prediction.expected()[:, 0], model.predict_proba(X)[:, 0])
 
 
-@pytest.mark.parametrize(
-    "regressor", [linear_model.BayesianRidge(), GaussianProcessRegressor(alpha=1)]
-)
-def test_return_std_gives_a_normal_through_a_pipeline(regressor):
-    model = make_pipeline(StandardScaler(), regressor).fit(X, Y)
+def test_return_std_gives_a_normal_through_a_pipeline():
+    model = make_pipeline(StandardScaler(), linear_model.BayesianRidge()).fit(X, Y)
     prediction = tk.from_sklearn(model, X)
     np.testing.assert_allclose([prediction.mean, prediction.std], model.predict(X, return_std=True))
     assert prediction.row_index.equals(X.index)
@@ -52,6 +50,7 @@ def test_return_std_gives_a_normal_through_a_pipeline(regressor):
     [
         ensemble.RandomForestRegressor(5),
         ensemble.ExtraTreesRegressor(5),
+        ensemble.RandomForestRegressor(5, min_samples_leaf=10),
         ensemble.BaggingRegressor(n_estimators=5, max_features=2),
         make_pipeline(OneHotEncoder(), ensemble.RandomForestRegressor(5)),
         make_pipeline(StandardScaler(), FunctionTransformer(), ensemble.RandomForestRegressor(5)),
@@ -65,16 +64,41 @@ def test_the_trees_of_a_forest_average_to_its_prediction(model):
     np.testing.assert_allclose(prediction.mean, model.predict(X))
 
 
+@pytest.mark.parametrize("normalize_y", [False, True])
+def test_a_process_states_its_alpha_as_it_would_a_white_kernel(normalize_y):
+    options = {"optimizer": None, "normalize_y": normalize_y}
+    with_alpha = GaussianProcessRegressor(RBF(3), alpha=0.7, **options).fit(X, 10 * Y)
+    with_kernel = GaussianProcessRegressor(RBF(3) + WhiteKernel(0.7), **options).fit(X, 10 * Y)
+    for model in (with_alpha, with_kernel):
+        prediction = tk.from_sklearn(model, X + 1)
+        expected = with_kernel.predict(X + 1, return_std=True)
+        np.testing.assert_allclose([prediction.mean, prediction.std], expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize(
-    ("model", "cause"),
+    "model",
     [
-        (ensemble.BaggingRegressor(linear_model.LinearRegression(), 3), "predicts a mean"),
-        (ensemble.ExtraTreesRegressor(3, max_leaf_nodes=4), "averages about 15 rows"),
+        GaussianProcessRegressor(RBF(3), alpha=25, optimizer=None),
+        ensemble.BaggingRegressor(linear_model.BayesianRidge(), 30, random_state=0),
+        *(
+            ensemble.RandomForestRegressor(30, criterion=loss, min_samples_leaf=50, random_state=0)
+            for loss in ("squared_error", "absolute_error", "poisson")
+        ),
     ],
 )
-def test_bagged_means_warn_that_they_lack_the_noise(model, cause):
-    with pytest.warns(UserWarning, match=f"{cause}.*noise"):
-        tk.from_sklearn(model.fit(X, Y), X)
+def test_intervals_cover_outcomes_and_not_only_their_mean(model):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3600, 2))
+    y = rng.normal(25 + x[:, 0], 5)
+    offset = 25 if isinstance(model, GaussianProcessRegressor) else 0  # its prior's mean is zero
+    prediction = tk.from_sklearn(model.fit(x[:600], y[:600] - offset), x[600:])
+    assert tk.coverage(y[600:] - offset, prediction, level=0.9) == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_leaf_of_one_outcome_adds_no_noise():
+    forest = ensemble.RandomForestRegressor(5, random_state=0).fit(X.values, Y + 1e6)
+    trees = np.column_stack([tree.predict(X.values) for tree in forest.estimators_])
+    np.testing.assert_array_equal(tk.from_sklearn(forest, X.values).samples, trees)
 
 
 def test_a_forest_refuses_columns_in_another_order():
@@ -87,6 +111,8 @@ def test_a_forest_refuses_columns_in_another_order():
     [
         (linear_model.LinearRegression(), Y, "State a spread"),
         (ensemble.GradientBoostingRegressor(n_estimators=3), Y, "State a spread"),
+        (ensemble.BaggingRegressor(linear_model.LinearRegression()), Y, "only a mean.*State a"),
+        (GaussianProcessRegressor(alpha=np.linspace(1, 2, 60)), Y, "alpha for each training row"),
         (LinearSVC(), Y > 0, "CalibratedClassifierCV"),
         (ensemble.RandomForestRegressor(2), X, "one output"),
         (ensemble.BaggingRegressor(n_estimators=2), X, "one output"),

@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor, RandomForestRegressor
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import (
+    BaggingRegressor,
+    ExtraTreesRegressor,
+    RandomForestRegressor,
+    StackingRegressor,
+)
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.linear_model import RANSACRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.tree import BaseDecisionTree
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trustkit.inputs.arrays import row_labels, with_row_labels
@@ -17,19 +25,26 @@ from trustkit.predictions.base import WRAP_BY_HAND, Prediction, is_estimator
 from trustkit.predictions.ensemble import Ensemble
 from trustkit.predictions.normal import Normal
 from trustkit.predictions.probabilities import Probabilities
-from trustkit.support.checks import warn
+from trustkit.support.computing import draw_seed, stream
 
-_MOST_LEAF_ROWS = 5  # the mean of so many keeps under half of the noise's spread
+_STATE_A_SPREAD = (
+    "State a spread yourself, as in tk.Normal(model.predict(x), std=held_out_rmse), or fit the "
+    "model inside tk.RecalibratedRegressor, which learns one."
+)
+_IMPURITY_ROUNDING = 1e-9  # of the root's impurity: what rounding leaves in a pure leaf
 
 
-def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
-    """What a fitted scikit-learn model predicts for the rows `x`, with their labels.
+def from_sklearn(model: Any, x: Any, *, positive: Any = None, rng: Any = 0) -> Prediction:
+    """What a fitted scikit-learn model predicts for the outcomes of the rows `x`, noise included.
 
     - A classifier gives `Probabilities`, from `predict_proba` and `classes_`.
-    - A regressor whose `predict` takes `return_std` gives a `Normal`. A Gaussian process includes
-      the noise only if its kernel has a `WhiteKernel`.
-    - A random forest, extra trees or a bagging regressor gives an `Ensemble`, a member per tree.
-      A tree predicts the mean of a leaf, so large leaves lose the noise, and draw a warning.
+    - A regressor whose `predict` takes `return_std` gives a `Normal`. A Gaussian process gets its
+      noise variance `alpha` added, which `return_std` leaves out.
+    - A random forest, extra trees or a bagging regressor gives an `Ensemble`, whose mean is the
+      model's prediction. Each member is a tree's value, plus normal noise with the variance of the
+      training outcomes in its leaf. A leaf of one outcome adds none.
+
+    A model that does not know the noise, such as bagged linear regressions, is refused.
 
     Parameters
     ----------
@@ -39,6 +54,8 @@ def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
         What the model takes.
     positive : label, optional
         Of two classes, the one that bias is stated for.
+    rng : int or numpy.random.Generator
+        Seeds the noise of an ensemble's members.
 
     Returns
     -------
@@ -56,72 +73,163 @@ def from_sklearn(model: Any, x: Any, *, positive: Any = None) -> Prediction:
             f"model must have scikit-learn's interface, as LGBMClassifier has, but this "
             f"{type(model).__name__} does not. {WRAP_BY_HAND}"
         )
+    check_is_fitted(model)
     index = row_labels({"x": x})
     if hasattr(model, "predict_proba"):
-        check_is_fitted(model)
-        table = model.predict_proba(x)
-        if isinstance(table, list) or len(model.classes_) < 2:
-            raise ValueError(
-                f"model must predict one of two or more classes, but its classes are "
-                f"{model.classes_}. For several outputs, wrap each in tk.Probabilities."
-            )
+        table = _class_table(model, x)
         return Probabilities(with_row_labels(table, index), model.classes_, positive=positive)
+    if is_classifier(model):
+        raise TypeError(
+            f"model must state its uncertainty, but this {type(model).__name__} has no "
+            "predict_proba. Wrap it in CalibratedClassifierCV."
+        )
     if positive is not None:
         raise ValueError(f"positive needs a classifier, but model is a {type(model).__name__}.")
     model, x = _final_step(model, x)
-    if "return_std" in inspect.signature(model.predict).parameters:
-        mean, std = model.predict(x, return_std=True)
+    if _takes_return_std(model):
+        mean, std = _outcome_moments(model, x)
         return Normal(with_row_labels(mean, index), std=std)
     if isinstance(model, RandomForestRegressor | ExtraTreesRegressor | BaggingRegressor):
-        return Ensemble(with_row_labels(_member_predictions(model, x), index))
-    remedy = (
-        "Wrap it in CalibratedClassifierCV."
-        if is_classifier(model)
-        else "State a spread yourself, as in tk.Normal(model.predict(x), std=held_out_rmse)."
-    )
+        members = _members(model, x, stream(draw_seed(rng)))
+        return Ensemble(with_row_labels(members, index))
     raise TypeError(
-        f"model must state its uncertainty, by predict_proba, return_std or the trees of a forest, "
-        f"but this {type(model).__name__} does not. {remedy}"
+        "model must state its uncertainty, by predict_proba, return_std or the trees of a forest, "
+        f"but this {type(model).__name__} does not. {_STATE_A_SPREAD}"
     )
+
+
+def mean_and_own_std(model: Any, x: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A regressor's prediction, and the spread that it states or else zero, for each row."""
+    model, x = _final_step(model, x)
+    if _takes_return_std(model):
+        mean, std = model.predict(x, return_std=True)
+        return np.ravel(mean), np.ravel(std)
+    mean = np.ravel(model.predict(x))
+    if isinstance(model, RANSACRegressor):
+        return mean, mean_and_own_std(model.estimator_, x)[1]
+    if isinstance(model, TransformedTargetRegressor):
+        centre, std = mean_and_own_std(model.regressor_, x)
+        # Half the range of one standard deviation to each side, in the outcome's units.
+        invert = model.transformer_.inverse_transform
+        low, high = (np.ravel(invert(end[:, None])) for end in (centre - std, centre + std))
+        return mean, np.nan_to_num(abs(high - low) / 2, posinf=0)
+    return mean, np.zeros(len(mean))
 
 
 def _final_step(model: Any, x: Any) -> tuple[Any, Any]:
-    """The estimator that makes the prediction, and `x` as it reaches that estimator."""
+    """The estimator that makes a regressor's prediction, and `x` as it reaches that estimator."""
     if not hasattr(model, "predict"):
-        raise TypeError(f"model must be a scikit-learn model, but is a {type(model).__name__}.")
-    # An unfitted Gaussian process would answer with its prior.
-    check_is_fitted(model, "X_train_" if isinstance(model, GaussianProcessRegressor) else None)
+        raise TypeError(f"model must have predict, but this {type(model).__name__} does not.")
+    if isinstance(model, GaussianProcessRegressor):  # unfitted, it would answer with its prior
+        check_is_fitted(model, "X_train_")
     if isinstance(model, FrozenEstimator):
         return _final_step(model.estimator, x)
     if isinstance(model, Pipeline):
         for _, step in model.steps[:-1]:  # a slice that ends in a stateless step looks unfitted
-            x = x if step in (None, "passthrough") else step.transform(x)
+            x = step.transform(x) if hasattr(step, "transform") else x
         return _final_step(model[-1], x)
     if hasattr(model, "best_estimator_"):
         return _final_step(model.best_estimator_, x)
+    if isinstance(model, RFE):
+        return _final_step(model.estimator_, model.transform(x))
+    if isinstance(model, StackingRegressor):
+        return _final_step(model.final_estimator_, model.transform(x))
     return model, x
 
 
-def _member_predictions(model: Any, x: Any) -> np.ndarray:
+def _takes_return_std(model: Any) -> bool:
+    return "return_std" in inspect.signature(model.predict).parameters
+
+
+def _class_table(model: Any, x: Any) -> np.ndarray:
+    if not hasattr(model, "classes_"):
+        raise TypeError(
+            f"model must predict an outcome, but this {type(model).__name__} has no classes_. "
+            "If its columns are classes, name them: tk.Probabilities(p, classes=[...])."
+        )
+    table = model.predict_proba(x)
+    if isinstance(table, list) or isinstance(model.classes_, list) or len(model.classes_) < 2:
+        raise ValueError(
+            f"model must predict one of two or more classes, but its classes are {model.classes_}. "
+            "For several outputs (multilabel), wrap each one's table in tk.Probabilities."
+        )
+    return table
+
+
+def _outcome_moments(model: Any, x: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Of a new outcome, from a model that takes `return_std`."""
+    mean, std = model.predict(x, return_std=True)
+    if isinstance(model, GaussianProcessRegressor):
+        return mean, np.sqrt(std**2 + _noise_variance(model))
+    if not np.any(std):
+        raise ValueError(
+            f"model must state its uncertainty, but this {type(model).__name__} gives a spread of "
+            f"zero for every row. {_STATE_A_SPREAD}"
+        )
+    return mean, std
+
+
+def _noise_variance(process: GaussianProcessRegressor) -> np.ndarray:
+    """`alpha` in the outcome's units. A `WhiteKernel`'s noise is in `return_std` already.
+
+    See Rasmussen and Williams (2006), Gaussian Processes for Machine Learning, algorithm 2.1.
+    """
+    alphas = np.unique(process.alpha)
+    if len(alphas) > 1:
+        raise ValueError(
+            "model must know the noise of new rows, but this Gaussian process has an alpha for "
+            "each training row. Add theirs yourself: mean, std = model.predict(x, "
+            "return_std=True), then tk.Normal(mean, var=std**2 + noise_variance)."
+        )
+    return alphas[0] * process._y_train_std**2  # which is 1 unless normalize_y is set
+
+
+def _members(model: Any, x: Any, rng: np.random.Generator) -> np.ndarray:
+    """Draws of the outcome, shape (row, member), whose mean is the model's prediction.
+
+    Their variance is that of the members' means plus the mean of the members' noise variances
+    (Hutter et al. 2014, Algorithm runtime prediction: methods and evaluation).
+    """
     # The members were fitted on bare arrays, so the column names are checked here.
     x = validate_data(model, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
     subsets = getattr(model, "estimators_features_", [slice(None)] * len(model.estimators_))
-    members = zip(model.estimators_, subsets, strict=True)
-    table = np.stack([member.predict(x[:, columns]) for member, columns in members], axis=-1)
-    if table.ndim > 2 and table.shape[1] > 1:
-        raise ValueError(f"An Ensemble has one output, but this model has {table.shape[1]}.")
-    if cause := _why_noise_is_lost(model.estimators_[0]):
-        warn(
-            f"{cause}, so the members leave out the outcome's noise and will cover far too little.",
-            "Add held-out errors to them, or repair them with tk.LocalRecalibrator.",
+    moments = [
+        _member_moments(*_final_step(member, x[:, columns]))
+        for member, columns in zip(model.estimators_, subsets, strict=True)
+    ]
+    means, stds = (np.column_stack(part) for part in zip(*moments, strict=True))
+    noise = stds * rng.standard_normal(stds.shape)
+    # The noise's sum is taken back from the members that got any, so the mean stays.
+    total_std = stds.sum(axis=1, keepdims=True)
+    shares = np.divide(stds, total_std, out=np.zeros_like(stds), where=total_std > 0)
+    return means + noise - shares * noise.sum(axis=1, keepdims=True)
+
+
+def _member_moments(member: Any, x: Any) -> tuple[np.ndarray, np.ndarray]:
+    """One member's mean, and the standard deviation of outcomes around it: each of shape (row,)."""
+    if isinstance(member, DecisionTreeRegressor):
+        mean, std = member.predict(x), _leaf_stds(member)[member.apply(x)]
+    elif _takes_return_std(member):
+        mean, std = _outcome_moments(member, x)
+    else:
+        raise TypeError(
+            f"model must state the outcome's noise, but each bagged {type(member).__name__} "
+            f"predicts only a mean, so their spread would cover far too little. {_STATE_A_SPREAD}"
         )
-    return table.reshape(len(table), -1)
+    if mean.size > len(mean):
+        raise ValueError(f"An Ensemble has one output, but this model has {mean.shape[1]}.")
+    return mean.ravel(), std.ravel()
 
 
-def _why_noise_is_lost(member: Any) -> str:
-    """A member is a draw of the outcome only if it repeats a training row's."""
-    last = member[-1] if isinstance(member, Pipeline) else member
-    if not isinstance(last, BaseDecisionTree):
-        return f"Each bagged {type(member).__name__} predicts a mean"
-    leaf_rows = last.tree_.n_node_samples[0] / last.get_n_leaves()
-    return f"A leaf averages about {leaf_rows:.0f} rows" if leaf_rows >= _MOST_LEAF_ROWS else ""
+def _leaf_stds(tree: DecisionTreeRegressor) -> np.ndarray:
+    """The standard deviation of the training outcomes in each node, from its impurity."""
+    nodes = tree.tree_
+    is_mixed = (nodes.n_node_samples > 1) & (
+        nodes.impurity > _IMPURITY_ROUNDING * nodes.impurity[0]
+    )
+    impurity = np.where(is_mixed, nodes.impurity, 0)
+    if tree.criterion == "absolute_error":
+        return impurity * np.sqrt(np.pi / 2)  # the ratio for a normal distribution
+    if tree.criterion == "poisson":  # half the deviance, which is about variance / (2 mean)
+        return np.sqrt(2 * nodes.value[:, 0, 0] * impurity)
+    return np.sqrt(impurity)
