@@ -1,11 +1,11 @@
 """A model and its local repair as one scikit-learn estimator."""
 
+import copy
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import (
     BaseEstimator,
@@ -17,25 +17,33 @@ from sklearn.base import (
 )
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv, cross_validate
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    check_consistent_length,
     check_is_fitted,
     column_or_1d,
+    has_fit_parameter,
     validate_data,
 )
 
+from trustkit.inputs.arrays import shape_of
 from trustkit.predictions import Normal, Prediction, Probabilities
+from trustkit.predictions.base import WRAP_BY_HAND, is_estimator
+from trustkit.predictions.estimators import mean_and_own_std
 from trustkit.recalibration.local import LocalRecalibrator
-from trustkit.support.checks import MAX_EMBEDDING_WIDTH, require_finite, require_within
+from trustkit.recalibration.model_inputs import InputReader
+from trustkit.support.checks import require_finite
 
 LEAST_ADDED_VARIANCE = 1e-4  # of the squared error, so that no row states a spread of zero
 
 
 class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
+    # Under metadata routing, the repair takes both without being asked to.
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
     _default_model: type
     _outcomes: Callable[..., np.ndarray]  # `y`, checked
     _stated: Callable[..., np.ndarray]  # a model's prediction as a table of numbers
@@ -49,15 +57,17 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like or DataFrame
-            What the model takes. The repair reads the same columns, missing values included.
+        X : array-like, DataFrame, or list of texts or dicts
+            What the model takes. The repair reads the same columns, missing values included, and
+            texts as an embedding of their words.
         y : array-like
             The outcomes.
         groups : array-like, optional
             Each row's cluster. Folds keep it whole, unless `cv` is a splitter that does not.
         **fit_params
-            For the model's `fit`; a `Pipeline` hands `sample_weight` to its last step. The repair
-            takes it as sampling weights, so a weight of 2 is not the same as a repeated row.
+            For the model's `fit`. `sample_weight` goes to a `Pipeline`'s last step, or under
+            metadata routing to the steps that ask for it. The repair takes it too, as sampling
+            weights, so a weight of 2 is not the same as a repeated row.
 
         Returns
         -------
@@ -68,20 +78,33 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
         >>> RecalibratedRegressor(cv=2).fit([[0], [1], [2], [3]], [0, 2, 1, 3]).n_features_in_
         1
         """
-        X = self._checked(X, reset=True)
+        # The work is done on a copy, so a fit that fails or is interrupted changes nothing.
+        fresh = copy.copy(self)
+        fresh.__dict__ = {name: kept for name, kept in vars(self).items() if not name.endswith("_")}
+        weights = fit_params.pop("sample_weight", None)
+        fresh._fit(X, y, weights, groups, fit_params)
+        self.__dict__ = fresh.__dict__
+        return self
+
+    def _fit(self, X: Any, y: Any, weights: Any, groups: Any, fit_params: dict[str, Any]) -> None:
+        if not is_estimator(self._model()):
+            raise TypeError(
+                "estimator must have scikit-learn's interface, as LGBMClassifier has, but this "
+                f"{type(self.estimator).__name__} does not. Give its predictions to "
+                f"tk.LocalRecalibrator. {WRAP_BY_HAND}"
+            )
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
         y = self._outcomes(column_or_1d(y, warn=True))
-        check_consistent_length(X, y, groups)
-        weights = fit_params.get("sample_weight")
-        if weights is not None:
-            fit_params[_name_of_weights(self._model())] = fit_params.pop("sample_weight")
-        self.estimator_ = clone(self._model()).fit(X, y, **fit_params)
-        if hasattr(self.estimator_, "classes_"):
-            self.classes_ = self.estimator_.classes_
-        stated = self._out_of_sample(X, y, groups, fit_params)
+        X, y, groups, weights = indexable(X, y, groups, weights)
+        params = self._model_params(weights, groups, fit_params)
+        self.estimator_ = clone(self._model()).fit(X, y, **params)
+        if is_classifier(self):
+            self.classes_ = _classes_of(self.estimator_)
+        stated = self._out_of_sample(X, y, groups, params)
+        self._reader = InputReader(X)
         self.recalibrator_ = LocalRecalibrator().fit(
-            _readable(X),
+            self._features(X, reset=True),
             y,
             self._prediction(stated, y),
             weights=weights,
@@ -89,9 +112,42 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
             nan_policy="keep",
             rng=self.random_state,
         )
-        return self
 
-    def _out_of_sample(self, X: Any, y: np.ndarray, groups: Any, fit_params: Any) -> np.ndarray:
+    def _model_params(self, weights: Any, groups: Any, params: dict[str, Any]) -> dict[str, Any]:
+        """The keyword arguments of the model's `fit`."""
+        if isinstance(self.estimator, FrozenEstimator):
+            if params:
+                raise TypeError(
+                    f"fit got {sorted(params)}, but a frozen model is not fitted again. The repair "
+                    "takes only sample_weight and groups."
+                )
+            return {}
+        if get_config()["enable_metadata_routing"]:
+            metadata = params | {"sample_weight": weights, "groups": groups}
+            given = {name: value for name, value in metadata.items() if value is not None}
+            return dict(process_routing(self, "fit", **given)["estimator"]["fit"])
+        return params if weights is None else params | {_name_of_weights(self._model()): weights}
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where scikit-learn's metadata routing sends the arguments of `fit`.
+
+        Returns
+        -------
+        MetadataRouter
+            The repair takes `sample_weight` and `groups`, and the model what it has requested.
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if isinstance(self.estimator, FrozenEstimator):
+            return router
+        model = self._model()
+        if self.estimator is None and get_config()["enable_metadata_routing"]:
+            model.set_fit_request(sample_weight=True)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=model, method_mapping=mapping)
+
+    def _out_of_sample(
+        self, X: Any, y: np.ndarray, groups: Any, params: dict[str, Any]
+    ) -> np.ndarray:
         """What the model says of each row when it was fitted without it."""
         if isinstance(self.estimator, FrozenEstimator):
             return self._stated(self.estimator_, X)
@@ -102,20 +158,17 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
                 f"cv must hold out each row exactly once, as KFold does, but {self.cv!r} does not. "
                 "For another split, fit the model yourself and wrap it in FrozenEstimator."
             )
-        fits = cross_validate(
-            self._model(),
-            X,
-            y,
-            cv=splits,
-            scoring=lambda *_: 0,
-            params=fit_params,
-            return_estimator=True,
-            error_score="raise",
-        )
-        parts = [
-            self._stated(model, _safe_indexing(X, rows))
-            for model, (_, rows) in zip(fits["estimator"], splits, strict=True)
-        ]
+        parts = []
+        for train, test in splits:
+            X_train, X_test = _safe_indexing(X, train), _safe_indexing(X, test)
+            if get_tags(self._model()).input_tags.pairwise:  # a column for each training row
+                X_train, X_test = (_safe_indexing(K, train, axis=1) for K in (X_train, X_test))
+            own_params = {
+                name: _safe_indexing(value, train) if _is_per_row(value, len(y)) else value
+                for name, value in params.items()
+            }
+            model = clone(self._model()).fit(X_train, y[train], **own_params)
+            parts.append(self._stated(model, X_test))
         return np.concatenate(parts)[np.argsort(held_out)]
 
     def _splitter(self, y: np.ndarray, groups: Any) -> Any:
@@ -127,21 +180,23 @@ class _Recalibrated(MetaEstimatorMixin, BaseEstimator):
     def _new_rows(self, X: Any) -> tuple[Any, Prediction]:
         """The arguments that the recalibrator's methods take."""
         check_is_fitted(self, "recalibrator_")
-        X = self._checked(X, reset=False)
-        return _readable(X), self._prediction(self._stated(self.estimator_, X))
+        (X,) = indexable(X)
+        stated = self._stated(self.estimator_, X)  # first, as the model knows best what it takes
+        return self._features(X, reset=False), self._prediction(stated)
 
-    def _checked(self, X: Any, *, reset: bool) -> Any:
-        """A frame stays as it is, since its text and dates are for the model to read."""
-        is_frame = hasattr(X, "columns")
-        options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": "allow-nan"}
-        return validate_data(self, X, reset=reset, skip_check_array=is_frame, **options)
+    def _features(self, X: Any, *, reset: bool) -> Any:
+        """What the repair reads. A table's columns are noted, or checked against those noted."""
+        if self._reader.is_table:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return self._reader.read(X)
 
     def _model(self) -> Any:
         return self._default_model() if self.estimator is None else self.estimator
 
     def __sklearn_tags__(self) -> Tags:
-        tags, own = super().__sklearn_tags__(), get_tags(self._model()).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = own.sparse, own.allow_nan
+        tags = super().__sklearn_tags__()
+        if is_estimator(self._model()):
+            tags.input_tags = get_tags(self._model()).input_tags
         return tags
 
 
@@ -229,11 +284,6 @@ class RecalibratedClassifier(ClassifierMixin, _Recalibrated):
 
     def _outcomes(self, y: np.ndarray) -> np.ndarray:
         check_classification_targets(y)
-        if not hasattr(self._model(), "predict_proba"):
-            raise TypeError(
-                f"estimator must have predict_proba, but this {type(self.estimator).__name__} does "
-                "not. Wrap it in CalibratedClassifierCV."
-            )
         return y
 
     def _stated(self, model: Any, X: Any) -> np.ndarray:
@@ -322,12 +372,7 @@ class RecalibratedRegressor(RegressorMixin, _Recalibrated):
         return y.astype(float)
 
     def _stated(self, model: Any, X: Any) -> np.ndarray:
-        try:
-            stated = model.predict(X, return_std=True)
-        except TypeError:  # a pipeline's signature does not tell
-            stated = model.predict(X)
-        mean, std = stated if isinstance(stated, tuple) else (stated, 0 * stated)
-        return np.column_stack([mean, std])
+        return np.column_stack(mean_and_own_std(model, X))
 
     def _prediction(self, stated: np.ndarray, y: np.ndarray | None = None) -> Prediction:
         mean, std = stated.T
@@ -339,17 +384,27 @@ class RecalibratedRegressor(RegressorMixin, _Recalibrated):
         return Normal(mean, std=np.hypot(std, self.added_std_))
 
 
+def _classes_of(model: Any) -> np.ndarray:
+    """Of a fitted model, since a stack shows its `predict_proba` only then."""
+    if not hasattr(model, "predict_proba"):
+        raise TypeError(
+            f"estimator must have predict_proba, but this {type(model).__name__} does not. "
+            "Wrap it in CalibratedClassifierCV."
+        )
+    return model.classes_
+
+
 def _name_of_weights(model: Any) -> str:
-    """A pipeline takes them under its last step's name, unless it routes them itself."""
-    if not isinstance(model, Pipeline) or get_config()["enable_metadata_routing"]:
+    """Without metadata routing, a pipeline takes them under its last step's name."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return f"{name}__{_name_of_weights(last)}"
+    # A search, or a regressor of a transformed target, hands its keywords on as they are.
+    inner = getattr(model, "estimator", getattr(model, "regressor", None))
+    if inner is None or has_fit_parameter(model, "sample_weight"):
         return "sample_weight"
-    name, last = model.steps[-1]
-    return f"{name}__{_name_of_weights(last)}"
+    return _name_of_weights(inner)
 
 
-def _readable(X: Any) -> Any:
-    if sparse.issparse(X):
-        remedy = "Reduce them first, as with TruncatedSVD."
-        require_within(X.shape[1], MAX_EMBEDDING_WIDTH, "columns in X", remedy)
-        return X.toarray()
-    return X
+def _is_per_row(value: Any, n_rows: int) -> bool:
+    return not isinstance(value, dict) and shape_of(value)[:1] == (n_rows,)
