@@ -98,6 +98,7 @@ def test_one_negative_count_does_not_spoil_the_repair(kind, n_models):
         pytest.param([-3, 250], (0, 100), id="a stray beyond each end"),
         pytest.param([-999] * 9, (0, 100), id="one event, nine times"),
         pytest.param([-1] * 200, (-1, 100), id="a usual outcome"),
+        pytest.param([120] * 15 + [150] * 9, (0, np.inf), id="higher bins of a survey"),
         pytest.param(-np.arange(1, 21), (-np.inf, 100), id="a tail"),
     ],
 )

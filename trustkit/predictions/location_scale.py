@@ -11,9 +11,10 @@ from trustkit.predictions.link import WILDEST_SCORE
 LEAST_STRETCH = 1e-3  # a group whose outcome is constant would drive its spread to nothing
 _LEAST_VARIANCE = 0.04  # mean residuals are noisy, and may imply a negative variance
 _FEWEST_ON_AN_END = 5  # fewer equal extremes may be an accident of rounding
-_MOST_STRAY_EVENTS = 10  # more could be a local fault that a repair should learn
-_ROWS_PER_STRAY_EVENT = 100  # commoner events would decide the 1% quantile
-_MOST_STRAYS = 0.05  # as a share of the rows; more are a usual outcome, even if all are equal
+_MOST_STRAYS = 10  # more could be a local fault that a repair should learn
+_VALUES_PER_STRAY = 100  # commoner ones would decide the 1% quantile
+_MOST_COPIES = 50  # of one event, forecast by several models
+_MOST_COPIED_SHARE = 0.05  # of the rows; a commoner value is a usual outcome
 _STD_PER_MEDIAN_ERROR = 1.5  # about, for normal errors
 
 
@@ -79,7 +80,7 @@ class OutcomeRange(NamedTuple):
         A few stray outcomes, such as a count that a correction made negative, do not move an end.
         """
         predicted = predicted[np.isfinite(predicted)]
-        if (predicted >= 0).all() and _are_strays(y[y < 0], len(y)):
+        if (predicted >= 0).all() and _are_negatives_strays(y):
             y = y[y >= 0]
         low, high = _floor(y, predicted), -_floor(-y, -predicted)
         smallest = predicted.min(initial=y.min())
@@ -112,13 +113,17 @@ def _floor(y: np.ndarray, predicted: np.ndarray) -> float:
     for at in (commonest, 0):
         n_on_next = counts[at + 1 : at + 2].sum()
         is_pile = counts[at] >= max(_FEWEST_ON_AN_END, 2 * n_on_next)
-        if is_pile and _are_strays(y[y < values[at]], len(y)):
+        if is_pile and counts[:at].sum() <= _most_strays(len(y)):
             return float(values[at])
     return -np.inf
 
 
-def _are_strays(outcomes: np.ndarray, n_rows: int) -> bool:
-    """Whether these are too few to be a tail. Equal ones may be one event, forecast many times."""
-    n_events = len(np.unique(outcomes))
-    most_events = min(1 + n_rows // _ROWS_PER_STRAY_EVENT, _MOST_STRAY_EVENTS)
-    return n_events <= most_events and len(outcomes) <= _MOST_STRAYS * n_rows
+def _most_strays(n_values: int) -> int:
+    return min(1 + n_values // _VALUES_PER_STRAY, _MOST_STRAYS)
+
+
+def _are_negatives_strays(y: np.ndarray) -> bool:
+    """Whether they are too few to be a tail. Equal ones may be copies of one event."""
+    negatives = y[y < 0]
+    has_few_events = len(np.unique(negatives)) <= _most_strays(len(np.unique(y)))
+    return has_few_events and len(negatives) <= min(_MOST_COPIES, _MOST_COPIED_SHARE * len(y))
