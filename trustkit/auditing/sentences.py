@@ -1,5 +1,6 @@
 """A fault in words: where it lies, the measure that decided, and which way the model errs."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -121,8 +122,9 @@ class Claim(NamedTuple):
         shares = f"predicted {predicted}, observed {observed}"
         if name in _PLAIN_CLASSES:
             return shares
-        is_quantile = name.startswith("below ")
-        return f"{shares} {name}" if is_quantile else f"{shares} for {_class_name(name)}"
+        if _is_quantile(self.check):
+            return f"{shares} {name}"
+        return f"{shares} for {_class_name(name)}"
 
     def with_pvalue(self, pvalue: float, alpha: float = 1) -> str:
         """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
@@ -134,7 +136,7 @@ class Claim(NamedTuple):
 
 def output_of(check: Aspect) -> list[str]:
     """The name of the output that a location or spread is of, if there are several."""
-    return check.name.split(" of ", 1)[1:]
+    return check.name.split(" of ", 1)[1:] if check.family in ("location", "spread") else []
 
 
 def part_of(check: Aspect) -> str:
@@ -168,8 +170,13 @@ def _class_name(check: str) -> str:
     return label if label[:1].isalpha() and label not in ("True", "False") else check
 
 
+def _is_quantile(check: Aspect) -> bool:
+    """By the key that `Quantiles` gives it. A user's own kind may call an event "below zero"."""
+    return re.fullmatch(r"below the [-\d.e]+% quantile", check.name) is not None
+
+
 def subject_of(check: Aspect) -> str:
-    if check.name.startswith("below "):
+    if _is_quantile(check):
         return check.name.removeprefix("below ")
     return "the interval" if check.family == "coverage" else "the model"
 
@@ -181,7 +188,7 @@ def direction(check: Aspect, is_above: bool) -> str:
     if check.family == "spread":
         return "overconfident" if is_above else "underconfident"
     # Outcomes that fall below a quantile too often show that it is too high.
-    return "too high" if is_above == check.name.startswith("below ") else "too low"
+    return "too high" if is_above == _is_quantile(check) else "too low"
 
 
 def sentence(place: str, n_rows: int, claim: Claim, pvalue: float, alpha: float = 1) -> str:
@@ -228,6 +235,19 @@ def describe_rule(
         examples = [_quoted(label) for label in labels[typical_rows(features, inside)]]
         phrases.insert(0, f"the neighbourhood of rows {listed(examples)}")
     return " and ".join(phrases)
+
+
+def preposition(rule: Rule, columns: Columns) -> str:
+    """What goes before `describe_rule`: "for age >= 60", "where city is Oslo" or "in an oval"."""
+    first = rule[0]
+    if columns.is_embedded[columns_of(rule)].any():
+        return "in "
+    if isinstance(first, Oval) and first.high == np.inf:
+        return ""  # its description begins with "outside"
+    if not isinstance(first, Between | Missing | OneOf | Without):
+        return "in "
+    are_ranges = (isinstance(c, Between) and np.isfinite([c.low, c.high]).any() for c in rule)
+    return "for " if all(are_ranges) else "where "
 
 
 def typical_rows(features: Features, inside: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """A comparison in words: which model is better, by how much, and where it is otherwise."""
 
-import re
-
 import numpy as np
 import xarray as xr
 
+from trustkit.auditing.sentences import preposition
 from trustkit.comparing.variables import loss_scale
+from trustkit.regions.rules import from_texts
+from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent, with_bounds
 
 _FEWEST_FOR_A_RULING_ROW = 100  # among fewer rows, one may well rule by chance
@@ -22,12 +23,12 @@ def conclusion(result: xr.Dataset) -> str:
     if _are_alike(result):
         return "The models have the same loss on every row."
     best, is_pair = result["best"].item(), result.sizes["model"] == 2
-    places, winners = (result[f"finding_{name}"].values for name in ("place", "best"))
+    places, winners = _places(result), result["finding_best"].values
     better, none = ("better", "Neither model") if is_pair else ("best", "No model")
     wins = {name: _some(places[winners == name]) for name in winners.tolist() if name}
     for name in result["region_best"].values[~result["is_finding"].values].tolist():
         if name and len(places):
-            wins.setdefault(name, "elsewhere")
+            wins.setdefault(name, _rest(places, winners, best))
 
     if not best:
         opening = f"{none} is shown to be {better} overall"
@@ -124,14 +125,27 @@ def _are_alike(result: xr.Dataset) -> bool:
 def _some(places: np.ndarray) -> str:
     """The first by name, since a place's own words may hold "and" and "or"."""
     more = f" (and in {counted(len(places) - 1, 'more place')})" if places[1:].size else ""
-    return f"{_preposition(places[0])}{places[0]}{more}"
+    return f"{places[0]}{more}"
 
 
-def _preposition(place: str) -> str:
-    """As in "for age >= 60", "where city is Oslo" and "in an oval"."""
-    if re.match("an? [a-z]+ within |the neighbourhood of ", place):
-        return "in "
-    return "" if place.startswith("outside ") else "where " if " is " in place else "for "
+def _rest(places: np.ndarray, winners: np.ndarray, best: str) -> str:
+    """The rows in no finding. "Elsewhere" will do only if the conclusion tells of every finding.
+
+    It leaves out those without a winner, and the best model's own if a rival wins any.
+    """
+    is_best = winners == best
+    if (winners != "").all() and (is_best.all() or not is_best.any()):
+        return "elsewhere"
+    return f"apart from the rows {_some(places)}"
+
+
+def _places(result: xr.Dataset) -> np.ndarray:
+    """Each finding's place, with its preposition."""
+    if not result.sizes["finding"]:
+        return np.array([], dtype=str)
+    columns = Columns.from_dataset(result)
+    places = zip(from_texts(result["finding_rule"]), result["finding_place"].values, strict=True)
+    return np.array([preposition(rule, columns) + place for rule, place in places])
 
 
 def _losses(result: xr.Dataset) -> list[str]:
