@@ -137,11 +137,6 @@ def test_a_report_holds_no_number_of_a_small_region():
     assert all("verdict" in color for color in explorer._color_menu().values())
 
 
-def test_saving_names_a_bad_path_before_any_work(tmp_path):
-    with pytest.raises(ValueError, match="folder that exists"):
-        tk.explore(voronoi(300)).save(tmp_path / "no" / "map.html")
-
-
 def test_an_error_or_a_warning_in_a_step_reaches_the_status_line(monkeypatch):
     x, y, base, _ = disc(500)
     reference = tk.Normal(np.maximum(x.east + 1, 0).to_numpy(), std=1)

@@ -1,12 +1,9 @@
 """From a result to an HTML page, and from the page to a file."""
 
 import platform
-import secrets
-import shutil
 from collections.abc import Sequence
 from importlib.metadata import version
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -18,6 +15,7 @@ from trustkit.reporting.sections import TERMS, ColumnNames, all_sections
 from trustkit.rows.features import Columns
 from trustkit.support.computing import clock
 from trustkit.support.results import check_result
+from trustkit.support.writing import html_target, write_whole
 from trustkit.widgets.explorer import MIN_REPORTED_ROWS
 from trustkit.widgets.page import document_of, inline_bokeh
 from trustkit.wording.summaries import python_hints
@@ -42,7 +40,7 @@ def report(
     result : xarray.Dataset
         An audit, a comparison, scored regions or an ELCE test.
     path : str or path
-        If writing fails, a file that was already there stays as it was.
+        It must end in .html. If writing fails, a file that was already there stays as it was.
     title, outcome, prediction : str, optional
         Say what was audited, such as "Churn model 4", "left within a year" and "naive Bayes".
         By default the name of `y` and the kind of prediction do.
@@ -59,6 +57,7 @@ def report(
     Examples
     --------
     >>> import tempfile, trustkit as tk
+    >>> from pathlib import Path
     >>> groups = tk.group_regions(["a"] * 20)
     >>> scored = tk.score_regions(groups, [1] * 20, tk.Probabilities([0.5] * 20))
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -66,21 +65,9 @@ def report(
     ...     "predicted 50%, observed 100%" in Path(folder, "groups.html").read_text("utf-8")
     True
     """
-    target = Path(path).expanduser().resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"path must name a file, but {path} is a folder. Add a file name.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"The folder {target.parent} does not exist. Create it first.")
+    target = html_target(path)
     names = {"title": title, "outcome": outcome, "prediction": prediction}
-    page = report_html(result, columns, maps, **names)
-    draft = target.with_name(f".trustkit-{secrets.token_hex(8)}.part")
-    try:
-        draft.write_text(page, encoding="utf-8")
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(target, report_html(result, columns, maps, **names))
 
 
 @clock("Drawing the report")

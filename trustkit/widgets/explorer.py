@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import ipywidgets
@@ -15,6 +14,7 @@ from IPython import get_ipython
 
 from trustkit.plots.changes import PAGE, apply
 from trustkit.support.computing import progress
+from trustkit.support.writing import html_target, write_whole
 from trustkit.widgets import layout, page
 from trustkit.widgets.parcel import Packer, Part, State, as_text, serialized
 
@@ -77,6 +77,7 @@ class Explorer(ipywidgets.VBox):
         Parameters
         ----------
         path : str or path-like
+            It must end in .html. If writing fails, a file that was already there stays as it was.
 
         Examples
         --------
@@ -86,10 +87,8 @@ class Explorer(ipywidgets.VBox):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     tk.explore(scored).save(f"{folder}/map.html")
         """
-        target = Path(path).expanduser()
-        if target.is_dir() or not target.parent.is_dir():
-            raise ValueError(f"path must name a file in a folder that exists, but is '{path}'.")
-        target.write_text(page.whole_page(self._name, self.to_html()), encoding="utf-8")
+        target = html_target(path)
+        write_whole(target, page.whole_page(self._name, self.to_html()))
 
     def to_html(self, *, max_bytes: int = MAX_BYTES) -> str:
         """The explorer as part of a page that has loaded BokehJS. It needs no kernel.
