@@ -106,11 +106,13 @@ class OutcomeRange(NamedTuple):
 
 
 def _floor(y: np.ndarray, predicted: np.ndarray) -> float:
-    """A value on which outcomes pile up, with no prediction and only strays below it; or -inf."""
+    """The lowest outcome, if outcomes pile up on it; or -inf.
+
+    The lowest prediction serves too, if outcomes pile up there and only strays lie below.
+    """
     values, counts = np.unique(y, return_counts=True)
-    n_under_predictions = np.count_nonzero(values <= predicted.min(initial=np.inf))
-    commonest = counts[: max(n_under_predictions, 1)].argmax()
-    for at in (commonest, 0):
+    at_prediction = np.flatnonzero(values == predicted.min(initial=np.inf))
+    for at in (*at_prediction, 0):
         n_on_next = counts[at + 1 : at + 2].sum()
         is_pile = counts[at] >= max(_FEWEST_ON_AN_END, 2 * n_on_next)
         if is_pile and counts[:at].sum() <= _most_strays(len(y)):
