@@ -147,6 +147,7 @@ SLIPS = [
     (None, {"first.event.p": "age"}, r"'age' must be between 0 and 1.* 600 rows \(first in ROW0: "),
     (None, {"event": "stayed"}, "'p' .*looks reversed"),
     (None, {"first.event.p": "label"}, "'label' .*looks like a predicted label"),
+    (None, {"percent": "yes"}, "'p' is nowhere above 1.*untick 'in percent'"),
     (None, {"features": ["gone"]}, "has no column 'gone'"),
     (lambda t: t.assign(end=t.status.str[0]), {"features": ["end"]}, "'end' gives 'status' away"),
     (lambda t: t.assign(p=np.nan), {}, "has 0. Left out: 600 rows in which 'p' is blank.*Fill"),
@@ -231,6 +232,52 @@ def test_reading_options_belong_to_one_file_and_columns_to_any():
     assert reply.choices == {"outcome": ["y"]} and "Choose its encoding" in reply.message
     assert "Köln" in visit.answer("read", choices).form
     assert "Köln" in visit.answer("upload", choices, "a.csv", content).form
+
+
+@pytest.mark.parametrize(
+    "setting, words",
+    [
+        ({"percent": "yes"}, "in percent"),
+        ({"level": "80%"}, "the level"),
+        ({"levels": "5%, 95%"}, "the quantiles' levels"),
+        ({"event": "stayed"}, "the outcome that is predicted"),
+        ({"unknown": "stayed"}, "the outcome that means unknown"),
+        ({"weights": "age"}, "the weights"),
+        ({"clusters": "age"}, "the rows that belong together"),
+        ({"decimal": ","}, "the options for reading the file"),
+    ],
+)
+def test_a_setting_never_reaches_another_table_unsaid(setting, words):
+    visit, content = Visit(), as_file(customers(30), ".csv")
+    assert (
+        visit.answer("upload", as_choices(CHURN | {"level": "90%"}), "a.csv", content).message == ""
+    )
+    mended = visit.answer("upload", as_choices(CHURN | setting), "a.csv", content)
+    assert mended.choices == as_choices(CHURN | setting)
+    assert mended.message.startswith(f"Kept from the last upload: {words}.")
+    other = visit.answer("upload", mended.choices, "b.csv", content)
+    assert other.choices == as_choices(CHURN)
+    assert other.message.startswith(f"Cleared for this table: {words}.")
+
+
+def with_signs(fractions):
+    return (100 * fractions).map("{:.1f}%".format)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("percent", ["", "yes"])
+def test_a_column_with_percent_signs_is_divided_once(percent, suffix):
+    table, choices = customers(), as_choices(CHURN | {"percent": percent})
+    content = as_file(table.assign(p=with_signs(table.p)), suffix)
+    job = Form(Upload.read(f"a{suffix}", content, choices), choices).job(("first",))
+    np.testing.assert_allclose(job.models[0].prediction.p, table.p)
+    assert job.doubts() == []
+
+
+def test_percent_signs_count_column_by_column():
+    table = shifted().assign(p=lambda t: with_signs(t.p - 0.2), q=70)
+    job = job_of(table, KIND_CASES["classes"][0] | {"percent": "yes"})
+    np.testing.assert_allclose(job.models[0].prediction.p, [[0.7, 0.3]] * 300)
 
 
 def test_dates_can_be_settled_on_the_page():

@@ -136,6 +136,17 @@ def test_a_change_hides_the_result_and_two_models_are_compared(app):
     expect(report(app)).to_contain_text("Use better.")
 
 
+def test_in_percent_does_not_pass_to_another_table(app):
+    table, box = customers(), app.get_by_label("in percent")
+    upload(app, "percentages.csv", table.assign(p=100 * table.p))
+    choose(app, CHURN)
+    box.check()
+    upload(app, "fractions.csv", table)
+    expect(box).not_to_be_checked()
+    expect(app.locator("#message")).to_contain_text("Cleared for this table: in percent.")
+    expect(app.locator('[name="first.event.p"]')).to_have_value("p")
+
+
 def test_a_reading_option_settles_a_column_and_a_doubt_can_be_overruled(app):
     table = customers().assign(m=lambda t: t.age / 2, s=lambda t: 1 + t.p)
     upload(app, "ages.csv", table.assign(y=np.random.default_rng(0).normal(table.m, table.s)))

@@ -49,10 +49,10 @@ class Form:
     def suggested_event(self) -> str:
         """The outcome that the probability rises with; failing that, whose share it is nearer."""
         y = self._labels()
-        p = self._numbers(*self._columns("first", y))
+        p = self._predicted(*self._columns("first", y))
         is_known = y.notna() & np.isfinite(p)
         first, second = sorted(y.dropna().unique())
-        came, p = (y == second)[is_known], p[is_known] / self._scale
+        came, p = (y == second)[is_known], p[is_known]
         correlation = p.corr(came) if p.nunique() > 1 and came.nunique() > 1 else 0
         if abs(correlation) * np.sqrt(len(p)) > _CLEAR_CORRELATION:
             return second if correlation > 0 else first
@@ -92,6 +92,20 @@ class Form:
                 f"{str(column[is_word].iloc[0])[:60]!r}. Choose another column, or mend the cell."
             )
         return numbers
+
+    def _predicted(self, name: str) -> pd.Series:
+        """A column of the prediction. Probabilities are fractions, however they were written."""
+        numbers = self._numbers(name)
+        if self._scale == 1 or self._upload.has_percent_signs(name):
+            return numbers
+        # A workbook shows 0.711 as 71.1%. Several classes need no such doubt, as their sum tells.
+        if self._key == "event" and numbers[np.isfinite(numbers)].max() <= 1:
+            self._remarks.note(
+                f"{name!r} is nowhere above 1, so with 'in percent' no probability is above 1%. "
+                "If 0.5 means 50% there, untick 'in percent'.",
+                is_doubt=True,
+            )
+        return numbers / self._scale
 
     def _clusters(self, name: str) -> pd.Series:
         """Only which rows share a value matters, so an unclear column will do as text."""
@@ -146,7 +160,7 @@ class Form:
         fields = list(self._kind.fields) or ["p"]
         arguments = {key: names[j :: len(fields)] for j, key in enumerate(fields)}
         for key, columns in arguments.items():
-            values = np.column_stack([self._numbers(name) for name in columns]) / self._scale
+            values = np.column_stack([self._predicted(name) for name in columns])
             settings[key] = values if columns[1:] else values[:, 0]
         with self._remarks.in_users_words(arguments, np.arange(len(y))):
             prediction = self._kind.make(**settings, nan_policy="omit")

@@ -10,13 +10,14 @@ import jinja2
 import traitlets
 import xarray as xr
 
+from trustkit.app.carrying import DEFAULT_LEVEL, carried_over
 from trustkit.app.download import with_columns
 from trustkit.app.examples import EXAMPLES, examples_at_hand
 from trustkit.app.form import Form
 from trustkit.app.job import Job
 from trustkit.app.kinds import KINDS
 from trustkit.app.messages import with_remedy
-from trustkit.app.upload import MAX_BYTES, MAX_ROWS, READING_OPTIONS, Choices, Upload
+from trustkit.app.upload import MAX_BYTES, MAX_ROWS, Choices, Upload
 from trustkit.inputs.files import SUFFIXES
 from trustkit.reporting.document import report_html
 from trustkit.support.checks import MAX_COLUMNS, InputError
@@ -98,11 +99,12 @@ class Visit:
             return Reply(with_remedy(error), is_error=True)
 
     def _open(self, name: str, content: bytes, choices: Choices) -> Reply:
-        """The choice of columns carries over. One file's options could misread the next."""
-        if name != self._file[0]:
-            choices = Choices({k: v for k, v in choices.items() if k not in READING_OPTIONS})
+        last_name, _ = self._file
         self._file = name, content
-        return self._read(choices)
+        choices, note = carried_over(choices, is_same_name=name == last_name)
+        reply = self._read(choices)
+        reply.message = f"{reply.message} {note}".strip()
+        return reply
 
     def _read(self, choices: Choices) -> Reply:
         self._upload = self._done = None
@@ -115,7 +117,9 @@ class Visit:
                 sheets = error.value
         reply.event = self._suggested_event(choices)
         form = _TEMPLATES.get_template("form.html")
-        reply.form = form.render(upload=self._upload, kinds=KINDS, sheets=sheets)
+        reply.form = form.render(
+            upload=self._upload, kinds=KINDS, sheets=sheets, default_level=DEFAULT_LEVEL
+        )
         return reply
 
     def _suggested_event(self, choices: Choices) -> str:

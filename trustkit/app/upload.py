@@ -17,7 +17,7 @@ MAX_ROWS = 100_000  # so that an audit and its five refits end while the visitor
 MAX_OUTCOMES = 20  # each needs a menu of its own
 READING_OPTIONS = (
     *("separator", "decimal", "encoding", "header_line"),
-    *("date_order", "date_format", "sheet", "sheets", "text_columns"),
+    *("date_order", "date_format", "sheet"),
 )
 
 
@@ -81,6 +81,10 @@ class Upload:
         if name in self.errors:
             raise self.errors[name]
         return self.column(name)
+
+    def has_percent_signs(self, name: str) -> bool:
+        """Whether the column was written as in 71.1%, and so was read as fractions."""
+        return self.cells is not None and self.cells.text[name].str.endswith("%").any()
 
     def outcomes(self, column: str) -> pd.Series:
         """A column as labels. NA is missing, and Yes is spelled as yes if that is commoner."""

@@ -1,0 +1,39 @@
+"""Which of the form's choices pass from one upload to the next."""
+
+from trustkit.app.upload import READING_OPTIONS, Choices
+
+DEFAULT_LEVEL = "90%"
+
+# What an audit cannot run without. The user sees at once if the next table lacks one of them.
+_COLUMN_FIELDS = ("outcome", "kind", "features", "first", "second")
+# These change the numbers, and nothing in a table shows whether they fit it.
+_SETTINGS = {
+    "percent": "in percent",
+    "level": "the level",
+    "levels": "the quantiles' levels",
+    "event": "the outcome that is predicted",
+    "unknown": "the outcome that means unknown",
+    "weights": "the weights",
+    "clusters": "the rows that belong together",
+} | dict.fromkeys([*READING_OPTIONS, "text_columns"], "the options for reading the file")
+
+
+def carried_over(choices: Choices, *, is_same_name: bool) -> tuple[Choices, str]:
+    """The choices for a new upload, and a note on what became of the settings.
+
+    A file of the same name is taken for the mended one and keeps all. Another keeps the columns.
+    """
+    in_use = [words for name, words in _SETTINGS.items() if _is_set(choices, name)]
+    listed = "; ".join(dict.fromkeys(in_use))
+    if is_same_name:
+        note = f"Kept from the last upload: {listed}. Change what does not fit this table."
+    else:
+        note = f"Cleared for this table: {listed}. Choose again what it needs."
+        kept = [name for name in choices if name.partition(".")[0] in _COLUMN_FIELDS]
+        choices = Choices({name: choices[name] for name in kept})
+    return choices, note if in_use else ""
+
+
+def _is_set(choices: Choices, name: str) -> bool:
+    default = DEFAULT_LEVEL if name == "level" else ""
+    return choices.one(name) not in ("", default)
