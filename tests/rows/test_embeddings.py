@@ -78,6 +78,12 @@ def test_bad_embeddings_are_refused(x, message):
         read(x)
 
 
+def test_a_column_may_not_have_the_name_of_an_embeddings_component():
+    taken = read({"text": VECTORS}).columns.names[0]
+    with pytest.raises(ValueError, match="Rename them"):
+        read({"text": VECTORS, taken: AGE})
+
+
 def test_the_local_test_finds_one_faulty_topic():
     y = np.random.default_rng(1).normal(0.8 * (TOPIC == 3) - 0.08)
     result = tk.elce_test(VECTORS, y, tk.Normal(np.zeros(800), std=1), n_resamples=199, rng=0)

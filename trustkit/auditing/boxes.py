@@ -20,7 +20,7 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Tolerance
 from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features
-from trustkit.rows.phrases import SECONDS_PER_DAY
+from trustkit.rows.notation import DIGITS, Notation
 from trustkit.support.computing import spread_rows
 
 MOST_CONDITIONS = 3  # in a box, so that it can be read
@@ -29,8 +29,7 @@ MIN_ROWS = 10  # fewer make an anecdote, not a place
 LUCK = 0.5  # the share of a search's cost that luck adds to a log ratio; see docs/audit.md
 _TAILS = 2.0 ** -np.arange(7, 12)  # a fault often sits in a column's few extreme rows
 _LEVELS = np.sort(np.r_[0, _TAILS, np.arange(1, 100) / 100, 1 - _TAILS, 1])  # and the percentiles
-_DIGITS = 15  # that a float keeps when it is printed and read again
-_CALENDAR = ("Y", "M", "D", "h", "m", "s")
+_LEAST_GAP = 1e-6  # of a column's range, between values that differ only in their last digits
 _SEARCHED_ROWS = 200_000  # so that memory stays bounded; all rows then test what was found
 _BEAM_WIDTH = 3  # the best first condition is often no part of the best box
 _READING_COST = 0.01  # of the log ratio, per unit of cost: a condition must add about a tenth
@@ -205,9 +204,9 @@ class Options(NamedTuple):
 class RangeColumn:
     """Numbers or dates. The bins lie between round cuts, and the last holds missing values."""
 
-    def __init__(self, number: int, values: np.ndarray, *, is_date: bool) -> None:
+    def __init__(self, number: int, values: np.ndarray, notation: Notation | None) -> None:
         self.number, is_missing = number, np.isnan(values)
-        cuts = round_cuts(values[~is_missing], is_date=is_date)
+        cuts = round_cuts(values[~is_missing], notation)
         self._edges, last = np.r_[-np.inf, cuts, np.inf], len(cuts) + 1
         self.bins = np.where(is_missing, last, np.searchsorted(cuts, values, side="right"))
         self.n_bins = last + 1
@@ -288,12 +287,12 @@ def searchable_columns(features: Features) -> list[Column]:
             n_categories = len(described.categories[j])
             columns.append(CategoryColumn(j, values, n_categories, can_negate=not is_embedded))
         elif not is_embedded:
-            columns.append(RangeColumn(j, values, is_date=described.kinds[j] == "date"))
+            columns.append(RangeColumn(j, values, described.notations.get(described.names[j])))
     return [column for column in columns if np.ptp(column.bins) > 0]
 
 
-def round_cuts(values: np.ndarray, *, is_date: bool = False) -> np.ndarray:
-    """The roundest number or date between each two neighbouring percentiles.
+def round_cuts(values: np.ndarray, notation: Notation | None = None) -> np.ndarray:
+    """The roundest number, date or duration between each two neighbouring percentiles.
 
     >>> round_cuts(np.array([0.13, 0.27, 4.0, 61.5]))
     array([ 0.2,  4. , 50. ])
@@ -304,20 +303,24 @@ def round_cuts(values: np.ndarray, *, is_date: bool = False) -> np.ndarray:
     percentiles = np.quantile(values, _LEVELS, method="nearest")
     marks = np.union1d(percentiles, distinct[[1, -2]])  # so that either end can stand alone
     low, high = marks[:-1], marks[1:]
-    if is_date:
-        moments = np.round(high * SECONDS_PER_DAY).astype("datetime64[s]")
-        floors = [moments.astype(f"datetime64[{unit}]").astype(moments.dtype) for unit in _CALENDAR]
-        candidates = np.array(floors).astype(float) / SECONDS_PER_DAY
-    else:
-        largest = np.floor(np.log10(np.maximum(abs(low), abs(high)))) + 1
-        steps = np.outer(np.outer(10.0 ** -np.arange(_DIGITS), [1, 0.5]), 10.0**largest)
-        steps = steps.clip(min=np.finfo(float).tiny)
-        candidates = np.floor(high / steps * (1 + 1e-15 * np.sign(high))) * steps
-    fits = candidates > low + 1e-14 * abs(low)
-    cuts = candidates[fits.argmax(axis=0), np.arange(len(low))][fits.any(axis=0)]
-    if not is_date:  # each exactly as it is printed
-        cuts = np.array([float(f"{cut:.{_DIGITS}g}") + 0.0 for cut in cuts])
+    if notation:
+        return np.unique([notation.roundest(*ends) for ends in zip(low, high, strict=True)])
+    cuts = _roundest_numbers(low, high)
     # In a float32 column pandas would round the cut too, and could take in one more value.
     with np.errstate(over="ignore"):
         rounded = cuts.astype(np.float32).astype(float)
     return np.unique(cuts[~((rounded < cuts) & np.isin(rounded, distinct))])
+
+
+def _roundest_numbers(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Above each `low` and up to its `high`, unless only rounding tells the two apart."""
+    largest = np.floor(np.log10(np.maximum(abs(low), abs(high)))) + 1
+    steps = np.outer(np.outer(10.0 ** -np.arange(DIGITS), [1, 0.5]), 10.0**largest)
+    steps = steps.clip(min=np.finfo(float).tiny)
+    candidates = np.floor(high / steps * (1 + 1e-15 * np.sign(high))) * steps
+    fits = candidates > low + 1e-14 * abs(low)
+    roundest, has_round = candidates[fits.argmax(axis=0), np.arange(len(low))], fits.any(axis=0)
+    printed = [float(f"{cut:.{DIGITS}g}") + 0.0 for cut in roundest[has_round]]
+    # Where all values share their first digits, the last ones are no rounding error.
+    is_apart = high - low > _LEAST_GAP * (high[-1] - low[0])
+    return np.r_[printed, high[is_apart & ~has_round]]

@@ -16,7 +16,7 @@ from trustkit.measures.inference import holm
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.regions.partitions import partition, region_variables
-from trustkit.regions.rules import follows, from_texts
+from trustkit.regions.rules import follows, saved_rules
 from trustkit.regions.scoring import evidence_for, score_rows
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.support.computing import draw_seed
@@ -105,7 +105,7 @@ def _findings_again(
     places, aspects = (result[f"finding_{name}"].values.tolist() for name in ("place", "aspect"))
     findings = []
     for rule, aspect, place in zip(
-        from_texts(result["finding_rule"]), aspects, places, strict=True
+        saved_rules(result, "finding_rule"), aspects, places, strict=True
     ):
         inside, j = follows(rule, rows.x.values), check_index(evidence, aspect)
         *effect, pvalue = (table[j] for table in effects_in(evidence, inside, alpha / 2)[:4])

@@ -22,9 +22,9 @@ from trustkit.regions.rules import (
     follows,
 )
 from trustkit.rows.features import Columns, Features
+from trustkit.rows.notation import DIGITS
 from trustkit.rows.phrases import (
     counted,
-    date,
     describe_extent,
     describe_pvalue,
     listed,
@@ -295,11 +295,12 @@ def _describe_condition(condition: Condition, features: Features, inside: np.nda
 
 def _describe_range(between: Between, features: Features) -> str:
     (j,), table = between.columns, features.values
-    name, is_date = features.columns.names[j], features.columns.kinds[j] == "date"
+    name = features.columns.names[j]
     if np.isinf([between.low, between.high]).all():
         return f"{name} is not missing"
     held = table[between.holds(table, table), j]
-    if not is_date and len(held) and (held == held[0]).all() and held[0].is_integer():
+    is_plain = name not in features.columns.notations
+    if is_plain and len(held) and (held == held[0]).all() and held[0].is_integer():
         return f"{name} = {held[0]:.0f}"
     low, high = (_exactly(end, features.columns, j) for end in (between.low, between.high))
     if between.low == -np.inf:
@@ -308,9 +309,10 @@ def _describe_range(between: Between, features: Features) -> str:
 
 
 def _exactly(value: float, columns: Columns, j: int) -> str:
-    if columns.kinds[j] == "date" and np.isfinite(value):
-        return date(value, has_time=bool(value % 1), is_zoned=columns.names[j] in columns.zoned)
-    return f"{value:.15g}"
+    if (notation := columns.notations.get(columns.names[j])) and np.isfinite(value):
+        return notation.write(value)
+    text = f"{value:.{DIGITS}g}"
+    return text if float(text) == value else repr(float(value))
 
 
 def _quoted(label: object) -> str:

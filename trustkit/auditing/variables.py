@@ -79,7 +79,7 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
     regions["sample_region"] = ("sample", number[division.region])
     if outlines:
         rules = [outline.rule for outline in outlines]
-        regions = regions.assign(rule_variables(rules, number[: len(outlines)]))
+        regions = regions.assign(rule_variables(rules, number[: len(outlines)], rows.x.columns))
         regions["rule_is_sound_only"] = ("step", [each.is_sound_only for each in outlines])
     return with_sentences(regions, audited.evidence, audited.settings.alpha)
 
@@ -166,7 +166,7 @@ def finding_variables(findings: list[Finding], rows: Rows) -> dict[str, Any]:
         "finding_text": ("finding", np.array([f.text for f in findings], dtype=str)),
         "finding_place": ("finding", np.array([f.place for f in findings], dtype=str)),
         "finding_aspect": ("finding", np.array([f.aspect for f in findings], dtype=str)),
-        "finding_rule": ("finding", as_texts(f.rule for f in findings)),
+        "finding_rule": ("finding", as_texts([f.rule for f in findings], rows.x.columns)),
         "finding_pvalue": ("finding", np.array([f.pvalue for f in findings], dtype=float)),
         "finding_effect": ("finding", effect),
         "finding_lower": ("finding", lower),

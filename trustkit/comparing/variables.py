@@ -120,7 +120,7 @@ def region_table(contest: Contest, places: list[Place]) -> dict[str, Any]:
     }
     if n_columns := len(contest.rows.x.columns.names):
         variables["uses_feature"] = (("region", "feature"), columns_used(rules, n_columns))
-    return variables | rule_variables(rules, np.arange(len(rules)))
+    return variables | rule_variables(rules, np.arange(len(rules)), contest.rows.x.columns)
 
 
 def column_variables(contest: Contest, places: list[Place]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.plots.axes import MILLISECONDS_PER_DAY, Axis
+from trustkit.plots.axes import Axis
 from trustkit.plots.style import tick_label
 from trustkit.rows.features import Columns
 from trustkit.support.checks import require_choice
@@ -21,6 +21,13 @@ MISSING_STRIP = 0.08  # Of the axis: about as wide as the word "missing".
 Names = tuple[str, ...]
 
 
+def drawn_as(columns: Columns, name: str) -> tuple[str, float, str]:
+    """A column's axis: its label, its units for each of the column's, and the rule of its ticks."""
+    if (notation := columns.notations.get(name)) is None:
+        return name, 1, "number"
+    return *notation.axis(name), "date" if notation.is_calendar else "number"
+
+
 class ColumnAxis:
     """Numbers or dates, evenly spaced. Missing values get a strip of their own, at the low end."""
 
@@ -28,9 +35,8 @@ class ColumnAxis:
     categories: Names = ()
 
     def __init__(self, columns: Columns, index: int, values: np.ndarray) -> None:
-        self.name, self._values, self._seed = columns.names[index], values, index
-        self._kind = columns.kinds[index]
-        self.unit = MILLISECONDS_PER_DAY if self._kind == "date" else 1
+        self._values, self._seed = values, index
+        self.name, self.unit, self._rule = drawn_as(columns, columns.names[index])
         self._is_piled = self.is_category or self._is_count(values[~np.isnan(values)])
         low, high = self._span = self._known_span()
         pile = 1 if self.is_category else 1.3 * self._is_piled  # A count stands a little apart.
@@ -62,7 +68,7 @@ class ColumnAxis:
         return np.random.default_rng([self._seed, 1]).uniform(-0.5, 0.5, len(self._values))
 
     def _is_count(self, known: np.ndarray) -> bool:
-        is_whole = self._kind == "number" and len(known) > MAX_PILES and not (known % 1).any()
+        is_whole = self.unit == 1 and len(known) > MAX_PILES and not (known % 1).any()
         return is_whole and np.ptp(known) <= MAX_PILES
 
     def _positions(self, values: np.ndarray) -> np.ndarray:
@@ -75,7 +81,7 @@ class ColumnAxis:
         return Axis.around("", self._positions(self._values) + self._jitter()).span
 
     def _known_axis(self, favoured: Any) -> Axis:
-        return Axis(self.name, self._span, self._kind)
+        return Axis(self.name, self._span, self._rule)
 
 
 class RankAxis(ColumnAxis):
@@ -96,11 +102,12 @@ class RankAxis(ColumnAxis):
 
     def _known_axis(self, favoured: Any) -> Axis:
         """The roundest ticks come first, and so are kept."""
-        knots, some = self._knots, self._knots[:: max(1, len(self._knots) // N_PARTS)]
+        knots = self._knots * self.unit
+        some = knots[:: max(1, len(knots) // N_PARTS)]
         rounded = [float(f"{knot:.1g}") for knot in knots]
         rounded += [float(f"{knot:.{digits}g}") for digits in (2, 3, 6) for knot in some]
         inside = (tick for tick in rounded if knots[0] <= tick <= knots[-1])
-        named = {float(self._positions(np.array(tick))): tick_label(tick) for tick in inside}
+        named = {float(self._positions(np.divide(t, self.unit))): tick_label(t) for t in inside}
         return Axis(f"{self.name} (spaced by rank)", self._span, "", named)
 
 

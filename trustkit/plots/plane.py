@@ -1,7 +1,9 @@
 """Which columns a result is drawn over, and where its rows then lie."""
 
+import json
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import xarray as xr
 from trustkit.plots.axes import Axis
 from trustkit.plots.columns import ColumnAxis, Names, checked_columns, column_axis
 from trustkit.predictions import Prediction, Probabilities
+from trustkit.regions.rules import columns_of, saved_rules
 from trustkit.rows.checked import Rows
 from trustkit.rows.embeddings import Embedding
 from trustkit.rows.features import Columns, Kind
@@ -50,7 +53,8 @@ class Plane:
         categories = tuple(names for _, names in predicted.values())
         kinds: list[Kind] = ["category" if names else "number" for names in categories]
         names = tuple(self._values)
-        self.columns = Columns(names, (*own.kinds, *kinds), own.categories + categories)
+        described = names, (*own.kinds, *kinds), own.categories + categories
+        self.columns = Columns(*described, notations=own.notations)
         self.is_plain = ~own.is_embedded
         self.axis, self._components = cache(self._axis), cache(self._telling_components)
 
@@ -122,9 +126,11 @@ class Plane:
 
     def _used_by_region(self, region: int) -> list[str]:
         used, result = self._used("uses_feature", region), self._result
-        if "uses_prediction" in result and result["uses_prediction"].values[region]:
-            predicted = self.columns.names[len(self.features) :]
-            used += [name for name in predicted if name in result["place"].values[region]]
+        if "predicted_columns" in result:  # In format 1, a rule may hold parts of the prediction.
+            names = [*self.features, *json.loads(result["predicted_columns"].item())]
+            rules = compress(saved_rules(result, "rule"), result["rule_region"].values == region)
+            held = {names[j] for rule in rules for j in columns_of(rule)}
+            used += [name for name in self.columns.names[len(self.features) :] if name in held]
         return used
 
     def _axis(self, name: str) -> ColumnAxis:

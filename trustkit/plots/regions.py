@@ -10,15 +10,16 @@ from bokeh.models import Line, Scatter
 
 from trustkit.auditing.sentences import typical_rows
 from trustkit.measures.profiles import profile_at, profile_points
-from trustkit.plots.axes import MILLISECONDS_PER_DAY, Axis
+from trustkit.plots.axes import Axis
 from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import Changes, apply, change, empty_source
 from trustkit.plots.colorings import WORDS, coloring, colorings, tooltip_table
-from trustkit.plots.columns import PILE_WIDTH, Names
+from trustkit.plots.columns import PILE_WIDTH, Names, drawn_as
 from trustkit.plots.marks import add_legend, error_bars, explain, swatch
 from trustkit.plots.plane import Plane, shuffled
 from trustkit.plots.shading import MISSING_COLOR, Scale, word_shades
 from trustkit.plots.style import INK, MUTED, SELECTED, SMALL_SIZE, YELLOW
+from trustkit.rows.features import Columns
 
 MAX_LEAVES = 1100  # Beyond this, borders would hide the rows.
 FEW_FAULTY = 0.1  # So few must not get lost, but more on top of the others would look like all.
@@ -44,12 +45,12 @@ def cell_changes(
 ) -> Changes:
     """The Voronoi cells of two inputs, in either order."""
     require_reach(reach)
-    cells = cells[["site", "bounds", "scale", "feature_kind"]].sel(feature=list(columns))
-    kinds = cells["feature_kind"].values
-    units = np.where(kinds == "date", MILLISECONDS_PER_DAY, 1)
+    described = Columns.from_dataset(cells)
+    labels, factors, rules = zip(*(drawn_as(described, name) for name in columns), strict=True)
+    cells, units = cells[["site", "bounds", "scale"]].sel(feature=list(columns)), np.array(factors)
     points, box = cells["site"].values[kept] * units, cells["bounds"].values * units[:, None]
     scales, look = cells["scale"].values * units, {"reach": float(reach or 0), "sites": sites}
-    axes = map(Axis, columns, box.tolist(), kinds.tolist())
+    axes = map(Axis, labels, box.tolist(), rules)
     return canvas.cells(points, box, scales, units, **look) | canvas.axes(*axes)
 
 

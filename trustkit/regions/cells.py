@@ -69,7 +69,7 @@ def tessellate_features(
 ) -> xr.Dataset:
     values = features.values
     _require_few_columns(features)
-    box = padded_bounds(values) if bounds is None else _checked_bounds(bounds, values)
+    box = padded_bounds(values) if bounds is None else _checked_bounds(bounds, features)
     if not standardize:
         _warn_of_scales(features)
     scale = column_scales(values) if standardize else np.ones(len(box))
@@ -134,8 +134,8 @@ def _warn_of_scales(features: Features) -> None:
         )
 
 
-def _checked_bounds(bounds: Any, values: np.ndarray) -> np.ndarray:
-    box = np.atleast_2d(as_floats(bounds, "bounds"))
+def _checked_bounds(bounds: Any, features: Features) -> np.ndarray:
+    values, box = features.values, np.atleast_2d(as_floats(bounds, "bounds"))
     if box.shape != (values.shape[1], 2) or not (
         np.isfinite(box).all() and (np.diff(box) > 0).all()
     ):
@@ -143,6 +143,8 @@ def _checked_bounds(bounds: Any, values: np.ndarray) -> np.ndarray:
             f"bounds must be a finite pair (low, high), low first, for each of the "
             f"{values.shape[1]} columns, but is {box.tolist()}."
         )
+    for name, notation in features.columns.notations.items():
+        box[features.columns.names.index(name)] -= notation.shift
     inside = (box[:, 0] <= values) & (values <= box[:, 1])
     require(inside, "x", "be inside bounds", values, "Widen the bounds, or drop those rows.")
     return box

@@ -3,12 +3,13 @@
 A rule is a tuple of conditions that must all hold. Conditions see a table with the audit
 features first. In files of format 1 the prediction's coordinates may follow them, and only those
 hold a plain `Range`, `Oval`, `Patch` or `Beside`. The names in `_STORED` and the
-conditions' fields are the file format.
+conditions' fields are the file format: strict JSON, in the user's own names and values.
 """
 
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import xarray as xr
 
 from trustkit.predictions import Prediction
 from trustkit.regions.nearness import nearest_site
+from trustkit.rows.features import Columns
 
 NEEDS_PREDICTION = (
     "Some regions of this audit are defined by the prediction itself. "
@@ -195,6 +197,7 @@ _STORED: dict[str, type[Condition]] = {
     "Without": Without,
     "Beside": Beside,
 }
+_OPEN_ENDS = {"low": -np.inf, "high": np.inf}
 
 
 def follows(rule: Rule, table: np.ndarray, audited: np.ndarray | None = None) -> np.ndarray:
@@ -215,17 +218,20 @@ def columns_used(rules: list[Rule], n_columns: int) -> np.ndarray:
     return np.array(uses, dtype=bool).reshape(-1, n_columns)
 
 
-def as_texts(rules: Iterable[Rule]) -> np.ndarray:
-    return np.array([json.dumps(rule, default=_as_json) for rule in rules], dtype=str)
+def as_texts(rules: Iterable[Rule], columns: Columns) -> np.ndarray:
+    as_json = partial(_as_json, columns=columns)
+    return np.array([json.dumps(rule, default=as_json, allow_nan=False) for rule in rules], str)
 
 
-def from_texts(texts: xr.DataArray) -> list[Rule]:
-    return [json.loads(text, object_hook=_from_json) for text in texts.values]
+def saved_rules(result: xr.Dataset, variable: str) -> list[Rule]:
+    columns = Columns.from_dataset(result) if "feature" in result else Columns((), (), ())
+    from_json = partial(_from_json, columns=columns)
+    return [json.loads(text, object_hook=from_json) for text in result[variable].values]
 
 
-def rule_variables(rules: list[Rule], regions: np.ndarray) -> dict[str, Any]:
+def rule_variables(rules: list[Rule], regions: np.ndarray, columns: Columns) -> dict[str, Any]:
     return {
-        "rule": ("step", as_texts(rules)),
+        "rule": ("step", as_texts(rules, columns)),
         "rule_region": ("step", regions),
         "step": ("step", np.arange(len(rules))),
     }
@@ -235,7 +241,7 @@ def apply_rules(
     result: xr.Dataset, values: np.ndarray, prediction: Prediction | None
 ) -> np.ndarray:
     """For each row, the region of the first rule that it follows, or -1."""
-    rules, table = from_texts(result["rule"]), values
+    rules, table = saved_rules(result, "rule"), values
     if any(column >= values.shape[1] for rule in rules for column in columns_of(rule)):
         table = _with_prediction(values, prediction, json.loads(result["predicted_columns"].item()))
     region = np.full(len(values), -1)
@@ -255,12 +261,37 @@ def _with_prediction(values: np.ndarray, prediction: Prediction | None, needed: 
     return np.column_stack([values, *(given[name] for name in needed)])
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: Any, columns: Columns) -> Any:
+    """Columns go by name, categories by label, an open end as null, and a date as its text."""
     if isinstance(value, np.generic):
         return value.item()
-    name = next(name for name, condition in _STORED.items() if condition is type(value))
-    return {"condition": name, **{f.name: getattr(value, f.name) for f in fields(value)}}
+    kind = next(name for name, condition in _STORED.items() if condition is type(value))
+    parts = {field.name: getattr(value, field.name) for field in fields(value)}
+    parts["columns"] = [columns.names[j] for j in value.columns]
+    if isinstance(value, OneOf):
+        parts["values"] = [columns.categories[value.columns[0]][k] for k in parts.pop("codes")]
+    notation = columns.notations.get(parts["columns"][0]) if isinstance(value, Between) else None
+    for end in _OPEN_ENDS.keys() & parts.keys():
+        if np.isinf(parts[end]):
+            parts[end] = None
+        elif notation:
+            text = notation.write(parts[end])
+            parts[end] = int(text) if notation.kind == "integer" else text
+    return {"condition": kind, **parts}
 
 
-def _from_json(parts: dict[str, Any]) -> Condition:
-    return _STORED[parts.pop("condition")](**parts)
+def _from_json(parts: dict[str, Any], columns: Columns) -> Condition:
+    kind, names = _STORED[parts.pop("condition")], parts["columns"]
+    if not any(isinstance(name, str) for name in names):  # formats 1 and 2 hold the fields as such
+        return kind(**parts)
+    parts["columns"] = tuple(map(columns.names.index, names))
+    if kind is OneOf:
+        labels = columns.categories[parts["columns"][0]]
+        parts["codes"] = tuple(map(labels.index, parts.pop("values")))
+    notation = columns.notations.get(names[0]) if kind is Between else None
+    for end in _OPEN_ENDS.keys() & parts.keys():
+        if parts[end] is None:
+            parts[end] = _OPEN_ENDS[end]
+        elif notation:
+            parts[end] = notation.read(str(parts[end]))
+    return kind(**parts)

@@ -19,6 +19,7 @@ from trustkit.inputs.arrays import (
     vectors_in,
 )
 from trustkit.rows.embeddings import Embedding, coordinate_columns
+from trustkit.rows.notation import Notation
 from trustkit.support.checks import (
     MAX_CATEGORIES,
     MAX_COLUMNS,
@@ -40,12 +41,11 @@ _KEEP_REMEDY = (
     "leave those rows out."
 )
 _DAY = pd.Timedelta(days=1)
-_EPOCH = pd.Timestamp(0, tz="UTC", unit="s")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """What the columns are. A category is stored as its code, a date as days since 1970.
+    """What the columns are. A category is stored as its code, and a date by its `Notation`.
 
     The user's plain columns come first, and then those to which the `embeddings` are reduced.
     """
@@ -55,7 +55,7 @@ class Columns:
     categories: tuple[tuple[str, ...], ...]  # empty for numbers and dates
     embeddings: tuple[Embedding, ...] = field(default=(), compare=False)
     is_named: bool | None = True  # False if x1, x2, ... are our own names; None if a file is silent
-    zoned: tuple[str, ...] = field(default=(), compare=False)  # dates that came with a time zone
+    notations: dict[str, Notation] = field(default_factory=dict, compare=False)  # by name
 
     @property
     def is_category(self) -> np.ndarray:
@@ -148,7 +148,7 @@ class Columns:
                         f"{plain(column.iloc[0])!r}, and they with {list(categories[:3])}."
                     )
             else:
-                values[:, j] = _days(column, label) if kind == "date" else _numbers(column, label)
+                values[:, j] = _numbers(column, self.notations.get(self.names[j]), label)
         return values
 
     def to_variables(self) -> dict[str, Any]:
@@ -159,8 +159,11 @@ class Columns:
         }
         if self.is_named is not None:
             variables["features_named"] = ((), int(self.is_named))
-        if self.zoned:
-            variables["feature_zoned"] = ("feature", np.isin(self.names, self.zoned))
+        if self.notations:
+            texts = {name: notation.to_json() for name, notation in self.notations.items()}
+            variables["feature_notation"] = ("feature", [texts.get(k, "") for k in self.names])
+        if zoned := [name for name, notation in self.notations.items() if notation.zone]:
+            variables["feature_zoned"] = ("feature", np.isin(self.names, zoned))
         for number, embedding in enumerate(self.embeddings):
             variables |= embedding.to_variables(f"embedding{number}")
         if owners:
@@ -182,8 +185,8 @@ class Columns:
         if "features_named" in dataset:
             is_named = bool(dataset["features_named"])
         kinds = tuple(dataset["feature_kind"].values.tolist())
-        zoned = tuple(compress(names, dataset.variables.get("feature_zoned", ())))
-        return cls(names, kinds, tuple(categories), embeddings, is_named, zoned)
+        notations = _saved_notations(dataset, names, kinds)
+        return cls(names, kinds, tuple(categories), embeddings, is_named, notations)
 
 
 @dataclass(frozen=True)
@@ -203,7 +206,8 @@ class Features:
         """Some of the columns."""
         parts = (self.columns.names, self.columns.kinds, self.columns.categories)
         names, kinds, categories = (cast(Any, tuple(part[j] for j in numbers)) for part in parts)
-        columns = Columns(names, kinds, categories, zoned=self.columns.zoned)
+        notations = {k: each for k, each in self.columns.notations.items() if k in names}
+        columns = Columns(names, kinds, categories, notations=notations)
         return Features(self.values[:, numbers], columns)
 
     def beside(self, numbers: dict[str, np.ndarray]) -> "Features":
@@ -260,6 +264,11 @@ def with_embeddings(x: Any, *, nan_policy: str, most_columns: int = MAX_COLUMNS)
     features = _plain_features(plain_table, "x")
     for key, values in vectors.items():
         embedding = Embedding.learn(key, values, tuple(map(str, sources.get(key, ()))))
+        if taken := sorted(set(embedding.labels) & set(features.columns.names)):
+            raise ValueError(
+                f"x must leave the names {taken} to the embedding {key!r}, but has such columns. "
+                "Rename them."
+            )
         columns = features.columns.followed_by(embedding.labels)
         columns = replace(columns, embeddings=(*columns.embeddings, embedding))
         features = Features(np.hstack([features.values, embedding.reduce(values)]), columns)
@@ -276,8 +285,12 @@ def _plain_features(table: pd.DataFrame, name: str, as_categories: bool = False)
         _categories(column, label) if kind == "category" else ()
         for column, label, kind in zip(series, names, kinds, strict=True)
     )
-    zoned = tuple(compress(names, map(_has_time_zone, series)))
-    columns = Columns(names, kinds, categories, is_named=_is_named(table), zoned=zoned)
+    notations = {
+        label: notation
+        for column, label, kind in zip(series, names, kinds, strict=True)
+        if kind != "category" and (notation := _notation(column))
+    }
+    columns = Columns(names, kinds, categories, is_named=_is_named(table), notations=notations)
     values = columns._encode(table, name)
     for label, column in zip(names, values.T, strict=True):
         require_moderate(column, f"Column {label!r} of {name}")
@@ -344,17 +357,45 @@ def _codes(column: pd.Series, categories: tuple[str, ...]) -> np.ndarray:
     return np.array([*codes, np.nan])[position]  # factorize puts missing values at -1
 
 
-def _numbers(column: pd.Series, label: str) -> np.ndarray:
-    return as_floats(column / _DAY if column.dtype.kind == "m" else column, label)
+def _notation(column: pd.Series) -> Notation | None:
+    if _kind(column) == "date":
+        return Notation.learn(column, "date")
+    if _is_duration(column):
+        return Notation.learn(column, "duration")
+    return Notation.learn(column, "integer") if _is_whole(column) else None
 
 
-def _has_time_zone(column: pd.Series) -> bool:
-    return getattr(column.iloc[column.notna().argmax()], "tzinfo", None) is not None
+def _is_whole(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column, skipna=True) == "integer"
 
 
-def _days(column: pd.Series, label: str) -> np.ndarray:
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
-    if _kind(column) != "date" and column.notna().any():
+def _is_duration(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column, skipna=True).startswith("timedelta")
+
+
+def _saved_notations(
+    dataset: xr.Dataset, names: tuple[str, ...], kinds: tuple[Kind, ...]
+) -> dict[str, Notation]:
+    if "feature_notation" in dataset:
+        texts = zip(names, dataset["feature_notation"].values, strict=True)
+        return {name: Notation.from_json(text) for name, text in texts if text}
+    # Formats 1 and 2 hold dates as they came, and know of no zone but UTC.
+    zoned = set(compress(names, dataset.variables.get("feature_zoned", ())))
+    dates = (name for name, kind in zip(names, kinds, strict=True) if kind == "date")
+    return {name: Notation("date", "UTC" if name in zoned else "") for name in dates}
+
+
+def _numbers(column: pd.Series, notation: Notation | None, label: str) -> np.ndarray:
+    if notation is None:
+        return as_floats(column / _DAY if column.dtype.kind == "m" else column, label)
+    if column.isna().all():
+        return np.full(len(column), np.nan)
+    if notation.kind == "date" and _kind(column) != "date":
         raise ValueError(f"{label} must hold dates, but holds {column.dtype}. Use pd.to_datetime.")
-    return as_floats((pd.to_datetime(column, utc=True) - _EPOCH) / _DAY, label)
+    if notation.kind == "duration" and not _is_duration(column):
+        raise ValueError(
+            f"{label} must hold durations, but holds {column.dtype}. Use pd.to_timedelta."
+        )
+    if notation.kind == "integer" and not _is_whole(column):
+        return as_floats(column, label) - notation.shift
+    return notation.encode(column)

@@ -1,16 +1,13 @@
 """Parts of sentences, in the user's own columns and units."""
 
 import numpy as np
-import pandas as pd
 
 from trustkit.rows.features import Columns, Features
 
 # A sentence that lists more than these cannot be read at a glance.
 _MOST_CATEGORIES = 6
 _MOST_COLUMNS = 3  # likewise
-_MOST_DAYS_WITH_TIMES = 3  # in a longer range, the time of day is clutter
 _LEAST_SHARE = 1e-8  # nobody counts more zeros or nines than that
-SECONDS_PER_DAY = 86_400  # dates are held as days
 
 
 def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
@@ -20,10 +17,8 @@ def describe_values(columns: Columns, j: int, values: np.ndarray) -> str:
         labels = [visible(columns.categories[j][int(code)]) for code in np.unique(values)]
         return f"{name} {_either(labels)}"
     low, high = values.min(), values.max()
-    if columns.kinds[j] == "date":
-        has_time = high - low <= _MOST_DAYS_WITH_TIMES and bool(low % 1 or high % 1)
-        is_zoned = has_time and name in columns.zoned
-        ends = [date(days, has_time=has_time, is_zoned=is_zoned) for days in (low, high)]
+    if notation := columns.notations.get(name):
+        ends = notation.write_range(low, high)
     else:
         ends = [number(value, high - low) for value in (low, high)]
     return f"{name} {' to '.join(dict.fromkeys(ends))}"
@@ -69,12 +64,6 @@ def percentages(*shares: float) -> list[str]:
         return np.format_float_positional(round(100 * share, decimals) + 0.0, trim="-") + "%"
 
     return [written(share) for share in shares]
-
-
-def date(days: float, *, has_time: bool, is_zoned: bool) -> str:
-    """As pandas reads it. Beside a column with a time zone, that takes a time and its zone."""
-    time = " %H:%M:%S UTC" if is_zoned else " %H:%M:%S" if has_time else ""
-    return pd.to_datetime(round(days * SECONDS_PER_DAY), unit="s").strftime("%Y-%m-%d" + time)
 
 
 def number(value: float, gap: float = 0) -> str:

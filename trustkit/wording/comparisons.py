@@ -5,7 +5,7 @@ import xarray as xr
 
 from trustkit.auditing.sentences import preposition
 from trustkit.comparing.variables import loss_scale
-from trustkit.regions.rules import from_texts
+from trustkit.regions.rules import saved_rules
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent, with_bounds
 
@@ -144,7 +144,7 @@ def _places(result: xr.Dataset) -> np.ndarray:
     if not result.sizes["finding"]:
         return np.array([], dtype=str)
     columns = Columns.from_dataset(result)
-    places = zip(from_texts(result["finding_rule"]), result["finding_place"].values, strict=True)
+    places = zip(saved_rules(result, "finding_rule"), result["finding_place"].values, strict=True)
     return np.array([preposition(rule, columns) + place for rule, place in places])
 
 
