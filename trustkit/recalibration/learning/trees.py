@@ -9,6 +9,7 @@ import numpy as np
 
 from trustkit.recalibration.blocks import Block, Objective, shifted
 from trustkit.support.computing import progress
+from trustkit.support.openmp import import_lightgbm
 
 ROUNDS_PER_LOOK = 5  # a likelihood can cost more than a tree, so between looks it is a quadratic
 PATIENCE = 3  # looks without gain; the loss is too noisy to stop at the first
@@ -60,8 +61,7 @@ class Trees:
 
     @cached_property
     def _boosters(self) -> list[Any]:
-        import lightgbm  # slow to import
-
+        lightgbm = import_lightgbm()
         return [lightgbm.Booster(model_str=model) for model in self.models]
 
 
@@ -124,8 +124,7 @@ class _Fold:
 
 
 def _folds(objective: Objective, columns: list[int], n_outputs: int) -> list[_Fold]:
-    import lightgbm
-
+    lightgbm = import_lightgbm()
     settings = SETTINGS | {
         "num_class": n_outputs,
         "learning_rate": LEARNING_RATE if n_outputs == 1 else JOINT_RATE,
