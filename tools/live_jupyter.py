@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,23 +70,61 @@ class Server:
 @contextmanager
 def serve(folder: Path, *, voila: Path | None = None) -> Iterator[Server]:
     """Serve a folder by JupyterLab and Notebook 7, or one notebook by Voila, with own settings."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        server = Server(folder, probe.getsockname()[1], secrets.token_hex())
+    server = Server(folder, _free_ports(1)[0], secrets.token_hex())
     if voila:
         command = ["voila", str(voila), "--Voila.ip=127.0.0.1", f"--token={server.token}"]
     else:
         command = ["jupyterlab", "--ip=127.0.0.1", "--ServerApp.port_retries=0", *JUPYTER_OPTIONS]
+    with _running([*command, "--no-browser", f"--port={server.port}"], server):
+        yield server
+
+
+@contextmanager
+def serve_hub(folder: Path) -> Iterator[Server]:
+    """Serve a folder by JupyterHub. Any name logs in, with the server's token as its password."""
+    port, hub_port, proxy_port = _free_ports(3)
+    server = Server(folder, port, secrets.token_hex())
+    settings = {
+        "JupyterHub": {
+            "bind_url": f"http://127.0.0.1:{port}",
+            "hub_bind_url": f"http://127.0.0.1:{hub_port}",
+            "authenticator_class": "shared-password",
+            "spawner_class": "simple",
+        },
+        "ConfigurableHTTPProxy": {"api_url": f"http://127.0.0.1:{proxy_port}"},
+        "SharedPasswordAuthenticator": {"allow_all": True, "user_password": server.token},
+        "SimpleLocalProcessSpawner": {
+            "home_dir_template": str(folder),
+            "cmd": [sys.executable, "-m", "jupyterhub.singleuser", "--allow-root"],
+            "env_keep": ["PATH", "PYTHONPATH", "JUPYTER_PREFER_ENV_PATH"],
+            "http_timeout": PATIENCE,
+        },
+    }
+    (folder / "hub.json").write_text(json.dumps(settings))
+    with _running(["jupyterhub", "--config=hub.json"], server):
+        yield server
+
+
+def _free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+@contextmanager
+def _running(command: list[str], server: Server) -> Iterator[None]:
+    """Run a Python module in the server's folder, and wait until it listens."""
     with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", *command, "--no-browser", f"--port={server.port}"],
-            cwd=folder,
+            [sys.executable, "-m", *command],
+            cwd=server.folder,
             env=os.environ | _own_settings(Path(scratch)) | {"JUPYTER_TOKEN": server.token},
             stdout=log,
             stderr=log,
         )
         try:
             _wait_until_listening(process, server.port, Path(log.name))
-            yield server
+            yield
         finally:
             process.terminate()
             process.wait()

@@ -68,20 +68,26 @@ function save(name, content) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+function xsrfToken() {
+  return document.cookie.match(/(?:^|; )_xsrf=([^;]*)/)?.[1];
+}
+
 /** Under Voila, tell `onCheck` whether the kernel is lost. JupyterLab has its own notice. */
 function watchServer(isWaiting, onCheck) {
   const config = document.getElementById("jupyter-config-data")?.textContent ?? "{}";
   const { baseUrl, kernelId } = JSON.parse(config);
   if (!kernelId) return;
   // Voila ends the kernel when the page goes, by a request that needs this cookie, but sets none.
-  if (!/\b_xsrf=/.test(document.cookie)) {
+  if (!xsrfToken()) {
     const secret = crypto.getRandomValues(new Uint32Array(4)).join("x");
     document.cookie = `_xsrf=${secret}; path=${baseUrl}; SameSite=Strict`;
   }
+  const address = `${baseUrl}api/kernels/${kernelId}?no_track_activity=1`;
   let nIgnored = 0; // A kernel that crashed comes back idle, and knows this page no more.
   return setInterval(async () => {
     const signal = AbortSignal.timeout(5 * CHECK_MILLISECONDS);
-    const kernel = await fetch(`${baseUrl}api/kernels/${kernelId}?no_track_activity=1`, { signal })
+    const headers = { "X-XSRFToken": xsrfToken() }; // JupyterHub wants it even for reading.
+    const kernel = await fetch(address, { signal, headers })
       .then((response) => response.ok && response.json())
       .catch(() => false);
     nIgnored = isWaiting() && kernel.execution_state !== "busy" ? nIgnored + 1 : 0;
