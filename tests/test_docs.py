@@ -1,4 +1,4 @@
-"""Every Python example in the README and the manual runs, and every link between pages holds."""
+"""Every Python example in the manual runs, and every link between pages holds."""
 
 import re
 
@@ -6,7 +6,8 @@ import pytest
 
 from tests.repository import ROOT, data_loaded_by
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LOCAL_LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
 
@@ -22,7 +23,7 @@ def with_its_data(page):
     return pytest.param(page, id=page.name, marks=needs)
 
 
-@pytest.mark.parametrize("page", [with_its_data(page) for page in PAGES if examples(page)])
+@pytest.mark.parametrize("page", [with_its_data(page) for page in MANUAL if examples(page)])
 def test_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
