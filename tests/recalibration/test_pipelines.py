@@ -263,7 +263,7 @@ def as_texts(topics):
 )
 def test_the_repair_reads_texts_and_dicts(as_input, reader):
     rng = np.random.default_rng(0)
-    topics = rng.choice(["calm", "wild"], 400)
+    topics = rng.choice(["calm", "wild"], 1500)
     y = rng.normal(0, np.where(topics == "calm", 1, 4))
     model = tk.RecalibratedRegressor(make_pipeline(reader, DummyRegressor()), cv=2)
     model.fit(as_input(topics), y)
