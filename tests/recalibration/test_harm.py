@@ -198,3 +198,14 @@ def test_an_estimate_lies_well_inside_its_band(method):
     band = fix.bias(x, stated)
     place = (band.bias - band.lower) / (band.upper - band.lower)
     assert 0.02 < place.min() < place.max() < 0.98
+
+
+def test_a_repair_does_not_read_the_last_bits_of_a_prediction():
+    rng, levels = np.random.default_rng(0), [0.1, 0.5, 0.9]
+    x = rng.normal(size=(1000, 2))
+    values = x[:, :1] + stats.norm.ppf(levels)
+    y = rng.normal(x[:, 0] + 2 * (x[:, 0] * x[:, 1] > 0), 1 + abs(x[:, 0]))
+    stated = tk.Quantiles(values, levels=levels)
+    nudged = tk.Quantiles(np.nextafter(values, [np.inf, -np.inf, np.inf]), levels=levels)
+    fix = tk.LocalRecalibrator().fit(x, y, stated)
+    np.testing.assert_allclose(*(fix.recalibrate(x, q).values for q in (stated, nudged)), atol=1e-9)

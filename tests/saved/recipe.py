@@ -136,6 +136,9 @@ def rows_of(name, **which):
 def new_rows(name, n):
     """The last of them lies far outside."""
     x, _, prediction = rows_of(name, n=n, start=5000)
+    if isinstance(prediction, tk.Quantiles):
+        # Repairs of format 2 may read the last bits of these, which depend on the processor.
+        prediction = tk.Quantiles(prediction.values.round(9), levels=prediction.levels)
     x = x.copy()
     table = x["text"] if isinstance(x, dict) else getattr(x, "iloc", x)
     table[-1, 0] = 50

@@ -29,6 +29,7 @@ SAME_ORDER = 0.999  # a rank correlation that only ties and rounding keep from 1
 N_PROBES, N_NEIGHBOURS = 200, 32  # enough to tell a share of twins, in sets of up to that size
 TWIN_GAP = 10  # twins are so many times nearer than the next row
 TWIN_SHARE = 0.25  # of the rows; along a single column 11% have a twin by chance
+_SCORE_NOISE = 1e-9  # a log spread or a skew that varies by less is constant
 _ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
 
@@ -46,6 +47,11 @@ class TermSpace(Coding):
     @classmethod
     def of(cls, rows: Rows, link: Link, has_temperature: bool = False) -> "TermSpace":
         table = _table(rows.x.values, rows.prediction, link, has_temperature)
+        # Quantiles of one shape have a skew that varies only by rounding, and a repair that read
+        # it would change with the processor. The first scores may be in units that are this small.
+        shapes = table[:, rows.x.values.shape[1] + len(link.names) :]
+        is_constant = np.ptp(shapes, axis=0) < _SCORE_NOISE
+        shapes[:, is_constant] = shapes[0, is_constant]
         coding = Coding.learn(rows.x.columns, table)
         return cls(**vars(coding), link=link, has_temperature=has_temperature)
 
@@ -168,7 +174,8 @@ class Block:
         ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
         repeats = (np.abs(ranks.T @ ranks[:, :n_features]) > SAME_ORDER).any(axis=1)
         repeats[:n_features] = False
-        varies = (space.quantiles[:, 0] < space.quantiles[:, -1]) | ranks.any(axis=0)
+        varies = space.quantiles[:, 0] < space.quantiles[:, -1]
+        varies[:n_features] |= ranks[:, :n_features].any(axis=0)  # as by being missing
         return np.flatnonzero(varies & ~repeats).tolist()
 
 
