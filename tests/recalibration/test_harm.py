@@ -29,12 +29,13 @@ def test_a_forests_votes_come_back_without_certainty(method):
     x = rng.normal(size=21_000)
     true = special.expit(-1 + 2.5 * x)
     y, votes = rng.random(21_000) < true, tk.Probabilities(rng.binomial(100, true) / 100)
-    assert tk.nll(y[1000:], votes[1000:]) == np.inf
-    fix = FOR_CLASSES[method].fit(x[:1000], y[:1000], votes[:1000])
-    repaired = fix.recalibrate(x[1000:], votes[1000:])
-    assert 0 < repaired.p.min() < repaired.p.max() < 1
-    best = tk.nll(y[1000:], tk.Probabilities(true[1000:]))
-    assert tk.nll(y[1000:], repaired) == pytest.approx(best, abs=0.03)
+    assert tk.nll(y[4000:], votes[4000:]) == np.inf
+    best = tk.nll(y[4000:], tk.Probabilities(true[4000:]))
+    for rows in np.split(np.arange(4000), 4):
+        fix = FOR_CLASSES[method].fit(x[rows], y[rows], votes[rows])
+        repaired = fix.recalibrate(x[4000:], votes[4000:])
+        assert 0 < repaired.p.min() < repaired.p.max() < 1
+        assert tk.nll(y[4000:], repaired) == pytest.approx(best, abs=0.03)
 
 
 def test_one_zero_whose_event_happened_leaves_other_zeros_small():
@@ -118,12 +119,12 @@ def test_the_spread_follows_a_repaired_mean(n_columns):
 def test_a_hundred_heavy_tailed_rows_seldom_narrow_a_right_spread():
     """The errors have variance 1, so a spread s loses log(s) + (1 / s² - 1) / 2 on new rows."""
     rng, losses = np.random.default_rng(0), []
-    for _ in range(60):
+    for _ in range(150):
         y = rng.standard_t(3, 106) / np.sqrt(3)
         repaired = tk.LocalRecalibrator().fit(None, y, normal(106)).recalibrate(None, normal(1))
         losses.append(np.log(repaired.std) + ((1 + repaired.mean**2) / repaired.std**2 - 1) / 2)
-    assert np.mean(np.array(losses) > 0.02) <= 0.1
-    assert np.mean(losses) < 0.02
+    assert np.mean(np.array(losses) > 0.05) <= 0.03
+    assert np.mean(losses) < 0.005
 
 
 def test_a_hundred_rows_still_narrow_a_spread_that_is_far_too_wide():

@@ -146,12 +146,20 @@ def _estimate_new_rows(
             outlined[np.isin(outlined, sound_only) & (grades != SOUND)] = OUTSIDE
         region = np.where(outlined < 0, region, outlined)
 
-    table = features.beside(prediction.split()[0].coordinates()).values
-    same = same_rows(audited.with_coordinates().values, table)
+    same = same_rows(_identities(audited.x, audited.prediction), _identities(features, prediction))
     return {
         name: np.where(same < 0, values, result[name].values[same])
         for name, values in {"sample_region": region, **estimates.to_columns()}.items()
     }
+
+
+def _identities(features: Features, prediction: Prediction) -> np.ndarray:
+    """The rows' columns, and their prediction without the digits that depend on the processor."""
+    rounded = {}
+    for name, values in prediction.split()[0].coordinates().items():
+        mantissas, exponents = np.frexp(values)
+        rounded[name] = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
+    return features.beside(rounded).values
 
 
 def _ordered_as(prediction: Prediction, audited: Prediction) -> Prediction:
