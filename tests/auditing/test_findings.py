@@ -121,10 +121,10 @@ def test_the_worst_stations_are_named_with_days_as_clusters():
     result = run(x[["station"]], y, ensemble, clusters=day, n_resamples=19)
     text, errors = tk.describe(result), abs(network.bias)
     assert text.index("Over all rows: errors") < text.index("Of the 200 values of station")
-    named = re.findall(r"(\d+) \(too (low|high) by ([\d.]+)\)", text)
+    named = re.findall(r"(\d+) \(30 rows: predicted ([-\d.]+), observed ([-\d.]+)\)", text)
     assert len(named) == 5
-    for station, side, size in named:
-        bias = float(size) * (1 if side == "low" else -1)
+    for station, predicted, observed in named:
+        bias = float(observed) - float(predicted)
         assert bias == pytest.approx(network.bias[int(station)], abs=1.2)
         assert errors[int(station)] > np.quantile(errors, 0.85)
     found = x.station[result.in_finding.values.any(axis=1)].unique().to_numpy()

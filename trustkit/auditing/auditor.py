@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.categories import category_variables
 from trustkit.auditing.diagnosis import diagnose
 from trustkit.auditing.division import DEFAULT_FINDINGS, confirm, divide
 from trustkit.auditing.outlines import sharp_outlines
@@ -113,6 +114,7 @@ def audit(
         **finding_variables(diagnosis.findings, rows),
         **stake_variables(learned, alpha),
         **error_variables(audited, outcome_name(y).get("outcome", "outcome")),
+        **category_variables(audited),
         **landmark_variables(rows.x),
         **repair_variables(learned),
         **diagnosis.to_variables(),

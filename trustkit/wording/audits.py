@@ -4,17 +4,15 @@ Audits of format 1 hold none of this, and get nothing from these functions but t
 """
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from trustkit.auditing.advice import FEWEST_TO_MEASURE
 from trustkit.auditing.division import WILD
 from trustkit.auditing.variables import LEAST_IMPORTANCE
-from trustkit.measures.profiles import N_POINTS
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, roughly, with_bounds
 
-_MOST_NAMED = 5  # wild rows, or categories; more would not fit a line
+_MOST_NAMED = 5  # wild rows; more would not fit a line
 _NEARLY_ALL = 0.9  # of the gain
 _SAME_LOSS = 0.01  # a smaller difference would not change what a reader does
 
@@ -142,30 +140,9 @@ def column_sentence(result: xr.Dataset) -> str:
 
 def worst_categories(result: xr.Dataset) -> list[str]:
     """For each column that matters and has too many categories to plot, those that err most."""
-    if not column_sentence(result):
+    if not column_sentence(result) or "category_fault" not in result:
         return []
-    columns, sentences = Columns.from_dataset(result), []
-    estimates = result[["sample_error", "sample_bias", "sample_spread"]].to_pandas()
-    for j in np.flatnonzero(result["importance"].values >= LEAST_IMPORTANCE):
-        names = columns.categories[j]
-        if len(names) <= N_POINTS or columns.is_embedded[j]:
-            continue
-        means = estimates.groupby(result["x"].values[:, j]).mean(numeric_only=True)
-        stands_out = means["sample_error"] > max(1, 2 * means["sample_error"].median())
-        worst = means[stands_out].nlargest(_MOST_NAMED, "sample_error")
-        if told := [f"{names[int(k)]} ({_error(result, row)})" for k, row in worst.iterrows()]:
-            among = f"Of the {len(names):,} values of {columns.names[j]}"
-            sentences.append(f"{among}, the model seems worst for {listed(told)}.")
-    return sentences
-
-
-def _error(result: xr.Dataset, estimate: pd.Series) -> str:
-    """The bias, unless the spread is farther outside its tolerance."""
-    bias, spread = estimate["sample_bias"], estimate["sample_spread"]
-    edge = float(result[f"tolerance_spread_{'high' if spread > 1 else 'low'}"])
-    if np.log(spread) / np.log(edge) > estimate["sample_error"] / 2:
-        return f"errors {spread:.2g} times the predicted spread"
-    return f"too {'low' if bias > 0 else 'high'} by {roughly(abs(bias), bias)}"
+    return list(filter(None, result["category_fault"].values.tolist()))
 
 
 def finding_sentences(result: xr.Dataset) -> list[str]:
