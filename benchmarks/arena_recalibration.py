@@ -85,6 +85,18 @@ def few_rows(n_runs=3):
     return pd.DataFrame(table).T.round(1)
 
 
+def heavy_tails(n_runs=400, n_rows=106):
+    """The expected rise in log loss after a small fit to t errors whose stated variance is right."""
+    rng, stated, rises = np.random.default_rng(0), tk.Normal(np.zeros(n_rows), std=1), []
+    for _ in range(n_runs):
+        y = rng.standard_t(3, n_rows) / np.sqrt(3)
+        repaired = tk.LocalRecalibrator().fit(None, y, stated).recalibrate(None, stated[:1])
+        mean, std = repaired.mean.item(), repaired.std.item()
+        rises.append(np.log(std) + ((1 + mean**2) / std**2 - 1) / 2)
+    figures = {"mean": np.mean(rises), "over 0.05": np.sum(np.array(rises) > 0.05)}
+    return pd.Series(figures | {"largest": max(rises)}).round(3)
+
+
 def classes():
     """Log loss of a simulated network with 100 classes, beside temperature scaling."""
     table = {}
@@ -199,4 +211,4 @@ def million():
     return pd.Series(figures).round(1)
 
 
-STUDIES = [cases, few_rows, classes, intervals, planted, disc, bands, million]
+STUDIES = [cases, few_rows, heavy_tails, classes, intervals, planted, disc, bands, million]
