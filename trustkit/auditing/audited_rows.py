@@ -136,10 +136,16 @@ class AuditedRows:
     def is_wild(self) -> np.ndarray:
         """Impossible, or too far out for the prediction and for its repair as well."""
         pvalues = np.maximum(self.wild_pvalues, _wild_pvalues(self.repaired_evidence))
-        strays = self.rows.prediction.strays(self.rows.y)
+        return (pvalues <= GUARD_LEVEL) | self._strays() | self.is_impossible | self.is_isolated
+
+    def _strays(self) -> np.ndarray:
+        """A repair excuses no outcome that recurs, as it may have learned one copy from another."""
+        y = self.rows.y
+        strays = self.rows.prediction.strays(y)
         if strays.any():
-            strays &= self.repaired("local").strays(self.rows.y)
-        return (pvalues <= GUARD_LEVEL) | strays | self.is_impossible | self.is_isolated
+            recurs = pd.Series(y[strays]).duplicated(keep=False).to_numpy()
+            strays[strays] = recurs | self.repaired("local").strays(y)[strays]
+        return strays
 
     @cached_property
     def is_outlier(self) -> np.ndarray:

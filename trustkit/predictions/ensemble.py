@@ -136,7 +136,8 @@ class Ensemble(Numeric):
             return super().strays(y)
         gaps = np.diff(members)[:, [0, -1]]
         farthest = (gaps / ((high - low + usual)[:, None] - gaps)).max()
-        return abs(y - y.clip(low, high)) / (high - low + usual) > max(_STRAY_FACTOR * farthest, 1)
+        beyond = abs(y - y.clip(low, high)) / (high - low + usual)
+        return (beyond > max(_STRAY_FACTOR * farthest, 1)) | super().strays(y)
 
     def knots(self) -> tuple[np.ndarray, np.ndarray]:
         return np.sort(self.samples), special.ndtri(self.rank_edges()[1:-1])

@@ -8,10 +8,12 @@ from scipy import special
 
 from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
 from trustkit.predictions.link import Link
+from trustkit.predictions.tails import stray_outcomes
 from trustkit.support.computing import progress, stream
 
 COVERAGE_LEVEL = 0.95  # the interval that people quote
 _DISTANCE_SCORES = np.linspace(-5, 5, 199)  # the grid of the integral that gives a distance
+_OUTER_LEVELS = np.array([0.025, 0.5, 0.975])  # the interval that people quote, and its middle
 _QUADRATURE_STEPS = np.linspace(-3, 3, 31)  # they reach levels within 1e-13 of 0 and 1
 _QUANTILES_AT_ONCE = 2**20  # 8 MB
 _KNOT_SCORES = np.linspace(-4, 4, 17)  # quantiles are about linear between these normal scores
@@ -104,6 +106,11 @@ class Numeric(Quantitative):
         is_covered = (z**2).sum(axis=1) <= special.chdtri(z.shape[1], 1 - level)
         aspect = Aspect("coverage", "coverage")
         return [SideCheck(aspect, is_covered - level, np.full(len(y), level))]
+
+    def strays(self, y: np.ndarray) -> np.ndarray:
+        if self.outputs:
+            return super().strays(y)
+        return stray_outcomes(y, self.quantiles(_OUTER_LEVELS))
 
     def quantile_edges(self) -> np.ndarray:
         """Levels from 0 to 1, between which the quantile function changes little."""

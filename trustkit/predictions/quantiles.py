@@ -26,6 +26,7 @@ from trustkit.predictions.location_scale import (
     typical,
 )
 from trustkit.predictions.numeric import Quantitative, draw_scores, normal_scale, pinball
+from trustkit.predictions.tails import stray_outcomes
 from trustkit.support.checks import InputError, require_numbers, warn
 
 _LENT_WIDTH = 0.01  # of the typical one, since quantiles that all agree have none to multiply
@@ -90,6 +91,10 @@ class FewQuantiles(Quantitative):
             share = lacking / np.bincount(alike, is_tied[:, j]).clip(1)
             below[:, j] += is_tied[:, j] * share.clip(0, 1)[alike]
         return below
+
+    def strays(self, y: np.ndarray) -> np.ndarray:
+        is_beyond = (y < self.values[:, 0]) | (y > self.values[:, -1])  # never an infinite end
+        return is_beyond & stray_outcomes(y, self.finite_values())
 
     def pinball_losses(self, y: np.ndarray) -> np.ndarray:
         """Shape (row, level). An infinite end, whose level is 0 or 1, costs nothing."""
