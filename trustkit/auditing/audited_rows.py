@@ -15,6 +15,7 @@ from trustkit.auditing.residuals import (
     searched_errors,
     searched_prediction,
     searched_residuals,
+    with_correlations,
     without_rows,
 )
 from trustkit.auditing.surprises import isolated_surprises
@@ -79,9 +80,14 @@ class AuditedRows:
         return without_rows(searched_residuals(self.rows, self.draws()), self.is_isolated)
 
     @cached_property
+    def boxed(self) -> Evidence:
+        """What boxes go by: `stated`, and then any correlations, which have no learned error."""
+        return with_correlations(self.stated, self.evidence)
+
+    @cached_property
     def measured(self) -> Evidence:
         """What the size of a finding goes by."""
-        return capped_about(self.evidence, self.stated, self.errors)
+        return capped_about(self.evidence, self.boxed, self.errors)
 
     def repaired(self, stage: str) -> Prediction:
         return self.learned.space.link.apply(self.rows.prediction, self.learned.eta[stage])
@@ -160,7 +166,7 @@ class AuditedRows:
     @cached_property
     def boxes(self) -> list[tuple[int, Box]]:
         tolerance = self.settings.tolerance
-        return boxes_outside_tolerance(self.search, self.stated, self.stated, tolerance)
+        return boxes_outside_tolerance(self.search, self.boxed, self.boxed, tolerance)
 
     @cached_property
     def global_share(self) -> float:

@@ -50,7 +50,8 @@ def diagnose(
     findings = clearest_findings(audited, found[:max_findings], extent)
     is_widespread = verdicts.is_trusted[division.region].mean() < 0.5 and extent != "outlined"
     faults = _faults_of_all_rows(audited) if is_significant and is_widespread else {}
-    has_overall_fault = bool(faults)
+    correlations = {check.name for check in audited.evidence.checks if check.is_correlation}
+    has_overall_fault = bool(faults.keys() - correlations)  # no repair changes a correlation
     if is_significant and extent == "global" and (is_widespread or not findings):
         faults |= _faults_along_prediction(audited, verdicts.is_trusted[division.region], faults)
     shape_faults = _faults_of_shape(audited) if is_widespread else {}
@@ -61,7 +62,7 @@ def diagnose(
     if faults or findings or is_flagged.any():
         advice = advise(
             audited,
-            has_findings=bool(findings),
+            has_findings=any(each.aspect not in correlations for each in findings),
             is_widespread=is_widespread,
             has_overall_fault=has_overall_fault,
         )
@@ -89,8 +90,11 @@ def _faults_of_all_rows(audited: AuditedRows) -> dict[str, str]:
         place += f" but {counted(outliers.sum(), 'wild one')}"
     verdicts = group_verdicts(evidence, outliers.astype(int), 1 + outliers.max(), audited.settings)
     names, faults = [check.name for check in evidence.checks], {}
+    is_faulty = _faults_of_their_own(evidence, verdicts)
+    if any(check.is_correlation for check in evidence.checks):
+        is_faulty = _told_apart_from_correlations(audited, is_faulty)
     worst = sorted(
-        np.flatnonzero(_faults_of_their_own(evidence, verdicts)).tolist(),
+        np.flatnonzero(is_faulty).tolist(),
         key=lambda j: (names[j] != "confidence", -verdicts.size[0, j]),
     )
     for j in worst[:_MOST_NAMED]:
@@ -119,6 +123,27 @@ def _faults_of_their_own(evidence: Evidence, verdicts: Verdicts) -> np.ndarray:
         is_faulty[coverage] &= is_faulty.sum() == 1
     if "confidence" in names and evidence.n_aspects > MOST_CLASSES_APART:
         is_faulty &= abs(effect) >= _LEAST_CLASS_GAP
+    return is_faulty
+
+
+def _told_apart_from_correlations(audited: AuditedRows, is_faulty: np.ndarray) -> np.ndarray:
+    """The faults of several outputs, less those that only echo another.
+
+    A bias that two outputs share makes their errors agree, so a wrong correlation must outlast the
+    repair. And it distorts the decorrelated spreads, so each must then be wrong by itself too.
+    """
+    rows, checks, settings = audited.rows, audited.evidence.checks, audited.settings
+    is_correlation = np.array([check.is_correlation for check in checks])
+    repaired = group_verdicts(audited.repaired_evidence, np.zeros(len(rows), int), 1, settings)
+    is_faulty = is_faulty & (repaired.is_faulty[0] | ~is_correlation)
+    if is_faulty[is_correlation].any():
+        prediction: Any = rows.prediction
+        squares = ((rows.y - prediction.mean) / prediction.std) ** 2
+        spreads = np.sqrt(np.average(squares, axis=0, weights=rows.weights))
+        low, high = settings.tolerance.spread
+        is_faulty[[check.family == "spread" for check in checks]] &= (spreads < low) | (
+            spreads > high
+        )
     return is_faulty
 
 

@@ -96,7 +96,7 @@ def _reconciled(
         if is_mostly_sound and (blurs_outline or not can_withhold):
             continue
         if can_withhold and (is_missed or is_mostly_sound):
-            j = check_index(audited.stated, finding.aspect)
+            j = check_index(audited.boxed, finding.aspect)
             set_apart.append(Outline(finding.rule, sound, j, finding.cost, is_sound_only=True))
             is_sound &= ~sound
         kept.append(finding)
@@ -115,7 +115,7 @@ def _shows_fault(audited: AuditedRows, finding: Finding, rows: np.ndarray) -> bo
     """Whether the estimated effect in some of its `rows` is outside the tolerance, on its side."""
     if rows.sum() < MIN_ROWS:
         return False
-    stated = audited.stated
+    stated = audited.boxed
     j, effects = check_index(stated, finding.aspect), effects_in(stated, rows)
     low, high = audited.settings.tolerance.limits(stated.checks[j].family, effects.chance[j])
     return bool(effects.effect[j] > high if finding.is_above else effects.effect[j] < low)

@@ -17,6 +17,7 @@ from trustkit.auditing.residuals import (
     pvalue_against_rest,
     recentred,
     searched_residuals,
+    with_correlations,
 )
 from trustkit.auditing.sentences import LEAST_SHOWN, Claim, describe_rule, expectation, sentence
 from trustkit.measures.evidence import Evidence
@@ -57,7 +58,7 @@ def find_places(audited: AuditedRows, extent: Extent) -> Iterator[Finding]:
 
 def clearest_findings(audited: AuditedRows, found: list[Finding], extent: Extent) -> list[Finding]:
     """In words, first those whose repair would save most."""
-    rows, stated = audited.rows, audited.stated
+    rows, stated = audited.rows, audited.boxed
 
     def saved(finding: Finding) -> float:
         return Summands.of(stated, check_index(stated, finding.aspect)).log_ratio(finding.inside)
@@ -85,21 +86,27 @@ def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterato
     has no fault but local ones. Findings withhold trust, which a strict alpha must not add to. So
     they are sought at `SUSPICION_LEVEL` at least, and the caller lists those that are shown.
     """
-    features, stated, settings = search.features, audited.stated, audited.settings
+    features, stated, settings = search.features, audited.boxed, audited.settings
     level, everyone = max(settings.alpha, SUSPICION_LEVEL), np.ones(len(features), dtype=bool)
+    # A bias that two outputs share makes their errors agree too, so it is repaired first.
+    repaired = with_correlations(repaired, audited.repaired_evidence)
     null = left = recentred(repaired, everyone)
-    unrepaired = recentred(stated, everyone)
+    nulls = [null]
+    shape = audited.all_rows.shape
+    if shape is not None and (shape.is_skewed | shape.has_heavy_tails).any():
+        # A few far outcomes then steer the global repair, which can make differences of its own.
+        nulls.append(recentred(stated, everyone))
     found: list[np.ndarray] = []
 
     def tested(box: Box, j: int, alpha: float = level) -> Finding:
-        """The p-value is the largest of four, so the box must pass each of these tests.
+        """The p-value is the largest of several, so the box must pass each of these tests.
 
-        It stands out in what is `left`. It does so before the earlier boxes' repair, or it may
-        only echo them; and before the global repair, which under heavy tails can make differences
-        of its own. And it is wrong as stated: sound rows stand out if all others are faulty.
+        It stands out in what is `left`. It does so in the `nulls`, before the earlier boxes'
+        repair, or it may only echo them. And it is wrong as stated: sound rows stand out if all
+        others are faulty.
         """
         inside, aspect = follows(box.rule, features.values), stated.checks[j]
-        pvalues = [pvalue_against_rest(each, inside, j) for each in (left, null, unrepaired)]
+        pvalues = [pvalue_against_rest(each, inside, j) for each in (left, *nulls)]
         pvalues.append(effects_in(stated, inside).pvalue[j])
         pvalue = after_search(max(pvalues), box.cost + np.log(stated.n_aspects))
         no_effect = float(aspect.family == "spread")

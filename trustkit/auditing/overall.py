@@ -61,7 +61,7 @@ def overall_test(audited: AuditedRows, n_resamples: int) -> OverallTest:
     pvalues = {
         "scan": scanned,
         "all rows": audited.all_rows.pvalue.item(),
-        "boxes": boxes_pvalue(audited.search, audited.stated, audited.boxes),
+        "boxes": boxes_pvalue(audited.search, audited.boxed, audited.boxes),
         "learned error": learned_error_pvalue(audited.stated, audited.errors, n_folds),
         "wild rows": audited.wild_pvalues.min(),
     }

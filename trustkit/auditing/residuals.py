@@ -63,6 +63,20 @@ def searched_residuals(
     )
 
 
+def with_correlations(residuals: Evidence, evidence: Evidence) -> Evidence:
+    """The `residuals`, and after them the checks of correlations that the `evidence` has."""
+    columns = [j for j, check in enumerate(evidence.checks) if check.is_correlation]
+    if not columns:
+        return residuals
+    return replace(
+        residuals,
+        checks=residuals.checks + tuple(evidence.checks[j] for j in columns),
+        n_aspects=residuals.n_aspects + len(columns),
+        residuals=np.hstack([residuals.residuals, evidence.residuals[:, columns]]),
+        chances=np.hstack([residuals.chances, evidence.chances[:, columns]]),
+    )
+
+
 def capped_about(evidence: Evidence, stated: Evidence, errors: np.ndarray) -> Evidence:
     """`stated`, with its caps moved out by the learned `errors`, so that a gross fault is whole."""
     residuals = stated.residuals.copy()

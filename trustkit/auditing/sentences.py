@@ -111,9 +111,10 @@ class Claim(NamedTuple):
 
     def _shares(self) -> str:
         name = self.check.name
+        if self.check.is_correlation:
+            return self._same_signs()
         if np.isnan(self.predicted):
-            points = f"{100 * abs(self.effect):.2g} points {'more' if self.is_above else 'less'}"
-            return f"{_SIDE_CHECKS[name][0]} {points} often than predicted"
+            return f"{_SIDE_CHECKS[name][0]} {self._how_often()}"
         predicted, observed = percentages(self.predicted, self.observed)
         if name == "confidence":
             return f"{predicted} confident, {observed} right"
@@ -125,6 +126,18 @@ class Claim(NamedTuple):
         if _is_quantile(self.check):
             return f"{shares} {name}"
         return f"{shares} for {_class_name(name)}"
+
+    def _same_signs(self) -> str:
+        outputs = self.check.name.removeprefix("correlation of ")
+        event = f"the errors of {outputs} have the same sign"
+        if np.isnan(self.predicted):
+            return f"{event} {self._how_often()}"
+        predicted, observed = percentages(self.predicted, self.observed)
+        return f"{event} in {observed} of rows, predicted {predicted}"
+
+    def _how_often(self) -> str:
+        way = "more" if self.is_above else "less"
+        return f"{100 * abs(self.effect):.2g} points {way} often than predicted"
 
     def with_pvalue(self, pvalue: float, alpha: float = 1) -> str:
         """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)"."""
@@ -176,6 +189,8 @@ def _is_quantile(check: Aspect) -> bool:
 
 
 def subject_of(check: Aspect) -> str:
+    if check.is_correlation:
+        return "the predicted correlation"
     if _is_quantile(check):
         return check.name.removeprefix("below ")
     return "the interval" if check.family == "coverage" else "the model"

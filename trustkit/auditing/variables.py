@@ -135,7 +135,7 @@ def _quoted_checks(audited: AuditedRows, division: Division, verdicts: Verdicts)
         *division.faults.items(),
     ]
     for k, origin in formed_by:
-        j = check_index(audited.evidence, audited.stated.checks[origin.aspect].name)
+        j = check_index(audited.evidence, audited.boxed.checks[origin.aspect].name)
         if verdicts.is_faulty[k, j]:
             checks[k] = j
     return checks

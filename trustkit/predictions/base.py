@@ -41,6 +41,11 @@ class Aspect(NamedTuple):
     family: Family
     output: int = 0
 
+    @property
+    def is_correlation(self) -> bool:
+        """Whether it is the event that the errors of two outputs have the same sign."""
+        return self.name.startswith("correlation of ")
+
 
 class SideCheck(NamedTuple):
     """A further residual, for a fault that the aspects could miss. It can only withhold trust."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,8 +18,10 @@ from trustkit.inputs.arrays import (
 from trustkit.predictions import multivariate
 from trustkit.predictions.base import (
     SURE,
+    Aspect,
     Metric,
     Prediction,
+    SideCheck,
     require_few_columns,
     warn_if_reversed,
 )
@@ -43,6 +46,7 @@ _SAME_ORDER = 5  # numbers within this factor may be the same quantity
 _FIT_LEVELS = np.array([0.5, 0.9])  # heavy tails can fit at one of them, but not at both
 _LEAST_ON_A_SIDE = 0.3  # of the errors; a bias of half a standard deviation leaves that many
 _FAR_LEVEL = 0.998  # leaves room for a stray row among a thousand
+_MOST_PAIRED = 10  # outputs; of more, only neighbours are paired, as all pairs would be too many
 _FITS_WITHIN = 0.4  # how far from 1 the errors over a poor model's spread may lie
 
 
@@ -181,6 +185,25 @@ class Normal(Numeric):
     def _whitener(self) -> np.ndarray:
         """Of all ways to decorrelate, this keeps each score closest to its own output."""
         return multivariate.matrix_power(multivariate.correlations(self.cov), -0.5)
+
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        return super().side_checks(y, residuals) + self._correlation_checks(y)
+
+    def _correlation_checks(self, y: np.ndarray) -> list[SideCheck]:
+        """For pairs of outputs: whether their errors have the same sign.
+
+        With correlation r, its chance is 1/2 + arcsin(r) / π (Sheppard, 1899). Unlike the product
+        of the errors, it does not depend on their spreads, and no far outcome can decide it.
+        """
+        outputs, checks = range(len(self.outputs)), []
+        for i, j in pairwise(outputs) if len(outputs) > _MOST_PAIRED else combinations(outputs, 2):
+            covariance = self.cov[:, i, j] if "cov" in self._arrays else 0
+            correlation = covariance / (self.std[:, i] * self.std[:, j])
+            chance = 0.5 + np.arcsin(correlation.clip(-1, 1)) / np.pi
+            is_same = (y[:, i] > self.mean[:, i]) == (y[:, j] > self.mean[:, j])
+            aspect = Aspect(f"correlation of {self.outputs[i]} and {self.outputs[j]}", "event", i)
+            checks.append(SideCheck(aspect, is_same - chance, chance))
+        return checks
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         if not self.outputs:

@@ -9,6 +9,7 @@ import xarray as xr
 from trustkit.auditing.advice import FEWEST_TO_MEASURE
 from trustkit.auditing.division import WILD
 from trustkit.auditing.variables import LEAST_IMPORTANCE
+from trustkit.predictions import Aspect
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, roughly, with_bounds
 
@@ -25,6 +26,8 @@ def advice(result: xr.Dataset) -> str:
         return "Repair the model locally: its error differs between kinds of rows."
     if result["advice"] == "global":
         return _global_advice(result)
+    if _has_wrong_correlation(result):
+        return "Correct the predicted covariance: a correlation is wrong, and no repair changes it."
     is_flagged = result["is_finding"].values
     is_wild = result["region_grade"].values == WILD
     if result.sizes["finding"] or global_faults(result) or (is_flagged & ~is_wild).any():
@@ -59,6 +62,11 @@ def _global_advice(result: xr.Dataset) -> str:
 def has_wrong_shape(result: xr.Dataset) -> bool:
     """Whether the errors are skewed or heavy-tailed, which the audit's own repair leaves."""
     return bool({"skew", "heavy tails"} & global_subjects(result))
+
+
+def _has_wrong_correlation(result: xr.Dataset) -> bool:
+    subjects = global_subjects(result) | set(result["finding_aspect"].values)
+    return any(Aspect(subject, "event").is_correlation for subject in subjects)
 
 
 def global_subjects(result: xr.Dataset) -> set[str]:
