@@ -86,7 +86,7 @@ def few_rows(n_runs=3):
 
 
 def heavy_tails(n_runs=400, n_rows=106):
-    """The expected rise in log loss after a small fit to t errors whose stated variance is right."""
+    """The expected rise in log loss after a small fit to t errors of the stated variance."""
     rng, stated, rises = np.random.default_rng(0), tk.Normal(np.zeros(n_rows), std=1), []
     for _ in range(n_runs):
         y = rng.standard_t(3, n_rows) / np.sqrt(3)
