@@ -36,14 +36,9 @@ def make_sample(kind):
         slopes = np.array([0, 1, -0.5])[: len(classes)]
         true, *stated = (special.softmax(np.outer(s, slopes), axis=1) for s in (truth, *scores))
         y = classes[rng.multinomial(1, true).argmax(axis=1)]
-        prediction, rival = (tk.Probabilities(_binary_fractions(p), classes) for p in stated)
+        prediction, rival = (tk.Probabilities(p, classes) for p in stated)
     weights = rng.choice([NEGLIGIBLE, 1, 2, 3], N_ROWS)
     return Sample(x, y, prediction, rival, prediction, weights, MODELS)
-
-
-def _binary_fractions(table):
-    """They add up to exactly 1 in any order, so rounding moves no row across the edge of a bin."""
-    return np.diff(np.round(table.cumsum(axis=1) * 2**20), prepend=0) / 2**20
 
 
 def with_other_light_outcomes(sample):

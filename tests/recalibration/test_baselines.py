@@ -149,3 +149,11 @@ def test_weights_undo_a_sample_with_too_many_events(method):
     fix = tk.GlobalRecalibrator(method=method)
     fix.fit(None, y[kept], tk.Probabilities(p[kept]), weights=np.where(y[kept], 1, 4))
     assert abs(fix.recalibrate(None, tk.Probabilities(p)).p - p).mean() < 0.05
+
+
+@pytest.mark.parametrize("method", ["histogram", "bbq"])
+def test_rounding_moves_no_probability_to_another_bin(method):
+    y, p = [0] * 18 + [1] * 2 + [0] * 5 + [1] * 15, [0.3] * 20 + [0.6] * 20
+    assert 1 - 0.7 > 0.3
+    as_fitted, rounded = recalibrated(method, y, p, [0.3, 1 - 0.7])
+    assert as_fitted == rounded < 0.2

@@ -210,3 +210,13 @@ def test_a_repair_does_not_read_the_last_bits_of_a_prediction():
     nudged = tk.Quantiles(np.nextafter(values, [np.inf, -np.inf, np.inf]), levels=levels)
     fix = tk.LocalRecalibrator().fit(x, y, stated)
     np.testing.assert_allclose(*(fix.recalibrate(x, q).values for q in (stated, nudged)), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_prediction_for_all_rows_does_not_look_reversed():
+    rng = np.random.default_rng(0)
+    for chances in rng.dirichlet([3, 3, 3], 20):
+        y, stated = rng.choice(3, 1000, p=chances), tk.Probabilities(np.tile(chances, (1000, 1)))
+        repaired = tk.GlobalRecalibrator(method="histogram").fit(None, y, stated)
+        shares = np.bincount(y) / 1000
+        np.testing.assert_allclose(repaired.recalibrate(None, stated[:1]).p, [shares])

@@ -198,7 +198,7 @@ class Probabilities(Prediction):
         remedy = "Say which class each column is for, with classes= or positive=."
         predicted = self.expected()
         if len(self.tracked) > 1:  # a class's base rate would hide that the columns are mixed up
-            predicted = predicted - predicted.mean(axis=0)
+            predicted = (predicted - predicted.mean(axis=0)).round(12)  # constant ones become 0
         warn_if_reversed(predicted.ravel(), self.observed(y).ravel(), "p", remedy)
 
     def coordinates(self) -> dict[str, np.ndarray]:

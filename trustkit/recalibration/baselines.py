@@ -28,7 +28,7 @@ METHODS = ("platt", "temperature", "isotonic", "histogram", "bbq", "variance")
 _LOG_LIMIT = 20.0  # of a stretch; no spread is wrong by a factor of 500 million
 _DEFAULT_BINS = 10  # deciles, as is the custom
 _ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
-_ROUNDING = 1e-12  # a weighted frequency can miss 0 or 1 by this much
+_ROUNDING = 1e-12  # the relative error that sums and differences leave in a probability
 Knots = tuple[np.ndarray, np.ndarray]  # a curve is `np.interp(p, *knots)`
 
 
@@ -308,12 +308,14 @@ class _Sorted:
         self.events_before = np.append(0, np.cumsum(weights * happened[order]))
 
     def binned(self, n_bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The largest value of each bin but the last, and each bin's rows and events."""
+        """The upper edge of each bin but the last, and each bin's rows and events."""
         shares = np.arange(1, n_bins + 1) * self.rows_before[-1] / n_bins
         lasts = np.maximum(np.searchsorted(self.rows_before, shares + 1e-6) - 2, 0)
-        ends = np.unique(np.append(0, np.searchsorted(self.p, self.p[lasts], side="right")))
+        edges = self.p[lasts] * (1 + _ROUNDING)  # so that 0.3 and 1 - 0.7 share a bin
+        ends, firsts = np.unique(np.searchsorted(self.p, edges, side="right"), return_index=True)
+        ends = np.append(0, ends)
         n_rows, n_events = np.diff([self.rows_before[ends], self.events_before[ends]])
-        return self.p[ends[1:-1] - 1], n_rows, n_events
+        return edges[firsts[:-1]], n_rows, n_events
 
 
 def _steps(cuts: np.ndarray, heights: np.ndarray) -> Knots:
