@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
+from trustkit.kernels.ties import favourable_residuals
 from trustkit.predictions import Prediction
-from trustkit.rows.basis import gaussian_kernel
+from trustkit.rows.basis import MAX_RANK, KernelBasis, gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.coding import Coding, scale_from
@@ -18,6 +19,9 @@ from trustkit.support.computing import stream
 _BANDWIDTH_RANGE = (1e-5, 1e10)  # below it, rounding would decide which rows are neighbours
 _LARGEST_RESIDUAL = 1e9  # times a weight, sums of its square must fit a float32
 _LEAF_ROWS = 64  # an order need be no finer than a fraction of a tile
+_TIE_ROWS = 50_000  # whose ties are settled at once; their features take a few hundred MB
+_TIE_RANK = 24  # features for one column, which is enough at that bandwidth
+_TIE_BANDWIDTH = 0.35  # for each column's share of the distance: a quarter of the typical one
 _BLOWN_UP = 2  # times the scale without strays; trying several bandwidths makes up for less
 
 
@@ -86,8 +90,25 @@ class KernelSpace:
 
     def residuals(self, rows: Rows, seed: int, chunk: int = 0) -> np.ndarray:
         key = (chunk,) if chunk else ()
-        residuals = self.held_out(rows).residuals(rows.y, stream(seed, 0, *key))
+        prediction = self.held_out(rows)
+        residuals = prediction.residuals(rows.y, stream(seed, 0, *key))
+        tie_range = prediction.tie_range(rows.y)
+        if tie_range is not None and np.ptp(tie_range, axis=0).any():
+            for at in np.array_split(np.arange(len(rows)), 1 + len(rows) // _TIE_ROWS):
+                features = self._tie_features(rows[at])
+                residuals[at] = favourable_residuals(residuals[at], tie_range[:, at], features)
         return residuals.clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
+
+    def _tie_features(self, rows: Rows) -> np.ndarray:
+        """Weighted features that stand in for the test's kernels: on each column, and on all."""
+        points, columns = self.points(rows), np.arange(self.coding.n_columns)
+        features = []
+        for used in (columns, *columns[:, None]):
+            kernel = self.kernel("ties", _TIE_BANDWIDTH * np.sqrt(len(used)), used)
+            viewed, rank = kernel.view(points), min(_TIE_RANK * len(used) ** 2, MAX_RANK)
+            basis = KernelBasis.fit(viewed, kernel.bandwidth, max_rank=rank, n_coded=kernel.n_coded)
+            features.append(basis.features(viewed))
+        return np.hstack(features) * rows.weights_or_ones[:, None]
 
     def neighbourly_order(self, rows: Rows) -> np.ndarray:
         """An order in which rows that follow each other have similar features."""
