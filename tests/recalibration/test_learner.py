@@ -303,7 +303,7 @@ def test_trees_repair_a_corner_of_four_columns_and_are_saved_as_text(tmp_path):
     fix = tk.LocalRecalibrator().fit(x, y, standard(3000))
     fix.to_dataset().to_netcdf(tmp_path / "fix.nc")
     saved = xr.load_dataset(tmp_path / "fix.nc")
-    assert saved.trustkit_format == 2 and "Tree=0" in saved.local_parts.item()
+    assert "Tree=0" in saved.local_parts.item()
     found = tk.LocalRecalibrator.from_dataset(saved).recalibrate(x, standard(3000)).mean
     np.testing.assert_array_equal(found, fix.recalibrate(x, standard(3000)).mean)
     beyond_pairs = 3**2 * (4 * 0.6**2 * 0.24**3 + 0.24**4)  # the variance of higher interactions

@@ -37,7 +37,7 @@ def reloaded(tmp_path):
         dataset.to_netcdf(tmp_path / "result.nc")
         loaded = xr.load_dataset(tmp_path / "result.nc")
         xr.testing.assert_identical(loaded, dataset)
-        assert loaded.attrs["trustkit_format"] == 2
+        assert loaded.attrs["trustkit_format"] == 3
         return loaded
 
     return reload

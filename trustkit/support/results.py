@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-FORMAT = 2  # raised by any change to a saved result but a new variable
+FORMAT = 3  # raised by any change to a saved result but a new variable
 _VERSION = version("trustkit-calibration")
 _MAKERS = {
     "tessellation": "tessellate",
