@@ -136,7 +136,7 @@ def _rest(places: np.ndarray, winners: np.ndarray, best: str) -> str:
     is_best = winners == best
     if (winners != "").all() and (is_best.all() or not is_best.any()):
         return "elsewhere"
-    return f"apart from the rows {_some(places)}"
+    return f"except {_some(places)}"
 
 
 def _places(result: xr.Dataset) -> np.ndarray:
