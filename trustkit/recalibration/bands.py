@@ -49,13 +49,16 @@ class Doubt:
     remainder: Correction
     covariance: np.ndarray
 
-    def features(self, block: Block) -> np.ndarray:
-        """The remainder's features, and last the prior's std in all directions that they miss."""
+    def features(self, block: Block, fine_variance: float = np.inf) -> np.ndarray:
+        """The remainder's features, and last the prior's std in all directions that they miss.
+
+        Terms with a prior variance of at least `fine_variance` are left out of that last column.
+        """
         features = self.remainder.features(block)
         missed = np.zeros(len(block))
         for term, span in zip(self.remainder.terms, self.remainder.spans, strict=True):
             # A basis that is coarse by design says nothing of how strange a row is.
-            if term.basis is not None and term.basis.error < COARSE_ERROR:
+            if term.basis and term.basis.error < COARSE_ERROR and term.variance < fine_variance:
                 missed += term.variance * (1 - (features[:, span] ** 2).sum(axis=1)).clip(0)
         return np.column_stack([features, np.sqrt(missed)])
 
@@ -72,9 +75,10 @@ class BiasBand:
 
     fitted: Fitted
     doubts: list[Doubt]
-    # Both are 0 in files of formats 1 and 2.
+    # Files of formats 1 and 2 have none of these three allowances.
     margin: float = MARGIN
     group_variance: float = HIDDEN_VARIANCE  # of the fault of a group that x does not reveal
+    fine_variance: float = TABLE_VARIANCE  # marks terms whose finest detail cancels in a group
 
     @classmethod
     def fit(cls, fitted: Fitted, terms: Sequence[Term], blocks: Blocks) -> "BiasBand":
@@ -122,7 +126,7 @@ class BiasBand:
             for output, doubt in enumerate(self.doubts):
                 places = codes, np.arange(len(block))
                 members = coo_array((paces[:, output], places), (n_groups, len(block)))
-                sums[output] += members @ doubt.features(block)
+                sums[output] += members @ doubt.features(block, self.fine_variance)
                 totals[output, :, 0] += members.sum(axis=1)
             tables.append(block.filled)
             groups.append(codes)
@@ -161,7 +165,11 @@ class BiasBand:
             tuple(part for remainder in remainders for part in remainder.coefficients),
         )
         covariances = joined("band_covariances", (doubt.covariance for doubt in self.doubts))
-        settings = {"band_margin": self.margin, "band_group_variance": self.group_variance}
+        settings = {
+            "band_margin": self.margin,
+            "band_group_variance": self.group_variance,
+            "band_fine_variance": self.fine_variance,
+        }
         return together.to_variables(space, "band") | covariances | settings
 
     @classmethod
@@ -177,6 +185,7 @@ class BiasBand:
             list(map(Doubt, remainders, parted(dataset, "band_covariances", shapes))),
             float(dataset.get("band_margin", 0)),
             float(dataset.get("band_group_variance", 0)),
+            float(dataset.get("band_fine_variance", np.inf)),
         )
 
 
