@@ -30,7 +30,7 @@ from trustkit.rows import coding, embeddings
 
 N_ROWS = 1500
 LEVELS = np.array([0.02, 0.1, 0.5, 0.9, 0.98])
-UNBOUNDED = without(OutcomeRange, "learn", lambda y, predicted: OutcomeRange())
+UNBOUNDED = without(OutcomeRange, "learn", lambda *_: OutcomeRange())
 
 
 def _by_seed(figures, n_seeds):

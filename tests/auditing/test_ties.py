@@ -107,3 +107,14 @@ def test_the_elce_test_rejects_only_wrong_quantiles_of_counts(kind):
     true, wrong = (rng.poisson(rate * np.where(x[:, 2] > 0.5, factor, 1)) for factor in (1, 3))
     assert tk.elce_test(x, true, stated, n_resamples=99).pvalue > 0.05
     assert tk.elce_test(x, wrong, stated, n_resamples=99).pvalue == 0.01
+
+
+@pytest.mark.parametrize("share", [1, 0.3])
+def test_an_interval_that_is_far_too_wide_above_dry_days_is_to_be_repaired(share):
+    rng = np.random.default_rng(6)
+    rain = rng.gamma(2, 1, 3000) * (rng.random(3000) < 0.5)
+    a = rng.random(3000)
+    upper = np.where(a < share, 100, stats.gamma(2).ppf(0.9))
+    result = run(a, rain, tk.Interval(0, upper, level=0.9))
+    assert result.advice != "nothing"
+    assert not flagged(result, "trusted")[a < share].any()

@@ -73,9 +73,9 @@ def test_quantiles_of_rain_that_are_too_narrow_are_repaired_as_promised(seed):
     assert before - after > 0.5 * (before - by_hand) > 0
 
 
-@pytest.mark.parametrize("n_models", [1, 9])
+@pytest.mark.parametrize("counts", [[-3], [-270_000], [-270_000] * 9, -270_000 - np.arange(9)])
 @pytest.mark.parametrize("kind", ["quantiles", "ensemble"])
-def test_one_negative_count_does_not_spoil_the_repair(kind, n_models):
+def test_one_negative_count_does_not_spoil_the_repair(kind, counts):
     rng = np.random.default_rng(0)
     size = np.r_[rng.uniform(8e4, 1e5, 9), 10 ** rng.uniform(1, 5, 2441)][:, None]
     levels = np.r_[0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99]
@@ -83,7 +83,7 @@ def test_one_negative_count_does_not_spoil_the_repair(kind, n_models):
     if kind == "ensemble":
         stated = tk.Ensemble(size * rng.lognormal(0, 0.3, (2450, 30)))
     y = size[:, 0] * rng.lognormal(0, 0.5, 2450)
-    spoiled = np.r_[[-270_000] * n_models, y[n_models:450]]
+    spoiled = np.r_[counts, y[len(counts) : 450]]
     clean, repaired = (
         tk.LocalRecalibrator().fit(None, outcomes, stated[:450]).recalibrate(None, stated[450:])
         for outcomes in (y[:450], spoiled)
@@ -105,7 +105,32 @@ def test_one_negative_count_does_not_spoil_the_repair(kind, n_models):
 )
 def test_the_range_of_percentages(extra, ends):
     y = np.r_[np.linspace(-20, 120, 500).clip(0, 100), extra]
-    assert OutcomeRange.learn(y, np.array([0.0, 50.0, 100.0]))[:2] == ends
+    assert OutcomeRange.learn(y, np.array([0.0, 50.0, 100.0]), y == -999)[:2] == ends
+
+
+def test_a_group_whose_outcomes_are_negative_is_repaired():
+    rng, levels = np.random.default_rng(0), [0.1, 0.5, 0.9]
+    is_return = np.arange(2000) < 45
+    y = np.where(is_return, -5, rng.normal(20, 4, 2000).round())
+    stated = tk.Quantiles(np.tile(stats.norm(20, 4).ppf(levels), (2000, 1)), levels=levels)
+    repaired = tk.LocalRecalibrator().fit(is_return, y, stated).recalibrate(is_return, stated)
+    assert repaired.values[0, 1] == pytest.approx(-5, abs=1)
+
+
+def test_a_zero_stays_below_small_chances_if_the_fit_saw_none():
+    rng = np.random.default_rng(0)
+    p = rng.uniform(0.01, 0.6, 1000)
+    fix = tk.LocalRecalibrator().fit(None, rng.random(1000) < p, tk.Probabilities(p))
+    zero, small = fix.recalibrate(None, tk.Probabilities([0, 1e-4])).p
+    assert 0 < zero < small
+
+
+def test_a_hundred_rows_narrow_quantiles_about_a_repaired_median():
+    rng, scores = np.random.default_rng(0), stats.norm.ppf([0.1, 0.5, 0.9])
+    x = rng.normal(size=100)
+    stated = tk.Quantiles(np.tile(2.06 * scores, (100, 1)), levels=[0.1, 0.5, 0.9])
+    repaired = tk.LocalRecalibrator().fit(x, rng.normal(2 * x, 0.5), stated).recalibrate(x, stated)
+    assert np.ptp(repaired.values, axis=1).mean() == pytest.approx(0.5 * np.ptp(scores), rel=0.3)
 
 
 @pytest.mark.parametrize("n_columns", [1, 2])
@@ -159,14 +184,17 @@ def test_an_interrupted_refit_leaves_the_old_repair_whole(method, owner, last_st
 @pytest.mark.parametrize("is_in_x", [False, True])
 def test_a_groups_band_holds_its_bias_and_is_narrow_if_x_tells_the_group(is_in_x):
     rng, stated = np.random.default_rng(0), tk.Probabilities(np.full(4000, 0.4))
-    is_woman = rng.random(4000) < 0.2
-    x = np.column_stack([rng.normal(size=(4000, 2)), is_woman])[:, : 2 + is_in_x]
-    fix = tk.LocalRecalibrator().fit(x, rng.random(4000) < 0.42 - 0.1 * is_woman, stated)
-    band = fix.group_bias(x, stated, is_woman)
-    assert ((band.lower < [0.02, -0.08]) & (band.upper > [0.02, -0.08])).all()
-    # The band also reaches past an estimate that was shrunk towards zero, 0.08 away at most.
+    held, widths = [], []
+    for _ in range(10):
+        is_woman = rng.random(4000) < 0.2
+        x = np.column_stack([rng.normal(size=(4000, 2)), is_woman])[:, : 2 + is_in_x]
+        fix = tk.LocalRecalibrator().fit(x, rng.random(4000) < 0.42 - 0.1 * is_woman, stated)
+        band = fix.group_bias(x, stated, is_woman)
+        held.append((band.lower < [0.02, -0.08]) & (band.upper > [0.02, -0.08]))
+        widths.append(band.upper[1] - band.lower[1])
+    assert np.sum(held) >= 17  # of 20; a 95% band falls short of that once in 60 times
     plain_width = 2 * 1.96 * np.sqrt(0.32 * 0.68 / 800)
-    assert (band.upper[1] - band.lower[1] < plain_width + 0.08) == is_in_x
+    assert (np.mean(widths) < 1.5 * plain_width) == is_in_x
 
 
 def test_the_share_of_a_group_that_columns_reveal():

@@ -8,6 +8,7 @@ from trustkit.recalibration.learning.learner import LearnedError
 
 FEWEST_TO_MEASURE = 30  # rows; from fewer, even a gross fault's repair may not be learned
 _LEAST_GAIN = 0.001  # of the loss; a repair that saves less is not worth keeping beside a model
+_LARGE_GAIN = 0.1  # of the loss; worth a repair even if no rows are shown to be miscalibrated
 _LEAST_LOCAL_SHARE = 0.1  # of the whole gain, or of the loss; for less, the simpler repair will do
 
 
@@ -41,6 +42,11 @@ def advise(
     if has_overall_fault and not has_findings and (matters("global") or is_too_few):
         return "global"
     return "nothing"
+
+
+def gains_much(learned: LearnedError) -> bool:
+    """Whether a repair is shown to save a large share of the loss."""
+    return learned.gain().lower >= _LARGE_GAIN * _loss_unit(learned)
 
 
 def _loss_unit(learned: LearnedError) -> float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trustkit.auditing.advice import advise
+from trustkit.auditing.advice import advise, gains_much
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import BoxSearch
 from trustkit.auditing.division import WILD, Division
@@ -59,7 +59,9 @@ def diagnose(
 
     advice = "nothing"
     is_flagged = (verdicts.verdict == "miscalibrated") & (division.grades != WILD)
-    if faults or findings or is_flagged.any():
+    # However wide a 95% interval is, its coverage stays within the tolerance. Its loss tells.
+    is_costly = is_significant and not verdicts.is_trusted.all() and gains_much(audited.learned)
+    if faults or findings or is_flagged.any() or is_costly:
         advice = advise(
             audited,
             has_findings=any(each.aspect not in correlations for each in findings),

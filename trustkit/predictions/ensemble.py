@@ -164,7 +164,8 @@ class Ensemble(Numeric):
 
     def link(self, y: np.ndarray) -> Link:
         rms, share = _spread_model(self.split()[0].samples)
-        unit, outcome_range = typical_error(self, y), list(OutcomeRange.learn(y, self.samples))
+        unit = typical_error(self, y)
+        outcome_range = list(OutcomeRange.learn(y, self.samples, self.strays(y)))
         return MemberLink(["y"], unit, rms or typical(self.std), share, outcome_range)
 
     def simple_link(self, y: np.ndarray) -> Link:

@@ -12,9 +12,7 @@ LEAST_STRETCH = 1e-3  # a group whose outcome is constant would drive its spread
 _LEAST_VARIANCE = 0.04  # mean residuals are noisy, and may imply a negative variance
 _FEWEST_ON_AN_END = 5  # fewer equal extremes may be an accident of rounding
 _MOST_STRAYS = 10  # more could be a local fault that a repair should learn
-_VALUES_PER_STRAY = 100  # commoner ones would decide the 1% quantile
-_MOST_COPIES = 50  # of one event, forecast by several models
-_MOST_COPIED_SHARE = 0.05  # of the rows; a commoner value is a usual outcome
+_ROWS_PER_STRAY = 100  # commoner ones would decide the 1% quantile
 _STD_PER_MEDIAN_ERROR = 1.5  # about, for normal errors
 
 
@@ -74,13 +72,14 @@ class OutcomeRange(NamedTuple):
     is_whole: bool = False
 
     @classmethod
-    def learn(cls, y: np.ndarray, predicted: np.ndarray) -> "OutcomeRange":
+    def learn(cls, y: np.ndarray, predicted: np.ndarray, is_outlier: np.ndarray) -> "OutcomeRange":
         """An end is where outcomes pile up. Positive outcomes, predicted so, also stay positive.
 
         A few stray outcomes, such as a count that a correction made negative, do not move an end.
         """
         predicted = predicted[np.isfinite(predicted)]
-        if (predicted >= 0).all() and _are_negatives_strays(y):
+        n_unexplained = np.count_nonzero((y < 0) & ~is_outlier)
+        if (predicted >= 0).all() and n_unexplained <= _most_strays(len(y)) and (y >= 0).any():
             y = y[y >= 0]
         low, high = _floor(y, predicted), -_floor(-y, -predicted)
         smallest = predicted.min(initial=y.min())
@@ -120,12 +119,5 @@ def _floor(y: np.ndarray, predicted: np.ndarray) -> float:
     return -np.inf
 
 
-def _most_strays(n_values: int) -> int:
-    return min(1 + n_values // _VALUES_PER_STRAY, _MOST_STRAYS)
-
-
-def _are_negatives_strays(y: np.ndarray) -> bool:
-    """Whether they are too few to be a tail. Equal ones may be copies of one event."""
-    negatives = y[y < 0]
-    has_few_events = len(np.unique(negatives)) <= _most_strays(len(np.unique(y)))
-    return has_few_events and len(negatives) <= min(_MOST_COPIES, _MOST_COPIED_SHARE * len(y))
+def _most_strays(n_rows: int) -> int:
+    return min(1 + n_rows // _ROWS_PER_STRAY, _MOST_STRAYS)

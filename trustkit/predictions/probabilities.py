@@ -273,8 +273,10 @@ def _chance_behind_zeros(table: np.ndarray) -> float:
     half an event in (1 / step + the number of zeros) trials. So a lone zero becomes about half a
     step, and all zeros together never claim more than half an event.
     """
+    if not (n_zeros := np.count_nonzero(table == 0)):
+        return _LEAST_FOR_ZERO  # nothing says that these chances come in steps
     step = table[table > 0].min(initial=_COARSEST_STEP)
-    n_trials = 1 / max(step, _LEAST_FOR_ZERO) + np.count_nonzero(table == 0)
+    n_trials = 1 / max(step, _LEAST_FOR_ZERO) + n_zeros
     return float(max(0.5 / n_trials, _LEAST_FOR_ZERO))
 
 

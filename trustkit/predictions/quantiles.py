@@ -258,7 +258,7 @@ class QuantileLink(Link, saved_as="Quantiles"):
         values, scores = prediction.knots()
         unit, std = robust_std(y - values.mean(axis=1)), normal_scale(values, scores)
         typical_std = typical(std) if std.any() else unit
-        outcome_range = list(OutcomeRange.learn(y, prediction.values))
+        outcome_range = list(OutcomeRange.learn(y, prediction.values, prediction.strays(y)))
         return cls(["y"], prediction.levels.tolist(), unit, typical_std, outcome_range)
 
     @property

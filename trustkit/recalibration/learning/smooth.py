@@ -71,6 +71,8 @@ class SmoothSearch:
             self._add_surfaces(posterior, columns)
         used = (column for p in posteriors for term in p.terms for column in term.columns)
         reads_x = any(column < self.objective.space.n_features for column in used)
+        if reads_x and not spreads and not self.objective.space.has_temperature:
+            self.renew_lines(chosen)  # quantiles learn their width together with their place
         if reads_x and spreads:
             self._converge(spreads, ROUGH_STEPS)
             for posterior in spreads:
