@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import trustkit as tk
 from benchmarks import real_cases
@@ -86,15 +87,17 @@ def few_rows(n_runs=3):
 
 
 def heavy_tails(n_runs=400, n_rows=106):
-    """The expected rise in log loss after a small fit to t errors of the stated variance."""
-    rng, stated, rises = np.random.default_rng(0), tk.Normal(np.zeros(n_rows), std=1), []
-    for _ in range(n_runs):
-        y = rng.standard_t(3, n_rows) / np.sqrt(3)
-        repaired = tk.LocalRecalibrator().fit(None, y, stated).recalibrate(None, stated[:1])
-        mean, std = repaired.mean.item(), repaired.std.item()
-        rises.append(np.log(std) + ((1 + mean**2) / std**2 - 1) / 2)
-    figures = {"mean": np.mean(rises), "over 0.05": np.sum(np.array(rises) > 0.05)}
-    return pd.Series(figures | {"largest": max(rises)}).round(3)
+    """The expected rise in log loss after a small fit to errors of the stated variance."""
+    rng, stated, table = np.random.default_rng(0), tk.Normal(np.zeros(n_rows), std=1), {}
+    for name, errors in {"t": stats.t(3), "lognormal": stats.lognorm(1)}.items():
+        rises = np.empty(n_runs)
+        for run in range(n_runs):
+            y = (errors.rvs(n_rows, random_state=rng) - errors.mean()) / errors.std()
+            repaired = tk.LocalRecalibrator().fit(None, y, stated).recalibrate(None, stated[:1])
+            mean, std = repaired.mean.item(), repaired.std.item()
+            rises[run] = np.log(std) + ((1 + mean**2) / std**2 - 1) / 2
+        table[name] = {"mean": rises.mean(), "over 0.05": sum(rises > 0.05), "largest": max(rises)}
+    return pd.DataFrame(table).T.round(3)
 
 
 def classes():

@@ -141,15 +141,16 @@ def test_the_spread_follows_a_repaired_mean(n_columns):
     assert np.median(fix.recalibrate(x, stated).std) == pytest.approx(0.5, rel=0.07)
 
 
-def test_a_hundred_heavy_tailed_rows_seldom_narrow_a_right_spread():
+@pytest.mark.parametrize(("errors", "share"), [(stats.t(3), 0.03), (stats.lognorm(1), 0.1)])
+def test_a_hundred_heavy_tailed_rows_seldom_narrow_a_right_spread(errors, share):
     """The errors have variance 1, so a spread s loses log(s) + (1 / s² - 1) / 2 on new rows."""
     rng, losses = np.random.default_rng(0), []
     for _ in range(150):
-        y = rng.standard_t(3, 106) / np.sqrt(3)
+        y = (errors.rvs(106, random_state=rng) - errors.mean()) / errors.std()
         repaired = tk.LocalRecalibrator().fit(None, y, normal(106)).recalibrate(None, normal(1))
         losses.append(np.log(repaired.std) + ((1 + repaired.mean**2) / repaired.std**2 - 1) / 2)
-    assert np.mean(np.array(losses) > 0.05) <= 0.03
-    assert np.mean(losses) < 0.005
+    assert np.mean(np.array(losses) > 0.05) <= share
+    assert np.mean(losses) < share / 5
 
 
 def test_a_hundred_rows_still_narrow_a_spread_that_is_far_too_wide():

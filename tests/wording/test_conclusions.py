@@ -36,8 +36,7 @@ def test_the_other_rows_are_named_by_what_they_leave_out_if_a_place_has_no_winne
     x = {"snow": GROUP == 0, "rush": GROUP == 1}
     said = conclusion(x, old=[0, 0.5, 1, 1, 1, 1], new=[4, 0.5, 0, 0, 0, 0])
     assert said == (
-        "old is better overall, but worse except where snow is True "
-        "(and in 1 more place)."
+        "old is better overall, but worse except where snow is True (and in 1 more place)."
     )
 
 

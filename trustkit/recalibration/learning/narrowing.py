@@ -10,14 +10,18 @@ import numpy as np
 from trustkit.predictions.link import WILDEST_SCORE
 from trustkit.recalibration.blocks import Objective
 
+# Without it, one in six small fits to lognormal errors does harm. More would cost the light tails.
+TAIL_GROWTH = 2
+
 
 def narrowing_margins(objective: Objective, outputs: np.ndarray) -> list[float]:
     """For each of the link's log spreads, how much of a narrowing to give back.
 
     `outputs`, (row, output), is the correction out of fold. With z the standardised errors that it
-    leaves in the n narrowed rows, and one more row of z = 5 for the tail that went unseen, the
-    bound is the mean of z² plus one standard error. The margin is half its logarithm: about 0.2
-    with 100 rows, and 0.02 with 2,000.
+    leaves in the n narrowed rows, and one more row for the tail that went unseen, the bound is the
+    mean of z² plus one standard error. That row has twice the largest z, but from 5 to 10. The
+    margin is half the bound's logarithm: for normal errors about 0.25 with 100 rows, and 0.03
+    with 2,000.
     """
     margins = []
     for output in objective.space.link.spread_outputs:
@@ -31,7 +35,8 @@ def narrowing_margins(objective: Objective, outputs: np.ndarray) -> list[float]:
         scale = mass.sum() / (mass @ mass)
         n_rows = scale * mass.sum()
         excess = scale * depth * gradient
-        unseen_excess = WILDEST_SCORE**2 - 1
+        largest = np.sqrt(np.clip(1 + excess.max(), 0, WILDEST_SCORE**2))
+        unseen_excess = max(WILDEST_SCORE, TAIL_GROWTH * largest) ** 2 - 1
         variance = objective.noise(excess[:, None]).item() + unseen_excess**2
         bound = (excess.sum() + unseen_excess + np.sqrt(variance)) / (n_rows + 1)
         margins.append(float(np.log1p(max(bound, 0)) / 2))
