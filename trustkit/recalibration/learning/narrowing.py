@@ -35,7 +35,9 @@ def narrowing_margins(objective: Objective, outputs: np.ndarray) -> list[float]:
         scale = mass.sum() / (mass @ mass)
         n_rows = scale * mass.sum()
         excess = scale * depth * gradient
-        largest = np.sqrt(np.clip(1 + excess.max(), 0, WILDEST_SCORE**2))
+        # A score at the cap may be a typing error, which says nothing of the tail.
+        is_capped = np.isclose(2 * gradient, (WILDEST_SCORE**2 - 1) * information, atol=0)
+        largest = np.sqrt(min(1 + excess[~is_capped].max(initial=0), WILDEST_SCORE**2))
         unseen_excess = max(WILDEST_SCORE, TAIL_GROWTH * largest) ** 2 - 1
         variance = objective.noise(excess[:, None]).item() + unseen_excess**2
         bound = (excess.sum() + unseen_excess + np.sqrt(variance)) / (n_rows + 1)
