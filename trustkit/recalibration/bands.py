@@ -128,7 +128,8 @@ class BiasBand:
                 members = coo_array((paces[:, output], places), (n_groups, len(block)))
                 sums[output] += members @ doubt.features(block, self.fine_variance)
                 totals[output, :, 0] += members.sum(axis=1)
-            tables.append(block.filled)
+            varies = np.ptp(block.space.quantiles, axis=1) > 0  # others hold only rounding error
+            tables.append(block.filled * varies)
             groups.append(codes)
         by_output = zip(self.doubts, sums, totals, strict=True)
         moments = np.stack([doubt.moments(part / total) for doubt, part, total in by_output], 2)
