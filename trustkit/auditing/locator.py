@@ -22,6 +22,7 @@ from trustkit.support.computing import clock
 from trustkit.support.results import check_result
 
 OUTSIDE = -1  # the region of a row unlike any that was audited
+_EMBEDDING_STEP = 1e-7  # of the largest component: far above the rounding of a matrix product
 
 
 @clock("Locating")
@@ -146,20 +147,28 @@ def _estimate_new_rows(
             outlined[np.isin(outlined, sound_only) & (grades != SOUND)] = OUTSIDE
         region = np.where(outlined < 0, region, outlined)
 
-    same = same_rows(_identities(audited.x, audited.prediction), _identities(features, prediction))
+    components = audited.x.values[:, audited.x.columns.is_embedded]
+    step = _EMBEDDING_STEP * (abs(components).max(initial=0) or 1)
+    known = _identities(audited.x, audited.prediction, step)
+    same = same_rows(known, _identities(features, prediction, step))
     return {
         name: np.where(same < 0, values, result[name].values[same])
         for name, values in {"sample_region": region, **estimates.to_columns()}.items()
     }
 
 
-def _identities(features: Features, prediction: Prediction) -> np.ndarray:
-    """The rows' columns, and their prediction without the digits that depend on the processor."""
+def _identities(features: Features, prediction: Prediction, step: float) -> np.ndarray:
+    """The rows' columns and prediction, without the digits that depend on the processor.
+
+    An embedding's components are counted in `step`s, and the prediction keeps single precision.
+    """
     rounded = {}
     for name, values in prediction.split()[0].coordinates().items():
         mantissas, exponents = np.frexp(values)
         rounded[name] = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
-    return features.beside(rounded).values
+    table, embedded = features.beside(rounded).values, np.flatnonzero(features.columns.is_embedded)
+    table[:, embedded] = np.rint(table[:, embedded] / step) + 0.0  # which turns -0.0 into 0.0
+    return table
 
 
 def _ordered_as(prediction: Prediction, audited: Prediction) -> Prediction:
