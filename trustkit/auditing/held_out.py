@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.findings import Finding, claim_of, finding_text
-from trustkit.auditing.locator import OUTSIDE, columns_of_result, locate_features
+from trustkit.auditing.locator import OUTSIDE, locate_features
 from trustkit.auditing.residuals import check_index, effects_in
 from trustkit.auditing.sentences import sized
 from trustkit.auditing.variables import finding_variables, with_sentences
@@ -19,6 +19,7 @@ from trustkit.regions.partitions import partition, region_variables
 from trustkit.regions.rules import follows, saved_rules
 from trustkit.regions.scoring import evidence_for, score_rows
 from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.features import Columns
 from trustkit.support.computing import draw_seed
 from trustkit.support.results import check_result, stamp
 
@@ -69,7 +70,7 @@ def remeasure(
     """
     check_result(result, "audit")
     settings = replace(Settings.from_dataset(result), seed=draw_seed(rng))
-    columns = columns_of_result(result)
+    columns = Columns.from_dataset(result)
     options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
     x, known = (x, columns) if columns.names else (None, None)
     rows = check_rows(x, y, prediction, columns=known, **options)

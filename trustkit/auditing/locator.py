@@ -87,7 +87,7 @@ def _check_new_rows(
     result: xr.Dataset, new_x: Any, prediction: Prediction | None, nan_policy: str
 ) -> tuple[Features, np.ndarray]:
     """All rows in the result's columns, and the positions of the complete ones."""
-    columns = columns_of_result(result)
+    columns = Columns.from_dataset(result)
     if "region_best" in result and not columns.names:
         raise ValueError(
             "This comparison had no x, so it has no places. Its `best` is for all rows."
@@ -106,10 +106,6 @@ def _labels(new_x: Any, prediction: Prediction | None) -> pd.Index | None:
     if isinstance(new_x, pd.Series | pd.DataFrame) and new_x.index.nlevels == 1:
         return new_x.index.rename(None)  # as it is, so that the answer lines up with the table
     return row_labels({"new_x": new_x, "prediction": prediction})
-
-
-def columns_of_result(result: xr.Dataset) -> Columns:
-    return Columns.from_dataset(result) if "feature" in result else Columns((), (), ())
 
 
 def locate_features(

@@ -224,8 +224,7 @@ def as_texts(rules: Iterable[Rule], columns: Columns) -> np.ndarray:
 
 
 def saved_rules(result: xr.Dataset, variable: str) -> list[Rule]:
-    columns = Columns.from_dataset(result) if "feature" in result else Columns((), (), ())
-    from_json = partial(_from_json, columns=columns)
+    from_json = partial(_from_json, columns=Columns.from_dataset(result))
     return [json.loads(text, object_hook=from_json) for text in result[variable].values]
 
 

@@ -73,7 +73,7 @@ class Coding:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Coding":
-        columns = Columns.from_dataset(dataset) if "feature" in dataset else Columns((), (), ())
+        columns = Columns.from_dataset(dataset)
         parts = (dataset[f"column_{part}"].values for part in ("centre", "scale", "quantiles"))
         return cls(columns, *parts)
 

@@ -174,6 +174,8 @@ class Columns:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Columns":
+        if "feature" not in dataset:  # as for x=None
+            return cls((), (), ())
         names = tuple(dataset["feature"].values.tolist())
         categories: list[tuple[str, ...]] = [()] * len(names)
         if "category_name" in dataset:
