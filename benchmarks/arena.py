@@ -2,8 +2,8 @@
 
 python -m benchmarks.arena [SUBJECT | SUBJECT.STUDY] ...
 
-A subject is a module benchmarks/arena_SUBJECT.py. Its `STUDIES` lists functions that take no
-argument and return a table, and whose docstrings say what the table holds.
+A subject is a module benchmarks/SUBJECT/studies.py. Its `STUDIES` lists functions that take
+no argument and return a table, and whose docstrings say what the table holds.
 """
 
 import argparse
@@ -12,14 +12,14 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-SUBJECTS = sorted(p.stem.removeprefix("arena_") for p in Path(__file__).parent.glob("arena_*.py"))
+SUBJECTS = sorted(path.parent.name for path in Path(__file__).parent.glob("*/studies.py"))
 
 
 def chosen_studies(choice):
     subject, _, name = choice.partition(".")
     if subject not in SUBJECTS:
         raise SystemExit(f"There is no subject {subject!r}. Choose from {SUBJECTS}.")
-    studies = {s.__name__: s for s in import_module(f"benchmarks.arena_{subject}").STUDIES}
+    studies = {s.__name__: s for s in import_module(f"benchmarks.{subject}.studies").STUDIES}
     if name and name not in studies:
         raise SystemExit(f"{subject} has no study {name!r}. Choose from {list(studies)}.")
     return [studies[name]] if name else list(studies.values())

@@ -14,12 +14,17 @@ FOLDER = Path(os.environ.get("TRUSTKIT_CASES", Path(__file__).parents[2] / "shar
 
 
 class RealCase(NamedTuple):
-    """`twin` holds `twin_y` and the truth that it was drawn from, or has no columns."""
+    """A model's predictions on a public table.
+
+    Some cases have a semi-synthetic version, with the same features and prediction and a known
+    truth. `semi_synthetic` then holds the true `p`, or `mean` and `std`, and outcomes `y` that were
+    drawn from them. Otherwise it has no columns.
+    """
 
     x: pd.DataFrame
     y: np.ndarray
     prediction: object
-    twin: pd.DataFrame
+    semi_synthetic: pd.DataFrame
 
 
 def names():
@@ -35,21 +40,23 @@ def load(name, part=None, n_rows=None):
     if part is not None:
         table = table[table.part == part]
     table = table[:n_rows].reset_index(drop=True)
-    stated, twin = table.filter(regex="^pred_"), table.filter(regex="^twin_")
-    x = table.drop(columns=["y", "part", *stated, *twin])
-    return RealCase(x, table.y.to_numpy(), _prediction(stated), twin)
+    predicted = table.filter(regex="^pred_")
+    truth = table.filter(regex="^twin_")  # the files' prefix for the semi-synthetic columns
+    x = table.drop(columns=["y", "part", *predicted, *truth])
+    truth = truth.rename(columns=lambda name: name.removeprefix("twin_"))
+    return RealCase(x, table.y.to_numpy(), _prediction(predicted), truth)
 
 
-def _prediction(stated):
-    stated = stated.rename(columns=lambda name: name.removeprefix("pred_"))
-    if "p" in stated:
-        return tk.Probabilities(stated["p"].to_numpy())
-    if "std" in stated:
-        return tk.Normal(stated["mean"].to_numpy(), std=stated["std"].to_numpy())
-    if "lower" in stated:
-        return tk.Interval(stated["lower"].to_numpy(), stated["upper"].to_numpy(), level=0.9)
-    if "rate" in stated:
-        return tk.Distribution(stats.poisson(stated["rate"].to_numpy()))
-    if stated.columns[0].startswith("q"):
-        return tk.Quantiles(stated.to_numpy(), levels=[float(name[1:]) for name in stated])
-    return tk.Probabilities(stated.to_numpy(), classes=[name[2:] for name in stated])
+def _prediction(columns):
+    columns = columns.rename(columns=lambda name: name.removeprefix("pred_"))
+    if "p" in columns:
+        return tk.Probabilities(columns["p"].to_numpy())
+    if "std" in columns:
+        return tk.Normal(columns["mean"].to_numpy(), std=columns["std"].to_numpy())
+    if "lower" in columns:
+        return tk.Interval(columns["lower"].to_numpy(), columns["upper"].to_numpy(), level=0.9)
+    if "rate" in columns:
+        return tk.Distribution(stats.poisson(columns["rate"].to_numpy()))
+    if columns.columns[0].startswith("q"):
+        return tk.Quantiles(columns.to_numpy(), levels=[float(name[1:]) for name in columns])
+    return tk.Probabilities(columns.to_numpy(), classes=[name[2:] for name in columns])

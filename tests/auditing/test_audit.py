@@ -7,9 +7,8 @@ import xarray as xr
 from scipy import special, stats
 
 import trustkit as tk
-from benchmarks import cases
-from benchmarks.arena_audit import has_alarm
-from benchmarks.cases import flagged, overlap
+from benchmarks.simulations import cases
+from benchmarks.simulations.scoring import flagged, has_alarm, overlap
 from tests.auditing.common import run, standard
 
 

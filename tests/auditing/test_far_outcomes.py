@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import trustkit as tk
-from benchmarks.cases import flagged
+from benchmarks.simulations.scoring import flagged
 from tests.auditing.common import run
 
 

@@ -9,9 +9,9 @@ import xarray as xr
 from scipy import special
 
 import trustkit as tk
-from benchmarks import cases
-from benchmarks.cases import flagged, overlap
-from benchmarks.forecast_problems import Network
+from benchmarks.simulations import cases
+from benchmarks.simulations.forecasts import Network
+from benchmarks.simulations.scoring import flagged, overlap
 from tests.auditing.common import run, standard
 
 

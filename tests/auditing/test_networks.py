@@ -6,8 +6,8 @@ import pytest
 import xarray as xr
 
 import trustkit as tk
-from benchmarks import network_problems as problems
-from benchmarks.arena_compare import best_overlap
+from benchmarks.simulations import networks as problems
+from benchmarks.simulations.scoring import best_overlap
 
 N = 3000
 

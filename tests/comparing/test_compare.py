@@ -7,8 +7,8 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from benchmarks import comparison_problems as problems
-from benchmarks.arena_compare import best_overlap
+from benchmarks.simulations import comparisons as problems
+from benchmarks.simulations.scoring import best_overlap
 
 N = 400
 RNG = np.random.default_rng(0)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from benchmarks import comparison_problems as problems
+from benchmarks.simulations import comparisons as problems
 
 N_RUNS = 20
 

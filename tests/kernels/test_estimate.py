@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 import trustkit as tk
-from benchmarks import elce as study
-from benchmarks import elce_problems as problems
+from benchmarks.simulations import elce as problems
+from benchmarks.simulations import elce_trials as study
 from tests.kernels.oracle import embed, kernel_matrix, mixed_table, pair_mean
 from trustkit.kernels import comparison, estimate
 

@@ -7,8 +7,8 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from benchmarks import elce as study
-from benchmarks import elce_problems as problems
+from benchmarks.simulations import elce as problems
+from benchmarks.simulations import elce_trials as study
 from tests.kernels.oracle import embed, kernel_matrix, mixed_table, pair_mean
 from trustkit.kernels.sweep import BandwidthSweep
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from benchmarks import elce as study
-from benchmarks import elce_problems as problems
+from benchmarks.simulations import elce as problems
+from benchmarks.simulations import elce_trials as study
 from tests.kernels.oracle import embed, kernel_matrix
 from trustkit.kernels import comparison
 

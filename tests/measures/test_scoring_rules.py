@@ -8,7 +8,7 @@ import scoringrules as sr
 from scipy import stats
 
 import trustkit as tk
-from benchmarks.cases import calibrated
+from benchmarks.simulations.cases import calibrated
 
 RNG = np.random.default_rng(0)
 Y, A = np.r_[RNG.gamma(2, size=19), 60], RNG.uniform(1, 4, 20)

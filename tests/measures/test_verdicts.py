@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from benchmarks import verdicts as study
+from benchmarks.simulations import groups as study
 from trustkit.measures.evidence import gather_evidence
 from trustkit.measures.inference import mean_in_sets
 from trustkit.measures.unevenness import Neighbours, together_and_alone

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from benchmarks.cases import KINDS, calibrated
+from benchmarks.simulations.cases import KINDS, calibrated
 from trustkit.predictions import Link, Prediction
 from trustkit.predictions.base import residual_variance
 from trustkit.predictions.own_kinds import Rescaled

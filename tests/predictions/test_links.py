@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import integrate, stats
 
 import trustkit as tk
-from benchmarks import forecast_problems as problems
+from benchmarks.simulations import forecasts as problems
 from trustkit.predictions import Link, Prediction
 
 

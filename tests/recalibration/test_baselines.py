@@ -9,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
 import trustkit as tk
-from benchmarks import recalibration_problems as problems
+from benchmarks.simulations import recalibration as problems
 
 FOR_CLASSES = ["platt", "temperature", "isotonic", "histogram", "bbq"]
 

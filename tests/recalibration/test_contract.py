@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
-from benchmarks import cases
+from benchmarks.simulations import cases
 from trustkit.predictions.base import residual_variance
 
 N = 1500

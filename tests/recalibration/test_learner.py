@@ -8,7 +8,7 @@ from scipy import special, stats
 from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
-from benchmarks import recalibration_problems as problems
+from benchmarks.simulations import recalibration as problems
 
 BOTH_METHODS = pytest.mark.parametrize("method", ["stack", "auto"])
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import trustkit as tk
-from benchmarks import recalibration_problems as problems
+from benchmarks.simulations import recalibration as problems
 
 
 def fit(sample):

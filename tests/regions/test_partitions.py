@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import trustkit as tk
-from benchmarks.cases import calibrated
+from benchmarks.simulations.cases import calibrated
 
 TREES = [tk.kdtree_regions, tk.balltree_regions]
 

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy import stats
 
 import trustkit as tk
-from benchmarks.cases import KINDS, calibrated, clustered
+from benchmarks.simulations.cases import KINDS, calibrated, clustered
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
 

@@ -9,7 +9,7 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import trustkit as tk
-from benchmarks.cluster import make_chunk
+from benchmarks.simulations.chunks import make_chunk
 from trustkit.kernels.pairs import PairSummand
 
 N_CHUNKS = 5

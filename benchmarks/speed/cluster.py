@@ -1,6 +1,6 @@
 """10,000,000 rows from Parquet, on two Dask workers of 1 GB each.
 
-python -m benchmarks.cluster [--rows N] [--resamples N]
+python -m benchmarks.speed.cluster [--rows N] [--resamples N]
 """
 
 import argparse
@@ -12,25 +12,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import dask.dataframe as dd
-import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
 from scipy.special import expit
 
 import trustkit as tk
-from benchmarks.memory import peak_megabytes
+from benchmarks.simulations.chunks import make_chunk
+from benchmarks.speed.memory import peak_megabytes
 
 CHUNK_ROWS = 250_000
-
-
-def make_chunk(number: int, n_rows: int = CHUNK_ROWS) -> pd.DataFrame:
-    """The model misses a faint effect of x2, and is too low at one site."""
-    rng = np.random.default_rng(number)
-    x1, x2 = rng.normal(size=(2, n_rows))
-    site = rng.integers(20, size=n_rows)
-    truth = expit(x1 + 0.1 * x2 + 0.5 * (site == 7))
-    columns = {"x1": x1, "x2": x2, "site": site, "p": expit(x1), "y": rng.random(n_rows) < truth}
-    return pd.DataFrame(columns)
 
 
 def jobs(frame: dd.DataFrame, n_resamples: int) -> dict[str, Callable[[], str]]:

@@ -179,12 +179,3 @@ def subgroup(rng, n=8000):
     faulty = (x.age.between(youngest, youngest + 23) & (x.city == "C")).to_numpy()
     p = 0.1 + 0.6 * special.expit(2 * np.log(x.income.to_numpy()) - 20 + rng.normal(size=n))
     return Case(x, rng.random(n) < p + 0.25 * faulty, tk.Probabilities(p), faulty=faulty)
-
-
-def flagged(result, verdict="miscalibrated"):
-    return result.verdict.values[result.sample_region.values] == verdict
-
-
-def overlap(found, faulty):
-    """Intersection over union."""
-    return (found & faulty).sum() / (found | faulty).sum()

@@ -7,34 +7,33 @@ import pandas as pd
 from scipy import optimize, stats
 
 import trustkit as tk
-from benchmarks import forecast_problems as problems
 from benchmarks import real_cases
-from benchmarks.cases import flagged
+from benchmarks.forecasts.emos import Emos
+from benchmarks.simulations import forecasts as problems
+from benchmarks.simulations.scoring import flagged
 
 
 def _parts(name):
     return (real_cases.load(name, part)[:3] for part in ("calibrate", "test"))
 
 
-def _repaired(calibration, new_x, new, **settings):
-    fix = tk.LocalRecalibrator(**settings).fit(*calibration, nan_policy="keep", rng=0)
+def _repaired(calibration, new_x, new):
+    fix = tk.LocalRecalibrator().fit(*calibration, nan_policy="keep", rng=0)
     return fix.recalibrate(new_x, new)
 
 
 def quantiles():
     """`hotel`: pinball loss, the worst miss of a level in points, and rows that cross."""
     (x, y, stated), (new_x, new_y, new) = _parts("hotel")
-    levels, widened, by_intervals = stated.levels, new.values.copy(), new.values.copy()
+    levels, widened = stated.levels, new.values.copy()
     for j in range(len(levels) // 2):
         ends, level = [j, -1 - j], 1 - 2 * levels[j]
-        old, fresh = (tk.Interval(*p.values[:, ends].T, level=level) for p in (stated, new))
+        old = tk.Interval(*stated.values[:, ends].T, level=level)
         misses = np.maximum(old.lower - y, y - old.upper)
         widened[:, ends] += np.quantile(misses, level * (1 + 1 / len(y))) * np.array([-1, 1])
-        by_intervals[:, ends] = _repaired((x, y, old), new_x, fresh, method="auto").values
     forecasts = {
         "model": new.values,
         "conformalised quantile regression": widened,
-        'three intervals, method="auto"': by_intervals,
         "trustkit": _repaired((x, y, stated), new_x, new).values,
     }
 
@@ -52,13 +51,10 @@ def quantiles():
 def tails():
     """`income`: the shares of outcomes below and above the 90% interval, and its score."""
     (x, y, stated), (new_x, new_y, new) = _parts("income")
-    repaired = {
-        'method="auto"': _repaired((x, y, stated), new_x, new, method="auto"),
-        "trustkit": _repaired((x, y, stated), new_x, new),
-    }
+    forecasts = {"model": new, "trustkit": _repaired((x, y, stated), new_x, new)}
     scores = {
         name: [(new_y < p.lower).mean(), (new_y > p.upper).mean(), tk.interval_score(new_y, p)]
-        for name, p in ({"model": new} | repaired).items()
+        for name, p in forecasts.items()
     }
     return pd.DataFrame(scores, ["below", "above", "interval score"]).T.round(3)
 
@@ -87,7 +83,7 @@ def stations():
         (x, y, stated, day), (new_x, new_y, new, _) = network.days(52), network.days(104)
         start = time.process_time()
         fix = tk.LocalRecalibrator().fit(x, y, stated, clusters=day, rng=0)
-        seconds, emos = time.process_time() - start, problems.Emos().fit(x, y, stated)
+        seconds, emos = time.process_time() - start, Emos().fit(x, y, stated)
         forecasts = {
             "raw": new,
             "EMOS, normal": emos.predict(new_x, new),

@@ -1,8 +1,7 @@
-"""Simulated ensemble forecasts of temperature and rain, and the textbook repair of the first."""
+"""Simulated ensemble forecasts of temperature and rain."""
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
 
 import trustkit as tk
 
@@ -43,34 +42,3 @@ def showers(n, rng, n_members=12):
     members = (wetness + 0.4 + rng.normal(0, 0.5, (n, n_members))).clip(0) ** 1.5
     y = (wetness[:, 0] + rng.normal(0, 0.8, n)).clip(0) ** 1.5 * (1 + 2 * x.height.to_numpy())
     return x, y, tk.Ensemble(members)
-
-
-class Emos:
-    """A normal whose mean and variance are linear in the members', fitted by CRPS.
-
-    Each station's mean error is taken off first. Gneiting, Raftery, Westveld and Goldman,
-    "Calibrated Probabilistic Forecasting Using Ensemble Model Output Statistics and Minimum CRPS
-    Estimation".
-    """
-
-    def fit(self, x, y, ensemble):
-        self.bias = pd.Series(y - ensemble.mean).groupby(x.station.cat.codes).mean().to_numpy()
-        self.pivot, summary = y.mean(), self._summary(x, ensemble)
-        self.parameters = optimize.minimize(
-            lambda parameters: self._normal(parameters, *summary).crps(y).mean(), [0, 1, 1, 1]
-        ).x
-        return self
-
-    def predict(self, x, ensemble):
-        return self._normal(self.parameters, *self._summary(x, ensemble))
-
-    def members(self, x, ensemble, levels):
-        normal = self.predict(x, ensemble)
-        return tk.Ensemble(stats.norm.ppf(levels, normal.mean[:, None], normal.std[:, None]))
-
-    def _summary(self, x, ensemble):
-        return ensemble.mean + self.bias[x.station.cat.codes], ensemble.std
-
-    def _normal(self, parameters, mean, std):
-        a, b, c, d = parameters
-        return tk.Normal(self.pivot + a + b * (mean - self.pivot), std=np.hypot(c, d * std))

@@ -17,9 +17,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.memory import as_megabytes, peak_megabytes
-from benchmarks.repair_peers import HAS_MCGRAD
-from benchmarks.workloads import PUBLIC, WORKLOADS
+from benchmarks.recalibration.peers import HAS_MCGRAD
+from benchmarks.speed.memory import as_megabytes, peak_megabytes
+from benchmarks.speed.workloads import PUBLIC, WORKLOADS
 from trustkit.datasets.downloads import cached_path
 
 DENSE = ("dense", 4000)
@@ -46,7 +46,7 @@ def _run(name: str, n_rows: int) -> Figure:
 @cache
 def timed(name: str, n_rows: int) -> Figure:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.workloads"])
+    context.set_forkserver_preload(["benchmarks.speed.workloads"])
     with ProcessPoolExecutor(1, context) as process:
         return process.submit(_run, name, n_rows).result()
 
@@ -108,7 +108,7 @@ def scaling() -> None:
 
 def lessons() -> None:
     header("Lesson", "First picture, s", "Whole, s", "Peak MB", "Target", "Met")
-    for path in sorted(Path(__file__).parents[1].glob("notebooks/[0-9]*.ipynb")):
+    for path in sorted(Path(__file__).parents[2].glob("notebooks/[0-9]*.ipynb")):
         _time_lesson(path)
 
 
@@ -140,7 +140,7 @@ def _time_lesson(path: Path) -> None:
 
 
 def slider() -> None:
-    from benchmarks import slider
+    from benchmarks.speed import slider
 
     print()
     slider.main(list(slider.TARGETS))

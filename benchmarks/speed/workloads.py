@@ -12,8 +12,8 @@ from scipy.spatial import Voronoi
 from scipy.special import expit
 
 import trustkit as tk
-from benchmarks import recalibration_problems
-from benchmarks.repair_peers import mcgrad_fit
+from benchmarks.recalibration.peers import mcgrad_fit
+from benchmarks.simulations import recalibration
 from trustkit.regions.rescoring import Rescorer
 
 Call = Callable[[], Any]
@@ -115,7 +115,7 @@ def measure(function: Callable, n: int) -> Call:
 
 
 def bump(n: int) -> tuple[Any, ...]:
-    return tuple(recalibration_problems.classification("bump", n, np.random.default_rng(0), 2)[:3])
+    return tuple(recalibration.classification("bump", n, np.random.default_rng(0), 2)[:3])
 
 
 def mcgrad(n: int) -> Call:

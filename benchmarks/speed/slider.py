@@ -1,6 +1,6 @@
 """The explorers' speed in real JupyterLab: the first picture, and from key press to painted frame.
 
-    python -m benchmarks.slider [rows ...] [--against CHECKOUT]
+    python -m benchmarks.speed.slider [rows ...] [--against CHECKOUT]
 
 The slider's baseline is a bare round trip: an ipywidgets slider that has the kernel move a line of
 two points, on a figure with no axes. Its steps alternate with the explorer's, so that both meet the
@@ -17,7 +17,7 @@ from playwright.sync_api import Browser
 
 from tools.live_jupyter import LiveNotebook, Server, chromium, new_page, serve, write_notebook
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TARGETS = {3_000: 0.75, 100_000: 1.25}  # At most this many bare round trips.
 STEPS = [1] * 4 + [-1] * 8 + [1] * 4
 N_FIRST_PICTURES = 3
@@ -102,7 +102,7 @@ def first_picture(browser: Browser, server: Server, root: Path) -> float:
 
 def print_steps(browser: Browser, server: Server, sizes: list[int]) -> None:
     cases = [(kind, n_rows) for n_rows in sizes for kind in ("Voronoi", "ELCE")]
-    cells = ["from benchmarks.slider import bare_round_trip", "bare_round_trip()"]
+    cells = ["from benchmarks.speed.slider import bare_round_trip", "bare_round_trip()"]
     live = notebook(browser, server, ROOT, cells + [f"tk.explore(result{c})" for c in cases])
     live.run(1)
     print("| Explorer | Rows | ms | Kernel busy, ms | Bare, ms | Ratio | Target |\n" + "|---" * 7)

@@ -8,14 +8,9 @@ import pandas as pd
 from scipy import stats
 
 import trustkit as tk
-from benchmarks import comparison_problems as problems
 from benchmarks import real_cases
-
-
-def best_overlap(result, inside):
-    """The greatest IoU of any finding with the rows `inside`."""
-    found = result.in_finding.values.T
-    return ((found & inside).sum(axis=1) / (found | inside).sum(axis=1)).max(initial=0)
+from benchmarks.simulations import comparisons as problems
+from benchmarks.simulations.scoring import best_overlap
 
 
 def _paired_tests(result):

@@ -1,4 +1,4 @@
-"""The audit on real cases, on their twins whose truth is known, and on planted faults."""
+"""The audit on real cases, on semi-synthetic ones whose truth is known, and on planted faults."""
 
 import time
 import warnings
@@ -9,9 +9,10 @@ import pandas as pd
 from scipy import special, stats
 
 import trustkit as tk
-from benchmarks import cases, real_cases
-from benchmarks.cases import flagged, overlap
-from benchmarks.repair_peers import LightGBMPeer
+from benchmarks import real_cases
+from benchmarks.recalibration.peers import LightGBMPeer
+from benchmarks.simulations import cases
+from benchmarks.simulations.scoring import flagged, has_alarm, overlap
 
 SHARES = {  # the part, and the whole that it is a share of
     "trusted rows that are gross": ("gross", "trusted"),
@@ -27,31 +28,28 @@ def audit(x, y, prediction, **options):
         return tk.audit(x, y, prediction, **{"nan_policy": "keep", "rng": 0, **options})
 
 
-def has_alarm(result):
-    return bool(flagged(result).any() or result.sizes["finding"])
-
-
-def is_within(twin, prediction, times):
+def is_within(truth, prediction, times):
     """Whether each row's true error is inside so many `times` the default tolerance."""
-    if "twin_p" in twin:
-        true, stated = twin.twin_p.to_numpy(), prediction.p
+    if "p" in truth:
+        true, stated = truth["p"].to_numpy(), prediction.p
         log_odds = abs(special.logit(true) - special.logit(stated))
         return (abs(true - stated) <= 0.05 * times) & (log_odds <= np.log(2) * times)
-    bias = abs(twin.twin_mean - prediction.mean) / prediction.std
-    log_ratio = abs(np.log(twin.twin_std / prediction.std))
+    bias = abs(truth["mean"] - prediction.mean) / prediction.std
+    log_ratio = abs(np.log(truth["std"] / prediction.std))
     return ((bias <= 0.25 * times) & (log_ratio <= np.log(1.25) * times)).to_numpy()
 
 
-def twins():
+def semi_synthetic():
     """Verdicts against the truth, in percent. Pooled, each case weighs the same."""
     parts, wholes = {}, {}
     for name in real_cases.names():
-        x, _, prediction, twin = real_cases.load(name)
-        if twin.empty:
+        x, _, prediction, truth = real_cases.load(name)
+        if truth.empty:
             continue
-        result = audit(x, twin.twin_y, prediction)
+        result = audit(x, truth["y"], prediction)
         rows = {"trusted": flagged(result, "trusted"), "flagged": flagged(result)}
-        rows |= {"sound": is_within(twin, prediction, 1), "gross": ~is_within(twin, prediction, 2)}
+        rows["sound"] = is_within(truth, prediction, 1)
+        rows["gross"] = ~is_within(truth, prediction, 2)
         parts[name] = {k: (rows[a] & rows[b]).mean() for k, (a, b) in SHARES.items()}
         wholes[name] = {k: rows[b].mean() for k, (_, b) in SHARES.items()}
     parts, wholes = (pd.DataFrame(table).T for table in (parts, wholes))
@@ -185,4 +183,4 @@ def planted(n_runs=10):
     return pd.DataFrame(records, columns=columns).groupby("fault", sort=False).median().round(3)
 
 
-STUDIES = [twins, replication, calibrated_cases, level, uniform_faults, planted]
+STUDIES = [semi_synthetic, replication, calibrated_cases, level, uniform_faults, planted]

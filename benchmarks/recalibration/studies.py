@@ -9,8 +9,8 @@ from scipy import stats
 
 import trustkit as tk
 from benchmarks import real_cases
-from benchmarks import recalibration_problems as problems
-from benchmarks import repair_peers as peers
+from benchmarks.recalibration import peers
+from benchmarks.simulations import recalibration as problems
 
 LARGEST_LOG_LOSS = -np.log(1e-6)  # forests and isotonic curves state exact zeros
 
@@ -56,7 +56,6 @@ def cases():
         rivals = {
             "model": clipped_losses(*test[1:]),
             "global": min(overall, key=np.mean),
-            "auto": _trial(tk.LocalRecalibrator(method="auto"), calibration, test)[0],
             "LightGBM": boosted,
         }
         if peers.HAS_MCGRAD and len(getattr(test[2], "classes", ())) == 2:
@@ -142,7 +141,6 @@ def planted(n_runs=10):
     fixes = {
         "Platt": tk.GlobalRecalibrator(method="platt"),
         **({"MCGrad": peers.MCGradRecalibrator()} if peers.HAS_MCGRAD else {}),
-        "auto": tk.LocalRecalibrator(method="auto"),
         "trustkit": tk.LocalRecalibrator(),
     }
     records = []

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 import trustkit as tk
-from benchmarks import network_problems as problems
-from benchmarks import sentences
-from benchmarks.arena_compare import best_overlap
+from benchmarks.networks import wordnet
+from benchmarks.simulations import networks as problems
+from benchmarks.simulations.scoring import best_overlap, overlap
 
 N_ROWS = 20_000
 
@@ -19,10 +19,6 @@ N_ROWS = 20_000
 def _timed_audit(x, y, prediction):
     start, result = time.process_time(), tk.audit(x, y, prediction, rng=0)
     return result, time.process_time() - start
-
-
-def _iou(found, inside):
-    return (found & inside).sum() / (found | inside).sum()
 
 
 def _worst_cell(cell, y, prediction):
@@ -34,7 +30,7 @@ def _worst_cell(cell, y, prediction):
 def _search(vectors, inside, cell, rng, kind):
     y, prediction = problems.outcomes(inside, rng, kind)
     result, seconds = _timed_audit(vectors, y, prediction)
-    peer = _iou(_worst_cell(cell, y, prediction), inside)
+    peer = overlap(_worst_cell(cell, y, prediction), inside)
     return {"k-means": peer, "trustkit": best_overlap(result, inside), "seconds": seconds}
 
 
@@ -104,22 +100,22 @@ def false_alarms(n_runs=60, n_rows=4000):
 def real_topics():
     """WordNet's definitions with a fault planted in each topic: IoU, beside a model that is told
     which rows those are (a logistic regression on all columns, out of fold)."""
-    table, vectors = sentences.embedded_definitions()
+    table, vectors = wordnet.embedded_definitions()
     rng, cell, scores = np.random.default_rng(0), _cells(vectors), {}
-    for topic in sentences.TOPICS.values():
+    for topic in wordnet.TOPICS.values():
         inside = (table.topic == topic).to_numpy()
         told = cross_val_predict(
             LogisticRegression(C=10), vectors, inside, cv=3, method="decision_function"
         )
         is_likeliest = told >= np.quantile(told, 1 - inside.mean())
-        scores[topic] = {"told the rows": _iou(is_likeliest, inside)}
+        scores[topic] = {"told the rows": overlap(is_likeliest, inside)}
         scores[topic] |= _search(vectors, inside, cell, rng, "binary")
     return pd.DataFrame(scores).T.round(2)
 
 
 def real_network():
     """A classifier of WordNet's 26 kinds of noun, trained with nine in ten foods left out."""
-    table, vectors = sentences.embedded_definitions()
+    table, vectors = wordnet.embedded_definitions()
     is_food, row = (table.topic == "food").to_numpy(), np.arange(len(table))
     is_new = row >= len(table) // 2
     is_taught = ~is_new & (~is_food | (row % 10 == 0))

@@ -1,0 +1,1 @@
+"""Studies of accuracy and speed. README.md lists them."""

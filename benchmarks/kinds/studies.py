@@ -1,0 +1,26 @@
+"""Checks that belong to one kind of prediction."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import trustkit as tk
+
+
+def strays(n_runs=400):
+    """Sound ensembles of 500 rows: how often any outcome strays, and how often -999 does."""
+    noises = {"normal": stats.norm(), "t, 3 degrees": stats.t(3), "lognormal": stats.lognorm(1)}
+    table = {}
+    for (name, noise), n_members in product(noises.items(), (2, 8, 50)):
+        rng, runs = np.random.default_rng(0), []
+        for _ in range(n_runs):
+            y, *draws = noise.rvs((n_members + 1, 500), random_state=rng)
+            stated = tk.Ensemble(np.transpose(draws))
+            runs.append([stated.strays(y).any(), stated.strays(np.r_[-999, y[1:]])[0]])
+        table[name, n_members] = np.mean(runs, axis=0)
+    return pd.DataFrame(table, ["false", "found"]).T
+
+
+STUDIES = [strays]

@@ -1,0 +1,1 @@
+"""Simulated models with a known truth, shared by the studies and the tests."""
