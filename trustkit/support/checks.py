@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Collection
+from enum import Enum, auto
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,29 @@ MAX_RESAMPLES = 100_000  # gives p-values down to 0.00001
 MAX_BINS = 1000  # more would be mostly empty
 
 
+class Mistake(Enum):
+    """The mistakes in input that a front end, such as the app, explains in words of its own."""
+
+    REVERSED_PREDICTION = auto()
+    LABELS_AS_PROBABILITIES = auto()
+    ROW_SUMS_NOT_ONE = auto()
+    MEAN_AND_STD_SWAPPED = auto()
+    VARIANCE_AS_STD = auto()
+    UPPER_BELOW_LOWER = auto()
+    CROSSING_QUANTILES = auto()
+    SORTED_MEMBERS = auto()
+    OUTCOME_AMONG_FEATURES = auto()
+    TOO_FEW_CLUSTERS = auto()
+
+
 class Complaint(Exception):
     """A sentence for the library's users, and its parts for a front end that has other words.
 
     The sentence is the `problem` and then the `remedy`, which may speak of Python. The `argument`
     fails to keep the `rule` in the given `rows`. The first `value` that does so lies in the
     `column` of that name or number, if the argument has several.
+
+    The texts are only to be shown. Code tells complaints apart by their `mistake`.
     """
 
     def __init__(
@@ -36,6 +54,7 @@ class Complaint(Exception):
         problem: str,
         remedy: str = "",
         *,
+        mistake: Mistake | None = None,
         argument: str = "",
         rule: str = "",
         rows: Any = (),
@@ -43,8 +62,14 @@ class Complaint(Exception):
         value: Any = None,
     ) -> None:
         super().__init__(f"{problem} {remedy}".rstrip())
-        self.problem, self.remedy, self.argument, self.rule = problem, remedy, argument, rule
-        self.rows, self.column, self.value = rows, column, value
+        self.problem = problem
+        self.remedy = remedy
+        self.mistake = mistake
+        self.argument = argument
+        self.rule = rule
+        self.rows = rows
+        self.column = column
+        self.value = value
 
 
 class InputError(Complaint, ValueError):
@@ -55,7 +80,15 @@ class InputWarning(Complaint, UserWarning):
     """Input that is taken, but may not be what the user meant."""
 
 
-def require(ok: np.ndarray, name: str, rule: str, values: np.ndarray, remedy: str = "") -> None:
+def require(
+    ok: np.ndarray,
+    name: str,
+    rule: str,
+    values: np.ndarray,
+    remedy: str = "",
+    *,
+    mistake: Mistake | None = None,
+) -> None:
     """Raise unless `ok` holds for each of `values`, whose first axis is the rows."""
     if ok.all():
         return
@@ -69,6 +102,7 @@ def require(ok: np.ndarray, name: str, rule: str, values: np.ndarray, remedy: st
         f"not (first at row {first[0]}). That value is {value!r}."
         f"{in_rows if bad.size > len(bad) and n_bad > 1 else ''}",
         remedy,
+        mistake=mistake,
         argument=name,
         rule=rule,
         rows=rows,
