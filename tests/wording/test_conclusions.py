@@ -57,6 +57,6 @@ def test_each_kind_of_rule_has_its_preposition(rule, word):
 
 
 def test_an_events_name_does_not_turn_its_fault_around():
-    assert direction(Aspect("below the 10% quantile", "event"), is_above=True) == "too high"
+    assert direction(Aspect.below_quantile(0, 0.1), is_above=True) == "too high"
     assert direction(Aspect("below zero", "event"), is_above=True) == "too low"
-    assert output_of(Aspect("class out of stock", "event")) == []
+    assert output_of(Aspect.of_class(0, "out of stock")) == []

@@ -19,7 +19,7 @@ from trustkit.measures.evidence import Evidence, Totals, residual_totals
 from trustkit.measures.inference import GUARD_LEVEL, holm, skewed_tail
 from trustkit.measures.unevenness import Neighbours, local_variance
 from trustkit.predictions import Aspect
-from trustkit.predictions.base import Family
+from trustkit.predictions.aspects import Family, check_variables
 from trustkit.support.checks import require_bins, require_choice, require_fraction
 from trustkit.support.computing import draw_seed
 
@@ -260,15 +260,14 @@ class Verdicts:
         stated = self.effects.chance[:, [check.family == "coverage" for check in self.checks]]
         return {
             **({"coverage_level": ((), np.nanmax(stated).round(9))} if stated.size else {}),
-            "check": ("check", np.array([check.name for check in self.checks])),
-            "check_family": ("check", np.array([check.family for check in self.checks])),
+            **check_variables(self.checks),
             **{name: (("region", "check"), table) for name, table in tables.items()},
             **{name: ("region", column) for name, column in columns.items()},
         }
 
     @property
     def _no_effect(self) -> np.ndarray:
-        return np.array([check.family == "spread" for check in self.checks], dtype=float)
+        return np.array([check.family.no_effect for check in self.checks])
 
     @cached_property
     def _holm_pvalue(self) -> np.ndarray:

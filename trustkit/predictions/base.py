@@ -2,20 +2,23 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from trustkit.inputs.arrays import as_column, is_chunked, row_labels, shape_of
+from trustkit.predictions.aspects import Aspect, SideCheck
+from trustkit.predictions.aspects import Family as Family
+from trustkit.predictions.aspects import residual_variance as residual_variance
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.predictions.link import Link, StoredNames, require_repair
+from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.checks import MAX_CLASSES, require_within, warn
 from trustkit.support.computing import stream
 
-Family = Literal["location", "spread", "event", "coverage"]
 Metric = Callable[[Any, Any], np.ndarray]
 
 WRAP_BY_HAND = (
@@ -29,32 +32,6 @@ _WILD_SHARE = 0.001  # of the values at either end, which must not decide a corr
 _ENOUGH_ROWS = 20_000  # to place the quantiles at that share
 
 
-class Aspect(NamedTuple):
-    """One way of being wrong: a column of the residuals.
-
-    With z the normal score of the outcome, the residual is z for "location", (z² - 1) / √2
-    for "spread", and happened (0 or 1) minus its chance for "event" and "coverage".
-    `output` is the column of `Prediction.expected` that it speaks of.
-    """
-
-    name: str
-    family: Family
-    output: int = 0
-
-    @property
-    def is_correlation(self) -> bool:
-        """Whether it is the event that the errors of two outputs have the same sign."""
-        return self.name.startswith("correlation of ")
-
-
-class SideCheck(NamedTuple):
-    """A further residual, for a fault that the aspects could miss. It can only withhold trust."""
-
-    aspect: Aspect
-    residual: np.ndarray
-    chance: np.ndarray
-
-
 class Prediction(ABC):
     """A predictive distribution for each row.
 
@@ -63,7 +40,7 @@ class Prediction(ABC):
     """
 
     metrics: ClassVar[dict[str, Metric]]  # distances to another prediction; the first is default
-    loss_name: ClassVar[str] = "squared residual"
+    scoring_rule: ClassVar[ScoringRule] = ScoringRule.OWN  # the one that `loss` computes
 
     # What every kind must say.
 
@@ -146,6 +123,10 @@ class Prediction(ABC):
         return self, self
 
     # What it may say of how it is repaired.
+
+    @property
+    def loss_name(self) -> str:
+        return self.scoring_rule.label
 
     def loss(self, y: np.ndarray) -> np.ndarray:
         """Each row's proper loss, the one that `loss_name` names."""
@@ -272,12 +253,6 @@ def require_few_columns(values: Any, name: str, what: str) -> None:
     """Refuse a table that is too wide by its shape alone, before it is copied."""
     width = max(shape_of(values)[1:], default=1)
     require_within(width, MAX_CLASSES, what, f"Is {name} transposed?")
-
-
-def residual_variance(aspects: Sequence[Aspect], chances: np.ndarray) -> np.ndarray:
-    """The variance of each residual of a calibrated prediction, shaped as its `chances`."""
-    is_event = [aspect.family in ("event", "coverage") for aspect in aspects]
-    return np.where(is_event, chances * (1 - chances), 1)
 
 
 def simulate_events(chances: np.ndarray, n_resamples: int, rng: np.random.Generator) -> np.ndarray:

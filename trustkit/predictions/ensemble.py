@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_floats, row_labels
-from trustkit.predictions.base import Aspect, SideCheck, warn_if_reversed
+from trustkit.predictions.aspects import ZERO
+from trustkit.predictions.base import SideCheck, warn_if_reversed
 from trustkit.predictions.link import WILDEST_SCORE, Likelihood, Link, Loss, Slopes, Weights
 from trustkit.predictions.location_scale import (
     OutcomeRange,
@@ -27,6 +28,7 @@ from trustkit.predictions.numeric import (
     pinball,
 )
 from trustkit.predictions.quantiles import Quantiles
+from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.checks import InputError, require_numbers
 from trustkit.support.computing import stream
 
@@ -57,7 +59,7 @@ class Ensemble(Numeric):
     array([3., 1.])
     """
 
-    loss_name = "CRPS"
+    scoring_rule = ScoringRule.CRPS
 
     def __init__(self, samples: Any, *, nan_policy: str = "raise") -> None:
         draws = as_floats(samples, "samples")
@@ -120,7 +122,7 @@ class Ensemble(Numeric):
         return [
             *super().side_checks(y, residuals),
             mean_check((y - self.mean) / (std * np.sqrt(1 + 1 / n_members))),
-            SideCheck(Aspect("zero", "event"), (y == 0) - chance, chance),
+            SideCheck(ZERO, (y == 0) - chance, chance),
         ]
 
     def expected_squared_error(self) -> np.ndarray:

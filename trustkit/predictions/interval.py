@@ -7,11 +7,13 @@ import numpy as np
 from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, per_row, row_labels
+from trustkit.predictions.aspects import COVERAGE
 from trustkit.predictions.base import Aspect, Metric, simulate_events
 from trustkit.predictions.link import Likelihood, Link, Slopes
 from trustkit.predictions.location_scale import typical
 from trustkit.predictions.numeric import central_levels
 from trustkit.predictions.quantiles import FewQuantiles, QuantileLink
+from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.checks import require, require_fraction, require_numbers
 
 _NARROWEST = 1000  # times narrower than the typical width, since zero has no logarithm
@@ -48,7 +50,7 @@ class Interval(FewQuantiles):
     """
 
     metrics: ClassVar[dict[str, Metric]] = {"squared_ends": squared_ends}
-    loss_name = "interval score"
+    scoring_rule = ScoringRule.INTERVAL_SCORE
 
     def __init__(self, lower: Any, upper: Any, *, level: float, nan_policy: str = "raise") -> None:
         require_fraction(level, "level")
@@ -108,7 +110,7 @@ class Interval(FewQuantiles):
 
     @property
     def aspects(self) -> tuple[Aspect, ...]:
-        return (Aspect("coverage", "coverage"),)
+        return (COVERAGE,)
 
     def expected(self) -> np.ndarray:
         return np.full((len(self), 1), self.level)

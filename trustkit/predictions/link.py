@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from trustkit.predictions.scoring import ScoringRule
+
 if TYPE_CHECKING:
     from trustkit.predictions.base import Prediction
 
@@ -96,8 +98,12 @@ class Link(ABC):
         return later[0] if later and len(later[0]) == len(first) else []
 
     @property
+    def scoring_rule(self) -> ScoringRule:
+        return self.kind.scoring_rule
+
+    @property
     def loss_name(self) -> str:
-        return self.kind.loss_name
+        return self.scoring_rule.label
 
     # Learning η.
 

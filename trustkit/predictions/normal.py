@@ -201,7 +201,7 @@ class Normal(Numeric):
             correlation = covariance / (self.std[:, i] * self.std[:, j])
             chance = 0.5 + np.arcsin(correlation.clip(-1, 1)) / np.pi
             is_same = (y[:, i] > self.mean[:, i]) == (y[:, j] > self.mean[:, j])
-            aspect = Aspect(f"correlation of {self.outputs[i]} and {self.outputs[j]}", "event", i)
+            aspect = Aspect.correlation(i, self.outputs[i], self.outputs[j])
             checks.append(SideCheck(aspect, is_same - chance, chance))
         return checks
 

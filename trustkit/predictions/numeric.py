@@ -6,8 +6,10 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
+from trustkit.predictions.aspects import COVERAGE, MEAN
 from trustkit.predictions.base import Aspect, Metric, Prediction, SideCheck
 from trustkit.predictions.link import Link
+from trustkit.predictions.scoring import ScoringRule
 from trustkit.predictions.tails import stray_outcomes
 from trustkit.support.computing import progress, stream
 
@@ -55,7 +57,7 @@ class Numeric(Quantitative):
         "wasserstein_2": lambda a, b: np.sqrt(_quantile_gap(a, b, power=2)),
         "wasserstein_1": lambda a, b: _quantile_gap(a, b, power=1),
     }
-    loss_name = "log loss"
+    scoring_rule = ScoringRule.LOG_LOSS
 
     @property
     @abstractmethod
@@ -104,8 +106,7 @@ class Numeric(Quantitative):
         """Heavy tails can leave the mean and the spread right, and coverage wrong."""
         level, z = self.central_level(COVERAGE_LEVEL), residuals[:, 0::2]
         is_covered = (z**2).sum(axis=1) <= special.chdtri(z.shape[1], 1 - level)
-        aspect = Aspect("coverage", "coverage")
-        return [SideCheck(aspect, is_covered - level, np.full(len(y), level))]
+        return [SideCheck(COVERAGE, is_covered - level, np.full(len(y), level))]
 
     def strays(self, y: np.ndarray) -> np.ndarray:
         if self.outputs:
@@ -123,15 +124,10 @@ class Numeric(Quantitative):
 
     @property
     def aspects(self) -> tuple[Aspect, ...]:
-        suffixes = [f" of {name}" for name in self.outputs] or [""]
-        return tuple(
-            aspect
-            for j, suffix in enumerate(suffixes)
-            for aspect in (
-                Aspect(f"bias{suffix}", "location", j),
-                Aspect(f"spread{suffix}", "spread", j),
-            )
-        )
+        aspects: list[Aspect] = []
+        for output, name in enumerate(self.outputs or [""]):
+            aspects += [Aspect.location(output, name), Aspect.spread(output, name)]
+        return tuple(aspects)
 
     def residuals(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         z = self.normal_scores(y, rng).reshape(len(y), -1)
@@ -214,7 +210,7 @@ def pinball(quantiles: np.ndarray, levels: np.ndarray, y: np.ndarray) -> np.ndar
 
 def mean_check(error: np.ndarray) -> SideCheck:
     """The error of the mean, in standard deviations. Random ranks among ties would dilute it."""
-    return SideCheck(Aspect("mean", "location"), error, np.zeros(len(error)))
+    return SideCheck(MEAN, error, np.zeros(len(error)))
 
 
 def normal_log_density(y: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:

@@ -122,7 +122,7 @@ class ResidualLink(Link, saved_as="Residuals"):
     @classmethod
     def learn(cls, prediction: Prediction) -> Self:
         variance = residual_variance(prediction.aspects, prediction.chances()).mean(axis=0)
-        names = [aspect.name for aspect in prediction.aspects]
+        names = [aspect.label for aspect in prediction.aspects]
         return cls(names, np.sqrt(np.where(variance > 0, variance, 1)).tolist())
 
     def scores(self, prediction: Prediction) -> np.ndarray:
@@ -136,12 +136,8 @@ class ResidualLink(Link, saved_as="Residuals"):
         residuals = _capped_residuals(prediction, y)
         return lambda eta: ((residuals - eta * self.unit) ** 2).sum(axis=1)
 
-    @property
-    def loss_name(self) -> str:
-        return Prediction.loss_name
-
     def check(self, prediction: Prediction) -> None:
-        if (names := [aspect.name for aspect in prediction.aspects]) != self.names:
+        if (names := [aspect.label for aspect in prediction.aspects]) != self.names:
             raise TypeError(
                 f"prediction must have the aspects that were fitted, {self.names}, but has {names}."
             )

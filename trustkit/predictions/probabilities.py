@@ -15,6 +15,7 @@ from trustkit.inputs.arrays import (
     row_labels,
     shape_of,
 )
+from trustkit.predictions.aspects import CONFIDENCE
 from trustkit.predictions.base import (
     Aspect,
     Metric,
@@ -25,6 +26,7 @@ from trustkit.predictions.base import (
     warn_if_reversed,
 )
 from trustkit.predictions.link import Likelihood, Link, Loss, Slopes
+from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.checks import plain, require, require_choice, require_finite, warn
 
 _FLOAT_SLACK = 1e-6  # float32 arithmetic can overshoot 0 or 1 by this much
@@ -71,7 +73,7 @@ class Probabilities(Prediction):
         "total_variation": total_variation,
         "hellinger": hellinger,
     }
-    loss_name = "log loss"
+    scoring_rule = ScoringRule.LOG_LOSS
 
     def __init__(
         self, p: Any, classes: Any = None, *, positive: Any = None, nan_policy: str = "raise"
@@ -140,7 +142,7 @@ class Probabilities(Prediction):
     @property
     def aspects(self) -> tuple[Aspect, ...]:
         names = self.classes
-        return tuple(Aspect(f"class {names[k]}", "event", j) for j, k in enumerate(self.tracked))
+        return tuple(Aspect.of_class(j, names[k]) for j, k in enumerate(self.tracked))
 
     def encode(self, y: Any) -> np.ndarray:
         return class_codes(y, self.classes, against_rest=self._settings["against_rest"])
@@ -185,7 +187,7 @@ class Probabilities(Prediction):
     def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
         """Overconfidence cancels in each class's mean residual."""
         confidence, is_correct = self.table.max(axis=1), self.table.argmax(axis=1) == y
-        return [SideCheck(Aspect("confidence", "event"), is_correct - confidence, confidence)]
+        return [SideCheck(CONFIDENCE, is_correct - confidence, confidence)]
 
     def warn_of_mistakes(self, y: np.ndarray) -> None:
         if len(self) >= _FEWEST_LABELS and np.isin(self.p, (0, 1)).all():

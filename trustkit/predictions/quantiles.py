@@ -26,6 +26,7 @@ from trustkit.predictions.location_scale import (
     typical,
 )
 from trustkit.predictions.numeric import Quantitative, draw_scores, normal_scale, pinball
+from trustkit.predictions.scoring import ScoringRule
 from trustkit.predictions.tails import stray_outcomes
 from trustkit.support.checks import InputError, require_numbers, warn
 
@@ -134,7 +135,7 @@ class Quantiles(FewQuantiles):
     """
 
     metrics: ClassVar[dict[str, Metric]] = {"squared_quantiles": squared_quantiles}
-    loss_name = "pinball loss"
+    scoring_rule = ScoringRule.PINBALL_LOSS
 
     def __init__(self, values: Any, *, levels: Any, nan_policy: str = "raise") -> None:
         require_few_columns(values, "values", "levels")
@@ -170,10 +171,7 @@ class Quantiles(FewQuantiles):
 
     @property
     def aspects(self) -> tuple[Aspect, ...]:
-        return tuple(
-            Aspect(f"below the {100 * level:g}% quantile", "event", j)
-            for j, level in enumerate(self.levels)
-        )
+        return tuple(Aspect.below_quantile(j, level) for j, level in enumerate(self.levels))
 
     def expected(self) -> np.ndarray:
         return self.row_levels().copy()

@@ -9,7 +9,7 @@ import xarray as xr
 from trustkit.auditing.advice import FEWEST_TO_MEASURE
 from trustkit.auditing.division import WILD
 from trustkit.auditing.variables import LEAST_IMPORTANCE
-from trustkit.predictions import Aspect
+from trustkit.predictions.aspects import Role, saved_checks
 from trustkit.rows.features import Columns
 from trustkit.rows.phrases import counted, describe_pvalue, listed, number, roughly, with_bounds
 
@@ -66,7 +66,8 @@ def has_wrong_shape(result: xr.Dataset) -> bool:
 
 def _has_wrong_correlation(result: xr.Dataset) -> bool:
     subjects = global_subjects(result) | set(result["finding_aspect"].values)
-    return any(Aspect(subject, "event").is_correlation for subject in subjects)
+    correlations = {c.label for c in saved_checks(result) if c.role is Role.CORRELATION}
+    return bool(subjects & correlations)
 
 
 def global_subjects(result: xr.Dataset) -> set[str]:

@@ -6,10 +6,12 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
-from trustkit.predictions import Aspect, Prediction
+from trustkit.predictions import Prediction
+from trustkit.predictions.aspects import Role, column_with, saved_checks
 from trustkit.rows.features import Features
 from trustkit.rows.phrases import describe_extent, describe_pvalue
 
+_ROLES_WITHOUT_MEANS = (Role.SPREAD, Role.CONFIDENCE, Role.ZERO, Role.CORRELATION)
 _WHY_NOT_TRUSTED = {
     "uneven": "it is uneven inside, with opposite errors that cancel in its mean",
     "skew": "its errors are skewed",
@@ -55,10 +57,10 @@ def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -
 
 
 def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) -> Claim:
-    """The means are known for the prediction's own aspects, which come first, output by output."""
-    families = result["check_family"].values.tolist()
-    check = Aspect(str(result["check"].values[j]), families[j])
-    output = 0 if check.name == "mean" else j - families[:j].count("spread")
+    """Check `j` in a region, with the means behind it where the result holds them."""
+    checks = saved_checks(result)
+    check = checks[j]
+    is_side_coverage = check.role is Role.COVERAGE and column_with(checks, Role.SPREAD) is not None
     predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
     if check.family == "spread" and "prediction_samples" in result:  # a user's kind may be absent
         inside = result["sample_region"].values == region
@@ -67,6 +69,6 @@ def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) 
         return Claim(
             check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])
         )
-    if check.family == "spread" or output >= len(predicted):
+    if check.role in _ROLES_WITHOUT_MEANS or is_side_coverage:
         return Claim(check, own["effect"][j])
-    return Claim(check, own["effect"][j], predicted[output], observed[output])
+    return Claim(check, own["effect"][j], predicted[check.output], observed[check.output])
