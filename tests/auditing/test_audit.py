@@ -10,14 +10,21 @@ import trustkit as tk
 from benchmarks.simulations import cases
 from benchmarks.simulations.scoring import flagged, has_alarm, overlap
 from tests.auditing.common import run, standard
+from tests.levels import assert_level_holds
 
 
 @pytest.mark.parametrize("kind", ["normal", "rare events", "ensemble of 8"])
 def test_false_alarms(kind):
     rng = np.random.default_rng(0)
-    results = [run(*cases.calibrated(kind, 200, rng)[:3], rng=rng) for _ in range(30)]
-    assert sum(map(has_alarm, results)) <= stats.binom.ppf(0.99, 30, 0.05)
-    assert min(result.overall_pvalue for result in results) < 0.5  # nor far too cautious
+    pvalues = []
+
+    def raises_alarm():
+        result = run(*cases.calibrated(kind, 200, rng)[:3], rng=rng)
+        pvalues.append(result.overall_pvalue.item())
+        return has_alarm(result)
+
+    assert_level_holds(raises_alarm)
+    assert min(pvalues) < 0.5  # nor far too cautious
 
 
 @pytest.mark.parametrize(
@@ -287,17 +294,14 @@ def test_scaling_all_weights_changes_nothing():
 def test_clusters_remove_false_alarms_and_keep_a_real_fault():
     rng = np.random.default_rng(15)
 
-    def alarms(shift, use_clusters):
-        drawn = [cases.clustered("normal", rng, shift=shift) for _ in range(6)]
-        options = {"max_findings": 1, "n_resamples": 19}
-        return sum(
-            has_alarm(run(*case[:3], clusters=labels if use_clusters else None, **options))
-            for case, labels in drawn
-        )
+    def raises_alarm(shift=0, use_clusters=True):
+        case, labels = cases.clustered("normal", rng, shift=shift)
+        clusters = labels if use_clusters else None
+        return has_alarm(run(*case[:3], clusters=clusters, max_findings=1, n_resamples=19))
 
-    assert alarms(0, False) >= 5
-    assert alarms(0, True) <= stats.binom.ppf(0.99, 6, 0.05)
-    assert alarms(1.5, True) >= 5
+    assert sum(raises_alarm(use_clusters=False) for _ in range(6)) >= 5
+    assert sum(raises_alarm(shift=1.5) for _ in range(6)) >= 5
+    assert_level_holds(raises_alarm)
 
 
 def test_clustered_pvalues_have_no_floor():

@@ -1,23 +1,25 @@
 """Equally good models get no winner and no place. The long runs are in benchmarks/."""
 
+import itertools
+
 import numpy as np
 import pytest
-from scipy import stats
 
 import trustkit as tk
 from benchmarks.simulations import comparisons as problems
-
-N_RUNS = 20
+from tests.levels import assert_level_holds
 
 
 @pytest.mark.parametrize("problem", problems.TIES, ids=lambda problem: problem.__name__)
 def test_a_tie_seldom_gets_a_winner_or_a_place(problem):
-    n_alarms = 0
-    for seed in range(N_RUNS):
-        tie = problem(1000, np.random.default_rng(seed))
+    seeds = itertools.count()
+
+    def raises_alarm():
+        tie = problem(1000, np.random.default_rng(next(seeds)))
         result = tie._replace(x=tie.x[["age", "x1"]]).compare()
-        n_alarms += bool(result.best.item() or result.sizes["finding"])
-    assert n_alarms <= stats.binom.ppf(0.99, N_RUNS, 0.05)
+        return bool(result.best.item() or result.sizes["finding"])
+
+    assert_level_holds(raises_alarm)
 
 
 def test_no_event_at_all_does_not_prove_the_lower_chance_better():

@@ -2,12 +2,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import trustkit as tk
 from benchmarks.simulations import elce as problems
 from benchmarks.simulations import elce_trials as study
 from tests.kernels.oracle import embed, kernel_matrix, pair_mean
+from tests.levels import assert_level_holds
 from trustkit.kernels import clustered
 
 
@@ -58,8 +58,8 @@ def test_clusters_that_happen_to_miss_their_rare_events_raise_no_alarm():
 
 @pytest.mark.parametrize(("kind", "unequal"), [("rare", False), ("regression", True)])
 def test_level_holds(kind, unequal):
-    trial = partial(study.rejects_clustered, kind=kind, unequal=unequal)
-    assert 25 * study.share(trial, 25, kind) <= stats.binom.isf(0.005, 25, 0.05)
+    rng = np.random.default_rng(0)
+    assert_level_holds(lambda: study.rejects_clustered(rng, kind, unequal=unequal))
 
 
 def test_ignoring_clusters_raises_false_alarms_and_heeding_them_keeps_power():

@@ -10,6 +10,7 @@ import trustkit as tk
 from benchmarks.simulations import elce as problems
 from benchmarks.simulations import elce_trials as study
 from tests.kernels.oracle import embed, kernel_matrix, mixed_table, pair_mean
+from tests.levels import assert_level_holds
 from trustkit.kernels.sweep import BandwidthSweep
 
 MISSING_FEATURE = problems.TUNED["missing feature"][0]
@@ -69,6 +70,12 @@ def test_pvalue_with_ties_equals_the_enumerated_one():
     assert result.pvalue.item() == pytest.approx(exact, abs=0.015)
 
 
+@pytest.mark.parametrize("name", problems.CALIBRATED)
+def test_level_holds_for_each_calibrated_model(name):
+    rng = np.random.default_rng(0)
+    assert_level_holds(lambda: study.rejects(rng, problems.CALIBRATED[name], 80, n_resamples=39))
+
+
 def test_pvalues_of_calibrated_models_are_uniform():
     rng = np.random.default_rng(0)
     pvalues = np.array(
@@ -77,9 +84,7 @@ def test_pvalues_of_calibrated_models_are_uniform():
             for problem in problems.CALIBRATED.values()
         ]
     )
-    alarms = (pvalues <= 0.05).sum(axis=1)
-    assert alarms.max() <= stats.binom.isf(0.001, 30, 0.05)
-    assert alarms.sum() <= stats.binom.isf(0.01, pvalues.size, 0.05)
+    assert (pvalues <= 0.05).sum() <= stats.binom.isf(0.01, pvalues.size, 0.05)
     assert stats.kstest(pvalues.ravel() - 0.5 / 40, "uniform").pvalue > 0.01
 
 

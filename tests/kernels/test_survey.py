@@ -5,12 +5,12 @@ from functools import partial
 import dask.array as da
 import numpy as np
 import pytest
-from scipy import stats
 
 import trustkit as tk
 from benchmarks.simulations import elce as problems
 from benchmarks.simulations import elce_trials as study
 from tests.kernels.oracle import embed, kernel_matrix
+from tests.levels import assert_level_holds
 from trustkit.kernels import comparison
 
 
@@ -54,8 +54,8 @@ def test_comparison_equals_a_literal_jackknife_over_clusters(monkeypatch, exact_
 
 
 def test_level_holds_with_weights_and_missing_features():
-    trial = partial(study.rejects_survey, problem=problems.regression(), n=100)
-    assert 60 * study.share(trial, 60, "survey") <= stats.binom.isf(0.005, 60, 0.05)
+    rng = np.random.default_rng(0)
+    assert_level_holds(lambda: study.rejects_survey(rng, problems.regression(), n=100))
 
 
 def test_a_fault_shows_where_a_feature_is_missing_and_beside_a_stray():

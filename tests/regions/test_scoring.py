@@ -6,6 +6,7 @@ from scipy import stats
 
 import trustkit as tk
 from benchmarks.simulations.cases import KINDS, calibrated, clustered
+from tests.levels import assert_level_holds
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
 
@@ -107,12 +108,15 @@ def test_each_region_has_the_measures_of_its_own_rows(n_bins):
 @pytest.mark.parametrize("kind", ["normal", "rare events", "ensemble of 8"])
 def test_false_alarms_stay_at_their_level(kind):
     rng = np.random.default_rng(3)
-    results = (tk.trust_regions(*calibrated(kind, 300, rng)[:4], rng=rng) for _ in range(100))
-    alarms = sum(bool((result.verdict == "miscalibrated").any()) for result in results)
-    assert alarms <= stats.binom.ppf(0.99, 100, 0.05)
+
+    def raises_alarm():
+        result = tk.trust_regions(*calibrated(kind, 300, rng)[:4], rng=rng)
+        return "miscalibrated" in result.verdict.values
+
+    assert_level_holds(raises_alarm)
 
 
-def test_the_pvalue_over_all_thresholds_pays_for_each_stop():
+def test_the_pvalue_over_all_thresholds_is_corrected_for_each_stop():
     x, y, prediction, reference, _ = calibrated("normal", 300, np.random.default_rng(3))
     result = tk.trust_regions(x, y + 0.5 * prediction.std, prediction, reference)
     assert 0 < result.pvalue_any_threshold.min() < 0.05
@@ -130,20 +134,16 @@ def test_regions_made_from_all_members_are_refused():
 def test_clusters_remove_false_alarms_and_keep_a_real_fault():
     rng = np.random.default_rng(5)
 
-    def alarms(shift, use_clusters):
-        count = 0
-        for _ in range(30):
-            (x, y, prediction, *_), clusters = clustered("normal", rng, shift=shift)
-            regions = tk.group_regions(x.x1 > 0)
-            scored = tk.score_regions(
-                regions, y, prediction, clusters=clusters if use_clusters else None, rng=rng
-            )
-            count += bool(scored.pvalue.min() <= 0.05)
-        return count
+    def raises_alarm(shift=0, use_clusters=True):
+        case, labels = clustered("normal", rng, shift=shift)
+        regions = tk.group_regions(case.x.x1 > 0)
+        clusters = labels if use_clusters else None
+        scored = tk.score_regions(regions, case.y, case.prediction, clusters=clusters, rng=rng)
+        return scored.pvalue.min().item() <= 0.05
 
-    assert alarms(0, False) >= 15
-    assert alarms(0, True) <= stats.binom.ppf(0.99, 30, 0.05)
-    assert alarms(1, True) >= 24
+    assert sum(raises_alarm(use_clusters=False) for _ in range(30)) >= 15
+    assert sum(raises_alarm(shift=1) for _ in range(30)) >= 24
+    assert_level_holds(raises_alarm)
 
 
 def test_omitted_rows_keep_the_users_labels_through_separate_steps():
