@@ -7,6 +7,7 @@ import trustkit as tk
 from trustkit.measures.evidence import gather_evidence
 from trustkit.measures.unevenness import Neighbours
 from trustkit.measures.verdicts import Settings, group_verdicts
+from trustkit.rows.design import SamplingDesign
 
 SETTINGS = Settings.checked(0.05, None, None, 0)
 DESIGNS = {
@@ -45,8 +46,8 @@ def outcomes(kind, z, rng):
     return (special.ndtr(z) < p).astype(float), tk.Probabilities(p)
 
 
-def verdicts_of(y, prediction, n_runs, rng, tables=None, **design):
-    evidence = gather_evidence(y, prediction, rng, **design)
+def verdicts_of(y, prediction, n_runs, rng, tables=None, weights=None, clusters=None):
+    evidence = gather_evidence(y, prediction, SamplingDesign(len(y), weights, clusters), rng)
     groups = np.repeat(np.arange(n_runs), len(y) // n_runs)
     neighbours = None if tables is None else Neighbours(evidence, tables)
     return group_verdicts(evidence, groups, n_runs, SETTINGS, neighbours=neighbours)

@@ -61,7 +61,7 @@ def test_text_as_features_classes_groups_and_clusters(column):
     groups = tk.group_regions(column, nan_policy="omit")
     np.testing.assert_array_equal(groups["n_samples"], np.bincount(known))
     rows = check_rows(None, Y, STATED, clusters=column, nan_policy="omit")
-    np.testing.assert_array_equal(rows.clusters, known)
+    np.testing.assert_array_equal(rows.design.clusters, known)
 
 
 @pytest.mark.parametrize("column", NUMBER_COLUMNS.values(), ids=NUMBER_COLUMNS)
@@ -74,7 +74,7 @@ def test_numbers_as_features_outcomes_weights_and_clusters(column):
         np.average(Y[~IS_BLANK] ** 2, weights=known + 1)
     )
     rows = check_rows(None, Y, STATED, clusters=column, nan_policy="omit")
-    np.testing.assert_array_equal(rows.clusters, known)
+    np.testing.assert_array_equal(rows.design.clusters, known)
 
 
 def test_an_audit_finds_the_arrow_category_and_leaves_the_table_as_it_was():

@@ -10,6 +10,7 @@ from trustkit.measures.evidence import gather_evidence
 from trustkit.measures.inference import mean_in_sets
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import group_verdicts
+from trustkit.rows.design import SamplingDesign
 
 
 def standard(n):
@@ -72,7 +73,8 @@ def test_a_stricter_alpha_or_weaker_pvalues_never_add_trust(design):
     groups = np.arange(len(z)) // 1500
     p = rng.choice([0.25, 0.75], len(z))
     y = stats.norm.cdf(z) < p + np.linspace(0, 0.4, 60)[groups] * (0.5 - p)
-    evidence = gather_evidence(y.astype(float), tk.Probabilities(p), rng, **options)
+    design = SamplingDesign(len(z), options.get("weights"), options.get("clusters"))
+    evidence = gather_evidence(y.astype(float), tk.Probabilities(p), design, rng)
     settings = (replace(study.SETTINGS, alpha=alpha) for alpha in (0.3, 0.05, 1e-3, 1e-9))
     verdicts = [group_verdicts(evidence, groups, 60, each) for each in settings]
     trusted = np.array([each.is_trusted for each in verdicts])
@@ -133,12 +135,14 @@ def test_rows_copied_five_times_are_worth_a_fifth():
 def test_means_in_sets_equal_welch_and_a_literal_jackknife():
     rng = np.random.default_rng(0)
     values, inside = rng.normal(size=120), rng.random((120, 2)) < 0.4
-    gap = mean_in_sets(values, inside, against_rest=True)
+    gap = mean_in_sets(values, inside, SamplingDesign(len(values)), against_rest=True)
     welch = stats.ttest_ind(values[inside[:, 1]], values[~inside[:, 1]], equal_var=False)
     assert gap.value[1] / gap.standard_error[1] == pytest.approx(welch.statistic)
 
     clusters = np.arange(120) // 10
-    mean = mean_in_sets(values, np.ones((120, 1), dtype=bool), clusters=clusters)
+    mean = mean_in_sets(
+        values, np.ones((120, 1), dtype=bool), SamplingDesign(120, clusters=clusters)
+    )
     of_cluster_means = stats.ttest_1samp(values.reshape(12, 10).mean(axis=1), 0)
     assert mean.pvalue == pytest.approx(of_cluster_means.pvalue)
 
@@ -164,7 +168,9 @@ def test_unevenness_shows_among_many_columns_and_in_missing_values():
     rng = np.random.default_rng(0)
     x, is_missing = rng.normal(size=(3000, 30)), rng.random(3000) < 0.5
     x[is_missing, 29] = np.nan
-    evidence = gather_evidence(rng.normal(is_missing - 0.5, 0.87), standard(3000), rng)
+    evidence = gather_evidence(
+        rng.normal(is_missing - 0.5, 0.87), standard(3000), SamplingDesign(3000), rng
+    )
     neighbours = Neighbours(evidence, together_and_alone(x))
     verdicts = group_verdicts(
         evidence, np.zeros(3000, int), 1, study.SETTINGS, neighbours=neighbours

@@ -18,20 +18,20 @@ N = tk.Normal(np.zeros(4), std=1)
 
 def test_weights_have_mean_one_in_any_unit_and_survive_slicing_and_saving():
     rows = check_rows(None, Y, N, weights=[1, 1, 2, 4])
-    np.testing.assert_allclose(rows.weights, [0.5, 0.5, 1, 2])
+    np.testing.assert_allclose(rows.design.weights, [0.5, 0.5, 1, 2])
     scaled = check_rows(None, Y, N, weights=np.array([1, 1, 2, 4]) * 3.7e300)
-    np.testing.assert_allclose(scaled.weights, rows.weights)
-    np.testing.assert_allclose(rows[2:].weights, [1, 2])
+    np.testing.assert_allclose(scaled.design.weights, rows.design.weights)
+    np.testing.assert_allclose(rows[2:].design.weights, [1, 2])
     saved = xr.Dataset(rows.to_variables(), rows.labels.to_coords())
-    np.testing.assert_array_equal(Rows.from_dataset(saved).weights, rows.weights)
-    assert check_rows(None, Y, N, weights=[3, 3, 3, 3]).weights is None
+    np.testing.assert_array_equal(Rows.from_dataset(saved).design.weights, rows.design.weights)
+    assert check_rows(None, Y, N, weights=[3, 3, 3, 3]).design.unequal_weights is None
 
 
 def test_rows_of_weight_zero_are_omitted_with_a_warning():
     with pytest.warns(UserWarning, match="1 of 4 rows, whose weight is zero"):
         rows = check_rows(None, Y, N, weights=[1, 0, 1, 4])
     assert rows.labels.position.tolist() == [0, 2, 3]
-    np.testing.assert_allclose(rows.weights, [0.5, 0.5, 2])
+    np.testing.assert_allclose(rows.design.weights, [0.5, 0.5, 2])
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_dask_keeps_missing_features_and_scales_weights_over_all_chunks():
     prediction = tk.Normal(table["mean"], std=1)
     data = chunked_rows(table[list(X)], table.y, prediction, weights=table.w, nan_policy="keep")
     rows = data.sample(4)
-    np.testing.assert_allclose(rows.weights, [0.5, 0.5, 1, 2])
+    np.testing.assert_allclose(rows.design.weights, [0.5, 0.5, 1, 2])
     np.testing.assert_array_equal(rows.x.values, check_rows(X, Y, N, nan_policy="keep").x.values)
 
 

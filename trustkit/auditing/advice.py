@@ -51,7 +51,7 @@ def gains_much(learned: LearnedError) -> bool:
 
 def _loss_unit(learned: LearnedError) -> float:
     """The model's mean loss; but 1 for the log loss of numbers, which has no natural zero."""
-    loss = np.average(learned.loss["model"], weights=learned.rows.weights)
+    loss = learned.rows.design.mean(learned.loss["model"])
     is_density = isinstance(learned.rows.prediction, Numeric)
     return 1.0 if is_density and learned.space.link.loss_name == "log loss" else float(loss)
 
@@ -64,4 +64,4 @@ def _local_saving(learned: LearnedError) -> float:
     saved = max(learned.gain("global", "local").estimate, 0)
     if learned.space.link.loss_name == "log loss":
         return -np.expm1(-saved)
-    return saved and saved / np.average(learned.loss["global"], weights=learned.rows.weights)
+    return saved and saved / learned.rows.design.mean(learned.loss["global"])

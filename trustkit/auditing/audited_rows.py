@@ -98,9 +98,8 @@ class AuditedRows:
 
     def evidence_after(self, stage: str) -> Evidence:
         repaired, rows = self.repaired(stage), self.rows
-        design = {"weights": rows.weights, "clusters": rows.clusters}
         return gather_evidence(
-            rows.y, repaired, self.draws(), held_out=repaired.split()[1], **design
+            rows.y, repaired, rows.design, self.draws(), held_out=repaired.split()[1]
         )
 
     def estimates_of(self, eta: np.ndarray) -> Estimates:

@@ -132,8 +132,7 @@ def check_rows_to_search(x: Any, y: Any, *predictions: Any, **options: Any) -> R
     rows = check_rows(x, y, *predictions, most_columns=MAX_AUDIT_COLUMNS, **options)
     n_columns = int((~rows.x.columns.is_embedded).sum())
     require_within(n_columns, MAX_AUDIT_COLUMNS, "columns in an audit", "Choose those that matter.")
-    if rows.clusters is not None:
-        require_enough_clusters(rows.clusters, rows.weights)
+    require_enough_clusters(rows.design)
     return rows
 
 

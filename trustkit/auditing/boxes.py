@@ -146,7 +146,7 @@ def best_boxes(
     search: BoxSearch, stated: Evidence, left: Evidence, j: int, tolerance: Tolerance
 ) -> list[Box]:
     family = stated.checks[j].family
-    chances = stated.weights_or_ones * stated.chances[:, j]
+    chances = stated.design.weights * stated.chances[:, j]
     searched = Summands.of(left, j).table
     table = np.column_stack([searched, Summands.of(stated, j).table, chances])
     n_searched = searched.shape[1]
@@ -166,8 +166,8 @@ def best_boxes(
         return np.where(direction > 0, effect > high, effect < low)
 
     boxes = search.best(table, log_ratio, is_wanted)
-    if stated.clusters is not None:
-        n_clusters = stated.clusters.max() + 1
+    if stated.design.clusters is not None:
+        n_clusters = stated.design.clusters.max() + 1
         boxes += search.best(table, lambda sums: _students(log_ratio(sums), n_clusters), is_wanted)
     return boxes
 

@@ -67,7 +67,7 @@ def _plain_sizes(evidence: Evidence, group: np.ndarray, verdicts: Verdicts) -> n
         return verdicts.size
 
     def total(values: np.ndarray | float) -> np.ndarray:
-        return np.bincount(group, evidence.weights_or_ones * values, len(effects))
+        return np.bincount(group, evidence.design.weights * values, len(effects))
 
     expected, seen = map(total, evidence.squared_errors(0))
     error = total(terms["observed"][:, 0] - terms["predicted"][:, 0])

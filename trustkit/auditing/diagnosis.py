@@ -141,7 +141,7 @@ def _told_apart_from_correlations(audited: AuditedRows, is_faulty: np.ndarray) -
     if is_faulty[is_correlation].any():
         prediction: Any = rows.prediction
         squares = ((rows.y - prediction.mean) / prediction.std) ** 2
-        spreads = np.sqrt(np.average(squares, axis=0, weights=rows.weights))
+        spreads = np.sqrt(rows.design.mean(squares))
         low, high = settings.tolerance.spread
         is_faulty[[check.family == "spread" for check in checks]] &= (spreads < low) | (
             spreads > high
@@ -214,7 +214,7 @@ def _worst_classes(audited: AuditedRows) -> dict[str, str]:
 
 def _levelled(confidence: Evidence) -> Evidence:
     """Against the accuracy of all rows that are about as confident, whatever class they pick."""
-    stated, weights = confidence.chances[:, 0], confidence.weights_or_ones
+    stated, weights = confidence.chances[:, 0], confidence.design.weights
     is_right = stated + confidence.residuals[:, 0]
     edges = np.quantile(stated, np.arange(1, _CONFIDENCE_BINS) / _CONFIDENCE_BINS)
     alike = np.unique(np.searchsorted(edges, stated), return_inverse=True)[1]

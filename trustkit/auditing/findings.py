@@ -129,7 +129,7 @@ def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterato
             if fitted and is_better and (own := tested(fitted, j)).is_shown(level):
                 box, finding = fitted, own._replace(pvalue=max(finding.pvalue, own.pvalue))
         inside = finding.inside
-        chance = np.average(stated.chances[inside, j], weights=stated.weights_or_ones[inside])
+        chance = np.average(stated.chances[inside, j], weights=stated.design.weights[inside])
         low, high = settings.tolerance.limits(stated.checks[j].family, chance)
         if low <= finding.effect[0] <= high:
             return

@@ -106,7 +106,7 @@ class Scan:
 
         batches = self._simulated_totals(stated, prediction, n_resamples, rng)
         null = np.concatenate([best_score(totals) for totals in batches])
-        if stated.clusters is not None:
+        if stated.design.clusters is not None:
             return self._clustered_pvalue(stated), null
         observed = best_score(np.array([summed_residual(each) for each in sums]))
         return float(simulated_pvalue(observed[0], null)), null
@@ -114,7 +114,7 @@ class Scan:
     def _simulated_totals(
         self, stated: Evidence, prediction: Prediction, n_resamples: int, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
-        weight = stated.weights_or_ones[self._rows].astype(np.float32)
+        weight = stated.design.weights[self._rows].astype(np.float32)
         weighted = self._membership.multiply(weight[:, None]).tocsr().T
         prediction, n_aspects = prediction[self._rows], stated.n_aspects
         step = max(_DRAWS_AT_ONCE // (max(weighted.shape) * n_aspects), 1)
@@ -162,11 +162,11 @@ def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> 
     expected = np.where(is_spread, np.log(errors.clip(TINY)) * np.sqrt(2), errors)
     # With the variance halfway to the learned chance, no one rare event can decide.
     bets = expected / residual_variance(stated.checks, stated.chances + errors / 2).clip(TINY)
-    weight, everyone = stated.weights_or_ones, np.ones((len(bets), 1), bool)
+    weight, everyone = stated.design.weights, np.ones((len(bets), 1), bool)
     residuals = stated.residuals
     if stated.tie_range is not None:  # a tie counts against the learned error
         residuals = np.where(bets > 0, *stated.tie_range)
-    won = mean_in_sets((bets * residuals).sum(axis=1), everyone, weight, stated.clusters)
+    won = mean_in_sets((bets * residuals).sum(axis=1), everyone, stated.design)
     predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))
     error = np.maximum(won.standard_error, predicted / weight.sum()) * np.sqrt(n_folds)
     return Estimate(won.value.clip(min=0), error, won.freedom).pvalue.item()

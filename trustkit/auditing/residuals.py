@@ -57,8 +57,7 @@ def searched_residuals(
         residuals,
         tested.chances(),
         terms,
-        rows.weights,
-        rows.clusters,
+        rows.design,
         tie_range=tested.tie_range(y),
     )
 
@@ -116,7 +115,7 @@ class Summands(NamedTuple):
 
     @classmethod
     def of(cls, residuals: Evidence, j: int) -> "Summands":
-        weight = residuals.weights_or_ones
+        weight = residuals.design.weights
         columns = [weight, weight * residuals.residuals[:, j], weight**2 * residuals.variance[:, j]]
         if residuals.tie_range is not None and residuals.has_ties:
             columns += list(weight * residuals.tie_range[:, :, j])
@@ -166,14 +165,14 @@ def learned_log_ratios(residuals: Evidence, errors: np.ndarray) -> np.ndarray:
             happened = chance + residual > 0.5
             stated, learned = (np.where(happened, p, 1 - p) for p in (chance, chance + error))
             ratios[:, j] = np.log(learned.clip(TINY) / stated.clip(TINY))
-    return ratios * residuals.weights_or_ones[:, None]
+    return ratios * residuals.design.weights[:, None]
 
 
 def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
     """Of the one fault, in all aspects at once, that fits the rows `inside` best."""
     if not inside.any():
         return 0.0
-    values, weight = residuals.residuals[inside], residuals.weights_or_ones[inside]
+    values, weight = residuals.residuals[inside], residuals.design.weights[inside]
     errors = np.zeros(residuals.residuals.shape)
     for j, aspect in enumerate(residuals.checks):
         if aspect.family == "location":
@@ -195,19 +194,20 @@ def effects_in(residuals: Evidence, inside: np.ndarray, alpha: float = 0.5) -> E
 
 def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
     """Student's test must agree where rows are clustered, or a wrong spread could pass for bias."""
-    independent = null if null.clusters is None else replace(null, clusters=None)
+    independent = (
+        replace(null, design=null.design.without_clusters()) if null.design.is_clustered else null
+    )
     pvalue = effects_in(independent, inside).pvalue[j]
-    if null.clusters is None and null.checks[j].family != "location":
+    if null.design.clusters is None and null.checks[j].family != "location":
         return pvalue
-    design = null.weights, null.clusters
-    gap = mean_in_sets(null.residuals[:, j], inside[:, None], *design, against_rest=True)
+    gap = mean_in_sets(null.residuals[:, j], inside[:, None], null.design, against_rest=True)
     return max(pvalue, gap.pvalue.item())
 
 
 def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
     """The residuals once the fault that the rows `inside` share is repaired, shape included."""
     values, chances = residuals.residuals.copy(), residuals.chances.copy()
-    weight, shared = residuals.weights_or_ones[inside], residuals.mean_residuals(inside)
+    weight, shared = residuals.design.weights[inside], residuals.mean_residuals(inside)
     for j, aspect in enumerate(residuals.checks):
         own = values[inside, j]
         if aspect.family == "location":

@@ -58,7 +58,7 @@ class Claim(NamedTuple):
 
     @classmethod
     def of(cls, evidence: Evidence, inside: np.ndarray, name: str) -> "Claim":
-        j, weights = check_index(evidence, name), evidence.weights_or_ones[inside]
+        j, weights = check_index(evidence, name), evidence.design.weights[inside]
         check = evidence.checks[j]
 
         def mean(values: np.ndarray) -> float:

@@ -181,12 +181,12 @@ def finding_variables(findings: list[Finding], rows: Rows) -> dict[str, Any]:
 def stake_variables(learned: LearnedError, alpha: float) -> dict[str, Any]:
     """The out-of-fold loss at each stage, and the gain over the stage before and over the model."""
     rows, name = learned.rows, {"long_name": learned.space.link.loss_name}
-    losses = [np.average(learned.loss[stage], weights=rows.weights) for stage in _STAGES]
+    losses = [rows.design.mean(learned.loss[stage]) for stage in _STAGES]
     steps = zip(("model", *_STAGES), _STAGES, strict=False)
     gain, lower, upper = np.transpose([learned.gain(*step, 1 - alpha) for step in steps])
     total = learned.gain("model", "local", 1 - alpha)
     with np.errstate(over="ignore"):
-        full = np.average(rows.prediction.loss(rows.y), weights=rows.weights)
+        full = rows.design.mean(rows.prediction.loss(rows.y))
     return {
         "stage": ("stage", np.array(_STAGES)),
         "loss": ("stage", losses, name),

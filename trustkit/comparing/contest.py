@@ -73,13 +73,11 @@ class Duel:
         self, inside: np.ndarray, values: np.ndarray | None, skew: np.ndarray, *, against_rest: bool
     ) -> Gap:
         values, rows = self.differences if values is None else values, self.rows
-        mean = mean_in_sets(
-            values, inside[:, None], rows.weights, rows.clusters, against_rest=against_rest
-        )
+        mean = mean_in_sets(values, inside[:, None], rows.design, against_rest=against_rest)
         return Gap(mean.value.item(), mean.standard_error.item(), mean.freedom.item(), skew)
 
     def _skew(self, inside: np.ndarray) -> np.ndarray:
-        weights, clusters = self.rows.weights_or_ones, self.rows.clusters
+        weights, clusters = self.rows.design.weights, self.rows.design.clusters
         total, surprise = weights @ inside, self._row_surprise
         if clusters is not None:
             held = np.bincount(clusters, weights * inside)
@@ -89,8 +87,8 @@ class Duel:
 
     @cached_property
     def _deviations(self) -> np.ndarray:
-        mean = np.average(self.differences, weights=self.rows.weights)
-        return self.rows.weights_or_ones * (self.differences - mean)
+        mean = self.rows.design.mean(self.differences)
+        return self.rows.design.weights * (self.differences - mean)
 
     @cached_property
     def _row_surprise(self) -> np.ndarray:
@@ -99,13 +97,13 @@ class Duel:
         if table is None:
             return seen
         possible = table[:, :, self.rival] - table[:, :, self.model]
-        weighted = self.rows.weights_or_ones[:, None] * possible
+        weighted = self.rows.design.weights[:, None] * possible
         return np.maximum(seen, _surprise(weighted, self.losses.chances))
 
     @cached_property
     def _cluster_surprise(self) -> np.ndarray:
-        assert self.rows.clusters is not None
-        return _surprise(np.bincount(self.rows.clusters, self._deviations))
+        assert self.rows.design.clusters is not None
+        return _surprise(np.bincount(self.rows.design.clusters, self._deviations))
 
 
 def _surprise(deviations: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:
@@ -155,7 +153,7 @@ class Contest:
         return [self.pairs[leader, rival] for rival in rivals]
 
     def mean_losses(self, inside: np.ndarray) -> np.ndarray:
-        weights = self.rows.weights_or_ones * inside
+        weights = self.rows.design.weights * inside
         return weights @ self.losses.values / weights.sum()
 
     def ranking(self, inside: np.ndarray | None = None) -> list[int]:

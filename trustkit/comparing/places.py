@@ -32,7 +32,7 @@ class Place(NamedTuple):
     @property
     def explained(self) -> float:
         """The sum of squares that it explains."""
-        return self.contrast**2 * (self.duel.rows.weights_or_ones @ self.inside)
+        return self.contrast**2 * (self.duel.rows.design.weights @ self.inside)
 
 
 def find_places(contest: Contest, most: int) -> list[Place]:
@@ -82,7 +82,7 @@ def _clearest_boxes(
 
     With each come the differences as scores, turned and scaled so that its rows lie above 0.
     """
-    weights = duel.rows.weights_or_ones
+    weights = duel.rows.design.weights
     centred = left - np.average(left, weights=weights)
     if not centred.any():
         return []
@@ -116,7 +116,7 @@ def _summands(weights: np.ndarray, scores: np.ndarray) -> Summands:
 def _rounded(box: Box, scores: np.ndarray, duel: Duel) -> list[tuple[Rule, float]]:
     """The neighbourhood, or the ovals and bands, that fit better than a box. The best is first."""
     features, plane = duel.rows.x, columns_of(box.rule)
-    summands = _summands(duel.rows.weights_or_ones, scores)
+    summands = _summands(duel.rows.design.weights, scores)
 
     def merit(shape: tuple[Rule, float]) -> float:
         return summands.log_ratio(_rows_in(shape[0], duel)) - LUCK * shape[1]

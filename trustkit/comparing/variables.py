@@ -164,7 +164,7 @@ def plain_figures(models: list[Rows], seed: int) -> dict[str, Any]:
     ends = _interval_ends([rows.prediction for rows in models])
     figures = [_row_figures(rows, ends, seed) for rows in models]
     variables: dict[str, Any] = {
-        name: ("model", [np.average(each[name], weights=models[0].weights) for each in figures])
+        name: ("model", [models[0].design.mean(each[name]) for each in figures])
         for name in figures[0]
     }
     return variables | {"level": np.nan if ends is None else np.ptp(ends).round(9)}

@@ -28,9 +28,9 @@ def sums_between_clusters(
     batch: int,
     n_resamples: int,
 ) -> PairSums:
-    assert rows.clusters is not None
+    assert rows.design.clusters is not None
     points, rng = space.points(rows), stream(seed, 1 + batch)
-    residuals = rows.weights_or_ones[:, None] * space.residuals(rows, seed)
+    residuals = rows.design.weights[:, None] * space.residuals(rows, seed)
     centre = np.concatenate([0 * k.centre if k.is_overall else k.centre for k in kernels])
     explained = np.zeros(len(centre) + 1)
 
@@ -42,7 +42,7 @@ def sums_between_clusters(
 
     total, own, centred_own = np.zeros((3, len(centre), residuals.shape[1]))
     signed = np.zeros((*total.shape, 1 + n_resamples))
-    for sums in cluster_sums(features, residuals, rows.clusters):
+    for sums in cluster_sums(features, residuals, rows.design.clusters):
         plain, constant = sums[:, :-1], sums[:, -1:]
         centred = plain - centre[:, None] * constant
         signs = np.where(rng.random((len(sums), 1 + n_resamples)) < 0.5, -1.0, 1.0)
@@ -90,4 +90,4 @@ def _shortfall(space: KernelSpace, rows: Rows, residuals: np.ndarray) -> np.ndar
     prediction = space.held_out(rows)
     variance = residual_variance(prediction.aspects, prediction.chances())
     seen = np.square(residuals).sum(axis=0)
-    return np.maximum(rows.weights_or_ones**2 @ variance / np.maximum(seen, 1e-30), 1)
+    return np.maximum(rows.design.weights**2 @ variance / np.maximum(seen, 1e-30), 1)

@@ -6,14 +6,15 @@ import numpy as np
 import xarray as xr
 
 from trustkit.kernels.clustered import cluster_sums
-from trustkit.kernels.estimate import cluster_weights, neighbour_sums
+from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.measures.inference import Estimate, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Rows, check_rows, effective_size
+from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
+from trustkit.rows.design import effective_size
 from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed, progress, spread_rows, sum_by
 from trustkit.support.results import stamp
@@ -86,14 +87,13 @@ def compare_elce(
     if n_rows < 4:
         raise ValueError(f"An interval needs at least 4 rows, but got {n_rows}.")
     _require_comparable(rows)
-    if rows.clusters is not None:
-        require_enough_clusters(rows.clusters, rows.weights)
+    require_enough_clusters(rows.design)
     space = KernelSpace.fit(ChunkedRows.in_memory(rows), with_prediction=False)
     first, second = space.residuals(rows, seed), space.residuals(rows.swapped(), seed)
-    residuals = rows.weights_or_ones[:, None] * np.hstack([first, second])
+    residuals = rows.design.weights[:, None] * np.hstack([first, second])
     terms, approximation = _pair_terms(space, rows, residuals, bandwidth)
     by_model = terms.reshape(len(terms), 2, -1).sum(axis=2)
-    sizes = cluster_weights(rows)
+    sizes = rows.design.unit_weights
     difference = _mean_over_pairs(by_model[:, 0] - by_model[:, 1], sizes)
     margin = difference.margin(alpha / 2)
     variables = {
@@ -131,7 +131,11 @@ def _pair_terms(
     space: KernelSpace, rows: Rows, values: np.ndarray, bandwidth: float
 ) -> tuple[np.ndarray, str]:
     """For each cluster, or row: Σ k(i, j) v_i v_j with all others; and how it is approximated."""
-    kernel, points, clusters = space.elce_kernel(bandwidth), space.points(rows), rows.clusters
+    kernel, points, clusters = (
+        space.elce_kernel(bandwidth),
+        space.points(rows),
+        rows.design.clusters,
+    )
     if len(rows) <= _EXACT_ROWS:
         terms = values * neighbour_sums(kernel, points, values, clusters)
         return (terms if clusters is None else sum_by(clusters, terms, clusters.max() + 1)), "none"
@@ -149,7 +153,7 @@ def _pair_terms(
         sums = cluster_sums(lambda piece: low_rank.features(points[piece]), values, clusters)
         terms = np.vstack([np.sum(own * (projection - own), axis=1) for own in sums])
     missed = np.array([max(0, 1 - explained / len(rows))])
-    return terms, describe_approximation([low_rank], missed, clusters)
+    return terms, describe_approximation([low_rank], missed, rows.design.is_clustered)
 
 
 def _low_rank_row_terms(

@@ -6,7 +6,7 @@ import numpy as np
 
 from trustkit.kernels.space import Kernel, KernelSpace, require_bandwidth, require_bandwidths
 from trustkit.predictions import Prediction
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import check_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.support.checks import warn
 from trustkit.support.computing import draw_seed, progress
@@ -80,7 +80,7 @@ def elce(
             "tk.elce_test(..., bandwidth=...) approximates it in linear time."
         )
     kernel = space.elce_kernel(bandwidth, prediction_bandwidth)
-    weight = rows.weights_or_ones
+    weight = rows.design.weights
     residuals = weight[:, None] * space.residuals(rows, draw_seed(rng))
     around = neighbour_sums(kernel, space.points(rows), residuals)
     return float((residuals * around).sum() / (weight.sum() ** 2 - weight @ weight))
@@ -102,9 +102,3 @@ def neighbour_sums(
             sums[rows] += block @ values[others]
             sums[others] += block.T @ values[rows]
     return sums
-
-
-def cluster_weights(rows: Rows) -> np.ndarray:
-    """The summed weight of each cluster. Without clusters, each row is one."""
-    weights = rows.weights_or_ones
-    return weights if rows.clusters is None else np.bincount(rows.clusters, weights)

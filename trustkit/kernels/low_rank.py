@@ -84,13 +84,13 @@ def plain_kernel(
 
 
 def describe_approximation(
-    kernels: Sequence[LowRankKernel], missed: np.ndarray, clusters: np.ndarray | None
+    kernels: Sequence[LowRankKernel], missed: np.ndarray, is_clustered: bool
 ) -> str:
     rank = max(kernel.basis.rank for kernel in kernels)
     if rank == 0:
         return "none"
     words = f"kernels of rank up to {rank}, which miss up to {100 * missed.max():.2g}% of the trace"
-    if clusters is None and any(kernel.reach for kernel in kernels):  # cluster sums use no tiles
+    if not is_clustered and any(kernel.reach for kernel in kernels):  # cluster sums use no tiles
         return f"{words}; exact within blocks of {TILE_ROWS} neighbouring rows"
     return words
 

@@ -88,8 +88,8 @@ class PairSummand:
             rng = stream(self.seed, 1 + self.batch, *key)
             residuals = self.space.held_out(rows).simulate_residuals(1 + self.n_resamples, rng)
         residuals[:, :, 0] = self.observed[position]
-        if rows.weights is not None:
-            residuals *= rows.weights.astype(np.float32)[:, None, None]
+        if rows.design.is_weighted:
+            residuals *= rows.design.weights.astype(np.float32)[:, None, None]
         return residuals
 
 

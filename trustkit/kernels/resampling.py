@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from trustkit.kernels.clustered import sums_between_clusters
-from trustkit.kernels.estimate import cluster_weights
 from trustkit.kernels.low_rank import LowRankKernel, plain_kernel
 from trustkit.kernels.pairs import PairSummand, PairSums
 from trustkit.kernels.space import KernelSpace
@@ -49,7 +48,7 @@ class Resampler:
 
     def plain_kernel(self, bandwidth: float) -> LowRankKernel:
         data, kernel = self.data, self.space.elce_kernel(bandwidth, self.prediction_bandwidth)
-        in_one_piece = data.clusters is None and len(data.sizes) == 1 and data.n_rows <= PIECE_ROWS
+        in_one_piece = not data.is_clustered and len(data.sizes) == 1 and data.n_rows <= PIECE_ROWS
         return plain_kernel(kernel, self.sample, data.n_rows, in_one_piece=in_one_piece)
 
     def pair_sums(self, kernels: Sequence[LowRankKernel]) -> PairSums:
@@ -70,7 +69,7 @@ class Resampler:
         return min(1.0, n_tried * float(np.exp(-exponent)))
 
     def _batch(self, kernels: Sequence[LowRankKernel], batch: int, size: int) -> PairSums:
-        if self.data.clusters is not None:
+        if self.data.is_clustered:
             rows = self.data.whole("clusters")
             return sums_between_clusters(kernels, self.space, rows, self.seed, batch, size)
         summand = PairSummand(self.space, kernels, self.seed, batch, size)
@@ -84,16 +83,16 @@ class Resampler:
 
 def _require_fitting_null(null: str, data: ChunkedRows) -> None:
     require_choice(null, "null", _NULLS)
-    if data.clusters is not None:
+    if data.is_clustered:
         if null != "simulate":
             raise ValueError(f"null={null!r} assumes independent rows. Leave it out with clusters.")
-        require_enough_clusters(data.clusters, data.whole("clusters").weights)
+        require_enough_clusters(data.whole("clusters").design)
     if null == "permutation":
         n_rows = len(data.whole('null="permutation"'))
         require_within(n_rows, MAX_PERMUTED_ROWS, "rows for permuting", 'Use null="simulate".')
     if null == "bound":
         prediction = data.overview.prediction
-        if data.overview.weights is not None:
+        if data.overview.design.is_weighted:
             raise ValueError('null="bound" assumes equal weights. Use "simulate".')
         if {aspect.family for aspect in prediction.aspects} - {"event", "coverage"}:
             raise ValueError(
@@ -104,5 +103,5 @@ def _require_fitting_null(null: str, data: ChunkedRows) -> None:
 
 def _count(rows: Rows) -> tuple[int, float, float]:
     """The impossible outcomes, the summed weight, and the summed squares of the clusters'."""
-    sizes = cluster_weights(rows)
+    sizes = rows.design.unit_weights
     return rows.prediction.impossible(rows.y).sum(), sizes.sum(), sizes @ sizes

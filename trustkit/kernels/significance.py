@@ -116,7 +116,7 @@ def elce_test(
     }
     coords |= {
         "method": "one bandwidth" if bandwidth else MULTISCALE,
-        "null": null if data.clusters is None else "clusters",
+        "null": "clusters" if data.is_clustered else null,
         "prediction_bandwidth": float(prediction_bandwidth or np.nan),
         "alpha": float(alpha),
         "n_resamples": resampler.n_resamples,
@@ -151,7 +151,7 @@ def _describe_kernels(
     missed = np.where(ranks, sums.missed.clip(min=0) / resampler.data.n_rows, 0)
     variables = {
         "elce": ("bandwidth", sums.observed[names == "features"] / resampler.n_pairs),
-        "approximation": describe_approximation(kernels, missed, resampler.data.clusters),
+        "approximation": describe_approximation(kernels, missed, resampler.data.is_clustered),
         "rung_rank": ("rung", ranks),
         "rung_missed": ("rung", missed),
     }

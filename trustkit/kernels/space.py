@@ -108,7 +108,7 @@ class KernelSpace:
             viewed, rank = kernel.view(points), min(_TIE_RANK * len(used) ** 2, MAX_RANK)
             basis = KernelBasis.fit(viewed, kernel.bandwidth, max_rank=rank, n_coded=kernel.n_coded)
             features.append(basis.features(viewed))
-        return np.hstack(features) * rows.weights_or_ones[:, None]
+        return np.hstack(features) * rows.design.weights[:, None]
 
     def neighbourly_order(self, rows: Rows) -> np.ndarray:
         """An order in which rows that follow each other have similar features."""

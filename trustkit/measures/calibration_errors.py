@@ -162,7 +162,7 @@ def qce(
     if isinstance(prediction, Quantiles):
         if levels is not QCE_LEVELS or n_bins != 1:
             raise ValueError("Quantiles are measured at their own levels: omit levels and n_bins.")
-        return float(abs(np.average(evidence.residuals, 0, evidence.weights)).mean())
+        return float(abs(evidence.design.mean(evidence.residuals)).mean())
     if isinstance(prediction, Ensemble):
         warn_if_too_few(prediction, ordered[-1], "Beyond them, ranks are spread at random.")
     return overall_measure("qce", evidence, n_bins)
@@ -242,7 +242,7 @@ def binned_measures(
     spread = evidence.terms["spread"]
     binnings = {
         "uce": _by_width(spread**2, groups, n_groups, n_bins),
-        "ence": _by_count(spread, evidence.weights_or_ones, groups, n_bins),
+        "ence": _by_count(spread, evidence.design.weights, groups, n_bins),
         "qce": _by_width(spread, groups, n_groups, n_bins),
     }
     binned = {}

@@ -50,7 +50,7 @@ def anees(
     2.5
     """
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    return float(np.average(_row_nees(rows, "anees", rng), weights=rows.weights))
+    return float(rows.design.mean(_row_nees(rows, "anees", rng)))
 
 
 def coverage(
@@ -95,7 +95,7 @@ def coverage(
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
     if level is not None:
         require_fraction(level, "level")
-    return float(np.average(_is_covered(rows, level, rng), weights=rows.weights))
+    return float(rows.design.mean(_is_covered(rows, level, rng)))
 
 
 def covered_between(rows: Rows, ends: np.ndarray, seed: int) -> np.ndarray:

@@ -97,7 +97,7 @@ class _Groups:
 
     def __init__(self, evidence: Evidence, group: np.ndarray, n_groups: int) -> None:
         self.evidence, self.rows, self.n_groups = evidence, np.flatnonzero(group >= 0), n_groups
-        self.group, self.weights = group[self.rows], evidence.weights_or_ones[self.rows]
+        self.group, self.weights = group[self.rows], evidence.design.weights[self.rows]
 
     def curves(self, n_bins: int, strategy: str, most_curves: int) -> dict[str, Sums]:
         evidence, terms = self.evidence, self.evidence.terms

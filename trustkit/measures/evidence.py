@@ -16,6 +16,7 @@ from trustkit.measures.inference import cluster_variances
 from trustkit.predictions import Aspect, Prediction
 from trustkit.predictions.base import residual_variance
 from trustkit.rows.checked import Rows
+from trustkit.rows.design import SamplingDesign
 from trustkit.support.computing import sum_by
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
@@ -25,7 +26,7 @@ ECE_BINS = 10  # the customary number
 # Shape and unevenness see scores cut off here, so that one wild row cannot pass for either.
 SCORE_CAP = 4.0
 _CHANCE_BINS = 20  # pooling chances this close hardly widens the distribution of their count
-_HUGE = 1e50  # residuals above it, and weights below its inverse, would overflow in their powers
+_HUGE = 1e50  # residuals above it would overflow in their powers
 MEASURES = {
     "uce": "UCE",
     "ence": "ENCE",
@@ -60,8 +61,7 @@ class Evidence:
     residuals: np.ndarray
     chances: np.ndarray
     terms: dict[str, np.ndarray]
-    weights: np.ndarray | None = None
-    clusters: np.ndarray | None = None
+    design: SamplingDesign
     rank_edges: np.ndarray | None = None
     qce_levels: Sequence[float] = QCE_LEVELS
     ece_bins: int = ECE_BINS
@@ -92,8 +92,7 @@ class Evidence:
 
     def mean_residuals(self, inside: np.ndarray) -> np.ndarray:
         """Of each check over some rows, with ties counted in the prediction's favour."""
-        weights = self.weights_or_ones[inside]
-        ends = (np.average(end.residuals[inside], 0, weights) for end in self._tie_ends)
+        ends = (self.design.mean(end.residuals, inside) for end in self._tie_ends)
         return nearest_zero(*ends)
 
     def _plain_totals(self, groups: np.ndarray, n_groups: int) -> Totals:
@@ -103,18 +102,12 @@ class Evidence:
         for name, (bins, n_bins, values) in self._histograms.items():
             slots = groups * n_bins + bins
             totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
-        if self.clusters is not None:
+        if self.design.is_clustered:
             residuals = self.residuals.clip(-_HUGE, _HUGE)
             totals["cluster_variance"], totals["effective_clusters"] = cluster_variances(
-                residuals, self.weights_or_ones, self.clusters, groups, n_groups
+                residuals, self.design, groups, n_groups
             )
         return totals
-
-    @cached_property
-    def weights_or_ones(self) -> np.ndarray:
-        if self.weights is None:
-            return np.ones(len(self.residuals))
-        return self.weights.clip(min=1 / _HUGE)
 
     @cached_property
     def variance(self) -> np.ndarray:
@@ -131,7 +124,7 @@ class Evidence:
     @cached_property
     def _summands(self) -> tuple[np.ndarray, dict[str, int | slice]]:
         """All that is summed as one table, which takes one pass, and where each part lies in it."""
-        weight = self.weights_or_ones
+        weight = self.design.weights
         column, residuals = weight[:, None], self.residuals.clip(-_HUGE, _HUGE)
         parts = {
             "count": weight,
@@ -142,7 +135,7 @@ class Evidence:
             "score_powers": column * self._score_powers(),
         }
         parts |= {name: (weight * self.terms[name].T).T for name in _SUMMED if name in self.terms}
-        if self.weights is not None:
+        if self.design.is_weighted:
             parts["squared_weight"], parts["fourth_weight"] = weight**2, weight**4
             parts["reweighted_residual"] = column**2 * residuals
         places: dict[str, int | slice] = {}
@@ -162,11 +155,11 @@ class Evidence:
     def _histograms(self) -> dict[str, tuple[np.ndarray, int, np.ndarray | None]]:
         """For each: every row's bin, the number of bins, and what to add up (None counts)."""
         histograms: dict[str, tuple[np.ndarray, int, np.ndarray | None]] = {}
-        weight = self.weights_or_ones
+        weight = self.design.weights
         if "nees" in self.terms:
             edges = nees_quantile(np.array(self.qce_levels), self.terms["predicted"].shape[1])
             bins = np.searchsorted(edges, self.terms["nees"])
-            histograms["qce"] = (bins, len(edges) + 1, self.weights)
+            histograms["qce"] = (bins, len(edges) + 1, self.design.unequal_weights)
         if "forecast" in self.terms:
             forecast = self.terms["forecast"]
             gap = weight * (self.terms["happened"] - forecast)
@@ -210,18 +203,16 @@ def evidence_of(
     rows: Rows, rng: np.random.Generator, held_out: Prediction | None = None
 ) -> Evidence:
     """`gather_evidence`, with the rows' weights and clusters."""
-    design = {"weights": rows.weights, "clusters": rows.clusters}
-    return gather_evidence(rows.y, rows.prediction, rng, held_out=held_out, **design)
+    return gather_evidence(rows.y, rows.prediction, rows.design, rng, held_out=held_out)
 
 
 def gather_evidence(
     y: np.ndarray,
     prediction: Prediction,
+    design: SamplingDesign,
     rng: np.random.Generator,
     *,
     held_out: Prediction | None = None,
-    weights: np.ndarray | None = None,
-    clusters: np.ndarray | None = None,
 ) -> Evidence:
     """The evidence of checked rows. `held_out` gives the residuals, if not the whole prediction."""
     held_out = prediction if held_out is None else held_out
@@ -243,8 +234,7 @@ def gather_evidence(
         np.column_stack([residuals, *(side.residual for side in sides)]),
         np.column_stack([held_out.chances(), *(side.chance for side in sides)]),
         terms,
-        weights,
-        clusters,
+        design,
         held_out.rank_edges(),
         tie_range=held_out.tie_range(y),
     )

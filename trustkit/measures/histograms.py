@@ -14,7 +14,8 @@ from trustkit.measures.inference import BAND_ALPHA
 from trustkit.predictions import Prediction, Quantiles
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.predictions.numeric import Numeric
-from trustkit.rows.checked import Rows, check_rows, effective_size
+from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.design import effective_size
 from trustkit.support.checks import require, require_bins
 from trustkit.support.computing import draw_seed, stream
 
@@ -137,7 +138,7 @@ def _chosen_rows(y: Any, prediction: Prediction, where: Any, weights: Any, nan_p
 
 
 def _histogram(rows: Rows, edges: np.ndarray, rng: Any) -> xr.Dataset:
-    prediction, weights = rows.prediction, rows.weights_or_ones
+    prediction, weights = rows.prediction, rows.design.weights
     if not isinstance(prediction, Numeric | Quantiles) or rows.y.ndim > 1:
         raise ValueError(
             f"A PIT needs a distribution over one number, which this {type(prediction).__name__} "

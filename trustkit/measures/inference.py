@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import MAX_RESAMPLES, InputError, require_count, require_within, warn
 from trustkit.support.computing import sum_by
 
@@ -27,8 +28,11 @@ _NEWTON_STEPS = 60  # enough even if each falls back on bisection
 _COUNT_ROUNDING = 1e-6  # weighted counts are not whole, so none and all need a margin
 
 
-def require_enough_clusters(codes: np.ndarray, weights: np.ndarray | None = None) -> None:
-    sizes = np.bincount(codes, weights)
+def require_enough_clusters(design: SamplingDesign) -> None:
+    """Refuse clusters that are too few for a variance, and warn if it will be rough."""
+    if not design.is_clustered:
+        return
+    sizes = design.unit_weights
     shares = sizes / sizes.sum()
     if len(shares) < _MIN_CLUSTERS:
         raise InputError(
@@ -68,8 +72,7 @@ class Estimate(NamedTuple):
 def mean_in_sets(
     values: np.ndarray,
     inside: np.ndarray,
-    weights: np.ndarray | None = None,
-    clusters: np.ndarray | None = None,
+    design: SamplingDesign,
     *,
     against_rest: bool = False,
 ) -> Estimate:
@@ -78,15 +81,15 @@ def mean_in_sets(
     `inside` has shape (row, set), and `values` (row,) or the same. Sets may overlap.
 
     >>> inside = np.array([[True], [True], [False], [False]])
-    >>> gap = mean_in_sets(np.array([4.0, 6, 0, 2]), inside, against_rest=True)
+    >>> gap = mean_in_sets(np.array([4.0, 6, 0, 2]), inside, SamplingDesign(4), against_rest=True)
     >>> gap.value, gap.standard_error**2
     (array([4.]), array([2.]))
     """
     values = values.reshape(len(values), -1)
-    weight = np.ones((len(values), 1)) if weights is None else weights[:, None]
-    mean, deviations, freedom = _jackknife_mean(values, weight * inside, clusters)
+    weight = design.weights[:, None]
+    mean, deviations, freedom = _jackknife_mean(values, weight * inside, design)
     if against_rest:
-        rest = _jackknife_mean(values, weight * ~inside, clusters)
+        rest = _jackknife_mean(values, weight * ~inside, design)
         mean, deviations = mean - rest[0], deviations - rest[1]
         freedom = np.minimum(freedom, rest[2])
     return Estimate(mean, np.linalg.norm(deviations, axis=0), freedom)
@@ -94,13 +97,12 @@ def mean_in_sets(
 
 def cluster_variances(
     values: np.ndarray,
-    weights: np.ndarray,
-    clusters: np.ndarray,
+    design: SamplingDesign,
     groups: np.ndarray,
     n_groups: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each group: the variance of its mean `values`, and its effective number of clusters."""
-    n_clusters = clusters.max() + 1
+    weights, clusters, n_clusters = design.weights, design.units, design.n_units
     part, keys = pd.factorize(groups.astype(np.int64) * n_clusters + clusters)
     group = keys // n_clusters  # of each part, which holds one cluster's rows in one group
     row_shares = (weights / np.bincount(groups, weights)[groups])[:, None]
@@ -112,14 +114,13 @@ def cluster_variances(
 
 
 def _jackknife_mean(
-    values: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None
+    values: np.ndarray, weights: np.ndarray, design: SamplingDesign
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each column of `weights`: the mean, each cluster's deviation, the degrees of freedom."""
     with np.errstate(divide="ignore", invalid="ignore"):  # an empty set has no mean
         shares = weights / weights.sum(axis=0)
-    parts = shares * values
-    if clusters is not None:
-        shares, parts = (sum_by(clusters, each, clusters.max() + 1) for each in (shares, parts))
+    parts = design.unit_sums(shares * values)
+    shares = design.unit_sums(shares)
     mean, concentration = parts.sum(axis=0), (shares**2).sum(axis=0)
     return mean, _deviations(parts, shares, mean, concentration), 1 / concentration - 1
 

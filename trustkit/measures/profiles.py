@@ -102,7 +102,7 @@ def profile_variables(
     `squared_errors` are those seen and those expected. With ties, each row's `observed` may be
     anything in its `observed_range`, (end, row), and a point shows the mean nearest the prediction.
     """
-    weight = rows.weights_or_ones
+    weight = rows.design.weights
     squares = squared_errors or (np.full(len(rows), np.nan),) * 2
     table = np.full((6, len(rows.x.columns.names), N_POINTS + 1), np.nan)
     for j, column in enumerate(rows.x.values.T):

@@ -295,4 +295,4 @@ def _quantiles(forecast: Numeric | FewQuantiles, levels: np.ndarray) -> np.ndarr
 
 
 def _mean(scores: np.ndarray, rows: Rows) -> float:
-    return float(np.average(scores, weights=rows.weights))
+    return float(rows.design.mean(scores))

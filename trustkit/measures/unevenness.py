@@ -71,7 +71,7 @@ class Neighbours:
 
     def _run_moments(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """For each length of run: each run's group, and its sums of `_moments` as a column."""
-        clusters, sums, members, before = self._evidence.clusters, self._moments, rows, 1
+        clusters, sums, members, before = self._evidence.design.clusters, self._moments, rows, 1
         for length in _RUN_ROWS:
             if clusters is None:  # longer runs are made of the shorter ones
                 group, starts = _cut_into_runs(-(-sizes // before), length // before)
@@ -96,7 +96,7 @@ class Neighbours:
         columns = [np.ones(len(capped)), capped]
         if evidence.tie_range is not None and evidence.has_ties:
             columns += list(evidence.tie_range)
-        return np.column_stack(columns) * evidence.weights_or_ones[:, None]
+        return np.column_stack(columns) * evidence.design.weights[:, None]
 
     @cached_property
     def _moments(self) -> np.ndarray:

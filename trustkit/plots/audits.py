@@ -201,7 +201,7 @@ class RepairMaps:
 
     def __init__(self, result: xr.Dataset, plane: Plane, **size: Any) -> None:
         assert plane.rows is not None
-        self._plane, self._weights = plane, plane.rows.weights_or_ones
+        self._plane, self._weights = plane, plane.rows.design.weights
         if "sample_difference" in result:
             self._label = loss_gap_label(result)
             self._values = {"The gap in loss": -result["sample_difference"].values}

@@ -18,8 +18,9 @@ from trustkit.recalibration.auto.search import simple_space
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.recalibrator import Recalibrator
-from trustkit.rows.checked import Rows, check_rows, effective_size
+from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import ChunkedRows
+from trustkit.rows.design import effective_size
 from trustkit.support.checks import require_choice, require_count, warn
 from trustkit.support.computing import spread_rows
 from trustkit.support.results import joined, parted
@@ -138,7 +139,7 @@ class GlobalRecalibrator(Recalibrator):
 
     def _fit_parameters(self, link: Link, rows: Rows) -> list[np.ndarray]:
         """Two rows of numbers per output: a curve's knots, or an intercept and a slope."""
-        prediction, weights = rows.prediction, rows.weights_or_ones
+        prediction, weights = rows.prediction, rows.design.weights
         if not (isinstance(link, ClassLink) and isinstance(prediction, Probabilities)):
             return [np.array([[eta], [0.0]]) for eta in _log_stretches(link, rows)]
         happened, outputs = link.happened(prediction, rows.y), range(link.n_outputs)
@@ -222,9 +223,7 @@ def _log_stretches(link: Link, rows: Rows) -> np.ndarray:
     eta, prediction = np.zeros(link.n_outputs), rows.prediction
     if isinstance(prediction, Normal):
         z = ((rows.y - prediction.mean) / prediction.std).reshape(len(rows), -1)
-        eta[z.shape[1] :] = 0.5 * np.log(
-            np.average(z**2, 0, rows.weights).clip(np.exp(-2 * _LOG_LIMIT))
-        )
+        eta[z.shape[1] :] = 0.5 * np.log(rows.design.mean(z**2).clip(np.exp(-2 * _LOG_LIMIT)))
         return eta
     slopes, few = link.likelihood(prediction, rows.y), spread_rows(len(rows), _ROWS_FOR_SHIFT)
     spread = min(1, link.n_outputs - 1)
@@ -234,7 +233,7 @@ def _log_stretches(link: Link, rows: Rows) -> np.ndarray:
 
     def excess(log_stretch: float) -> float:
         gradient = slopes(np.tile(eta_at(log_stretch), (len(rows), 1))).gradient
-        return gradient[:, spread] @ rows.weights_or_ones
+        return gradient[:, spread] @ rows.design.weights
 
     if isinstance(prediction, FewQuantiles) and not np.ptp(prediction.finite_values(), 1).any():
         raise ValueError(

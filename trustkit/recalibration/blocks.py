@@ -189,17 +189,17 @@ class ObservedBlock(Block):
     def slopes(self, eta: np.ndarray) -> Slopes:
         """Of the weighted rows. Unequal weights show as overdispersion, which fits allow for."""
         slopes = self._likelihood(eta)
-        if self.rows.weights is None:
+        if not self.rows.design.is_weighted:
             return slopes
-        (gradient, weight, shares), w = slopes, self.rows.weights[:, None]
+        (gradient, weight, shares), w = slopes, self.rows.design.weights[:, None]
         return Slopes(gradient * w, weight * w, None if shares is None else shares * np.sqrt(w))
 
     def noise(self, gradient: np.ndarray) -> np.ndarray:
         """The variance of each output's summed gradient. Rows of a cluster may err together."""
         squares = (gradient**2).sum(axis=0)
-        if self.rows.clusters is None:
+        if self.rows.design.clusters is None:
             return squares
-        together = [(np.bincount(self.rows.clusters, own) ** 2).sum() for own in gradient.T]
+        together = [(np.bincount(self.rows.design.clusters, own) ** 2).sum() for own in gradient.T]
         return np.maximum(squares, together)
 
 
@@ -224,7 +224,7 @@ class Objective(ObservedBlock):
 
     def __init__(self, space: TermSpace, rows: Rows, seed: int) -> None:
         super().__init__(space, rows)
-        self.fold = _deal_folds(rows, seed)
+        self.fold = rows.design.folds(N_FOLDS, stream(seed, 12))
         self.n_folds = max(2, int(self.fold.max()) + 1)
         self._loss = space.link.loss(rows.prediction, rows.y)
         self._latest: tuple[np.ndarray, Slopes] | None = None  # one step ends where the next starts
@@ -233,7 +233,7 @@ class Objective(ObservedBlock):
         return self._loss(self.eta(outputs))
 
     def mean_loss(self, outputs: np.ndarray) -> float:
-        return float(np.average(self.loss(outputs), weights=self.rows.weights))
+        return float(self.rows.design.mean(self.loss(outputs)))
 
     def pull(self, outputs: np.ndarray, output: int) -> Pull:
         if self._latest is None or not np.array_equal(outputs, self._latest[0]):
@@ -255,25 +255,10 @@ class Objective(ObservedBlock):
         return by_fold[self.fold, np.arange(len(self))]
 
 
-def _deal_folds(rows: Rows, seed: int) -> np.ndarray:
-    """Each row's fold. Clusters stay whole, and are dealt from the largest down."""
-    units = np.arange(len(rows)) if rows.clusters is None else rows.clusters
-    sizes = np.bincount(units)
-    if len(sizes) == 1 and len(rows) > 1:
-        raise ValueError(
-            "clusters must hold at least 2 clusters, but holds 1. With a single one, a fault "
-            "cannot be told from what its rows happen to share."
-        )
-    shuffled = stream(seed, 12).permutation(len(sizes))
-    fold = np.empty(len(sizes), dtype=int)
-    fold[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % N_FOLDS
-    return fold[units]
-
-
 def warn_of_twins(block: ObservedBlock) -> None:
     """A near copy in another fold gives a row's error away, so noise would pass for a fault."""
     space, probes = block.space, spread_rows(len(block), N_PROBES)
-    if block.rows.clusters is not None or not space.n_features or len(block) < N_PROBES // 2:
+    if block.rows.design.clusters is not None or not space.n_features or len(block) < N_PROBES // 2:
         return
     points = space.standardised(block.filled, slice(space.n_features))
     distance, row = _neighbours(points, probes)
@@ -305,7 +290,7 @@ def _neighbours(points: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def mean_over(rows: Rows, values: np.ndarray) -> Estimate:
-    return mean_in_sets(values, np.ones((len(rows), 1), bool), rows.weights, rows.clusters)
+    return mean_in_sets(values, np.ones((len(rows), 1), bool), rows.design)
 
 
 def shifted(values: np.ndarray, outputs: list[int], change: np.ndarray) -> np.ndarray:

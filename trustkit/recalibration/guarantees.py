@@ -129,7 +129,7 @@ class ConformalRecalibrator(Recalibrator):
         repaired = self.recalibrate(x, prediction, nan_policy=nan_policy)
         rows = check_rows(None, y, repaired, weights=weights, nan_policy=nan_policy)
         self._conformal = ConformalScores.of(
-            rows.prediction, rows.y, rows.weights_or_ones, draw_seed(rng)
+            rows.prediction, rows.y, rows.design.weights, draw_seed(rng)
         )
         return self
 

@@ -224,8 +224,8 @@ class LocalRecalibrator(ConformalRecalibrator):
         self._correction, self._conformal = correction, correction.conformal
         self._keeps_missing = bool(np.isnan(rows.x.values).any())
         chosen = spread_rows(len(rows), BAND_ROWS)
-        if rows.clusters is not None:  # side by side, since the band sums over blocks of rows
-            chosen = chosen[np.argsort(rows.clusters[chosen], kind="stable")]
+        if rows.design.is_clustered:  # side by side, since the band sums over blocks of rows
+            chosen = chosen[np.argsort(rows.design.clusters[chosen], kind="stable")]
         self._band_rows = rows[chosen]
         return self
 

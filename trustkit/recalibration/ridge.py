@@ -21,6 +21,7 @@ from trustkit.rows.basis import KernelBasis, gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.coding import column_scales
+from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import require_choice, require_within
 from trustkit.support.computing import stream
 
@@ -65,7 +66,7 @@ class Ridge:
         if data.n_rows <= EXACT_ROWS:
             kernel = gaussian_kernel(points, points, bandwidth, n_coded=n_coded)
             # With sampling weights W, the solution is √W (√W K √W + strength I)⁻¹ √W e.
-            roots = np.sqrt(sample.weights_or_ones)[:, None]
+            roots = np.sqrt(sample.design.weights)[:, None]
             kernel *= roots  # in place, as it can take 200 MB
             kernel *= roots.T
             kernel.flat[:: len(kernel) + 1] += strength
@@ -137,7 +138,7 @@ def _normal_equations(
     space: TermSpace, basis: KernelBasis, rows: Rows, key: object
 ) -> tuple[np.ndarray, np.ndarray]:
     features = basis.features(_points(space, rows.x.values))
-    weighted = features.T * rows.weights_or_ones
+    weighted = features.T * rows.design.weights
     return weighted @ features, weighted @ _errors(rows)
 
 
@@ -158,10 +159,10 @@ class GridFit:
     """The mean squared residual of all held-out rows."""
     error_after: np.ndarray
     before: Prediction
-    """Of some held-out rows, as are `after`, `y` and `weights`."""
+    """Of some held-out rows, as are `after`, `y` and `design`."""
     after: Prediction
     y: np.ndarray
-    weights: np.ndarray | None
+    design: SamplingDesign
 
 
 class _CellSums(NamedTuple):
@@ -233,7 +234,7 @@ class GridRidge:
         rng = stream(seed)
         residuals = rows.prediction.split()[1].residuals(rows.y, rng)
         fitted, held_out = np.array_split(rng.permutation(len(rows)), 2)
-        weights, squares = rows.weights_or_ones, residuals**2
+        weights, squares = rows.design.weights, residuals**2
         self._fitted, self._held_out = (
             self._sums(cell[i], weights[i], residuals[i]) for i in (fitted, held_out)
         )
@@ -265,7 +266,7 @@ class GridRidge:
             before=self._shown.prediction,
             after=self._link.offset(self._shown.prediction, bias[:, self._shown_cell].T),
             y=self._shown.y,
-            weights=self._shown.weights,
+            design=self._shown.design.without_clusters(),
         )
 
     def _sums(self, cell: np.ndarray, weights: np.ndarray, residuals: np.ndarray) -> _CellSums:

@@ -103,8 +103,7 @@ def score_regions(
 
 def score_rows(regions: xr.Dataset, rows: Rows, settings: Settings) -> xr.Dataset:
     """`score_regions` for rows that are checked, and lined up with the partition's."""
-    if rows.clusters is not None:
-        require_enough_clusters(rows.clusters, rows.weights)
+    require_enough_clusters(rows.design)
     return Scorer(regions, rows, settings).score(regions)
 
 

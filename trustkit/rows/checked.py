@@ -11,6 +11,7 @@ import xarray as xr
 from trustkit.inputs.arrays import as_column, as_table, as_text, row_labels
 from trustkit.inputs.parsing import DATE_LIKE
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
+from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Columns, Features, as_features, with_embeddings
 from trustkit.support.checks import (
     MAX_COLUMNS,
@@ -80,8 +81,7 @@ class Rows:
     prediction: Prediction
     reference: Prediction | None
     labels: Labels
-    clusters: np.ndarray | None = None  # numbered from 0
-    weights: np.ndarray | None = None  # positive, with mean 1 before any slicing; None if all equal
+    design: SamplingDesign
 
     def __len__(self) -> int:
         return len(self.y)
@@ -93,8 +93,7 @@ class Rows:
             self.prediction[rows],
             None if self.reference is None else self.reference[rows],
             self.labels[rows],
-            None if self.clusters is None else pd.factorize(self.clusters[rows])[0],
-            None if self.weights is None else self.weights[rows],
+            self.design[rows],
         )
 
     def __sizeof__(self) -> int:
@@ -109,10 +108,6 @@ class Rows:
     def with_coordinates(self) -> Features:
         """The features, and then what of the prediction may shape regions and kernels."""
         return self.x.beside(self.prediction.split()[0].coordinates())
-
-    @property
-    def weights_or_ones(self) -> np.ndarray:
-        return np.ones(len(self)) if self.weights is None else self.weights
 
     def swapped(self) -> "Rows":
         """The same rows, with the reference as the model under test."""
@@ -130,11 +125,7 @@ class Rows:
             variables |= self.x.to_variables()
         if self.reference is not None:
             variables |= self.reference.to_variables("reference")
-        if self.clusters is not None:
-            variables["sample_cluster"] = ("sample", self.clusters)
-        if self.weights is not None:
-            variables["sample_weight"] = ("sample", self.weights)
-        return variables
+        return variables | self.design.to_variables()
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Rows":
@@ -150,8 +141,7 @@ class Rows:
             Prediction.from_dataset(dataset, "prediction"),
             Prediction.from_dataset(dataset, "reference") if "reference" in dataset else None,
             Labels.from_dataset(dataset),
-            dataset["sample_cluster"].values if "sample_cluster" in dataset else None,
-            dataset["sample_weight"].values if "sample_weight" in dataset else None,
+            SamplingDesign.from_dataset(dataset),
         )
 
 
@@ -191,7 +181,7 @@ def check_rows(
     rows = _with_relative_weights(rows)
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
-    if columns is None and rows.clusters is None:
+    if columns is None and rows.design.clusters is None:
         _warn_of_copied_rows(rows.x, rows.y)
     rows.prediction.warn_of_mistakes(rows.y)
     return rows
@@ -216,8 +206,8 @@ def read_rows(
     is_missing = _missing_rows(parts, nan_policy)
     labels = Labels(np.arange(len(y)), row_labels(given))
     clusters = pd.factorize(parts["clusters"])[0] if "clusters" in parts else None
-    rows = Rows(features, y, prediction, reference, labels, clusters, parts.get("weights"))
-    return rows, is_missing
+    design = SamplingDesign(len(y), parts.get("weights"), clusters)
+    return Rows(features, y, prediction, reference, labels, design), is_missing
 
 
 def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str) -> Labels:
@@ -228,11 +218,6 @@ def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str)
         return labels
     _warn_of_missing(is_missing)
     return labels[~is_missing]
-
-
-def effective_size(weights: np.ndarray) -> float:
-    """Kish's: how many rows of equal weight would give as precise a mean."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _missing_rows(parts: dict[str, Any], nan_policy: str) -> np.ndarray:
@@ -264,14 +249,15 @@ def _warn_of_missing(is_missing: np.ndarray) -> None:
 
 def _with_relative_weights(rows: Rows) -> Rows:
     """Without the rows of weight zero. The weights get mean 1, or are None if all are equal."""
-    if rows.weights is None:
+    weights = rows.design.unequal_weights
+    if weights is None:
         return rows
-    has_weight = rows.weights > 0
+    has_weight = weights > 0
     if not has_weight.any():
         raise InputError(
             f"weights must not all be zero, but all {len(rows)} are.", argument="weights"
         )
-    relative = rows.weights[has_weight] / rows.weights.max()  # first, as their sum may overflow
+    relative = weights[has_weight] / weights.max()  # first, as their sum may overflow
     if not has_weight.all():
         n_given = len(rows) + rows.n_omitted
         warn(
@@ -279,7 +265,8 @@ def _with_relative_weights(rows: Rows) -> Rows:
             argument="weights",
         )
         rows = rows[has_weight]
-    return replace(rows, weights=None if relative.min() == 1 else relative / relative.mean())
+    unequal_weights = None if relative.min() == 1 else relative / relative.mean()
+    return replace(rows, design=replace(rows.design, unequal_weights=unequal_weights))
 
 
 def _read_weights(weights: Any) -> np.ndarray:

@@ -20,6 +20,7 @@ from trustkit.rows.dask_collections import (
     results_of,
     start_tasks,
 )
+from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Columns, Features, as_features
 from trustkit.support.checks import NAN_POLICIES, require_choice, warn
 from trustkit.support.computing import Sums, add_up, in_threads, progress, spread_rows
@@ -49,8 +50,9 @@ class ChunkedRows:
         return sum(self.sizes)
 
     @property
-    def clusters(self) -> np.ndarray | None:
-        return None if self.rows is None else self.rows.clusters
+    def is_clustered(self) -> bool:
+        """Only rows in memory can be."""
+        return self.rows is not None and self.rows.design.is_clustered
 
     def sum(
         self,
@@ -180,9 +182,13 @@ class _Reader:
         given["prediction"] = self.prediction.build(part)
         features = Features(columns.encode(part["x"], nan_policy=self.nan_policy), columns)
         rows, is_missing = read_rows(features, given, self.nan_policy)
-        is_kept = ~is_missing & (rows.weights_or_ones > 0)
-        weights = None if rows.weights is None else rows.weights / mean_weight
-        rows = replace(rows, labels=Labels(rows.labels.position), weights=weights)
+        is_kept = ~is_missing
+        weights = rows.design.unequal_weights
+        if weights is not None:
+            is_kept &= weights > 0
+            weights = weights / mean_weight
+        design = SamplingDesign(len(rows), weights)
+        rows = replace(rows, labels=Labels(rows.labels.position), design=design)
         return rows if is_kept.all() else rows[is_kept]
 
     def survey(
@@ -202,7 +208,7 @@ class _Reader:
         codes = rows.x.values[:, rows.x.columns.is_category]
         firsts = [np.unique(column, return_index=True)[1] for column in codes.T]
         examples = rows.labels.position[np.unique(np.concatenate([[0], *firsts]))]
-        return len(table), len(rows), rows.weights_or_ones.sum(), table.iloc[examples]
+        return len(table), len(rows), rows.design.weights.sum(), table.iloc[examples]
 
 
 def _pieces(
@@ -238,5 +244,6 @@ def _concatenate(parts: list[Rows]) -> Rows:
     }
     prediction = first.prediction._assemble(arrays, None, first.prediction._settings)
     x = replace(first.x, values=np.concatenate([part.x.values for part in parts]))
-    weights = None if first.weights is None else np.concatenate([p.weights_or_ones for p in parts])
-    return Rows(x, y, prediction, None, Labels(np.arange(len(y))), weights=weights)
+    weights = np.concatenate([part.design.weights for part in parts])
+    design = SamplingDesign(len(y), weights if first.design.is_weighted else None)
+    return Rows(x, y, prediction, None, Labels(np.arange(len(y))), design)

@@ -24,6 +24,7 @@ from trustkit.plots.shading import Scale
 from trustkit.predictions import Prediction
 from trustkit.recalibration.ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
+from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import require_choice
 from trustkit.support.computing import stream
 from trustkit.widgets import layout
@@ -80,7 +81,8 @@ class ElceExplorer(Explorer):
         self._null = NullHistogram(label, title="The test at this bandwidth", width=420, height=380)
         title = "Held-out rows: local calibration"
         self._local = HeldOutResiduals(N_GROUPS, title=title, width=520, height=300)
-        some = self._curve(self._rows.prediction[:2], self._rows.y[:2], self.aspect)
+        two = self._rows[:2]
+        some = self._curve(two.prediction, two.y, self.aspect, SamplingDesign(len(two)))
         size = {"title": "Held-out rows: overall calibration", "width": 420, "height": 300}
         self._marginal = CalibrationPlot({"before": some, "after": some}, self._min_rows, **size)
         figures = (each.figure for each in (self._bias, self._null, self._local, self._marginal))
@@ -112,10 +114,10 @@ class ElceExplorer(Explorer):
         return self._steering(columns).at(bandwidth, strength)
 
     def _curve(
-        self, prediction: Prediction, y: np.ndarray, aspect: str, weights: np.ndarray | None = None
+        self, prediction: Prediction, y: np.ndarray, aspect: str, design: SamplingDesign
     ) -> xr.Dataset:
         """The one calibration curve that speaks of the aspect shown."""
-        curves = curve_of(gather_evidence(y, prediction, stream(self._seed), weights=weights))
+        curves = curve_of(gather_evidence(y, prediction, design, stream(self._seed)))
         names = curves["curve"].values.tolist()
         is_location = self._aspects[aspect].family == "location"
         return curves.isel(curve=[names.index(aspect) if aspect in names else -is_location])
@@ -136,7 +138,7 @@ class ElceExplorer(Explorer):
         fits = [self._fit(columns, each, strength) for each in (bandwidth, *self._sweep.bandwidths)]
         fit, local = fits[0], [(f.local_before[j], f.local_after[j]) for f in fits]
         stages = {"before": fit.before, "after": fit.after}
-        curves = {k: self._curve(each, fit.y, aspect, fit.weights) for k, each in stages.items()}
+        curves = {k: self._curve(each, fit.y, aspect, fit.design) for k, each in stages.items()}
         words = (
             "The test uses all rows and columns. The bias is fitted to half of the rows that have "
             "the columns shown. On the other half, the mean squared residual goes from "

@@ -189,7 +189,7 @@ class ComparisonExplorer(AuditExplorer):
                 prediction = Probabilities(chances[np.arange(len(y)), counted])
                 y = 1.0 * (y == counted)
             draws = stream(int(self.result["seed"]))
-            found[name] = gather_evidence(y, prediction, draws, weights=rows.weights)
+            found[name] = gather_evidence(y, prediction, rows.design.without_clusters(), draws)
         return found
 
     def _curves(self, measure: Callable[[Evidence], xr.Dataset], **merging: Any) -> Curves:

@@ -116,7 +116,7 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
         gain=_gain(rows, loss["model"] - local.loss),
         global_gain=_gain(rows, loss["model"] - overall.loss),
         importance=_importance(objective, parts, at_local, seed),
-        conformal=ConformalScores.of(local.repaired, rows.y, rows.weights_or_ones, seed),
+        conformal=ConformalScores.of(local.repaired, rows.y, rows.design.weights, seed),
     )
     return LearnedError(rows, space, correction, objective.fold, eta, loss)
 
@@ -256,16 +256,18 @@ def _finish_stage(objective: Objective, outputs: np.ndarray, any_kind: bool) -> 
     margins = narrowing_margins(objective, outputs)
     limited = with_margins(outputs, link, margins)
     eta, plain_loss = objective.eta(limited), objective.loss(limited)
-    plain_mean = float(np.average(plain_loss, weights=rows.weights))
+    plain_mean = float(rows.design.mean(plain_loss))
 
     # A shape has its own spread, and tails that reach beyond the rows, so it needs no margin.
     shape_eta = objective.eta(outputs)
-    shaped = link.with_shape(rows.prediction, rows.y, shape_eta, rows.weights, any_kind=any_kind)
+    shaped = link.with_shape(
+        rows.prediction, rows.y, shape_eta, rows.design.unequal_weights, any_kind=any_kind
+    )
     if shaped is not link:
         repaired = shaped.apply(rows.prediction, shape_eta)
         exact = repaired.loss(rows.y)
         loss = np.where(np.isfinite(exact), exact, plain_loss)
-        mean_loss = float(np.average(loss, weights=rows.weights))
+        mean_loss = float(rows.design.mean(loss))
         is_asked_for = any_kind and type(repaired) is not type(rows.prediction)
         if is_asked_for or mean_loss <= plain_mean:
             return _Stage(shape_eta, [], shaped, repaired, loss, mean_loss)

@@ -178,7 +178,11 @@ class Posterior:
     """
 
     def __init__(self, objective: Objective, output: int) -> None:
-        self.objective, self.output, self._clusters = objective, output, objective.rows.clusters
+        self.objective, self.output, self._clusters = (
+            objective,
+            output,
+            objective.rows.design.clusters,
+        )
         self.terms: list[Term] = []
         self._dispersion, self._shared_variance = 1.0, 0.0
         self._is_seen: np.ndarray | bool = True

@@ -1,0 +1,125 @@
+"""How the rows were sampled: what each one weighs, and which ones depend on each other."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from trustkit.support.computing import sum_by
+
+_SMALLEST_WEIGHT = 1e-50  # variances take the fourth power of a weight, which must not underflow
+
+
+@dataclass(frozen=True)
+class SamplingDesign:
+    """The weights and clusters of some rows. Every mean, bound and fold is given one.
+
+    A *unit* is what was sampled independently: a cluster, or a row if there are no clusters.
+
+    >>> design = SamplingDesign(4, np.array([0.5, 0.5, 1.5, 1.5]), np.array([0, 0, 1, 1]))
+    >>> float(design.mean(np.array([0, 0, 4, 4]))), design.effective_size, design.unit_weights
+    (3.0, 3.2, array([1., 3.]))
+    """
+
+    n_rows: int
+    unequal_weights: np.ndarray | None = None  # positive, with mean 1 before any slicing
+    clusters: np.ndarray | None = None  # each row's cluster, numbered from 0 without gaps
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, rows: Any) -> "SamplingDesign":
+        """The design of some of the rows. Their clusters are numbered anew."""
+        n_rows = len(np.broadcast_to(False, self.n_rows)[rows])
+        weights = None if self.unequal_weights is None else self.unequal_weights[rows]
+        clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
+        return SamplingDesign(n_rows, weights, clusters)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.unequal_weights is not None
+
+    @property
+    def is_clustered(self) -> bool:
+        return self.clusters is not None
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each row's weight, which is 1 if none were given."""
+        if self.unequal_weights is None:
+            return np.ones(self.n_rows)
+        return self.unequal_weights.clip(min=_SMALLEST_WEIGHT)
+
+    @property
+    def effective_size(self) -> float:
+        """The number of rows of equal weight whose mean is as precise. It ignores clusters."""
+        return effective_size(self.weights)
+
+    @property
+    def units(self) -> np.ndarray:
+        """Each row's unit, numbered from 0."""
+        return np.arange(self.n_rows) if self.clusters is None else self.clusters
+
+    @property
+    def n_units(self) -> int:
+        return self.n_rows if self.clusters is None else int(self.clusters.max()) + 1
+
+    @property
+    def unit_weights(self) -> np.ndarray:
+        """The summed weight of each unit."""
+        return self.unit_sums(self.weights)
+
+    def unit_sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up `values`, of shape (row,) or (row, column), within each unit. No weight enters."""
+        return values if self.clusters is None else sum_by(self.clusters, values, self.n_units)
+
+    def mean(self, values: np.ndarray, inside: np.ndarray | None = None) -> Any:
+        """The weighted mean of `values` along their first axis, over all rows or those `inside`."""
+        rows = slice(None) if inside is None else inside
+        weights = self.weights[rows] if self.is_weighted else None
+        return np.average(values[rows], axis=0, weights=weights)
+
+    def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+        """Each row's fold for cross-validation. A cluster's rows stay in one fold.
+
+        The units are shuffled, and then dealt in turn from the largest down, so that the folds
+        are about equal in size.
+        """
+        sizes = np.bincount(self.units)
+        if len(sizes) == 1 and self.n_rows > 1:
+            raise ValueError(
+                "clusters must hold at least 2 clusters, but holds 1. With a single one, a fault "
+                "cannot be told from what its rows happen to share."
+            )
+        shuffled = rng.permutation(len(sizes))
+        largest_first = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
+        unit_fold = np.empty(len(sizes), dtype=int)
+        unit_fold[largest_first] = np.arange(len(sizes)) % n_folds
+        return unit_fold[self.units]
+
+    def without_clusters(self) -> "SamplingDesign":
+        """The same weights, with the rows taken as independent."""
+        return replace(self, clusters=None)
+
+    def to_variables(self) -> dict[str, Any]:
+        variables = {}
+        if self.clusters is not None:
+            variables["sample_cluster"] = ("sample", self.clusters)
+        if self.unequal_weights is not None:
+            variables["sample_weight"] = ("sample", self.unequal_weights)
+        return variables
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "SamplingDesign":
+        """The design of a result's rows."""
+        weights = dataset["sample_weight"].values if "sample_weight" in dataset else None
+        clusters = dataset["sample_cluster"].values if "sample_cluster" in dataset else None
+        return cls(dataset.sizes["sample"], weights, clusters)
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's effective sample size, (Σ w)² / Σ w² (Kish, "Survey Sampling")."""
+    return float(weights.sum() ** 2 / (weights @ weights))
