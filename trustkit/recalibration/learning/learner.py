@@ -21,7 +21,6 @@ from trustkit.recalibration.learning.correction import (
     LearnedCorrection,
     LocalPart,
     Tables,
-    Widening,
     with_margins,
 )
 from trustkit.recalibration.learning.narrowing import narrowing_margins
@@ -36,14 +35,12 @@ from trustkit.support.results import prefixed
 TO_CORRECT = 1.0  # smooth terms have paid their price already
 TO_BLEND = 1.4  # above √2, a fitted weight is expected to gain on new rows
 BY_CHANCE = 2.5  # what choosing the weights and the number of trees can reach in pure noise
-TO_WIDEN = 0.7  # low, since the few rows that gain make the loss noisy
 
 # Trees start from this share of the smooth fit. From none they would spend their splits on gentle
 # faults; from all of it they could only patch its blur, and the two would err alike.
 TREES_START = 0.5
 LARGEST_WEIGHT = 2.0  # trees that stopped early may need more than 1, but not without end
 NEWTON_STEPS = 3  # enough for a few numbers that start near their best
-DOUBTS = (0.1, 0.2, 0.3, 0.45)  # the error of a local shift, as a share of it
 
 ALL_UP_TO = 10  # classes; of more, only the common ones get terms of their own
 MOST_CLASSES = 30  # each costs a search, and a tree in every round
@@ -90,8 +87,6 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
             at_local[:, outputs] += found[1]
         # A spread is measured about the out-of-fold mean, whose errors are those of new rows.
         search.outputs[:, outputs] = at_local[:, outputs]
-    if widening := _learn_widening(objective, at_local, at_global):
-        at_local = widening(at_local, at_global)
 
     # A stage that loses to the one before it, out of fold, is not applied.
     overall = _finish_stage(objective, at_global, shape)
@@ -100,7 +95,7 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
         overall = _finish_stage(objective, 0 * at_global, shape)
     local = _finish_stage(objective, at_local, shape) if parts else overall
     if local.mean_loss >= overall.mean_loss:
-        local, parts, widening = overall, [], None
+        local, parts = overall, []
     if not parts and not overall.eta.any():
         global_map = Tables(0 * global_map.lines, {})
 
@@ -110,7 +105,7 @@ def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
         replace(space, link=local.link),
         global_map,
         parts,
-        widening,
+        None,
         local.narrowing_margins,
         has_shape=local.link is not link,
         gain=_gain(rows, loss["model"] - local.loss),
@@ -218,25 +213,6 @@ def _best_weights(
         trials = weights, top, (weights + top) / 2
         weights = min(trials, key=lambda trial: objective.mean_loss(moved(trial)))
     return weights
-
-
-def _learn_widening(
-    objective: Objective, at_local: np.ndarray, at_global: np.ndarray
-) -> Widening | None:
-    """The doubt of least out-of-fold loss, if it beats none."""
-    link = objective.space.link
-    shifts, spreads = link.rounds[0], link.spread_outputs
-    if not spreads or not (at_local - at_global)[:, shifts].any():
-        return None
-    # The information of a shift is 1 / spread², which gives the spread in the shift's own unit.
-    information = objective.pulls(at_local, shifts).weight
-    per_spread = np.median(np.sqrt(information) * np.exp(at_local[:, spreads]), axis=0)
-    rivals = []
-    for rates in np.outer(DOUBTS, per_spread).tolist():
-        growth = Widening(rates, [0.0])(at_local, at_global) - at_local
-        rivals.append(Widening(rates, growth[:, spreads].mean(axis=0).tolist()))
-    best = min(rivals, key=lambda rival: objective.mean_loss(rival(at_local, at_global)))
-    return best if _lead(objective, at_local, best(at_local, at_global)) > TO_WIDEN else None
 
 
 class _Stage(NamedTuple):

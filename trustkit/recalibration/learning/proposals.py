@@ -21,8 +21,6 @@ Pair = tuple[int, int]
 # had. They leave a calibrated model unchanged in most fits.
 CURVE_PRICE, SURFACE_PRICE = 2.5, 3.5
 PATCH_PRICE = 4.0  # on top of a surface's, for the choice of a place and a size
-PATCH_SHARE = 0.9  # of a surface's gain; a patch that explains less has the wrong shape
-SLACK = 3.0  # histograms understate a surface that overlaps with fitted terms
 
 N_LINE_COEFFICIENTS = 2  # an intercept and a slope; the rest of a line flags exact 0 and 1
 FEWEST_FLAGGED = 30  # rows, so that one stray outcome moves their chance by about 3 points at most
@@ -131,7 +129,7 @@ class Proposer:
     def curves(self, pull: Pull, columns: list[int]) -> list[Term]:
         """Along each column in turn. A category gets a shrunken effect for each level."""
         price = self._price(CURVE_PRICE, len(columns))
-        return [term for column in columns for term in _worth(self._curves(pull, column), price)]
+        return _worth([self._curve(pull, column) for column in columns], price)
 
     def trend(self, pull: Pull, columns: list[int]) -> list[Term]:
         """A gentle curve along every column, unscreened: many faint faults add up."""
@@ -149,23 +147,16 @@ class Proposer:
         self, pull: Pull, columns: list[int], fitted_within: Callable[[Pair], np.ndarray]
     ) -> list[Term]:
         """Over the pairs of columns that seem to interact, and a patch in the best of them."""
-        if not (rivals := {p: self._surfaces(pull, p) for p in self._likely_pairs(pull, columns)}):
+        if not (rivals := {p: self._surface(pull, p) for p in self._likely_pairs(pull, columns)}):
             return []
-        best = max(rivals, key=lambda pair: rivals[pair][0].gain)
+        best = max(rivals, key=lambda pair: rivals[pair].gain)
         price = self._price(SURFACE_PRICE, comb(len(columns), 2))
-        terms = [term for own in rivals.values() for term in _worth(own, price, SLACK)]
+        terms = _worth(list(rivals.values()), price)
         # A patch competes with all that was fitted over its columns, so it sees their part too.
         whole = Pull(pull.gradient + pull.weight * fitted_within(best), pull.weight)
-        if (surface := self._surfaces(whole, best)[0].gain) > 0:
-            patch = self._patch(whole, best)
-            terms += (
-                _worth([patch], price + PATCH_PRICE) if patch.gain > PATCH_SHARE * surface else []
-            )
+        if self._surface(whole, best).gain > 0:
+            terms += _worth([self._patch(whole, best)], price + PATCH_PRICE)
         return terms
-
-    def promise(self, pull: Pull, columns: list[int]) -> float:
-        """What curves along all the columns seem to gain."""
-        return sum(max(self._curves(pull, column)[0].gain, 0) for column in columns)
 
     def _price(self, base: float, n_rivals: int) -> float:
         return base + log(n_rivals * self._n_outputs)
@@ -173,16 +164,16 @@ class Proposer:
     def _factor(self, column: int, width: float) -> np.ndarray:
         return self._factors(column).get(width, self._factors(column)[STRAIGHT])
 
-    def _curves(self, pull: Pull, column: int) -> list[Term]:
+    def _curve(self, pull: Pull, column: int) -> Term:
         gradient, weight = (self._block.histogram((column,), values) for values in pull)
         rivals = []
         for width, factor in self._factors(column).items():
             gain, variance, kept = evidence(gradient @ factor, weight @ factor**2)
             piece = Product((column,), [factor[:, kept]])
             rivals.append(Term((column, width), [piece], gain, variance))
-        return _best_and_straight(rivals)
+        return max(rivals, key=lambda rival: rival.gain)
 
-    def _surfaces(self, pull: Pull, pair: Pair) -> list[Term]:
+    def _surface(self, pull: Pull, pair: Pair) -> Term:
         gradient, weight = (self._block.histogram(pair, v).astype(np.float32) for v in pull)
         rivals = []
         for width in sorted({*self._factors(pair[0]), *self._factors(pair[1])}):
@@ -193,7 +184,7 @@ class Proposer:
             i, j = np.divmod(kept, right.shape[1])
             piece = Product(pair, [left[:, i], right[:, j]])
             rivals.append(Term((pair, width), [piece], gain, variance))
-        return _best_and_straight(rivals)
+        return max(rivals, key=lambda rival: rival.gain)
 
     def _patch(self, pull: Pull, pair: Pair) -> Term:
         """One hill or box, since a surface pays for the whole plane to fit a small patch."""
@@ -220,7 +211,7 @@ class Proposer:
         return _term(name, piece, feature - np.average(feature, weights=pull.weight), pull)
 
     def _worst_first(self, pull: Pull, columns: list[int]) -> list[int]:
-        return sorted(columns, key=lambda column: -self._curves(pull, column)[0].gain)
+        return sorted(columns, key=lambda column: -self._curve(pull, column).gain)
 
     def _likely_pairs(self, pull: Pull, columns: list[int]) -> list[Pair]:
         """By a z score from the products of each column's few strongest features."""
@@ -273,16 +264,10 @@ def _term(name: Hashable, piece: Product | LinePart, feature: np.ndarray, pull: 
     return Term(name, [piece], gain, variance)
 
 
-def _best_and_straight(rivals: list[Term]) -> list[Term]:
-    """Away from the fit even a line looks bent, so the joint fit is left to choose."""
-    best = max(rivals, key=lambda rival: rival.gain)
-    return [best] if best is rivals[-1] else [best, rivals[-1]]
-
-
-def _worth(terms: list[Term], price: float, slack: float = 0) -> list[Term]:
+def _worth(terms: list[Term], price: float) -> list[Term]:
     for term in terms:
         term.price = price
-    return [term for term in terms if term.gain + slack > price and len(term.coefficients)]
+    return [term for term in terms if term.gain > price and len(term.coefficients)]
 
 
 def _posterior_mean(profiles: np.ndarray, log_chances: np.ndarray) -> np.ndarray:

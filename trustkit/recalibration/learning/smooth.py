@@ -63,8 +63,6 @@ class SmoothSearch:
         second look.
         """
         posteriors, spreads = ([self.posteriors[o] for o in some] for some in (chosen, later))
-        # Classes can stand in for each other, so the one that looks worst chooses first.
-        posteriors.sort(key=lambda p: -self._proposer.promise(p.pull(self.outputs), columns))
         for posterior in posteriors:
             self._add_curves(posterior, columns)
         for posterior in posteriors:
