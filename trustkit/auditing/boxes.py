@@ -157,9 +157,8 @@ def best_boxes(
     def is_wanted(sums: np.ndarray) -> np.ndarray:
         direction = summed_residual(sums[:n_searched])
         as_stated, chance = sums[n_searched:-1], sums[-1]
-        weight, total, variance = as_stated[0], summed_residual(as_stated), as_stated[2]
-        # One standard error to spare, since a search overshoots.
-        effect = (total - np.sign(direction) * np.sqrt(variance.clip(0))) / weight
+        weight = as_stated[0]
+        effect = summed_residual(as_stated) / weight
         if family == "spread":
             effect = np.sqrt((1 + np.sqrt(2) * effect).clip(0))
         low, high = tolerance.limits(family, chance / weight)
