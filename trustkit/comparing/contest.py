@@ -18,7 +18,6 @@ from trustkit.measures.inference import Estimate, mean_in_sets
 from trustkit.rows.checked import Rows
 
 _NORMAL_SURPRISE = np.sqrt(8 / np.pi)  # E|z|³ / Ez², for which Student's test allows already
-_FEW_UNITS = 40  # rows or clusters; so few show about half of a skew when it misleads
 _ROUNDING = 1e-9  # of the losses; a smaller difference is none
 
 
@@ -77,13 +76,7 @@ class Duel:
         return Gap(mean.value.item(), mean.standard_error.item(), mean.freedom.item(), skew)
 
     def _skew(self, inside: np.ndarray) -> np.ndarray:
-        weights, clusters = self.rows.design.weights, self.rows.design.clusters
-        total, surprise = weights @ inside, self._row_surprise
-        if clusters is not None:
-            held = np.bincount(clusters, weights * inside)
-            share_of_cluster = held @ (held / np.bincount(clusters, weights)) / total
-            surprise = np.maximum(surprise, share_of_cluster * self._cluster_surprise)
-        return 2 / 3 * surprise / total
+        return 2 / 3 * self._row_surprise / (self.rows.design.weights @ inside)
 
     @cached_property
     def _deviations(self) -> np.ndarray:
@@ -100,11 +93,6 @@ class Duel:
         weighted = self.rows.design.weights[:, None] * possible
         return np.maximum(seen, _surprise(weighted, self.losses.chances))
 
-    @cached_property
-    def _cluster_surprise(self) -> np.ndarray:
-        assert self.rows.design.clusters is not None
-        return _surprise(np.bincount(self.rows.design.clusters, self._deviations))
-
 
 def _surprise(deviations: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:
     """How much larger than a normal's the large deviations are: downwards, and upwards.
@@ -116,8 +104,7 @@ def _surprise(deviations: np.ndarray, chances: np.ndarray | None = None) -> np.n
     sides = (np.maximum(-deviations, 0), np.maximum(deviations, 0))
     sizes = [(side * squares).sum() / (((side > 0) * squares).sum() or 1) for side in sides]
     skew = (deviations * squares).sum() / (squares.sum() or 1) * np.array([-1, 1])
-    excess = np.maximum(np.array(sizes) - _NORMAL_SURPRISE * spread, skew).clip(0)
-    return excess * (1 + np.sqrt(_FEW_UNITS / len(deviations)))
+    return np.maximum(np.array(sizes) - _NORMAL_SURPRISE * spread, skew).clip(0)
 
 
 @dataclass(frozen=True)
