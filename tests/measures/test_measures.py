@@ -4,8 +4,9 @@ from scipy import stats
 from sklearn import calibration, metrics
 
 import trustkit as tk
+from trustkit.measures.binomial import count_pvalue
 from trustkit.measures.evidence import equal_width_bins
-from trustkit.measures.inference import count_pvalue, holm, simulated_pvalue
+from trustkit.measures.inference import holm, simulated_pvalue
 
 # Two sharp rows with errors 2 and 0, and two wide ones with errors 1 and 1.
 Y, NORMAL = [2, 0, 1, -1], tk.Normal([0, 0, 0, 0], std=[1, 1, 2, 2])

@@ -9,14 +9,13 @@ from trustkit.kernels.clustered import cluster_sums
 from trustkit.kernels.estimate import neighbour_sums
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, plain_kernel
 from trustkit.kernels.space import KernelSpace, require_bandwidth
-from trustkit.measures.inference import Estimate, require_enough_clusters
+from trustkit.measures.inference import mean_over_pairs, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
-from trustkit.rows.design import effective_size
 from trustkit.support.checks import require_fraction
-from trustkit.support.computing import draw_seed, progress, spread_rows, sum_by
+from trustkit.support.computing import draw_seed, progress, spread_rows
 from trustkit.support.results import stamp
 
 _EXACT_ROWS = 20_000  # all their pairs take a few seconds
@@ -83,21 +82,20 @@ def compare_elce(
     rows = check_rows(
         x, y, prediction, reference, clusters=clusters, weights=weights, nan_policy=nan_policy
     )
-    n_rows, seed = len(rows), draw_seed(rng)
-    if n_rows < 4:
-        raise ValueError(f"An interval needs at least 4 rows, but got {n_rows}.")
+    seed = draw_seed(rng)
+    if len(rows) < 4:
+        raise ValueError(f"An interval needs at least 4 rows, but got {len(rows)}.")
     _require_comparable(rows)
     require_enough_clusters(rows.design)
     space = KernelSpace.fit(ChunkedRows.in_memory(rows), with_prediction=False)
-    first, second = space.residuals(rows, seed), space.residuals(rows.swapped(), seed)
-    residuals = rows.design.weights[:, None] * np.hstack([first, second])
+    both_models = [space.residuals(rows, seed), space.residuals(rows.swapped(), seed)]
+    residuals = rows.design.weights[:, None] * np.hstack(both_models)
     terms, approximation = _pair_terms(space, rows, residuals, bandwidth)
-    by_model = terms.reshape(len(terms), 2, -1).sum(axis=2)
-    sizes = rows.design.unit_weights
-    difference = _mean_over_pairs(by_model[:, 0] - by_model[:, 1], sizes)
+    first, second = terms.reshape(len(terms), 2, -1).sum(axis=2).T  # summed over the aspects
+    difference = mean_over_pairs(first - second, rows.design)
     margin = difference.margin(alpha / 2)
     variables = {
-        "elce": ("model", by_model.sum(axis=0) / (sizes.sum() ** 2 - sizes @ sizes)),
+        "elce": ("model", [mean_over_pairs(own, rows.design).value for own in (first, second)]),
         "difference": difference.value,
         "standard_error": difference.standard_error,
         "lower": difference.value - margin,
@@ -107,14 +105,6 @@ def compare_elce(
     settings = {"bandwidth": float(bandwidth), "alpha": alpha, "seed": seed}
     coords = {"model": ["prediction", "reference"], "n_omitted": rows.n_omitted, **settings}
     return stamp(xr.Dataset(variables, coords), "elce_comparison")
-
-
-def _mean_over_pairs(terms: np.ndarray, sizes: np.ndarray) -> Estimate:
-    """A U-statistic, from each cluster's weight and its summed term with all others."""
-    pairs = sizes * (sizes.sum() - sizes)
-    without_each = (terms.sum() - 2 * terms) / (pairs.sum() - 2 * pairs)
-    error = np.sqrt(len(terms) - 1) * without_each.std()
-    return Estimate(terms.sum() / pairs.sum(), error, np.asarray(effective_size(sizes) - 1))
 
 
 def _require_comparable(rows: Rows) -> None:
@@ -130,30 +120,32 @@ def _require_comparable(rows: Rows) -> None:
 def _pair_terms(
     space: KernelSpace, rows: Rows, values: np.ndarray, bandwidth: float
 ) -> tuple[np.ndarray, str]:
-    """For each cluster, or row: Σ k(i, j) v_i v_j with all others; and how it is approximated."""
-    kernel, points, clusters = (
-        space.elce_kernel(bandwidth),
-        space.points(rows),
-        rows.design.clusters,
-    )
+    """For each unit: Σ k(i, j) v_i v_j over its rows i and the rows j of all other units.
+
+    Returns those sums, of shape (unit, column of `values`), and how the kernel was approximated.
+    """
+    kernel = space.elce_kernel(bandwidth)
+    points = space.points(rows)
+    design = rows.design
     if len(rows) <= _EXACT_ROWS:
-        terms = values * neighbour_sums(kernel, points, values, clusters)
-        return (terms if clusters is None else sum_by(clusters, terms, clusters.max() + 1)), "none"
+        row_terms = values * neighbour_sums(kernel, points, values, design)
+        return design.unit_sums(row_terms), "none"
     sample = points[spread_rows(len(rows), MAX_CANDIDATES)]
     low_rank = plain_kernel(kernel, sample, len(rows), in_one_piece=False)
     pieces = np.split(space.neighbourly_order(rows), range(PIECE_ROWS, len(rows), PIECE_ROWS))
-    projection, explained = np.zeros((low_rank.basis.rank, values.shape[1])), 0.0
+    projection = np.zeros((low_rank.basis.rank, values.shape[1]))  # Σ φ_i v_i
+    explained = 0.0  # Σ |φ_i|², the trace of the low-rank kernel
     for piece in progress(pieces, "Projecting"):
         features = low_rank.features(points[piece])
         projection += features.T @ values[piece]
         explained += float(np.square(features).sum())
-    if clusters is None:
-        terms = _low_rank_row_terms(low_rank, points, values, projection, pieces)
-    else:
-        sums = cluster_sums(lambda piece: low_rank.features(points[piece]), values, clusters)
+    if design.is_clustered:
+        sums = cluster_sums(lambda piece: low_rank.features(points[piece]), values, design)
         terms = np.vstack([np.sum(own * (projection - own), axis=1) for own in sums])
+    else:
+        terms = _low_rank_row_terms(low_rank, points, values, projection, pieces)
     missed = np.array([max(0, 1 - explained / len(rows))])
-    return terms, describe_approximation([low_rank], missed, rows.design.is_clustered)
+    return terms, describe_approximation([low_rank], missed, design.is_clustered)
 
 
 def _low_rank_row_terms(
@@ -163,9 +155,11 @@ def _low_rank_row_terms(
     projection: np.ndarray,
     pieces: list[np.ndarray],
 ) -> np.ndarray:
+    """v_i Σ k(i, j) v_j over j ≠ i: by the `projection`, with the exact tiles' corrections."""
     terms = np.empty(values.shape)
     for piece in progress(pieces, "Summing over pairs"):
-        features, own = low_rank.features(points[piece]), values[piece]
+        features = low_rank.features(points[piece])
+        own = values[piece]
         around = features @ projection - np.square(features).sum(axis=1, keepdims=True) * own
         for rows, others, strip in low_rank.corrections(points[piece], features):
             around[rows] += strip @ own[others]

@@ -8,6 +8,7 @@ from trustkit.kernels.space import Kernel, KernelSpace, require_bandwidth, requi
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.rows.chunked import ChunkedRows
+from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import warn
 from trustkit.support.computing import draw_seed, progress
 
@@ -80,17 +81,21 @@ def elce(
             "tk.elce_test(..., bandwidth=...) approximates it in linear time."
         )
     kernel = space.elce_kernel(bandwidth, prediction_bandwidth)
-    weight = rows.design.weights
-    residuals = weight[:, None] * space.residuals(rows, draw_seed(rng))
-    around = neighbour_sums(kernel, space.points(rows), residuals)
-    return float((residuals * around).sum() / (weight.sum() ** 2 - weight @ weight))
+    residuals = rows.design.weights[:, None] * space.residuals(rows, draw_seed(rng))
+    around = neighbour_sums(kernel, space.points(rows), residuals, rows.design)
+    return float((residuals * around).sum() / rows.design.pair_weight)
 
 
 def neighbour_sums(
-    kernel: Kernel, points: np.ndarray, values: np.ndarray, clusters: np.ndarray | None = None
+    kernel: Kernel, points: np.ndarray, values: np.ndarray, design: SamplingDesign
 ) -> np.ndarray:
-    """For each row i, Σ k(i, j) values[j] over the other rows j, or those of other clusters."""
-    viewed, sums = kernel.view(points), np.zeros(values.shape)
+    """For each row i, Σ k(i, j) values[j] over the rows j of all other units.
+
+    The result has the shape of `values`, (row, column).
+    """
+    viewed = kernel.view(points)
+    clusters = design.clusters
+    sums = np.zeros(values.shape)
     blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(points), _BLOCK_ROWS)]
     for number, rows in enumerate(progress(blocks, "Summing over pairs")):
         for others in blocks[number:]:

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.kernels.space import Kernel
+from trustkit.kernels.space import Kernel, Scope
 from trustkit.rows.basis import CANDIDATES_PER_LANDMARK, MAX_RANK, KernelBasis
 from trustkit.rows.chunked import PIECE_ROWS
 
 TILE_ROWS = 256  # an exact tile then costs as much per row as a basis of full rank
 _ALWAYS_EXACT_ROWS = 1024  # up to here, all pairs cost less than finding a basis
-_CLOSE_ENOUGH = 0.01  # the share of the kernel that a basis may miss and still stand alone
+_CLOSE_ENOUGH = 0.01  # the share of the kernel that a basis may miss and need no exact tiles
 # A plain kernel's value is reported as ELCE, so its basis must miss less.
-_PLAIN_TOLERANCE, _PLAIN_CLOSE_ENOUGH = 2e-4, 1e-3
+_PLAIN_TOLERANCE = 2e-4
+_PLAIN_CLOSE_ENOUGH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,24 @@ class LowRankKernel:
     @property
     def is_overall(self) -> bool:
         """Whether the kernel is constant, so that it tests the mean of all residuals."""
-        return len(self.exact.columns) == 0
+        return self.exact.scope is Scope.OVERALL
 
     def features(self, points: np.ndarray) -> np.ndarray:
+        """The Nyström features φ, shape (row, rank)."""
         return self.basis.features(self.exact.view(points), np.float32)
 
     def corrections(
         self, points: np.ndarray, features: np.ndarray
     ) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Strips (rows, later rows, kernel minus its low-rank part), with each pair once."""
+        """What makes the kernel exact within each run of `reach` rows.
+
+        Yields some rows, the rows from there to the end of their run, and for those pairs the
+        exact kernel minus its low-rank part. Each pair comes once.
+        """
+        if not self.reach:
+            return
         viewed = self.exact.view(points)
-        for start in range(0, len(points) if self.reach else 0, TILE_ROWS):
+        for start in range(0, len(points), TILE_ROWS):
             rows = slice(start, start + TILE_ROWS)
             others = slice(start, (start // self.reach + 1) * self.reach)
             strip = self.exact.between(viewed[rows], viewed[others], np.float32)
@@ -56,7 +64,9 @@ class LowRankKernel:
 def centred_kernel(
     kernel: Kernel, sample: np.ndarray, max_rank: int = MAX_RANK, *, is_sparse: bool = False
 ) -> LowRankKernel:
-    """For the multiscale test. Centring removes the overall mean, which would drown all else.
+    """A kernel of the multiscale test, with the mean of its features taken off.
+
+    Without centring, the noise of the overall mean residual would dominate the statistic.
 
     `is_sparse` says that a row has few enough neighbours for a tile to hold a fair share of them.
     """
@@ -86,6 +96,7 @@ def plain_kernel(
 def describe_approximation(
     kernels: Sequence[LowRankKernel], missed: np.ndarray, is_clustered: bool
 ) -> str:
+    """A result's `approximation`. `missed` is the share of each kernel's trace that is lost."""
     rank = max(kernel.basis.rank for kernel in kernels)
     if rank == 0:
         return "none"

@@ -46,7 +46,9 @@ class PairSummand:
         return replace(self, observed=self.space.residuals(rows, self.seed, number))
 
     def __call__(self, rows: Rows, key: Key) -> Sums:
-        residuals, points = self._residuals(rows, key), self.space.points(rows)
+        """The sums of one piece, in the order in which `finish` takes them."""
+        residuals = self._residuals(rows, key)
+        points = self.space.points(rows)
         flat = residuals.reshape(len(rows), -1)
         features = [kernel.features(points) for kernel in self.kernels]
         # Σ φ_i e_i for all kernels, and then Σ e_i, by which `finish` centres them.
@@ -54,7 +56,8 @@ class PairSummand:
         near = np.zeros((len(self.kernels), flat.shape[1]))  # what the exact tiles add
         norms, centred_norms = np.empty((2, len(self.kernels), len(rows)), np.float32)
         for j, (kernel, own) in enumerate(zip(self.kernels, features, strict=True)):
-            norms[j], centred_norms[j] = _squared_norms(own), _squared_norms(own - kernel.centre)
+            norms[j] = _squared_norms(own)
+            centred_norms[j] = _squared_norms(own - kernel.centre)
             for strip_rows, others, strip in kernel.corrections(points, own):
                 near[j] += 2 * np.einsum("ib,ib->b", flat[strip_rows], strip @ flat[others])
         # Σ |φ_i|² |e_i|², which each row makes with itself.
@@ -70,9 +73,11 @@ class PairSummand:
         )
 
     def finish(self, sums: Sums) -> PairSums:
+        """From the sums over all pieces to |Σ φ_i e_i|² - Σ |φ_i|² |e_i|² for each kernel."""
         projections, near, centred_own, observed_own, missed = sums
         *blocks, total = np.split(projections, np.cumsum([k.basis.rank for k in self.kernels]))
-        tested, observed = near - centred_own, near[:, 0] - observed_own
+        tested = near - centred_own
+        observed = near[:, 0] - observed_own
         for j, (kernel, block) in enumerate(zip(self.kernels, blocks, strict=True)):
             observed[j] += np.square(block[:, :, 0]).sum()
             centred = total if kernel.is_overall else block - kernel.centre[:, None, None] * total

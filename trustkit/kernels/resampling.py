@@ -22,7 +22,10 @@ _BATCH_COLUMNS = 3000  # aspects times resamples, held at once for one piece of 
 
 
 class Resampler:
-    """The draws depend on the rows and the seed alone, never on the kernels."""
+    """Computes any kernel's statistic on the observed residuals and on resampled ones.
+
+    The draws depend on the rows and the seed alone, so all kernels see the same resamples.
+    """
 
     def __init__(
         self,
@@ -35,31 +38,41 @@ class Resampler:
         is_multiscale: bool,
     ) -> None:
         _require_fitting_null(null, data)
-        self.data, self.null, self.seed = data, null, seed
+        self.data = data
+        self.null = null
+        self.seed = seed
         self.n_resamples = 0 if null == "bound" else n_resamples
         self.prediction_bandwidth = prediction_bandwidth
         with_prediction = is_multiscale or prediction_bandwidth is not None
         self.space = KernelSpace.fit(data, with_prediction=with_prediction, robust=is_multiscale)
-        self.sample = self.space.points(data.overview)  # from which the kernels are made cheap
+        self.sample = self.space.points(data.overview)  # from which landmarks are chosen
         self._n_aspects = len(data.overview.prediction.aspects)
         n_impossible, weight, squares = np.sum(data.per_chunk(_count, "Checking"), axis=0)
         self.n_impossible = int(n_impossible)
         self.n_pairs = weight**2 - squares  # the summed weight of pairs from different clusters
 
     def plain_kernel(self, bandwidth: float) -> LowRankKernel:
-        data, kernel = self.data, self.space.elce_kernel(bandwidth, self.prediction_bandwidth)
+        """The uncentred kernel of `elce` at this bandwidth."""
+        data = self.data
+        kernel = self.space.elce_kernel(bandwidth, self.prediction_bandwidth)
         in_one_piece = not data.is_clustered and len(data.sizes) == 1 and data.n_rows <= PIECE_ROWS
         return plain_kernel(kernel, self.sample, data.n_rows, in_one_piece=in_one_piece)
 
     def pair_sums(self, kernels: Sequence[LowRankKernel]) -> PairSums:
+        """The kernels' sums over pairs of rows. Resamples come in batches, to bound memory."""
         size = int(np.clip(_BATCH_COLUMNS // self._n_aspects - 1, 1, _BATCH_RESAMPLES))
         sizes = [min(size, self.n_resamples - done) for done in range(0, self.n_resamples, size)]
         steps = progress(sizes, "Resampling") if len(sizes) > 1 else [self.n_resamples]
         first, *others = (self._batch(kernels, batch, size) for batch, size in enumerate(steps))
-        return first._replace(tested=np.hstack([first.tested, *(s.tested[:, 1:] for s in others)]))
+        resampled = [sums.tested[:, 1:] for sums in others]  # each batch repeats the observed one
+        return first._replace(tested=np.hstack([first.tested, *resampled]))
 
     def pvalue(self, statistic: float, null: np.ndarray, n_tried: int = 1) -> float:
-        """Under `null="bound"` the statistic is the largest ELCE² of `n_tried`."""
+        """The add-one Monte Carlo p-value. An impossible outcome gives the smallest there is.
+
+        Under `null="bound"` it is exp(-t² n / 8K²), where K bounds a pair's term. The statistic t
+        is then the largest ELCE² of `n_tried`, for which Bonferroni's correction is made.
+        """
         if self.n_impossible:
             return 0.0 if self.null == "bound" else 1 / (1 + len(null))
         if self.null != "bound":
@@ -82,6 +95,7 @@ class Resampler:
 
 
 def _require_fitting_null(null: str, data: ChunkedRows) -> None:
+    """Refuse a null whose assumptions the rows do not meet."""
     require_choice(null, "null", _NULLS)
     if data.is_clustered:
         if null != "simulate":

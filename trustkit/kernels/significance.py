@@ -10,7 +10,7 @@ from trustkit.kernels.low_rank import LowRankKernel, describe_approximation
 from trustkit.kernels.multiscale import MULTISCALE, multiscale_kernels, standardise
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.resampling import Resampler
-from trustkit.kernels.space import require_bandwidths
+from trustkit.kernels.space import Kernel, Scope, require_bandwidths
 from trustkit.measures.inference import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.rows.chunked import chunked_rows
@@ -130,12 +130,11 @@ def elce_test(
 
 def _kernels_for(resampler: Resampler) -> list[LowRankKernel]:
     """The multiscale kernels that the null can test."""
-    data, space, sample = resampler.data, resampler.space, resampler.sample
     kernels = multiscale_kernels(
-        space, sample, data.n_rows, data.columns.names, resampler.prediction_bandwidth
+        resampler.space, resampler.sample, resampler.data.n_rows, resampler.prediction_bandwidth
     )
     if resampler.null == "bound":
-        return [kernel for kernel in kernels if kernel.exact.name == "features"]
+        return [kernel for kernel in kernels if kernel.exact.scope is Scope.FEATURES]
     if resampler.null == "permutation":  # which leaves the overall mean as it is
         return [kernel for kernel in kernels if not kernel.is_overall]
     return kernels
@@ -145,19 +144,26 @@ def _describe_kernels(
     resampler: Resampler, kernels: Sequence[LowRankKernel], sums: PairSums
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Variables and coordinates. In a result, the dimension over the kernels is "rung"."""
-    names = np.array([kernel.exact.name for kernel in kernels])
+    names = np.array([_name(kernel.exact, resampler.data.columns.names) for kernel in kernels])
+    is_elce = np.array([kernel.exact.scope is Scope.FEATURES for kernel in kernels])
     bandwidths = np.array([kernel.exact.bandwidth for kernel in kernels])
     ranks = [kernel.basis.rank for kernel in kernels]
     missed = np.where(ranks, sums.missed.clip(min=0) / resampler.data.n_rows, 0)
     variables = {
-        "elce": ("bandwidth", sums.observed[names == "features"] / resampler.n_pairs),
+        "elce": ("bandwidth", sums.observed[is_elce] / resampler.n_pairs),
         "approximation": describe_approximation(kernels, missed, resampler.data.is_clustered),
         "rung_rank": ("rung", ranks),
         "rung_missed": ("rung", missed),
     }
     coords = {
-        "bandwidth": bandwidths[names == "features"],
+        "bandwidth": bandwidths[is_elce],
         "rung_kernel": ("rung", names),
         "rung_bandwidth": ("rung", bandwidths),
     }
     return variables, coords
+
+
+def _name(kernel: Kernel, column_names: Sequence[str]) -> str:
+    if kernel.scope is Scope.COLUMN:
+        return f"{kernel.scope} {column_names[kernel.columns[0]]}"
+    return kernel.scope.value

@@ -1,6 +1,7 @@
 """Where rows lie for the test's kernels: their audit features and their predictions."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -22,20 +23,31 @@ _LEAF_ROWS = 64  # an order need be no finer than a fraction of a tile
 _TIE_ROWS = 50_000  # whose ties are settled at once; their features take a few hundred MB
 _TIE_RANK = 24  # features for one column, which is enough at that bandwidth
 _TIE_BANDWIDTH = 0.35  # for each column's share of the distance: a quarter of the typical one
-_BLOWN_UP = 2  # times the scale without strays; trying several bandwidths makes up for less
+_INFLATED = 2  # times the scale without outliers; trying several bandwidths makes up for less
+
+
+class Scope(StrEnum):
+    """What a kernel measures distance along. The values are its name in a result."""
+
+    OVERALL = "overall"  # nothing: the kernel is constant
+    FEATURES = "features"
+    PREDICTION = "prediction"
+    JOINT = "features and prediction"
+    COLUMN = "column"  # one feature
 
 
 @dataclass(frozen=True)
 class Kernel:
     """A Gaussian kernel on some `columns` of a `KernelSpace`'s points, category codes last."""
 
-    name: str
+    scope: Scope
     bandwidth: float
     columns: np.ndarray
-    n_coded: int = 0
-    stretch: np.ndarray | float = 1.0
+    n_coded: int = 0  # how many of the columns hold category codes
+    stretch: np.ndarray | float = 1.0  # multiplies each column, to give it a bandwidth of its own
 
     def view(self, points: np.ndarray) -> np.ndarray:
+        """The columns of the points that the kernel uses."""
         return points[:, self.columns] * self.stretch
 
     def between(self, left: np.ndarray, right: np.ndarray, dtype: type = np.float64) -> np.ndarray:
@@ -57,16 +69,21 @@ class KernelSpace:
     def fit(
         cls, data: ChunkedRows, *, with_prediction: bool, robust: bool = False
     ) -> "KernelSpace":
-        """ELCE is defined on standard deviations. If `robust`, not on one that strays blew up."""
+        """Learn each column's mean and standard deviation, on which ELCE is defined.
+
+        If `robust`, a column whose standard deviation is inflated by outliers, such as a code of
+        999, gets the centre and scale of its other values.
+        """
         if not data.columns.names:
             raise ValueError("x must have at least one column of audit features, but is None.")
         if data.n_rows < 2:
             raise ValueError("ELCE compares pairs of rows, so it needs at least 2, but got 1.")
         coding = Coding.learn(data.columns, _numbers(data.overview, with_prediction))
         mean, std = data.moments(partial(_numbers, with_prediction=with_prediction))
-        is_blown_up = robust & (std > _BLOWN_UP * coding.scale) & (np.ptp(coding.quantiles, 1) > 0)
-        centre = np.where(is_blown_up, coding.centre, mean)
-        scale = np.where(is_blown_up, coding.scale, scale_from(mean, std))
+        is_varying = np.ptp(coding.quantiles, axis=1) > 0
+        is_inflated = robust & is_varying & (std > _INFLATED * coding.scale)
+        centre = np.where(is_inflated, coding.centre, mean)
+        scale = np.where(is_inflated, coding.scale, scale_from(mean, std))
         return cls(replace(coding, centre=centre, scale=scale), with_prediction)
 
     @property
@@ -82,6 +99,7 @@ class KernelSpace:
         return np.arange(self.coding.n_features, self.coding.n_columns)
 
     def points(self, rows: Rows) -> np.ndarray:
+        """Shape (row, column), standardised."""
         return self.coding.standardised(self.coding.filled(_numbers(rows, self.with_prediction)))
 
     def held_out(self, rows: Rows) -> Prediction:
@@ -89,6 +107,7 @@ class KernelSpace:
         return rows.prediction.split()[1] if self.with_prediction else rows.prediction
 
     def residuals(self, rows: Rows, seed: int, chunk: int = 0) -> np.ndarray:
+        """The observed residuals, shape (row, aspect), with ties in the prediction's favour."""
         key = (chunk,) if chunk else ()
         prediction = self.held_out(rows)
         residuals = prediction.residuals(rows.y, stream(seed, 0, *key))
@@ -104,8 +123,9 @@ class KernelSpace:
         points, columns = self.points(rows), np.arange(self.coding.n_columns)
         features = []
         for used in (columns, *columns[:, None]):
-            kernel = self.kernel("ties", _TIE_BANDWIDTH * np.sqrt(len(used)), used)
-            viewed, rank = kernel.view(points), min(_TIE_RANK * len(used) ** 2, MAX_RANK)
+            kernel = self.kernel(Scope.JOINT, _TIE_BANDWIDTH * np.sqrt(len(used)), used)
+            viewed = kernel.view(points)
+            rank = min(_TIE_RANK * len(used) ** 2, MAX_RANK)
             basis = KernelBasis.fit(viewed, kernel.bandwidth, max_rank=rank, n_coded=kernel.n_coded)
             features.append(basis.features(viewed))
         return np.hstack(features) * rows.design.weights[:, None]
@@ -115,16 +135,17 @@ class KernelSpace:
         points = self.points(rows)[:, self.features]
         return KDTree(points, leafsize=_LEAF_ROWS, compact_nodes=False).indices
 
-    def kernel(self, name: str, bandwidth: float, columns: np.ndarray) -> Kernel:
+    def kernel(self, scope: Scope, bandwidth: float, columns: np.ndarray) -> Kernel:
+        """A Gaussian kernel on the given columns of the points."""
         is_coded = self.is_coded[columns]
         ordered = np.r_[columns[~is_coded], columns[is_coded]]
-        return Kernel(name, bandwidth, ordered, int(is_coded.sum()))
+        return Kernel(scope, bandwidth, ordered, int(is_coded.sum()))
 
     def elce_kernel(self, bandwidth: float, prediction_bandwidth: float | None = None) -> Kernel:
         """The kernel of `elce`: on the features, times one on the prediction in its own units."""
         if prediction_bandwidth is None:
-            return self.kernel("features", bandwidth, self.features)
-        kernel = self.kernel("features", bandwidth, np.arange(len(self.is_coded)))
+            return self.kernel(Scope.FEATURES, bandwidth, self.features)
+        kernel = self.kernel(Scope.FEATURES, bandwidth, np.arange(len(self.is_coded)))
         own_units = self.coding.scale[kernel.columns] * bandwidth / prediction_bandwidth
         stretch = np.where(kernel.columns < self.coding.n_features, 1.0, own_units)
         return replace(kernel, stretch=stretch)

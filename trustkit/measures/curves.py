@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from trustkit.measures.binomial import clopper_pearson
 from trustkit.measures.evidence import (
     Evidence,
     equal_width_bins,
@@ -13,7 +14,7 @@ from trustkit.measures.evidence import (
     nearest_zero,
     nees_quantile,
 )
-from trustkit.measures.inference import BAND_ALPHA, clopper_pearson
+from trustkit.measures.inference import BAND_ALPHA
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_bins, require_choice

@@ -72,6 +72,12 @@ class SamplingDesign:
         """The summed weight of each unit."""
         return self.unit_sums(self.weights)
 
+    @property
+    def pair_weight(self) -> float:
+        """Σ w_i w_j over ordered pairs of rows from different units: n (n - 1) by default."""
+        weights = self.unit_weights
+        return float(weights.sum() ** 2 - weights @ weights)
+
     def unit_sums(self, values: np.ndarray) -> np.ndarray:
         """Add up `values`, of shape (row,) or (row, column), within each unit. No weight enters."""
         return values if self.clusters is None else sum_by(self.clusters, values, self.n_units)
