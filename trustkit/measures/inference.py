@@ -12,7 +12,14 @@ import pandas as pd
 from scipy import special
 
 from trustkit.rows.design import SamplingDesign, effective_size
-from trustkit.support.checks import MAX_RESAMPLES, InputError, require_count, require_within, warn
+from trustkit.support.checks import (
+    MAX_RESAMPLES,
+    InputError,
+    Mistake,
+    require_count,
+    require_within,
+    warn,
+)
 from trustkit.support.computing import sum_by
 
 _MIN_CLUSTERS = 10  # with fewer, their scatter is known no better than within a factor of two
@@ -36,6 +43,9 @@ def require_enough_clusters(design: SamplingDesign) -> None:
             f"clusters must name at least {_MIN_CLUSTERS} clusters, but names {len(shares)}. "
             "So few say nothing about how clusters vary.",
             argument="clusters",
+            mistake=Mistake.TOO_FEW_CLUSTERS,
+            rule=f"name at least {_MIN_CLUSTERS} clusters",
+            value=len(shares),
         )
     if (effective := 1 / (shares @ shares)) < _FEW_CLUSTERS:
         warn(

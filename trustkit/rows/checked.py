@@ -16,6 +16,7 @@ from trustkit.rows.features import Columns, Features, as_features, with_embeddin
 from trustkit.support.checks import (
     MAX_COLUMNS,
     InputError,
+    Mistake,
     missing_remedy,
     require,
     require_finite,
@@ -302,6 +303,7 @@ def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
                 "were picked by their outcome.",
                 "Leave it out of x.",
                 argument="x",
+                mistake=Mistake.OUTCOME_AMONG_FEATURES,
                 rule="not give the outcome away",
                 column=name,
             )
