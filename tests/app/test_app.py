@@ -307,9 +307,3 @@ def test_data_that_would_have_to_be_downloaded_are_not_offered(monkeypatch, tmp_
     monkeypatch.setenv("TRUSTKIT_DATA", str(tmp_path))
     page = App().page
     assert "Rain forecasts" in page and "Football" not in page
-
-
-def test_the_first_releases_notebook_finds_the_page():
-    from trustkit.widgets.app import App as Released
-
-    assert Released is App and "Upload a table" in App().page

@@ -56,10 +56,11 @@ def test_an_audits_report_leads_from_advice_to_repair_also_after_reloading(tmp_p
     assert "<img src=x" not in page
 
 
-def test_an_audit_of_the_first_release_still_says_what_to_do():
+def test_an_audit_of_the_first_release_is_reported_as_scored_regions():
     page = report_html(xr.load_dataset(SAVED / "format_1" / "audit.nc"))
-    assert headings(page) == ["What to do", "What is at stake", "Findings", "Appendix"]
-    assert "Do not rely on the model" in prose(page) and "città 東京" in prose(page)
+    assert headings(page) == ["Verdict", "Findings", "Appendix"]
+    assert "effects of findings run high" in prose(page) and "Audit the model again" in prose(page)
+    assert "without looking at the outcomes" not in prose(page) and "città 東京" in prose(page)
 
 
 def test_a_comparison_says_which_model_is_better_and_where():

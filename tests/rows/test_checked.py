@@ -74,7 +74,9 @@ def test_dask_keeps_missing_features_and_scales_weights_over_all_chunks():
 def test_named_columns_are_never_matched_by_position():
     values = np.random.default_rng(0).random((50, 2))
     named = tk.kdtree_regions(pd.DataFrame(values, columns=["x1", "x2"]), leaf_size=10)
-    older = named.drop_vars("features_named").assign_attrs(trustkit_variables="[]")
+    older = named.drop_vars("features_named").assign_attrs(
+        trustkit_variables="[]", trustkit_format=1
+    )
     for result in (named, older):
         with pytest.raises(ValueError, match=r"must have the columns \['x1', 'x2'\]"):
             tk.locate(result, pd.DataFrame(values, columns=["x2", "x3"]))

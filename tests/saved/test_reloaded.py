@@ -9,6 +9,7 @@ import trustkit as tk
 from tests.reporting.reading import prose
 from tests.saved.examples import of_kind
 from trustkit.reporting.document import report_html
+from trustkit.saved.stamps import FORMAT
 
 
 def with_gaps():
@@ -37,7 +38,7 @@ def reloaded(tmp_path):
         dataset.to_netcdf(tmp_path / "result.nc")
         loaded = xr.load_dataset(tmp_path / "result.nc")
         xr.testing.assert_identical(loaded, dataset)
-        assert loaded.attrs["trustkit_format"] == 3
+        assert loaded.attrs["trustkit_format"] == FORMAT
         return loaded
 
     return reload

@@ -9,6 +9,7 @@ import xarray as xr
 import trustkit as tk
 from tests.repository import ROOT
 from tests.saved.recipe import SAVED
+from trustkit.saved.migrations.sentences import with_ascii_signs
 
 # These draw or write HTML, or read the signs that other people's files hold.
 TYPOGRAPHIC = (
@@ -52,4 +53,5 @@ def test_a_stored_sign_is_respelled_and_the_users_is_not(name):
     today = tk.describe(result)
     assert f"{name} >= 5" in today and "band is ≥ 65" in today
     as_released = [text.replace(">=", "≥") for text in result.finding_text.values]
-    assert tk.describe(result.assign(finding_text=("finding", as_released))) == today
+    released = result.assign(finding_text=("finding", as_released))
+    assert with_ascii_signs(released).finding_text.values.tolist() == [*result.finding_text.values]

@@ -23,9 +23,9 @@ from trustkit.predictions import Prediction
 from trustkit.recalibration.learning.learner import learn_error, repair_variables
 from trustkit.regions.nearness import landmark_variables
 from trustkit.rows.checked import Rows, check_rows
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_count, require_within
 from trustkit.support.computing import clock
-from trustkit.support.results import stamp
 
 MAX_AUDIT_COLUMNS = 50  # each slows every search, and raises the price that a finding must pay
 

@@ -20,8 +20,11 @@ from trustkit.regions.rules import follows, saved_rules
 from trustkit.regions.scoring import evidence_for, score_rows
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.features import Columns
+from trustkit.saved.contents import is_searched_partition
+from trustkit.saved.opening import open_result
+from trustkit.saved.searched_partitions import with_regions_as_findings
+from trustkit.saved.stamps import stamp
 from trustkit.support.computing import draw_seed
-from trustkit.support.results import check_result, stamp
 
 _UNFAMILIAR = {  # the variables of the region that is added for such rows
     "place": "rows unlike any that were audited",
@@ -68,7 +71,7 @@ def remeasure(
     >>> remeasure(result, x, [0, 1] * 250 + [1, 1, 1, 0] * 125, even).finding_effect.values
     array([0.25])
     """
-    check_result(result, "audit")
+    result = open_result(result, "audit")
     settings = replace(Settings.from_dataset(result), seed=draw_seed(rng))
     columns = Columns.from_dataset(result)
     options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
@@ -82,10 +85,11 @@ def remeasure(
     scored, evidence = score_rows(regions, rows, settings), evidence_for(regions, rows, settings)
     checks = scored.indexes["check"].get_indexer([*audited, ""])  # classes may be in another order
     scored["finding_check"] = ("region", checks[regions["finding_check"].values])
-    if "finding" in result.dims:
-        findings = _findings_again(result, rows, evidence, settings.alpha)
-        scored = scored.assign(finding_variables(findings, rows))
-    return stamp(with_sentences(scored, evidence, settings.alpha), "scored")
+    scored = with_sentences(scored, evidence, settings.alpha)
+    if is_searched_partition(result):
+        return stamp(with_regions_as_findings(scored), "scored")
+    findings = _findings_again(result, rows, evidence, settings.alpha)
+    return stamp(scored.assign(finding_variables(findings, rows)), "scored")
 
 
 def _regions_of_new_rows(result: xr.Dataset, rows: Rows) -> xr.Dataset:

@@ -18,8 +18,8 @@ from trustkit.regions.nearness import is_familiar, same_rows, similar_rows
 from trustkit.regions.rules import NEEDS_PREDICTION, apply_rules
 from trustkit.rows.checked import Rows, complete_rows
 from trustkit.rows.features import Columns, Features
+from trustkit.saved.opening import open_result
 from trustkit.support.computing import clock
-from trustkit.support.results import check_result
 
 OUTSIDE = -1  # the region of a row unlike any that was audited
 _EMBEDDING_STEP = 1e-7  # of the largest component: far above the rounding of a matrix product
@@ -64,7 +64,7 @@ def locate(
     >>> locate(group_regions(["a", "b"]), ["b", "z"]).values
     array([ 1, -1])
     """
-    check_result(result, "regions", "scored", "audit", "comparison")
+    result = open_result(result, "regions", "scored", "audit", "comparison")
     features, kept = _check_new_rows(result, new_x, prediction, nan_policy)
     found = locate_features(result, features[kept], prediction and prediction[kept])
 

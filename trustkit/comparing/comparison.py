@@ -25,9 +25,9 @@ from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.regions.nearness import landmark_variables
 from trustkit.rows.checked import Rows, complete_rows
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_count, require_within
 from trustkit.support.computing import clock
-from trustkit.support.results import stamp
 
 MAX_MODELS = 20  # each is searched against the leader, and audited
 

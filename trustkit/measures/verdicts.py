@@ -332,12 +332,12 @@ def _checked_tolerance(changes: Mapping[str, Any] | None) -> Tolerance:
 
 
 def saved_tolerance(result: xr.Dataset) -> Tolerance:
-    """A limit that the result does not state, as in an older file, has its default."""
+    """The result's limits. One that it did not apply is NaN there, and gets its default."""
     limits: dict[str, Any] = {}
     for field in fields(Tolerance):
         name = f"tolerance_{field.name}"
-        if name in result.coords:
-            limits[field.name] = float(result[name])
-        elif f"{name}_low" in result.coords:
+        if isinstance(field.default, tuple):
             limits[field.name] = float(result[f"{name}_low"]), float(result[f"{name}_high"])
+        elif not np.isnan(result[name]):
+            limits[field.name] = float(result[name])
     return Tolerance(**limits)

@@ -18,8 +18,10 @@ from trustkit.plots.marks import DASHED
 from trustkit.plots.plane import Plane, shuffled
 from trustkit.plots.shading import Scale
 from trustkit.rows.phrases import number
+from trustkit.saved.contents import is_searched_partition
+from trustkit.saved.opening import open_result
+from trustkit.saved.stamps import kind_of
 from trustkit.support.checks import require_count
-from trustkit.support.results import check_result
 from trustkit.wording.audits import LEAST_IMPORTANCE, column_sentence
 
 HOW_TO_READ = {
@@ -90,8 +92,9 @@ def stake_plot(
     >>> stake_plot(result).title.text
     'What a repair gains'
     """
-    is_audit = check_result(result, "audit", "comparison") == "audit"
-    if "loss" not in result:
+    result = open_result(result, "audit", "comparison")
+    is_audit = kind_of(result) == "audit"
+    if is_searched_partition(result):
         raise ValueError("This audit was saved by an earlier release, with no stake. Run it again.")
     loss = result["loss"]
     if is_audit:
@@ -141,7 +144,8 @@ def profile_plots(
     >>> profile_plots(result)[0].title.text
     '1. age'
     """
-    is_audit = check_result(result, "audit", "comparison") == "audit"
+    result = open_result(result, "audit", "comparison")
+    is_audit = kind_of(result) == "audit"
     require_count(max_columns, "max_columns")
     if "importance" not in result or (is_audit and not column_sentence(result)):
         return []
@@ -277,8 +281,8 @@ def repair_maps(
     >>> repair_maps(result)[0].title.text
     'Before: the model'
     """
-    check_result(result, "audit", "comparison")
-    if not {"sample_residual_after", "sample_difference"} & {*result}:
+    result = open_result(result, "audit", "comparison")
+    if is_searched_partition(result):
         return []
     plane = Plane(result)
     maps = RepairMaps(result, plane, width=width, height=height)

@@ -12,7 +12,7 @@ from trustkit.plots.changes import Changes, apply, change, span
 from trustkit.plots.marks import add_legend
 from trustkit.plots.shading import Scale, is_skewed
 from trustkit.plots.style import BLUE, INK, RED, SKY, blank
-from trustkit.support.results import check_result
+from trustkit.saved.opening import open_result
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
 N_BARS = 30  # The root of the usual number of resamples.
@@ -68,7 +68,7 @@ def distance_cdf(
     >>> distance_cdf(tk.merge_regions(tk.tessellate([0, 1, 2]), [1, 2, 9])).yaxis.axis_label
     'share of cells'
     """
-    check_result(regions, "regions", "scored")
+    regions = open_result(regions, "regions", "scored")
     if "cell_distance" not in regions:
         raise ValueError("distance_cdf needs Voronoi regions, from merge_regions or trust_regions.")
     cdf = DistanceCdf(regions, title=title, width=width, height=height)
@@ -120,7 +120,7 @@ def null_histogram(
     >>> null_histogram(test).title.text
     'ELCE test: p = 0.001'
     """
-    check_result(test, "elce_test")
+    test = open_result(test, "elce_test")
     if test.sizes["resample"] == 0:
         raise ValueError('A test with null="bound" has no null distribution. Use null="simulate".')
     label = "largest standardised ELCE²" if test["method"].item() == "ladder" else "ELCE²"

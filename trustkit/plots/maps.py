@@ -13,8 +13,8 @@ from trustkit.plots.changes import apply
 from trustkit.plots.regions import RegionMap, cell_changes
 from trustkit.plots.shading import Limits, Scale
 from trustkit.rows.checked import Labels
+from trustkit.saved.opening import open_result
 from trustkit.support.computing import sum_by
-from trustkit.support.results import check_result
 
 
 def require_index(index: int | None, name: str, result: xr.Dataset) -> None:
@@ -91,7 +91,7 @@ def region_map(
     >>> region_map(tk.merge_regions(cells, [1, 2, 9], min_cells=1)).xaxis.axis_label
     'east'
     """
-    check_result(result, "regions", "scored", "audit", "comparison")
+    result = open_result(result, "regions", "scored", "audit", "comparison")
     require_index(region, "region", result)
     require_index(finding, "finding", result)
     if color is None:
@@ -147,7 +147,7 @@ def cell_map(
     >>> cell_map(cells, [3, 5, 4], label="height").right[0].title
     'height'
     """
-    check_result(cells, "tessellation", "regions", "scored")
+    cells = open_result(cells, "tessellation", "regions", "scored")
     if "site" not in cells or cells.sizes["feature"] != 2:
         raise ValueError("cell_map needs the Voronoi cells of two columns. Use tk.tessellate.")
     values = as_column(values, "values")

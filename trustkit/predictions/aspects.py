@@ -4,7 +4,6 @@ Code decides by an aspect's `role` and `family`. Its `label` is for people, and 
 which a result lists it.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -197,8 +196,6 @@ def check_variables(checks: Sequence[Aspect]) -> dict[str, Any]:
 
 def saved_checks(result: xr.Dataset) -> tuple[Aspect, ...]:
     """The aspects along a result's dimension `check`. It needs no rows and no prediction."""
-    if "check_role" not in result:
-        return checks_from_labels(result["check"].values, result["check_family"].values)
     checks = []
     for j in range(result.sizes["check"]):
         level = float(result["check_level"].values[j])
@@ -212,40 +209,3 @@ def saved_checks(result: xr.Dataset) -> tuple[Aspect, ...]:
         )
         checks.append(check)
     return tuple(checks)
-
-
-def checks_from_labels(labels: Any, families: Any) -> tuple[Aspect, ...]:
-    """The aspects of a result from formats 1 to 3, which hold only labels and families."""
-    side_checks = {check.label: check for check in (MEAN, COVERAGE, CONFIDENCE, ZERO)}
-    checks: list[Aspect] = []
-    for label, family in zip(map(str, labels), map(str, families), strict=True):
-        n_spreads = len(columns_with(checks, Role.SPREAD))
-        output = len(checks) - n_spreads  # a spread shares the output of the location before it
-        subject = label.partition(" of ")[2]
-        quantile = re.fullmatch(r"below the ([-\d.e]+)% quantile", label)
-        if label in side_checks and side_checks[label].family == family:
-            check = side_checks[label]
-        elif family == Family.LOCATION:
-            check = Aspect(label, Role.LOCATION, output, subject)
-        elif family == Family.SPREAD:
-            check = Aspect(label, Role.SPREAD, output - 1, subject)
-        elif quantile:
-            level = round(float(quantile[1]) / 100, 12)
-            check = Aspect(label, Role.BELOW_QUANTILE, output, level=level)
-        elif label.startswith("class "):
-            check = Aspect.of_class(output, label.removeprefix("class "))
-        else:
-            check = _correlation_named(label, checks) or Aspect(label, Role(family), output)
-        checks.append(check)
-    return tuple(checks)
-
-
-def _correlation_named(label: str, earlier: list[Aspect]) -> Aspect | None:
-    """Found by trying each pair of outputs, since their names may hold " and "."""
-    outputs = [earlier[j] for j in columns_with(earlier, Role.LOCATION)]
-    for first in outputs:
-        for second in outputs:
-            check = Aspect.correlation(first.output, first.subject, second.subject)
-            if check.label == label:
-                return check
-    return None

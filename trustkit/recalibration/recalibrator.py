@@ -23,9 +23,10 @@ from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.rows.checked import Labels, Rows, complete_rows
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.features import Features, as_features
+from trustkit.saved.opening import open_result
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import MAX_CATEGORIES, require_fraction, require_within
 from trustkit.support.computing import progress
-from trustkit.support.results import check_result, stamp
 
 
 class Recalibrator(ABC):
@@ -215,7 +216,7 @@ class Recalibrator(ABC):
         -------
         LocalRecalibrator or GlobalRecalibrator
         """
-        check_result(dataset, "recalibrator")
+        dataset = open_result(dataset, "recalibrator")
         if (maker := dataset["recalibrator"].item()) != cls.stored_name:
             raise ValueError(f"This Dataset holds a {maker}. Use tk.{maker}.from_dataset.")
         fix = cls._from_variables(dataset)

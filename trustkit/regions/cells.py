@@ -19,9 +19,9 @@ from trustkit.regions.partitions import (
 from trustkit.rows.checked import Labels
 from trustkit.rows.coding import column_scales
 from trustkit.rows.features import Features
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require, require_within, warn
 from trustkit.support.computing import clock
-from trustkit.support.results import stamp
 
 MAX_ROWS_IN_SPACE = 200_000  # three-dimensional cells are cut one by one, which takes minutes
 _MOST_STRETCH = 50  # of one column's range over another's; beyond it the narrow one hardly counts

@@ -12,8 +12,8 @@ from trustkit.regions.partitions import partition, read_features, region_variabl
 from trustkit.rows.dask_collections import aligned_chunks, delay, is_empty, join_chunks, results_of
 from trustkit.rows.features import Columns, as_features
 from trustkit.rows.phrases import describe_values
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import warn
-from trustkit.support.results import stamp
 
 
 def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:

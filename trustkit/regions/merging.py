@@ -12,9 +12,11 @@ from scipy.sparse import coo_array
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
 from trustkit.rows.checked import Labels
+from trustkit.saved.opening import open_result
+from trustkit.saved.packing import extended
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_count, require_fraction, warn
 from trustkit.support.computing import clock
-from trustkit.support.results import check_result, extended, stamp
 
 THRESHOLD_STOPS = tuple((np.arange(1, 20) / 20).tolist())  # the quantiles on the explorer's slider
 # Starting Numba takes as long as merging this many cells without it at every stop of the slider.
@@ -63,7 +65,7 @@ def merge_regions(
     >>> merge_regions(cells, [1, 2, 5, 6], threshold=4, min_cells=1).sample_region.values
     array([0, 0, 1, 1])
     """
-    check_result(cells, "tessellation")
+    cells = open_result(cells, "tessellation")
     require_merge_settings(quantile, threshold, min_cells)
     distances, sample_cell = _distances_of_kept_rows(cells, distance), cells["sample_cell"].values
     by_cell = np.bincount(sample_cell, distances) / np.bincount(sample_cell)

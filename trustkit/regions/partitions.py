@@ -7,8 +7,8 @@ import xarray as xr
 
 from trustkit.rows.checked import Labels, complete_rows
 from trustkit.rows.features import Features, as_features
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require
-from trustkit.support.results import stamp
 
 _PADDING = 0.02  # of each column's range, so that no row lies on the box
 

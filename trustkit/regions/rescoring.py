@@ -7,16 +7,16 @@ from trustkit.measures.verdicts import Settings
 from trustkit.regions.merging import Merger, require_merge_settings
 from trustkit.regions.scoring import Scorer, without_scores
 from trustkit.rows.checked import Rows
-from trustkit.support.results import check_result, extended
+from trustkit.saved.opening import open_result
+from trustkit.saved.packing import extended
 
 
 class Rescorer:
     """Gives what `trust_regions` would at other settings, with the result's own draws."""
 
     def __init__(self, result: xr.Dataset) -> None:
-        check_result(result, "scored")
+        result = open_result(result, "scored")
         self._cells = without_scores(result).drop_dims("region")
-        self._coords = {*result.coords, "output"}
         self._merger = Merger(result)
         self._rows, self._settings = Rows.from_dataset(result), Settings.from_dataset(result)
         self._scorers: dict[bool, Scorer] = {}
@@ -31,9 +31,7 @@ class Rescorer:
     ) -> xr.Dataset:
         require_merge_settings(quantile, threshold, min_cells)
         regions = extended(self._cells, *self._merger.merge(quantile, threshold, min_cells))
-        scored = self._scorer(swapped).score(regions)
-        unstated = set(scored.coords) - self._coords  # settings that an older file did not have
-        return scored.drop_vars(unstated) if unstated else scored
+        return self._scorer(swapped).score(regions)
 
     def rows_and_evidence(self, swapped: bool = False) -> tuple[Rows, Evidence]:
         scorer = self._scorer(swapped)

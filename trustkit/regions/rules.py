@@ -1,9 +1,10 @@
 """Regions defined by conditions on columns, as the audit makes them.
 
 A rule is a tuple of conditions that must all hold. Conditions see a table with the audit
-features first. In files of format 1 the prediction's coordinates may follow them, and only those
-hold a plain `Range`, `Oval`, `Patch` or `Beside`. The names in `_STORED` and the
-conditions' fields are the file format: strict JSON, in the user's own names and values.
+features first. In a searched partition (see `trustkit.saved.contents`) the prediction's
+coordinates follow them, and only those hold a plain `Range`, `Oval`, `Patch` or `Beside`. The names
+in `_STORED` and the conditions' fields are the file format: strict JSON, in the user's own names
+and values.
 """
 
 import json
@@ -18,6 +19,7 @@ import xarray as xr
 from trustkit.predictions import Prediction
 from trustkit.regions.nearness import nearest_site
 from trustkit.rows.features import Columns
+from trustkit.saved.contents import predicted_columns, rule_columns
 
 NEEDS_PREDICTION = (
     "Some regions of this audit are defined by the prediction itself. "
@@ -224,7 +226,8 @@ def as_texts(rules: Iterable[Rule], columns: Columns) -> np.ndarray:
 
 
 def saved_rules(result: xr.Dataset, variable: str) -> list[Rule]:
-    from_json = partial(_from_json, columns=Columns.from_dataset(result))
+    columns = Columns.from_dataset(result)
+    from_json = partial(_from_json, columns=columns, known=rule_columns(result))
     return [json.loads(text, object_hook=from_json) for text in result[variable].values]
 
 
@@ -242,7 +245,7 @@ def apply_rules(
     """For each row, the region of the first rule that it follows, or -1."""
     rules, table = saved_rules(result, "rule"), values
     if any(column >= values.shape[1] for rule in rules for column in columns_of(rule)):
-        table = _with_prediction(values, prediction, json.loads(result["predicted_columns"].item()))
+        table = _with_prediction(values, prediction, predicted_columns(result))
     region = np.full(len(values), -1)
     for rule, number in zip(rules, result["rule_region"].values, strict=True):
         region[(region < 0) & follows(rule, table, result["x"].values)] = number
@@ -279,11 +282,10 @@ def _as_json(value: Any, columns: Columns) -> Any:
     return {"condition": kind, **parts}
 
 
-def _from_json(parts: dict[str, Any], columns: Columns) -> Condition:
+def _from_json(parts: dict[str, Any], columns: Columns, known: list[str]) -> Condition:
+    """The inverse of `_as_json`. `known` names the columns of the table that rules see."""
     kind, names = _STORED[parts.pop("condition")], parts["columns"]
-    if not any(isinstance(name, str) for name in names):  # formats 1 and 2 hold the fields as such
-        return kind(**parts)
-    parts["columns"] = tuple(map(columns.names.index, names))
+    parts["columns"] = tuple(map(known.index, names))
     if kind is OneOf:
         labels = columns.categories[parts["columns"][0]]
         parts["codes"] = tuple(map(labels.index, parts.pop("values")))

@@ -26,8 +26,10 @@ from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import multiscale_measures
 from trustkit.rows.checked import Labels, Rows, check_rows
 from trustkit.rows.chunked import Key, chunked_rows
+from trustkit.saved.opening import open_result
+from trustkit.saved.packing import extended
+from trustkit.saved.stamps import stamp
 from trustkit.support.computing import Sums, stream
-from trustkit.support.results import check_result, extended, stamp
 
 _SCORED_AT_ONCE = 2**17  # rows of a Dask chunk; their evidence takes tens of MB
 
@@ -89,7 +91,7 @@ def score_regions(
     >>> scored.verdict.values.tolist()
     ['miscalibrated', 'inconclusive']
     """
-    check_result(regions, "regions", "scored")
+    regions = open_result(regions, "regions", "scored")
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
     regions = without_scores(regions)
     options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}

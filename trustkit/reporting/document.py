@@ -13,8 +13,10 @@ from trustkit.plots.style import VERDICT_COLORS
 from trustkit.reporting.first_screen import TITLES, first_screen
 from trustkit.reporting.sections import TERMS, ColumnNames, all_sections
 from trustkit.rows.features import Columns
+from trustkit.saved.contents import has_findings, is_searched_partition
+from trustkit.saved.opening import open_result
+from trustkit.saved.stamps import kind_of
 from trustkit.support.computing import clock
-from trustkit.support.results import check_result
 from trustkit.support.writing import html_target, write_whole
 from trustkit.widgets.explorer import MIN_REPORTED_ROWS
 from trustkit.widgets.page import document_of, inline_bokeh
@@ -79,7 +81,8 @@ def report_html(
     **names: Any,
 ) -> str:
     """The page that `report` writes. `notes` stand beside the verdict."""
-    kind = check_result(result, *TITLES)
+    result = open_result(result, *TITLES)
+    kind = kind_of(result)
     sections, appendix = all_sections(result, columns, maps)
     document = document_of(figure for section in sections + appendix for figure in section.figures)
     settings = {
@@ -101,7 +104,8 @@ def report_html(
         colors=VERDICT_COLORS,
         terms=TERMS,
         appendix=appendix,
-        is_fair="finding" in result.dims,
+        is_searched=is_searched_partition(result),
+        has_findings=has_findings(result),
         kind=kind,
         partition=result.attrs.get("trustkit_partition"),
         sections=sections,

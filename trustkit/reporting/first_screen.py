@@ -51,7 +51,7 @@ def first_screen(
         "Compared on" if is_comparison else "Audited": f"{n_rows:,} rows",
         "Date": datetime.date.today().isoformat(),
     }
-    advice = (audits.advice(result) or _advice_by_findings(result)) if kind == "audit" else ""
+    advice = audits.advice(result) if kind == "audit" else ""
     # A row that is named is named by its position, since its label may identify a person.
     anonymous = result.assign_coords(sample=result["position"].values) if "y" in result else result
     return {
@@ -84,13 +84,6 @@ def _choice_of_model(result: xr.Dataset) -> str:
         rule = f"use {best}" if best else "these rows give no reason to switch"
         return f"In each finding below, use the model that is better there; elsewhere, {rule}."
     return f"Use {best}." if best else "These rows give no reason to switch."
-
-
-def _advice_by_findings(result: xr.Dataset) -> str:
-    """For audits from before repairs were measured."""
-    if result["is_finding"].any():
-        return "Do not rely on the model for the rows of the findings below, until it is repaired."
-    return "Do nothing: no place is shown to have a fault that matters."
 
 
 def _faults(result: xr.Dataset) -> list[str]:

@@ -29,10 +29,6 @@ _REPAIRS = (
     "A global repair corrects a prediction by its value alone. A local repair also looks at the "
     "row's columns."
 )
-_EARLIER_RELEASE = (
-    "This audit was saved by an earlier release, which did not measure what a repair gains. Audit "
-    "the model again to learn that."
-)
 TERMS = {  # A table is followed by those in its header.
     "width": "The mean width of the interval whose coverage is given. At the right coverage, "
     "narrower is better.",
@@ -95,9 +91,8 @@ def _has_content(part: Section) -> bool:
 
 
 def _stake(result: xr.Dataset) -> Section:
-    if "advice" not in result:
-        is_audit = result.attrs["trustkit_result"] == "audit"
-        return Section("What is at stake", [_EARLIER_RELEASE] if is_audit else [])
+    if result.attrs["trustkit_result"] != "audit":
+        return Section("What is at stake")
     words = [f"{_LOSS} {_REPAIRS}", audits.stake_sentence(result)]
     figures = [plots.stake_plot(result)] if result["gain"].any() else []
     return Section("What is at stake", words, figures, how_to_read(result)["stake"])

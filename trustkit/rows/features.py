@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import compress, count, permutations, takewhile
+from itertools import count, permutations, takewhile
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from trustkit.inputs.arrays import (
 )
 from trustkit.rows.embeddings import Embedding, coordinate_columns
 from trustkit.rows.notation import Notation
+from trustkit.saved.contents import NAMES_UNKNOWN
 from trustkit.support.checks import (
     MAX_CATEGORIES,
     MAX_COLUMNS,
@@ -156,14 +157,11 @@ class Columns:
         variables: dict[str, Any] = {
             "feature": ("feature", np.array(self.names)),
             "feature_kind": ("feature", np.array(self.kinds)),
+            "features_named": ((), NAMES_UNKNOWN if self.is_named is None else int(self.is_named)),
         }
-        if self.is_named is not None:
-            variables["features_named"] = ((), int(self.is_named))
         if self.notations:
             texts = {name: notation.to_json() for name, notation in self.notations.items()}
             variables["feature_notation"] = ("feature", [texts.get(k, "") for k in self.names])
-        if zoned := [name for name, notation in self.notations.items() if notation.zone]:
-            variables["feature_zoned"] = ("feature", np.isin(self.names, zoned))
         for number, embedding in enumerate(self.embeddings):
             variables |= embedding.to_variables(f"embedding{number}")
         if owners:
@@ -183,11 +181,13 @@ class Columns:
             categories = [tuple(labels[owners == j].tolist()) for j in range(len(names))]
         prefixes = takewhile(dataset.__contains__, (f"embedding{number}" for number in count()))
         embeddings = tuple(Embedding.from_dataset(dataset, prefix) for prefix in prefixes)
-        is_named = None if names == _default_names(len(names)) else True
-        if "features_named" in dataset:
-            is_named = bool(dataset["features_named"])
+        named = int(dataset["features_named"])
+        is_named = None if named == NAMES_UNKNOWN else bool(named)
         kinds = tuple(dataset["feature_kind"].values.tolist())
-        notations = _saved_notations(dataset, names, kinds)
+        notations = {}
+        if "feature_notation" in dataset:  # only with dates, durations or huge integers
+            texts = zip(names, dataset["feature_notation"].values, strict=True)
+            notations = {name: Notation.from_json(text) for name, text in texts if text}
         return cls(names, kinds, tuple(categories), embeddings, is_named, notations)
 
 
@@ -373,18 +373,6 @@ def _is_whole(column: pd.Series) -> bool:
 
 def _is_duration(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column, skipna=True).startswith("timedelta")
-
-
-def _saved_notations(
-    dataset: xr.Dataset, names: tuple[str, ...], kinds: tuple[Kind, ...]
-) -> dict[str, Notation]:
-    if "feature_notation" in dataset:
-        texts = zip(names, dataset["feature_notation"].values, strict=True)
-        return {name: Notation.from_json(text) for name, text in texts if text}
-    # Formats 1 and 2 hold dates as they came, and know of no zone but UTC.
-    zoned = set(compress(names, dataset.variables.get("feature_zoned", ())))
-    dates = (name for name, kind in zip(names, kinds, strict=True) if kind == "date")
-    return {name: Notation("date", "UTC" if name in zoned else "") for name in dates}
 
 
 def _numbers(column: pd.Series, notation: Notation | None, label: str) -> np.ndarray:

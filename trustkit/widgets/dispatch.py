@@ -5,7 +5,8 @@ from typing import Any
 
 import xarray as xr
 
-from trustkit.support.results import check_result
+from trustkit.saved.opening import open_result
+from trustkit.saved.stamps import kind_of
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.explorer import Explorer
 from trustkit.widgets.region_explorers import AuditExplorer, ComparisonExplorer, RegionExplorer
@@ -53,7 +54,8 @@ def report_fragment(result: xr.Dataset, columns: str | Sequence[str] | None = No
 
 
 def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer:
-    if check_result(result, "scored", "audit", "comparison", "elce_test") == "elce_test":
+    result = open_result(result, "scored", "audit", "comparison", "elce_test")
+    if kind_of(result) == "elce_test":
         return ElceExplorer(result, for_report, **state)
     if "y" not in result:
         raise ValueError(
@@ -64,6 +66,6 @@ def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer
         return VoronoiExplorer(result, for_report, **state)
     if result.attrs["trustkit_result"] == "comparison":
         return ComparisonExplorer(result, for_report, **state)
-    if "loss" in result:  # Audits of earlier releases, and remeasured ones, are plain partitions.
+    if kind_of(result) == "audit":
         return AuditExplorer(result, for_report, **state)
     return RegionExplorer(result, for_report, **state)

@@ -8,9 +8,10 @@ import xarray as xr
 from trustkit.auditing.division import SOUND, WILD
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.phrases import counted, describe_pvalue, percent
-from trustkit.support.results import check_result
+from trustkit.saved.contents import is_searched_partition
+from trustkit.saved.opening import open_result
+from trustkit.saved.stamps import kind_of
 from trustkit.wording import audits, comparisons, kernel_tests
-from trustkit.wording.older_signs import respelled
 from trustkit.wording.regions import ranked_regions, region_sentence
 from trustkit.wording.repairs import describe_repair, is_repair
 
@@ -41,14 +42,15 @@ def describe(result: Any) -> str:
     """
     if is_repair(result):
         return describe_repair(result)
-    kind = check_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
+    result = open_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
+    kind = kind_of(result)
     if kind == "comparison":
-        return respelled(comparisons.description(result, notes(result)), result)
+        return comparisons.description(result, notes(result))
     if kind.startswith("elce"):
         return "\n".join([headline(result), *notes(result)])
     listed = [f"- {line}" for line in _listed(result)]
     lines = [*opening(result), *listed, *notes(result), *python_hints(result)]
-    return respelled("\n".join(lines), result)
+    return "\n".join(lines)
 
 
 def opening(result: xr.Dataset) -> list[str]:
@@ -92,6 +94,8 @@ def notes(result: xr.Dataset) -> list[str]:
     lines = kernel_tests.notes(result) if kind == "elce_test" else []
     if kind == "audit":
         lines += _audit_notes(result)
+    if is_searched_partition(result):
+        lines += _search_notes(result)
     if kind == "comparison":
         lines += comparisons.notes(result)
     if "n_impossible" in result and (n_impossible := int(result["n_impossible"].sum())):
@@ -106,13 +110,11 @@ def notes(result: xr.Dataset) -> list[str]:
 
 def python_hints(result: xr.Dataset) -> list[str]:
     """The calls that would carry out the advice."""
+    if is_searched_partition(result) and result.sizes["finding"]:
+        return ["tk.remeasure checks the findings on other rows."]
     if result.attrs["trustkit_result"] != "audit":
         return []
     hints = [] if result["is_complete"] else ["To list more, raise max_findings."]
-    if "advice" not in result:
-        return hints + ["Effects found by a search run high: tk.remeasure checks them."] * bool(
-            result["is_finding"].any()
-        )
     has_repair = bool(result["advice"] != "nothing" and audits.gains(result).any())
     if has_repair:
         hints.append("tk.LocalRecalibrator.from_audit(result) gives the repair.")
@@ -146,6 +148,17 @@ def headline(result: xr.Dataset) -> str:
     overall = describe_pvalue(float(result["overall_pvalue"]))
     findings = counted(n_findings, "finding") if n_findings else "No finding"
     return f"{findings} (overall {overall}). {verdict_shares(result)}"
+
+
+def _search_notes(result: xr.Dataset) -> list[str]:
+    overall = describe_pvalue(float(result["overall_pvalue"]))
+    lines = [
+        f"An audit of the first release found these regions (overall {overall}), and their "
+        "effects run high. Audit the model again to learn what a repair gains."
+    ]
+    if not result["is_complete"]:
+        lines.append(f"Its search stopped at {int(result['max_findings'])} findings.")
+    return lines
 
 
 def _audit_notes(result: xr.Dataset) -> list[str]:

@@ -12,7 +12,7 @@ from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import Block, TermSpace
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.trees import Trees
-from trustkit.support.results import embedded, joined, parted
+from trustkit.saved.packing import embedded, joined, parted
 
 PREFIX = "repair_"  # of the variables in which an audit holds its repair
 

@@ -28,8 +28,8 @@ from trustkit.recalibration.learning.proposals import evidence
 from trustkit.recalibration.learning.smooth import MAX_VARIANCE, SmoothSearch
 from trustkit.recalibration.learning.trees import boost
 from trustkit.rows.checked import Rows
+from trustkit.saved.packing import prefixed
 from trustkit.support.computing import stream
-from trustkit.support.results import prefixed
 
 # Out of fold, a candidate must beat the simpler one by so many standard errors.
 TO_CORRECT = 1.0  # smooth terms have paid their price already
