@@ -68,9 +68,12 @@ class LearnedError:
         return _gain(self.rows, self.loss[before] - self.loss[after], level)
 
 
-def learn_error(rows: Rows, seed: int, *, shape: bool = False) -> LearnedError:
+def learn_error(
+    rows: Rows, seed: int, *, shape: bool = False, link: Link | None = None
+) -> LearnedError:
     """A global map, then smooth terms and trees for each round of outputs, then the shape."""
-    link = rows.prediction.link(rows.y)
+    if link is None:
+        link = rows.prediction.link(rows.y)
     has_temperature = isinstance(rows.prediction, Probabilities) and link.n_outputs > 1
     space = TermSpace.of(rows, link, has_temperature)
     objective = Objective(space, rows, seed)
