@@ -18,7 +18,7 @@ TYPOGRAPHIC = (
     "reporting/",
     "inputs/layout",
     "inputs/parsing",
-    "wording/older_signs",
+    "saved/migrations/sentences",
 )
 EVEN = tk.Normal(np.zeros(900), std=1)
 
