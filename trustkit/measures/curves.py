@@ -1,6 +1,6 @@
 """The numbers behind a calibration plot."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -23,8 +23,15 @@ from trustkit.support.computing import draw_seed, stream, sum_by
 _N_POINTS = 10  # on a curve: one for each decile
 _MOST_CURVES = 8  # as many as a plot has colours
 
-Sums = np.ndarray
-"""Shape (sum, group, point): rows, weight, squared weight, weighted chance, weighted hits."""
+
+class _CurveSums(NamedTuple):
+    """Sums over the rows of each point of a curve. Each has shape (group, point)."""
+
+    n_rows: np.ndarray
+    weight: np.ndarray
+    squared_weight: np.ndarray
+    expected_hits: np.ndarray
+    hits: np.ndarray
 
 
 def calibration_curve(
@@ -94,13 +101,17 @@ def curves_by_group(evidence: Evidence, group: np.ndarray, n_groups: int) -> xr.
 
 
 class _Groups:
-    """The rows of some groups, from which each kind of curve takes its `Sums`."""
+    """The rows of some groups, from which each kind of curve takes its sums."""
 
     def __init__(self, evidence: Evidence, group: np.ndarray, n_groups: int) -> None:
-        self.evidence, self.rows, self.n_groups = evidence, np.flatnonzero(group >= 0), n_groups
-        self.group, self.weights = group[self.rows], evidence.design.weights[self.rows]
+        self.evidence = evidence
+        self.n_groups = n_groups
+        self.rows = np.flatnonzero(group >= 0)
+        self.group = group[self.rows]
+        self.weights = evidence.design.weights[self.rows]
 
-    def curves(self, n_bins: int, strategy: str, most_curves: int) -> dict[str, Sums]:
+    def curves(self, n_bins: int, strategy: str, most_curves: int) -> dict[str, _CurveSums]:
+        """The curves by their names. With more classes than `most_curves`, the likeliest one's."""
         evidence, terms = self.evidence, self.evidence.terms
         if "nees" in terms:
             return self._number_curves(n_bins)
@@ -121,17 +132,18 @@ class _Groups:
         }
         return {name: self._with_ties(sums) for name, sums in curves.items()}
 
-    def _with_ties(self, sums: Sums) -> Sums:
+    def _with_ties(self, sums: _CurveSums) -> _CurveSums:
         """With ties counted in the prediction's favour, on a curve with a point for each check."""
         if self.evidence.tie_range is None or not self.evidence.has_ties:
             return sums
         weighted = self.evidence.tie_range[:, self.rows] * self.weights[:, None]
         gaps = nearest_zero(*(sum_by(self.group, end, self.n_groups) for end in weighted))
-        *others, expected_hits, _ = sums
-        return np.array([*others, expected_hits, (expected_hits + gaps).clip(min=0)])
+        return sums._replace(hits=(sums.expected_hits + gaps).clip(min=0))
 
-    def _number_curves(self, n_bins: int) -> dict[str, Sums]:
-        evidence, n_outputs = self.evidence, self.evidence.terms["predicted"].shape[1]
+    def _number_curves(self, n_bins: int) -> dict[str, _CurveSums]:
+        """How often the outcome fell inside central intervals, and below quantiles."""
+        evidence = self.evidence
+        n_outputs = evidence.terms["predicted"].shape[1]
         central = below = (np.arange(n_bins) + 0.5) / n_bins
         if evidence.rank_edges is not None:
             held = evidence.rank_edges[1:-1]
@@ -144,37 +156,46 @@ class _Groups:
         return curves
 
     def _sums(self, bins: np.ndarray, size: int, *columns: np.ndarray) -> np.ndarray:
+        """In each group and bin: the rows, Σ w, Σ w², and Σ w v for each further column v."""
         slots, weights = self.group * size + bins, self.weights
-        summands = [None, weights, weights**2, *(weights * column for column in columns)]
-        sums = [np.bincount(slots, values, self.n_groups * size) for values in summands]
+        terms = [None, weights, weights**2, *(weights * column for column in columns)]
+        sums = [np.bincount(slots, values, self.n_groups * size) for values in terms]
         return np.reshape(sums, (len(sums), self.n_groups, size))
 
-    def _binned(self, chance: np.ndarray, happened: np.ndarray, size: int, strategy: str) -> Sums:
+    def _binned(
+        self, chance: np.ndarray, happened: np.ndarray, size: int, strategy: str
+    ) -> _CurveSums:
+        """A reliability diagram: a point for each of `size` bins of probability."""
         bins = equal_width_bins(chance, size)
         is_piled = np.bincount(bins, minlength=1).max() > (0.5 + 1 / size) * len(bins)
         if strategy == "quantile" or (strategy == "auto" and is_piled):
             cuts = np.quantile(chance, np.arange(1, size) / size, method="inverted_cdf")
             bins = np.searchsorted(cuts, chance)
-        return self._sums(bins, size, chance, happened)
+        return _CurveSums(*self._sums(bins, size, chance, happened))
 
-    def _cumulative(self, bins: np.ndarray, levels: np.ndarray) -> Sums:
+    def _cumulative(self, bins: np.ndarray, levels: np.ndarray) -> _CurveSums:
         """A row is a hit at the level of its bin, and at every higher one."""
-        sums = self._sums(bins, len(levels) + 1).cumsum(axis=2)
-        totals = np.repeat(sums[:, :, -1:], len(levels), axis=2)
-        return np.array([*totals, totals[1] * levels, sums[1, :, :-1]])
+        running = self._sums(bins, len(levels) + 1).cumsum(axis=2)
+        n_rows, weight, squared_weight = np.repeat(running[:, :, -1:], len(levels), axis=2)
+        _, running_weight, _ = running
+        return _CurveSums(n_rows, weight, squared_weight, weight * levels, running_weight[:, :-1])
 
 
 def _nearest(wanted: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """Of the levels that a prediction holds, those nearest to the wanted ones."""
     return np.unique(held[abs(wanted[:, None] - held).argmin(axis=1)]) if len(held) else held
 
 
-def _labelled(curves: dict[str, Sums]) -> xr.Dataset:
-    size = max(sums.shape[2] for sums in curves.values())
-    padded = [np.pad(s, [(0, 0), (0, 0), (0, size - s.shape[2])]) for s in curves.values()]
+def _labelled(curves: dict[str, _CurveSums]) -> xr.Dataset:
+    """The curves' points and bounds, over (group, curve, point). Shorter curves end in NaN."""
+    tables = [np.array(sums) for sums in curves.values()]
+    n_points = max(table.shape[2] for table in tables)
+    padded = [np.pad(table, [(0, 0), (0, 0), (0, n_points - table.shape[2])]) for table in tables]
     n_rows, weight, squares, chance, hits = np.stack(padded, axis=2)
     weight = np.where(n_rows > 0, weight, np.nan)
-    worth = weight / np.maximum(squares, 1e-300)  # so that weighted rows add up to Kish's size
-    lower, upper = clopper_pearson(hits * worth, (weight - hits).clip(0) * worth, BAND_ALPHA / 2)
+    misses = (weight - hits).clip(min=0)
+    to_trials = weight / np.maximum(squares, 1e-300)  # so that the weights add up to Kish's size
+    lower, upper = clopper_pearson(hits * to_trials, misses * to_trials, BAND_ALPHA / 2)
     variables = {
         "predicted": chance / weight,
         "observed": hits / weight,

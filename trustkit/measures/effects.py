@@ -19,7 +19,7 @@ from trustkit.predictions.base import Aspect, Family
 
 # Clusters get two tests. The one that assumes the worst may add this share to the false alarms.
 _WORST_CASE_SHARE = 0.05
-_UNSEEN_SURPRISES = 3  # the rule of three: so many may hide behind none observed
+_RULE_OF_THREE = 3  # if no event is seen, the 95% upper bound on the expected count is 3
 _TINY = 1e-300  # keeps a division by zero finite
 
 
@@ -56,6 +56,7 @@ def estimate_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -
 
 
 def _plain_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -> Effects:
+    """The effects for one way of breaking ties."""
     has_rows = totals["count"] > 0
     if not has_rows.all():
         totals = {name: values[has_rows] for name, values in totals.items()}
@@ -63,95 +64,110 @@ def _plain_effects(totals: Totals, checks: tuple[Aspect, ...], alpha: float) -> 
     effects.pvalue[:] = 1
     scores = score_columns(checks)
     for j, check in enumerate(checks):
-        mean = (_Score if j in scores else _FAMILIES[check.family])(totals, j)
-        columns = *mean.effect_and_bounds(alpha), mean.pvalue(), mean.chance, mean.effective_size
-        for table, column in zip(effects, columns, strict=True):
+        estimator = _Score if j in scores else _FAMILIES[check.family]
+        mean = estimator(totals, j)
+        effect, lower, upper = mean.effect_and_bounds(alpha)
+        own = Effects(effect, lower, upper, mean.pvalue(), mean.chance, mean.effective_size)
+        for table, column in zip(effects, own, strict=True):
             table[has_rows, j] = column
     return effects
 
 
 class _MeanResidual(ABC):
-    """The mean of residual `j` in each group, and how many independent rows it is worth."""
+    """The mean of residual `j` in each group, with its test and bounds. Arrays are (group,)."""
 
     def __init__(self, totals: Totals, j: int) -> None:
-        self.totals, self.j, self.weight = totals, j, totals["count"]
+        self.totals = totals
+        self.j = j
+        self.weight = totals["count"]
         self.mean = totals["residual"][:, j] / self.weight
         self.chance = totals["chance"][:, j] / self.weight
-        self.size = self.weight**2 / totals.get("squared_weight", self.weight)  # Kish's
-        self.n_clusters = totals.get("effective_clusters")
+        self.kish_size = self.weight**2 / totals.get("squared_weight", self.weight)
+        self.n_clusters = totals.get("effective_clusters")  # None for independent rows
 
     @abstractmethod
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """On the scale of the tolerance."""
+        """The estimate, and its lower and upper bound, on the scale of the tolerance."""
 
     @abstractmethod
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
-        """The p-value, if each group is worth `size` independent rows."""
+        """The two-sided p-value, if each group is worth `size` independent rows."""
 
     @cached_property
     def variance(self) -> np.ndarray:
         """Of the mean, were the rows independent: Σ w² (e - mean)² / (Σ w)², multiplied out."""
         squares = self.totals["squared_residual"][:, self.j]
         linear = self.totals.get("reweighted_residual", self.totals["residual"])[:, self.j]
-        scatter = (squares - 2 * self.mean * linear) / self.weight**2 + self.mean**2 / self.size
-        return scatter.clip(min=0)
+        cross_terms = (squares - 2 * self.mean * linear) / self.weight**2
+        return (cross_terms + self.mean**2 / self.kish_size).clip(min=0)
 
     @property
     def unbiased_variance(self) -> np.ndarray:
-        return self.variance * self.size / np.maximum(self.size - 1, 1e-12)
+        """With Bessel's correction, n / (n - 1)."""
+        return self.variance * self.kish_size / np.maximum(self.kish_size - 1, 1e-12)
 
     @property
-    def lumpiness(self) -> np.ndarray:
-        """In its long tail a sum is ruled by its heaviest rows, and is this much more skewed."""
+    def skew_inflation(self) -> np.ndarray:
+        """√(Σ w⁴ / Σ w²) Σ w / Σ w²: how much unequal weights may add to a sum's skewness.
+
+        A sum reaches its long tail mostly through its heaviest rows. Tests in that tail therefore
+        divide the number of rows by the square of this factor, which is 1 for equal weights.
+        """
         squares = self.totals.get("squared_weight", self.weight)
         fourths = self.totals.get("fourth_weight", self.weight)
         return np.sqrt(fourths / squares) * self.weight / squares
 
     def cluster_variance(self) -> np.ndarray:
+        """Of the mean, by the jackknife over clusters."""
         return self.totals["cluster_variance"][:, self.j]
 
     @cached_property
     def effective_size(self) -> np.ndarray:
-        """Kish's size over the design effect, by which the clusters raise the variance."""
+        """Kish's size over the design effect, the factor by which clusters raise the variance.
+
+        It lies between the number of clusters and Kish's size.
+        """
         if self.n_clusters is None:
-            return self.size
+            return self.kish_size
         design_effect = self.cluster_variance() / (self.unbiased_variance + _TINY)
-        return self.size / design_effect.clip(1, self.size / self.n_clusters)
+        return self.kish_size / design_effect.clip(1, self.kish_size / self.n_clusters)
 
     def pvalue(self) -> np.ndarray:
+        """Two-sided. With clusters, the smaller of two tests' p-values."""
         pvalue = self.pvalue_at(self.effective_size)
         if self.n_clusters is None:
             return pvalue
-        # The design effect is an estimate, which Student's t pays for.
+        # The design effect is estimated, so the z score is referred to Student's t.
         score = special.ndtri(pvalue.clip(min=_TINY) / 2)
         students = Estimate(score, 1, self.n_clusters - 1).pvalue
-        # At worst a cluster is one row, copied. That needs no estimate, so it serves few clusters.
-        return np.minimum(students, self.pvalue_at(self.n_clusters) / _WORST_CASE_SHARE)
+        # The second test counts each cluster as one row. It estimates no design effect, and so
+        # keeps some power when clusters are few.
+        worst_case = self.pvalue_at(self.n_clusters) / _WORST_CASE_SHARE
+        return np.minimum(students, worst_case)
 
     def size_for_bounds(self, alpha: float) -> np.ndarray:
-        """With clusters, fewer rows still, as Student's bounds are wider than normal ones."""
+        """The number of independent rows whose normal bounds are as wide as Student's are here."""
         if self.n_clusters is None:
-            return self.size
+            return self.kish_size
         alpha = min(alpha, 0.4)  # both margins vanish at one half
-        widening = Estimate(0, 1, self.n_clusters - 1).margin(alpha) / special.ndtri(alpha)
-        return (self.effective_size / widening**2).clip(min=1e-6)
+        t_over_z = Estimate(0, 1, self.n_clusters - 1).margin(alpha) / special.ndtri(alpha)
+        return (self.effective_size / t_over_z**2).clip(min=1e-6)
 
 
 class _Location(_MeanResidual):
-    """A mean error in predicted standard deviations, of any shape, with Student's bounds."""
+    """A mean error in predicted standard deviations, of any shape: Student's test and bounds."""
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        freedom = (self.size if self.n_clusters is None else self.n_clusters) - 1
-        error = np.sqrt(self.unbiased_variance * self.size / self.effective_size)
-        margin = Estimate(self.mean, error, freedom).margin(alpha)
+        n_units = self.kish_size if self.n_clusters is None else self.n_clusters
+        error = np.sqrt(self.unbiased_variance * self.kish_size / self.effective_size)
+        margin = Estimate(self.mean, error, n_units - 1).margin(alpha)
         return self.mean, self.mean - margin, self.mean + margin
 
-    def row_variance(self) -> np.ndarray:
-        """At least as predicted: skewed errors look steady while their long tail is missed."""
-        return np.maximum(self.variance * self.size, 1)
-
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
-        return Estimate(self.mean, np.sqrt(self.row_variance() / size), self.size - 1).pvalue
+        # A small sample of skewed errors often misses their long tail, and so underestimates
+        # their variance. The predicted variance, which is 1, is therefore the least that is used.
+        row_variance = np.maximum(self.variance * self.kish_size, 1)
+        return Estimate(self.mean, np.sqrt(row_variance / size), self.kish_size - 1).pvalue
 
 
 class _Score(_Location):
@@ -162,18 +178,25 @@ class _Score(_Location):
 
 
 class _Spread(_MeanResidual):
-    """The root of ANEES, the mean squared normal score, against chi-squared."""
+    """Observed over predicted spread: the root of ANEES, the mean squared normal score z².
+
+    The residual is (z² - 1) / √2. Under calibration n ANEES is chi-squared on n degrees of freedom.
+    """
 
     @property
     def anees(self) -> np.ndarray:
         return (1 + np.sqrt(2) * self.mean).clip(min=0)
 
     def tail_inflation(self) -> np.ndarray:
-        """How much more heavy tails make the squares vary. Normal scores give 1 ± √(6 / n)."""
-        inflation = self.size * self.variance / np.maximum(self.anees**2, 1e-200)
-        return np.where(inflation > 1 + 2 * np.sqrt(6 / self.size), inflation, 1)
+        """The variance of z² over that of normal scores, where it is significantly above 1.
+
+        For normal scores the ratio is 1 ± √(6 / n).
+        """
+        inflation = self.kish_size * self.variance / np.maximum(self.anees**2, 1e-200)
+        return np.where(inflation > 1 + 2 * np.sqrt(6 / self.kish_size), inflation, 1)
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Chi-squared bounds, with fewer degrees of freedom if the tails are heavy."""
         freedom = self.size_for_bounds(alpha) / self.tail_inflation()
         shape, place = np.unique(freedom / 2, return_inverse=True)  # quantiles are slow
         most = (special.gammainccinv(shape, alpha) / shape).clip(min=1)[place]
@@ -181,14 +204,18 @@ class _Spread(_MeanResidual):
         return np.sqrt(self.anees), np.sqrt(self.anees / most), np.sqrt(self.anees / least)
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
-        lumpiness = np.where(self.mean > 0, self.lumpiness, 1)
-        freedom = size / lumpiness**2
-        squares = (freedom + np.sqrt(2) * self.mean * size / lumpiness).clip(min=0)
+        inflation = np.where(self.mean > 0, self.skew_inflation, 1)
+        freedom = size / inflation**2
+        squares = (freedom + np.sqrt(2) * self.mean * size / inflation).clip(min=0)
         return 2 * np.minimum(special.chdtr(freedom, squares), special.chdtrc(freedom, squares))
 
 
 class _Event(_MeanResidual):
-    """Frequency minus probability, with Clopper and Pearson's bounds."""
+    """Observed frequency minus mean probability, with Clopper and Pearson's bounds.
+
+    Those bounds are for Bernoulli trials that share one probability. The rows are converted to
+    the number of such trials whose frequency would have the same variance.
+    """
 
     def __init__(self, totals: Totals, j: int) -> None:
         super().__init__(totals, j)
@@ -199,36 +226,40 @@ class _Event(_MeanResidual):
         self.bin_chances = (totals[f"chance {j}"] / np.where(trials > 0, trials, 1)).clip(0, 1)
 
     def cluster_variance(self) -> np.ndarray:
-        """Rare events may fill a cluster that we happened to miss: the fewer seen, the likelier."""
-        n_seen = np.minimum(self.frequency, 1 - self.frequency) * self.size
+        """The jackknife's, plus a term for a cluster full of rare events that was not sampled.
+
+        The term is that cluster's squared share, divided by one more than the events seen.
+        """
+        n_seen = np.minimum(self.frequency, 1 - self.frequency) * self.kish_size
         return super().cluster_variance() + self.totals["effective_clusters"] ** -2 / (1 + n_seen)
 
-    def worth_in_coins(self) -> np.ndarray:
-        """Rows near 0 and 1 vary less than coins at their mean do, so each counts for more."""
-        predicted = (self.bin_shares * self.bin_chances * (1 - self.bin_chances)).sum(axis=1)
-        observed = self.totals["squared_residual"][:, self.j] / self.weight**2 * self.size
-        variance = np.maximum(predicted, observed) + _UNSEEN_SURPRISES / self.size
-        return np.maximum(self.chance * (1 - self.chance) / variance, 1)
+    def trials_per_row(self) -> np.ndarray:
+        """p (1 - p) at the mean probability, over the rows' own variance.
 
-    def worth_if_weighted(self, worth: np.ndarray) -> np.ndarray:
-        """The events may fall on the heavy rows, and then vary more than coins do."""
-        coins = self.frequency * (1 - self.frequency) / self.size
-        worth = np.where(self.variance > coins, coins / (self.variance + _TINY), worth)
-        return np.where(coins > 0, worth, 1)
+        It exceeds 1 when the probabilities lie near 0 and 1, since such rows vary little.
+        """
+        predicted = (self.bin_shares * self.bin_chances * (1 - self.bin_chances)).sum(axis=1)
+        observed = self.totals["squared_residual"][:, self.j] / self.weight**2 * self.kish_size
+        variance = np.maximum(predicted, observed) + _RULE_OF_THREE / self.kish_size
+        ratio = np.maximum(self.chance * (1 - self.chance) / variance, 1)
+        if "squared_weight" not in self.totals:
+            return ratio
+        # If the events fall on the heavy rows, the variance exceeds the binomial one.
+        binomial = self.frequency * (1 - self.frequency) / self.kish_size
+        ratio = np.where(self.variance > binomial, binomial / (self.variance + _TINY), ratio)
+        return np.where(binomial > 0, ratio, 1)
 
     def effect_and_bounds(self, alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        worth = self.worth_in_coins()
-        if "squared_weight" in self.totals:
-            worth = self.worth_if_weighted(worth)
-        size = worth * self.size_for_bounds(alpha)
-        lower, upper = clopper_pearson(size * self.frequency, size * (1 - self.frequency), alpha)
+        n_trials = self.trials_per_row() * self.size_for_bounds(alpha)
+        hits, misses = n_trials * self.frequency, n_trials * (1 - self.frequency)
+        lower, upper = clopper_pearson(hits, misses, alpha)
         return self.frequency - self.chance, lower - self.chance, upper - self.chance
 
     def pvalue_at(self, size: np.ndarray) -> np.ndarray:
         is_in_long_tail = self.mean * (0.5 - self.chance) > 0
-        lumpiness = np.where(is_in_long_tail, self.lumpiness, 1)
-        trials = self.bin_shares * (size / lumpiness**2)[:, None]
-        count = (trials * self.bin_chances).sum(axis=1) + self.mean * size / lumpiness
+        inflation = np.where(is_in_long_tail, self.skew_inflation, 1)
+        trials = self.bin_shares * (size / inflation**2)[:, None]
+        count = (trials * self.bin_chances).sum(axis=1) + self.mean * size / inflation
         return count_pvalue(count.round(6), trials, self.bin_chances)
 
 

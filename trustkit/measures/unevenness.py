@@ -7,6 +7,7 @@ several lengths. Neighbours are the rows of one run, so this is ELCE with a kern
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,13 @@ _RUN_ROWS = (8, 32, 128, 512, 2048)  # short runs see fine patterns, and long on
 _CURVE_BITS = 24  # more places along the curve than there can be rows
 
 
+class _Runs(NamedTuple):
+    """The runs of one length."""
+
+    group: np.ndarray  # (run,)
+    moments: np.ndarray  # (moment, run): the sums of `_moments` over each run's rows
+
+
 class Neighbours:
     """Which rows are alike: those near each other in any one of `tables`.
 
@@ -36,7 +44,8 @@ class Neighbours:
     """
 
     def __init__(self, evidence: Evidence, tables: Sequence[np.ndarray]) -> None:
-        self._evidence, self._tables = evidence, tables
+        self._evidence = evidence
+        self._tables = tables
         self._n_checks = evidence.n_aspects
 
     @classmethod
@@ -55,36 +64,48 @@ class Neighbours:
         The shape is (group, curve and length of run, sum, aspect). `totals` are the groups' own.
         """
         sizes = np.bincount(groups, minlength=len(wanted))[wanted]
+        # The wanted groups are numbered from 0, and the other rows sort after them.
         number = np.where(wanted, wanted.cumsum() - 1, len(sizes))
         key = number.astype(np.min_scalar_type(len(sizes)))[groups]  # small keys sort fastest
         means = residual_totals(totals)[wanted].T / np.maximum(totals["count"][wanted], 1e-300)
-        means, layouts = means[: self._n_checks], []
+        means = means[: self._n_checks]
+        layouts = []
         for order in self._orders:
             rows = order[np.argsort(key[order], kind="stable")[: sizes.sum()]]  # group by group
-            for group, moments in self._run_moments(rows, sizes):
-                first_runs = np.flatnonzero(np.diff(group, prepend=-1))
-                terms = _pair_terms(moments, means.take(group, axis=1))
+            for run_group, moments in self._run_moments(rows, sizes):
+                first_runs = np.flatnonzero(np.diff(run_group, prepend=-1))
+                terms = _pair_terms(moments, means.take(run_group, axis=1))
                 layouts.append(np.add.reduceat(terms, first_runs, axis=2))
         sums = np.zeros((len(sizes), len(layouts), *layouts[0].shape[:2]))
         sums[sizes > 0] = np.transpose(layouts, (3, 0, 1, 2))
         return sums
 
-    def _run_moments(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        """For each length of run: each run's group, and its sums of `_moments` as a column."""
-        clusters, sums, members, before = self._evidence.design.clusters, self._moments, rows, 1
+    def _run_moments(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[_Runs]:
+        """The runs of each length. `rows` lie group by group, and the groups have these `sizes`."""
+        if self._evidence.design.is_clustered:
+            return self._runs_of_clusters(rows, sizes)
+        return self._runs_of_rows(rows, sizes)
+
+    def _runs_of_rows(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[_Runs]:
+        """Each run is summed from those of the next shorter length, which saves time."""
+        sums, members, shorter = self._moments, rows, 1
         for length in _RUN_ROWS:
-            if clusters is None:  # longer runs are made of the shorter ones
-                group, starts = _cut_into_runs(-(-sizes // before), length // before)
-            else:  # a cluster counts as one row, since it may err alike in a calibrated model
-                group, starts = _cut_into_runs(sizes, length)
-                run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
-                part, keys = pd.factorize(run * len(clusters) + clusters[rows])
-                sums = _moments(sum_by(part, self._values[rows], len(keys)), self._n_checks)
-                members, starts = np.arange(len(keys)), part[starts]
-            runs = (np.ones(len(members), sums.dtype), members, np.r_[starts, len(members)])
-            sums = csr_array(runs, (len(starts), len(sums))) @ sums
-            members, before = np.arange(len(sums)), length
-            yield group, np.ascontiguousarray(sums.T, float)
+            group, starts = _cut_into_runs(_divide_up(sizes, shorter), length // shorter)
+            sums = _sum_runs(sums, members, starts)
+            yield _Runs(group, np.ascontiguousarray(sums.T, float))
+            members = np.arange(len(sums))
+            shorter = length
+
+    def _runs_of_clusters(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[_Runs]:
+        """A cluster's rows in a run count as one, since they may err alike under calibration."""
+        design = self._evidence.design
+        for length in _RUN_ROWS:
+            group, starts = _cut_into_runs(sizes, length)
+            run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+            cell, keys = pd.factorize(run * design.n_units + design.units[rows])
+            moments = _moments(sum_by(cell, self._values[rows], len(keys)), self._n_checks)
+            sums = _sum_runs(moments, np.arange(len(keys)), cell[starts])
+            yield _Runs(group, np.ascontiguousarray(sums.T, float))
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -110,11 +131,19 @@ class Neighbours:
 def together_and_alone(table: np.ndarray) -> list[np.ndarray]:
     """Tables for `Neighbours`: among many columns, one curve is nearly blind to a single one."""
     n_columns = table.shape[1]
-    return [table, *np.hsplit(table, n_columns)] if n_columns > 1 else [table] * n_columns
+    if n_columns == 0:
+        return []
+    if n_columns == 1:
+        return [table]
+    return [table, *np.hsplit(table, n_columns)]
 
 
 def local_variance(pair_sums: np.ndarray) -> np.ndarray:
-    """The variance of the local mean residual in each (group, aspect); 0 unless significant."""
+    """The variance of the local mean residual in each (group, aspect); 0 unless significant.
+
+    Its estimate is the mean product of the centred residuals of two rows in one run. Each curve
+    and length of run gives one, which is tested with Bonferroni's correction. The largest counts.
+    """
     products, n_pairs, variance, third = np.moveaxis(pair_sums, 2, 0)
     with np.errstate(divide="ignore", invalid="ignore"):  # a group without pairs
         skewness = np.sqrt(8) * third / variance**1.5  # of a sum of scaled chi-squareds
@@ -137,10 +166,11 @@ def _curve_order(table: np.ndarray) -> np.ndarray:
     n_bits = _CURVE_BITS // max(varying.shape[1], 1)
     ranks = np.reshape([_ranks(column) for column in varying.T], (-1, n_rows))
     cells = ((ranks - 0.5) / n_rows * 2**n_bits).astype(np.int32, order="C")
+    # Morton's position interleaves the bits of the columns' cells, the highest bits first.
     position = np.zeros(n_rows, dtype=np.int32)
     for bit in reversed(range(n_bits)):
         for cell in cells:
-            position = position << 1 | cell >> bit & 1
+            position = (position << 1) | ((cell >> bit) & 1)
     return np.argsort(position + stream(0, n_rows).random(n_rows))
 
 
@@ -152,23 +182,38 @@ def _ranks(column: np.ndarray) -> np.ndarray:
 
 def _cut_into_runs(sizes: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """Groups that lie end to end, each cut into runs: every run's group, and where it starts."""
-    n_runs = -(-sizes // length)
+    n_runs = _divide_up(sizes, length)
     group = np.repeat(np.arange(len(sizes)), n_runs)
-    shift = sizes.cumsum() - sizes - length * (n_runs.cumsum() - n_runs)
-    return group, length * np.arange(len(group)) + shift[group]
+    first_row = sizes.cumsum() - sizes
+    first_run = n_runs.cumsum() - n_runs
+    place_in_group = np.arange(len(group)) - first_run[group]
+    return group, first_row[group] + length * place_in_group
+
+
+def _divide_up(sizes: np.ndarray, length: int) -> np.ndarray:
+    return (sizes + length - 1) // length
+
+
+def _sum_runs(table: np.ndarray, members: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Sum the `members` among the table's rows, in the runs that begin at `starts`."""
+    ones = np.ones(len(members), table.dtype)
+    membership = csr_array((ones, members, np.r_[starts, len(members)]), (len(starts), len(table)))
+    return membership @ table
 
 
 def _moments(values: np.ndarray, n_checks: int) -> np.ndarray:
     """From the weight w and weighted residuals e: w, w², e, we, e² and e⁴, then any ties' range."""
     w, e, tie_range = np.hsplit(values, [1, 1 + n_checks])
     table = np.hstack([w, w * w, e, w * e, e * e, np.square(e * e), tie_range])
-    return np.ascontiguousarray(table, np.float32)  # half the memory is twice the speed
+    return np.ascontiguousarray(table, np.float32)  # the sums are limited by memory traffic
 
 
 def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Over a run's pairs: Σ of centred products, of weights, their variance and its 3/2 power.
+    """Four sums over each run's pairs i ≠ j, shape (4, aspect, run).
 
-    Given the residuals' sizes, a run's sum of products is nearly a scaled chi-squared.
+    They are Σ w_i w_j (r_i - mean) (r_j - mean) for the residuals r, then Σ w_i w_j, then the
+    first sum's variance, and that variance to the power 3/2. Given the residuals' sizes, the first
+    sum is nearly a scaled chi-squared, so the last one gives the skewness of a total over runs.
     """
     w, w2 = moments[:2]
     e, we, e2, e4, *tie_range = moments[2:].reshape(-1, *mean.shape)
