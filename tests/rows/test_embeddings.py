@@ -5,7 +5,8 @@ import pytest
 import xarray as xr
 
 import trustkit as tk
-from trustkit.rows.features import Columns, with_embeddings
+from trustkit.rows.columns import Columns
+from trustkit.rows.features import with_embeddings
 
 RNG = np.random.default_rng(0)
 TOPIC = np.arange(800) % 10

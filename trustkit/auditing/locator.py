@@ -17,7 +17,8 @@ from trustkit.regions.locating import find_regions
 from trustkit.regions.nearness import is_familiar, same_rows, similar_rows
 from trustkit.regions.rules import NEEDS_PREDICTION, apply_rules
 from trustkit.rows.checked import Rows, complete_rows
-from trustkit.rows.features import Columns, Features
+from trustkit.rows.columns import Columns
+from trustkit.rows.features import Features
 from trustkit.saved.opening import open_result
 from trustkit.support.computing import clock
 

@@ -14,9 +14,9 @@ from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed, progress, spread_rows
-from trustkit.support.results import stamp
 
 _EXACT_ROWS = 20_000  # all their pairs take a few seconds
 

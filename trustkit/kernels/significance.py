@@ -14,9 +14,9 @@ from trustkit.kernels.space import Kernel, Scope, require_bandwidths
 from trustkit.measures.inference import require_resamples
 from trustkit.predictions import Prediction
 from trustkit.rows.chunked import chunked_rows
+from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed
-from trustkit.support.results import stamp
 
 
 def elce_test(

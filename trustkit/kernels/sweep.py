@@ -11,7 +11,7 @@ from trustkit.kernels.resampling import Resampler
 from trustkit.kernels.space import require_bandwidth
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
-from trustkit.support.results import check_result
+from trustkit.saved.opening import open_result
 
 _STOPS = 2 ** (np.arange(-5, 5) / 2)  # times the test's own bandwidth, in half octaves
 
@@ -31,7 +31,7 @@ class BandwidthSweep:
     """Computes all of `bandwidths` in one pass, so that `at` is a look-up for each of them."""
 
     def __init__(self, result: xr.Dataset) -> None:
-        check_result(result, "elce_test")
+        result = open_result(result, "elce_test")
         if "y" not in result:
             raise ValueError(
                 "This test ran on Dask, so its result holds no rows to explore. "

@@ -264,8 +264,8 @@ class _Event(_MeanResidual):
 
 
 _FAMILIES: dict[Family, type[_MeanResidual]] = {
-    "location": _Location,
-    "spread": _Spread,
-    "event": _Event,
-    "coverage": _Event,
+    Family.LOCATION: _Location,
+    Family.SPREAD: _Spread,
+    Family.EVENT: _Event,
+    Family.COVERAGE: _Event,
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from trustkit.plots.axes import Axis
 from trustkit.plots.style import tick_label
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
 from trustkit.support.checks import require_choice
 
 MAX_PILES = 150  # Whole numbers of a smaller range would hide each other.

@@ -14,8 +14,9 @@ from trustkit.plots.columns import ColumnAxis, Names, checked_columns, column_ax
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.regions.rules import columns_of, saved_rules
 from trustkit.rows.checked import Rows
+from trustkit.rows.columns import Columns
 from trustkit.rows.embeddings import Embedding
-from trustkit.rows.features import Columns, Kind
+from trustkit.rows.series import Kind
 from trustkit.support.computing import stream
 
 

@@ -13,7 +13,8 @@ from trustkit.regions.partitions import padded_bounds
 from trustkit.rows.basis import gaussian_kernel
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import Coding, column_scales
-from trustkit.rows.features import UNSEEN, Features
+from trustkit.rows.features import Features
+from trustkit.rows.series import UNSEEN
 from trustkit.support.computing import spread_rows
 
 _MOST_TREE_COLUMNS = 4  # in more, a tree visits nearly every site, and a matrix product is faster

@@ -18,7 +18,7 @@ import xarray as xr
 
 from trustkit.predictions import Prediction
 from trustkit.regions.nearness import nearest_site
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
 from trustkit.saved.contents import predicted_columns, rule_columns
 
 NEEDS_PREDICTION = (

@@ -12,7 +12,7 @@ import xarray as xr
 from trustkit.plots.style import VERDICT_COLORS
 from trustkit.reporting.first_screen import TITLES, first_screen
 from trustkit.reporting.sections import TERMS, ColumnNames, all_sections
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
 from trustkit.saved.contents import has_findings, is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of

@@ -1,6 +1,5 @@
 """Features, outcomes and predictions: lined up, refused if invalid, and warned of if suspect."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,15 +7,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import as_column, as_table, as_text, row_labels
-from trustkit.inputs.parsing import DATE_LIKE
+from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
+from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign
-from trustkit.rows.features import Columns, Features, as_features, with_embeddings
+from trustkit.rows.features import Features, as_features, with_embeddings
+from trustkit.rows.suspect_columns import warn_of_odd_columns
 from trustkit.support.checks import (
     MAX_COLUMNS,
     InputError,
-    Mistake,
     missing_remedy,
     require,
     require_finite,
@@ -26,10 +25,8 @@ from trustkit.support.checks import (
 )
 
 _FEWEST_ROWS = 50  # with fewer, a column may look like anything by chance
-_MOST_DATES_AS_CATEGORIES = 30  # a month of days may well be meant as categories
 _DISTINCT_SHARE = 0.95  # of an identifier's values; a few rows may be repeated
 _COPIED_SHARE = 0.1  # of the rows; fewer copies do little harm
-_SPARSEST_SERIAL = 10  # a sample of a numbered table holds at least one number in so many
 
 
 @dataclass(frozen=True)
@@ -287,45 +284,6 @@ def _no_features(n_rows: int) -> Features:
     return Features(np.empty((n_rows, 0)), Columns((), (), ()))
 
 
-# Tables that are valid, but probably not what the user meant. Each is a guess, so it warns.
-
-
-def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
-    if len(features) < _FEWEST_ROWS:
-        return
-    columns = features.columns
-    for column, name, kind, categories in zip(
-        features.values.T, columns.names, columns.kinds, columns.categories, strict=True
-    ):
-        if _is_outcome(column, y, is_category=kind == "category"):
-            warn(
-                f"Column {name!r} gives the outcome away. Every model looks wrong on rows that "
-                "were picked by their outcome.",
-                "Leave it out of x.",
-                argument="x",
-                mistake=Mistake.OUTCOME_AMONG_FEATURES,
-                rule="not give the outcome away",
-                column=name,
-            )
-        elif _are_dates(categories):
-            warn(
-                f"Column {name!r} holds dates as text, such as {categories[0]!r}, so each counts "
-                "as a category and their order is lost.",
-                "Convert it with pd.to_datetime.",
-                argument="x",
-                column=name,
-            )
-        elif kind != "date" and _is_identifier(column, name):
-            first = categories[int(column[0])] if categories else column[0]
-            warn(
-                f"Column {name!r} looks like an identifier: {len(np.unique(column))} distinct "
-                f"values in {len(column)} rows (the first is {as_text(first)!r}).",
-                "Leave it out of x, unless its order means something.",
-                argument="x",
-                column=name,
-            )
-
-
 def _warn_of_copied_rows(features: Features, y: np.ndarray) -> None:
     """A copy in another fold gives the outcome away, so noise would be learned as a fault."""
     if len(features) < _FEWEST_ROWS or not features.columns.names:
@@ -345,32 +303,3 @@ def _warn_of_copied_rows(features: Features, y: np.ndarray) -> None:
             "Drop the copies, or name each set of them in clusters.",
             argument="x",
         )
-
-
-def _is_outcome(column: np.ndarray, y: np.ndarray, *, is_category: bool) -> bool:
-    """Whether the column equals an outcome that varies, or spells out its classes."""
-
-    def matches(rows: slice, outcome: np.ndarray) -> bool:
-        a, b = column[rows], outcome[rows]
-        if np.array_equal(a, b) or not (is_category or len(np.unique(a)) == 2):
-            return np.array_equal(a, b)
-        return len(np.unique(a + 1j * b)) == len(np.unique(a)) == len(np.unique(b)) < len(a) / 2
-
-    return any(
-        matches(slice(_FEWEST_ROWS), outcome) and np.ptp(outcome) and matches(slice(None), outcome)
-        for outcome in y.reshape(len(y), -1).T
-    )
-
-
-def _are_dates(categories: tuple[str, ...]) -> bool:
-    is_many = len(categories) > _MOST_DATES_AS_CATEGORIES
-    return is_many and all(re.fullmatch(DATE_LIKE, category) for category in categories)
-
-
-def _is_identifier(column: np.ndarray, name: str) -> bool:
-    """A column that names each row says nothing about any other row."""
-    is_dense = np.ptp(column) < _SPARSEST_SERIAL * len(column)
-    is_serial = is_dense or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
-    if not is_serial or (column[:_FEWEST_ROWS] % 1).any():  # most columns are cleared quickly
-        return False
-    return len(pd.unique(column)) >= _DISTINCT_SHARE * len(column) and not (column % 1).any()

@@ -11,7 +11,8 @@ import pandas as pd
 from trustkit.inputs.arrays import as_table, gather
 from trustkit.predictions.deferred import ChunkedPrediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Labels, Rows, check_rows, read_rows, warn_of_odd_columns
+from trustkit.rows.checked import Labels, Rows, check_rows, read_rows
+from trustkit.rows.columns import Columns
 from trustkit.rows.dask_collections import (
     add_up_delayed,
     aligned_chunks,
@@ -21,7 +22,8 @@ from trustkit.rows.dask_collections import (
     start_tasks,
 )
 from trustkit.rows.design import SamplingDesign
-from trustkit.rows.features import Columns, Features, as_features
+from trustkit.rows.features import Features, as_features
+from trustkit.rows.suspect_columns import warn_of_odd_columns
 from trustkit.support.checks import NAN_POLICIES, require_choice, warn
 from trustkit.support.computing import Sums, add_up, in_threads, progress, spread_rows
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
 
 N_BINS = 32  # of a column's quantiles, fine enough to tell a row's rank to within 3%
 MISSING_CODE = -2  # a category of its own, apart from the unseen ones

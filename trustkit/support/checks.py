@@ -132,7 +132,9 @@ def require_numbers(values: np.ndarray, name: str, nan_policy: str) -> None:
 
 
 def missing_remedy(nan_policy: str) -> str:
-    return MISSING_REMEDY + ' "keep" keeps only missing features.' * (nan_policy == "keep")
+    if nan_policy == "keep":
+        return f'{MISSING_REMEDY} "keep" keeps only missing features.'
+    return MISSING_REMEDY
 
 
 def require_choice(value: Any, name: str, choices: Collection[Any]) -> None:
