@@ -3,10 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from trustkit.auditing.auditor import audit
-from trustkit.auditing.held_out import remeasure
 from trustkit.auditing.locator import locate
-from trustkit.comparing.comparison import compare
+from trustkit.entry_points import audit, compare, remeasure
 from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce

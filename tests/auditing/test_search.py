@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from trustkit.auditing.audited_rows import in_tolerances
 from trustkit.auditing.boxes import BoxSearch, round_cuts, searchable_columns
 from trustkit.auditing.division import DOUBTFUL, SOUND, Fault, grades_of
+from trustkit.auditing.estimates import in_tolerances
 from trustkit.auditing.residuals import (
     Summands,
     learned_log_ratios,

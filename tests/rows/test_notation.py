@@ -13,7 +13,7 @@ import trustkit as tk
 from trustkit.auditing.boxes import round_cuts
 from trustkit.regions.rules import Between, Missing, OneOf, Without, as_texts, saved_rules
 from trustkit.rows.features import as_features
-from trustkit.rows.phrases import describe_values
+from trustkit.rows.naming import describe_values
 
 U = np.random.default_rng(0).random(600)
 IS_FAULTY = (U > 0.4) & (U < 0.62)

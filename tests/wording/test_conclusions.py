@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import trustkit as tk
-from trustkit.auditing.sentences import direction, output_of, preposition
 from trustkit.predictions import Aspect
 from trustkit.regions.rules import Between, Missing, OneOf, Oval, Without
 from trustkit.rows.features import Columns
+from trustkit.wording.checks import direction, part_of
+from trustkit.wording.places import preposition
 
 GROUP = np.arange(6000) % 6
 Y = np.random.default_rng(0).normal(size=6000)
@@ -59,4 +60,4 @@ def test_each_kind_of_rule_has_its_preposition(rule, word):
 def test_an_events_name_does_not_turn_its_fault_around():
     assert direction(Aspect.below_quantile(0, 0.1), is_above=True) == "too high"
     assert direction(Aspect("below zero", "event"), is_above=True) == "too low"
-    assert output_of(Aspect.of_class(0, "out of stock")) == []
+    assert part_of(Aspect.of_class(0, "out of stock")) == " for out of stock"

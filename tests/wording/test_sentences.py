@@ -5,8 +5,9 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from trustkit.rows.phrases import number, percentages
+from trustkit.support.text import number
 from trustkit.wording import audits
+from trustkit.wording.figures import percentages
 
 
 def sentence_for(y, prediction):

@@ -17,7 +17,7 @@ from trustkit.app.upload import Upload
 from trustkit.inputs.files import read_sheet, records
 from trustkit.inputs.layout import Cells
 from trustkit.inputs.parsing import NUMBER_LIKE
-from trustkit.rows.phrases import counted
+from trustkit.support.text import counted
 
 # Also after a semicolon, tab or line break, where some spreadsheets start a new cell.
 _FORMULA_START = re.compile(r"""((?:^|[;\t\r\n])[\s"]*)([-=+@])""")

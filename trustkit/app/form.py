@@ -10,7 +10,7 @@ from trustkit.app.job import Job, Model
 from trustkit.app.kinds import KINDS
 from trustkit.app.messages import Remarks, quoted
 from trustkit.app.upload import MAX_OUTCOMES, Choices, Upload
-from trustkit.rows.phrases import counted
+from trustkit.support.text import counted
 
 MIN_ROWS = 30  # with fewer, not even the whole table could earn a verdict
 _CLEAR_CORRELATION = 2  # standard errors; a smaller one may have either sign by chance

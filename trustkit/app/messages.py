@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from trustkit.app.upload import Upload
-from trustkit.rows.phrases import counted
 from trustkit.support.checks import Complaint, InputError, InputWarning
+from trustkit.support.text import counted
 
 _OPTIONS = "under 'Options for reading the file'"
 _AS_TEXT = f"or keep the column as text, {_OPTIONS}"

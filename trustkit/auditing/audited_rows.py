@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from trustkit.auditing.boxes import Box, BoxSearch, boxes_outside_tolerance
+from trustkit.auditing.estimates import Estimates
 from trustkit.auditing.residuals import (
     capped_about,
-    has_many_classes,
-    searched_errors,
-    searched_prediction,
     searched_residuals,
     with_correlations,
     without_rows,
@@ -21,86 +18,88 @@ from trustkit.auditing.residuals import (
 from trustkit.auditing.surprises import isolated_surprises
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.inference import GUARD_LEVEL
-from trustkit.measures.verdicts import Settings, Tolerance, Verdicts, group_verdicts
-from trustkit.predictions import Aspect, Prediction
-from trustkit.predictions.link import Link
+from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
+from trustkit.predictions import Prediction
+from trustkit.predictions.aspects import score_columns
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.regions.nearness import fingerprints
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream, sum_by
 
-
-class Estimates(NamedTuple):
-    """What a correction η says of each row."""
-
-    errors: np.ndarray  # (row, searched aspect), on the tolerance's scale
-    sizes: np.ndarray  # the same in tolerances
-    bias: np.ndarray  # in the outcome's units, for the output that errs most
-    spread: np.ndarray
-
-    @classmethod
-    def of(
-        cls, link: Link, prediction: Prediction, eta: np.ndarray, tolerance: Tolerance
-    ) -> "Estimates":
-        searched, errors = searched_prediction(prediction), searched_errors(link, prediction, eta)
-        sizes = in_tolerances(errors, searched.aspects, searched.chances(), tolerance)
-        outputs = np.array([aspect.output for aspect in searched.aspects])
-        output = outputs[abs(sizes).argmax(axis=1)].clip(max=len(link.names) - 1)
-        if has_many_classes(prediction):
-            output = prediction.expected().argmax(axis=1)
-        bias, spread = link.bias_and_spread(prediction, eta)
-        rows = np.arange(len(sizes))
-        return cls(errors, sizes, bias[rows, output], spread[rows, output])
-
-    def to_columns(self) -> dict[str, np.ndarray]:
-        error = abs(self.sizes).max(axis=1)
-        return {"sample_bias": self.bias, "sample_spread": self.spread, "sample_error": error}
+LEAST_IMPORTANCE = 0.05  # of a column that is said to matter; less is within the shares' noise
 
 
 @dataclass(frozen=True)
 class AuditedRows:
-    """Each property is computed once, by the first step that needs it."""
+    """Each property is computed once, by the first step that needs it.
+
+    A *stage* is "model" for the original prediction, or "global" or "local" for its repairs.
+    """
 
     rows: Rows
     learned: LearnedError
     settings: Settings
 
+    # The residuals of the original prediction, in four forms.
+
     def draws(self) -> np.random.Generator:
-        """The same for every residual, so that a tie is broken one way throughout."""
+        """A generator that always starts alike, so that a tie is broken one way throughout."""
         return stream(self.settings.seed)
 
     @cached_property
     def evidence(self) -> Evidence:
-        """What verdicts and sentences go by."""
+        """All checks, with uncapped residuals. Verdicts and quoted means use these."""
         return evidence_of(self.rows, self.draws(), self.rows.prediction.split()[1])
 
     @cached_property
-    def stated(self) -> Evidence:
-        """What searches go by: the capped residuals of the prediction as it was stated."""
+    def original(self) -> Evidence:
+        """The aspects that have a learned error, with capped residuals. Searches use these."""
         return without_rows(searched_residuals(self.rows, self.draws()), self.is_isolated)
 
     @cached_property
-    def boxed(self) -> Evidence:
-        """What boxes go by: `stated`, and then any correlations, which have no learned error."""
-        return with_correlations(self.stated, self.evidence)
+    def searched(self) -> Evidence:
+        """`original`, followed by any correlations between outputs. The box search uses these."""
+        return with_correlations(self.original, self.evidence)
 
     @cached_property
     def measured(self) -> Evidence:
-        """What the size of a finding goes by."""
-        return capped_about(self.evidence, self.boxed, self.errors)
+        """`searched`, with its caps moved out by the learned error. Findings' effects use these."""
+        return capped_about(self.evidence, self.searched, self.errors)
+
+    @cached_property
+    def all_rows(self) -> Verdicts:
+        """The verdict on all rows as one group."""
+        return self.verdict_on_all(self.evidence)
+
+    def verdict_on_all(self, evidence: Evidence) -> Verdicts:
+        return group_verdicts(evidence, np.zeros(len(self.rows), int), 1, self.settings)
+
+    # The repairs, out of fold.
 
     def repaired(self, stage: str) -> Prediction:
         return self.learned.space.link.apply(self.rows.prediction, self.learned.eta[stage])
+
+    def evidence_after(self, stage: str) -> Evidence:
+        """As `evidence`, for the repaired prediction."""
+        repaired = self.repaired(stage)
+        held_out = repaired.split()[1]
+        return gather_evidence(
+            self.rows.y, repaired, self.rows.design, self.draws(), held_out=held_out
+        )
 
     @cached_property
     def repaired_evidence(self) -> Evidence:
         return self.evidence_after("local")
 
-    def evidence_after(self, stage: str) -> Evidence:
-        repaired, rows = self.repaired(stage), self.rows
-        return gather_evidence(
-            rows.y, repaired, rows.design, self.draws(), held_out=repaired.split()[1]
-        )
+    @cached_property
+    def global_share(self) -> float:
+        """The share of the whole gain that the global repair makes; 0 if nothing is gained."""
+        global_gain = max(self.learned.gain("model", "global").estimate, 0)
+        local_gain = max(self.learned.gain("global", "local").estimate, 0)
+        total = global_gain + local_gain
+        return global_gain / total if total else 0.0
+
+    # Each row's estimated error.
 
     def estimates_of(self, eta: np.ndarray) -> Estimates:
         link = self.learned.space.link
@@ -108,7 +107,7 @@ class AuditedRows:
 
     @cached_property
     def errors(self) -> np.ndarray:
-        """Strictly out of fold, which those in `estimates` are not for repeated rows."""
+        """(row, aspect), strictly out of fold. Those in `estimates` are not, for duplicates."""
         return self.estimates_of(self.learned.eta["local"]).errors
 
     @cached_property
@@ -116,47 +115,58 @@ class AuditedRows:
         return self.pooled_estimates("local")
 
     def pooled_estimates(self, stage: str) -> Estimates:
-        """Rows that are alike in all but their outcome get one η, and so one verdict."""
-        repeat, distinct = pd.factorize(fingerprints(self.rows.with_coordinates().values))
-        sums = sum_by(repeat, self.learned.eta[stage], len(distinct))
-        return self.estimates_of((sums / np.bincount(repeat)[:, None])[repeat])
+        """With η averaged over rows that differ only in outcome, so that they share a verdict."""
+        group, distinct = pd.factorize(fingerprints(self.rows.with_coordinates().values))
+        sums = sum_by(group, self.learned.eta[stage], len(distinct))
+        means = sums / np.bincount(group)[:, None]
+        return self.estimates_of(means[group])
+
+    # Extreme outcomes. Each mask has shape (row,).
 
     @cached_property
-    def all_rows(self) -> Verdicts:
-        return group_verdicts(self.evidence, np.zeros(len(self.rows), int), 1, self.settings)
-
-    @cached_property
-    def wild_pvalues(self) -> np.ndarray:
-        return _wild_pvalues(self.evidence)
-
-    @cached_property
-    def is_isolated(self) -> np.ndarray:
-        return isolated_surprises(self.rows.y, self.rows.prediction, self.repaired("local"))
+    def extreme_pvalues(self) -> np.ndarray:
+        return _extreme_pvalues(self.evidence)
 
     @cached_property
     def is_impossible(self) -> np.ndarray:
         return self.evidence.terms["impossible"] > 0
 
     @cached_property
-    def is_wild(self) -> np.ndarray:
-        """Impossible, or too far out for the prediction and for its repair as well."""
-        pvalues = np.maximum(self.wild_pvalues, _wild_pvalues(self.repaired_evidence))
-        return (pvalues <= GUARD_LEVEL) | self._strays() | self.is_impossible | self.is_isolated
+    def is_isolated(self) -> np.ndarray:
+        """The outcomes that were given next to no chance, and are evidence on no other row."""
+        return isolated_surprises(self.rows.y, self.rows.prediction, self.repaired("local"))
 
-    def _strays(self) -> np.ndarray:
-        """A repair excuses no outcome that recurs, as it may have learned one copy from another."""
-        y = self.rows.y
-        strays = self.rows.prediction.strays(y)
-        if strays.any():
-            recurs = pd.Series(y[strays]).duplicated(keep=False).to_numpy()
-            strays[strays] = recurs | self.repaired("local").strays(y)[strays]
-        return strays
+    @cached_property
+    def is_extreme(self) -> np.ndarray:
+        """Impossible, or too far out for the prediction and for its repair as well."""
+        pvalues = np.maximum(self.extreme_pvalues, _extreme_pvalues(self.repaired_evidence))
+        is_far = (pvalues <= GUARD_LEVEL) | self._is_beyond_tail()
+        return is_far | self.is_impossible | self.is_isolated
 
     @cached_property
     def is_outlier(self) -> np.ndarray:
-        """Wild, and so far out that it alone could condemn any rows that it is counted with."""
-        is_far = (self.is_wild & ~self.is_impossible) | self.is_isolated
-        return is_far & (is_far.mean() < 0.5)  # what most rows do is the model's fault
+        """The extreme outcomes of which one could make any group of rows fail its tests.
+
+        If most rows are that far out, the model is at fault and none is an outlier.
+        """
+        is_far = (self.is_extreme & ~self.is_impossible) | self.is_isolated
+        if is_far.mean() >= 0.5:
+            return np.zeros(len(is_far), dtype=bool)
+        return is_far
+
+    def _is_beyond_tail(self) -> np.ndarray:
+        """The outcomes that stand apart from the others' tail, before and after the repair.
+
+        One that recurs counts even if the repair covers it, which may have learned it from a copy.
+        """
+        y = self.rows.y
+        is_apart = self.rows.prediction.strays(y)
+        if is_apart.any():
+            recurs = pd.Series(y[is_apart]).duplicated(keep=False).to_numpy()
+            is_apart[is_apart] = recurs | self.repaired("local").strays(y)[is_apart]
+        return is_apart
+
+    # The box search.
 
     @cached_property
     def search(self) -> BoxSearch:
@@ -164,33 +174,17 @@ class AuditedRows:
 
     @cached_property
     def boxes(self) -> list[tuple[int, Box]]:
+        """The best boxes of the original prediction, each with its aspect's column."""
         tolerance = self.settings.tolerance
-        return boxes_outside_tolerance(self.search, self.boxed, self.boxed, tolerance)
-
-    @cached_property
-    def global_share(self) -> float:
-        """How much of the whole gain a repair that cannot see x makes."""
-        steps = ("model", "global"), ("global", "local")
-        gains = [max(self.learned.gain(*step).estimate, 0) for step in steps]
-        return gains[0] / sum(gains) if any(gains) else 0.0
+        return boxes_outside_tolerance(self.search, self.searched, self.searched, tolerance)
 
 
-def in_tolerances(
-    errors: np.ndarray, aspects: tuple[Aspect, ...], chances: np.ndarray, tolerance: Tolerance
-) -> np.ndarray:
-    """Errors (row, aspect) with their signs, on a scale whose ±1 are the tolerance's edges."""
-    sizes = np.empty(errors.shape)
-    for j, aspect in enumerate(aspects):
-        error, (low, high) = errors[:, j], tolerance.limits(aspect.family, chances[:, j])
-        if aspect.family == "spread":
-            error, low, high = np.log(np.maximum(error, 1e-300)), np.log(low), np.log(high)
-        sizes[:, j] = error / np.maximum(np.where(error > 0, high, -low), 1e-12)
-    return sizes
+def _extreme_pvalues(evidence: Evidence) -> np.ndarray:
+    """Bonferroni's outlier test: 2 m Φ(-|z|) for each row's largest normal score z, of m in all.
 
-
-def _wild_pvalues(evidence: Evidence) -> np.ndarray:
-    """For each row: the chance that any calibrated row strays as far. Impossible ones get 0."""
-    spreads = [j for j, check in enumerate(evidence.checks) if check.family == "spread"]
-    scores = abs(evidence.residuals[:, [j - 1 for j in spreads]])
-    pvalues = 2 * special.ndtr(-scores.max(axis=1, initial=0)) * max(scores.size, 1)
+    The shape is (row,). Impossible outcomes get 0, and kinds without normal scores otherwise 1.
+    """
+    scores = abs(evidence.residuals[:, score_columns(evidence.checks)])
+    largest = scores.max(axis=1, initial=0)
+    pvalues = 2 * special.ndtr(-largest) * max(scores.size, 1)
     return np.where(evidence.terms["impossible"], 0, pvalues.clip(max=1))

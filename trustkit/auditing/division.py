@@ -14,7 +14,7 @@ from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import MIN_ROWS, after_search
 from trustkit.auditing.findings import Finding, find_places
 from trustkit.auditing.outlines import Extent, Outline, extent_of
-from trustkit.auditing.residuals import check_index, effects_in
+from trustkit.auditing.residuals import effects_in
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Verdicts, group_verdicts
 
@@ -58,7 +58,7 @@ def divide(
     extent = extent_of(audited, outlines)
     margin = 0.0 if extent == "outlined" else _margin(audited)
     grades = grades_of(audited.estimates.sizes, margin)
-    grades[audited.is_outlier | (audited.is_wild & (grades <= DOUBTFUL))] = WILD
+    grades[audited.is_outlier | (audited.is_extreme & (grades <= DOUBTFUL))] = WILD
     found = find_places(audited, extent)
     findings, set_apart = _reconciled(audited, found, grades, outlines, max_findings)
     outlines = outlines + set_apart
@@ -96,7 +96,7 @@ def _reconciled(
         if is_mostly_sound and (blurs_outline or not can_withhold):
             continue
         if can_withhold and (is_missed or is_mostly_sound):
-            j = check_index(audited.boxed, finding.aspect)
+            j = audited.searched.checks.index(finding.aspect)
             set_apart.append(Outline(finding.rule, sound, j, finding.cost, is_sound_only=True))
             is_sound &= ~sound
         kept.append(finding)
@@ -115,8 +115,8 @@ def _shows_fault(audited: AuditedRows, finding: Finding, rows: np.ndarray) -> bo
     """Whether the estimated effect in some of its `rows` is outside the tolerance, on its side."""
     if rows.sum() < MIN_ROWS:
         return False
-    stated = audited.boxed
-    j, effects = check_index(stated, finding.aspect), effects_in(stated, rows)
+    stated = audited.searched
+    j, effects = stated.checks.index(finding.aspect), effects_in(stated, rows)
     low, high = audited.settings.tolerance.limits(stated.checks[j].family, effects.chance[j])
     return bool(effects.effect[j] > high if finding.is_above else effects.effect[j] < low)
 
@@ -176,7 +176,7 @@ def _mostly_sound_rims(audited: AuditedRows, division: Division) -> list[int]:
     faults, rims = division.faults, []
     for k, fault in faults.items():
         is_rim = not fault.is_gross and fault._replace(is_gross=True) in faults.values()
-        if is_rim and fault.is_above and audited.stated.checks[fault.aspect].family == "spread":
+        if is_rim and fault.is_above and audited.original.checks[fault.aspect].family == "spread":
             scores = audited.evidence.residuals[division.region == k, fault.aspect - 1]
             typical = np.exp(np.log(abs(scores) + 1e-9).mean())
             if typical < _TYPICAL_SCORE * audited.settings.tolerance.spread[1]:

@@ -1,6 +1,11 @@
-"""Findings: boxes that are outside the tolerance, and differ from the globally repaired rest."""
+"""Findings: boxes that are outside the tolerance, and differ from the globally repaired rest.
+
+The search is forward stepwise. It takes the clearest box, repairs the fault that its rows share,
+and looks again in what remains. Begin at `find`.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,176 +13,230 @@ from scipy import special
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boxes import LUCK, Box, BoxSearch, after_search, boxes_outside_tolerance
+from trustkit.auditing.measurements import LEAST_SHOWN, Measurement
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
 from trustkit.auditing.outlines import Extent
 from trustkit.auditing.residuals import (
     Summands,
-    check_index,
     effects_in,
     pvalue_against_rest,
     recentred,
     searched_residuals,
     with_correlations,
 )
-from trustkit.auditing.sentences import LEAST_SHOWN, Claim, describe_rule, expectation, sentence
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import SUSPICION_LEVEL
+from trustkit.predictions.aspects import Aspect
 from trustkit.regions.rules import Rule, follows
 
-MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
+_MOST_OVERLAP = 0.5  # intersection over union; with more, a finding repeats an earlier one
 
 
-class Finding(NamedTuple):
+class BoundedEffect(NamedTuple):
+    """An effect on the tolerance's scale, with a two-sided confidence interval."""
+
+    estimate: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def of(cls, evidence: Evidence, inside: np.ndarray, j: int, alpha: float) -> "BoundedEffect":
+        """Of check `j` in the rows `inside` at level 1 - alpha, as if no search had chosen them."""
+        effects = effects_in(evidence, inside, alpha / 2)
+        return cls(effects.effect[j], effects.lower[j], effects.upper[j])
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A place, the aspect that is wrong there, and the effect to expect on new rows."""
+
     rule: Rule
-    inside: np.ndarray
-    aspect: str
-    pvalue: float  # pays for the search
-    effect: tuple[float, ...]  # to expect on new rows, and its bounds
-    place: str = ""
-    text: str = ""
-    cost: float = 0.0  # of its rule
-    no_effect: float = 0.0  # 1 for a spread
+    inside: np.ndarray  # (row,)
+    aspect: Aspect
+    pvalue: float  # corrected for multiple testing
+    effect: BoundedEffect  # corrected for selection bias
+    cost: float = 0.0  # the multiplicity penalty of its rule
+    measurement: Measurement | None = None  # what its own rows show, once that is measured
+    after_global: Measurement | None = None  # the same after a global repair
 
     @property
     def is_above(self) -> bool:
-        return self.effect[0] > self.no_effect
+        return self.effect.estimate > self.aspect.family.no_effect
 
     def is_shown(self, alpha: float) -> bool:
-        """Significant, and with bounds that exclude no effect, which heavy tails can widen."""
-        _, lower, upper = self.effect
-        return self.pvalue <= alpha and not lower <= self.no_effect <= upper
+        """Significant, and with bounds that exclude no effect. Heavy tails can widen those."""
+        may_be_none = self.effect.lower <= self.aspect.family.no_effect <= self.effect.upper
+        return self.pvalue <= alpha and not may_be_none
 
 
 def find_places(audited: AuditedRows, extent: Extent) -> Iterator[Finding]:
     """The findings among the columns of x, the clearest first."""
-    repaired = audited.repaired("model" if extent == "outlined" else "global")
-    return find(
-        audited, audited.search, searched_residuals(audited.rows, audited.draws(), repaired)
-    )
-
-
-def clearest_findings(audited: AuditedRows, found: list[Finding], extent: Extent) -> list[Finding]:
-    """In words, first those whose repair would save most."""
-    rows, stated = audited.rows, audited.boxed
-
-    def saved(finding: Finding) -> float:
-        return Summands.of(stated, check_index(stated, finding.aspect)).log_ratio(finding.inside)
-
-    findings = []
-    after = audited.evidence_after("global") if found and extent == "global" else None
-    for finding in sorted(found, key=saved, reverse=True):
-        # The effect caps far outcomes and the sentence does not, so the bounds hold both effects.
-        claim, (effect, lower, upper) = claim_of(finding, audited.evidence), finding.effect
-        bounds = min(lower, claim.effect), max(upper, claim.effect)
-        place = describe_rule(finding.rule, rows.x, rows.labels.values)
-        finding = finding._replace(effect=(effect, *bounds), place=place)
-        text = finding_text(finding, claim)
-        if after and not claim.is_capped:  # or the finding would seem to restate the global fault
-            left = Claim.of(after, finding.inside, finding.aspect)
-            text += f" After a global repair: {left.measure()}."
-        findings.append(finding._replace(text=text))
-    return findings
+    # Where sharp boundaries hold all the error, a global repair would spread it to other rows.
+    stage = "model" if extent == "outlined" else "global"
+    repaired = searched_residuals(audited.rows, audited.draws(), audited.repaired(stage))
+    return find(audited, audited.search, repaired)
 
 
 def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterator[Finding]:
-    """Take the clearest box, repair its rows, and look again, until one is small, old or unproven.
+    """Yield findings until the best box is not significant, within the tolerance, or a repeat.
 
-    The `repaired` residuals, with what all rows share taken out, are the null: a prediction that
-    has no fault but local ones. Findings withhold trust, which a strict alpha must not add to. So
-    they are sought at `SUSPICION_LEVEL` at least, and the caller lists those that are shown.
+    `repaired` holds the residuals of a prediction that has no global fault. Findings withhold
+    trust, and a stricter alpha must not add trust. So they are sought at `SUSPICION_LEVEL` at
+    least, and the caller lists those that are significant at its own alpha.
     """
-    features, stated, settings = search.features, audited.boxed, audited.settings
-    level, everyone = max(settings.alpha, SUSPICION_LEVEL), np.ones(len(features), dtype=bool)
+    alpha = audited.settings.alpha
+    level = max(alpha, SUSPICION_LEVEL)
+    nulls = _null_residuals(audited, repaired)
+    step = _Step(audited, search, nulls, remaining=nulls[0])
+    earlier: list[np.ndarray] = []
+    while best := step.best_significant(level):
+        box, finding = step.refined(*best, level)
+        if _is_tolerable(audited, finding) or repeats(finding.inside, earlier):
+            return
+        if alpha < level:
+            finding = replace(finding, effect=step.test(box, finding.aspect, alpha).effect)
+        yield finding
+        earlier.append(finding.inside)
+        step = replace(step, remaining=recentred(step.remaining, finding.inside))
+
+
+def _null_residuals(audited: AuditedRows, repaired: Evidence) -> list[Evidence]:
+    """Residuals without what all rows share, in each of which a finding must stand out."""
+    all_rows = np.ones(len(audited.rows), dtype=bool)
     # A bias that two outputs share makes their errors agree too, so it is repaired first.
     repaired = with_correlations(repaired, audited.repaired_evidence)
-    null = left = recentred(repaired, everyone)
-    nulls = [null]
+    nulls = [recentred(repaired, all_rows)]
     shape = audited.all_rows.shape
     if shape is not None and (shape.is_skewed | shape.has_heavy_tails).any():
         # A few far outcomes then steer the global repair, which can make differences of its own.
-        nulls.append(recentred(stated, everyone))
-    found: list[np.ndarray] = []
+        nulls.append(recentred(audited.searched, all_rows))
+    return nulls
 
-    def tested(box: Box, j: int, alpha: float = level) -> Finding:
-        """The p-value is the largest of several, so the box must pass each of these tests.
 
-        It stands out in what is `left`. It does so in the `nulls`, before the earlier boxes'
-        repair, or it may only echo them. And it is wrong as stated: sound rows stand out if all
-        others are faulty.
-        """
-        inside, aspect = follows(box.rule, features.values), stated.checks[j]
-        pvalues = [pvalue_against_rest(each, inside, j) for each in (left, *nulls)]
-        pvalues.append(effects_in(stated, inside).pvalue[j])
-        pvalue = after_search(max(pvalues), box.cost + np.log(stated.n_aspects))
-        no_effect = float(aspect.family == "spread")
-        plain = [table[j] for table in effects_in(audited.measured, inside, alpha / 2)[:3]]
-        effect = _less_luck(box, plain, no_effect, alpha)
-        return Finding(
-            box.rule, inside, aspect.name, pvalue, effect, cost=box.cost, no_effect=no_effect
-        )
+@dataclass(frozen=True)
+class _Step:
+    """One step of the search. `remaining` is the first null, with earlier findings repaired."""
 
-    while True:
-        boxes = boxes_outside_tolerance(search, stated, left, settings.tolerance)
+    audited: AuditedRows
+    search: BoxSearch
+    nulls: list[Evidence]
+    remaining: Evidence
+
+    def best_significant(self, level: float) -> tuple[Box, Finding] | None:
+        """Of the best boxes for each aspect, the one of highest score that is significant."""
+        original, tolerance = self.audited.searched, self.audited.settings.tolerance
+        boxes = boxes_outside_tolerance(self.search, original, self.remaining, tolerance)
         for j, box in sorted(boxes, key=lambda each: -each[1].score()):
-            if (finding := tested(box, j)).is_shown(level):
-                break
-        else:
-            return
-        if features.columns.embeddings:
-            fitted = fitted_neighbourhood(box, features, Summands.of(left, j))
-            is_better = fitted and _fair_log_ratio(fitted) > _fair_log_ratio(box)
-            if fitted and is_better and (own := tested(fitted, j)).is_shown(level):
-                box, finding = fitted, own._replace(pvalue=max(finding.pvalue, own.pvalue))
-        inside = finding.inside
-        chance = np.average(stated.chances[inside, j], weights=stated.design.weights[inside])
-        low, high = settings.tolerance.limits(stated.checks[j].family, chance)
-        if low <= finding.effect[0] <= high:
-            return
-        if any(overlap(inside, old) > MOST_OVERLAP for old in found):
-            return
-        if settings.alpha < level:
-            finding = finding._replace(effect=tested(box, j, settings.alpha).effect)
-        yield finding
-        found.append(inside)
-        left = recentred(left, inside)
+            finding = self.test(box, original.checks[j], level)
+            if finding.is_shown(level):
+                return box, finding
+        return None
+
+    def test(self, box: Box, aspect: Aspect, alpha: float) -> Finding:
+        """An intersection-union test: the largest of three kinds of p-value, then corrected.
+
+        1. The box differs from the other rows in the remaining residuals.
+        2. It does so in the nulls, or it might only reflect the repair of an earlier box.
+        3. It is miscalibrated originally, or calibrated rows among faulty ones would be found.
+
+        The correction is Bonferroni's, over all boxes and aspects.
+        """
+        original = self.audited.searched
+        inside, j = follows(box.rule, self.search.features.values), original.checks.index(aspect)
+        pvalues = [pvalue_against_rest(self.remaining, inside, j)]
+        pvalues += [pvalue_against_rest(null, inside, j) for null in self.nulls]
+        pvalues.append(effects_in(original, inside).pvalue[j])
+        pvalue = after_search(max(pvalues), box.cost + np.log(original.n_aspects))
+        plain = BoundedEffect.of(self.audited.measured, inside, j, alpha)
+        effect = _without_selection_bias(plain, box, aspect.family.no_effect, alpha)
+        return Finding(box.rule, inside, aspect, pvalue, effect, box.cost)
+
+    def refined(self, box: Box, finding: Finding, level: float) -> tuple[Box, Finding]:
+        """Replace a box of an embedding's cells by a fitted neighbourhood, if that is better."""
+        features = self.search.features
+        if not features.columns.embeddings:
+            return box, finding
+        j = self.audited.searched.checks.index(finding.aspect)
+        fitted = fitted_neighbourhood(box, features, Summands.of(self.remaining, j))
+        if fitted is None or _unbiased_log_ratio(fitted) <= _unbiased_log_ratio(box):
+            return box, finding
+        own = self.test(fitted, finding.aspect, level)
+        if not own.is_shown(level):
+            return box, finding
+        return fitted, replace(own, pvalue=max(finding.pvalue, own.pvalue))
 
 
-def claim_of(finding: Finding, evidence: Evidence) -> Claim:
-    """The plain numbers of its rows, unless a few far outcomes hide most of the fault."""
-    claim, effect = Claim.of(evidence, finding.inside, finding.aspect), finding.effect[0]
-    none = {"location": 0, "spread": 1}.get(claim.check.family)
-    if none is None or np.sign(effect - none) * (claim.effect - none) >= LEAST_SHOWN * abs(
-        effect - none
-    ):
-        return claim
-    return Claim(claim.check, effect, is_capped=True)
+def _is_tolerable(audited: AuditedRows, finding: Finding) -> bool:
+    original = audited.searched
+    j = original.checks.index(finding.aspect)
+    chance = original.design.mean(original.chances[:, j], finding.inside)
+    low, high = audited.settings.tolerance.limits(finding.aspect.family, chance)
+    return bool(low <= finding.effect.estimate <= high)
 
 
-def finding_text(finding: Finding, claim: Claim, alpha: float = 1) -> str:
-    """What its rows show, and then the effect to expect on others."""
-    seen = sentence(finding.place, finding.inside.sum(), claim, finding.pvalue, alpha)
-    if finding.pvalue > alpha:
-        return f"{seen}."
-    _, lower, upper = finding.effect
-    if lower <= float(claim.check.family == "spread") <= upper:
-        return f"{seen}. These rows are too few, or too scattered, to bound its size on others."
-    return f"{seen}. {expectation(claim, *finding.effect)}"
+def repeats(inside: np.ndarray, earlier: list[np.ndarray]) -> bool:
+    """Whether a set of rows is mostly the same as an earlier one, by intersection over union."""
+    return any((inside & old).sum() / (inside | old).sum() > _MOST_OVERLAP for old in earlier)
 
 
-def overlap(first: np.ndarray, second: np.ndarray) -> float:
-    return float((first & second).sum() / (first | second).sum())
-
-
-def _fair_log_ratio(box: Box) -> float:
+def _unbiased_log_ratio(box: Box) -> float:
+    """The log likelihood ratio, less what the search is expected to have added to it."""
     return box.log_ratio - LUCK * box.cost
 
 
-def _less_luck(box: Box, plain: list[float], none: float, alpha: float) -> tuple[float, ...]:
-    """The `plain` effect without the winner's curse, and bounds that hold with and without it."""
-    effect, lower, upper = plain
-    if np.isinf(lower):  # the rows of a single cluster have no bounds
-        return effect, lower, upper
-    luck = np.sqrt(2 * box.log_ratio) - np.sqrt(2 * max(_fair_log_ratio(box), 0))
-    standard_error = ((lower if effect > none else upper) - effect) / -special.ndtri(alpha / 2)
-    shift = luck * standard_error
-    return effect + shift, min(lower, lower + shift), max(upper, upper + shift)
+def _without_selection_bias(
+    plain: BoundedEffect, box: Box, no_effect: float, alpha: float
+) -> BoundedEffect:
+    """Shrink an effect for the winner's curse. The bounds hold with and without the shrinkage.
+
+    A log likelihood ratio L is a z score of √(2 L). The effect moves towards none by as many
+    standard errors as that score loses when `_unbiased_log_ratio` takes the place of L.
+    """
+    if np.isinf(plain.lower):  # the rows of a single cluster have no bounds
+        return plain
+    lost_score = np.sqrt(2 * box.log_ratio) - np.sqrt(2 * max(_unbiased_log_ratio(box), 0))
+    nearer_bound = plain.lower if plain.estimate > no_effect else plain.upper
+    signed_standard_error = (nearer_bound - plain.estimate) / -special.ndtri(alpha / 2)
+    shift = lost_score * signed_standard_error
+    lower = min(plain.lower, plain.lower + shift)
+    upper = max(plain.upper, plain.upper + shift)
+    return BoundedEffect(plain.estimate + shift, lower, upper)
+
+
+def measured_findings(audited: AuditedRows, found: list[Finding], extent: Extent) -> list[Finding]:
+    """With what their own rows show, and first those whose repair would save most."""
+    original = audited.searched
+
+    def log_ratio(finding: Finding) -> float:
+        j = original.checks.index(finding.aspect)
+        return Summands.of(original, j).log_ratio(finding.inside)
+
+    # Under a global fault, a finding's plain means alone might only restate that fault.
+    repaired = audited.evidence_after("global") if found and extent == "global" else None
+    findings = []
+    for finding in sorted(found, key=log_ratio, reverse=True):
+        measurement = measure_finding(finding, audited.evidence)
+        # The effect caps far outcomes and the measurement does not, so the bounds hold both.
+        lower = min(finding.effect.lower, measurement.effect)
+        upper = max(finding.effect.upper, measurement.effect)
+        effect = BoundedEffect(finding.effect.estimate, lower, upper)
+        after_global = None
+        if repaired is not None and not measurement.is_capped:
+            after_global = Measurement.of(repaired, finding.inside, finding.aspect)
+        findings.append(
+            replace(finding, effect=effect, measurement=measurement, after_global=after_global)
+        )
+    return findings
+
+
+def measure_finding(finding: Finding, evidence: Evidence) -> Measurement:
+    """The plain means of its rows; or its capped effect, if far outcomes hide most of the fault."""
+    plain = Measurement.of(evidence, finding.inside, finding.aspect)
+    family = finding.aspect.family
+    if family.is_bernoulli:
+        return plain
+    tested = finding.effect.estimate - family.no_effect
+    shown = np.sign(tested) * (plain.effect - family.no_effect)
+    if shown >= LEAST_SHOWN * abs(tested):
+        return plain
+    return Measurement(finding.aspect, finding.effect.estimate, is_capped=True)

@@ -59,7 +59,7 @@ class Outline(NamedTuple):
 
 def sharp_outlines(audited: AuditedRows) -> list[Outline]:
     """The clearest first. Each is sought among the rows that the earlier ones left free."""
-    ratios = learned_log_ratios(audited.stated, audited.errors)
+    ratios = learned_log_ratios(audited.original, audited.errors)
     distances = _reference_distances(audited.rows)
     outlines: list[Outline] = []
     free = ~audited.is_outlier
@@ -79,7 +79,7 @@ def extent_of(audited: AuditedRows, outlines: list[Outline]) -> Extent:
     if outlines:
         inside = np.any([outline.inside for outline in outlines], axis=0)
         verdicts = group_verdicts(audited.evidence, inside.astype(int), 2, audited.settings)
-        learned_outside = learned_log_ratios(audited.stated, audited.errors)[~inside].sum()
+        learned_outside = learned_log_ratios(audited.original, audited.errors)[~inside].sum()
         if learned_outside <= 0 and verdicts.reason[0] != "outside tolerance":
             return "outlined"
     return "global" if audited.global_share > 0.5 else "diffuse"
@@ -89,7 +89,7 @@ def _rivals(
     audited: AuditedRows, j: int, free: np.ndarray, ratios: np.ndarray, distances: np.ndarray | None
 ) -> list[Outline]:
     """The best shape of each family for aspect `j`, best first."""
-    features, stated = audited.rows.x, audited.stated
+    features, stated = audited.rows.x, audited.original
     summands = Summands.of(stated, j)
     summands.table[~free] = 0
     taken = ~(free | audited.is_outlier)
@@ -116,7 +116,7 @@ def _stands(outline: Outline, audited: AuditedRows, ratios: np.ndarray, free: np
 
     All aspects count together, or opposite biases would pass for one wide spread.
     """
-    stated, inside, j = audited.stated, outline.inside, outline.aspect
+    stated, inside, j = audited.original, outline.inside, outline.aspect
     sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
     if sharp <= 0:
         return False

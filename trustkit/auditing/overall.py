@@ -55,15 +55,15 @@ def overall_test(audited: AuditedRows, n_resamples: int) -> OverallTest:
     coordinates = rows.x.select([]).beside(placing.coordinates())[some]
     scan = Scan(some, audited.search.columns + searchable_columns(coordinates))
     scanned, null = scan.test(
-        audited.stated, searched, n_resamples, stream(audited.settings.seed, 1)
+        audited.original, searched, n_resamples, stream(audited.settings.seed, 1)
     )
     n_folds = len(np.unique(audited.learned.fold))
     pvalues = {
         "scan": scanned,
         "all rows": audited.all_rows.pvalue.item(),
-        "boxes": boxes_pvalue(audited.search, audited.boxed, audited.boxes),
-        "learned error": learned_error_pvalue(audited.stated, audited.errors, n_folds),
-        "wild rows": audited.wild_pvalues.min(),
+        "boxes": boxes_pvalue(audited.search, audited.searched, audited.boxes),
+        "learned error": learned_error_pvalue(audited.original, audited.errors, n_folds),
+        "wild rows": audited.extreme_pvalues.min(),
     }
     pvalue = min(1, *(pvalues[test] / share for test, share in SHARES.items()))
     return OverallTest(float(pvalue), null, len(scan))

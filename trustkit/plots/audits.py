@@ -17,11 +17,11 @@ from trustkit.plots.columns import ColumnAxis, Names
 from trustkit.plots.marks import DASHED
 from trustkit.plots.plane import Plane, shuffled
 from trustkit.plots.shading import Scale
-from trustkit.rows.phrases import number
 from trustkit.saved.contents import is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
 from trustkit.support.checks import require_count
+from trustkit.support.text import number
 from trustkit.wording.audits import LEAST_IMPORTANCE, column_sentence
 
 HOW_TO_READ = {

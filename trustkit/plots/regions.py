@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from bokeh.models import Line, Scatter
 
-from trustkit.auditing.sentences import typical_rows
+from trustkit.auditing.examples import typical_rows
 from trustkit.measures.profiles import profile_at, profile_points
 from trustkit.plots.axes import Axis
 from trustkit.plots.canvas import Canvas

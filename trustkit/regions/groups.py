@@ -11,7 +11,7 @@ from trustkit.inputs.arrays import as_table, is_chunked
 from trustkit.regions.partitions import partition, read_features, region_variables
 from trustkit.rows.dask_collections import aligned_chunks, delay, is_empty, join_chunks, results_of
 from trustkit.rows.features import Columns, as_features
-from trustkit.rows.phrases import describe_values
+from trustkit.rows.naming import describe_values
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import warn
 

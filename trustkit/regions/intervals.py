@@ -18,7 +18,7 @@ from trustkit.regions.partitions import (
 )
 from trustkit.rows.checked import complete_rows
 from trustkit.rows.features import as_features
-from trustkit.rows.phrases import describe_values
+from trustkit.rows.naming import describe_values
 from trustkit.support.checks import require_count, require_finite
 
 

@@ -7,9 +7,10 @@ import xarray as xr
 
 from trustkit.measures.verdicts import VERDICTS, saved_tolerance
 from trustkit.predictions import Prediction, Probabilities
-from trustkit.rows.phrases import listed, percent
+from trustkit.support.text import listed
 from trustkit.widgets.explorer import MIN_REPORTED_ROWS
 from trustkit.wording import audits, comparisons
+from trustkit.wording.figures import percent
 from trustkit.wording.summaries import headline, notes
 
 TITLES = {

@@ -13,11 +13,12 @@ from trustkit.measures.evidence import MEASURES, evidence_of
 from trustkit.plots.audits import how_to_read
 from trustkit.plots.colorings import places
 from trustkit.rows.checked import Rows
-from trustkit.rows.phrases import counted, describe_pvalue, number
 from trustkit.support.computing import stream
+from trustkit.support.text import counted, number
 from trustkit.widgets.dispatch import report_fragment
 from trustkit.widgets.explorer import MAX_SAVED_ROWS, MIN_REPORTED_ROWS
 from trustkit.wording import audits, comparisons
+from trustkit.wording.figures import describe_pvalue
 from trustkit.wording.regions import ranked_regions, region_sentence
 
 MAX_FINDINGS = 20  # About a page.

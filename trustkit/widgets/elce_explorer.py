@@ -8,7 +8,6 @@ import numpy as np
 import traitlets
 import xarray as xr
 
-from trustkit.auditing.sentences import residual_name
 from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
@@ -30,6 +29,7 @@ from trustkit.support.computing import stream
 from trustkit.widgets import layout
 from trustkit.widgets.explorer import Explorer
 from trustkit.widgets.parcel import Part, State, varied
+from trustkit.wording.checks import residual_name
 
 STRENGTH_STOPS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)  # Half decades about 10.
 

@@ -16,8 +16,8 @@ from trustkit.plots.colorings import coloring, colorings, places, verdict_under
 from trustkit.plots.columns import Names, checked_columns
 from trustkit.plots.maps import require_index, selected_rows
 from trustkit.plots.regions import RegionMap, Units, require_reach
-from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_choice
+from trustkit.support.text import counted
 from trustkit.widgets import layout
 from trustkit.widgets.explorer import Explorer, Outcome
 from trustkit.widgets.parcel import Part, State, varied

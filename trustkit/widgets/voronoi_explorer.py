@@ -14,8 +14,8 @@ from trustkit.plots.changes import PAGE, Changes, change
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
-from trustkit.rows.phrases import counted
 from trustkit.support.checks import require_count, require_fraction, warn
+from trustkit.support.text import counted
 from trustkit.widgets import layout
 from trustkit.widgets.map_explorer import MAX_PREPARED_ROWS, SIDE_WIDTH, MapExplorer
 from trustkit.widgets.parcel import State

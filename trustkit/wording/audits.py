@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.advice import FEWEST_TO_MEASURE
+from trustkit.auditing.audited_rows import LEAST_IMPORTANCE
 from trustkit.auditing.division import WILD
-from trustkit.auditing.variables import LEAST_IMPORTANCE
 from trustkit.predictions.aspects import Role, saved_checks
 from trustkit.rows.features import Columns
-from trustkit.rows.phrases import counted, describe_pvalue, listed, number, roughly, with_bounds
+from trustkit.support.text import counted, listed, number
+from trustkit.wording.figures import describe_pvalue, roughly, with_bounds
 
 _MOST_NAMED = 5  # wild rows; more would not fit a line
 _NEARLY_ALL = 0.9  # of the gain

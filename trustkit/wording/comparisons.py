@@ -3,11 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.sentences import preposition
-from trustkit.comparing.variables import loss_scale
 from trustkit.regions.rules import saved_rules
 from trustkit.rows.features import Columns
-from trustkit.rows.phrases import counted, describe_pvalue, listed, number, percent, with_bounds
+from trustkit.support.text import counted, listed, number
+from trustkit.wording.figures import describe_pvalue, losses_apart, percent, with_bounds
+from trustkit.wording.places import preposition
 
 _FEWEST_FOR_A_RULING_ROW = 100  # among fewer rows, one may well rule by chance
 
@@ -149,8 +149,7 @@ def _places(result: xr.Dataset) -> np.ndarray:
 
 
 def _losses(result: xr.Dataset) -> list[str]:
-    losses = result["loss"].values
-    return [number(loss, loss_scale(losses)) for loss in losses]
+    return losses_apart(result["loss"].values)
 
 
 def _shares(shares: xr.DataArray) -> list[str]:

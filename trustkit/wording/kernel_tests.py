@@ -2,7 +2,8 @@
 
 import xarray as xr
 
-from trustkit.rows.phrases import counted, describe_pvalue, with_bounds
+from trustkit.support.text import counted
+from trustkit.wording.figures import describe_pvalue, with_bounds
 
 
 def verdict(test: xr.Dataset) -> str:

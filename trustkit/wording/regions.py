@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.sentences import Claim, impossible_sentence, sentence, sized
+from trustkit.auditing.measurements import Measurement
 from trustkit.predictions import Prediction
 from trustkit.predictions.aspects import Role, column_with, saved_checks
 from trustkit.rows.features import Features
-from trustkit.rows.phrases import describe_extent, describe_pvalue
+from trustkit.wording.faults import fault_sentence, head, impossible_sentence
+from trustkit.wording.figures import describe_pvalue
+from trustkit.wording.places import describe_span
 
 _ROLES_WITHOUT_MEANS = (Role.SPREAD, Role.CONFIDENCE, Role.ZERO, Role.CORRELATION)
 _WHY_NOT_TRUSTED = {
@@ -41,22 +43,22 @@ def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -
     place, n_rows = own.get("place", own["description"]), own["n_samples"]
     if own[verdict] != "miscalibrated":
         why = _WHY_NOT_TRUSTED.get(own.get("reason", ""))
-        return f"{sized(place, n_rows)}: {own[verdict]}" + (f", as {why}" if why else "")
+        return f"{head(place, n_rows)}: {own[verdict]}" + (f", as {why}" if why else "")
     if result.attrs["trustkit_partition"] in ("voronoi", "kdtree", "balltree"):
         inside, used = result["sample_region"].values == region, range(result.sizes["feature"])
-        place += f" within {describe_extent(Features.from_dataset(result), list(used), inside)}"
+        place += f" within {describe_span(Features.from_dataset(result), list(used), inside)}"
     if verdict == "coarse_verdict":  # the leaf's own numbers did not decide
-        return f"{sized(place, n_rows)}: its coarse region is miscalibrated"
+        return f"{head(place, n_rows)}: its coarse region is miscalibrated"
     j = int(own.get("deciding_check", own["raw_pvalue"].argmin()))
     if own["n_impossible"] and (j < 0 or own["check_pvalue"][j] > result["alpha"]):
         return impossible_sentence(place, n_rows, own["n_impossible"])
-    text = sentence(place, n_rows, _claim(result, region, own, j), own["check_pvalue"][j])
+    text = fault_sentence(place, n_rows, _claim(result, region, own, j), own["check_pvalue"][j])
     if verdict == "verdict":
         return text
     return f"{text}; over all thresholds, {describe_pvalue(own['pvalue_any_threshold'])}"
 
 
-def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) -> Claim:
+def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) -> Measurement:
     """Check `j` in a region, with the means behind it where the result holds them."""
     checks = saved_checks(result)
     check = checks[j]
@@ -66,9 +68,9 @@ def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) 
         inside = result["sample_region"].values == region
         stated: Any = Prediction.from_dataset(result, "prediction")[inside].expected_squared_error()
         weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
-        return Claim(
+        return Measurement(
             check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])
         )
     if check.role in _ROLES_WITHOUT_MEANS or is_side_coverage:
-        return Claim(check, own["effect"][j])
-    return Claim(check, own["effect"][j], predicted[check.output], observed[check.output])
+        return Measurement(check, own["effect"][j])
+    return Measurement(check, own["effect"][j], predicted[check.output], observed[check.output])

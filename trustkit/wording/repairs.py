@@ -5,7 +5,8 @@ import xarray as xr
 
 from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.recalibration.recalibrator import Recalibrator
-from trustkit.rows.phrases import counted, listed, percent, with_bounds
+from trustkit.support.text import counted, listed
+from trustkit.wording.figures import percent, with_bounds
 
 _LEAST_NAMED_SHARE = 0.03  # less is within the noise of the shares
 

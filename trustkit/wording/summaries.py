@@ -7,11 +7,12 @@ import xarray as xr
 
 from trustkit.auditing.division import SOUND, WILD
 from trustkit.measures.verdicts import VERDICTS
-from trustkit.rows.phrases import counted, describe_pvalue, percent
 from trustkit.saved.contents import is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
+from trustkit.support.text import counted
 from trustkit.wording import audits, comparisons, kernel_tests
+from trustkit.wording.figures import describe_pvalue, percent
 from trustkit.wording.regions import ranked_regions, region_sentence
 from trustkit.wording.repairs import describe_repair, is_repair
 

@@ -20,7 +20,8 @@ _LEAST_CHANCE = 1e-12  # stands in for 0, for a class that did not come
 class Losses:
     name: str
     values: np.ndarray  # (row, model)
-    remark: str = ""  # why this is not the usual loss
+    infinite_loss: str = ""
+    infinite_loss_model: str = ""
     of_classes: np.ndarray | None = None  # (row, class, model): the loss had each class come
     chances: np.ndarray | None = None  # (row, class), by the mean of the models
 
@@ -31,7 +32,7 @@ def score_models(models: dict[str, Rows], loss: str | None) -> Losses:
     usable = _usable_losses(predictions)
     if loss is not None:
         require_choice(loss, "For these models, loss", usable)
-    tried, remark = usable if loss is None else [loss], ""
+    tried, remark = usable if loss is None else [loss], ("", "")
     for key in tried:
         name, score = _LOSSES[key]
         name = name or predictions[0].loss_name
@@ -39,12 +40,12 @@ def score_models(models: dict[str, Rows], loss: str | None) -> Losses:
         infinite = [model for model, values in table.items() if not np.isfinite(values).all()]
         if not infinite:
             break
-        remark = f"The {name} of {infinite[0]} is infinite, so it cannot be compared."
+        remark = name, infinite[0]
     for model, values in table.items():
         remedy = "Mend those rows, or choose another loss."
         require(np.isfinite(values), f"The {name} of {model!r}", "be finite", values, remedy)
     return Losses(
-        name, np.column_stack([*table.values()]), remark, *_class_tables(key, predictions)
+        name, np.column_stack([*table.values()]), *remark, *_class_tables(key, predictions)
     )
 
 

@@ -1,0 +1,1 @@
+"""Which of several models is better, and where. Begin at `run_comparison` in `comparison.py`."""

@@ -1,0 +1,81 @@
+"""The arguments of a comparison, checked: each model's prediction, on the rows that all have."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trustkit.auditing.auditor import check_rows_to_search
+from trustkit.inputs.arrays import row_labels
+from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions.base import require_prediction, require_same_rows
+from trustkit.rows.checked import Rows, complete_rows
+from trustkit.support.checks import require_within
+
+MAX_MODELS = 20  # each is searched against the leader, and audited
+
+
+def check_models(x: Any, y: Any, models: Any, **options: Any) -> dict[str, Rows]:
+    """Each model with the rows that all of them have. `options` are those of `check_rows`."""
+    _require_named(models)
+    arguments = {f"models[{name!r}]": prediction for name, prediction in models.items()}
+    for argument, prediction in arguments.items():
+        require_prediction(prediction, argument)
+    _require_same_outcome(models)
+    outcomes = {name: prediction.encode(y) for name, prediction in models.items()}
+    first, *others = models
+    require_same_rows({"y": outcomes[first]} | arguments)
+    row_labels({"y": y} | arguments | {"x": x})  # refuses labels that disagree
+
+    predicted_by_all = complete_rows(arguments, arguments, options["nan_policy"]).position
+    rows = check_rows_to_search(x, y, models[first], **options)
+    rows = rows[np.isin(rows.labels.position, predicted_by_all)]
+    if len(rows) < 2:
+        raise ValueError(f"A comparison needs at least 2 complete rows, but has {len(rows)}.")
+
+    checked, kept = {first: rows}, rows.labels.position
+    for name in others:
+        checked[name] = replace(rows, y=outcomes[name][kept], prediction=models[name][kept])
+        checked[name].prediction.warn_of_mistakes(checked[name].y)
+    return checked
+
+
+def _require_named(models: Any) -> None:
+    if not isinstance(models, Mapping):
+        raise TypeError(
+            'models must be a dict from names to predictions, such as {"old": a, "new": b}, '
+            f"but is a {type(models).__name__}."
+        )
+    if len(models) < 2:
+        raise ValueError(
+            f"models must hold at least 2 predictions, but holds {len(models)}. "
+            "For one model, use tk.audit."
+        )
+    require_within(len(models), MAX_MODELS, "models", "Choose those that matter.")
+    for name in models:
+        if not (isinstance(name, str) and name):
+            raise ValueError(f"Each model's name must be some text, but one is {name!r}.")
+
+
+def _require_same_outcome(models: Mapping[str, Prediction]) -> None:
+    (first_name, first), *others = models.items()
+    for name, other in others:
+        if _outcome(other) != _outcome(first):
+            raise ValueError(
+                f"The models must predict the same outcome, but {first_name!r} predicts "
+                f"{_in_words(first)} and {name!r} predicts {_in_words(other)}."
+            )
+
+
+def _outcome(prediction: Prediction) -> set[Any] | list[str]:
+    """Classes may come in any order, but outputs are matched with y by position."""
+    if isinstance(prediction, Probabilities):
+        return set(prediction.classes)
+    return getattr(prediction, "outputs", [])
+
+
+def _in_words(prediction: Prediction) -> str:
+    if isinstance(prediction, Probabilities):
+        return f"the classes {prediction.classes}"
+    return f"the outputs {_outcome(prediction)}" if _outcome(prediction) else "one number"

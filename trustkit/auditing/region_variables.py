@@ -1,0 +1,138 @@
+"""An audit's regions as a Dataset: their order, verdicts, rules and quoted checks."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.auditing.audited_rows import LEAST_IMPORTANCE, AuditedRows
+from trustkit.auditing.division import SOUND, Division
+from trustkit.auditing.measurements import Measurement, measurement_variables
+from trustkit.auditing.residuals import log_likelihood_ratio
+from trustkit.auditing.variables import partition_variables
+from trustkit.measures.evidence import Evidence, describe_totals
+from trustkit.measures.verdicts import Verdicts
+from trustkit.predictions.aspects import Aspect, Family
+from trustkit.regions.nearness import has_stand_ins
+from trustkit.regions.rules import Rule, as_texts, columns_used, rule_variables
+
+_MOST_SUMMARISED = 3  # regions that get a box for where they mostly lie; each takes a search
+_LARGEST_SIZE = 20  # tolerances; beyond it a few outliers would outrank any region
+
+
+def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -> xr.Dataset:
+    """The regions, numbered so that the miscalibrated ones come first, from the worst down."""
+    rows, n_regions = audited.rows, len(division.grades)
+    is_flagged = verdicts.verdict == "miscalibrated"
+    order = _worst_first(verdicts, is_flagged)
+    aspects = _defining_aspects(audited, division)
+    labels = [aspects[k].label if k in aspects else "" for k in range(n_regions)]
+    summaries = _summary_rules(audited, division, order[is_flagged[order]])
+    variables: dict[str, Any] = {
+        **partition_variables(division.region, n_regions),
+        **describe_totals(verdicts.totals, rows.prediction.aspects),
+        **verdicts.to_variables(),
+        **_usage_variables(audited, division),
+        "is_finding": ("region", is_flagged),
+        "finding_check": ("region", np.where(is_flagged, _quoted_checks(verdicts, aspects), -1)),
+        "region_grade": ("region", division.grades),
+        "region_aspect": ("region", np.array(labels, dtype=str)),
+        "region_summary_rule": ("region", as_texts(summaries, rows.x.columns)),
+        "error_margin": division.margin,
+    }
+
+    new_number = np.argsort(order)
+    regions = xr.Dataset(variables).isel(region=order).assign_coords(region=np.arange(n_regions))
+    regions["sample_region"] = ("sample", new_number[division.region])
+    if outlines := division.outlines:
+        rules = [outline.rule for outline in outlines]
+        regions = regions.assign(rule_variables(rules, new_number[: len(rules)], rows.x.columns))
+        regions["rule_is_sound_only"] = ("step", [each.is_sound_only for each in outlines])
+        regions["rule_is_cut"] = ("step", [each.is_cut for each in outlines])
+    return regions.assign(quoted_variables(regions, audited.evidence))
+
+
+def quoted_variables(regions: xr.Dataset, evidence: Evidence) -> dict[str, Any]:
+    """Measure the check that `finding_check` names in each region that has one, and has rows."""
+    measurements: list[Measurement | None] = []
+    for k, j in enumerate(regions["finding_check"].values):
+        inside = regions["sample_region"].values == k
+        if j >= 0 and inside.any():
+            measurements.append(Measurement.of(evidence, inside, evidence.checks[j]))
+        else:
+            measurements.append(None)
+    labels = ["" if each is None else each.check.label for each in measurements]
+    variables = measurement_variables(measurements, "quoted", "region")
+    return variables | {"quoted_aspect": ("region", np.array(labels, dtype=str))}
+
+
+def _worst_first(verdicts: Verdicts, is_flagged: np.ndarray) -> np.ndarray:
+    """The flagged regions and then the others, each by weight times squared effect."""
+    size = np.nan_to_num(verdicts.size.max(axis=1)).clip(max=_LARGEST_SIZE)
+    severity = verdicts.totals["count"] * size**2
+    return np.lexsort([-severity, ~is_flagged])
+
+
+def _defining_aspects(audited: AuditedRows, division: Division) -> dict[int, Aspect]:
+    """For each region that was formed by the error in one aspect, that aspect."""
+    checks = audited.searched.checks
+    aspects = {k: checks[outline.aspect] for k, outline in enumerate(division.outlines)}
+    return aspects | {k: checks[fault.aspect] for k, fault in division.faults.items()}
+
+
+def _quoted_checks(verdicts: Verdicts, defining_aspects: dict[int, Aspect]) -> np.ndarray:
+    """Shape (region,): the aspect that formed a region if it is at fault, else the deciding one."""
+    quoted = verdicts.deciding_check
+    for k, aspect in defining_aspects.items():
+        j = verdicts.checks.index(aspect)
+        if verdicts.is_faulty[k, j]:
+            quoted[k] = j
+    return quoted
+
+
+def _usage_variables(audited: AuditedRows, division: Division) -> dict[str, Any]:
+    """`uses_prediction` and `uses_feature`: what decides whether a row lies in each region."""
+    rows, outlines, importance = audited.rows, division.outlines, audited.learned.importance
+    uses_estimate = division.grades >= SOUND
+    uses_estimate[: len(outlines)] = [outline.is_sound_only for outline in outlines]
+    if not rows.x.columns.names:
+        return {"uses_prediction": ("region", uses_estimate)}
+
+    follows_prediction = division.extent == "global" and uses_estimate.sum() > 1
+    needs_prediction = follows_prediction and not has_stand_ins(rows)
+    uses_feature = np.tile(importance >= LEAST_IMPORTANCE, (len(division.grades), 1))
+    uses_feature[: len(outlines)] = columns_used([each.rule for each in outlines], len(importance))
+    return {
+        "uses_prediction": ("region", needs_prediction & uses_estimate),
+        "uses_feature": (("region", "feature"), uses_feature),
+    }
+
+
+def _summary_rules(audited: AuditedRows, division: Division, flagged: np.ndarray) -> list[Rule]:
+    """For the worst `flagged` regions that have no rule, a box that holds most of their rows."""
+    rules: list[Rule] = [()] * len(division.grades)
+    if len(rules) > 1:
+        without_rule = [k for k in flagged if k in division.faults]
+        for k in without_rule[:_MOST_SUMMARISED]:
+            rules[k] = _best_matching_box(audited, division.region == k)
+    return rules
+
+
+def _best_matching_box(audited: AuditedRows, inside: np.ndarray) -> Rule:
+    """Of the boxes that hold over half the rows `inside`, the richest in them; () if there is none.
+
+    This is the box search for a raised mean, with membership in place of the residual.
+    """
+    ones, half = np.ones(len(inside)), inside[audited.search.rows].sum() / 2
+    table = np.column_stack([ones, inside - inside.mean(), inside.var() * ones, inside])
+
+    def log_ratio(sums: np.ndarray) -> np.ndarray:
+        n_rows, excess, variance, _ = sums
+        return log_likelihood_ratio(Family.LOCATION, n_rows, excess, variance)
+
+    def is_wanted(sums: np.ndarray) -> np.ndarray:
+        _, excess, _, n_inside = sums
+        return (excess > 0) & (n_inside > half)
+
+    boxes = audited.search.best(table, log_ratio, is_wanted)
+    return boxes[0].rule if boxes else ()

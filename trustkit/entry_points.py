@@ -1,0 +1,223 @@
+"""`audit`, `remeasure` and `compare`: check the arguments, run the search, and add the sentences.
+
+The searches in `auditing` give numbers and rules only, and `wording` writes all text from those.
+This module lies above both, and joins them. It stamps a result again once the text is added.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from trustkit.auditing.auditor import check_rows_to_search, run_audit
+from trustkit.auditing.comparing.comparison import run_comparison
+from trustkit.auditing.comparing.models import check_models
+from trustkit.auditing.division import DEFAULT_FINDINGS
+from trustkit.auditing.held_out import check_held_out_rows, measure_again
+from trustkit.measures.inference import require_resamples
+from trustkit.measures.verdicts import Settings
+from trustkit.predictions import Prediction
+from trustkit.saved.contents import is_searched_partition
+from trustkit.saved.opening import open_result
+from trustkit.saved.searched_partitions import with_regions_as_findings
+from trustkit.saved.stamps import stamp
+from trustkit.support.checks import require_count
+from trustkit.support.computing import clock, draw_seed
+from trustkit.wording.audit_texts import with_audit_texts, with_remeasured_texts
+from trustkit.wording.comparison_texts import with_comparison_texts
+
+
+@clock("Auditing")
+def audit(
+    x: Any,
+    y: Any,
+    prediction: Prediction,
+    reference: Prediction | None = None,
+    *,
+    alpha: float = 0.05,
+    tolerance: Mapping[str, Any] | None = None,
+    max_findings: int = DEFAULT_FINDINGS,
+    n_resamples: int = 999,
+    clusters: Any = None,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = 0,
+) -> xr.Dataset:
+    """Find where a prediction can be trusted, where it is wrong, and what a repair would gain.
+
+    The prediction's error is learned out of fold. Rows with a like error form regions, whose
+    outcomes give each row its verdict. The findings name, in at most three conditions each, the
+    places that are worse than the rest. For a calibrated model, the chance that anything is
+    flagged or found is at most `alpha`.
+
+    Parameters
+    ----------
+    x : table or None
+        The columns along which to look, and any embedding. None audits along the prediction alone.
+    y : array-like
+        The outcomes of rows that the model was not trained on.
+    prediction : Prediction
+        The model's prediction of each row.
+    reference : Prediction, optional
+        A second model. The rows on which the two disagree are tried as a region.
+    alpha : float
+        The chance of a false alarm, and of a bound that fails.
+    tolerance : dict, optional
+        How wrong a trusted prediction may be, as in `score_regions`.
+    max_findings : int
+        The most findings to list. It does not change any verdict.
+    n_resamples : int
+        How often outcomes are simulated for the overall test.
+    clusters : array-like, optional
+        Labels of rows that depend on each other, which make the tests approximate.
+    weights : array-like, optional
+        Survey or sampling weights.
+    nan_policy : {"raise", "keep", "omit"}
+        "keep" takes a missing feature as a value of its own.
+    rng : int or numpy.random.Generator
+        The seed of the folds and of all draws.
+
+    Returns
+    -------
+    xarray.Dataset
+        A scored partition, with a repair's gain, the findings and each row's estimated error;
+        see docs/audit.md. `describe`, `explore` and `report` show it, `locate` applies it to new
+        rows, and `LocalRecalibrator.from_audit` gives its repair.
+
+    Examples
+    --------
+    >>> from trustkit import Probabilities
+    >>> x = {"site": ["north"] * 500 + ["south"] * 500}
+    >>> y = [1, 0] * 250 + [1, 1, 1, 1, 0] * 100
+    >>> result = audit(x, y, Probabilities([0.5] * 1000), rng=0)
+    >>> result.finding_place.values.tolist(), result.advice.item()
+    (['site is south'], 'local')
+    """
+    settings = Settings.checked(alpha, tolerance, None, rng)
+    require_count(max_findings, "max_findings")
+    require_resamples(n_resamples)
+    rows = check_rows_to_search(
+        x, y, prediction, reference, clusters=clusters, weights=weights, nan_policy=nan_policy
+    )
+    numbers = run_audit(rows, settings, max_findings, n_resamples)
+    return stamp(with_audit_texts(_with_outcome_name(numbers, y)), "audit")
+
+
+def remeasure(
+    result: xr.Dataset,
+    x: Any,
+    y: Any,
+    prediction: Prediction,
+    *,
+    clusters: Any = None,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = 0,
+) -> xr.Dataset:
+    """Score an audit's regions and findings on rows that did not choose them.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        An audit, whose `alpha` and `tolerance` apply.
+    x, y, prediction
+        Rows that were not in the audit, as in `audit`.
+    clusters, weights, nan_policy, rng
+        As in `audit`.
+
+    Returns
+    -------
+    xarray.Dataset
+        A scored partition. Regions and findings keep their numbers, and one more region holds any
+        rows unlike those audited.
+
+    Examples
+    --------
+    >>> from trustkit import Probabilities, audit
+    >>> x, even = {"site": ["north"] * 500 + ["south"] * 500}, Probabilities([0.5] * 1000)
+    >>> result = audit(x, [1, 0] * 250 + [1, 1, 1, 1, 0] * 100, even, rng=0)
+    >>> remeasure(result, x, [0, 1] * 250 + [1, 1, 1, 0] * 125, even).finding_effect.values
+    array([0.25])
+    """
+    result = open_result(result, "audit")
+    settings = replace(Settings.from_dataset(result), seed=draw_seed(rng))
+    rows = check_held_out_rows(
+        result, x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
+    )
+    scored = with_remeasured_texts(measure_again(result, rows, settings), result)
+    if is_searched_partition(result):
+        scored = with_regions_as_findings(scored)
+    return stamp(scored, "scored")
+
+
+@clock("Comparing")
+def compare(
+    x: Any,
+    y: Any,
+    models: Mapping[str, Prediction],
+    *,
+    loss: str | None = None,
+    audit: bool = True,
+    alpha: float = 0.05,
+    max_findings: int = DEFAULT_FINDINGS,
+    clusters: Any = None,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = 0,
+) -> xr.Dataset:
+    """Tell which model has the lower proper loss, how sure that is, and where it is otherwise.
+
+    No model need be calibrated. If all are equally good in every place, the chance that a winner
+    or a place is named is at most about `alpha`: half is spent on each.
+
+    Parameters
+    ----------
+    x : table or None
+        The columns along which to look, and any embedding. None compares over all rows only.
+    y : array-like
+        The outcomes of rows that no model was trained on.
+    models : dict
+        Two or more predictions by name. Predictions of a number may be of different kinds.
+    loss : {"log_loss", "brier_score", "crps", "pinball_loss", "interval_score"}, optional
+        By default the first of these that every model has, and that is finite.
+    audit : bool
+        Audit each model for its share of trusted rows. This takes most of the time.
+    alpha : float
+        The chance of a false alarm.
+    max_findings : int
+        The most places to list.
+    clusters, weights, nan_policy
+        As in `audit`.
+    rng : int or numpy.random.Generator
+        The seed of the audits. Nothing else is random.
+
+    Returns
+    -------
+    xarray.Dataset
+        `loss` and the other figures by `model`, the `best` model, the findings, and `sample_best`;
+        see docs/comparing.md. `describe`, `explore` and `report` show it, and `locate` applies it
+        to new rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trustkit import Normal
+    >>> age = np.arange(2000) % 50 + 15
+    >>> y = np.random.default_rng(0).normal(size=2000)
+    >>> old, new = Normal(0.8 * (age < 60), std=1), Normal(1.0 * (age >= 60), std=1)
+    >>> result = compare({"age": age}, y, {"old": old, "new": new}, audit=False)
+    >>> result.best.item(), result.finding_place.item(), result.finding_best.item()
+    ('new', 'age >= 60', 'old')
+    """
+    settings = Settings.checked(alpha, None, None, rng)
+    require_count(max_findings, "max_findings")
+    checked = check_models(x, y, models, clusters=clusters, weights=weights, nan_policy=nan_policy)
+    numbers = run_comparison(checked, settings, loss, max_findings, audit=audit)
+    return stamp(with_comparison_texts(_with_outcome_name(numbers, y)), "comparison")
+
+
+def _with_outcome_name(result: xr.Dataset, y: Any) -> xr.Dataset:
+    """Keep the name of a Series or DataArray of outcomes, for titles and axes."""
+    name = getattr(y, "name", None)
+    return result.assign_attrs(outcome=name) if isinstance(name, str) and name else result

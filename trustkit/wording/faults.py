@@ -1,0 +1,117 @@
+"""A fault in words: where it lies, the measurement that shows it, and which way the model errs."""
+
+import numpy as np
+
+from trustkit.auditing.measurements import Measurement
+from trustkit.predictions.aspects import Family, Role
+from trustkit.support.text import counted
+from trustkit.wording import checks
+from trustkit.wording.figures import describe_pvalue, percentages, roughly
+
+
+def head(place: str, n_rows: int) -> str:
+    """The start of every sentence about some rows, such as "age >= 60 (412 rows)"."""
+    return f"{place} ({counted(n_rows, 'row')})"
+
+
+def fault_sentence(
+    place: str, n_rows: int, measurement: Measurement, pvalue: float, alpha: float = 1
+) -> str:
+    """The `head`, and then `describe_fault`. It has no full stop."""
+    return f"{head(place, n_rows)}: {describe_fault(measurement, pvalue, alpha)}"
+
+
+def impossible_sentence(place: str, n_rows: int, n_impossible: int) -> str:
+    outcomes = counted(n_impossible, "outcome")
+    return f"{head(place, n_rows)}: {outcomes} had been given probability 0"
+
+
+def describe_fault(measurement: Measurement, pvalue: float, alpha: float = 1) -> str:
+    """Such as "predicted 51%, observed 63% (the model is too low, p = 0.002)".
+
+    With a p-value over `alpha`, the fault is "not confirmed".
+    """
+    figures = describe_measurement(measurement)
+    if measurement.is_capped:
+        figures += " with far outcomes capped"
+    verdict = "not confirmed"
+    if pvalue <= alpha:
+        check = measurement.check
+        verdict = f"{checks.subject_of(check)} is {checks.direction(check, measurement.is_above)}"
+    return f"{figures} ({verdict}, {describe_pvalue(pvalue)})"
+
+
+def describe_measurement(measurement: Measurement) -> str:
+    """Such as "predicted 51%, observed 63%"."""
+    check = measurement.check
+    if check.family is Family.LOCATION:
+        return _describe_means(measurement) + checks.part_of(check)
+    if check.family is Family.SPREAD:
+        return _describe_spread(measurement) + checks.part_of(check)
+    return _describe_frequencies(measurement)
+
+
+def _describe_means(measurement: Measurement) -> str:
+    if measurement.outcome_unit is None:
+        return f"outcomes off by {abs(measurement.effect):.2g} predicted standard deviations"
+    predicted, observed = measurement.predicted, measurement.observed
+    size = max(abs(predicted), abs(observed))
+    gap = min(abs(observed - predicted), size / 10)
+    return f"predicted {roughly(predicted, gap)}, observed {roughly(observed, gap)}"
+
+
+def _describe_spread(measurement: Measurement) -> str:
+    ratio = measurement.as_error_ratio(measurement.effect)
+    gap = min(abs(ratio - 1), ratio)
+    return f"errors {roughly(ratio, gap)} times the predicted spread"
+
+
+def _describe_frequencies(measurement: Measurement) -> str:
+    check = measurement.check
+    if np.isnan(measurement.predicted):
+        way = "more" if measurement.is_above else "less"
+        points = 100 * abs(measurement.effect)
+        return f"{checks.event_of(check)} {points:.2g} points {way} often than predicted"
+
+    predicted, observed = percentages(measurement.predicted, measurement.observed)
+    if check.role is Role.CORRELATION:
+        return f"{checks.event_of(check)} in {observed} of rows, predicted {predicted}"
+    if check.role is Role.CONFIDENCE:
+        return f"{predicted} confident, {observed} right"
+    if check.role is Role.COVERAGE:
+        return f"predicted coverage {predicted}, observed {observed}"
+    shares = f"predicted {predicted}, observed {observed}"
+    if check.role is Role.BELOW_QUANTILE:
+        return f"{shares} {check.label}"
+    if checks.goes_without_saying(check):
+        return shares
+    return f"{shares} for {checks.class_name(check)}"
+
+
+def expectation(measurement: Measurement, effect: float, lower: float, upper: float) -> str:
+    """What to expect on new rows, in the `measurement`'s units.
+
+    `effect` and its bounds are on the tolerance's scale, and corrected for selection bias.
+    """
+    if measurement.check.family is Family.SPREAD:
+        return _expected_spread(measurement, effect, lower, upper)
+    if measurement.check.family.is_bernoulli:
+        unit, unit_name = 100.0, " percentage points"
+    elif measurement.outcome_unit is None:
+        unit, unit_name = 1.0, " standard deviations"
+    else:
+        unit, unit_name = measurement.outcome_unit, ""
+    if not measurement.is_above:  # the sentence has told the direction, so the gap is positive
+        unit = -unit
+    gap = effect * unit
+    low, high = sorted([lower * unit, upper * unit])
+    step = min(abs(gap), 10 * np.ptp([gap, low, high]))
+    bounds = f"{roughly(low, step)} to {roughly(high, step)}"
+    return f"On new rows, expect a gap of {roughly(gap, step)}{unit_name} ({bounds})."
+
+
+def _expected_spread(measurement: Measurement, effect: float, lower: float, upper: float) -> str:
+    ratio, low, high = (measurement.as_error_ratio(max(each, 0)) for each in (effect, lower, upper))
+    step = 3 * min(high - low, ratio)
+    bounds = f"{roughly(low, step)} to {roughly(high, step)}"
+    return f"On new rows, expect {roughly(ratio, step)} times the spread ({bounds})."
