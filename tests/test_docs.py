@@ -7,7 +7,7 @@ import pytest
 from tests.repository import ROOT, data_loaded_by
 
 MANUAL = sorted(ROOT.glob("docs/*.md"))
-PAGES = [ROOT / "README.md", *MANUAL]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LOCAL_LINK = re.compile(r"\]\((?!\w+:|#)([^)#\s]+)")
 

@@ -39,3 +39,8 @@ def test_binder_builds_the_same_environment():
 def test_the_citation_names_this_version():
     citation = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
     assert citation["version"] == PROJECT["version"]
+
+
+def test_the_changelog_starts_with_this_version():
+    lines = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").splitlines()
+    assert next(line for line in lines if line.startswith("## ")) == f"## {PROJECT['version']}"

@@ -38,6 +38,7 @@ notebooks/[0-9]*
 :caption: Manual
 
 docs/*
+CHANGELOG
 ```
 """
 

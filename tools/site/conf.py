@@ -6,7 +6,7 @@ from latex2mathml.converter import convert
 project = html_title = "trustkit"
 extensions = ["myst_nb"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/*.md", "notebooks/*.md", "notebooks/[0-9]*.ipynb"]
+include_patterns = ["*.md", "docs/*.md", "notebooks/*.md", "notebooks/[0-9]*.ipynb"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"
