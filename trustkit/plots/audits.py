@@ -205,7 +205,7 @@ class RepairMaps:
 
     def __init__(self, result: xr.Dataset, plane: Plane, **size: Any) -> None:
         assert plane.rows is not None
-        self._plane, self._weights = plane, plane.rows.design.weights
+        self._plane, self._design = plane, plane.rows.design
         if "sample_difference" in result:
             self._label = loss_gap_label(result)
             self._values = {"The gap in loss": -result["sample_difference"].values}
@@ -226,7 +226,7 @@ class RepairMaps:
         patch = _patches(axes)
         sizes = np.bincount(patch)
         profiles = [
-            profile_at(patch, patch, np.zeros(len(patch)), values, self._weights)
+            profile_at(patch, patch, np.zeros(len(patch)), values, self._design)
             for values in self._values.values()
         ]
         scale = Scale.fit(np.array([p.observed for p in profiles]), self._label, centre=0)

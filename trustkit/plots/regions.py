@@ -145,7 +145,7 @@ class RegionMap:
         if len(columns) == 1 and rows is not None:
             means = rows.prediction.expected()[:, 0], rows.prediction.observed(rows.y)[:, 0]
             point = profile_points(axis.place(), is_category=axis.is_category)
-            x, mean, y, margin = profile_at(point, axis.place(), *means, rows.design.weights)
+            x, mean, y, margin = profile_at(point, axis.place(), *means, rows.design)
         if axis.is_category:  # A level stretch for each.
             line = _segments(self._means, x - PILE_WIDTH / 2, mean, x + PILE_WIDTH / 2, mean)
         else:
