@@ -29,13 +29,14 @@ def gaussian_kernel(
     The last `n_coded` columns hold category codes. They count as if they were one-hot, a squared
     distance of 2 where they differ, at a cost that does not grow with the number of categories.
     """
-    a, b = (points[:, : points.shape[1] - n_coded] / bandwidth for points in (left, right))
-    half_a, half_b = (-0.5 * np.einsum("ij,ij->i", points, points) for points in (a, b))
+    n_numbers = left.shape[1] - n_coded
+    a = left[:, :n_numbers] / bandwidth
+    b = right[:, :n_numbers] / bandwidth
+    half_a = -0.5 * np.einsum("ij,ij->i", a, a)
+    half_b = -0.5 * np.einsum("ij,ij->i", b, b)
     # a·b - |a|²/2 - |b|²/2 in one product, in float64 because its terms nearly cancel.
-    a, b = (
-        np.column_stack([a, half_a, np.ones(len(a))]),
-        np.column_stack([b, np.ones(len(b)), half_b]),
-    )
+    a = np.column_stack([a, half_a, np.ones(len(a))])
+    b = np.column_stack([b, np.ones(len(b)), half_b])
     exponent = (a @ b.T).astype(dtype, copy=False)
     for column in range(-n_coded, 0):
         exponent -= (left[:, [column]] != right[:, column]) * exponent.dtype.type(bandwidth**-2)
@@ -77,7 +78,8 @@ class KernelBasis:
         """
         points = points[spread_rows(len(points), n_candidates)]
         factor = np.empty((min(max_rank, len(points)), len(points)))
-        missed, rng = np.ones(len(points)), np.random.default_rng(0)
+        missed = np.ones(len(points))  # the diagonal of the kernel minus factor.T @ factor
+        rng = np.random.default_rng(0)
         pivots: list[int] = []
         while len(pivots) < len(factor) and missed.mean() > tolerance:
             rank = len(pivots)
@@ -90,6 +92,7 @@ class KernelBasis:
             if not len(kept):
                 break
             new = _inverse(upper[: len(kept), : len(kept)]).T @ rows[kept]
+            # Of those, take no more than are needed to reach the tolerance.
             left_after = missed.mean() - np.einsum("ij,ij->i", new, new).cumsum() / len(points)
             new = new[: 1 + (left_after > tolerance).sum()]
             factor[rank : rank + len(new)] = new

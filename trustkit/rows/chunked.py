@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -86,6 +86,7 @@ class ChunkedRows:
         """The mean and standard deviation of each column of `values_of(rows)`, passing over NaN."""
         parts = self.per_chunk(partial(_count_mean_variance, values_of=values_of), "Scaling")
         counts, means, variances = np.swapaxes(parts, 0, 1)
+        # The law of total variance, over the chunks.
         shares = counts / np.maximum(counts.sum(axis=0), 1)
         mean = (shares * means).sum(axis=0)
         return mean, np.sqrt((shares * (variances + (means - mean) ** 2)).sum(axis=0))
@@ -154,22 +155,36 @@ def chunked_rows(
     arguments = {"x": x, "y": y, **prediction.chunked_arguments}
     parts = aligned_chunks(arguments if weights is None else arguments | {"weights": weights})
     reader = _Reader(prediction.without_chunks(), nan_policy)
-    survey = delay(reader.survey)
-    surveys = list(results_of([survey(part, i) for i, part in enumerate(parts)], "Checking"))
-    n_given, sizes, total_weights, examples = zip(*surveys, strict=True)
-    if not sum(sizes):
-        raise ValueError(f"None of the {sum(n_given)} rows is complete. Is a whole column empty?")
-    if n_omitted := sum(n_given) - sum(sizes):
+    check = delay(reader.survey)
+    surveys = list(results_of([check(part, i) for i, part in enumerate(parts)], "Checking"))
+    kept = [survey for survey in surveys if survey.n_kept]
+    n_given = sum(survey.n_given for survey in surveys)
+    n_kept = sum(survey.n_kept for survey in kept)
+    if not n_kept:
+        raise ValueError(f"None of the {n_given} rows is complete. Is a whole column empty?")
+    if n_omitted := n_given - n_kept:
         cause = "" if weights is None else ", or whose weight is zero"
-        warn(f"Omitted {n_omitted} of {sum(n_given)} rows that hold NaN or infinity{cause}.")
-    columns = as_features(pd.concat(examples), nan_policy=nan_policy).columns
-    read = delay(partial(reader.read, columns=columns, mean_weight=sum(total_weights) / sum(sizes)))
-    chunks = [read(part) for part, size in zip(parts, sizes, strict=True) if size]
-    data = ChunkedRows(columns, [size for size in sizes if size], n_omitted, chunks=chunks)
+        warn(f"Omitted {n_omitted} of {n_given} rows that hold NaN or infinity{cause}.")
+
+    examples = pd.concat([survey.examples for survey in kept])
+    columns = as_features(examples, nan_policy=nan_policy).columns
+    mean_weight = sum(survey.weight for survey in kept) / n_kept
+    read = delay(partial(reader.read, columns=columns, mean_weight=mean_weight))
+    chunks = [read(part) for part, survey in zip(parts, surveys, strict=True) if survey.n_kept]
+    data = ChunkedRows(columns, [survey.n_kept for survey in kept], n_omitted, chunks=chunks)
     # The warnings of `check_rows`, from a sample: a worker's own would reach nobody.
     warn_of_odd_columns(data.overview.x, data.overview.y)
     data.overview.prediction.warn_of_mistakes(data.overview.y)
     return data
+
+
+class _Survey(NamedTuple):
+    """What a first pass learns of one chunk."""
+
+    n_given: int
+    n_kept: int = 0  # the rows that are complete and have a weight
+    weight: float = 0.0
+    examples: pd.DataFrame | None = None  # a few rows that show every category
 
 
 @dataclass(frozen=True)
@@ -180,6 +195,7 @@ class _Reader:
     nan_policy: str
 
     def read(self, part: dict[str, Any], columns: Columns, mean_weight: float = 1) -> Rows:
+        """The chunk's complete rows, with weights relative to the whole table's mean."""
         given = {name: part.get(name) for name in ("x", "y", "weights")}
         given["prediction"] = self.prediction.build(part)
         features = Features(columns.encode(part["x"], nan_policy=self.nan_policy), columns)
@@ -193,12 +209,10 @@ class _Reader:
         rows = replace(rows, labels=Labels(rows.labels.position), design=design)
         return rows if is_kept.all() else rows[is_kept]
 
-    def survey(
-        self, part: dict[str, Any], number: int
-    ) -> tuple[int, int, float, pd.DataFrame | None]:
-        """How many rows came and are complete, their weight, and a few that show every category."""
+    def survey(self, part: dict[str, Any], number: int) -> _Survey:
+        """Check one chunk on its own, before the columns of the whole table are known."""
         if all(map(is_empty, part.values())):
-            return 0, 0, 0, None
+            return _Survey(n_given=0)
         try:
             table = as_table(part["x"], "x")
             features = as_features(table, nan_policy=self.nan_policy)
@@ -206,16 +220,17 @@ class _Reader:
         except ValueError as error:
             raise ValueError(f"In chunk {number}: {error}") from error
         if not len(rows):
-            return len(table), 0, 0, None
+            return _Survey(n_given=len(table))
         codes = rows.x.values[:, rows.x.columns.is_category]
         firsts = [np.unique(column, return_index=True)[1] for column in codes.T]
         examples = rows.labels.position[np.unique(np.concatenate([[0], *firsts]))]
-        return len(table), len(rows), rows.design.weights.sum(), table.iloc[examples]
+        return _Survey(len(table), len(rows), rows.design.weights.sum(), table.iloc[examples])
 
 
 def _pieces(
     rows: Rows, number: int, summand: Summand, piece_rows: int, order: Ordering | None
 ) -> list[Callable[[], Sums]]:
+    """A task for each piece of the chunk with this `number`."""
     arrangement = np.arange(len(rows)) if order is None else order(rows)
     shares = np.split(arrangement, range(piece_rows, len(rows), piece_rows))
     if hasattr(summand, "for_chunk"):  # it looks at the whole chunk first, and then by position

@@ -12,7 +12,7 @@ from trustkit.rows.columns import Columns
 
 N_BINS = 32  # of a column's quantiles, fine enough to tell a row's rank to within 3%
 MISSING_CODE = -2  # a category of its own, apart from the unseen ones
-_STRAY_SHARE = 0.02  # of the values at either end, which may be codes such as 999
+_OUTLIER_SHARE = 0.02  # of the values at either end, which may be codes such as 999
 _FARTHEST = 1e6  # in scales; further out, squared distances lose all their digits
 
 
@@ -27,8 +27,9 @@ class Coding:
 
     @classmethod
     def learn(cls, columns: Columns, table: np.ndarray) -> "Coding":
-        """Missing values are passed over, and a stray 999 does not set the scale of the rest."""
-        return cls(columns, *map(np.array, zip(*map(_summary, table.T), strict=True)))
+        """Missing values are passed over, and an outlier such as 999 does not set the scale."""
+        centres, scales, quantiles = zip(*map(_summary, table.T), strict=True)
+        return cls(columns, np.array(centres), np.array(scales), np.array(quantiles))
 
     @property
     def n_features(self) -> int:
@@ -43,6 +44,7 @@ class Coding:
         return np.pad(self.columns.is_category, (0, self.n_columns - self.n_features))
 
     def n_coded(self, columns: Sequence[int]) -> int:
+        """How many of these columns hold category codes."""
         return int(self.is_category[list(columns)].sum())
 
     def filled(self, table: np.ndarray) -> np.ndarray:
@@ -54,10 +56,8 @@ class Coding:
     def standardised(self, table: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
         """Some columns of a `filled` table: numbers in scales from their centre, and codes."""
         values = table[:, columns]
-        numbers = ((values - self.centre[columns]) / self.scale[columns]).clip(
-            -_FARTHEST, _FARTHEST
-        )
-        return np.where(self.is_category[columns], values, numbers)
+        numbers = (values - self.centre[columns]) / self.scale[columns]
+        return np.where(self.is_category[columns], values, numbers.clip(-_FARTHEST, _FARTHEST))
 
     def points(self, table: np.ndarray, columns: Sequence[int]) -> np.ndarray:
         """`standardised`, in the order that a kernel takes: numbers, and then category codes."""
@@ -79,11 +79,14 @@ class Coding:
 
 
 def _summary(column: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """A column's centre, scale and quantiles. Strays count as one usual range beyond the rest."""
+    """A column's winsorised mean and standard deviation, and its quantiles.
+
+    Values are cut off at one range beyond the range of the central values.
+    """
     values = np.sort(column[~np.isnan(column)])
     values = values if len(values) else np.zeros(1)
-    n_strays = min(1 + int(_STRAY_SHARE * len(values)), (len(values) - 1) // 4)
-    low, high = values[[n_strays, -1 - n_strays]]
+    n_outer = min(1 + int(_OUTLIER_SHARE * len(values)), (len(values) - 1) // 4)
+    low, high = values[[n_outer, -1 - n_outer]]
     usual = values.clip(2 * low - high, 2 * high - low) if low < high else values
     places = np.linspace(0, len(values) - 1, N_BINS + 1)
     quantiles = np.interp(places, np.arange(len(values)), values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ def aligned_chunks(arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def _shared_sizes(arrays: Mapping[str, Any]) -> tuple[int, ...]:
+    """The first array's chunks of rows, once all are known to be equally long."""
     sizes = {name: _row_chunks(array) for name, array in arrays.items()}
     lengths = {name: sum(chunks) for name, chunks in sizes.items()}
     if len(set(lengths.values())) > 1 or np.isnan(list(lengths.values())).any():
@@ -119,7 +121,7 @@ def results_of(tasks: Sequence[Any], description: str) -> Iterator[Any]:
     import dask
 
     started = start_tasks(tasks, description)
-    step = -(-len(started) // _PROGRESS_STEPS)
+    step = ceil(len(started) / _PROGRESS_STEPS)
     for first in progress(range(0, len(started), step), description):
         yield from dask.compute(*started[first : first + step])
 

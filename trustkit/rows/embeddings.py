@@ -26,7 +26,7 @@ _N_CELLS = (16, 64, 256)  # a fault shows best in cells of about its own size
 _K_MEANS_STEPS = 20  # cells need not be the best ones, only drawn without the outcomes
 _FEWEST_CELL_ROWS = 40  # on average; a smaller cell can show no fault
 _MOST_FITTED_ROWS = 20_000  # which leaves the smallest cells about 80 rows
-_WIDEST_COLUMN = 5  # times the median spread, so that a column in other units cannot rule
+_WIDEST_COLUMN = 5  # times the median spread, so that a column in other units cannot dominate
 _ARRAYS = {"mean": ("width",), "projection": ("width", "direction"), "sites": ("cell", "direction")}
 
 
@@ -43,6 +43,7 @@ class Embedding:
 
     @classmethod
     def learn(cls, name: str, vectors: np.ndarray, sources: tuple[str, ...] = ()) -> "Embedding":
+        """Fit principal components to `vectors`, (row, width), and k-means within those."""
         from sklearn.utils.extmath import randomized_svd
 
         complete = np.flatnonzero(np.isfinite(vectors).all(axis=1))

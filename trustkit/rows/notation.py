@@ -50,7 +50,9 @@ class Notation:
         known = column.dropna()
         counts, size = _counts(known, kind)
         low, high = (int(counts.min()) * size, int(counts.max()) * size) if len(known) else (0, 0)
-        largest, span, origin = max(abs(low), abs(high)), high - low, 0
+        largest = max(abs(low), abs(high))
+        span = high - low
+        origin = 0
         if 0 < span * _NARROW < largest:
             origin = low - low % 10 ** len(str(span))
         elif kind == "integer" and largest < 10**DIGITS:
@@ -78,7 +80,9 @@ class Notation:
         return self.origin / self._per_float
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        values, is_known = np.full(len(column), np.nan), column.notna().to_numpy()
+        """The column's values as floats, with NaN for the missing ones."""
+        values = np.full(len(column), np.nan)
+        is_known = column.notna().to_numpy()
         counts, size = _counts(column[is_known], self.kind)
         if self.origin:  # in Python's integers, which do not overflow
             counts, size = counts.astype(object) * size - self.origin, 1
@@ -89,9 +93,11 @@ class Notation:
         return values
 
     def value(self, count: int) -> float:
+        """The float of a count."""
         return (count - self.origin) / self._per_float
 
     def count(self, value: float) -> int:
+        """The count of a float, to the digits that a float holds."""
         exact = Fraction(value) * self._per_float
         return self.origin + round(Context(DIGITS).divide(exact.numerator, exact.denominator))
 
@@ -193,6 +199,7 @@ class Notation:
 
 
 def _time_unit(at_most: int) -> str:
+    """The longest unit of at most so many nanoseconds."""
     return next(unit for unit, (_, length) in _TIME_UNITS.items() if length <= max(at_most, 1))
 
 
