@@ -1,26 +1,26 @@
-"""Rows as a correction reads them: new ones, those with outcomes, and those dealt into folds."""
+"""Rows as a correction reads them: a table of x and of the prediction's scores, and its bins."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from scipy.special import logit
 from scipy.stats import rankdata
 
-from trustkit.measures.inference import Estimate, mean_in_sets
 from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link, Slopes
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import Coding
+from trustkit.rows.series import UNSEEN
 from trustkit.support.checks import warn
-from trustkit.support.computing import spread_rows, stream
+from trustkit.support.computing import spread_rows
 
 BLOCK_ROWS = 8192  # their features fit the processor's cache
-N_FOLDS = 5  # each fit sees 80% of the rows
-N_POSITIONS = 128  # so fine that rounding to them costs less than one fitted parameter
+N_POSITIONS = 128  # bins of a number: so fine that rounding costs less than one fitted parameter
+N_SPECIAL_BINS = 2  # after a column's own: one for missing values, then one for unseen categories
 REACH = 6.0  # standard deviations; rows further out share the last position
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
 FARTHEST_SCORE = 1e6  # standard deviations; a fill value such as 1e37 would overflow in float32
@@ -35,10 +35,11 @@ _ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
 @dataclass(frozen=True)
 class TermSpace(Coding):
-    """The columns that a correction may read: those of x, then the prediction's own scores.
+    """The columns that a correction may read: those of x, then a score for each output.
 
-    The learner's outputs are those of the link and, if it `has_temperature`, one more. That one
-    multiplies all log probabilities, and has the logit of the confidence for its score.
+    The learner's outputs are those of the link and, if it `has_temperature`, one more. A value t of
+    that one multiplies all log probabilities by 1 + t. Its score is the logit of the largest
+    probability.
     """
 
     link: Link
@@ -48,21 +49,32 @@ class TermSpace(Coding):
     def of(cls, rows: Rows, link: Link, has_temperature: bool = False) -> "TermSpace":
         table = _table(rows.x.values, rows.prediction, link, has_temperature)
         # Quantiles of one shape have a skew that varies only by rounding, and a repair that read
-        # it would change with the processor. The first scores may be in units that are this small.
-        shapes = table[:, rows.x.values.shape[1] + len(link.names) :]
-        is_constant = np.ptp(shapes, axis=0) < _SCORE_NOISE
-        shapes[:, is_constant] = shapes[0, is_constant]
+        # it would change with the processor. The scores of means are exempt, since the outcome's
+        # unit may be this small.
+        unitless = table[:, rows.x.values.shape[1] + len(link.names) :]
+        is_constant = np.ptp(unitless, axis=0) < _SCORE_NOISE
+        unitless[:, is_constant] = unitless[0, is_constant]
         coding = Coding.learn(rows.x.columns, table)
         return cls(**vars(coding), link=link, has_temperature=has_temperature)
 
     @property
+    def temperature_output(self) -> int | None:
+        return self.link.n_outputs if self.has_temperature else None
+
+    @property
     def n_outputs(self) -> int:
-        return self.link.n_outputs + self.has_temperature
+        return self.link.n_outputs + 1 if self.has_temperature else self.link.n_outputs
+
+    @property
+    def score_columns(self) -> list[int]:
+        """The columns that describe the prediction. Entry j is the score of output j."""
+        return list(range(self.n_features, self.n_columns))
 
     def n_bins(self, column: int) -> int:
         """A bin for each position or category, then one for missing and one for unseen values."""
-        is_category = self.is_category[column]
-        return 2 + (len(self.columns.categories[column]) if is_category else N_POSITIONS)
+        if self.is_category[column]:
+            return len(self.columns.categories[column]) + N_SPECIAL_BINS
+        return N_POSITIONS + N_SPECIAL_BINS
 
     def span(self, column: int) -> np.ndarray:
         """The values of a numeric column's first and last position."""
@@ -84,6 +96,7 @@ class TermSpace(Coding):
 
 
 def _table(x: np.ndarray, prediction: Prediction, link: Link, has_temperature: bool) -> np.ndarray:
+    """The columns of a `TermSpace`, (row, column)."""
     scores = link.scores(prediction)
     if not has_temperature:
         return np.hstack([x, scores])
@@ -95,7 +108,8 @@ class Block:
     """Some rows, whose `table` has the columns of `space`."""
 
     def __init__(self, space: TermSpace, x: np.ndarray, prediction: Prediction) -> None:
-        self.space, self.prediction = space, prediction
+        self.space = space
+        self.prediction = prediction
         self.table = _table(x, prediction, space.link, space.has_temperature)
         self.kept: dict[Any, Any] = {}  # what is costly to derive from the table
 
@@ -110,41 +124,50 @@ class Block:
     def nearness(self) -> np.ndarray:
         """1 within the range of the fitted x, and exp(-d² / 2) at d standard deviations beyond."""
         numeric = np.flatnonzero(~self.space.columns.is_category)
-        values, quantiles = self.table[:, numeric], self.space.quantiles[numeric]
-        beyond = (values - values.clip(quantiles[:, 0], quantiles[:, -1])) / self.space.scale[
-            numeric
-        ]
+        values = self.table[:, numeric]
+        quantiles = self.space.quantiles[numeric]
+        nearest_fitted = values.clip(quantiles[:, 0], quantiles[:, -1])
+        beyond = (values - nearest_fitted) / self.space.scale[numeric]
         return np.exp(-0.5 * np.nansum(beyond.clip(-20, 20) ** 2, axis=1))
 
     @cached_property
     def sharpening(self) -> np.ndarray:
-        """How η moves with the inverse temperature, (row, class)."""
+        """How η moves with the temperature's output, (row, class): log p minus its row maximum."""
         scores = self.table[:, self.space.n_features :][:, : self.space.link.n_outputs]
         return scores - scores.max(axis=1, keepdims=True)
 
-    def eta(self, outputs: np.ndarray) -> np.ndarray:
-        """The link's η, from the learner's outputs."""
-        if self.space.has_temperature:
-            return outputs[:, :-1] + outputs[:, -1:] * self.sharpening
-        return outputs
+    def eta(self, fit: np.ndarray) -> np.ndarray:
+        """The link's η, from the learner's outputs. The two differ only by a temperature."""
+        temperature = self.space.temperature_output
+        if temperature is None:
+            return fit
+        return fit[:, :temperature] + fit[:, [temperature]] * self.sharpening
 
     def bins(self, column: int) -> np.ndarray:
+        """Each row's bin: its category, or the nearest of `N_POSITIONS` evenly spaced values."""
         if column not in self.kept:
-            values, size = self.table[:, column], self.space.n_bins(column)
-            if not self.space.is_category[column]:
-                low, high = self.space.span(column)
-                values = np.rint((values.clip(low, high) - low) / (high - low) * (N_POSITIONS - 1))
-            self.kept[column] = np.nan_to_num(values, nan=size - 2).astype(int) % size
+            self.kept[column] = self._binned(column)
         return self.kept[column]
+
+    def _binned(self, column: int) -> np.ndarray:
+        values = self.table[:, column]
+        if not self.space.is_category[column]:
+            low, high = self.space.span(column)
+            values = np.rint((values.clip(low, high) - low) / (high - low) * (N_POSITIONS - 1))
+        missing_bin = self.space.n_bins(column) - N_SPECIAL_BINS
+        bins = np.nan_to_num(values, nan=missing_bin).astype(int)
+        bins[bins == UNSEEN] = missing_bin + 1
+        return bins
 
     def cells(self, columns: tuple[int, ...]) -> np.ndarray:
         """Each row's place in the flattened table over the bins of one or two columns."""
-        last = self.bins(columns[-1])
         if len(columns) == 1:
-            return last
-        return self.bins(columns[0]) * self.space.n_bins(columns[1]) + last
+            return self.bins(columns[0])
+        first, second = columns
+        return self.bins(first) * self.space.n_bins(second) + self.bins(second)
 
     def histogram(self, columns: tuple[int, ...], values: np.ndarray) -> np.ndarray:
+        """The sum of the rows' `values` in each bin of one column, or each pair of bins of two."""
         shape = [self.space.n_bins(column) for column in columns]
         return np.bincount(self.cells(columns), values, np.prod(shape)).reshape(shape)
 
@@ -153,12 +176,15 @@ class Block:
 
         A slope is trusted for `margin` standard deviations beyond the fitted scores, and then held.
         """
-        space, column = self.space, self.space.n_features + output
+        space = self.space
+        column = space.score_columns[output]
         ends = space.quantiles[column, [0, -1]] + space.scale[column] * np.array([-margin, margin])
         score = (self.table[:, column].clip(*ends) - space.centre[column]) / space.scale[column]
         score = score.clip(-FARTHEST_SCORE, FARTHEST_SCORE)
-        is_temperature = output == space.link.n_outputs
-        flags = 0 * self._certainties[:, 0] if is_temperature else self._certainties[:, output]
+        if output == space.temperature_output:
+            flags = np.zeros_like(self._certainties[:, 0])
+        else:
+            flags = self._certainties[:, output]
         return np.column_stack([np.ones(len(self)), score, CERTAINTY_SCALE * flags])
 
     @cached_property
@@ -167,16 +193,22 @@ class Block:
 
     @cached_property
     def distinct_columns(self) -> list[int]:
-        """Those that vary. A score that only repeats a column of x would take the credit for it."""
-        space, n_features = self.space, self.space.n_features
-        table = space.filled(self.table[spread_rows(len(self), MAX_CANDIDATES)])
-        ranks = rankdata(table, axis=0) - (len(table) + 1) / 2
+        """The columns that vary, without the scores that rank the rows as some column of x does.
+
+        Such a score would take the credit that is due to that column.
+        """
+        space = self.space
+        features = slice(space.n_features)
+        sample = space.filled(self.table[spread_rows(len(self), MAX_CANDIDATES)])
+        ranks = rankdata(sample, axis=0) - (len(sample) + 1) / 2
         ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
-        repeats = (np.abs(ranks.T @ ranks[:, :n_features]) > SAME_ORDER).any(axis=1)
-        repeats[:n_features] = False
+
+        rank_correlation = ranks.T @ ranks[:, features]
+        repeats_feature = (np.abs(rank_correlation) > SAME_ORDER).any(axis=1)
+        repeats_feature[features] = False
         varies = space.quantiles[:, 0] < space.quantiles[:, -1]
-        varies[:n_features] |= ranks[:, :n_features].any(axis=0)  # as by being missing
-        return np.flatnonzero(varies & ~repeats).tolist()
+        varies[features] |= ranks[:, features].any(axis=0)  # if only by being missing
+        return np.flatnonzero(varies & ~repeats_feature).tolist()
 
 
 class ObservedBlock(Block):
@@ -184,75 +216,31 @@ class ObservedBlock(Block):
 
     def __init__(self, space: TermSpace, rows: Rows) -> None:
         super().__init__(space, rows.x.values, rows.prediction)
-        self.rows, self._likelihood = rows, space.link.likelihood(rows.prediction, rows.y)
+        self.rows = rows
+        self._likelihood = space.link.likelihood(rows.prediction, rows.y)
 
     def slopes(self, eta: np.ndarray) -> Slopes:
-        """Of the weighted rows. Unequal weights show as overdispersion, which fits allow for."""
+        """The gradient and information of each row's log likelihood, times the row's weight.
+
+        Unequal weights then show as overdispersion, which the fits allow for.
+        """
         slopes = self._likelihood(eta)
         if not self.rows.design.is_weighted:
             return slopes
-        (gradient, weight, shares), w = slopes, self.rows.design.weights[:, None]
-        return Slopes(gradient * w, weight * w, None if shares is None else shares * np.sqrt(w))
+        gradient, information, shares = slopes
+        weights = self.rows.design.weights[:, None]
+        if shares is not None:
+            shares = shares * np.sqrt(weights)
+        return Slopes(gradient * weights, information * weights, shares)
 
     def noise(self, gradient: np.ndarray) -> np.ndarray:
-        """The variance of each output's summed gradient. Rows of a cluster may err together."""
-        squares = (gradient**2).sum(axis=0)
-        if self.rows.design.clusters is None:
-            return squares
-        together = [(np.bincount(self.rows.design.clusters, own) ** 2).sum() for own in gradient.T]
-        return np.maximum(squares, together)
+        """The variance of each column's sum, for a `gradient` of shape (row, output) and mean 0.
 
-
-class Pull(NamedTuple):
-    """Each row's gradient and information for one output, or (row, output) for several."""
-
-    gradient: np.ndarray
-    weight: np.ndarray
-
-    @property
-    def dispersion(self) -> Any:
-        return overdispersion((self.gradient**2).sum(axis=0), self.weight.sum(axis=0))
-
-    def centred(self) -> "Pull":
-        """What an intercept would leave."""
-        mean = self.gradient.sum() / max(self.weight.sum(), 1e-300)
-        return Pull(self.gradient - self.weight * mean, self.weight)
-
-
-class Objective(ObservedBlock):
-    """What the learner minimises: the loss of all rows at some `outputs`, (row, output)."""
-
-    def __init__(self, space: TermSpace, rows: Rows, seed: int) -> None:
-        super().__init__(space, rows)
-        self.fold = rows.design.folds(N_FOLDS, stream(seed, 12))
-        self.n_folds = max(2, int(self.fold.max()) + 1)
-        self._loss = space.link.loss(rows.prediction, rows.y)
-        self._latest: tuple[np.ndarray, Slopes] | None = None  # one step ends where the next starts
-
-    def loss(self, outputs: np.ndarray) -> np.ndarray:
-        return self._loss(self.eta(outputs))
-
-    def mean_loss(self, outputs: np.ndarray) -> float:
-        return float(self.rows.design.mean(self.loss(outputs)))
-
-    def pull(self, outputs: np.ndarray, output: int) -> Pull:
-        if self._latest is None or not np.array_equal(outputs, self._latest[0]):
-            self._latest = outputs.copy(), self.slopes(self.eta(outputs))
-        gradient, weight, shares = self._latest[1]
-        if output < self.space.link.n_outputs:
-            return Pull(gradient[:, output].copy(), weight[:, output].copy())
-        # The temperature moves all classes at once, and they compete.
-        move, shared = self.sharpening, shares * self.sharpening
-        own = np.einsum("ij,ij,ij->i", weight, move, move)
-        information = own + np.einsum("ij,ij->i", shared, shared) - shared.sum(axis=1) ** 2
-        return Pull(np.einsum("ij,ij->i", gradient, move), information.clip(0))
-
-    def pulls(self, outputs: np.ndarray, chosen: list[int]) -> Pull:
-        return Pull(*np.stack([self.pull(outputs, output) for output in chosen], axis=2))
-
-    def out_of_fold(self, by_fold: np.ndarray) -> np.ndarray:
-        """Of each fold's model's values for all rows, those for the rows that it did not see."""
-        return by_fold[self.fold, np.arange(len(self))]
+        It is Σ g² over the rows, or the same over the clusters' sums if that is larger.
+        """
+        by_rows = (gradient**2).sum(axis=0)
+        by_units = (self.rows.design.unit_sums(gradient) ** 2).sum(axis=0)
+        return np.maximum(by_rows, by_units)
 
 
 def warn_of_twins(block: ObservedBlock) -> None:
@@ -289,27 +277,21 @@ def _neighbours(points: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.
     return np.sort(distance), np.take_along_axis(row, distance.argsort(), axis=1)
 
 
-def mean_over(rows: Rows, values: np.ndarray) -> Estimate:
-    return mean_in_sets(values, np.ones((len(rows), 1), bool), rows.design)
-
-
-def shifted(values: np.ndarray, outputs: list[int], change: np.ndarray) -> np.ndarray:
-    result = values.copy()
-    result[:, outputs] += change
-    return result
-
-
 def overdispersion(squares: Any, information: Any) -> Any:
-    """Heavy tails make gradients noisier than the likelihood says; the excess is no evidence."""
+    """The quasi-likelihood dispersion, max(1, Σ g² / Σ h), from those two sums.
+
+    Heavy tails make gradients noisier than the likelihood says, and that excess is no evidence.
+    """
     return np.maximum(1, squares / np.maximum(information, 1e-12))
 
 
 def gram(weighted: np.ndarray, dtype: type = float) -> np.ndarray:
-    """The inner products of features in float32, kept positive definite in spite of rounding."""
+    """XᵀX for features X in float32, with a diagonal raised so that it stays positive definite."""
     products = (weighted.T @ weighted).astype(dtype, copy=False)
-    products.flat[:: len(products) + 1] *= 1 + _ROUNDING
+    products[np.diag_indices(len(products))] *= 1 + _ROUNDING
     return products
 
 
 def row_slices(n_rows: int) -> list[slice]:
+    """Consecutive slices of `BLOCK_ROWS` rows."""
     return [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS)]

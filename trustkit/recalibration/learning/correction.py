@@ -25,20 +25,31 @@ class Gain(NamedTuple):
     upper: float
 
 
+class StackingWeights(NamedTuple):
+    smooth: float
+    trees: float
+
+
 @dataclass(frozen=True)
 class Tables:
-    """Smooth terms: each output's line, and look-up tables by bin for (output, *columns)."""
+    """Fitted smooth terms, as a function of any rows.
+
+    `lines`, (output, feature), holds the coefficients of `Block.line`. `tables` maps
+    (output, column) or (output, column, column) to a value for each of `Block.cells`.
+    """
 
     lines: np.ndarray
     tables: dict[tuple[int, ...], np.ndarray]
 
     def __call__(self, block: Block) -> np.ndarray:
-        outputs = np.zeros((len(block), len(self.lines)))
-        for output in np.flatnonzero(self.lines.any(axis=1)).tolist():
-            outputs[:, output] = block.line(output) @ self.lines[output]
+        """The fit, (row, output)."""
+        fit = np.zeros((len(block), len(self.lines)))
+        for output, coefficients in enumerate(self.lines):
+            if coefficients.any():
+                fit[:, output] = block.line(output) @ coefficients
         for (output, *columns), table in self.tables.items():
-            outputs[:, output] += table[block.cells(tuple(columns))]
-        return outputs
+            fit[:, output] += table[block.cells(tuple(columns))]
+        return fit
 
     def to_variables(self, name: str) -> dict[str, Any]:
         contents = [[list(map(int, key)), len(table)] for key, table in self.tables.items()]
@@ -51,51 +62,76 @@ class Tables:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, name: str) -> "Tables":
         contents = json.loads(dataset[f"{name}_contents"].item())
+        keys = [tuple(key) for key, _ in contents]
         tables = parted(dataset, f"{name}_tables", [[size] for _, size in contents])
-        keys = (tuple(key) for key, _ in contents)
         return cls(dataset[f"{name}_lines"].values, dict(zip(keys, tables, strict=True)))
 
 
 @dataclass(frozen=True)
 class LocalPart:
-    """For some outputs: what `smooth` adds to the global map, and `trees`, with their `weights`."""
+    """What x adds to the global map in some `outputs`.
+
+    `smooth` was fitted together with the global terms and includes them. So the part is
+    `weights.smooth` × (smooth - global map) + `weights.trees` × trees.
+    """
 
     outputs: list[int]
     smooth: Tables | None
     trees: Trees | None
-    weights: list[float]
+    weights: StackingWeights
 
-    def __call__(self, block: Block, at_global: np.ndarray) -> np.ndarray:
-        """What to add to `at_global`, which holds these outputs only."""
-        smooth = self.smooth(block)[:, self.outputs] if self.smooth else at_global
-        boosted = self.trees(block) if self.trees else 0 * at_global
-        return np.tensordot(self.weights, [smooth - at_global, boosted], 1)
+    def __call__(self, block: Block, global_fit: np.ndarray) -> np.ndarray:
+        """The change, (row, len(outputs)), given the global map's fit, (row, output)."""
+        change = np.zeros((len(block), len(self.outputs)))
+        if self.smooth is not None:
+            change += self.weights.smooth * (self.smooth(block) - global_fit)[:, self.outputs]
+        if self.trees is not None:
+            change += self.weights.trees * self.trees(block)
+        return change
+
+    def to_fields(self) -> dict[str, Any]:
+        """As JSON values. The smooth terms are saved apart, as arrays."""
+        return {
+            "outputs": self.outputs,
+            "smooth": self.smooth is not None,
+            "trees": None if self.trees is None else asdict(self.trees),
+            "weights": list(self.weights),
+        }
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any], dataset: xr.Dataset, name: str) -> "LocalPart":
+        """From `to_fields`, and from the smooth terms that `dataset` holds under `name`."""
+        smooth = Tables.from_dataset(dataset, name) if fields["smooth"] else None
+        trees = Trees(**fields["trees"]) if fields["trees"] else None
+        return cls(fields["outputs"], smooth, trees, StackingWeights(*fields["weights"]))
 
 
 @dataclass(frozen=True)
 class Widening:
-    """A large correction of the mean is itself uncertain, so it widens the spread.
+    """A spread that grows with the local shift of its mean. Only saved repairs hold one.
 
-    Few rows have one, too few for smooth terms or trees to learn their spread from. A variance
-    grows by (`rates` × shift)², and all log spreads give back `centres`.
+    Each variance grows by (`rates` × shift)², and then `centres` are taken off the log spreads.
     """
 
     rates: list[float]
     centres: list[float]
 
-    def __call__(self, outputs: np.ndarray, at_global: np.ndarray) -> np.ndarray:
-        """`outputs`, whose first half are shifts and whose second half are log spreads."""
-        shift, log_spread = np.hsplit(outputs, 2)
-        local_shift = shift - at_global[:, : shift.shape[1]]
-        doubt = self.rates * local_shift * np.exp(-log_spread.clip(-50))
-        return np.hstack([shift, log_spread + np.log1p(doubt**2) / 2 - self.centres])
+    def __call__(self, fit: np.ndarray, global_fit: np.ndarray) -> np.ndarray:
+        """The widened `fit`, whose first half are shifts and whose second half are log spreads."""
+        shift, log_spread = np.hsplit(fit, 2)
+        local_shift = shift - global_fit[:, : shift.shape[1]]
+        relative_shift = self.rates * local_shift * np.exp(-log_spread.clip(-50))
+        return np.hstack([shift, log_spread + np.log1p(relative_shift**2) / 2 - self.centres])
 
 
-def with_margins(outputs: np.ndarray, link: Link, margins: list[float]) -> np.ndarray:
-    """`outputs`, with each narrowed log spread raised by its margin, at most to the stated one."""
-    raised = outputs.copy()
+def with_margins(fit: np.ndarray, link: Link, margins: list[float]) -> np.ndarray:
+    """`fit`, with each negative log spread raised by its margin, but not above zero.
+
+    There is a margin for each of the link's spreads, or none at all.
+    """
+    raised = fit.copy()
     for output, margin in zip(link.spread_outputs, margins, strict=False):
-        raised[:, output] += np.clip(-outputs[:, output], 0, margin)
+        raised[:, output] += np.clip(-fit[:, output], 0, margin)
     return raised
 
 
@@ -106,44 +142,42 @@ class LearnedCorrection:
     space: TermSpace
     global_map: Tables
     parts: list[LocalPart]
-    widening: Widening | None
-    narrowing_margins: list[float]  # files of format 2 have none
+    narrowing_margins: list[float]
     has_shape: bool  # whether the link changes a prediction even where η is zero
     gain: Gain
     global_gain: Gain
     importance: np.ndarray  # each column's share of the local gain
     conformal: ConformalScores
+    widening: Widening | None = None
 
     def __call__(self, block: Block) -> np.ndarray:
-        """η, (row, output of the link)."""
-        at_global = self.global_map(block)
-        outputs = at_global.copy()
+        """η, (row, output of the link). The local parts fade beyond the range of the fitted x."""
+        global_fit = self.global_map(block)
+        fit = global_fit.copy()
         for part in self.parts:
-            outputs[:, part.outputs] += part(block, at_global[:, part.outputs])
-        outputs = self.widening(outputs, at_global) if self.widening else outputs
-        faded = at_global + block.nearness[:, None] * (outputs - at_global)
+            fit[:, part.outputs] += part(block, global_fit)
+        if self.widening is not None:
+            fit = self.widening(fit, global_fit)
+        faded = global_fit + block.nearness[:, None] * (fit - global_fit)
         return block.eta(with_margins(faded, self.space.link, self.narrowing_margins))
 
     @property
     def is_identity(self) -> bool:
-        is_mapped = self.global_map.lines.any() or self.global_map.tables
-        return not (is_mapped or self.parts or self.has_shape)
+        has_global_map = self.global_map.lines.any() or self.global_map.tables
+        return not (has_global_map or self.parts or self.has_shape)
 
     def to_variables(self) -> dict[str, Any]:
-        variables, parts = self.space.to_variables() | self.global_map.to_variables("global"), []
+        variables = self.space.to_variables() | self.global_map.to_variables("global")
         for number, part in enumerate(self.parts):
-            variables |= part.smooth.to_variables(f"smooth{number}") if part.smooth else {}
-            trees = part.trees and asdict(part.trees)
-            parts.append(vars(part) | {"smooth": bool(part.smooth), "trees": trees})
-        text = json.dumps(
-            {
-                "parts": parts,
-                "widening": self.widening and asdict(self.widening),
-                "narrowing_margins": self.narrowing_margins,
-            }
-        )
+            if part.smooth is not None:
+                variables |= part.smooth.to_variables(f"smooth{number}")
+        fields = {
+            "parts": [part.to_fields() for part in self.parts],
+            "widening": None if self.widening is None else asdict(self.widening),
+            "narrowing_margins": self.narrowing_margins,
+        }
         return variables | {
-            "local_parts": ((), np.array(text, dtype=object)),
+            "local_parts": ((), np.array(json.dumps(fields), dtype=object)),
             "has_shape": int(self.has_shape),
             "gains": (("repair", "estimate"), [self.gain, self.global_gain]),
             "importance": ("feature", self.importance),
@@ -152,30 +186,30 @@ class LearnedCorrection:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "LearnedCorrection":
-        stored, parts = json.loads(dataset["local_parts"].item()), []
-        for number, fields in enumerate(stored["parts"]):
-            smooth = Tables.from_dataset(dataset, f"smooth{number}") if fields["smooth"] else None
-            trees = fields["trees"] and Trees(**fields["trees"])
-            parts.append(LocalPart(**fields | {"smooth": smooth, "trees": trees}))
-        gain, global_gain = map(Gain._make, dataset["gains"].values.tolist())
+        fields = json.loads(dataset["local_parts"].item())
+        parts = [
+            LocalPart.from_fields(part, dataset, f"smooth{number}")
+            for number, part in enumerate(fields["parts"])
+        ]
+        gain, global_gain = dataset["gains"].values.tolist()
         return cls(
-            TermSpace.from_dataset(dataset),
-            Tables.from_dataset(dataset, "global"),
-            parts,
-            stored["widening"] and Widening(**stored["widening"]),
-            stored.get("narrowing_margins", []),
-            bool(dataset["has_shape"]),
-            gain,
-            global_gain,
-            dataset["importance"].values,
-            ConformalScores.from_dataset(dataset),
+            space=TermSpace.from_dataset(dataset),
+            global_map=Tables.from_dataset(dataset, "global"),
+            parts=parts,
+            narrowing_margins=fields.get("narrowing_margins", []),
+            has_shape=bool(dataset["has_shape"]),
+            gain=Gain(*gain),
+            global_gain=Gain(*global_gain),
+            importance=dataset["importance"].values,
+            conformal=ConformalScores.from_dataset(dataset),
+            widening=Widening(**fields["widening"]) if fields["widening"] else None,
         )
 
 
 def audited_eta(
     result: xr.Dataset, values: np.ndarray, prediction: Prediction
 ) -> tuple[Link, np.ndarray]:
-    """An audit's link, and η for new rows, whose features are encoded and complete already."""
+    """An audit's link without a shape, and η for new rows, whose features are encoded already."""
     dataset = embedded(result, PREFIX)
     correction = LearnedCorrection.from_dataset(dataset)
     correction.space.link.check(prediction)

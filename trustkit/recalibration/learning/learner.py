@@ -1,19 +1,14 @@
-"""Learn a prediction's error from checked rows, and give each of them an out-of-fold correction.
-
-Begin at `learn_error`. Arrays named `at_...` hold each row's outputs, (row, output), from the fit
-that did not see it. Those named `by_fold` hold every fold's fit for all rows, (fold, row, output).
-"""
+"""Learn a prediction's error from checked rows, and give each of them an out-of-fold correction."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import nnls
 
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.predictions.link import Link
-from trustkit.recalibration.blocks import Objective, TermSpace, mean_over, shifted, warn_of_twins
+from trustkit.recalibration.blocks import TermSpace, warn_of_twins
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.correction import (
     PREFIX,
@@ -23,38 +18,28 @@ from trustkit.recalibration.learning.correction import (
     Tables,
     with_margins,
 )
+from trustkit.recalibration.learning.global_map import common_classes, learn_global_map
+from trustkit.recalibration.learning.importance import column_importance
+from trustkit.recalibration.learning.local_part import learn_local_part
 from trustkit.recalibration.learning.narrowing import narrowing_margins
-from trustkit.recalibration.learning.proposals import evidence
-from trustkit.recalibration.learning.smooth import MAX_VARIANCE, SmoothSearch
-from trustkit.recalibration.learning.trees import boost
+from trustkit.recalibration.learning.objective import Objective, estimated_mean
+from trustkit.recalibration.learning.smooth import SmoothSearch
 from trustkit.rows.checked import Rows
+from trustkit.rows.design import SamplingDesign
 from trustkit.saved.packing import prefixed
-from trustkit.support.computing import stream
-
-# Out of fold, a candidate must beat the simpler one by so many standard errors.
-TO_CORRECT = 1.0  # smooth terms have paid their price already
-TO_BLEND = 1.4  # above √2, a fitted weight is expected to gain on new rows
-BY_CHANCE = 2.5  # what choosing the weights and the number of trees can reach in pure noise
-
-# Trees start from this share of the smooth fit. From none they would spend their splits on gentle
-# faults; from all of it they could only patch its blur, and the two would err alike.
-TREES_START = 0.5
-LARGEST_WEIGHT = 2.0  # trees that stopped early may need more than 1, but not without end
-NEWTON_STEPS = 3  # enough for a few numbers that start near their best
-
-ALL_UP_TO = 10  # classes; of more, only the common ones get terms of their own
-MOST_CLASSES = 30  # each costs a search, and a tree in every round
-FEWEST_ROWS = 150  # of a class; fewer can show little but its offset
-OUTLYING_Z = 4.0  # one of 100 sound classes passes it in under 1% of fits
-OFFSETS_PRICE = 2.0  # the log Bayes factor that the rare classes' offsets must beat together
 
 
 @dataclass(frozen=True)
 class LearnedError:
-    """`eta` (row, output) and `loss` (row) are out of fold, by stage: model, global and local."""
+    """A correction for new rows, and what it gives the fitted rows out of fold.
+
+    `eta`, (row, output), and `loss`, (row,), have one entry for each stage: "model" is no
+    correction, "global" reads the prediction alone, and "local" reads x too. A stage that was not
+    kept repeats the one before it.
+    """
 
     rows: Rows
-    space: TermSpace  # its link has no shape, unlike the correction's
+    space: TermSpace  # its link has no learned shape, unlike that of `correction`
     correction: LearnedCorrection
     fold: np.ndarray
     eta: dict[str, np.ndarray]
@@ -65,57 +50,90 @@ class LearnedError:
         return self.correction.importance
 
     def gain(self, before: str = "model", after: str = "local", level: float = 0.95) -> Gain:
-        return _gain(self.rows, self.loss[before] - self.loss[after], level)
+        """How far the mean out-of-fold loss falls from one stage to another."""
+        return _gain(self.loss[before] - self.loss[after], self.rows.design, level)
+
+
+class _Stage(NamedTuple):
+    """A correction as it would be applied, and its loss. All arrays are out of fold."""
+
+    eta: np.ndarray
+    narrowing_margins: list[float]
+    link: Link  # with the errors' shape, if one was learned
+    repaired: Prediction
+    loss: np.ndarray
+    mean_loss: float
 
 
 def learn_error(
     rows: Rows, seed: int, *, shape: bool = False, link: Link | None = None
 ) -> LearnedError:
-    """A global map, then smooth terms and trees for each round of outputs, then the shape."""
+    """Learn the correction η(x, prediction) that lowers the prediction's loss, in five folds.
+
+    The link says how η changes a prediction: it shifts a logit, say, or a mean and a log spread.
+
+    1. A global map is fitted to the prediction's own scores (`learn_global_map`).
+    2. A local part, a weighted sum of smooth terms and boosted trees, is added to it: first for
+       the means, and then for the spreads about the corrected means (`learn_local_part`).
+    3. Both stages get a learned shape of the errors, or else a limit on how far they may narrow
+       a spread (`_finish_stage`).
+    4. The global stage is dropped if its out-of-fold loss is above the model's. The local stage,
+       which includes the global map, is kept only if its loss is below that of the better one.
+
+    A fitted row's η comes from coefficients and trees that were fitted without its fold, and a new
+    row gets the mean of the folds' fits. The candidate terms, the number of trees, the stacking
+    weights and the shape are chosen once from all rows, so the gain can be a little optimistic.
+
+    Parameters
+    ----------
+    rows : Rows
+        The features, outcomes, prediction and sampling design.
+    seed : int
+        Of the folds and of all other draws.
+    shape : bool
+        Whether a learned shape may turn the prediction into another kind.
+    link : Link, optional
+        By default, the prediction's own.
+    """
     if link is None:
         link = rows.prediction.link(rows.y)
     has_temperature = isinstance(rows.prediction, Probabilities) and link.n_outputs > 1
     space = TermSpace.of(rows, link, has_temperature)
     objective = Objective(space, rows, seed)
     warn_of_twins(objective)
-    rounds = [[link.n_outputs, *_common_classes(rows)]] if has_temperature else link.rounds
+    rounds = _rounds(space, rows)
     search = SmoothSearch(objective, [output for outputs in rounds for output in outputs])
 
-    global_by_fold, global_map = _learn_global(search)
-    at_global = objective.out_of_fold(global_by_fold)
-    at_local, parts = at_global.copy(), []
-    for outputs in rounds if space.n_features else []:
-        if found := _learn_local(search, outputs, global_by_fold, at_local):
-            parts.append(found[0])
-            at_local[:, outputs] += found[1]
-        # A spread is measured about the out-of-fold mean, whose errors are those of new rows.
-        search.outputs[:, outputs] = at_local[:, outputs]
+    global_fold_fits, global_map = learn_global_map(search)
+    global_fit = objective.out_of_fold(global_fold_fits)
+    parts, local_fit = _learn_local_parts(search, rounds, global_fold_fits)
 
-    # A stage that loses to the one before it, out of fold, is not applied.
-    overall = _finish_stage(objective, at_global, shape)
-    is_global_worse = overall.mean_loss > objective.mean_loss(0 * at_global)
-    if is_global_worse:
-        overall = _finish_stage(objective, 0 * at_global, shape)
-    local = _finish_stage(objective, at_local, shape) if parts else overall
-    if local.mean_loss >= overall.mean_loss:
-        local, parts = overall, []
-    if not parts and not overall.eta.any():
-        global_map = Tables(0 * global_map.lines, {})
+    no_correction = np.zeros_like(global_fit)
+    global_stage = _finish_stage(objective, global_fit, shape)
+    if global_stage.mean_loss > objective.mean_loss(no_correction):
+        global_stage = _finish_stage(objective, no_correction, shape)
+    local_stage = _finish_stage(objective, local_fit, shape) if parts else global_stage
+    if local_stage.mean_loss >= global_stage.mean_loss:
+        local_stage = global_stage
+        parts = []
+    if not parts and not global_stage.eta.any():
+        global_map = Tables(np.zeros_like(global_map.lines), {})
 
-    loss = {"model": objective.loss(0 * at_local), "global": overall.loss, "local": local.loss}
-    eta = {"model": np.zeros_like(local.eta), "global": overall.eta, "local": local.eta}
+    model_loss = objective.loss(no_correction)
     correction = LearnedCorrection(
-        replace(space, link=local.link),
-        global_map,
-        parts,
-        None,
-        local.narrowing_margins,
-        has_shape=local.link is not link,
-        gain=_gain(rows, loss["model"] - local.loss),
-        global_gain=_gain(rows, loss["model"] - overall.loss),
-        importance=_importance(objective, parts, at_local, seed),
-        conformal=ConformalScores.of(local.repaired, rows.y, rows.design.weights, seed),
+        space=replace(space, link=local_stage.link),
+        global_map=global_map,
+        parts=parts,
+        narrowing_margins=local_stage.narrowing_margins,
+        has_shape=local_stage.link is not link,
+        gain=_gain(model_loss - local_stage.loss, rows.design),
+        global_gain=_gain(model_loss - global_stage.loss, rows.design),
+        importance=column_importance(objective, parts, local_fit, seed),
+        conformal=ConformalScores.of(local_stage.repaired, rows.y, rows.design.weights, seed),
     )
+    model_eta = np.zeros_like(local_stage.eta)
+    eta = {"model": model_eta, "global": global_stage.eta, "local": local_stage.eta}
+    loss = {"model": model_loss, "global": global_stage.loss, "local": local_stage.loss}
     return LearnedError(rows, space, correction, objective.fold, eta, loss)
 
 
@@ -125,205 +143,84 @@ def repair_variables(learned: LearnedError) -> dict[str, Any]:
     return prefixed(xr.Dataset(learned.correction.to_variables() | own), PREFIX)
 
 
-def _learn_global(search: SmoothSearch) -> tuple[np.ndarray, Tables]:
-    """The map of the prediction alone: by fold, and the folds' mean."""
-    space, outputs = search.objective.space, list(search.posteriors)
-    scores = list(range(space.n_features, space.n_columns))
-    if not space.has_temperature:
-        search.grow_global(dict.fromkeys(outputs, scores))
-        return search.by_fold(outputs)
-    search.grow_global({outputs[0]: scores[-1:]})  # the temperature goes first
-    search.grow_global({output: [scores[output]] for output in outputs})
-    by_fold, tables = search.by_fold(outputs)
-    if rare := [k for k in range(space.link.n_outputs) if k not in outputs]:
-        offsets = _class_offsets(search.objective, by_fold, rare)
-        by_fold[:, :, rare] += offsets[:, None]
-        tables.lines[rare, 0] = search.outputs[:, rare] = offsets.mean(axis=0)
-    return by_fold, tables
+def _rounds(space: TermSpace, rows: Rows) -> list[list[int]]:
+    """The outputs that get terms, in groups that are learned one after another."""
+    if space.temperature_output is None:
+        return space.link.rounds
+    return [[space.temperature_output, *common_classes(rows)]]
 
 
-def _learn_local(
-    search: SmoothSearch, outputs: list[int], global_by_fold: np.ndarray, at_start: np.ndarray
-) -> tuple[LocalPart, np.ndarray] | None:
-    """What x adds to `at_start` in some outputs, with its out-of-fold values; or None."""
-    objective, space, learned = search.objective, search.objective.space, list(search.posteriors)
-    columns = objective.distinct_columns
-    if space.has_temperature:  # the scores of rare classes are left out
-        columns = [c for c in columns if c < space.n_features or c - space.n_features in learned]
-    if not columns:
-        return None
-    by_fold = np.repeat(at_start[None], objective.n_folds, axis=0)
-    by_fold[:, :, outputs] = global_by_fold[:, :, outputs]
-    smooth, tables = np.zeros_like(by_fold[:, :, outputs]), None
-    later = learned[learned.index(outputs[-1]) + 1 :]
-    # A spread that made up for a local bias must be fitted again, even if it needs no local term.
-    has_moved = (at_start != objective.out_of_fold(global_by_fold)).any()
-    if has_moved:
-        search.renew_lines(outputs)
-    if search.grow_local(outputs, later, columns) or has_moved:
-        smooth_by_fold, tables = search.by_fold(outputs)
-        smooth = smooth_by_fold[:, :, outputs] - by_fold[:, :, outputs]
-        by_fold[:, :, outputs] += TREES_START * smooth
-        by_fold[:, :, later] = search.outputs[:, later]
-    trees, boosted = boost(objective, by_fold, outputs, columns)
-    changes = np.stack([objective.out_of_fold(smooth), boosted], axis=2)
-    weights = _stack(objective, at_start, changes, outputs)
-    if not (change := changes @ weights).any():
-        return None
-    return LocalPart(outputs, tables, trees if weights[1] else None, weights.tolist()), change
+def _learn_local_parts(
+    search: SmoothSearch, rounds: list[list[int]], global_fold_fits: np.ndarray
+) -> tuple[list[LocalPart], np.ndarray]:
+    """A part for each round that gains from x, and the out-of-fold fit with all of them."""
+    fit = search.objective.out_of_fold(global_fold_fits)
+    parts: list[LocalPart] = []
+    if not search.objective.space.n_features:
+        return parts, fit
+    for outputs in rounds:
+        learned = learn_local_part(search, outputs, global_fold_fits, fit)
+        if learned is not None:
+            part, change = learned
+            parts.append(part)
+            fit[:, outputs] += change
+        # Spreads are learned about the out-of-fold means, whose errors are those of new rows.
+        search.fit[:, outputs] = fit[:, outputs]
+    return parts, fit
 
 
-def _stack(
-    objective: Objective, at_start: np.ndarray, changes: np.ndarray, outputs: list[int]
-) -> np.ndarray:
-    """Weights for the `changes` of smooth terms and trees, (row, output, 2). Zeros may win."""
-    best, smooth_only = np.zeros(2), np.array([1.0, 0.0])
-    if not changes.any():
-        return best
-    at_smooth = shifted(at_start, outputs, changes @ smooth_only)
-    if _lead(objective, at_start, at_smooth) > TO_CORRECT:
-        best = smooth_only
-    blend = _best_weights(objective, at_start, changes, outputs)
-    # A score test of the way from `best` to `blend`. Its variance is at least the model's own,
-    # since a few rows may hold none of the rare outcomes on which a change would lose.
-    gradient, weight = objective.pulls(at_smooth if best.any() else at_start, outputs)
-    change = changes @ (blend - best)
-    slope = (gradient * change).sum(axis=1, keepdims=True)
-    variance = max(objective.noise(slope - slope.mean()).item(), (weight * change**2).sum())
-    z = slope.sum() / np.sqrt(variance + 1e-300)
-    if best.any():
-        return blend if z > TO_BLEND else best
-    # Nothing else vouches for the blend, so it is shrunk as James and Stein shrink a mean.
-    return blend * (1 - (BY_CHANCE / max(z, BY_CHANCE)) ** 2)
+def _finish_stage(objective: Objective, fit: np.ndarray, any_kind: bool) -> _Stage:
+    """Turn an out-of-fold `fit` into a repair, with a learned shape if that loses no more.
+
+    With `any_kind`, a shape that changes the prediction's kind was asked for, and is always taken.
+    """
+    plain = _plain_stage(objective, fit)
+    shaped = _shaped_stage(objective, fit, any_kind, fallback_loss=plain.loss)
+    if shaped is None:
+        return plain
+    changes_kind = type(shaped.repaired) is not type(objective.prediction)
+    if (any_kind and changes_kind) or shaped.mean_loss <= plain.mean_loss:
+        return shaped
+    return plain
 
 
-def _best_weights(
-    objective: Objective, at_start: np.ndarray, changes: np.ndarray, outputs: list[int]
-) -> np.ndarray:
-    """The weights of least loss, by Newton's method under the constraint that none is negative."""
-
-    def moved(weights: np.ndarray) -> np.ndarray:
-        return shifted(at_start, outputs, changes @ weights)
-
-    weights, flat = np.array([TREES_START, 1.0]), changes.reshape(-1, 2)
-    for _ in range(NEWTON_STEPS):
-        gradient, weight = objective.pulls(moved(weights), outputs)
-        information = (flat.T * weight.ravel()) @ flat
-        information += 1e-9 * np.diag(1 + information.diagonal())  # a change may be all zero
-        root = np.linalg.cholesky(information)
-        target = np.linalg.solve(root, gradient.ravel() @ flat + information @ weights)
-        top = nnls(root.T, target)[0].clip(0, LARGEST_WEIGHT)
-        trials = weights, top, (weights + top) / 2
-        weights = min(trials, key=lambda trial: objective.mean_loss(moved(trial)))
-    return weights
-
-
-class _Stage(NamedTuple):
-    """A correction as it would be applied, and its loss out of fold."""
-
-    eta: np.ndarray
-    narrowing_margins: list[float]
-    link: Link  # it also gives the errors that are left their shape
-    repaired: Prediction
-    loss: np.ndarray
-    mean_loss: float
-
-
-def _finish_stage(objective: Objective, outputs: np.ndarray, any_kind: bool) -> _Stage:
-    """Limit how far `outputs` narrow the spread, and learn the shape of the errors left."""
-    rows, link = objective.rows, objective.space.link
-    margins = narrowing_margins(objective, outputs)
-    limited = with_margins(outputs, link, margins)
-    eta, plain_loss = objective.eta(limited), objective.loss(limited)
-    plain_mean = float(rows.design.mean(plain_loss))
-
-    # A shape has its own spread, and tails that reach beyond the rows, so it needs no margin.
-    shape_eta = objective.eta(outputs)
-    shaped = link.with_shape(
-        rows.prediction, rows.y, shape_eta, rows.design.unequal_weights, any_kind=any_kind
-    )
-    if shaped is not link:
-        repaired = shaped.apply(rows.prediction, shape_eta)
-        exact = repaired.loss(rows.y)
-        loss = np.where(np.isfinite(exact), exact, plain_loss)
-        mean_loss = float(rows.design.mean(loss))
-        is_asked_for = any_kind and type(repaired) is not type(rows.prediction)
-        if is_asked_for or mean_loss <= plain_mean:
-            return _Stage(shape_eta, [], shaped, repaired, loss, mean_loss)
-
+def _plain_stage(objective: Objective, fit: np.ndarray) -> _Stage:
+    """The repair that keeps the prediction's shape, and narrows a spread only as far as is safe."""
+    rows = objective.rows
+    link = objective.space.link
+    margins = narrowing_margins(objective, fit)
+    limited = with_margins(fit, link, margins)
+    eta = objective.eta(limited)
+    loss = objective.loss(limited)
     repaired = link.apply(rows.prediction, eta) if eta.any() else link.uncorrected(rows.prediction)
-    return _Stage(eta, margins, link, repaired, plain_loss, plain_mean)
+    return _Stage(eta, margins, link, repaired, loss, float(rows.design.mean(loss)))
 
 
-def _gain(rows: Rows, saved: np.ndarray, level: float = 0.95) -> Gain:
-    if not saved.any():
+def _shaped_stage(
+    objective: Objective, fit: np.ndarray, any_kind: bool, fallback_loss: np.ndarray
+) -> _Stage | None:
+    """The repair that also takes the shape of the remaining errors, if the link learns one.
+
+    A shape has its own spread, and tails that reach beyond the rows, so it needs no margin.
+    """
+    rows = objective.rows
+    link = objective.space.link
+    eta = objective.eta(fit)
+    weights = rows.design.unequal_weights
+    shaped_link = link.with_shape(rows.prediction, rows.y, eta, weights, any_kind=any_kind)
+    if shaped_link is link:
+        return None
+    repaired = shaped_link.apply(rows.prediction, eta)
+    exact_loss = repaired.loss(rows.y)
+    loss = np.where(np.isfinite(exact_loss), exact_loss, fallback_loss)
+    return _Stage(eta, [], shaped_link, repaired, loss, float(rows.design.mean(loss)))
+
+
+def _gain(saved_loss: np.ndarray, design: SamplingDesign, level: float = 0.95) -> Gain:
+    """The mean of the loss that each row saves, with a two-sided Student's t interval."""
+    if not saved_loss.any():
         return Gain(0.0, 0.0, 0.0)
-    mean = mean_over(rows, saved)
-    estimate, margin = mean.value.item(), mean.margin((1 - level) / 2).item()
+    mean = estimated_mean(saved_loss, design)
+    estimate = mean.value.item()
+    margin = mean.margin((1 - level) / 2).item()
     return Gain(estimate, estimate - margin, estimate + margin)
-
-
-def _lead(objective: Objective, before: np.ndarray, after: np.ndarray) -> float:
-    """How far the loss falls, in standard errors."""
-    mean = mean_over(objective.rows, objective.loss(before) - objective.loss(after))
-    return mean.value.item() / max(mean.standard_error.item(), 1e-300)
-
-
-def _importance(
-    objective: Objective, parts: list[LocalPart], at_local: np.ndarray, seed: int
-) -> np.ndarray:
-    """Each column of x's share. Smooth terms and trees are both counted in twice the nats.
-
-    A table credits a column with how its value changes when that column is taken from another row.
-    """
-    space = objective.space
-    credit, others = np.zeros(space.n_columns), stream(seed, 14).permutation(len(objective))
-    for part in parts:
-        smooth_weight, tree_weight = part.weights
-        for (output, *columns), table in part.smooth.tables.items() if part.smooth else ():
-            pull = objective.pull(at_local, output)
-            table = table.reshape([space.n_bins(column) for column in columns])
-            bins = {column: objective.bins(column) for column in columns}
-            for column in columns:
-                swapped = bins | {column: bins[column][others]}
-                change = table[*swapped.values()] - table[*bins.values()]
-                credit[column] += smooth_weight * change**2 @ pull.weight / pull.dispersion / 2
-        if part.trees:
-            credit[part.trees.columns] += tree_weight * part.trees.gains()
-    credit = credit[: space.n_features]
-    return credit / max(credit.sum(), 1e-300)
-
-
-def _common_classes(rows: Rows) -> list[int]:
-    counts = rows.prediction.observed(rows.y).sum(axis=0)
-    if len(counts) <= ALL_UP_TO:
-        return list(range(len(counts)))
-    commonest = np.argsort(-counts, kind="stable")[:MOST_CLASSES]
-    return sorted(int(k) for k in commonest if counts[k] >= FEWEST_ROWS)
-
-
-def _class_offsets(objective: Objective, by_fold: np.ndarray, rare: list[int]) -> np.ndarray:
-    """(fold, rare class): intercepts shrunk under one variance, as a shift of priors needs.
-
-    A class that stands out from the others is not shrunk with them.
-    """
-    offsets = np.zeros((objective.n_folds, len(rare)))
-    for fold, outputs in enumerate(by_fold):
-        is_seen, moved = (objective.fold != fold)[:, None], outputs.copy()
-        for step in range(NEWTON_STEPS):
-            moved[:, rare] = outputs[:, rare] + offsets[fold]
-            slopes = objective.slopes(objective.eta(moved))
-            rows_gradient = slopes.gradient[:, rare] * is_seen
-            gradient = rows_gradient.sum(axis=0)
-            information = (slopes.weight[:, rare] * is_seen).sum(axis=0)
-            if step == 0:
-                noise = np.maximum(objective.noise(rows_gradient), information)
-                discount = information / (noise + 1e-300)
-                gain, shared, _ = evidence(discount * gradient, discount * information)
-                stands_out = gradient**2 > OUTLYING_Z**2 * noise
-                if gain < OFFSETS_PRICE and not stands_out.any():
-                    break
-                variance = np.where(stands_out, MAX_VARIANCE, shared)
-            slope = gradient - offsets[fold] / variance
-            offsets[fold] += slope / (information + gradient.clip(0) / 2 + 1 / variance)
-    return offsets
