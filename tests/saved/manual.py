@@ -14,7 +14,8 @@ import ipywidgets
 
 import trustkit as tk
 from tests.saved.examples import example
-from tests.saved.recipe import SAVED, make_results
+from tests.saved.frozen import SAVED
+from tests.saved.recipe import make_results
 
 RELEASED = SAVED / "released_manual.json"
 

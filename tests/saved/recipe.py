@@ -4,19 +4,19 @@ A file that exists is never rewritten, since it stands for what users have saved
 `answers.json` holds what the release that wrote it gave for new rows.
 """
 
+import argparse
 import json
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 from scipy import stats
 
 import trustkit as tk
 from tests.saved.examples import KINDS, SHAPES, TABLES, example, of_kind, of_shape, uniforms
+from tests.saved.frozen import SAVED, freeze, load
 from trustkit.predictions.numeric import Numeric
 
-SAVED = Path(__file__).parent
 CLASS_METHODS = ("platt", "temperature", "isotonic", "histogram", "bbq")
 
 
@@ -197,18 +197,21 @@ def conformal_answers(fix, x, prediction):
     return found | {"interval": np.array([interval.lower, interval.upper])}
 
 
-def add_if_missing(name, result):
-    path = SAVED / f"format_{result.attrs['trustkit_format']}" / f"{name}.nc"
-    path.parent.mkdir(exist_ok=True)
+def add_if_missing(name, result, parent):
+    path = parent / f"format_{result.attrs['trustkit_format']}" / f"{name}.nc.xz"
+    path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
-        result.to_netcdf(path)
+        freeze(result, path)
     record = path.with_name("answers.json")
     known = json.loads(record.read_text()) if record.exists() else {}
-    known.setdefault(name, answers(name, xr.load_dataset(path)))
+    known.setdefault(name, answers(name, load(path)))
     dump = partial(json.dumps, default=np.ndarray.tolist, separators=(",", ":"))
     record.write_text("{\n" + ",\n".join(f'"{k}":{dump(v)}' for k, v in known.items()) + "\n}\n")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--into", type=Path, default=SAVED, help="another folder, for a trial")
+    parent = parser.parse_args().into
     for name, result in (make_results() | more_results()).items():
-        add_if_missing(name, result)
+        add_if_missing(name, result, parent)

@@ -1,26 +1,24 @@
 """Files that earlier releases saved open for good, and give the answers that they gave."""
 
 import json
-from functools import cache
 
 import numpy as np
 import pytest
-import xarray as xr
 
 import trustkit as tk
-from tests.saved.recipe import SAVED, answers, options_of, rows_of
+from tests.reporting.reading import prose
+from tests.saved.frozen import FILES, FOLDERS, SAVED, files_in, load, name_of
+from tests.saved.recipe import answers, options_of, rows_of
 from trustkit.predictions.link import Link
 from trustkit.recalibration.baselines import METHODS
 
-FILES = sorted(SAVED.glob("format_*/*.nc"))
 # Repairs multiply in float32, so the processor's matrix routines decide their fifth digit.
 CLOSE = 1e-4
-load = cache(xr.load_dataset)
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{name_of(path)}")
 def test_a_saved_result_still_works(path, tmp_path):
-    name, saved = path.stem, load(path)
+    name, saved = name_of(path), load(path)
     kind = saved.attrs["trustkit_result"]
     found = answers(name, saved)
     for what, expected in json.loads(path.with_name("answers.json").read_text())[name].items():
@@ -46,7 +44,27 @@ def test_a_saved_result_still_works(path, tmp_path):
         np.testing.assert_allclose(again.observed, saved.observed)
     if kind in ("scored", "audit", "comparison", "elce_test"):
         tk.report(saved, tmp_path / "report.html")
-        assert n_rows in (tmp_path / "report.html").read_text("utf-8")
+        page = prose((tmp_path / "report.html").read_text("utf-8"))
+        assert n_rows in page
+    if kind in ("scored", "audit", "comparison"):
+        described = tk.describe(saved)
+        for sentence in stored_sentences(saved):
+            assert sentence in described and sentence in page
+    if kind in ("regions", "scored", "audit", "comparison"):
+        assert tk.plots.region_map(saved).renderers
+    if kind == "comparison":
+        np.testing.assert_array_equal(tk.explore(saved).result.sample_best, saved.sample_best)
+
+
+def stored_sentences(saved):
+    """Those of the findings that a report names, with their signs as they are spelled today."""
+    if "finding" in saved.dims:
+        texts = saved.finding_text.values[saved.in_finding.sum("sample") >= 10]
+    elif "is_finding" in saved:
+        texts = saved.description.values[saved.is_finding & (saved.n_samples >= 10)]
+    else:
+        texts = []
+    return [text.replace("≥", ">=").replace("≤", "<=").replace("×", "*") for text in texts]
 
 
 def test_format_1_has_a_file_for_every_condition():
@@ -57,11 +75,9 @@ def test_format_1_has_a_file_for_every_condition():
     assert 0 < rules.count('"anchors": []') < rules.count('"anchors"')
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(SAVED.glob("format_*"))[1:], ids=lambda folder: folder.name
-)
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda folder: folder.name)
 def test_later_formats_have_a_file_for_every_rule_link_and_method(folder):
-    results = [load(path) for path in folder.glob("*.nc")]
+    results = [load(path) for path in files_in(folder)]
 
     def texts(*names):
         held = (result[name] for result in results for name in names if name in result)

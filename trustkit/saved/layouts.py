@@ -1,0 +1,216 @@
+"""What each kind of result holds in today's format, whether it was just made or migrated.
+
+A result is made of parts. `LAYOUTS` gives, for each kind, the parts that it always has and those
+that it may have; it has no others. The tests hold real results against this. docs/formats.md says
+what the variables mean, and `trustkit.saved.contents` asks which optional parts a result has.
+"""
+
+from typing import NamedTuple
+
+
+class Part(NamedTuple):
+    """Variables and coordinates that a result holds all of, or none of."""
+
+    names: str  # separated by spaces
+    further: str = ""  # names, or patterns with *, of which it may hold any number besides
+
+
+class Layout(NamedTuple):
+    always: tuple[Part, ...]
+    optional: tuple[Part, ...] = ()
+
+
+# The rows. A result from Dask holds none of them but `n_omitted`, and groups keep their `COLUMNS`.
+
+N_OMITTED = Part("n_omitted")
+ROW_LABELS = Part("sample position")
+OUTCOMES = Part("y prediction", "prediction_*")
+REFERENCE = Part("reference", "reference_*")
+DESIGN = Part("", "sample_weight sample_cluster")
+FEATURES = Part("x")
+COLUMNS = Part("feature feature_kind features_named", "feature_notation embedding*")
+CATEGORIES = Part("category_name category_feature")
+# What `locate` needs to tell whether a new row is like the audited ones.
+BOX = Part("bounds", "scale")
+LANDMARKS = Part("landmark_site landmark_reach")
+
+# Partitions. Each has `REGIONS`, and the part that belongs to the method that made it.
+
+REGIONS = Part("region sample_region n_samples description", "members")
+CELLS = Part("cell site sample_cell area edge_cells", "edge_segment")
+DISTANCES = Part("distance metric")
+MERGED_CELLS = Part(
+    "cell_distance cell_region n_cells is_outlier region_distance "
+    "threshold threshold_quantile min_cells"
+)
+INTERVALS = Part("region_low region_high window min_samples")
+GROUPS = Part("region_codes")
+TREE = Part(
+    "node node_parent node_direction node_cut node_radius node_region "
+    "coarse_region centre leaf_size"
+)
+RULES = Part("step rule rule_region")
+
+# Verdicts.
+
+SETTINGS = Part(
+    "alpha n_bins seed tolerance_bias tolerance_spread_low tolerance_spread_high "
+    "tolerance_coverage tolerance_probability tolerance_odds_low tolerance_odds_high "
+    "tolerance_skewness tolerance_kurtosis"
+)
+CHECKS = Part("check check_family check_role check_output check_subject check_partner check_level")
+VERDICTS = Part(
+    "effect effect_lower effect_upper raw_pvalue check_pvalue pvalue verdict reason "
+    "deciding_check unevenness n_impossible"
+)
+MEASURES = Part(  # the further ones are those that the kind of prediction has
+    "predicted observed bias",
+    "output uce ence qce ece anees coverage coverage_level mse nll skewness kurtosis",
+)
+VORONOI_VERDICTS = Part("pvalue_any_threshold verdict_any_threshold")
+TREE_VERDICTS = Part("coarse_pvalue coarse_verdict coarse_reason", "multiscale_*")
+
+# Searches.
+
+FINDINGS = Part(
+    "finding in_finding finding_text finding_place finding_aspect finding_pvalue "
+    "finding_effect finding_lower finding_upper is_finding place",
+    "finding_uses uses_feature",  # if there are features
+)
+FINDING_RULES = Part("finding_rule")  # absent where the findings are regions
+AUDITED_REGIONS = Part("finding_check uses_prediction")
+OVERALL_TEST = Part(
+    "overall_pvalue null_distribution n_resamples n_candidates is_complete max_findings"
+)
+PREDICTED_COLUMNS = Part("predicted_columns")
+PROFILES = Part(
+    "importance profile_position profile_predicted profile_observed profile_margin "
+    "profile_spread profile_count"
+)
+
+# Audits.
+
+ADVICE = Part("advice global_fault global_fault_subject class_summary")
+GAINS = Part("stage loss full_loss gain gain_lower gain_upper total_gain_lower total_gain_upper")
+LEARNED_ERROR = Part(
+    "sample_bias sample_spread sample_error is_wild sample_residual_before sample_residual_after "
+    "region_grade error_margin"
+)
+REPAIR = Part("repair_method repair_link", "repair_*")
+AUDIT_RULES = Part(f"{RULES.names} rule_is_sound_only")
+AUDIT_PROFILES = Part(f"{PROFILES.names} category_fault")
+
+# Comparisons.
+
+MODELS = Part(
+    "model loss loss_remark difference difference_lower difference_upper difference_pvalue "
+    "leader runner_up best overall_pvalue level alpha seed",
+    "coverage width accuracy confidence trusted",
+)
+BETTER_MODELS = Part(
+    "sample_loss sample_difference sample_best region_best region_loss pvalue "
+    "finding_best finding_rival finding_loss is_complete"
+)
+
+# The numbers from which a search's sentences were written. Only the writing of those sentences may
+# read them, since a result that was migrated has the sentences alone.
+
+FINDING_NUMBERS = Part(
+    "",
+    "quoted_* finding_n_samples finding_plain_effect finding_predicted finding_observed "
+    "finding_is_capped",
+)
+AUDIT_NUMBERS = Part(
+    "",
+    "region_aspect region_summary_rule rule_is_cut main_aspect after_global_* subset_* "
+    "global_skewness global_kurtosis n_worse_classes are_classes_global n_faulty_categories",
+)
+COMPARISON_NUMBERS = Part(
+    "", "infinite_loss infinite_loss_model finding_n_samples region_finding region_tied_share"
+)
+
+# Kernel tests and recalibrators.
+
+ELCE_TEST = Part(
+    "statistic pvalue null_distribution elce bandwidth prediction_bandwidth score "
+    "rung_kernel rung_bandwidth rung_rank rung_missed approximation n_impossible "
+    "method null n_resamples n_rows alpha seed"
+)
+ELCE_COMPARISON = Part(
+    "model elce difference standard_error lower upper approximation bandwidth alpha seed"
+)
+RECALIBRATOR = Part("recalibrator method n_samples link", "*")
+
+_OF_COLUMNS = (FEATURES, COLUMNS, CATEGORIES, BOX, LANDMARKS)
+_OF_PARTITIONS = (ROW_LABELS, *_OF_COLUMNS, CELLS, DISTANCES, MERGED_CELLS, INTERVALS, GROUPS, TREE)
+_SCORED = (N_OMITTED, REGIONS, SETTINGS, CHECKS, VERDICTS, MEASURES)
+
+LAYOUTS = {
+    "tessellation": Layout(always=(N_OMITTED, ROW_LABELS, FEATURES, COLUMNS, BOX, CELLS)),
+    "regions": Layout(always=(N_OMITTED, REGIONS), optional=_OF_PARTITIONS),
+    "scored": Layout(
+        always=_SCORED,
+        optional=(
+            *_OF_PARTITIONS,
+            OUTCOMES,
+            REFERENCE,
+            DESIGN,
+            VORONOI_VERDICTS,
+            TREE_VERDICTS,
+            # A remeasured audit has these.
+            FINDINGS,
+            FINDING_RULES,
+            AUDITED_REGIONS,
+            FINDING_NUMBERS,
+            # A searched partition has `FINDINGS`, `AUDITED_REGIONS` and these.
+            OVERALL_TEST,
+            RULES,
+            PREDICTED_COLUMNS,
+        ),
+    ),
+    "audit": Layout(
+        always=(
+            *_SCORED,
+            ROW_LABELS,
+            OUTCOMES,
+            OVERALL_TEST,
+            ADVICE,
+            GAINS,
+            LEARNED_ERROR,
+            REPAIR,
+            FINDINGS,
+            FINDING_RULES,
+            AUDITED_REGIONS,
+        ),
+        optional=(
+            *_OF_COLUMNS,
+            REFERENCE,
+            DESIGN,
+            AUDIT_RULES,
+            AUDIT_PROFILES,
+            FINDING_NUMBERS,
+            AUDIT_NUMBERS,
+        ),
+    ),
+    "comparison": Layout(
+        always=(
+            N_OMITTED,
+            ROW_LABELS,
+            OUTCOMES,
+            REFERENCE,
+            MODELS,
+            BETTER_MODELS,
+            REGIONS,
+            RULES,
+            FINDINGS,
+            FINDING_RULES,
+        ),
+        optional=(*_OF_COLUMNS, DESIGN, PROFILES, COMPARISON_NUMBERS),
+    ),
+    "elce_test": Layout(
+        always=(N_OMITTED, ELCE_TEST),
+        optional=(ROW_LABELS, OUTCOMES, DESIGN, FEATURES, COLUMNS, CATEGORIES),
+    ),
+    "elce_comparison": Layout(always=(N_OMITTED, ELCE_COMPARISON)),
+    "recalibrator": Layout(always=(N_OMITTED, RECALIBRATOR)),
+}
