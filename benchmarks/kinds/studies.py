@@ -18,7 +18,7 @@ def strays(n_runs=400):
         for _ in range(n_runs):
             y, *draws = noise.rvs((n_members + 1, 500), random_state=rng)
             stated = tk.Ensemble(np.transpose(draws))
-            runs.append([stated.strays(y).any(), stated.strays(np.r_[-999, y[1:]])[0]])
+            runs.append([stated.outliers(y).any(), stated.outliers(np.r_[-999, y[1:]])[0]])
         table[name, n_members] = np.mean(runs, axis=0)
     return pd.DataFrame(table, ["false", "found"]).T
 

@@ -17,7 +17,7 @@ def level(n_runs=4000, n_rows=250):
             verdicts = verdicts_of(*outcomes(kind, z, rng), n_runs, rng, **design)
             for check, p in zip(verdicts.checks, verdicts.effects.pvalue.T, strict=True):
                 rates = f"{100 * (p <= 0.05).mean():.1f} / {100 * (p <= 0.005).mean():.2f}"
-                table.setdefault(name, {})[f"{kind} {check.name}"] = rates
+                table.setdefault(name, {})[f"{kind} {check.label}"] = rates
     return pd.DataFrame(table).T
 
 

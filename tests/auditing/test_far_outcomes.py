@@ -86,7 +86,7 @@ def test_a_count_that_a_correction_made_negative_is_named(kind, n_copies):
 def test_a_code_for_missing_strays_from_small_counts():
     y = np.r_[999, -999, np.random.default_rng(0).poisson(1, 498)].astype(float)
     prediction = tk.Quantiles(np.tile([0, 1, 2], (500, 1)), levels=[0.1, 0.5, 0.9])
-    assert np.flatnonzero(prediction.strays(y)).tolist() == [0, 1]
+    assert np.flatnonzero(prediction.outliers(y)).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("n_copies", [1, 9])
@@ -97,7 +97,7 @@ def test_honestly_heavy_tails_seldom_stray(truth, n_copies):
     rng, levels = np.random.default_rng(0), [0.1, 0.5, 0.9]
     prediction = tk.Quantiles(np.tile(truth.ppf(levels), (300 * n_copies, 1)), levels=levels)
     samples = truth.rvs((100, 300), random_state=rng).repeat(n_copies, axis=1)
-    n_alarms = sum(prediction.strays(y).any() for y in samples)
+    n_alarms = sum(prediction.outliers(y).any() for y in samples)
     assert n_alarms <= stats.binom.ppf(0.999, 100, 0.001)
 
 
@@ -105,4 +105,4 @@ def test_a_few_wet_days_are_no_strays():
     rng = np.random.default_rng(0)
     dry = tk.Quantiles(np.zeros((300, 3)), levels=[0.1, 0.5, 0.9])
     samples = rng.lognormal(0, 2, (50, 300)) * (rng.random((50, 300)) < 0.02)
-    assert not any(dry.strays(y).any() for y in samples)
+    assert not any(dry.outliers(y).any() for y in samples)

@@ -19,6 +19,7 @@ from trustkit.auditing.residuals import (
     shared_log_ratio,
 )
 from trustkit.measures.verdicts import Tolerance
+from trustkit.predictions import Family
 from trustkit.regions.rules import follows
 from trustkit.rows.checked import check_rows
 from trustkit.rows.features import as_features
@@ -59,7 +60,9 @@ def test_the_search_finds_the_best_of_all_boxes(features):
     rng, table = np.random.default_rng(3), features.values
     z = rng.normal(2.0 * ((table[:, 0] >= 5) & np.isin(table[:, 1], (1, 4))))
     search, terms = BoxSearch(features), np.column_stack([np.ones(400), z, np.ones(400)])
-    best = search.best(terms, lambda s: log_likelihood_ratio("location", *s), lambda s: s[1] > 0)[0]
+    best = search.best(
+        terms, lambda s: log_likelihood_ratio(Family.LOCATION, *s), lambda s: s[1] > 0
+    )[0]
     pairs = (
         np.isin(table[:, 1], letters) & (low <= table[:, 0]) & (table[:, 0] < high)
         for letters in combinations(range(8), 2)

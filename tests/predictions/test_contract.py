@@ -1,7 +1,5 @@
 """One suite for every kind of prediction. A new kind joins by an entry in `cases.KINDS`."""
 
-from inspect import isabstract
-
 import numpy as np
 import pytest
 import xarray as xr
@@ -9,9 +7,10 @@ from scipy import stats
 
 import trustkit as tk
 from benchmarks.simulations.cases import KINDS, calibrated
-from trustkit.predictions import Link, Prediction
-from trustkit.predictions.base import residual_variance
-from trustkit.predictions.own_kinds import Rescaled
+from trustkit.predictions import stored
+from trustkit.predictions.aspects import residual_variance
+from trustkit.predictions.rescaled import Rescaled
+from trustkit.predictions.stored import load_link, load_prediction
 
 pytestmark = pytest.mark.parametrize("kind", KINDS)
 
@@ -21,8 +20,7 @@ def make(kind, n=200):
 
 
 def test_the_suite_covers_every_kind(kind):
-    ours = [cls for cls in Prediction.stored.classes.values() if "trustkit." in cls.__module__]
-    concrete = {cls for cls in ours if not isabstract(cls)} - {Rescaled}  # see test_own_kinds.py
+    concrete = set(stored.KINDS) - {Rescaled}  # see test_own_kinds.py
     assert {type(make(name, 3).prediction) for name in KINDS} == concrete
     assert repr(make(kind, 3).prediction).endswith("(3 rows)")
 
@@ -90,7 +88,7 @@ def test_results_return_whole_from_netcdf(kind, tmp_path):
     result.to_netcdf(tmp_path / "result.nc")
     loaded = xr.load_dataset(tmp_path / "result.nc")
     xr.testing.assert_identical(loaded, result)
-    restored = Prediction.from_dataset(loaded, "prediction")
+    restored = load_prediction(loaded, "prediction")
     assert (type(restored), restored.aspects) == (type(prediction), prediction.aspects)
     np.testing.assert_array_equal(restored.expected(), prediction.expected())
 
@@ -107,9 +105,9 @@ def test_the_link_states_the_loss_of_what_it_returns(kind):
     y = prediction.encode(y)
     link = prediction.link(y)
     eta = np.random.default_rng(1).uniform(-0.2, 0.2, (200, link.n_outputs))
-    if prediction.split()[1] is not prediction:  # the change is measured on the held-out members
+    if prediction.held_out() is not prediction:  # the change is measured on the held-out members
         eta *= 0
     np.testing.assert_allclose(link.loss(prediction, y)(eta), link.apply(prediction, eta).loss(y))
-    assert Link.from_json(link.to_json()) == link
+    assert load_link(link.to_json()) == link
     no_error = [aspect.family == "spread" for aspect in prediction.aspects]
     np.testing.assert_allclose(link.errors(prediction, 0 * eta) - no_error, 0, atol=1e-9)

@@ -9,14 +9,14 @@ from scipy import integrate, stats
 
 import trustkit as tk
 from benchmarks.simulations import forecasts as problems
-from trustkit.predictions import Link, Prediction
+from trustkit.predictions.stored import load_link, load_prediction
 
 
 def shaped(prediction, y, stretch=1):
     """With its shape learned from y, by a link that has been through JSON."""
     eta = np.tile([0, np.log(stretch)], (len(y), 1))
-    link = prediction.link(y).with_shape(prediction, y, eta, None, any_kind=True)
-    return Link.from_json(link.to_json()).apply(prediction, eta)
+    link = prediction.link(y).with_shape(prediction, y, eta, np.ones(len(y)), any_kind=True)
+    return load_link(link.to_json()).apply(prediction, eta)
 
 
 @pytest.mark.parametrize("truth", [stats.t(3), stats.gamma(2, -2), stats.norm()])
@@ -36,7 +36,7 @@ def test_a_bent_distribution_can_be_corrected_again_and_saved():
     mass = integrate.trapezoid(frozen.pdf(grid), grid)
     assert mass == pytest.approx(np.diff(frozen.cdf([-2, 3])).item(), abs=1e-3)
     assert frozen.cdf(frozen.ppf(0.9)).item() == pytest.approx(0.9)
-    saved = Prediction.from_dataset(xr.Dataset(twice.to_variables("p")), "p")
+    saved = load_prediction(xr.Dataset(twice.to_variables("p")), "p")
     for copy in (saved, tk.Distribution(pickle.loads(pickle.dumps(twice.frozen)))):
         assert tk.log_loss(y, copy) == tk.log_loss(y, twice)
 

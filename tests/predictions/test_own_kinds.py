@@ -7,7 +7,7 @@ from scipy import stats
 
 import trustkit as tk
 from tests.saved.own_kinds import Siren, Waiting
-from trustkit.predictions.base import Prediction
+from trustkit.predictions.stored import load_prediction
 
 RNG = np.random.default_rng(0)
 HOUR, MEAN = RNG.uniform(0, 24, 1500), RNG.uniform(4, 6, 1500)
@@ -66,4 +66,4 @@ def test_a_kind_may_share_its_name_with_one_of_ours():
 
     for prediction in (Quantiles(MEAN / 20), tk.Quantiles([[1.0]], levels=[0.5])):
         saved = xr.Dataset(prediction.to_variables("p"))
-        assert type(Prediction.from_dataset(saved, "p")) is type(prediction)
+        assert type(load_prediction(saved, "p")) is type(prediction)

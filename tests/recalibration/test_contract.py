@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
 from benchmarks.simulations import cases
-from trustkit.predictions.base import residual_variance
+from trustkit.predictions.aspects import residual_variance
 
 N = 1500
 
@@ -39,7 +39,7 @@ def fitted(request):
 
 def worst_score(x, y, prediction):
     """The largest mean residual of a city, in standard errors."""
-    held_out = prediction.split()[1]
+    held_out = prediction.held_out()
     residuals = held_out.residuals(held_out.encode(y), np.random.default_rng(1))
     variance = residual_variance(held_out.aspects, held_out.chances())
     masks = [(x["城市"] == city).to_numpy() for city in ("北京", "Köln")]

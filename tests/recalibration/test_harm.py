@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import trustkit as tk
-from trustkit.predictions.location_scale import OutcomeRange
+from trustkit.predictions.outcome_range import OutcomeRange
 from trustkit.recalibration import baselines, local
 from trustkit.recalibration.membership import recognised_shares
 

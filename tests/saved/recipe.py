@@ -15,7 +15,6 @@ from scipy import stats
 import trustkit as tk
 from tests.saved.examples import KINDS, SHAPES, TABLES, example, of_kind, of_shape, uniforms
 from tests.saved.frozen import SAVED, freeze, load
-from trustkit.predictions.numeric import Numeric
 
 CLASS_METHODS = ("platt", "temperature", "isotonic", "histogram", "bbq")
 
@@ -191,7 +190,7 @@ def conformal_answers(fix, x, prediction):
     found = {"gain": np.array(fix.gain_), "importance": fix.importance_.to_numpy()}
     if isinstance(prediction, tk.Probabilities):
         return found | {"sets": fix.sets(x, prediction, level=0.8).values.astype(int)}
-    if isinstance(prediction, Numeric) and prediction.outputs:
+    if prediction.outputs:
         return found
     interval = fix.interval(x, prediction, level=0.8)
     return found | {"interval": np.array([interval.lower, interval.upper])}

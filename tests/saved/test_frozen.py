@@ -9,7 +9,7 @@ import trustkit as tk
 from tests.reporting.reading import prose
 from tests.saved.frozen import FILES, FOLDERS, SAVED, files_in, load, name_of
 from tests.saved.recipe import answers, options_of, rows_of
-from trustkit.predictions.link import Link
+from trustkit.predictions.stored import LINKS
 from trustkit.recalibration.baselines import METHODS
 
 # Repairs multiply in float32, so the processor's matrix routines decide their fifth digit.
@@ -88,7 +88,7 @@ def test_later_formats_have_a_file_for_every_rule_link_and_method(folder):
         assert f'"condition": "{name}"' in rules
 
     links = list(map(json.loads, texts("link", "repair_link")))
-    ours = {name for name, link in Link.stored.classes.items() if "trustkit" in link.__module__}
+    ours = {link.saved_as for link in LINKS}
     assert {link["kind"] for link in links} == ours
     shapes = ("bend", "offsets", "regression")
     shaped = {link["kind"] for link in links if any(map(link.get, shapes))}

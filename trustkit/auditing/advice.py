@@ -3,7 +3,6 @@
 import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.predictions.numeric import Numeric
 from trustkit.predictions.scoring import ScoringRule
 from trustkit.recalibration.learning.learner import LearnedError
 
@@ -53,7 +52,7 @@ def gains_much(learned: LearnedError) -> bool:
 
 def _loss_unit(learned: LearnedError) -> float:
     """The model's mean loss; but 1 for the log loss of numbers, which has no natural zero."""
-    if _is_log_loss(learned) and isinstance(learned.rows.prediction, Numeric):
+    if _is_log_loss(learned) and not learned.rows.prediction.has_classes:
         return 1.0
     return float(learned.rows.design.mean(learned.loss["model"]))
 

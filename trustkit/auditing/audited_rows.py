@@ -49,7 +49,7 @@ class AuditedRows:
     @cached_property
     def evidence(self) -> Evidence:
         """All checks, with uncapped residuals. Verdicts and quoted means use these."""
-        return evidence_of(self.rows, self.draws(), self.rows.prediction.split()[1])
+        return evidence_of(self.rows, self.draws(), self.rows.prediction.held_out())
 
     @cached_property
     def original(self) -> Evidence:
@@ -82,7 +82,7 @@ class AuditedRows:
     def evidence_after(self, stage: str) -> Evidence:
         """As `evidence`, for the repaired prediction."""
         repaired = self.repaired(stage)
-        held_out = repaired.split()[1]
+        held_out = repaired.held_out()
         return gather_evidence(
             self.rows.y, repaired, self.rows.design, self.draws(), held_out=held_out
         )
@@ -160,10 +160,10 @@ class AuditedRows:
         One that recurs counts even if the repair covers it, which may have learned it from a copy.
         """
         y = self.rows.y
-        is_apart = self.rows.prediction.strays(y)
+        is_apart = self.rows.prediction.outliers(y)
         if is_apart.any():
             recurs = pd.Series(y[is_apart]).duplicated(keep=False).to_numpy()
-            is_apart[is_apart] = recurs | self.repaired("local").strays(y)[is_apart]
+            is_apart[is_apart] = recurs | self.repaired("local").outliers(y)[is_apart]
         return is_apart
 
     # The box search.

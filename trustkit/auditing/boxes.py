@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from trustkit.auditing.residuals import Summands, log_likelihood_ratio, summed_residual
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Tolerance
+from trustkit.predictions.aspects import Family
 from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features
 from trustkit.rows.notation import DIGITS, Notation
@@ -159,7 +160,7 @@ def best_boxes(
         as_stated, chance = sums[n_searched:-1], sums[-1]
         weight = as_stated[0]
         effect = summed_residual(as_stated) / weight
-        if family == "spread":
+        if family is Family.SPREAD:
             effect = np.sqrt((1 + np.sqrt(2) * effect).clip(0))
         low, high = tolerance.limits(family, chance / weight)
         return np.where(direction > 0, effect > high, effect < low)

@@ -17,6 +17,7 @@ from trustkit.auditing.outlines import Extent, Outline, extent_of
 from trustkit.auditing.residuals import effects_in
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.predictions.aspects import Family
 
 # Grades. Below these come the outlines; above them, four faults for each aspect.
 WILD, SOUND, DOUBTFUL = -1, 0, 1
@@ -176,7 +177,11 @@ def _mostly_sound_rims(audited: AuditedRows, division: Division) -> list[int]:
     faults, rims = division.faults, []
     for k, fault in faults.items():
         is_rim = not fault.is_gross and fault._replace(is_gross=True) in faults.values()
-        if is_rim and fault.is_above and audited.original.checks[fault.aspect].family == "spread":
+        if (
+            is_rim
+            and fault.is_above
+            and audited.original.checks[fault.aspect].family is Family.SPREAD
+        ):
             scores = audited.evidence.residuals[division.region == k, fault.aspect - 1]
             typical = np.exp(np.log(abs(scores) + 1e-9).mean())
             if typical < _TYPICAL_SCORE * audited.settings.tolerance.spread[1]:

@@ -102,7 +102,7 @@ def _without_correlation_side_effects(audited: AuditedRows, is_faulty: np.ndarra
 def range_faults(audited: AuditedRows, is_trusted: np.ndarray) -> list[Subset]:
     """The worst ranges of one of the prediction's coordinates, unless most of one is trusted."""
     rows = audited.rows
-    coordinates = rows.x.select([]).beside(rows.prediction.split()[0].coordinates())
+    coordinates = rows.x.select([]).beside(rows.prediction.selection_coordinates())
     search = BoxSearch(coordinates, most_conditions=1)
     faults = []
     for finding in islice(find(audited, search, audited.original), _MOST_RANGES):

@@ -10,7 +10,7 @@ from trustkit.auditing.audited_rows import Estimates
 from trustkit.auditing.division import SOUND, grades_of
 from trustkit.inputs.arrays import row_labels
 from trustkit.measures.verdicts import saved_tolerance
-from trustkit.predictions import Normal, Prediction, Probabilities
+from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
 from trustkit.recalibration.learning.correction import audited_eta
 from trustkit.regions.locating import find_regions
@@ -132,7 +132,7 @@ def _estimate_new_rows(
         if result["uses_prediction"].any():
             raise ValueError(NEEDS_PREDICTION)
         prediction = audited.prediction[similar_rows(audited.x, features.values)]
-    prediction = _ordered_as(prediction, audited.prediction)
+    prediction = prediction.ordered_as(audited.prediction)  # a grade names a class by position
     link, eta = audited_eta(result, features.values, prediction)
     estimates = Estimates.of(link, prediction, eta, tolerance)
     grades = grades_of(estimates.sizes, float(result["error_margin"]))
@@ -160,26 +160,9 @@ def _identities(features: Features, prediction: Prediction, step: float) -> np.n
     An embedding's components are counted in `step`s, and the prediction keeps single precision.
     """
     rounded = {}
-    for name, values in prediction.split()[0].coordinates().items():
+    for name, values in prediction.selection_coordinates().items():
         mantissas, exponents = np.frexp(values)
         rounded[name] = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
     table, embedded = features.beside(rounded).values, np.flatnonzero(features.columns.is_embedded)
     table[:, embedded] = np.rint(table[:, embedded] / step) + 0.0  # which turns -0.0 into 0.0
     return table
-
-
-def _ordered_as(prediction: Prediction, audited: Prediction) -> Prediction:
-    """With its classes or outputs in the audited order, since a grade names one by position."""
-    if prediction.aspects == audited.aspects:
-        return prediction
-    if isinstance(prediction, Normal) and isinstance(audited, Normal):
-        return prediction.ordered_as(audited)
-    if isinstance(prediction, Probabilities) and isinstance(audited, Probabilities):
-        classes = audited.classes
-        table = prediction.table_for(classes)
-        if len(classes) == 2:
-            return Probabilities(table, classes, positive=classes[audited.tracked[0]])
-        # As given and not rescaled, so that an audited row is known by its exact numbers.
-        order = [prediction.classes.index(label) for label in classes]
-        return Probabilities(prediction.p[:, order], classes)
-    return prediction

@@ -24,6 +24,7 @@ from trustkit.auditing.residuals import (
 )
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.measures.verdicts import group_verdicts
+from trustkit.predictions.aspects import Family
 from trustkit.predictions.distances import distance
 from trustkit.regions.rules import BentOval, Near, Range, Ribbon, Rule, columns_of, follows
 from trustkit.rows.checked import Rows
@@ -120,7 +121,7 @@ def _stands(outline: Outline, audited: AuditedRows, ratios: np.ndarray, free: np
     sharp = shared_log_ratio(stated, inside) - LUCK * outline.cost
     if sharp <= 0:
         return False
-    size = abs(audited.errors[:, j] - (stated.checks[j].family == "spread"))
+    size = abs(audited.errors[:, j] - (stated.checks[j].family is Family.SPREAD))
     blur = free & ~inside & (size < _BLUR_SIZE * np.median(size[inside]))
     if sharp <= ratios[inside].sum() + min(ratios[blur].sum(), 0):
         return False

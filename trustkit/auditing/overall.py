@@ -31,7 +31,7 @@ from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.inference import Estimate, mean_in_sets, simulated_pvalue
 from trustkit.predictions import Prediction
-from trustkit.predictions.base import residual_variance
+from trustkit.predictions.aspects import Family, residual_variance
 from trustkit.regions.rules import follows
 from trustkit.support.computing import progress, spread_rows, stream
 
@@ -51,7 +51,7 @@ class OverallTest(NamedTuple):
 def overall_test(audited: AuditedRows, n_resamples: int) -> OverallTest:
     rows, some = audited.rows, audited.search.rows
     searched = searched_prediction(rows.prediction)
-    placing = searched if has_many_classes(rows.prediction) else rows.prediction.split()[0]
+    placing = searched if has_many_classes(rows.prediction) else rows.prediction.selection()
     coordinates = rows.x.select([]).beside(placing.coordinates())[some]
     scan = Scan(some, audited.search.columns + searchable_columns(coordinates))
     scanned, null = scan.test(
@@ -158,7 +158,7 @@ def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> 
 
     Each fold is a fair test, but they depend on each other, so together they count as one fold.
     """
-    is_spread = [aspect.family == "spread" for aspect in stated.checks]
+    is_spread = [aspect.family is Family.SPREAD for aspect in stated.checks]
     expected = np.where(is_spread, np.log(errors.clip(TINY)) * np.sqrt(2), errors)
     # With the variance halfway to the learned chance, no one rare event can decide.
     bets = expected / residual_variance(stated.checks, stated.chances + errors / 2).clip(TINY)

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
-from trustkit.measures.evidence import Evidence, nearest_zero, score_columns
+from trustkit.measures.evidence import Evidence, nearest_zero
 from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions import Prediction, Probabilities
-from trustkit.predictions.base import Family
-from trustkit.predictions.link import WILDEST_SCORE, Link
+from trustkit.predictions.aspects import CONFIDENCE, Family, Role, score_columns
+from trustkit.predictions.gaussian import OUTLIER_SCORE
+from trustkit.predictions.link import Link
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream
 
@@ -22,14 +23,14 @@ _NEWTON_STEPS = 20  # of at most one logit each, which reaches any chance that m
 
 
 def has_many_classes(prediction: Prediction) -> bool:
-    return isinstance(prediction, Probabilities) and len(prediction.classes) > MOST_CLASSES_APART
+    return len(prediction.classes) > MOST_CLASSES_APART
 
 
 def searched_prediction(prediction: Prediction) -> Prediction:
     """What gives the residuals: half of an ensemble, and of many classes the likeliest."""
     if has_many_classes(prediction):
         return Probabilities(prediction.expected().max(axis=1))
-    return prediction.split()[1]
+    return prediction.held_out()
 
 
 def searched_residuals(
@@ -44,11 +45,11 @@ def searched_residuals(
         likeliest = rows.prediction.expected().argmax(axis=1)
         prediction = Probabilities(_of_class(prediction.expected(), likeliest)[:, 0])
         y = 1.0 * (y == likeliest)
-    tested = prediction.split()[1] if repaired is None else prediction
+    tested = prediction.held_out() if repaired is None else prediction
     aspects = tested.aspects
     if has_many_classes(rows.prediction):
-        aspects = (aspects[0]._replace(name="confidence"),)
-    caps = {"location": WILDEST_SCORE, "spread": (WILDEST_SCORE**2 - 1) / np.sqrt(2)}
+        aspects = (CONFIDENCE,)
+    caps = {"location": OUTLIER_SCORE, "spread": (OUTLIER_SCORE**2 - 1) / np.sqrt(2)}
     cap = np.array([caps.get(aspect.family, 1) for aspect in aspects])
     residuals, terms = tested.residuals(y, rng).clip(-cap, cap), {"impossible": np.zeros(len(y))}
     return Evidence(
@@ -64,7 +65,7 @@ def searched_residuals(
 
 def with_correlations(residuals: Evidence, evidence: Evidence) -> Evidence:
     """The `residuals`, and after them the checks of correlations that the `evidence` has."""
-    columns = [j for j, check in enumerate(evidence.checks) if check.is_correlation]
+    columns = [j for j, check in enumerate(evidence.checks) if check.role is Role.CORRELATION]
     if not columns:
         return residuals
     return replace(
@@ -80,7 +81,7 @@ def capped_about(evidence: Evidence, stated: Evidence, errors: np.ndarray) -> Ev
     """`stated`, with its caps moved out by the learned `errors`, so that a gross fault is whole."""
     residuals = stated.residuals.copy()
     for j in score_columns(stated.checks):
-        reach = WILDEST_SCORE * errors[:, j + 1].clip(min=1)
+        reach = OUTLIER_SCORE * errors[:, j + 1].clip(min=1)
         low, high = errors[:, j].clip(max=0) - reach, errors[:, j].clip(min=0) + reach
         residuals[:, j] = evidence.residuals[:, j].clip(low, high)
         residuals[:, j + 1] = (residuals[:, j] ** 2 - 1) / np.sqrt(2)
@@ -100,7 +101,7 @@ def _of_class(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 
 def check_index(evidence: Evidence, name: str) -> int:
-    return [check.name for check in evidence.checks].index(name)
+    return [check.label for check in evidence.checks].index(name)
 
 
 class Summands(NamedTuple):
@@ -138,10 +139,10 @@ def log_likelihood_ratio(family: Family, *sums: Any) -> Any:
     """
     weight, variance = np.maximum(sums[0], TINY), np.maximum(sums[2], TINY)
     total = summed_residual(sums)
-    if family == "spread":
+    if family is Family.SPREAD:
         excess = np.maximum(np.sqrt(2) * total / weight, 1e-6 - 1)
         return (excess - np.log1p(excess)) * weight**2 / variance / 2
-    if family == "location":
+    if family is Family.LOCATION:
         return total**2 / variance / 2
     size = abs(total)  # Bennett's exponent, which is not fooled by one event among rare ones
     return (variance + size) * np.log1p(size / variance) - size
@@ -155,9 +156,9 @@ def learned_log_ratios(residuals: Evidence, errors: np.ndarray) -> np.ndarray:
     ratios = np.empty(errors.shape)
     for j, aspect in enumerate(residuals.checks):
         residual, error = residuals.residuals[:, j], errors[:, j]
-        if aspect.family == "location":
+        if aspect.family is Family.LOCATION:
             ratios[:, j] = error * residual - error**2 / 2
-        elif aspect.family == "spread":
+        elif aspect.family is Family.SPREAD:
             centred = residuals.residuals[:, j - 1] - errors[:, j - 1]
             ratios[:, j] = centred**2 * (1 - error**-2.0) / 2 - np.log(error)
         else:
@@ -175,9 +176,9 @@ def shared_log_ratio(residuals: Evidence, inside: np.ndarray) -> float:
     values, weight = residuals.residuals[inside], residuals.design.weights[inside]
     errors = np.zeros(residuals.residuals.shape)
     for j, aspect in enumerate(residuals.checks):
-        if aspect.family == "location":
+        if aspect.family is Family.LOCATION:
             errors[:, j] = np.average(values[:, j], weights=weight)
-        elif aspect.family == "spread":
+        elif aspect.family is Family.SPREAD:
             squares = (values[:, j - 1] - errors[0, j - 1]) ** 2
             errors[:, j] = np.sqrt(np.average(squares, weights=weight) + TINY)
         else:
@@ -198,7 +199,7 @@ def pvalue_against_rest(null: Evidence, inside: np.ndarray, j: int) -> float:
         replace(null, design=null.design.without_clusters()) if null.design.is_clustered else null
     )
     pvalue = effects_in(independent, inside).pvalue[j]
-    if null.design.clusters is None and null.checks[j].family != "location":
+    if null.design.clusters is None and null.checks[j].family is not Family.LOCATION:
         return pvalue
     gap = mean_in_sets(null.residuals[:, j], inside[:, None], null.design, against_rest=True)
     return max(pvalue, gap.pvalue.item())
@@ -210,11 +211,11 @@ def recentred(residuals: Evidence, inside: np.ndarray) -> Evidence:
     weight, shared = residuals.design.weights[inside], residuals.mean_residuals(inside)
     for j, aspect in enumerate(residuals.checks):
         own = values[inside, j]
-        if aspect.family == "location":
+        if aspect.family is Family.LOCATION:
             shuffled = stream(0).permutation(len(own))  # ties must not pass for a narrow spread
             ranks = np.lexsort([shuffled, own]).argsort()
             values[inside, j] = special.ndtri((ranks + 0.5) / len(own))
-        elif aspect.family == "spread":  # always follows its location
+        elif aspect.family is Family.SPREAD:  # always follows its location
             values[inside, j] = (values[inside, j - 1] ** 2 - 1) / np.sqrt(2)
         else:
             happened = own + chances[inside, j]

@@ -5,7 +5,7 @@ from scipy import special
 
 from trustkit.auditing.boxes import MIN_ROWS
 from trustkit.measures.inference import GUARD_LEVEL
-from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions import Prediction
 
 _ROUNDING = 0.005  # the largest probability that two decimals write as 0
 _FORESEEN = 0.05  # an outcome to which the repair gives this chance belongs to a learned fault
@@ -17,7 +17,7 @@ def isolated_surprises(y: np.ndarray, stated: Prediction, repaired: Prediction) 
     A single one always is. Several are if they are too few to make a place, or no more than
     rounding to 0 would bring about, and the out-of-fold repair did not foresee them either.
     """
-    if isinstance(stated, Probabilities):
+    if stated.has_classes:
         is_surprise, n_by_rounding = _surprising_classes(y, stated)
     else:
         is_surprise, n_by_rounding = stated.impossible(y), 0.0
@@ -30,7 +30,7 @@ def isolated_surprises(y: np.ndarray, stated: Prediction, repaired: Prediction) 
     return is_surprise & (repaired.loss(y) > -np.log(_FORESEEN))
 
 
-def _surprising_classes(y: np.ndarray, prediction: Probabilities) -> tuple[np.ndarray, float]:
+def _surprising_classes(y: np.ndarray, prediction: Prediction) -> tuple[np.ndarray, float]:
     """The rows whose class is so unlikely that a calibrated model would have none like it.
 
     Also how many to expect at most, if those chances were rounded down. The rounding step is taken

@@ -12,7 +12,7 @@ import numpy as np
 from trustkit.kernels.low_rank import LowRankKernel
 from trustkit.kernels.pairs import PairSums
 from trustkit.kernels.space import KernelSpace
-from trustkit.predictions.base import residual_variance
+from trustkit.predictions.aspects import residual_variance
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import PIECE_ROWS
 from trustkit.rows.design import SamplingDesign

@@ -104,7 +104,7 @@ class KernelSpace:
 
     def held_out(self, rows: Rows) -> Prediction:
         """What gives the residuals: not the part of an ensemble that shaped the kernel."""
-        return rows.prediction.split()[1] if self.with_prediction else rows.prediction
+        return rows.prediction.held_out() if self.with_prediction else rows.prediction
 
     def residuals(self, rows: Rows, seed: int, chunk: int = 0) -> np.ndarray:
         """The observed residuals, shape (row, aspect), with ties in the prediction's favour."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.arrays import as_floats
-from trustkit.measures.central_sets import warn_if_too_few
 from trustkit.measures.evidence import (
     ECE_BINS,
     MEASURES,
@@ -16,7 +15,8 @@ from trustkit.measures.evidence import (
     evidence_of,
     measures_of,
 )
-from trustkit.predictions import Ensemble, Prediction, Quantiles
+from trustkit.predictions import Prediction
+from trustkit.predictions.aspects import Role, columns_with
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_bins, require_fraction
 from trustkit.support.computing import draw_seed, stream
@@ -159,12 +159,11 @@ def qce(
     evidence = replace(
         checked_evidence(y, prediction, weights, nan_policy, rng), qce_levels=ordered
     )
-    if isinstance(prediction, Quantiles):
+    if columns_with(evidence.checks, Role.BELOW_QUANTILE):
         if levels is not QCE_LEVELS or n_bins != 1:
             raise ValueError("Quantiles are measured at their own levels: omit levels and n_bins.")
         return float(abs(evidence.design.mean(evidence.residuals)).mean())
-    if isinstance(prediction, Ensemble):
-        warn_if_too_few(prediction, ordered[-1], "Beyond them, ranks are spread at random.")
+    prediction.warn_if_unresolved(ordered[-1], "Beyond them, ranks are spread at random.")
     return overall_measure("qce", evidence, n_bins)
 
 

@@ -122,7 +122,7 @@ class _Groups:
         if evidence.n_aspects > most_curves:
             events = {"likeliest class": (terms["confidence"], terms["correct"])}
         else:
-            names = [aspect.name for aspect in evidence.checks[: evidence.n_aspects]]
+            names = [aspect.label for aspect in evidence.checks[: evidence.n_aspects]]
             pairs = zip(evidence.chances.T, terms["observed"].T, strict=False)
             events = dict(zip(names, pairs, strict=True))
         size = n_bins if "confidence" in terms else 1

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import special
 
 from trustkit.measures.binomial import clopper_pearson, count_pvalue
-from trustkit.measures.evidence import TIE_ENDS, Totals, nearest_zero, score_columns, totals_at
+from trustkit.measures.evidence import TIE_ENDS, Totals, nearest_zero, totals_at
 from trustkit.measures.inference import Estimate
-from trustkit.predictions.base import Aspect, Family
+from trustkit.predictions.aspects import Aspect, Family, score_columns
 
 # Clusters get two tests. The one that assumes the worst may add this share to the false alarms.
 _WORST_CASE_SHARE = 0.05

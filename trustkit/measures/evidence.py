@@ -14,7 +14,7 @@ from scipy import special
 
 from trustkit.measures.inference import cluster_variances
 from trustkit.predictions import Aspect, Prediction
-from trustkit.predictions.base import residual_variance
+from trustkit.predictions.aspects import Family, Role, residual_variance, score_columns
 from trustkit.rows.checked import Rows
 from trustkit.rows.design import SamplingDesign
 from trustkit.support.computing import sum_by
@@ -166,8 +166,8 @@ class Evidence:
             histograms["ece"] = (equal_width_bins(forecast, self.ece_bins), self.ece_bins, gap)
         squared_weight = weight**2  # as in the variance of a weighted sum
         for j, check in enumerate(self.checks):
-            if check.family in ("event", "coverage"):
-                n_bins = _CHANCE_BINS if check.family == "event" else 1
+            if check.family.is_bernoulli:
+                n_bins = _CHANCE_BINS if check.family is Family.EVENT else 1
                 bins = equal_width_bins(self.chances[:, j], n_bins)
                 histograms[f"trials {j}"] = (bins, n_bins, squared_weight)
                 histograms[f"chance {j}"] = (bins, n_bins, squared_weight * self.chances[:, j])
@@ -192,11 +192,6 @@ def totals_at(totals: Totals, end: str) -> Totals:
 def residual_totals(totals: Totals) -> np.ndarray:
     """Shape (group, check), with ties counted in the prediction's favour."""
     return nearest_zero(*(totals_at(totals, end)["residual"] for end in TIE_ENDS))
-
-
-def score_columns(checks: Sequence[Aspect]) -> list[int]:
-    """The residuals that are normal scores: each is followed by that of its spread."""
-    return [j - 1 for j, check in enumerate(checks) if check.family == "spread"]
 
 
 def evidence_of(
@@ -226,7 +221,7 @@ def gather_evidence(
         terms["expected_squared_error"] = expected
     sides = held_out.side_checks(y, residuals)
     for side in sides:
-        if side.aspect.family == "coverage":
+        if side.aspect.role is Role.COVERAGE:
             terms["covered"] = side.residual + side.chance
     return Evidence(
         (*held_out.aspects, *(side.aspect for side in sides)),
@@ -283,6 +278,11 @@ def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, An
     variables["n_impossible"] = ("region", totals["impossible"].astype(int))
     if predicted.shape[1] == 1:
         return variables | {name: ("region", values[:, 0]) for name, values in means.items()}
-    outputs = [a.name.removeprefix("bias of ") for a in aspects if a.family != "spread"]
+    outputs = [_output_name(aspect) for aspect in aspects if aspect.role is not Role.SPREAD]
     variables["output"] = ("output", np.array(outputs))
     return variables | {name: (("region", "output"), values) for name, values in means.items()}
+
+
+def _output_name(aspect: Aspect) -> str:
+    """A number's output goes by its own name, and a class or a quantile by its aspect's label."""
+    return aspect.subject if aspect.role is Role.LOCATION and aspect.subject else aspect.label

@@ -11,9 +11,8 @@ from scipy import special, stats
 
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.measures.inference import BAND_ALPHA
-from trustkit.predictions import Prediction, Quantiles
+from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction, require_same_rows
-from trustkit.predictions.numeric import Numeric
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.design import effective_size
 from trustkit.support.checks import require, require_bins
@@ -139,7 +138,7 @@ def _chosen_rows(y: Any, prediction: Prediction, where: Any, weights: Any, nan_p
 
 def _histogram(rows: Rows, edges: np.ndarray, rng: Any) -> xr.Dataset:
     prediction, weights = rows.prediction, rows.design.weights
-    if not isinstance(prediction, Numeric | Quantiles) or rows.y.ndim > 1:
+    if not prediction.has_normal_scores or prediction.outputs:
         raise ValueError(
             f"A PIT needs a distribution over one number, which this {type(prediction).__name__} "
             "does not give. Use tk.calibration_curve."

@@ -1,17 +1,15 @@
 """Proper scoring rules, as means over the rows. Lower is better, and the truth scores best."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from trustkit.inputs.levels import as_level, as_levels, is_same_level
+from trustkit.inputs.levels import as_level, as_levels
 from trustkit.measures.calibration_errors import checked_evidence, overall_measure
-from trustkit.measures.central_sets import warn_if_too_few
-from trustkit.predictions import Ensemble, Interval, Prediction, Probabilities
-from trustkit.predictions.base import require_prediction
-from trustkit.predictions.numeric import Numeric, central_levels, pinball
-from trustkit.predictions.quantiles import FewQuantiles
+from trustkit.predictions import Prediction, Probabilities
 from trustkit.rows.checked import Rows, check_rows
+
+_OUTERMOST_MEMBERS = "The outermost members stand in for its ends."  # if an ensemble is too small
 
 
 def crps(
@@ -52,16 +50,9 @@ def crps(
     (1.5, 1.0)
     """
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    forecast = _of_one_number(rows, "crps")
     if fair:
-        if not isinstance(forecast, Ensemble):
-            raise ValueError(f"fair=True needs an Ensemble, but got {type(forecast).__name__}.")
-        return _mean(forecast.crps(rows.y, fair=True), rows)
-    if isinstance(forecast, Interval):
-        raise ValueError("crps needs more than an Interval gives. Use tk.interval_score.")
-    if isinstance(forecast, FewQuantiles):
-        return 2 * _mean(forecast.loss(rows.y), rows)
-    return _mean(forecast.crps(rows.y), rows)
+        return _mean(rows.prediction.fair_crps(rows.y), rows)
+    return _mean(rows.prediction.crps(rows.y), rows)
 
 
 def pinball_loss(
@@ -100,13 +91,11 @@ def pinball_loss(
     1.25
     """
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    forecast = _of_one_number(rows, "pinball_loss")
-    if levels is None and isinstance(forecast, FewQuantiles):
-        return _mean(forecast.pinball_losses(rows.y).mean(axis=1), rows)
-    if levels is None:
-        raise ValueError(f"levels must be given for a {type(forecast).__name__}, such as [0.5].")
-    wanted = as_levels(levels)
-    return _mean(pinball(_quantiles(forecast, wanted), wanted, rows.y).mean(axis=1), rows)
+    if levels is not None:
+        levels = as_levels(levels)
+        widest_interval = round(float(abs(2 * levels - 1).max()), 12)
+        rows.prediction.warn_if_unresolved(widest_interval, _OUTERMOST_MEMBERS)
+    return _mean(rows.prediction.pinball_loss(rows.y, levels), rows)
 
 
 def interval_score(
@@ -146,14 +135,10 @@ def interval_score(
     4.0
     """
     rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-    forecast = _of_one_number(rows, "interval_score")
-    level = None if level is None else as_level(level)
-    if isinstance(forecast, Interval) and (level is None or is_same_level(level, forecast.level)):
-        return _mean(forecast.loss(rows.y), rows)
-    if level is None:
-        raise ValueError(f"level must be given for {type(forecast).__name__}, such as 0.9.")
-    lower, upper = _quantiles(forecast, central_levels(level)).T
-    return _mean(Interval(lower, upper, level=level).loss(rows.y), rows)
+    if level is not None:
+        level = as_level(level)
+        rows.prediction.warn_if_unresolved(level, _OUTERMOST_MEMBERS)
+    return _mean(rows.prediction.interval_score(rows.y, level), rows)
 
 
 def mse(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str = "raise") -> float:
@@ -209,10 +194,8 @@ def nll(y: Any, prediction: Prediction, *, weights: Any = None, nan_policy: str 
     >>> round(nll([1, 0], Probabilities([0.5, 0.5])), 3)
     0.693
     """
-    if isinstance(prediction, Numeric):  # the other measures need moments, which can be slow
-        rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
-        return _mean(-cast(Numeric, rows.prediction).log_density(rows.y), rows)
-    return overall_measure("nll", checked_evidence(y, prediction, weights, nan_policy))
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    return _mean(rows.prediction.log_loss(rows.y), rows)
 
 
 def brier_score(
@@ -242,12 +225,8 @@ def brier_score(
     >>> brier_score([1, 0], Probabilities([0.5, 0.5]))
     0.25
     """
-    require_prediction(prediction, "prediction")
-    if not isinstance(prediction, Probabilities):
-        raise ValueError(
-            f"brier_score needs Probabilities, but got {type(prediction).__name__}. Use tk.crps."
-        )
-    return mse(y, prediction, weights=weights, nan_policy=nan_policy)
+    rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+    return _mean(rows.prediction.brier_score(rows.y), rows)
 
 
 def log_loss(
@@ -276,22 +255,6 @@ def log_loss(
     0.693
     """
     return nll(y, prediction, weights=weights, nan_policy=nan_policy)
-
-
-def _of_one_number(rows: Rows, name: str) -> Numeric | FewQuantiles:
-    if not isinstance(rows.prediction, Numeric | FewQuantiles) or rows.y.ndim > 1:
-        raise ValueError(
-            f"{name} needs a prediction of one number, but this {type(rows.prediction).__name__} "
-            "is of classes or of several outputs. Use tk.log_loss."
-        )
-    return rows.prediction
-
-
-def _quantiles(forecast: Numeric | FewQuantiles, levels: np.ndarray) -> np.ndarray:
-    if isinstance(forecast, Ensemble):
-        widest = round(float(abs(2 * levels - 1).max()), 12)
-        warn_if_too_few(forecast, widest, "The outermost members stand in for its ends.")
-    return forecast.quantiles(levels)
 
 
 def _mean(scores: np.ndarray, rows: Rows) -> float:

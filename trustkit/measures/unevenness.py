@@ -22,6 +22,7 @@ from trustkit.measures.evidence import (
     residual_totals,
 )
 from trustkit.measures.inference import GUARD_LEVEL, skewed_tail
+from trustkit.predictions.aspects import Family
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream, sum_by
 
@@ -53,10 +54,10 @@ class Neighbours:
         cls, rows: Rows, tables: Sequence[np.ndarray], evidence: Evidence, rng: np.random.Generator
     ) -> "Neighbours":
         """By `tables` and the rows' prediction, of which an ensemble gives half to each job."""
-        selection, held_out = rows.prediction.split()
-        if held_out is not rows.prediction:
-            evidence = evidence_of(rows, rng, held_out)
-        return cls(evidence, [*tables, np.column_stack(list(selection.coordinates().values()))])
+        if rows.prediction.holds_out_members:
+            evidence = evidence_of(rows, rng, rows.prediction.held_out())
+        coordinates = rows.prediction.selection_coordinates()
+        return cls(evidence, [*tables, np.column_stack(list(coordinates.values()))])
 
     def pair_sums(self, groups: np.ndarray, wanted: np.ndarray, totals: Totals) -> np.ndarray:
         """For each `wanted` group, what `local_variance` needs. Chunks of rows add up.
@@ -112,7 +113,7 @@ class Neighbours:
         """Each row's weight, its weighted residuals, and with ties both ends of their range."""
         evidence = self._evidence
         aspects = evidence.checks[: self._n_checks]
-        cap = np.array([SCORE_CAP**2 if a.family == "spread" else SCORE_CAP for a in aspects])
+        cap = np.array([SCORE_CAP**2 if a.family is Family.SPREAD else SCORE_CAP for a in aspects])
         capped = evidence.residuals[:, : len(aspects)].clip(-cap, cap)
         columns = [np.ones(len(capped)), capped]
         if evidence.tie_range is not None and evidence.has_ties:

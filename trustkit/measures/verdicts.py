@@ -42,19 +42,19 @@ class Tolerance:
 
     def limits(self, family: Family, chance: Any) -> tuple[Any, Any]:
         """The least and greatest tolerable effect, where events have the mean `chance`."""
-        if family == "spread":
+        if family is Family.SPREAD:
             return self.spread
-        if family == "event":
+        if family is Family.EVENT:
             logit = special.logit(np.clip(chance, 0, 1))
             low, high = (special.expit(logit + np.log(ratio)) - chance for ratio in self.odds)
             return np.maximum(low, -self.probability), np.minimum(high, self.probability)
-        most = self.bias if family == "location" else self.coverage
+        most = self.bias if family is Family.LOCATION else self.coverage
         return -most, most
 
     def half_width(self, family: Family, chance: Any) -> Any:
         """Half the range of tolerable mean residuals."""
         low, high = self.limits(family, chance)
-        return (high**2 - low**2) / np.sqrt(8) if family == "spread" else (high - low) / 2
+        return (high**2 - low**2) / np.sqrt(8) if family is Family.SPREAD else (high - low) / 2
 
     def to_coords(self) -> dict[str, float]:
         coords: dict[str, float] = {}
@@ -220,7 +220,9 @@ class Verdicts:
     @cached_property
     def shape(self) -> "Shape | None":
         """Of the normal scores, if the prediction has any."""
-        sizes = self.effects.effective_size[:, [check.family == "spread" for check in self.checks]]
+        sizes = self.effects.effective_size[
+            :, [check.family is Family.SPREAD for check in self.checks]
+        ]
         return _measure_shape(self.totals, sizes, self.settings.tolerance) if sizes.size else None
 
     def with_pvalues(self, adjusted: np.ndarray) -> "Verdicts":
@@ -257,7 +259,7 @@ class Verdicts:
         }
         if self.shape is not None:
             columns |= {"skewness": self.shape.skewness, "kurtosis": self.shape.kurtosis}
-        stated = self.effects.chance[:, [check.family == "coverage" for check in self.checks]]
+        stated = self.effects.chance[:, [check.family is Family.COVERAGE for check in self.checks]]
         return {
             **({"coverage_level": ((), np.nanmax(stated).round(9))} if stated.size else {}),
             **check_variables(self.checks),

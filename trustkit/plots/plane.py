@@ -11,7 +11,7 @@ import xarray as xr
 
 from trustkit.plots.axes import Axis
 from trustkit.plots.columns import ColumnAxis, Names, checked_columns, column_axis
-from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions import Prediction
 from trustkit.regions.rules import columns_of, saved_rules
 from trustkit.rows.checked import Rows
 from trustkit.rows.columns import Columns
@@ -28,7 +28,7 @@ def shuffled(size: int, limit: int | None) -> np.ndarray:
 def _coordinates(prediction: Prediction) -> dict[str, tuple[np.ndarray, Names]]:
     """The parts of a prediction that can go on an axis, each with its categories, if any."""
     found: dict[str, tuple[np.ndarray, Names]] = {}
-    if isinstance(prediction, Probabilities) and len(prediction.classes) > 2:
+    if len(prediction.classes) > 2:
         chances, classes = prediction.expected(), tuple(map(str, prediction.classes))
         found["confidence"] = chances.max(axis=1), ()
         found["likeliest class"] = chances.argmax(axis=1).astype(float), classes
@@ -156,5 +156,5 @@ class Plane:
         observed, aspect = prediction.observed(self.rows.y), prediction.aspects[0]
         name, heights = "outcome" if observed.shape[1] == 1 else "first outcome", observed[:, 0]
         if np.isin(heights, (0, 1)).all():  # They would hide each other.
-            name, heights = f"outcome: {aspect.name}", heights + 0.06 * noise
+            name, heights = f"outcome: {aspect.label}", heights + 0.06 * noise
         return Axis.around(name, heights, prediction.expected()[:, 0].mean()), heights

@@ -1,6 +1,5 @@
 """One class for each kind of prediction."""
 
-from trustkit.predictions import own_kinds  # noqa: F401 - saved results may name its classes
 from trustkit.predictions.aspects import Aspect, Family, Role
 from trustkit.predictions.base import Prediction
 from trustkit.predictions.distribution import Distribution

@@ -124,10 +124,6 @@ class Aspect:
         """Whether a prediction that is too high makes the residual positive, and not negative."""
         return self.role is Role.BELOW_QUANTILE
 
-    def _replace(self, name: str) -> "Aspect":
-        """Until `auditing.residuals` names `CONFIDENCE` itself."""
-        return CONFIDENCE
-
     @property
     def name(self) -> str:
         return self.label

@@ -1,46 +1,50 @@
-"""What every kind of prediction must know about itself."""
+"""What every kind of prediction must know about itself.
 
-import json
+Other folders ask a prediction through these methods, and never test its class.
+"""
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
-from trustkit.inputs.arrays import as_column, is_chunked, row_labels, shape_of
+from trustkit.inputs.arrays import as_column, shape_of
 from trustkit.predictions.aspects import Aspect, SideCheck
-from trustkit.predictions.aspects import Family as Family
-from trustkit.predictions.aspects import residual_variance as residual_variance
-from trustkit.predictions.deferred import ChunkedPrediction
-from trustkit.predictions.link import Link, StoredNames, require_repair
+from trustkit.predictions.aspects import Family as Family  # TEMP
+from trustkit.predictions.aspects import residual_variance as residual_variance  # TEMP
+from trustkit.predictions.link import Link, require_repair
+from trustkit.predictions.residual_link import ResidualLink
+from trustkit.predictions.row_arrays import RowArrays
 from trustkit.predictions.scoring import ScoringRule
-from trustkit.support.checks import MAX_CLASSES, require_within, warn
+from trustkit.support.checks import MAX_CLASSES, require_within
 from trustkit.support.computing import stream
 
-Metric = Callable[[Any, Any], np.ndarray]
+Metric = Callable[[Any, Any], np.ndarray]  # the distance between two predictions, row by row
 
 WRAP_BY_HAND = (
     "Say what its output is: tk.Probabilities(model.predict(x)) for a classifier, or "
     "tk.Normal(model.predict(x), std=held_out_rmse) for a regressor."
 )
 
-SURE = 4.0  # standard errors: a sound model is accused of a mistake once in 30,000 times
-_CLEAR_CORRELATION = 0.1  # a weaker one is more likely a poor model than a reversed one
-_WILD_SHARE = 0.001  # of the values at either end, which must not decide a correlation
-_ENOUGH_ROWS = 20_000  # to place the quantiles at that share
 
-
-class Prediction(ABC):
+class Prediction(RowArrays, ABC):
     """A predictive distribution for each row.
 
-    A kind keeps its numbers in `_arrays`, rows first, and all else in `_settings`, as JSON
-    values. Methods that take `y` want it as `encode` returns it.
+    A kind must define the abstract methods. The others have defaults, which either suit most
+    kinds or tell the user what this kind lacks. Methods want `y` as `encode` returns it.
     """
 
-    metrics: ClassVar[dict[str, Metric]]  # distances to another prediction; the first is default
+    metrics: ClassVar[dict[str, Metric]] = {}  # the first is the default
     scoring_rule: ClassVar[ScoringRule] = ScoringRule.OWN  # the one that `loss` computes
+    has_normal_scores: ClassVar[bool] = False
+
+    @staticmethod  # TEMP
+    def from_dataset(d: Any, p: str) -> "Prediction":  # TEMP
+        return __import__("trustkit.predictions.stored", fromlist="x").load_prediction(d, p)  # TEMP
+
+    def strays(self, y: np.ndarray) -> np.ndarray:  # TEMP
+        return self.outliers(y)  # TEMP
 
     # What every kind must say.
 
@@ -69,7 +73,47 @@ class Prediction(ABC):
     def terms(self, y: np.ndarray, residuals: np.ndarray) -> dict[str, np.ndarray]:
         """The per-row numbers whose sums give this kind's measures."""
 
-    # What a kind may say of its outcomes.
+    # What it predicts.
+
+    @property
+    def classes(self) -> list[Any]:
+        """The names of the classes, if the outcome is one."""
+        return []
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.classes)
+
+    @property
+    def table(self) -> np.ndarray:
+        """The probability of each of `classes`, shape (row, class)."""
+        return np.empty((len(self), 0))
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs, if the outcome is several numbers."""
+        return self._settings.get("outputs", [])
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether a number is predicted by probabilities, and not by a density."""
+        return False
+
+    @property
+    def stated_levels(self) -> np.ndarray | None:
+        """The levels of its quantiles, if it holds only those and no whole distribution."""
+        return None
+
+    @property
+    def stated_coverage(self) -> float | None:
+        """The probability of its interval, if that is all that it holds."""
+        return None
+
+    def ordered_as(self, other: "Prediction") -> Self:
+        """With its classes or outputs in the order that `other` has them in."""
+        return self
+
+    # Its outcomes.
 
     def encode(self, y: Any) -> np.ndarray:
         """The user's outcomes as floats, with NaN where one is missing."""
@@ -87,16 +131,25 @@ class Prediction(ABC):
         """The rows whose outcome was given probability zero."""
         return np.zeros(len(y), dtype=bool)
 
-    def warn_of_mistakes(self, y: np.ndarray) -> None:  # noqa: B027 - not every kind has any
+    def outliers(self, y: np.ndarray) -> np.ndarray:
+        """The rows whose outcome is extreme, where the residuals may not show that."""
+        return np.zeros(len(y), dtype=bool)
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:
         """Warn if the outcomes suggest that the prediction was entered wrongly."""
 
-    # What it may say of how it is tested.
+    # How it is tested.
 
     def chances(self) -> np.ndarray:
-        """The probability of each event aspect, shape (row, aspect); 0 for other families."""
+        """The probability of each event, shape (row, aspect); 0 for a location or a spread."""
         return self.expected()
 
+    def residual_unit(self) -> np.ndarray | float:
+        """The change in `expected`, (row, output), that moves a mean residual by 1."""
+        return 1.0
+
     def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        """Further residuals, for faults that the aspects could miss."""
         return []
 
     def tie_range(self, y: np.ndarray) -> np.ndarray | None:
@@ -114,114 +167,145 @@ class Prediction(ABC):
         """Of each row's mean, if the spread is to be told by that and not by the residuals."""
         return None
 
-    def strays(self, y: np.ndarray) -> np.ndarray:
-        """The rows whose outcome is wild, if the residuals cannot show that."""
-        return np.zeros(len(y), dtype=bool)
+    def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Φ⁻¹ of the outcome's PIT, shaped as `y`, if the kind `has_normal_scores`."""
+        raise ValueError(f"A {type(self).__name__} gives its outcomes no normal scores.")
+
+    # Sample splitting. An outcome's rank among random members is not uniform given those members,
+    # so the members that choose a region or a kernel must not be the ones that test it.
 
     def split(self) -> tuple[Self, Self]:
-        """A part that may choose regions and kernels, and a held-out part for the residuals."""
+        """The part for selection, and the held-out part. Most kinds need only one for both."""
         return self, self
 
-    # What it may say of how it is repaired.
+    def selection(self) -> Self:
+        """The part that may choose regions and kernels."""
+        return self.split()[0]
+
+    def selection_coordinates(self) -> dict[str, np.ndarray]:
+        """The `coordinates` by which rows may be grouped or weighted before they are tested."""
+        return self.selection().coordinates()
+
+    def held_out(self) -> Self:
+        """The part whose residuals test what the `selection` chose."""
+        return self.split()[1]
+
+    @property
+    def holds_out_members(self) -> bool:
+        """Whether `held_out` differs from the whole prediction."""
+        return self.held_out() is not self
+
+    # Its losses, each of shape (row,). `measures.scoring_rules` gives their formulas and sources.
+
+    @property
+    def scoring_rules(self) -> tuple[ScoringRule, ...]:
+        """Those by which it can be compared with other models, the usual one first."""
+        return (ScoringRule.OWN,)
 
     @property
     def loss_name(self) -> str:
         return self.scoring_rule.label
 
     def loss(self, y: np.ndarray) -> np.ndarray:
-        """Each row's proper loss, the one that `loss_name` names."""
+        """The proper loss that `scoring_rule` names. By default, the sum of squared residuals."""
         return (self.residuals(y, stream(0)) ** 2).sum(axis=1)
+
+    def log_loss(self, y: np.ndarray) -> np.ndarray:
+        terms = self.terms(y, self.residuals(y, stream(0)))
+        if "surprise" not in terms:
+            raise ValueError(
+                f"negative log-likelihood needs a likelihood, which this {type(self).__name__} "
+                f"does not give. Its loss is the {self.loss_name}."
+            )
+        return terms["surprise"]
+
+    def brier_score(self, y: np.ndarray) -> np.ndarray:
+        raise ValueError(
+            f"brier_score needs Probabilities, but got {type(self).__name__}. Use tk.crps."
+        )
+
+    def class_losses(self, rule: ScoringRule) -> np.ndarray:
+        """Shape (row, class): the loss, had each of `classes` been the outcome."""
+        return np.empty((len(self), 0))
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        raise self._not_one_number("crps")
+
+    def fair_crps(self, y: np.ndarray) -> np.ndarray:
+        raise ValueError(f"fair=True needs an Ensemble, but got {type(self).__name__}.")
+
+    def pinball_loss(self, y: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
+        """The mean over `levels`, which by default are the `stated_levels`."""
+        raise self._not_one_number("pinball_loss")
+
+    def interval_score(self, y: np.ndarray, level: float | None = None) -> np.ndarray:
+        """Of the central interval at `level`, which by default is the `stated_coverage`."""
+        raise self._not_one_number("interval_score")
+
+    def _not_one_number(self, needed_by: str) -> ValueError:
+        return ValueError(
+            f"{needed_by} needs a prediction of one number, but this {type(self).__name__} "
+            "is of classes or of several outputs. Use tk.log_loss."
+        )
+
+    # Its coverage.
+
+    def central_level(self, wanted: float) -> float:
+        """The level of the central interval to speak of: `wanted`, if the prediction has one."""
+        return wanted
+
+    def warn_if_unresolved(self, level: float, consequence: str) -> None:
+        """Warn if there are too few members to bound a central interval at this level."""
+
+    def is_covered(
+        self, y: np.ndarray, level: float | None, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Whether each outcome is in the central set at `level`. A tie may count as a fraction."""
+        raise ValueError(
+            "coverage needs a prediction of numbers, with a distribution or quantiles."
+        )
+
+    def covered_between(
+        self, y: np.ndarray, ends: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """As `is_covered`, between the quantiles at the two levels `ends`."""
+        raise self._not_one_number("coverage")
+
+    def interval_between(self, ends: np.ndarray) -> np.ndarray:
+        """The outcomes that bound `covered_between`, shape (row, 2)."""
+        raise self._not_one_number("An interval")
+
+    def conformal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+        """The scores, (row,), whose quantiles bound conformal sets; None if there are no sets."""
+        return None
+
+    def outcomes_at(self, scores: np.ndarray) -> np.ndarray:
+        """For one number, the inverse of `conformal_scores`: shape (row, score)."""
+        raise self._not_one_number("An interval")
+
+    # How it is repaired.
 
     def link(self, y: np.ndarray) -> Link:
         """How predictions like these are corrected. The outcomes only set its units."""
-        from trustkit.predictions.own_kinds import ResidualLink  # which builds on this module
-
         return ResidualLink.learn(self)
 
     def simple_link(self, y: np.ndarray) -> Link:
-        """The link of the methods "auto", "ridge" and "variance", where a kind has two."""
-        require_repair(link := self.link(y), self)
+        """The link of the methods "ridge" and "variance", where a kind has two."""
+        link = self.link(y)
+        require_repair(link, self)
         return link
 
-    # What it gets for free: choosing rows, saving, and Dask.
 
-    stored: ClassVar[StoredNames] = StoredNames()
-    stored_name: ClassVar[str]
+def simulate_events(chances: np.ndarray, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """Happened minus chance, for independent events with `chances` of shape (row, 1)."""
+    threshold = chances.astype(np.float32)[:, :, None]
+    draws = rng.random((len(chances), 1, n_resamples), dtype=np.float32)
+    return np.subtract(draws < threshold, threshold, out=draws)
 
-    def __init_subclass__(cls) -> None:
-        Prediction.stored.admit(cls, cls.__name__)
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        """Numbers that are backed by Dask stay where they are, to be checked chunk by chunk."""
-        if any(map(is_chunked, [*args, *kwargs.values()])):
-            return ChunkedPrediction.of(cls, args, kwargs)  # type: ignore[return-value]
-        return super().__new__(cls)
-
-    def __init__(
-        self, arrays: dict[str, np.ndarray], row_index: pd.Index | None, **settings: Any
-    ) -> None:
-        for array in arrays.values():
-            array.flags.writeable = False  # checked once, so they must not change
-        self._arrays, self._row_index, self._settings = arrays, row_index, settings
-
-    @property
-    def row_index(self) -> pd.Index | None:
-        """The user's row labels, if the numbers came with any."""
-        return self._row_index
-
-    def __len__(self) -> int:
-        return len(next(iter(self._arrays.values())))
-
-    def __getitem__(self, rows: Any) -> Self:
-        """The prediction for some rows, chosen by position, slice or mask."""
-        if isinstance(rows, pd.Series) and pd.api.types.is_bool_dtype(rows):
-            row_labels({"the prediction": self, "the mask": rows})
-            rows = rows.to_numpy(bool)
-        rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        if not isinstance(rows, slice) and rows.dtype.kind not in "biu":
-            raise IndexError(
-                f"Rows are chosen by position, slice or mask, but got {rows.dtype} values. "
-                "For labels, use prediction[table.index.get_indexer(labels)]."
-            )
-        index = None if self.row_index is None else self.row_index[rows]
-        arrays = {name: array[rows] for name, array in self._arrays.items()}
-        return self._assemble(arrays, index, self._settings)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self)} rows)"
-
-    @classmethod
-    def _assemble(
-        cls, arrays: dict[str, np.ndarray], row_index: pd.Index | None, settings: dict[str, Any]
-    ) -> Self:
-        """Build from parts that are already checked."""
-        prediction = cls.__new__(cls)
-        Prediction.__init__(prediction, arrays, row_index, **settings)
-        return prediction
-
-    def with_arrays(self, arrays: dict[str, np.ndarray], **settings: Any) -> Self:
-        """The same kind and labels, with new numbers that are known to be valid."""
-        return self._assemble(arrays, self.row_index, self._settings | settings)
-
-    def missing(self) -> np.ndarray:
-        """The rows with NaN or infinity, which `nan_policy="omit"` let in."""
-        finite = [np.isfinite(a).reshape(len(a), -1).all(axis=1) for a in self._arrays.values()]
-        return ~np.all(finite, axis=0)
-
-    def to_variables(self, prefix: str) -> dict[str, Any]:
-        """Dataset variables from which `from_dataset` rebuilds the prediction."""
-        header = {"kind": self.stored_name, "arrays": list(self._arrays), **self._settings}
-        variables: dict[str, Any] = {prefix: ((), json.dumps(header))}
-        for name, array in self._arrays.items():
-            dims = ("sample", *(f"{prefix}_axis{axis}" for axis in range(1, array.ndim)))
-            variables[f"{prefix}_{name}"] = (dims, array)
-        return variables
-
-    @staticmethod
-    def from_dataset(dataset: xr.Dataset, prefix: str) -> "Prediction":
-        header = json.loads(dataset[prefix].item())
-        arrays = {name: dataset[f"{prefix}_{name}"].values.view() for name in header.pop("arrays")}
-        return Prediction.stored.class_of(header.pop("kind"))._assemble(arrays, None, header)
+def is_on_dask(value: Any) -> bool:
+    """Whether `value` is a prediction whose numbers are backed by Dask."""
+    return isinstance(value, Prediction) and value.chunked is not None
 
 
 def is_estimator(model: Any) -> bool:
@@ -230,7 +314,8 @@ def is_estimator(model: Any) -> bool:
 
 
 def require_prediction(value: Any, name: str) -> None:
-    if isinstance(value, ChunkedPrediction):
+    """Refuse anything but a prediction in memory."""
+    if is_on_dask(value):
         raise TypeError(
             f"{name} is backed by Dask, which only elce_test, LocalRecalibrator and scoring by "
             "groups take. Call .compute() on it."
@@ -255,42 +340,16 @@ def require_few_columns(values: Any, name: str, what: str) -> None:
     require_within(width, MAX_CLASSES, what, f"Is {name} transposed?")
 
 
-def simulate_events(chances: np.ndarray, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
-    """Happened minus chance, for independent events with `chances` of shape (row, 1)."""
-    threshold = chances.astype(np.float32)[:, :, None]
-    draws = rng.random((len(chances), 1, n_resamples), dtype=np.float32)
-    return np.subtract(draws < threshold, threshold, out=draws)
-
-
 def require_same_rows(parts: dict[str, Any]) -> None:
+    """Refuse arguments, given by name, that differ in length from the first."""
     (first_name, first), *others = parts.items()
     for name, part in others:
-        if len(part) != len(first):
-            arrays = part._arrays.values() if isinstance(part, Prediction) else ()
-            is_transposed = any(array.shape[1:] == (len(first),) for array in arrays)
-            remedy = "It looks transposed: pass its .T." if is_transposed else "Give the same rows."
-            raise ValueError(
-                f"{name} must have as many rows as {first_name}, but has {len(part)} "
-                f"against {len(first)}. {remedy}"
-            )
-
-
-def warn_if_reversed(predicted: np.ndarray, y: np.ndarray, argument: str, remedy: str) -> bool:
-    correlation = _correlation(predicted, y)
-    is_reversed = correlation < -max(_CLEAR_CORRELATION, SURE / np.sqrt(len(y)))
-    if is_reversed:
-        warn(
-            f"{argument} looks reversed: the higher it is, the lower the outcome (correlation "
-            f"{correlation:.2f}).",
-            remedy,
-            argument=argument,
-            rule="not be reversed",
+        if len(part) == len(first):
+            continue
+        arrays = part.arrays if isinstance(part, Prediction) else ()
+        is_transposed = any(array.shape[1:] == (len(first),) for array in arrays)
+        remedy = "It looks transposed: pass its .T." if is_transposed else "Give the same rows."
+        raise ValueError(
+            f"{name} must have as many rows as {first_name}, but has {len(part)} "
+            f"against {len(first)}. {remedy}"
         )
-    return is_reversed
-
-
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """With the wildest values pulled in, so that one row cannot decide. 0 if either is constant."""
-    usual = [_WILD_SHARE, 1 - _WILD_SHARE]
-    a, b = (values.clip(*np.quantile(values[:_ENOUGH_ROWS], usual)) for values in (a, b))
-    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else 0.0

@@ -1,12 +1,13 @@
 """How far apart two models' predictions are, row by row."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from trustkit.inputs.arrays import row_labels
-from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
-from trustkit.predictions.normal import Normal
-from trustkit.predictions.numeric import Numeric
+from trustkit.predictions.base import Metric, Prediction, require_prediction, require_same_rows
+from trustkit.predictions.distributional import Distributional
 from trustkit.support.checks import require_choice
 
 
@@ -53,34 +54,43 @@ def distance(
     require_choice(members, "members", ("half", "all"))
     require_same_rows(pair)
     index = row_labels(pair)
-    if isinstance(prediction, Normal) and isinstance(reference, Normal):
+    if prediction.outputs:
         reference = reference.ordered_as(prediction)
-    metrics = _shared_kind(prediction, reference).metrics
+    metrics = _shared_metrics(prediction, reference)
     metric = metric or next(iter(metrics))
     require_choice(metric, "metric", metrics)
     if members == "half":
-        prediction, reference = prediction.split()[0], reference.split()[0]
+        prediction = prediction.selection()
+        reference = reference.selection()
     known = ~(prediction.missing() | reference.missing())
     values = np.full(len(known), np.nan)
     if known.any():
         rows = slice(None) if known.all() else known
         values[rows] = metrics[metric](prediction[rows], reference[rows])
-    coords = {"metric": metric, "members": members} | ({} if index is None else {"sample": index})
+    coords: dict[str, Any] = {"metric": metric, "members": members}
+    if index is not None:
+        coords["sample"] = index
     return xr.DataArray(values, coords, dims="sample", name="distance")
 
 
-def _shared_kind(a: Prediction, b: Prediction) -> type[Prediction]:
-    if isinstance(a, Numeric) and isinstance(b, Numeric):
-        is_numbered = ["y1"] in (a.outputs[:1], b.outputs[:1])
-        if len(a.outputs) != len(b.outputs) or (a.outputs != b.outputs and not is_numbered):
-            raise ValueError(
-                "prediction and reference must have the same outputs, "
-                f"but have {a.outputs or 'one'} and {b.outputs or 'one'}."
-            )
-        return type(a) if a.metrics is b.metrics else Numeric
-    if a.metrics is not b.metrics:
+def _shared_metrics(a: Prediction, b: Prediction) -> dict[str, Metric]:
+    """Those of their kind; or for two kinds of distribution, those that need only quantiles."""
+    if isinstance(a, Distributional) and isinstance(b, Distributional):
+        _require_same_outputs(a.outputs, b.outputs)
+        return a.metrics if a.metrics is b.metrics else Distributional.metrics
+    if a.metrics is not b.metrics or not a.metrics:
         raise ValueError(
             f"There is no distance between {type(a).__name__} and {type(b).__name__}. "
             "Give two predictions of one kind, or pass your own numbers to merge_regions."
         )
-    return type(a)
+    return a.metrics
+
+
+def _require_same_outputs(a: list[str], b: list[str]) -> None:
+    """Outputs that were given no names match any others by position."""
+    is_unnamed = ["y1"] in (a[:1], b[:1])
+    if len(a) != len(b) or (a != b and not is_unnamed):
+        raise ValueError(
+            "prediction and reference must have the same outputs, "
+            f"but have {a or 'one'} and {b or 'one'}."
+        )

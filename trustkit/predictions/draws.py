@@ -38,9 +38,9 @@ def from_arviz(
     (30, 400)
     """
     variable = _variable(draws, name, group)
-    # `arviz.extract` has already stacked chain and draw into "sample".
     member_dims: list[str] = [dim for dim in ("chain", "draw") if dim in variable.dims]
-    member_dims = member_dims or ["sample"]
+    if not member_dims:  # `arviz.extract` has already stacked them
+        member_dims = ["sample"]
     row_dims = [dim for dim in variable.dims if dim not in member_dims]
     if len(row_dims) != 1 or variable.ndim < 2:
         raise ValueError(
@@ -55,21 +55,26 @@ def from_arviz(
 
 
 def _variable(draws: Any, name: str | None, group: str) -> xr.DataArray:
+    """The variable called `name`, or else the only one."""
     if isinstance(draws, xr.DataArray):
         return draws
-    if not isinstance(draws, xr.Dataset):
-        if not isinstance(draws, Mapping):
-            raise TypeError(
-                f"draws must come from ArviZ or xarray, but is a {type(draws).__name__}."
-            )
-        if not (isinstance(draws, xr.DataTree) and draws.is_leaf):
-            if group not in draws:
-                raise ValueError(
-                    f"draws must have the group {group!r}, but has {list(draws)}. Draw from the "
-                    "posterior predictive first: the posterior alone leaves out the noise."
-                )
-            draws = draws[group]
-    names = list(draws.data_vars)
-    name = names[0] if name is None and len(names) == 1 else name
+    variables = _group(draws, group)
+    names = list(variables.data_vars)
+    if name is None and len(names) == 1:
+        [name] = names
     require_choice(name, "name", names)
-    return draws[name]
+    return variables[name]
+
+
+def _group(draws: Any, group: str) -> Any:
+    """The `group` of the draws, unless they are a single group already."""
+    if isinstance(draws, xr.Dataset) or (isinstance(draws, xr.DataTree) and draws.is_leaf):
+        return draws
+    if not isinstance(draws, Mapping):
+        raise TypeError(f"draws must come from ArviZ or xarray, but is a {type(draws).__name__}.")
+    if group not in draws:
+        raise ValueError(
+            f"draws must have the group {group!r}, but has {list(draws)}. Draw from the "
+            "posterior predictive first: the posterior alone leaves out the noise."
+        )
+    return draws[group]

@@ -106,12 +106,14 @@ def mean_and_own_std(model: Any, x: Any) -> tuple[np.ndarray, np.ndarray]:
         return np.ravel(mean), np.ravel(std)
     mean = np.ravel(model.predict(x))
     if isinstance(model, RANSACRegressor):
-        return mean, mean_and_own_std(model.estimator_, x)[1]
+        _, std = mean_and_own_std(model.estimator_, x)
+        return mean, std
     if isinstance(model, TransformedTargetRegressor):
         centre, std = mean_and_own_std(model.regressor_, x)
         # Half the range of one standard deviation to each side, in the outcome's units.
         invert = model.transformer_.inverse_transform
-        low, high = (np.ravel(invert(end[:, None])) for end in (centre - std, centre + std))
+        low = np.ravel(invert((centre - std)[:, None]))
+        high = np.ravel(invert((centre + std)[:, None]))
         return mean, np.nan_to_num(abs(high - low) / 2, posinf=0)
     return mean, np.zeros(len(mean))
 
@@ -142,6 +144,7 @@ def _takes_return_std(model: Any) -> bool:
 
 
 def _class_table(model: Any, x: Any) -> np.ndarray:
+    """`predict_proba`, shape (row, class), of a model that predicts a single label."""
     if not hasattr(model, "classes_"):
         raise TypeError(
             f"model must predict an outcome, but this {type(model).__name__} has no classes_. "
@@ -197,7 +200,8 @@ def _members(model: Any, x: Any, rng: np.random.Generator) -> np.ndarray:
         _member_moments(*_final_step(member, x[:, columns]))
         for member, columns in zip(model.estimators_, subsets, strict=True)
     ]
-    means, stds = (np.column_stack(part) for part in zip(*moments, strict=True))
+    means = np.column_stack([mean for mean, _ in moments])
+    stds = np.column_stack([std for _, std in moments])
     noise = stds * rng.standard_normal(stds.shape)
     # The noise's sum is taken back from the members that got any, so the mean stays.
     total_std = stds.sum(axis=1, keepdims=True)
@@ -224,9 +228,8 @@ def _member_moments(member: Any, x: Any) -> tuple[np.ndarray, np.ndarray]:
 def _leaf_stds(tree: DecisionTreeRegressor) -> np.ndarray:
     """The standard deviation of the training outcomes in each node, from its impurity."""
     nodes = tree.tree_
-    is_mixed = (nodes.n_node_samples > 1) & (
-        nodes.impurity > _IMPURITY_ROUNDING * nodes.impurity[0]
-    )
+    rounding = _IMPURITY_ROUNDING * nodes.impurity[0]
+    is_mixed = (nodes.n_node_samples > 1) & (nodes.impurity > rounding)
     impurity = np.where(is_mixed, nodes.impurity, 0)
     if tree.criterion == "absolute_error":
         return impurity * np.sqrt(np.pi / 2)  # the ratio for a normal distribution

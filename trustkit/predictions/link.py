@@ -4,82 +4,66 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import optimize
 
+from trustkit.predictions.gaussian import OUTLIER_SCORE  # TEMP
+from trustkit.predictions.naming import stored_name
 from trustkit.predictions.scoring import ScoringRule
+from trustkit.support.computing import spread_rows
 
-if TYPE_CHECKING:
-    from trustkit.predictions.base import Prediction
-
-WILDEST_SCORE = 5.0  # further out, one outlier would outvote thousands of rows
+WILDEST_SCORE = OUTLIER_SCORE  # TEMP
+MAX_LOG_STRETCH = 20.0  # no spread is wrong by a factor of 500 million
+_STRETCH_BRACKETS = (1, 2, 4, MAX_LOG_STRETCH)  # log stretches, tried in turn to enclose a root
+_ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
 
 
 class Slopes(NamedTuple):
-    """Each row's log likelihood near η: its gradient and its information, both (row, output)."""
+    """The derivatives of each row's log likelihood in η. All have shape (row, output)."""
 
     gradient: np.ndarray
-    weight: np.ndarray
+    information: np.ndarray  # Fisher's: minus the expected diagonal of the Hessian
     shares: np.ndarray | None = None
     """Where outputs compete, the information between two is minus the product of their shares."""
 
-
-Likelihood = Callable[[np.ndarray], Slopes]
-Loss = Callable[[np.ndarray], np.ndarray]
-Weights = np.ndarray | None
+    weight = property(lambda self: self.information)  # TEMP
 
 
-class StoredNames:
-    """The names under which classes are saved. Files hold them, so none may ever change."""
-
-    def __init__(self) -> None:
-        self.classes: dict[str, Any] = {}
-
-    def admit(self, cls: Any, name: str) -> None:
-        """A user's class goes by its own name, and never takes one from a class of ours."""
-        holder = self.classes.get(name, cls)
-        is_taken = holder.__module__ != cls.__module__ and holder.__module__.startswith("trustkit.")
-        cls.stored_name = f"own {name}" if is_taken else name
-        self.classes[cls.stored_name] = cls
-
-    def class_of(self, name: str) -> Any:
-        if name not in self.classes:
-            raise ValueError(
-                f"This result was saved with a class {name}, which is not defined here. "
-                "Define or import it first."
-            )
-        return self.classes[name]
+Likelihood = Callable[[np.ndarray], Slopes]  # a function of η
+Loss = Callable[[np.ndarray], np.ndarray]  # likewise, with shape (row,)
 
 
 @dataclass(frozen=True)
 class Link(ABC):
-    """Turns free numbers η, a few for each row, into a valid prediction; η = 0 changes nothing.
+    """Turns free numbers η, shape (row, output), into a valid prediction. η = 0 changes nothing.
 
     The first outputs move the mean of the outcome, one for each of `names`, and any others
-    multiply a spread by exp(η). A link's fields are JSON values.
+    multiply a spread by exp(η). A link's fields are JSON values. It takes predictions of its
+    `kind`, and is saved under the `saved_as` in its class statement.
     """
 
     names: list[Any]
 
-    stored: ClassVar[StoredNames] = StoredNames()
-    stored_name: ClassVar[str]
-    kind: ClassVar[type["Prediction"]]
+    kind: ClassVar[Any]
+    saved_as: ClassVar[str]
     can_repair: ClassVar[bool] = True
+    can_add_to_mean: ClassVar[bool] = False
     effect_names: ClassVar[tuple[str, ...]] = ("bias", "spread")
     """What the columns of `effects` hold, in blocks of one for each of `names`."""
     bias_label: ClassVar[str] = "observed - predicted"
 
     def __init_subclass__(cls, saved_as: str = "") -> None:
-        Link.stored.admit(cls, saved_as or cls.__name__)
+        cls.saved_as = saved_as
 
     def to_json(self) -> str:
-        return json.dumps({"kind": self.stored_name, **asdict(self)})
+        """The text from which `stored.load_link` rebuilds the link."""
+        return json.dumps({"kind": stored_name(type(self)), **asdict(self)})
 
-    @staticmethod
-    def from_json(text: str) -> "Link":
-        fields = json.loads(text)
-        return Link.stored.class_of(fields.pop("kind"))(**fields)
+    @staticmethod  # TEMP
+    def from_json(text: str) -> "Link":  # TEMP
+        return __import__("trustkit.predictions.stored", fromlist="x").load_link(text)  # TEMP
 
     @property
     def n_outputs(self) -> int:
@@ -88,17 +72,21 @@ class Link(ABC):
     @property
     def rounds(self) -> list[list[int]]:
         """The outputs in the order to learn them: a spread is measured about the new mean."""
-        outputs = list(range(self.n_outputs))
-        return [part for part in (outputs[: len(self.names)], outputs[len(self.names) :]) if part]
+        means = list(range(len(self.names)))
+        others = list(range(len(self.names), self.n_outputs))
+        return [means, others] if others else [means]
 
     @property
     def spread_outputs(self) -> list[int]:
         """The log spreads, if each of `names` has one that is learned after its mean."""
         first, *later = self.rounds
-        return later[0] if later and len(later[0]) == len(first) else []
+        if later and len(later[0]) == len(first):
+            return later[0]
+        return []
 
     @property
     def scoring_rule(self) -> ScoringRule:
+        """The rule that `loss` follows."""
         return self.kind.scoring_rule
 
     @property
@@ -117,11 +105,21 @@ class Link(ABC):
 
     @abstractmethod
     def likelihood(self, prediction: Any, y: np.ndarray) -> Likelihood:
-        """The slopes of these rows, as a function of η."""
+        """The gradient and information of these rows, as a function of η."""
 
     def loss(self, prediction: Any, y: np.ndarray) -> Loss:
-        """Each row's proper loss as a function of η: finite, and not ruled by one wild row."""
+        """Each row's proper loss as a function of η: finite, and not dominated by one outlier."""
         return lambda eta: self.apply(prediction, eta).loss(y)
+
+    def with_shape(
+        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: np.ndarray, any_kind: bool
+    ) -> Self:
+        """A link whose `apply` also fits the shape of the errors that an out-of-fold η leaves.
+
+        Only with `any_kind` may it return another kind of prediction. Where there is nothing to
+        learn, this link comes back. `likelihood`, `loss` and `errors` take no notice of the shape.
+        """
+        return self
 
     # Applying it.
 
@@ -134,32 +132,64 @@ class Link(ABC):
             )
 
     @abstractmethod
-    def apply(self, prediction: Any, eta: np.ndarray) -> "Prediction":
+    def apply(self, prediction: Any, eta: np.ndarray) -> Any:
         """The corrected prediction."""
 
-    def uncorrected(self, prediction: Any) -> "Prediction":
+    def uncorrected(self, prediction: Any) -> Any:
         """What a repair gives when it has found no fault: `apply` at η = 0, without rounding."""
         return prediction
 
-    def with_shape(
-        self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: Weights, any_kind: bool
-    ) -> Self:
-        """A link whose `apply` also gives the errors that an out-of-fold η leaves their shape.
-
-        Only with `any_kind` may it return another kind of prediction. Where there is nothing to
-        learn, this link comes back. `likelihood`, `loss` and `errors` take no notice of the shape.
-        """
-        return self
-
-    def offset(self, prediction: Any, bias: np.ndarray) -> "Prediction":
+    def offset(self, prediction: Any, bias: np.ndarray) -> Any:
         """The prediction, changed in one step so that mean residuals of `bias` would vanish."""
         raise TypeError(f"A {type(prediction).__name__} cannot be offset by its residuals.")
+
+    def add_to_mean(self, prediction: Any, bias: np.ndarray) -> Any:
+        """The prediction with `bias`, (row, name), added to its mean, if `can_add_to_mean`."""
+        raise TypeError(f"Nothing can be added to the mean of a {type(prediction).__name__}.")
+
+    # One factor on every spread.
+
+    @property
+    def _stretch_output(self) -> int:
+        """The output after the mean's, or the only one if there is no mean to move."""
+        return min(1, self.n_outputs - 1)
 
     def stretching(self, prediction: Any, log_stretch: float) -> np.ndarray:
         """The η, (row, output), that multiplies every spread by one factor and moves no mean."""
         eta = np.zeros((len(prediction), self.n_outputs))
-        eta[:, min(1, self.n_outputs - 1)] = log_stretch
+        eta[:, self._stretch_output] = log_stretch
         return eta
+
+    def fit_stretch(self, prediction: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The η for all rows, shape (output,), that fits the spread best and moves no mean.
+
+        It is the root of the weighted sum of the spread's gradient, by Brent's method.
+        """
+        slopes = self.likelihood(prediction, y)
+        some_rows = prediction[spread_rows(len(y), _ROWS_FOR_SHIFT)]
+
+        def eta_at(log_stretch: float) -> np.ndarray:
+            return self.stretching(some_rows, log_stretch).mean(axis=0)
+
+        def total_gradient(log_stretch: float) -> float:
+            eta = np.tile(eta_at(log_stretch), (len(y), 1))
+            return slopes(eta).gradient[:, self._stretch_output] @ weights
+
+        direction = np.sign(total_gradient(0))
+        if direction == 0:
+            return np.zeros(self.n_outputs)
+        for bracket in _STRETCH_BRACKETS:
+            if total_gradient(direction * bracket) * direction <= 0:
+                return eta_at(optimize.brentq(total_gradient, 0, direction * bracket, xtol=1e-6))
+        raise ValueError(
+            "No factor on the spread calibrates these rows: their means are too far off, or too "
+            "many have no spread at all, or an outcome exactly at the centre. "
+            "Use tk.LocalRecalibrator."
+        )
+
+    def stretched(self, prediction: Any, eta: np.ndarray) -> Any:
+        """The prediction after the η that `fit_stretch` gave."""
+        return self.apply(prediction, np.tile(eta, (len(prediction), 1)))
 
     # Saying what it means.
 
@@ -171,18 +201,21 @@ class Link(ABC):
     def errors(self, prediction: Any, eta: np.ndarray) -> np.ndarray:
         """How wrong the prediction is in each aspect, (row, aspect), if η gives the truth.
 
-        The scales are the tolerance's: the mean normal score for "location", true over stated for
-        "spread", and the true chance minus the stated one for "event" and "coverage".
+        The scales are the tolerance's: the mean normal score for a location, true over predicted
+        for a spread, and the true probability minus the predicted one for an event or a coverage.
         """
 
     def bias_and_spread(self, prediction: Any, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`effects` of η in two parts, each (row, name). Without a spread the ratio is 1."""
+        """The `effects` of η in two parts, each (row, name). Without a spread the ratio is 1."""
         effects = self.effects(prediction, self.apply(prediction, eta))
-        bias, ratio = np.hsplit(effects, [len(self.names)])
-        return bias, ratio[:, : len(self.names)] if ratio.size else np.ones_like(bias)
+        n_names = len(self.names)
+        bias = effects[:, :n_names]
+        ratio = effects[:, n_names : 2 * n_names]
+        return bias, ratio if ratio.size else np.ones_like(bias)
 
 
-def require_repair(link: Link, prediction: "Prediction") -> None:
+def require_repair(link: Link, prediction: Any) -> None:
+    """Refuse to recalibrate a kind whose link can only say where it errs."""
     if not link.can_repair:
         raise TypeError(
             f"This {type(prediction).__name__} cannot be recalibrated: it has no link method to "

@@ -1,111 +1,226 @@
-"""Members that are quantiles of the outcome: the last step of an ensemble's repair.
+"""The statistics of an ensemble's members: ranks, halves, losses and coverage."""
 
-A few draws are a noisy picture of a distribution, and its quantiles score better. They are found
-by quantile regression on the corrected ensemble. As in EMOS (Gneiting et al., "Calibrated
-Probabilistic Forecasting Using Ensemble Model Output Statistics and Minimum CRPS Estimation"),
-the spread has an additive term beside the members' own; but the shape is free, and quantiles are
-censored where outcomes end, which gives rain its mass at zero.
-"""
-
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
-_MOST_RANKS = 12  # those between are interpolated
-_MOST_ROWS = 20_000  # to fit so few numbers by; more would only take longer
-_LEAST_SIZE = 1e-3  # of a term that is constant, since parameters are divided by their size
-_SEARCH = {"maxfun": 300, "ftol": 1e-7}  # the loss has corners, so its gradient never vanishes
-_FARTHEST = 1e3  # typical errors; a wilder outcome pulls no harder, but would swamp the sum
+from trustkit.predictions.aspects import ZERO, SideCheck
+from trustkit.predictions.distributional import COVERAGE_LEVEL, Distributional, mean_check
+from trustkit.predictions.gaussian import draw_scores, normal_log_density
+from trustkit.predictions.location_scale import typical
+from trustkit.predictions.mistakes import warn_if_reversed
+from trustkit.predictions.quantiles import Quantiles
+from trustkit.predictions.quantitative import Knots
+from trustkit.predictions.scoring import ScoringRule, member_levels, pinball
+from trustkit.support.checks import InputError, Mistake, warn
+
+_ROWS_FOR_ORDER = 1000  # enough to see that members are sorted
+_SORTED_BY_CHANCE = 30  # minus the log of the chance below which that is no accident
+_MOST_RELIABLE = 0.99  # so that members that all agree are still lent some spread
+_OUTLIER_FACTOR = 3  # under 1 in 100 calibrated ensembles then has one, even with heavy tails
 
 
-class Summary(NamedTuple):
-    """A corrected ensemble, in units of the typical error."""
+class SpreadShrinkage(NamedTuple):
+    """The spread of a few members is noisy, and can be zero, so it is shrunk to the overall one."""
 
-    centres: np.ndarray  # (row, term): the members' mean and the shift, which differ in their noise
-    spreads: np.ndarray  # (row, term), each of which the true spread may grow with
-    deviations: np.ndarray  # (row, member), sorted
-
-
-class QuantileRegression(NamedTuple):
-    """A quantile is a linear centre, plus shape × a linear spread, plus own × its deviation."""
-
-    pivots: list[float]
-    intercept: float
-    own: float
-    slopes: list[float]
-    spread_weights: list[float]
-    scores: list[float]
-    shape: list[float]  # at those normal scores
-
-    def predict(self, summary: Summary) -> np.ndarray:
-        """Shape (row, member), not yet sorted or censored."""
-        scores = special.ndtri(member_levels(summary.deviations.shape[1]))
-        return self._quantiles(summary, np.interp(scores, self.scores, self.shape))
-
-    def _quantiles(self, summary: Summary, shape: np.ndarray) -> np.ndarray:
-        centre = self.intercept + (summary.centres - self.pivots) @ self.slopes
-        spread = summary.spreads @ self.spread_weights
-        return centre[:, None] + np.outer(spread, shape) + self.own * summary.deviations
+    overall_std: float
+    reliability: float  # the share of the differences between rows' spreads that is real
 
     @classmethod
-    def fit(
-        cls, summary: Summary, y: np.ndarray, ends: tuple[np.ndarray, ...], weights: np.ndarray
-    ) -> "QuantileRegression":
-        """By least pinball loss, which at these levels is the CRPS of the members."""
-        rows = slice(None, None, 1 + len(y) // _MOST_ROWS)
-        ranks = _fitted_ranks(summary.deviations.shape[1])
-        levels = member_levels(summary.deviations.shape[1])[ranks]
-        centres, spreads, deviations, y, low, high, weights = (
-            part[rows] for part in (*summary, y[:, None], *ends, weights[:, None])
-        )
-        summary, pivots = Summary(centres, spreads, deviations[:, ranks]), centres.mean(axis=0)
-        centre, scores = centres.sum(axis=1, keepdims=True), special.ndtri(levels)
-        y, weights = y.clip(centre - _FARTHEST, centre + _FARTHEST), weights / weights.sum()
-        n_centres, n_spreads = centres.shape[1], spreads.shape[1]
-        # The search wants every parameter to matter about as much.
-        sizes = np.r_[1, 1, centres.std(axis=0), spreads.mean(axis=0), 1 + 0 * scores]
-        sizes = sizes.clip(_LEAST_SIZE)
+    def of(cls, samples: np.ndarray) -> Self:
+        """The reliability is Spearman and Brown's 2 r / (1 + r).
 
-        def model(change: np.ndarray) -> "QuantileRegression":
-            parts = np.split(start + change / sizes, np.cumsum([2, n_centres, n_spreads]))
-            (intercept, own), slopes, spread_weights, shape = (part.tolist() for part in parts)
-            return cls(
-                pivots.tolist(), intercept, own, slopes, spread_weights, scores.tolist(), shape
+        r is the correlation, over the rows, between the spreads of the odd and the even members.
+        """
+        if samples.shape[1] < 2:
+            return cls(0.0, 0.0)
+        even = samples[:, 0::2].std(axis=1)
+        odd = samples[:, 1::2].std(axis=1)
+        r = max(np.corrcoef(even, odd)[0, 1], 0) if np.ptp(even) and np.ptp(odd) else 0
+        overall_std = np.sqrt(samples.var(axis=1, ddof=1).mean())
+        return cls(float(overall_std), float(min(2 * r / (1 + r), _MOST_RELIABLE)))
+
+    def shrink(self, std: np.ndarray) -> np.ndarray:
+        return self.reliability * std + (1 - self.reliability) * self.overall_std
+
+
+class Members(Distributional):
+    """All that an `Ensemble` knows, except how it is read in and how it is repaired.
+
+    Members are random draws, unless a repair has made them quantiles at the `member_levels`.
+    """
+
+    scoring_rule = ScoringRule.CRPS
+
+    @property
+    def samples(self) -> np.ndarray:
+        """Shape (n, members)."""
+        return self._arrays["samples"]
+
+    @property
+    def n_members(self) -> int:
+        return self.samples.shape[1]
+
+    @property
+    def _are_quantiles(self) -> bool:
+        return self._settings.get("are_quantiles", False)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.samples.mean(axis=1)
+
+    @property
+    def std(self) -> np.ndarray:
+        """With Bessel's correction. Half of a two-member ensemble has a spread of 0."""
+        return self.samples.std(axis=1, ddof=min(1, self.n_members - 1))
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        """Of the normal with the members' mean and spread; NaN where the members all agree."""
+        std = self.std
+        return normal_log_density(y, self.mean, np.where(std > 0, std, np.nan))
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        ranks = np.minimum(levels * self.n_members, self.n_members - 1).astype(int)
+        return np.sort(self.samples)[:, ranks]
+
+    def quantile_edges(self) -> np.ndarray:
+        return np.linspace(0, 1, self.n_members + 1)
+
+    def knots(self) -> Knots:
+        return Knots(np.sort(self.samples), special.ndtri(self.rank_edges()[1:-1]))
+
+    # Ranks and checks.
+
+    def rank_edges(self) -> np.ndarray:
+        if self._are_quantiles:
+            return np.r_[0, member_levels(self.n_members), 1]
+        return np.linspace(0, 1, self.n_members + 2)
+
+    def normal_scores(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Drawn from the bin of the outcome's rank, or from those of all ranks that it ties."""
+        if self._are_quantiles:  # their ties are no sample of the outcome's
+            settings = {"levels": member_levels(self.n_members).tolist()}
+            quantiles = Quantiles._assemble({"values": np.sort(self.samples)}, None, settings)
+            return quantiles.normal_scores(y, rng)
+        n_below = (self.samples < y[:, None]).sum(axis=1)
+        n_at_most = (self.samples <= y[:, None]).sum(axis=1)
+        edges = self.rank_edges()
+        return draw_scores(edges[n_below], edges[n_at_most + 1], rng)
+
+    def side_checks(self, y: np.ndarray, residuals: np.ndarray) -> list[SideCheck]:
+        """Rain's ranks are mostly drawn among tied zeros, so also check its amount and its chance.
+
+        Scale and chance come from the outcome and the members alike, as any could be the outcome.
+        """
+        checks = super().side_checks(y, residuals)
+        if self._are_quantiles:  # a few of them give the mean and the chance only roughly
+            return checks
+        pool = np.column_stack([self.samples, y])
+        error = y - self.mean
+        shrinkage = SpreadShrinkage.of(self.samples)
+        if not shrinkage.overall_std:
+            shrinkage = shrinkage._replace(overall_std=typical(abs(error)))
+        error_std = shrinkage.shrink(pool.std(axis=1, ddof=1)) * np.sqrt(1 + 1 / self.n_members)
+        chance_of_zero = (pool == 0).mean(axis=1)
+        zero_check = SideCheck(ZERO, (y == 0) - chance_of_zero, chance_of_zero)
+        return [*checks, mean_check(error / error_std), zero_check]
+
+    def expected_squared_error(self) -> np.ndarray:
+        """Ranks cannot show how far out an outcome is. It counts as one more member."""
+        return self.std**2 * (1 + 1 / self.n_members)
+
+    def outliers(self, y: np.ndarray) -> np.ndarray:
+        """Also those much further beyond the members than any member is beyond the others.
+
+        Distances are in units of the row's range plus the mean range, as its own may be zero.
+        """
+        members = np.sort(self.samples)
+        lowest = members[:, 0]
+        highest = members[:, -1]
+        mean_range = (highest - lowest).mean()
+        if self._are_quantiles or not mean_range:
+            return super().outliers(y)
+        unit = highest - lowest + mean_range
+        outer_gaps = np.diff(members)[:, [0, -1]]
+        farthest_member = (outer_gaps / (unit[:, None] - outer_gaps)).max()
+        beyond = abs(y - y.clip(lowest, highest)) / unit
+        return (beyond > max(_OUTLIER_FACTOR * farthest_member, 1)) | super().outliers(y)
+
+    def warn_of_mistakes(self, y: np.ndarray) -> None:
+        warn_if_reversed(self.mean, y, "samples", "Is their sign right?")
+
+    def split(self) -> tuple[Self, Self]:
+        """The two halves of the members. Quantiles are not random, and stay whole."""
+        if self._are_quantiles:
+            return self, self
+        _refuse_sorted(self.samples[:_ROWS_FOR_ORDER])
+        first, second = np.hsplit(self.samples, [self.n_members // 2])
+        return self.with_arrays({"samples": first}), self.with_arrays({"samples": second})
+
+    # Losses and coverage.
+
+    @property
+    def scoring_rules(self) -> tuple[ScoringRule, ...]:
+        """Not the log loss, since members have no likelihood."""
+        return (ScoringRule.CRPS, ScoringRule.INTERVAL_SCORE, ScoringRule.PINBALL_LOSS)
+
+    def loss(self, y: np.ndarray) -> np.ndarray:
+        return self.crps(y)
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        """E|X - y| - E|X - X'| / 2 over the members, written as a pinball loss of sorted ones."""
+        return 2 * pinball(np.sort(self.samples), member_levels(self.n_members), y).mean(axis=1)
+
+    def fair_crps(self, y: np.ndarray) -> np.ndarray:
+        """As `crps`, but X and X' are never the same member."""
+        return 2 * pinball(np.sort(self.samples), np.linspace(0, 1, self.n_members), y).mean(axis=1)
+
+    def central_level(self, wanted: float) -> float:
+        """At most the probability of the members' whole range."""
+        chance_below_all = self.rank_edges()[1]
+        return min(wanted, float(round(1 - 2 * chance_below_all, 9)))
+
+    def warn_if_unresolved(self, level: float, consequence: str) -> None:
+        widest = self.central_level(level)
+        if widest < level:
+            rounded_down = np.floor(widest * 1000) / 1000
+            warn(
+                f"{self.n_members} members are too few for level {level:g}: their whole "
+                f"range holds the outcome with probability {widest:.3g}. {consequence}",
+                f"Ask for a level of at most {rounded_down:g}, or draw more members.",
             )
 
-        def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-            fit = model(change)
-            free = fit._quantiles(summary, np.array(fit.shape))
-            held = free.clip(low, high)
-            pulls = weights * ((held > y) - levels)
-            total = (pulls * (held - y)).sum()
-            pulls *= held == free
-            gradient = np.r_[
-                pulls.sum(),
-                (pulls * summary.deviations).sum(),
-                pulls.sum(axis=1) @ (centres - pivots),
-                pulls @ fit.shape @ spreads,
-                spreads @ fit.spread_weights @ pulls,
-            ]
-            return total, gradient / sizes
+    def is_covered(
+        self, y: np.ndarray, level: float | None, rng: np.random.Generator
+    ) -> np.ndarray:
+        """By rank; or for a level beyond the members' range, by Student's prediction interval."""
+        level = level or COVERAGE_LEVEL
+        if self.central_level(level) == level:
+            return super().is_covered(y, level, rng)
+        self.warn_if_unresolved(level, "Beyond them, normal tails are assumed.")
+        t = special.stdtrit(self.n_members - 1, (1 + level) / 2)
+        half_width = t * np.sqrt(1 + 1 / self.n_members) * self.std
+        is_among_members = (self.samples.min(axis=1) <= y) & (y <= self.samples.max(axis=1))
+        return is_among_members | (abs(y - self.mean) <= half_width)
 
-        # Half the members' own spread and half a normal's. No term's weight may turn negative.
-        halves = 0.5 / n_spreads / spreads.mean(axis=0).clip(_LEAST_SIZE)
-        start = np.r_[centre.mean(), 0.5, np.ones(n_centres), halves, scores]
-        least = np.r_[-np.inf, np.zeros(1 + n_centres + n_spreads), scores - np.inf]
-        bounds = optimize.Bounds((least - start) * sizes)
-        return model(optimize.minimize(loss, 0 * start, jac=True, bounds=bounds, options=_SEARCH).x)
+    def interval_between(self, ends: np.ndarray) -> np.ndarray:
+        """Interpolated between members, by the ranks that an outcome can take."""
+        return self.outcomes_at(special.ndtri(ends))
 
 
-def member_levels(n_members: int) -> np.ndarray:
-    """The levels of the quantiles that make the ensemble of least CRPS."""
-    return (np.arange(n_members) + 0.5) / n_members
-
-
-def _fitted_ranks(n_members: int) -> np.ndarray:
-    if n_members <= _MOST_RANKS:
-        return np.arange(n_members)
-    reach = -special.ndtri(0.5 / n_members)
-    levels = special.ndtr(np.linspace(-reach, reach, _MOST_RANKS))
-    return np.unique(np.round(levels * n_members - 0.5).astype(int))
+def _refuse_sorted(samples: np.ndarray) -> None:
+    """Refuse members that are in order in every row, unless that could well be chance."""
+    steps = np.diff(samples)
+    if not ((steps >= 0).all() or (steps <= 0).all()):
+        return
+    n_distinct = 1 + np.count_nonzero(steps, axis=1)
+    log_n_orders = special.gammaln(n_distinct + 1).sum()  # k distinct values have k! orders
+    if log_n_orders > _SORTED_BY_CHANCE:
+        raise InputError(
+            "samples must be in no order, but every row is sorted, so that half of the members "
+            "is no fair draw.",
+            "Shuffle draws with rng.permuted(samples, axis=1); for quantiles use tk.Quantiles.",
+            mistake=Mistake.SORTED_MEMBERS,
+            argument="samples",
+        )

@@ -9,20 +9,22 @@ _LEVEL = 0.00025  # a sample gets four tests, and so a false outlier once in 1,0
 _MOST_OUTCOMES = 9  # distinct ones; more are a fault of the model, for a search to place
 _LARGEST_SHARE = 0.05  # of the rows, likewise
 _TAIL_SIZE = 50  # outcomes that measure a tail's weight; more would reach into the bulk
-_FEWEST_IN_TAIL = 10
+_FEWEST_IN_TAIL = 10  # distinct outcomes; fewer gaps give no usable estimate of its weight
 _LIGHTEST_TAIL = 0.1  # as of Student's t with 10 degrees of freedom
 _LIGHTEST_SHORT_TAIL = 0.5  # as with 2; few distinct outcomes cannot show a lighter one
 
 
-def stray_outcomes(y: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+def outlying_outcomes(y: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """The rows over a width beyond their `quantiles` that are outliers among errors or outcomes.
 
     `quantiles` has shape (row, level). No shape is assumed: the other rows say what is too far.
     """
-    width, centre = np.ptp(quantiles, axis=1), np.median(quantiles, axis=1)
-    usual = np.median(width[width > 0]) if width.any() else robust_std(y - centre)
-    width = np.maximum(width, usual)  # a row's own may be next to nothing
-    error, outcome = (y - centre) / width, y - np.median(y)
+    centre = np.median(quantiles, axis=1)
+    width = np.ptp(quantiles, axis=1)
+    usual_width = np.median(width[width > 0]) if width.any() else robust_std(y - centre)
+    width = np.maximum(width, usual_width)  # a row's own may be next to nothing
+    error = (y - centre) / width
+    outcome = y - np.median(y)
     is_low = _tail_outliers(-error, y) | _tail_outliers(-outcome, y)
     is_high = _tail_outliers(error, y) | _tail_outliers(outcome, y)
     is_low &= y < quantiles[:, 0] - width
@@ -42,6 +44,7 @@ def _tail_outliers(distance: np.ndarray, y: np.ndarray) -> np.ndarray:
     by_outcome = pd.Series(distance).groupby(y, sort=False).max()
     largest = by_outcome[by_outcome > 0].nlargest(_MOST_OUTCOMES + _TAIL_SIZE + 1)
     logs = np.log(largest.to_numpy())
+    # Test whether the k largest are outliers, from the greatest k down.
     for k in range(min(_MOST_OUTCOMES, len(logs) - 1), 0, -1):
         is_beyond_gap = distance > largest.iloc[k]
         if len(logs) - k > _FEWEST_IN_TAIL:
@@ -67,6 +70,7 @@ def _gap_pvalue(logs: np.ndarray, k: int) -> float:
     outliers in the extremes of heavy-tailed data"). Lighter tails have smaller gaps at the top.
     """
     gaps = -np.diff(logs) * np.arange(1, len(logs))
-    gap, below = gaps[k - 1], gaps[k : k + _TAIL_SIZE]
-    m = len(below)
-    return (1 + gap / max(below.mean(), _LIGHTEST_TAIL) / m) ** -m
+    next_gaps = gaps[k : k + _TAIL_SIZE]
+    m = len(next_gaps)
+    t = gaps[k - 1] / max(next_gaps.mean(), _LIGHTEST_TAIL)
+    return (1 + t / m) ** -m

@@ -11,9 +11,9 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 from trustkit.predictions import Distribution, Normal, Prediction, Probabilities
+from trustkit.predictions.few_quantiles import FewQuantiles
 from trustkit.predictions.link import Link
 from trustkit.predictions.probabilities import ClassLink
-from trustkit.predictions.quantiles import FewQuantiles
 from trustkit.recalibration.auto.search import simple_space
 from trustkit.recalibration.bands import BiasBand
 from trustkit.recalibration.blocks import Block

@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 
 from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link, Slopes
+from trustkit.predictions.stored import load_link
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import Coding
@@ -90,7 +91,7 @@ class TermSpace(Coding):
     def from_dataset(cls, dataset: xr.Dataset) -> "TermSpace":
         return cls(
             **vars(Coding.from_dataset(dataset)),
-            link=Link.from_json(dataset["link"].item()),
+            link=load_link(dataset["link"].item()),
             has_temperature=bool(dataset.get("has_temperature", False)),
         )
 

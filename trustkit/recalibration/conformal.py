@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.predictions import Prediction, Probabilities
-from trustkit.predictions.numeric import Quantitative
+from trustkit.predictions.quantitative import Quantitative
 from trustkit.support.checks import warn
 from trustkit.support.computing import spread_rows, stream
 

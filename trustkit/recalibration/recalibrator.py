@@ -12,8 +12,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.predictions import Prediction
-from trustkit.predictions.base import require_prediction
-from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.predictions.base import is_on_dask, require_prediction
 from trustkit.predictions.link import Link, require_repair
 from trustkit.recalibration.auto.search import fit_terms
 from trustkit.recalibration.auto.terms import Correction
@@ -256,7 +255,7 @@ class Recalibrator(ABC):
         `others` are more arguments, encoded and as given.
         """
         self._require_fitted()
-        if isinstance(prediction, ChunkedPrediction):
+        if is_on_dask(prediction):
             raise TypeError(
                 "prediction is backed by Dask, which only fit takes. Apply the fitted recalibrator "
                 "to each chunk, as with map_partitions, or call .compute() on the prediction."

@@ -255,7 +255,7 @@ def apply_rules(
 def _with_prediction(values: np.ndarray, prediction: Prediction | None, needed: list[str]) -> Any:
     if prediction is None:
         raise ValueError(NEEDS_PREDICTION)
-    given = prediction.split()[0].coordinates()
+    given = prediction.selection_coordinates()
     if sorted(given) != sorted(needed):
         raise ValueError(
             f"prediction must give {needed}, as the audited one did, but gives {list(given)}."

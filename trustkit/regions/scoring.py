@@ -21,7 +21,7 @@ from trustkit.measures.inference import holm, require_enough_clusters
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.predictions import Prediction
-from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.predictions.base import is_on_dask
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import multiscale_measures
 from trustkit.rows.checked import Labels, Rows, check_rows
@@ -95,7 +95,7 @@ def score_regions(
     settings = Settings.checked(alpha, tolerance, n_bins, rng)
     regions = without_scores(regions)
     options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
-    if is_chunked(regions) or isinstance(prediction, ChunkedPrediction):
+    if is_chunked(regions) or is_on_dask(prediction):
         return _score_on_dask(regions, y, prediction, settings, options)
     rows = check_rows(None, y, prediction, **options)
     if "position" not in regions.coords:
@@ -164,8 +164,8 @@ def evidence_for(regions: xr.Dataset, rows: Rows, settings: Settings) -> Evidenc
     """The rows' evidence, with the same draws whenever the settings are the same."""
     held_out = rows.prediction
     if "members" in regions.coords:  # the prediction helped to shape these regions
-        held_out = rows.prediction.split()[1]
-        if held_out is not rows.prediction and regions["members"].item() == "all":
+        held_out = rows.prediction.held_out()
+        if rows.prediction.holds_out_members and regions["members"].item() == "all":
             raise ValueError(
                 "These regions were made from all of the ensemble's members, which leaves none to "
                 'test them with. Use tk.distance(..., members="half").'
@@ -204,7 +204,7 @@ def _score_on_dask(
     regions: xr.Dataset, y: Any, prediction: Any, settings: Settings, options: dict[str, Any]
 ) -> xr.Dataset:
     """The verdicts on groups whose labels are on Dask, from each chunk's sums."""
-    if not (is_chunked(regions["sample_region"]) and isinstance(prediction, ChunkedPrediction)):
+    if not (is_chunked(regions["sample_region"]) and is_on_dask(prediction)):
         raise ValueError(
             "On Dask only groups are scored, and both their labels and the prediction must be "
             "there. Pass Dask columns to tk.group_regions too, or call .compute() on all columns."

@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from trustkit.measures.verdicts import VERDICTS, saved_tolerance
-from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions.stored import load_prediction
 from trustkit.support.text import listed
 from trustkit.widgets.explorer import MIN_REPORTED_ROWS
 from trustkit.wording import audits, comparisons
@@ -115,9 +115,9 @@ def _in_words(result: xr.Dataset, outcome: str) -> str:
         return listed(result["model"].values.tolist())
     if "prediction" not in result:
         return ""
-    prediction = Prediction.from_dataset(result, "prediction")
-    if isinstance(prediction, Probabilities):
-        names = [str(prediction.classes[k]) for k in prediction.tracked]
+    prediction = load_prediction(result, "prediction")
+    if prediction.has_classes:
+        names = [aspect.subject for aspect in prediction.aspects]
         event = f"that {outcome} is {names[0]}"
         return f"the probability {'of each class' if names[1:] else event}"
     return _KINDS_IN_WORDS.get(type(prediction).__name__, "a distribution")

@@ -9,6 +9,7 @@ import xarray as xr
 
 from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
+from trustkit.predictions.stored import load_prediction
 from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Features, as_features, with_embeddings
@@ -96,7 +97,7 @@ class Rows:
 
     def __sizeof__(self) -> int:
         """Dask asks this when it decides what to spill to disk."""
-        arrays = self.x.values, self.y, self.labels.position, *self.prediction._arrays.values()
+        arrays = self.x.values, self.y, self.labels.position, *self.prediction.arrays
         return sum(array.nbytes for array in arrays)
 
     @property
@@ -105,7 +106,7 @@ class Rows:
 
     def with_coordinates(self) -> Features:
         """The features, and then what of the prediction may shape regions and kernels."""
-        return self.x.beside(self.prediction.split()[0].coordinates())
+        return self.x.beside(self.prediction.selection_coordinates())
 
     def swapped(self) -> "Rows":
         """The same rows, with the reference as the model under test."""
@@ -136,8 +137,8 @@ class Rows:
         return cls(
             Features.from_dataset(dataset) if "x" in dataset else _no_features(len(y)),
             y,
-            Prediction.from_dataset(dataset, "prediction"),
-            Prediction.from_dataset(dataset, "reference") if "reference" in dataset else None,
+            load_prediction(dataset, "prediction"),
+            load_prediction(dataset, "reference") if "reference" in dataset else None,
             Labels.from_dataset(dataset),
             SamplingDesign.from_dataset(dataset),
         )

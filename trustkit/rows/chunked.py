@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from trustkit.inputs.arrays import as_table, gather
-from trustkit.predictions.deferred import ChunkedPrediction
+from trustkit.predictions.base import Prediction, is_on_dask
+from trustkit.predictions.chunked import ChunkedArguments
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Labels, Rows, check_rows, read_rows
 from trustkit.rows.columns import Columns
@@ -143,7 +144,7 @@ def chunked_rows(
     nan_policy: str = "raise",
 ) -> ChunkedRows:
     """`check_rows` for methods that only sum. The rows stay on Dask if the prediction is there."""
-    if not isinstance(prediction, ChunkedPrediction):
+    if not is_on_dask(prediction):
         x, y, clusters, weights = map(gather, (x, y, clusters, weights))
         rows = check_rows(
             x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
@@ -152,9 +153,9 @@ def chunked_rows(
     if clusters is not None:
         raise ValueError("clusters needs the rows in memory. Call .compute() on the prediction.")
     require_choice(nan_policy, "nan_policy", NAN_POLICIES)
-    arguments = {"x": x, "y": y, **prediction.chunked_arguments}
+    arguments = {"x": x, "y": y, **prediction.chunked.on_dask}
     parts = aligned_chunks(arguments if weights is None else arguments | {"weights": weights})
-    reader = _Reader(prediction.without_chunks(), nan_policy)
+    reader = _Reader(prediction.chunked.without_chunks(), nan_policy)
     check = delay(reader.survey)
     surveys = list(results_of([check(part, i) for i, part in enumerate(parts)], "Checking"))
     kept = [survey for survey in surveys if survey.n_kept]
@@ -191,7 +192,7 @@ class _Survey(NamedTuple):
 class _Reader:
     """Turns one chunk of the user's arguments into `Rows`, on a worker."""
 
-    prediction: ChunkedPrediction
+    prediction: ChunkedArguments
     nan_policy: str
 
     def read(self, part: dict[str, Any], columns: Columns, mean_weight: float = 1) -> Rows:
@@ -255,11 +256,7 @@ def _count_mean_variance(rows: Rows, values_of: Callable[[Rows], np.ndarray]) ->
 def _concatenate(parts: list[Rows]) -> Rows:
     first = parts[0]
     y = np.concatenate([part.y for part in parts])
-    arrays = {
-        name: np.concatenate([part.prediction._arrays[name] for part in parts])
-        for name in first.prediction._arrays
-    }
-    prediction = first.prediction._assemble(arrays, None, first.prediction._settings)
+    prediction = Prediction.concatenate([part.prediction for part in parts])
     x = replace(first.x, values=np.concatenate([part.x.values for part in parts]))
     weights = np.concatenate([part.design.weights for part in parts])
     design = SamplingDesign(len(y), weights if first.design.is_weighted else None)

@@ -21,6 +21,7 @@ from trustkit.plots.distributions import NullHistogram
 from trustkit.plots.plane import Plane
 from trustkit.plots.shading import Scale
 from trustkit.predictions import Prediction
+from trustkit.predictions.aspects import Family
 from trustkit.recalibration.ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
 from trustkit.rows.design import SamplingDesign
@@ -47,7 +48,7 @@ class ElceExplorer(Explorer):
         super().__init__("ELCE test", for_report)
         self._sweep, self._rows = BandwidthSweep(result), Rows.from_dataset(result)
         self._plane, self._seed = Plane(result.drop_vars("y"), by_rank=False), int(result["seed"])
-        self._aspects = {aspect.name: aspect for aspect in self._rows.prediction.aspects}
+        self._aspects = {aspect.label: aspect for aspect in self._rows.prediction.aspects}
         self._steering = lru_cache(2)(self._steer)
         self._fit = lru_cache(4 * len(self._sweep.bandwidths))(self._fit_at)
         self.set_trait("result", result)
@@ -119,7 +120,7 @@ class ElceExplorer(Explorer):
         """The one calibration curve that speaks of the aspect shown."""
         curves = curve_of(gather_evidence(y, prediction, design, stream(self._seed)))
         names = curves["curve"].values.tolist()
-        is_location = self._aspects[aspect].family == "location"
+        is_location = self._aspects[aspect].family is Family.LOCATION
         return curves.isel(curve=[names.index(aspect) if aspect in names else -is_location])
 
     def _tested(self, bandwidth: float) -> Changes:

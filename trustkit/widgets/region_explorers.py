@@ -181,13 +181,13 @@ class ComparisonExplorer(AuditExplorer):
         leader = rows.prediction
         for role, prediction in (("leader", leader), ("runner_up", rows.reference)):
             name, y = self.result[role].item(), rows.y
-            if isinstance(leader, Probabilities) and isinstance(prediction, Probabilities):
-                chances = prediction.table_for(leader.classes)
-                counted = np.full(len(y), leader.tracked[0])
+            if leader.has_classes:
+                chances = prediction.ordered_as(leader).expected()
+                counted = np.arange(len(y)), chances.argmax(axis=1)
                 if len(leader.classes) > 2:
-                    name, counted = f"{name}: likeliest class", chances.argmax(axis=1)
-                prediction = Probabilities(chances[np.arange(len(y)), counted])
-                y = 1.0 * (y == counted)
+                    name = f"{name}: likeliest class"
+                prediction = Probabilities(chances[counted])
+                y = leader.observed(y)[counted]
             draws = stream(int(self.result["seed"]))
             found[name] = gather_evidence(y, prediction, rows.design.without_clusters(), draws)
         return found

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.measurements import Measurement
-from trustkit.predictions import Prediction
-from trustkit.predictions.aspects import Role, column_with, saved_checks
+from trustkit.predictions.aspects import Family, Role, column_with, saved_checks
+from trustkit.predictions.stored import load_prediction
 from trustkit.rows.features import Features
 from trustkit.wording.faults import fault_sentence, head, impossible_sentence
 from trustkit.wording.figures import describe_pvalue
@@ -64,9 +64,11 @@ def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) 
     check = checks[j]
     is_side_coverage = check.role is Role.COVERAGE and column_with(checks, Role.SPREAD) is not None
     predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
-    if check.family == "spread" and "prediction_samples" in result:  # a user's kind may be absent
+    if (
+        check.family is Family.SPREAD and "prediction_samples" in result
+    ):  # a user's kind may be absent
         inside = result["sample_region"].values == region
-        stated: Any = Prediction.from_dataset(result, "prediction")[inside].expected_squared_error()
+        stated: Any = load_prediction(result, "prediction")[inside].expected_squared_error()
         weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
         return Measurement(
             check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from trustkit.auditing.auditor import check_rows_to_search
 from trustkit.inputs.arrays import row_labels
-from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.rows.checked import Rows, complete_rows
 from trustkit.support.checks import require_within
@@ -70,12 +70,12 @@ def _require_same_outcome(models: Mapping[str, Prediction]) -> None:
 
 def _outcome(prediction: Prediction) -> set[Any] | list[str]:
     """Classes may come in any order, but outputs are matched with y by position."""
-    if isinstance(prediction, Probabilities):
+    if prediction.has_classes:
         return set(prediction.classes)
-    return getattr(prediction, "outputs", [])
+    return prediction.outputs
 
 
 def _in_words(prediction: Prediction) -> str:
-    if isinstance(prediction, Probabilities):
+    if prediction.has_classes:
         return f"the classes {prediction.classes}"
     return f"the outputs {_outcome(prediction)}" if _outcome(prediction) else "one number"

@@ -9,6 +9,7 @@ import xarray as xr
 
 from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link
+from trustkit.predictions.stored import load_link
 from trustkit.recalibration.blocks import Block, TermSpace
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.trees import Trees
@@ -214,4 +215,4 @@ def audited_eta(
     correction = LearnedCorrection.from_dataset(dataset)
     correction.space.link.check(prediction)
     eta = correction(Block(correction.space, values, prediction))
-    return Link.from_json(dataset["plain_link"].item()), eta
+    return load_link(dataset["plain_link"].item()), eta

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from trustkit.predictions import Prediction, Probabilities
+from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import TermSpace, warn_of_twins
 from trustkit.recalibration.conformal import ConformalScores
@@ -97,7 +97,7 @@ def learn_error(
     """
     if link is None:
         link = rows.prediction.link(rows.y)
-    has_temperature = isinstance(rows.prediction, Probabilities) and link.n_outputs > 1
+    has_temperature = rows.prediction.has_classes and link.n_outputs > 1
     space = TermSpace.of(rows, link, has_temperature)
     objective = Objective(space, rows, seed)
     warn_of_twins(objective)
@@ -206,7 +206,7 @@ def _shaped_stage(
     rows = objective.rows
     link = objective.space.link
     eta = objective.eta(fit)
-    weights = rows.design.unequal_weights
+    weights = rows.design.weights
     shaped_link = link.with_shape(rows.prediction, rows.y, eta, weights, any_kind=any_kind)
     if shaped_link is link:
         return None

@@ -7,7 +7,7 @@ So a spread is narrowed only down to an upper bound on the errors' variance.
 
 import numpy as np
 
-from trustkit.predictions.link import WILDEST_SCORE
+from trustkit.predictions.gaussian import OUTLIER_SCORE
 from trustkit.recalibration.learning.objective import Objective
 
 # An unseen error is taken to be so many times the largest one. Without this factor, one in six
@@ -41,9 +41,9 @@ def _margin(objective: Objective, fit: np.ndarray, output: int) -> float:
     excess = scale * narrowing * gradient  # z² - 1, times the row's count
 
     # A score at the cap may be a typing error, which says nothing of the tail.
-    is_capped = np.isclose(2 * gradient, (WILDEST_SCORE**2 - 1) * information, atol=0)
-    largest_z = np.sqrt(min(1 + excess[~is_capped].max(initial=0), WILDEST_SCORE**2))
-    unseen_excess = max(WILDEST_SCORE, TAIL_GROWTH * largest_z) ** 2 - 1
+    is_capped = np.isclose(2 * gradient, (OUTLIER_SCORE**2 - 1) * information, atol=0)
+    largest_z = np.sqrt(min(1 + excess[~is_capped].max(initial=0), OUTLIER_SCORE**2))
+    unseen_excess = max(OUTLIER_SCORE, TAIL_GROWTH * largest_z) ** 2 - 1
 
     variance = objective.noise(excess[:, None]).item() + unseen_excess**2
     upper_bound = (excess.sum() + unseen_excess + np.sqrt(variance)) / (effective_size + 1)

@@ -6,6 +6,7 @@ import xarray as xr
 
 _VARIABLES = ("link", "plain_link")
 _FORMAT_1_REACH = 8.0  # the normal score at which a repaired distribution's quantiles stopped
+_FORMAT_2_ZERO_CHANCE = 1e-5  # what a probability of exactly 0 stood for, once it was corrected
 
 
 def with_link_settings(repair: xr.Dataset) -> xr.Dataset:
@@ -16,5 +17,7 @@ def with_link_settings(repair: xr.Dataset) -> xr.Dataset:
             link = json.loads(repair[name].item())
             if link["kind"] in ("Distribution", "Rescaled"):
                 link.setdefault("reach", _FORMAT_1_REACH)
+            if link["kind"] == "Probabilities" and link.get("zero_chance") is None:
+                link |= {"zero_chance": _FORMAT_2_ZERO_CHANCE, "moves_zeros": False}
             completed[name] = json.dumps(link)
     return repair.assign(completed)

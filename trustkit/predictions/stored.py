@@ -1,0 +1,55 @@
+"""Predictions and links, rebuilt from a saved result."""
+
+import json
+from typing import Any
+
+import xarray as xr
+
+from trustkit.predictions.base import Prediction
+from trustkit.predictions.distribution import Distribution, DistributionLink
+from trustkit.predictions.ensemble import Ensemble, EnsembleLink, MemberLink
+from trustkit.predictions.interval import EndsLink, Interval, IntervalLink
+from trustkit.predictions.link import Link
+from trustkit.predictions.naming import own_class, stored_name
+from trustkit.predictions.normal import Normal, NormalLink
+from trustkit.predictions.probabilities import ClassLink, Probabilities
+from trustkit.predictions.quantiles import QuantileLink, Quantiles
+from trustkit.predictions.rescaled import Rescaled, RescaledLink
+from trustkit.predictions.residual_link import ResidualLink
+
+KINDS = (Distribution, Ensemble, Interval, Normal, Probabilities, Quantiles, Rescaled)
+LINKS = (
+    ClassLink,
+    DistributionLink,
+    EndsLink,
+    EnsembleLink,
+    IntervalLink,
+    MemberLink,
+    NormalLink,
+    QuantileLink,
+    RescaledLink,
+    ResidualLink,
+)
+
+
+def load_prediction(dataset: xr.Dataset, prefix: str) -> Prediction:
+    """The inverse of `Prediction.to_variables`."""
+    settings = json.loads(dataset[prefix].item())
+    kind = _class_named(settings.pop("kind"), KINDS, Prediction)
+    # Views, since a prediction makes its arrays read-only.
+    arrays = {name: dataset[f"{prefix}_{name}"].values.view() for name in settings.pop("arrays")}
+    return kind._assemble(arrays, None, settings)
+
+
+def load_link(text: str) -> Link:
+    """The inverse of `Link.to_json`."""
+    fields = json.loads(text)
+    link = _class_named(fields.pop("kind"), LINKS, Link)
+    return link(**fields)
+
+
+def _class_named(name: str, ours: tuple[type, ...], base: type) -> Any:
+    for cls in ours:
+        if stored_name(cls) == name:
+            return cls
+    return own_class(base, name)
