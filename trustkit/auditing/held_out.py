@@ -19,7 +19,7 @@ from trustkit.regions.partitions import partition
 from trustkit.regions.rules import follows, saved_rules
 from trustkit.regions.scoring import evidence_for, score_rows
 from trustkit.rows.checked import Rows, check_rows
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
 from trustkit.saved.contents import is_searched_partition
 
 # The audit's variables that carry over, with their values for a region of unfamiliar rows.
@@ -66,7 +66,7 @@ def measure_again(audit: xr.Dataset, rows: Rows, settings: Settings) -> xr.Datas
 
 def _regions_of_new_rows(audit: xr.Dataset, rows: Rows) -> xr.Dataset:
     """The audit's partition of `rows`, with one more region if any are unlike those audited."""
-    region = locate_features(audit, rows.x, rows.prediction)["sample_region"]
+    region = locate_features(audit, rows.x, rows.prediction).region
     n_regions = audit.sizes["region"]
     names = [name for name in _CARRIED_OVER if name in audit]  # without x, no feature is used
     carried = audit[names].reset_coords(drop=True)

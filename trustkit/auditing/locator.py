@@ -1,13 +1,13 @@
 """The region, and so the verdict, of new rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.auditing.audited_rows import Estimates
 from trustkit.auditing.division import SOUND, grades_of
+from trustkit.auditing.estimates import Estimates
 from trustkit.inputs.arrays import row_labels
 from trustkit.measures.verdicts import saved_tolerance
 from trustkit.predictions import Prediction
@@ -19,11 +19,18 @@ from trustkit.regions.rules import NEEDS_PREDICTION, apply_rules
 from trustkit.rows.checked import Rows, complete_rows
 from trustkit.rows.columns import Columns
 from trustkit.rows.features import Features
+from trustkit.saved.contents import has_rules, has_verdicts
 from trustkit.saved.opening import open_result
+from trustkit.saved.stamps import kind_of
 from trustkit.support.computing import clock
 
 OUTSIDE = -1  # the region of a row unlike any that was audited
 _EMBEDDING_STEP = 1e-7  # of the largest component: far above the rounding of a matrix product
+
+
+class Located(NamedTuple):
+    region: np.ndarray  # of each row
+    estimates: dict[str, np.ndarray]  # for an audit, `Estimates.to_columns`
 
 
 @clock("Locating")
@@ -67,21 +74,28 @@ def locate(
     """
     result = open_result(result, "regions", "scored", "audit", "comparison")
     features, kept = _check_new_rows(result, new_x, prediction, nan_policy)
-    found = locate_features(result, features[kept], prediction and prediction[kept])
+    kept_prediction = None if prediction is None else prediction[kept]
+    found = locate_features(result, features[kept], kept_prediction)
 
     region = np.full(len(features), OUTSIDE)
-    region[kept] = found.pop("sample_region")
-    coords: dict[str, Any] = {
-        name: ("sample", pd.Series(estimates, kept).reindex(range(len(region))).to_numpy())
-        for name, estimates in found.items()
-    }
-    if "verdict" in result:
-        coords["verdict"] = ("sample", np.append(result["verdict"].values, "unknown")[region])
-    if "region_best" in result:
-        coords["sample_best"] = ("sample", np.append(result["region_best"].values, "")[region])
+    region[kept] = found.region
+    coords: dict[str, Any] = {}
+    for name, values in found.estimates.items():
+        estimates = np.full(len(features), np.nan)
+        estimates[kept] = values
+        coords[name] = ("sample", estimates)
+    if has_verdicts(result):
+        coords["verdict"] = ("sample", _by_region(result["verdict"], region, outside="unknown"))
+    if kind_of(result) == "comparison":
+        coords["sample_best"] = ("sample", _by_region(result["region_best"], region, outside=""))
     if (index := _labels(new_x, prediction)) is not None:
         coords["sample"] = index
     return xr.DataArray(region, coords, dims="sample", name="sample_region")
+
+
+def _by_region(values: xr.DataArray, region: np.ndarray, outside: str) -> np.ndarray:
+    """Each row's entry of a variable over `region`."""
+    return np.append(values.values, outside)[region]  # OUTSIDE selects the last entry
 
 
 def _check_new_rows(
@@ -89,16 +103,20 @@ def _check_new_rows(
 ) -> tuple[Features, np.ndarray]:
     """All rows in the result's columns, and the positions of the complete ones."""
     columns = Columns.from_dataset(result)
-    if "region_best" in result and not columns.names:
+    if kind_of(result) == "comparison" and not columns.names:
         raise ValueError(
             "This comparison had no x, so it has no places. Its `best` is for all rows."
         )
     if prediction is not None or not columns.names:
         require_prediction(prediction, "prediction")
-    values = np.empty((len(prediction or ()), 0))
     if columns.names:
         values = columns.encode(new_x, name="new_x", nan_policy=nan_policy)
-    parts = {"new_x": values} | ({} if prediction is None else {"prediction": prediction})
+    else:
+        assert prediction is not None
+        values = np.empty((len(prediction), 0))
+    parts: dict[str, Any] = {"new_x": values}
+    if prediction is not None:
+        parts["prediction"] = prediction
     labels = complete_rows(parts, {"new_x": new_x, "prediction": prediction}, nan_policy)
     return Features(values, columns), labels.position
 
@@ -111,47 +129,54 @@ def _labels(new_x: Any, prediction: Prediction | None) -> pd.Index | None:
 
 def locate_features(
     result: xr.Dataset, features: Features, prediction: Prediction | None
-) -> dict[str, np.ndarray]:
-    """`sample_region`, and for an audit with a learned error the rows' estimates."""
-    if "region_grade" in result:
-        found = _estimate_new_rows(result, features, prediction)
+) -> Located:
+    """`locate` for rows that are checked and complete."""
+    if kind_of(result) == "audit":
+        found = _locate_in_audit(result, features, prediction)
     else:
-        found = {"sample_region": find_regions(result, features.values, prediction)}
-    found["sample_region"] = np.where(
-        is_familiar(result, features), found["sample_region"], OUTSIDE
-    )
-    return found
+        found = Located(find_regions(result, features.values, prediction), {})
+    return found._replace(region=np.where(is_familiar(result, features), found.region, OUTSIDE))
 
 
-def _estimate_new_rows(
+def _locate_in_audit(
     result: xr.Dataset, features: Features, prediction: Prediction | None
-) -> dict[str, np.ndarray]:
-    """`sample_region` and the estimates. A row that was audited gets what it got then."""
-    audited, tolerance = Rows.from_dataset(result), saved_tolerance(result)
+) -> Located:
+    """By the saved repair's estimate of each row's error. An audited row gets what it got then."""
+    audited = Rows.from_dataset(result)
     if prediction is None:
         if result["uses_prediction"].any():
             raise ValueError(NEEDS_PREDICTION)
         prediction = audited.prediction[similar_rows(audited.x, features.values)]
-    prediction = prediction.ordered_as(audited.prediction)  # a grade names a class by position
+    prediction = prediction.ordered_as(audited.prediction)  # regions name a class by position
     link, eta = audited_eta(result, features.values, prediction)
-    estimates = Estimates.of(link, prediction, eta, tolerance)
-    grades = grades_of(estimates.sizes, float(result["error_margin"]))
-    region = pd.Index(result["region_grade"].values).get_indexer(grades)
-    if "rule" in result:
-        outlined = apply_rules(result, features.values, prediction)
-        if "rule_is_sound_only" in result:  # such rules come last, so they hide no other
-            sound_only = result["rule_region"].values[result["rule_is_sound_only"].values]
-            outlined[np.isin(outlined, sound_only) & (grades != SOUND)] = OUTSIDE
-        region = np.where(outlined < 0, region, outlined)
+    estimates = Estimates.of(link, prediction, eta, saved_tolerance(result))
+    region = _regions_of(result, features, prediction, estimates)
 
     components = audited.x.values[:, audited.x.columns.is_embedded]
     step = _EMBEDDING_STEP * (abs(components).max(initial=0) or 1)
     known = _identities(audited.x, audited.prediction, step)
-    same = same_rows(known, _identities(features, prediction, step))
-    return {
-        name: np.where(same < 0, values, result[name].values[same])
-        for name, values in {"sample_region": region, **estimates.to_columns()}.items()
-    }
+    audited_row = same_rows(known, _identities(features, prediction, step))  # or -1
+
+    def as_audited(name: str, values: np.ndarray) -> np.ndarray:
+        return np.where(audited_row < 0, values, result[name].values[audited_row])
+
+    columns = {name: as_audited(name, values) for name, values in estimates.to_columns().items()}
+    return Located(as_audited("sample_region", region), columns)
+
+
+def _regions_of(
+    result: xr.Dataset, features: Features, prediction: Prediction, estimates: Estimates
+) -> np.ndarray:
+    """The region of the first rule that a row follows, or else that of its estimated error."""
+    grades = grades_of(estimates.sizes, float(result["error_margin"]))
+    by_error = pd.Index(result["region_grade"].values).get_indexer(grades)
+    if not has_rules(result):
+        return by_error
+    by_rule = apply_rules(result, features.values, prediction)
+    # Some rules take only rows with little estimated error. They come last, and hide no other.
+    restricted = result["rule_region"].values[result["rule_is_sound_only"].values]
+    is_excluded = np.isin(by_rule, restricted) & (grades != SOUND)
+    return np.where((by_rule < 0) | is_excluded, by_error, by_rule)
 
 
 def _identities(features: Features, prediction: Prediction, step: float) -> np.ndarray:
@@ -161,8 +186,9 @@ def _identities(features: Features, prediction: Prediction, step: float) -> np.n
     """
     rounded = {}
     for name, values in prediction.selection_coordinates().items():
-        mantissas, exponents = np.frexp(values)
+        mantissas, exponents = np.frexp(values)  # apart, since float32 has too small a range
         rounded[name] = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
-    table, embedded = features.beside(rounded).values, np.flatnonzero(features.columns.is_embedded)
+    table = features.beside(rounded).values
+    embedded = np.flatnonzero(features.columns.is_embedded)
     table[:, embedded] = np.rint(table[:, embedded] / step) + 0.0  # which turns -0.0 into 0.0
     return table

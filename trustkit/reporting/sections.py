@@ -94,7 +94,7 @@ def _has_content(part: Section) -> bool:
 def _stake(result: xr.Dataset) -> Section:
     if result.attrs["trustkit_result"] != "audit":
         return Section("What is at stake")
-    words = [f"{_LOSS} {_REPAIRS}", audits.stake_sentence(result)]
+    words = [f"{_LOSS} {_REPAIRS}", audits.gain_sentence(result)]
     figures = [plots.stake_plot(result)] if result["gain"].any() else []
     return Section("What is at stake", words, figures, how_to_read(result)["stake"])
 

@@ -72,3 +72,8 @@ def rule_columns(result: xr.Dataset) -> list[str]:
     """The names by which its rules refer to the features, and then to the `predicted_columns`."""
     features = result["feature"].values.tolist() if has_features(result) else []
     return features + [f"prediction: {name}" for name in predicted_columns(result)]
+
+
+def has_members(result: xr.Dataset) -> bool:
+    """Whether it holds an ensemble's members. It needs no class of the prediction."""
+    return "prediction_samples" in result

@@ -13,6 +13,7 @@ from trustkit.auditing.division import DOUBTFUL, SOUND, WILD, Fault
 from trustkit.auditing.measurements import Measurement, saved_measurements
 from trustkit.predictions.aspects import Role, columns_with, saved_checks
 from trustkit.regions.rules import saved_rules
+from trustkit.saved.contents import has_features, has_findings, has_rules
 from trustkit.wording import checks, faults, subsets
 from trustkit.wording.places import describe_rule, finding_places
 
@@ -30,7 +31,7 @@ def with_audit_texts(result: xr.Dataset) -> xr.Dataset:
         "global_fault_subject": "\n".join(global_faults),
         "class_summary": "\n".join(subsets.class_summary(result)),
     }
-    if "feature" in result.dims:
+    if has_features(result):
         texts["category_fault"] = ("feature", np.array(subsets.category_faults(result), dtype=str))
     return result.assign(texts | _named_axes(result))
 
@@ -44,7 +45,7 @@ def with_remeasured_texts(scored: xr.Dataset, audit: xr.Dataset) -> xr.Dataset:
         "place": ("region", np.array(places, dtype=object)),
         "description": ("region", np.array(_descriptions(scored, places), dtype=object)),
     }
-    if "finding" in scored.dims:
+    if has_findings(scored):
         found_at = audit["finding_place"].values.tolist()
         sentences = _finding_sentences(scored, found_at, float(scored["alpha"]))
         texts["finding_place"] = ("finding", np.array(found_at, dtype=str))
@@ -122,7 +123,7 @@ def _region_places(result: xr.Dataset) -> list[str]:
 
 def _ruled_places(result: xr.Dataset) -> dict[int, str]:
     """The names of the regions that a rule defines, by their number."""
-    if "step" not in result.dims:
+    if not has_rules(result):
         return {}
     places = {}
     for step, rule in enumerate(saved_rules(result, "rule")):
@@ -157,7 +158,7 @@ def _named_axes(result: xr.Dataset) -> dict[str, xr.DataArray]:
     check = saved_checks(result)[result.indexes["check"].get_loc(result["main_aspect"].item())]
     residual = checks.residual_name(check)
     names = {"sample_residual_before": residual, "sample_residual_after": residual}
-    if "feature" in result.dims:
+    if has_features(result):
         outcome = result.attrs.get("outcome", checks.UNNAMED_OUTCOME)
         quantity = checks.quantity_name(check, outcome)
         names["profile_predicted"] = f"predicted {quantity}"

@@ -1,6 +1,6 @@
-"""An audit in words: what to do, what is at stake, and what is wrong where.
+"""An audit in words: what to do, what a repair gains, and what is wrong where.
 
-Audits of format 1 hold none of this, and get nothing from these functions but their findings.
+The functions that a report calls take any scored partition, and say nothing unless it is an audit.
 """
 
 import numpy as np
@@ -10,28 +10,68 @@ from trustkit.auditing.advice import FEWEST_TO_MEASURE
 from trustkit.auditing.audited_rows import LEAST_IMPORTANCE
 from trustkit.auditing.division import WILD
 from trustkit.predictions.aspects import Role, saved_checks
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
+from trustkit.saved.contents import has_features, has_findings
+from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed, number
+from trustkit.wording.faults import head
 from trustkit.wording.figures import describe_pvalue, roughly, with_bounds
+from trustkit.wording.subsets import HEAVY_TAILS, SKEW
 
-_MOST_NAMED = 5  # wild rows; more would not fit a line
+_MOST_NAMED = 5  # rows with extreme outcomes; more would not fit a line
 _NEARLY_ALL = 0.9  # of the gain
 _SAME_LOSS = 0.01  # a smaller difference would not change what a reader does
+_ROUNDING = 1e-12  # of the loss; a smaller gain is none
+
+
+def is_audit(result: xr.Dataset) -> bool:
+    return kind_of(result) == "audit"
+
+
+def headline(result: xr.Dataset) -> str:
+    """Such as "2 findings (overall p < 0.001)."."""
+    n_findings = result.sizes["finding"]
+    findings = counted(n_findings, "finding") if n_findings else "No finding"
+    return f"{findings} (overall {describe_pvalue(float(result['overall_pvalue']))})."
+
+
+# What to do.
 
 
 def advice(result: xr.Dataset) -> str:
-    """What to do: nothing, a global repair or a local one."""
-    if "advice" not in result:
+    """Whether to do nothing, to repair globally or to repair locally, and why."""
+    if not is_audit(result):
         return ""
     if result["advice"] == "local":
         return "Repair the model locally: its error differs between kinds of rows."
     if result["advice"] == "global":
         return _global_advice(result)
+    return _advice_without_repair(result)
+
+
+def _global_advice(result: xr.Dataset) -> str:
+    gain = _gains(result)
+    best_lower = max(result["total_gain_lower"], result["gain_lower"].sel(stage="global"))
+    is_significant = gain["global"] > 0 and best_lower > 0
+    if is_significant and gain["local"] <= (1 - _NEARLY_ALL) * (gain["global"] + gain["local"]):
+        reason = "one correction for all rows gives nearly all the gain"
+    elif is_significant:
+        reason = "a local repair is not shown to gain more"
+    elif _has_wrong_shape(result):
+        reason = "over all rows, the shape of its errors is wrong"
+    elif gain["global"] > 0 or result.sizes["sample"] < FEWEST_TO_MEASURE:
+        reason = "it is miscalibrated, though these rows are too few to measure the gain well"
+    else:  # only in audits that an earlier release saved
+        return "No repair is shown to gain on these rows, but look at the faults below."
+    return f"Repair the model globally: {reason}."
+
+
+def _advice_without_repair(result: xr.Dataset) -> str:
     if _has_wrong_correlation(result):
         return "Correct the predicted covariance: a correlation is wrong, and no repair changes it."
     is_flagged = result["is_finding"].values
-    is_wild = result["region_grade"].values == WILD
-    if result.sizes["finding"] or global_faults(result) or (is_flagged & ~is_wild).any():
+    has_flagged_region = (is_flagged & ~is_extreme_region(result)).any()
+    if result.sizes["finding"] or global_faults(result) or has_flagged_region:
         enough = " enough to matter" if (result["gain_lower"] > 0).any() else ""
         return f"No repair is shown to gain{enough} on these rows, but look at the faults below."
     if is_flagged.any():
@@ -44,132 +84,178 @@ def advice(result: xr.Dataset) -> str:
     return f"Do nothing: the audit found no fault ({overall})."
 
 
-def _global_advice(result: xr.Dataset) -> str:
-    _, global_gain, local_gain = gains(result)
-    is_shown = global_gain and max(result["total_gain_lower"], result["gain_lower"][1]) > 0
-    if is_shown and local_gain <= (1 - _NEARLY_ALL) * (global_gain + local_gain):
-        reason = "one correction for all rows gives nearly all the gain"
-    elif is_shown:
-        reason = "a local repair is not shown to gain more"
-    elif has_wrong_shape(result):
-        reason = "over all rows, the shape of its errors is wrong"
-    elif global_gain or result.sizes["sample"] < FEWEST_TO_MEASURE:
-        reason = "it is miscalibrated, though these rows are too few to measure the gain well"
-    else:  # only in audits that an earlier release saved
-        return "No repair is shown to gain on these rows, but look at the faults below."
-    return f"Repair the model globally: {reason}."
+def python_hints(result: xr.Dataset) -> list[str]:
+    """The calls that would carry out the advice."""
+    hints = []
+    if not result["is_complete"]:
+        hints.append("To list more, raise max_findings.")
+    has_repair = result["advice"] != "nothing" and any(_gains(result).values())
+    if has_repair:
+        hints.append("tk.LocalRecalibrator.from_audit(result) gives the repair.")
+    if _has_wrong_shape(result):
+        too = " too" if has_repair else ""
+        hints.append(f"tk.LocalRecalibrator(shape=True) repairs the errors' shape{too}.")
+    return hints
 
 
-def has_wrong_shape(result: xr.Dataset) -> bool:
+def _has_wrong_shape(result: xr.Dataset) -> bool:
     """Whether the errors are skewed or heavy-tailed, which the audit's own repair leaves."""
-    return bool({"skew", "heavy tails"} & global_subjects(result))
+    return bool({SKEW, HEAVY_TAILS} & global_subjects(result))
 
 
 def _has_wrong_correlation(result: xr.Dataset) -> bool:
-    subjects = global_subjects(result) | set(result["finding_aspect"].values)
-    correlations = {c.label for c in saved_checks(result) if c.role is Role.CORRELATION}
-    return bool(subjects & correlations)
+    faulty = global_subjects(result) | set(result["finding_aspect"].values)
+    correlations = {check.label for check in saved_checks(result) if check.role is Role.CORRELATION}
+    return bool(faulty & correlations)
 
 
-def global_subjects(result: xr.Dataset) -> set[str]:
-    return set(_lines(result, "global_fault_subject"))
+# What a repair gains.
 
 
-def _lines(result: xr.Dataset, name: str) -> list[str]:
-    return result[name].item().splitlines() if name in result else []
-
-
-def gains(result: xr.Dataset) -> np.ndarray:
-    """Each stage's gain, or 0 where it is no more than rounding."""
-    gain = result["gain"].values
-    return np.where(gain > 1e-12 * abs(result["loss"].values[0]), gain, 0)
-
-
-def stake_sentence(result: xr.Dataset) -> str:
+def gain_sentence(result: xr.Dataset) -> str:
     """The loss as it is and after each repair, all on rows that the repair had not seen."""
-    if "stage" not in result.dims:
+    if not is_audit(result):
         return ""
-    loss, lower, upper = (result[name].values for name in ("loss", "gain_lower", "gain_upper"))
-    gain, name = gains(result), result["loss"].attrs["long_name"]
-    least_step = abs(gain[gain != 0]).min(initial=abs(loss[0]) / 10 or 1)
-    shown = [roughly(each, min(least_step, abs(each))) for each in loss]
-    now, in_full = shown[0], _loss_in_full(result)
-    if not gain.any():
-        repair = "shift or stretch" if has_wrong_shape(result) else "repair"
-        return f"The {name} is {now}, and no {repair} was found that lowers it.{in_full}"
+    name, gain, shown = result["loss"].attrs["long_name"], _gains(result), _shown_losses(result)
+    in_full = _loss_in_full(result)
+    if not any(gain.values()):
+        repair = "shift or stretch" if _has_wrong_shape(result) else "repair"
+        return f"The {name} is {shown['model']}, and no {repair} was found that lowers it.{in_full}"
 
-    def after(k: int, repair: str) -> str:
-        if not gain[k]:
-            return f"no lower after a {repair} repair"
-        size, low, high = with_bounds(gain[k], lower[k], upper[k])
-        gained = (
-            f"a {'further ' * bool(gain[k - 1])}gain of {size}, likely between {low} and {high}"
-        )
-        return f"{shown[k]} after a {repair} repair ({gained})"
+    def after(stage: str, kind_of_gain: str) -> str:
+        if not gain[stage]:
+            return f"no lower after a {stage} repair"
+        lower = float(result["gain_lower"].sel(stage=stage))
+        upper = float(result["gain_upper"].sel(stage=stage))
+        size, low, high = with_bounds(gain[stage], lower, upper)
+        gained = f"a {kind_of_gain} of {size}, likely between {low} and {high}"
+        return f"{shown[stage]} after a {stage} repair ({gained})"
 
-    repairs = f"{after(1, 'global')}, and {after(2, 'local')}"
-    return f"The {name} is {now} now, {repairs}.{in_full}"
+    after_global = after("global", "gain")
+    after_local = after("local", "further gain" if gain["global"] else "gain")
+    return f"The {name} is {shown['model']} now, {after_global}, and {after_local}.{in_full}"
+
+
+def _by_stage(result: xr.Dataset, name: str) -> dict[str, float]:
+    return dict(zip(result["stage"].values.tolist(), result[name].values.tolist(), strict=True))
+
+
+def _gains(result: xr.Dataset) -> dict[str, float]:
+    """Each stage's gain over the one before, or 0 where it is no more than rounding."""
+    least = _ROUNDING * abs(_by_stage(result, "loss")["model"])
+    gains = _by_stage(result, "gain")
+    return {stage: gain if gain > least else 0.0 for stage, gain in gains.items()}
+
+
+def _shown_losses(result: xr.Dataset) -> dict[str, str]:
+    """Each stage's loss, with enough digits to show the smallest gain."""
+    losses = _by_stage(result, "loss")
+    steps = [gain for gain in _gains(result).values() if gain]
+    steps.append(abs(losses["model"]) / 10 or 1)
+    return {stage: roughly(loss, min(*steps, abs(loss))) for stage, loss in losses.items()}
 
 
 def _loss_in_full(result: xr.Dataset) -> str:
     """The model's loss as `tk.log_loss` and its like give it, where that is another number."""
-    tamed = result["loss"].values[0]
-    full = float(result.get("full_loss", tamed))
-    if np.isclose(full, tamed, rtol=_SAME_LOSS, atol=_SAME_LOSS):
+    capped, full = _by_stage(result, "loss")["model"], float(result["full_loss"])
+    if np.isclose(full, capped, rtol=_SAME_LOSS, atol=_SAME_LOSS):
         return ""
-    told = number(full) if np.isfinite(full) else "infinite"
-    return f" That limits what any one row adds: in full, the model's is {told}."
+    shown = number(full) if np.isfinite(full) else "infinite"
+    return f" That limits what any one row adds: in full, the model's is {shown}."
+
+
+# What is wrong, and where.
 
 
 def class_sentences(result: xr.Dataset) -> list[str]:
     """With many classes: confidence against accuracy, and the classes that are worst."""
-    return [f"{line}." for line in _lines(result, "class_summary")]
+    return [f"{line}." for line in _saved_lines(result, "class_summary")]
 
 
 def global_faults(result: xr.Dataset) -> list[str]:
     """What is wrong wherever a row lies."""
-    return [f"{line}." for line in _lines(result, "global_fault")]
+    return [f"{line}." for line in _saved_lines(result, "global_fault")]
+
+
+def global_subjects(result: xr.Dataset) -> set[str]:
+    """The keys of the global faults: checks' labels, `SKEW`, `HEAVY_TAILS`, and places."""
+    return set(_saved_lines(result, "global_fault_subject"))
+
+
+def _saved_lines(result: xr.Dataset, name: str) -> list[str]:
+    return result[name].item().splitlines() if is_audit(result) else []
+
+
+def important_columns(result: xr.Dataset) -> dict[str, float]:
+    """The columns that the error is shown to depend on, by falling share of the local gain."""
+    if not (is_audit(result) and has_features(result)):
+        return {}
+    is_significant = result["overall_pvalue"] <= result["alpha"]
+    gains_locally = result["gain_lower"].sel(stage="local") > 0 and result["advice"] != "nothing"
+    if not (is_significant and (result.sizes["finding"] or gains_locally)):
+        return {}
+    shares = Columns.from_dataset(result).totals_by_source(result["importance"].values)
+    ranked = shares.sort_values(ascending=False, kind="stable")
+    return {str(name): share for name, share in ranked.items() if share >= LEAST_IMPORTANCE}
 
 
 def column_sentence(result: xr.Dataset) -> str:
-    """The columns that the error depends on, with their shares of the local gain."""
-    if "importance" not in result or result["overall_pvalue"] > result["alpha"]:
-        return ""
-    gains_locally = result["gain_lower"][-1] > 0 and result["advice"] != "nothing"
-    if not (result.sizes["finding"] or gains_locally):
-        return ""
-    shares = Columns.from_dataset(result).totals_by_source(result["importance"].values)
-    ranked = shares.sort_values(ascending=False, kind="stable").items()
-    named = [
-        f"{name} ({share:.0%}{'' if k else ' of what a local repair adds'})"
-        for k, (name, share) in enumerate(ranked)
-        if share >= LEAST_IMPORTANCE
-    ]
+    """Names the `important_columns`."""
+    named: list[str] = []
+    for name, share in important_columns(result).items():
+        unit = "" if named else " of what a local repair adds"
+        named.append(f"{name} ({share:.0%}{unit})")
     return f"The error depends on {listed(named)}." if named else ""
 
 
 def worst_categories(result: xr.Dataset) -> list[str]:
     """For each column that matters and has too many categories to plot, those that err most."""
-    if not column_sentence(result) or "category_fault" not in result:
+    if not important_columns(result):
         return []
-    return list(filter(None, result["category_fault"].values.tolist()))
+    return [sentence for sentence in result["category_fault"].values.tolist() if sentence]
 
 
 def finding_sentences(result: xr.Dataset) -> list[str]:
-    if "finding" in result.dims:
-        return result["finding_text"].values.tolist()
-    return result["description"].values[result["is_finding"].values].tolist()
+    return result["finding_text"].values.tolist() if has_findings(result) else []
 
 
-def wild_sentence(result: xr.Dataset) -> str:
+def finding_heads(result: xr.Dataset) -> list[str]:
+    """How each of the `finding_sentences` begins, such as "age >= 60 (412 rows)"."""
+    if not has_findings(result):
+        return []
+    places, sizes = result["finding_place"].values, result["in_finding"].values.sum(axis=0)
+    return [head(place, size) for place, size in zip(places, sizes, strict=True)]
+
+
+def is_extreme_region(result: xr.Dataset) -> np.ndarray:
+    """Shape (region,): whether it is the region of an audit's extreme outcomes."""
+    return result["region_grade"].values == WILD
+
+
+def notes(result: xr.Dataset) -> list[str]:
+    """What a reader of an audit should know besides its verdicts."""
+    lines = []
+    if result["is_wild"].any():
+        lines.append(_extreme_sentence(result))
+    if not result["is_complete"]:
+        lines.append(
+            f"The list of findings stops at {int(result['max_findings'])}, but there are more."
+        )
+    if (result["verdict"] == "inconclusive").all() and not global_faults(result):
+        lines.append(
+            "That is no proof of calibration: these rows cannot rule out a fault that matters."
+        )
+    return lines
+
+
+def _extreme_sentence(result: xr.Dataset) -> str:
     """Names the rows whose outcome is too far out for any repair."""
-    wild = np.flatnonzero(result.variables.get("is_wild", False))
-    if not len(wild):
-        return ""
-    names = [str(label) for label in result["sample"].values[wild[:_MOST_NAMED]]]
-    names += [f"{len(wild) - len(names):,} more"] * (len(wild) > len(names))
-    rows = f"{'rows' if len(wild) > 1 else 'row'} {listed(names)}"
+    labels = result["sample"].values[result["is_wild"].values]
+    names = [str(label) for label in labels[:_MOST_NAMED]]
+    if len(labels) > _MOST_NAMED:
+        names.append(f"{len(labels) - _MOST_NAMED:,} more")
+    them, rows = ("it", "row") if len(labels) == 1 else ("them", "rows")
     return (
-        f"Check {counted(len(wild), 'wild outcome')} for errors in the data, as the prediction all "
-        f"but rules {'them' if len(wild) > 1 else 'it'} out: {rows}."
+        f"Check {counted(len(labels), 'wild outcome')} for errors in the data, as the prediction "
+        f"all but rules {them} out: {rows} {listed(names)}."
     )

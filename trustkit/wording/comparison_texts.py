@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from trustkit.saved.contents import has_features
 from trustkit.wording.faults import head
 from trustkit.wording.figures import describe_pvalue, losses_apart, percent
 from trustkit.wording.places import finding_places
@@ -88,7 +89,7 @@ def _named_axes(result: xr.Dataset) -> dict[str, xr.DataArray]:
     loss = result["loss"].attrs["long_name"]
     leader, runner_up = result["leader"].item(), result["runner_up"].item()
     names = {"sample_difference": f"{loss} of {runner_up} - of {leader}"}
-    if "feature" in result.dims:
+    if has_features(result):
         names["profile_predicted"] = f"{loss} of {leader}"
         names["profile_observed"] = f"{loss} of {runner_up}"
     return {key: result[key].assign_attrs(long_name=name) for key, name in names.items()}

@@ -20,7 +20,8 @@ from trustkit.regions.rules import (
     follows,
     saved_rules,
 )
-from trustkit.rows.features import Columns, Features
+from trustkit.rows.columns import Columns
+from trustkit.rows.features import Features
 from trustkit.rows.naming import describe_values, visible
 from trustkit.rows.notation import DIGITS
 from trustkit.support.text import listed

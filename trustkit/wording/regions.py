@@ -6,73 +6,101 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.measurements import Measurement
-from trustkit.predictions.aspects import Family, Role, column_with, saved_checks
+from trustkit.predictions.aspects import Role, column_with, saved_checks
 from trustkit.predictions.stored import load_prediction
+from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Features
+from trustkit.saved.contents import has_findings, has_members
 from trustkit.wording.faults import fault_sentence, head, impossible_sentence
 from trustkit.wording.figures import describe_pvalue
 from trustkit.wording.places import describe_span
 
-_ROLES_WITHOUT_MEANS = (Role.SPREAD, Role.CONFIDENCE, Role.ZERO, Role.CORRELATION)
-_WHY_NOT_TRUSTED = {
+# The values of `reason` that a reader would not guess from a region's numbers.
+HIDDEN_REASONS = {
     "uneven": "it is uneven inside, with opposite errors that cancel in its mean",
     "skew": "its errors are skewed",
     "heavy tails": "its errors have heavy tails",
 }
+_NUMBERED_PARTITIONS = ("voronoi", "kdtree", "balltree")  # their regions' names tell no place
+_ROLES_WITHOUT_MEANS = (Role.SPREAD, Role.CONFIDENCE, Role.ZERO, Role.CORRELATION)
 
 
 def ranked_regions(result: xr.Dataset) -> np.ndarray:
-    """Findings in their own order; then the miscalibrated, the inconclusive and the trusted."""
+    """Those that a search flagged, in its order; then miscalibrated, inconclusive and trusted.
+
+    Within a verdict they go by p-value, and then by size.
+    """
     verdict = result["verdict"].values
-    keys = [-result["n_samples"].values, result["pvalue"].values]
-    keys += [verdict == "trusted", verdict != "miscalibrated"]
-    if "is_finding" in result:
+    keys = [  # the last one decides first
+        -result["n_samples"].values,
+        result["pvalue"].values,
+        verdict == "trusted",
+        verdict != "miscalibrated",
+    ]
+    if has_findings(result):
         keys.append(np.where(result["is_finding"].values, result["region"].values, len(verdict)))
     return np.lexsort(keys)
 
 
+def region_head(result: xr.Dataset, region: int, verdict: str = "verdict") -> str:
+    """How `region_sentence` begins, such as "age 18 to 23 (412 rows)"."""
+    return head(_place(result, region, verdict), _value(result, "n_samples", region))
+
+
 def region_sentence(result: xr.Dataset, region: int, verdict: str = "verdict") -> str:
-    """`verdict` names the variable to go by."""
-    own = {
-        str(name): variable.values[region]
-        for name, variable in result.variables.items()
-        if variable.dims[:1] == ("region",)
-    }
-    if own.get("is_finding"):
-        return str(own["description"])
-    place, n_rows = own.get("place", own["description"]), own["n_samples"]
-    if own[verdict] != "miscalibrated":
-        why = _WHY_NOT_TRUSTED.get(own.get("reason", ""))
-        return f"{head(place, n_rows)}: {own[verdict]}" + (f", as {why}" if why else "")
-    if result.attrs["trustkit_partition"] in ("voronoi", "kdtree", "balltree"):
-        inside, used = result["sample_region"].values == region, range(result.sizes["feature"])
-        place += f" within {describe_span(Features.from_dataset(result), list(used), inside)}"
+    """`verdict` names the variable to go by, which for trees and Voronoi maps may be another."""
+    if has_findings(result) and _value(result, "is_finding", region):
+        return str(_value(result, "description", region))
+    own_verdict = _value(result, verdict, region)
+    if own_verdict != "miscalibrated":
+        sentence = f"{region_head(result, region, verdict)}: {own_verdict}"
+        reason = HIDDEN_REASONS.get(_value(result, "reason", region))
+        return f"{sentence}, as {reason}" if reason else sentence
     if verdict == "coarse_verdict":  # the leaf's own numbers did not decide
-        return f"{head(place, n_rows)}: its coarse region is miscalibrated"
-    j = int(own.get("deciding_check", own["raw_pvalue"].argmin()))
-    if own["n_impossible"] and (j < 0 or own["check_pvalue"][j] > result["alpha"]):
-        return impossible_sentence(place, n_rows, own["n_impossible"])
-    text = fault_sentence(place, n_rows, _claim(result, region, own, j), own["check_pvalue"][j])
-    if verdict == "verdict":
-        return text
-    return f"{text}; over all thresholds, {describe_pvalue(own['pvalue_any_threshold'])}"
+        return f"{region_head(result, region, verdict)}: its coarse region is miscalibrated"
+
+    place, n_rows = _place(result, region, verdict), _value(result, "n_samples", region)
+    j = int(_value(result, "deciding_check", region))
+    pvalue = _value(result, "check_pvalue", region)[j]
+    n_impossible = _value(result, "n_impossible", region)
+    if n_impossible and (j < 0 or pvalue > result["alpha"]):
+        return impossible_sentence(place, n_rows, n_impossible)
+    sentence = fault_sentence(place, n_rows, _measurement(result, region, j), pvalue)
+    if verdict == "verdict_any_threshold":
+        overall = describe_pvalue(_value(result, "pvalue_any_threshold", region))
+        return f"{sentence}; over all thresholds, {overall}"
+    return sentence
 
 
-def _claim(result: xr.Dataset, region: int, own: dict[str, np.ndarray], j: int) -> Measurement:
+def _value(result: xr.Dataset, name: str, region: int) -> Any:
+    """One region's entry. `result[name]` would be too slow for a slider over many regions."""
+    return result.variables[name].values[region]
+
+
+def _place(result: xr.Dataset, region: int, verdict: str) -> str:
+    """The region's name; for a miscalibrated one that has only a number, also its rows' span."""
+    name = _value(result, "place" if has_findings(result) else "description", region)
+    is_numbered = result.attrs["trustkit_partition"] in _NUMBERED_PARTITIONS
+    if not is_numbered or _value(result, verdict, region) != "miscalibrated":
+        return str(name)
+    inside = result["sample_region"].values == region
+    columns = list(range(result.sizes["feature"]))
+    return f"{name} within {describe_span(Features.from_dataset(result), columns, inside)}"
+
+
+def _measurement(result: xr.Dataset, region: int, j: int) -> Measurement:
     """Check `j` in a region, with the means behind it where the result holds them."""
     checks = saved_checks(result)
-    check = checks[j]
-    is_side_coverage = check.role is Role.COVERAGE and column_with(checks, Role.SPREAD) is not None
-    predicted, observed = np.atleast_1d(own["predicted"], own["observed"])
-    if (
-        check.family is Family.SPREAD and "prediction_samples" in result
-    ):  # a user's kind may be absent
+    check, effect = checks[j], _value(result, "effect", region)[j]
+    if check.role is Role.SPREAD and has_members(result):
         inside = result["sample_region"].values == region
-        stated: Any = load_prediction(result, "prediction")[inside].expected_squared_error()
-        weights = result["sample_weight"].values[inside] if "sample_weight" in result else None
-        return Measurement(
-            check, own["effect"][j], np.average(stated, weights=weights), float(own["mse"])
-        )
+        ensemble = load_prediction(result, "prediction")
+        expected: Any = ensemble[inside].expected_squared_error()
+        predicted = SamplingDesign.from_dataset(result)[inside].mean(expected)
+        return Measurement(check, effect, predicted, float(_value(result, "mse", region)))
+    is_side_coverage = check.role is Role.COVERAGE and column_with(checks, Role.SPREAD) is not None
     if check.role in _ROLES_WITHOUT_MEANS or is_side_coverage:
-        return Measurement(check, own["effect"][j])
-    return Measurement(check, own["effect"][j], predicted[check.output], observed[check.output])
+        return Measurement(check, effect)
+    predicted = np.atleast_1d(_value(result, "predicted", region))[check.output]
+    observed = np.atleast_1d(_value(result, "observed", region))[check.output]
+    return Measurement(check, effect, predicted, observed)

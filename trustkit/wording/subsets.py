@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.subsets import Scope, Subset, saved_subsets
-from trustkit.rows.features import Columns
+from trustkit.rows.columns import Columns
 from trustkit.rows.naming import visible
 from trustkit.support.text import counted, listed
 from trustkit.wording.faults import describe_fault, describe_measurement, fault_sentence
