@@ -18,7 +18,7 @@ from trustkit.auditing.residuals import (
     searched_residuals,
     shared_log_ratio,
 )
-from trustkit.measures.verdicts import Tolerance
+from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions import Family
 from trustkit.regions.rules import follows
 from trustkit.rows.checked import check_rows

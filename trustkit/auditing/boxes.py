@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from trustkit.auditing.residuals import Summands, log_likelihood_ratio, summed_residual
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.verdicts import Tolerance
+from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions.aspects import Family
 from trustkit.regions.rules import Between, Condition, Missing, OneOf, Rule, Without
 from trustkit.rows.features import Features

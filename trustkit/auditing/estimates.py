@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trustkit.auditing.residuals import has_many_classes, searched_errors, searched_prediction
-from trustkit.measures.verdicts import Tolerance
+from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.aspects import Aspect, Family
 from trustkit.predictions.link import Link

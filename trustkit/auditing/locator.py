@@ -9,7 +9,7 @@ import xarray as xr
 from trustkit.auditing.division import SOUND, grades_of
 from trustkit.auditing.estimates import Estimates
 from trustkit.inputs.arrays import row_labels
-from trustkit.measures.verdicts import saved_tolerance
+from trustkit.measures.tolerance import saved_tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
 from trustkit.recalibration.learning.correction import audited_eta

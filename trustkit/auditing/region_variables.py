@@ -10,7 +10,8 @@ from trustkit.auditing.division import SOUND, Division
 from trustkit.auditing.measurements import Measurement, measurement_variables
 from trustkit.auditing.residuals import log_likelihood_ratio
 from trustkit.auditing.variables import partition_variables
-from trustkit.measures.evidence import Evidence, describe_totals
+from trustkit.measures.evidence import Evidence
+from trustkit.measures.group_measures import describe_totals
 from trustkit.measures.verdicts import Verdicts
 from trustkit.predictions.aspects import Aspect, Family
 from trustkit.regions.nearness import has_stand_ins

@@ -6,15 +6,8 @@ from typing import Any
 import numpy as np
 
 from trustkit.inputs.arrays import as_floats
-from trustkit.measures.evidence import (
-    ECE_BINS,
-    MEASURES,
-    QCE_LEVELS,
-    Evidence,
-    equal_width_bins,
-    evidence_of,
-    measures_of,
-)
+from trustkit.measures.evidence import ECE_BINS, QCE_LEVELS, Evidence, equal_width_bins, evidence_of
+from trustkit.measures.group_measures import MEASURES, measures_of
 from trustkit.predictions import Prediction
 from trustkit.predictions.aspects import Role, columns_with
 from trustkit.rows.checked import check_rows
@@ -271,9 +264,11 @@ def _by_count(
     values: np.ndarray, weights: np.ndarray, groups: np.ndarray, n_bins: int
 ) -> np.ndarray:
     """Bins of equal weight. Ties share a bin, so that the order of the rows does not matter."""
-    level = np.unique(values, return_inverse=True)[1]
-    keys = groups * len(values) + level
+    # One key sorts the rows by group, and then by value.
+    group_keys = groups * len(values)
+    keys = group_keys + np.unique(values, return_inverse=True)[1]
     order = np.argsort(keys)
-    before, ordered = np.r_[0, weights[order].cumsum()], keys[order]
-    rank = before[ordered.searchsorted(keys)] - before[ordered.searchsorted(groups * len(values))]
-    return equal_width_bins(rank / np.bincount(groups, weights)[groups], n_bins)
+    sorted_keys = keys[order]
+    running = np.r_[0, weights[order].cumsum()]
+    below = running[sorted_keys.searchsorted(keys)] - running[sorted_keys.searchsorted(group_keys)]
+    return equal_width_bins(below / np.bincount(groups, weights)[groups], n_bins)

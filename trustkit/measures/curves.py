@@ -14,7 +14,7 @@ from trustkit.measures.evidence import (
     nearest_zero,
     nees_quantile,
 )
-from trustkit.measures.inference import BAND_ALPHA
+from trustkit.measures.inference import BAND_ALPHA, cluster_variances
 from trustkit.predictions import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.support.checks import require_bins, require_choice
@@ -32,6 +32,10 @@ class _CurveSums(NamedTuple):
     squared_weight: np.ndarray
     expected_hits: np.ndarray
     hits: np.ndarray
+
+    def with_design_effect(self, design_effect: np.ndarray) -> "_CurveSums":
+        """The same sums, worth fewer independent rows by this factor."""
+        return self._replace(squared_weight=self.squared_weight * design_effect)
 
 
 def calibration_curve(
@@ -108,7 +112,8 @@ class _Groups:
         self.n_groups = n_groups
         self.rows = np.flatnonzero(group >= 0)
         self.group = group[self.rows]
-        self.weights = evidence.design.weights[self.rows]
+        self.design = evidence.design[self.rows]
+        self.weights = self.design.weights
 
     def curves(self, n_bins: int, strategy: str, most_curves: int) -> dict[str, _CurveSums]:
         """The curves by their names. With more classes than `most_curves`, the likeliest one's."""
@@ -171,14 +176,29 @@ class _Groups:
         if strategy == "quantile" or (strategy == "auto" and is_piled):
             cuts = np.quantile(chance, np.arange(1, size) / size, method="inverted_cdf")
             bins = np.searchsorted(cuts, chance)
-        return _CurveSums(*self._sums(bins, size, chance, happened))
+        sums = _CurveSums(*self._sums(bins, size, chance, happened))
+        if not self.design.is_clustered:
+            return sums
+        slots = self.group * size + bins
+        effect = self._design_effect((happened - chance)[:, None], slots, self.n_groups * size)
+        return sums.with_design_effect(effect.reshape(self.n_groups, size))
 
     def _cumulative(self, bins: np.ndarray, levels: np.ndarray) -> _CurveSums:
         """A row is a hit at the level of its bin, and at every higher one."""
         running = self._sums(bins, len(levels) + 1).cumsum(axis=2)
         n_rows, weight, squared_weight = np.repeat(running[:, :, -1:], len(levels), axis=2)
         _, running_weight, _ = running
-        return _CurveSums(n_rows, weight, squared_weight, weight * levels, running_weight[:, :-1])
+        sums = _CurveSums(n_rows, weight, squared_weight, weight * levels, running_weight[:, :-1])
+        if not self.design.is_clustered:
+            return sums
+        is_hit = bins[:, None] <= np.arange(len(levels))
+        return sums.with_design_effect(self._design_effect(is_hit, self.group, self.n_groups))
+
+    def _design_effect(self, values: np.ndarray, slots: np.ndarray, n_slots: int) -> np.ndarray:
+        """The factor by which clusters raise the variance of each mean, shape (slot, column)."""
+        clustered, _ = cluster_variances(values, self.design, slots, n_slots)
+        independent, _ = cluster_variances(values, self.design.without_clusters(), slots, n_slots)
+        return np.maximum(clustered / np.maximum(independent, 1e-12), 1)
 
 
 def _nearest(wanted: np.ndarray, held: np.ndarray) -> np.ndarray:

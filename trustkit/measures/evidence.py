@@ -23,23 +23,12 @@ Totals = dict[str, np.ndarray]  # the first axis is the group
 
 QCE_LEVELS = tuple(np.arange(1, 20) / 20)  # every 5%, so that both tails and the middle count
 ECE_BINS = 10  # the customary number
-# Shape and unevenness see scores cut off here, so that one wild row cannot pass for either.
+# Shape and unevenness see scores cut off here, so that one outlier cannot pass for either.
 SCORE_CAP = 4.0
 _CHANCE_BINS = 20  # pooling chances this close hardly widens the distribution of their count
 _HUGE = 1e50  # residuals above it would overflow in their powers
-MEASURES = {
-    "uce": "UCE",
-    "ence": "ENCE",
-    "qce": "QCE",
-    "ece": "ECE",
-    "anees": "ANEES",
-    "coverage": "coverage",
-    "mse": "MSE",
-    "nll": "negative log-likelihood",
-}
-# The measures that are plain means of one of a prediction's terms.
-_MEANS = {"anees": "nees", "coverage": "covered", "mse": "squared_error", "nll": "surprise"}
-_SUMMED = (*_MEANS.values(), "variance", "predicted", "observed")  # the terms that are summed
+# The prediction's terms that are summed over each group.
+_SUMMED = ("nees", "covered", "squared_error", "surprise", "variance", "predicted", "observed")
 TIE_ENDS = ("lowest", "highest")  # prefixes of the totals at each end of `Evidence.tie_range`
 _RESIDUAL_TOTALS = ("residual", "squared_residual", "reweighted_residual", "cluster_variance")
 
@@ -57,12 +46,12 @@ class Evidence:
     """
 
     checks: tuple[Aspect, ...]
-    n_aspects: int
-    residuals: np.ndarray
-    chances: np.ndarray
-    terms: dict[str, np.ndarray]
+    n_aspects: int  # how many of the checks are aspects
+    residuals: np.ndarray  # (row, check)
+    chances: np.ndarray  # (row, check): an event's predicted probability, and 0 for other checks
+    terms: dict[str, np.ndarray]  # what the measures average, such as "squared_error"
     design: SamplingDesign
-    rank_edges: np.ndarray | None = None
+    rank_edges: np.ndarray | None = None  # the PIT values between ranks, if outcomes are ranked
     qce_levels: Sequence[float] = QCE_LEVELS
     ece_bins: int = ECE_BINS
     tie_range: np.ndarray | None = None  # (end, row, check)
@@ -86,6 +75,7 @@ class Evidence:
 
     @cached_property
     def _tie_ends(self) -> list["Evidence"]:
+        """The evidence with all ties counted low, and with all counted high."""
         if self.tie_range is None or not self.has_ties:
             return [self, self]
         return [replace(self, residuals=residuals, tie_range=None) for residuals in self.tie_range]
@@ -96,7 +86,8 @@ class Evidence:
         return nearest_zero(*ends)
 
     def _plain_totals(self, groups: np.ndarray, n_groups: int) -> Totals:
-        table, places = self._summands
+        """The totals for this one way of breaking ties."""
+        table, places = self._summed_table
         sums = sum_by(groups, table, n_groups)
         totals = {name: sums[:, place] for name, place in places.items()}
         for name, (bins, n_bins, values) in self._histograms.items():
@@ -122,10 +113,11 @@ class Evidence:
         return np.ones(len(scores)), scores**2
 
     @cached_property
-    def _summands(self) -> tuple[np.ndarray, dict[str, int | slice]]:
+    def _summed_table(self) -> tuple[np.ndarray, dict[str, int | slice]]:
         """All that is summed as one table, which takes one pass, and where each part lies in it."""
         weight = self.design.weights
-        column, residuals = weight[:, None], self.residuals.clip(-_HUGE, _HUGE)
+        column = weight[:, None]
+        residuals = self.residuals.clip(-_HUGE, _HUGE)
         parts = {
             "count": weight,
             "residual": column * residuals,
@@ -136,13 +128,15 @@ class Evidence:
         }
         parts |= {name: (weight * self.terms[name].T).T for name in _SUMMED if name in self.terms}
         if self.design.is_weighted:
-            parts["squared_weight"], parts["fourth_weight"] = weight**2, weight**4
+            parts["squared_weight"] = weight**2
+            parts["fourth_weight"] = weight**4
             parts["reweighted_residual"] = column**2 * residuals
         places: dict[str, int | slice] = {}
         start = 0
         for name, part in parts.items():
             stop = start + part[0].size
-            places[name], start = start if part.ndim == 1 else slice(start, stop), stop
+            places[name] = start if part.ndim == 1 else slice(start, stop)
+            start = stop
         return np.ascontiguousarray(np.column_stack(list(parts.values()))), places
 
     def _score_powers(self) -> np.ndarray:
@@ -224,13 +218,13 @@ def gather_evidence(
         if side.aspect.role is Role.COVERAGE:
             terms["covered"] = side.residual + side.chance
     return Evidence(
-        (*held_out.aspects, *(side.aspect for side in sides)),
-        len(held_out.aspects),
-        np.column_stack([residuals, *(side.residual for side in sides)]),
-        np.column_stack([held_out.chances(), *(side.chance for side in sides)]),
-        terms,
-        design,
-        held_out.rank_edges(),
+        checks=(*held_out.aspects, *(side.aspect for side in sides)),
+        n_aspects=len(held_out.aspects),
+        residuals=np.column_stack([residuals, *(side.residual for side in sides)]),
+        chances=np.column_stack([held_out.chances(), *(side.chance for side in sides)]),
+        terms=terms,
+        design=design,
+        rank_edges=held_out.rank_edges(),
         tie_range=held_out.tie_range(y),
     )
 
@@ -243,46 +237,3 @@ def nees_quantile(level: np.ndarray | float, n_outputs: int) -> np.ndarray:
 def equal_width_bins(fractions: np.ndarray, n_bins: int) -> np.ndarray:
     """Bins over [0, 1], each holding its lower edge."""
     return np.minimum((fractions * n_bins + 1e-9).astype(np.intp), n_bins - 1)
-
-
-def measures_of(totals: Totals, qce_levels: Sequence[float] = QCE_LEVELS) -> dict[str, np.ndarray]:
-    """Each measure that the kind of prediction has, with all of a group's rows in one bin."""
-    count = totals["count"]
-    found = {name: totals[term] / count for name, term in _MEANS.items() if term in totals}
-    if "variance" in totals:
-        variance = totals["variance"] / count
-        found["uce"] = abs(found["mse"] - variance)
-        with np.errstate(divide="ignore", invalid="ignore"):  # members that all agree
-            found["ence"] = abs(np.sqrt(found["mse"] / variance) - 1)
-    if "qce" in totals:
-        inside = totals["qce"].cumsum(axis=1)[:, :-1] / count[:, None]
-        found["qce"] = abs(inside - np.array(qce_levels)).mean(axis=1)
-    if "ece" in totals:
-        found["ece"] = abs(totals["ece"]).sum(axis=1) / count
-    return {name: found[name] for name in MEASURES if name in found}
-
-
-def describe_totals(totals: Totals, aspects: tuple[Aspect, ...]) -> dict[str, Any]:
-    """The measures, and the mean prediction and outcome. An empty region gets NaN."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        measures = measures_of(totals)
-        predicted = totals["predicted"] / totals["count"][:, None]
-        observed = totals["observed"] / totals["count"][:, None]
-        if "lowest residual" in totals:
-            observed = predicted + residual_totals(totals) / totals["count"][:, None]
-            observed = observed.round(12)  # so that none and all are exactly 0 and 1
-        means = {"predicted": predicted, "observed": observed, "bias": observed - predicted}
-    variables: dict[str, Any] = {
-        name: ("region", values, {"long_name": MEASURES[name]}) for name, values in measures.items()
-    }
-    variables["n_impossible"] = ("region", totals["impossible"].astype(int))
-    if predicted.shape[1] == 1:
-        return variables | {name: ("region", values[:, 0]) for name, values in means.items()}
-    outputs = [_output_name(aspect) for aspect in aspects if aspect.role is not Role.SPREAD]
-    variables["output"] = ("output", np.array(outputs))
-    return variables | {name: (("region", "output"), values) for name, values in means.items()}
-
-
-def _output_name(aspect: Aspect) -> str:
-    """A number's output goes by its own name, and a class or a quantile by its aspect's label."""
-    return aspect.subject if aspect.role is Role.LOCATION and aspect.subject else aspect.label

@@ -14,7 +14,6 @@ from trustkit.measures.inference import BAND_ALPHA
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.rows.checked import Rows, check_rows
-from trustkit.rows.design import effective_size
 from trustkit.support.checks import require, require_bins
 from trustkit.support.computing import draw_seed, stream
 
@@ -137,6 +136,7 @@ def _chosen_rows(y: Any, prediction: Prediction, where: Any, weights: Any, nan_p
 
 
 def _histogram(rows: Rows, edges: np.ndarray, rng: Any) -> xr.Dataset:
+    """The share of the PIT values between `edges`, in a binomial band with Bonferroni's level."""
     prediction, weights = rows.prediction, rows.design.weights
     if not prediction.has_normal_scores or prediction.outputs:
         raise ValueError(
@@ -145,7 +145,7 @@ def _histogram(rows: Rows, edges: np.ndarray, rng: Any) -> xr.Dataset:
         )
     scores = prediction.normal_scores(rows.y, stream(draw_seed(rng)))
     bins, expected = np.searchsorted(special.ndtri(edges[1:-1]), scores), np.diff(edges)
-    size = round(effective_size(weights))
+    size = round(rows.design.effective_size)
     lower, upper = stats.binom.interval(1 - BAND_ALPHA / len(expected), size, expected)
     variables = {
         "n_samples": np.bincount(bins, minlength=len(expected)),

@@ -5,66 +5,42 @@ trust. Otherwise it is miscalibrated if an effect is significant and outside the
 outcome was impossible. Only the bounds on trust depend on alpha, so a stricter one never adds any.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
 from trustkit.measures.effects import Effects, estimate_effects
 from trustkit.measures.evidence import Evidence, Totals, residual_totals
-from trustkit.measures.inference import GUARD_LEVEL, holm, skewed_tail
+from trustkit.measures.inference import holm
+from trustkit.measures.shape import Shape, measure_shape
+from trustkit.measures.tolerance import Tolerance, checked_tolerance, saved_tolerance
 from trustkit.measures.unevenness import Neighbours, local_variance
 from trustkit.predictions import Aspect
-from trustkit.predictions.aspects import Family, check_variables
-from trustkit.support.checks import require_bins, require_choice, require_fraction
+from trustkit.predictions.aspects import Family, Role, check_variables, columns_with
+from trustkit.support.checks import require_bins, require_fraction
 from trustkit.support.computing import draw_seed
 
 VERDICTS = np.array(["trusted", "inconclusive", "miscalibrated"])
-SUSPICION_LEVEL = 0.05  # the default alpha; fixed, or a stricter one would add trust
-_FEWEST_ROWS = 30  # with fewer, the shape tests' large-sample formulas fail
+# A fault that is significant at this level withholds trust. It is the default alpha, and does not
+# follow the user's, since a stricter alpha would then add trust.
+SUSPICION_LEVEL = 0.05
 
 
-@dataclass(frozen=True)
-class Tolerance:
-    """How wrong a trusted prediction may be. The user can change each limit."""
+class Reason(StrEnum):
+    """Why a group has its verdict. Results hold these values."""
 
-    bias: float = 0.25  # predicted standard deviations
-    spread: tuple[float, float] = (0.8, 1.25)  # observed over predicted
-    coverage: float = 0.05
-    probability: float = 0.05
-    odds: tuple[float, float] = (0.5, 2.0)  # observed over predicted
-    skewness: float = 0.5  # of the normal scores; about here one 5% tail holds twice the other
-    kurtosis: float = 1.0  # excess; about here 3 standard deviations are passed 3 times too often
-
-    def limits(self, family: Family, chance: Any) -> tuple[Any, Any]:
-        """The least and greatest tolerable effect, where events have the mean `chance`."""
-        if family is Family.SPREAD:
-            return self.spread
-        if family is Family.EVENT:
-            logit = special.logit(np.clip(chance, 0, 1))
-            low, high = (special.expit(logit + np.log(ratio)) - chance for ratio in self.odds)
-            return np.maximum(low, -self.probability), np.minimum(high, self.probability)
-        most = self.bias if family is Family.LOCATION else self.coverage
-        return -most, most
-
-    def half_width(self, family: Family, chance: Any) -> Any:
-        """Half the range of tolerable mean residuals."""
-        low, high = self.limits(family, chance)
-        return (high**2 - low**2) / np.sqrt(8) if family is Family.SPREAD else (high - low) / 2
-
-    def to_coords(self) -> dict[str, float]:
-        coords: dict[str, float] = {}
-        for field in fields(self):
-            value, name = getattr(self, field.name), f"tolerance_{field.name}"
-            if isinstance(value, tuple):
-                coords[f"{name}_low"], coords[f"{name}_high"] = value
-            else:
-                coords[name] = value
-        return coords
+    IMPOSSIBLE = "impossible outcome"
+    OUTSIDE = "outside tolerance"
+    UNEVEN = "uneven"
+    SKEW = "skew"
+    HEAVY_TAILS = "heavy tails"
+    WIDE_BOUNDS = "wide bounds"
+    WITHHELD = "withheld"
+    WITHIN = "within tolerance"
 
 
 @dataclass(frozen=True)
@@ -81,7 +57,7 @@ class Settings:
         require_fraction(alpha, "alpha")
         if n_bins is not None:
             require_bins(n_bins)
-        return cls(float(alpha), _checked_tolerance(tolerance), n_bins or 0, draw_seed(rng))
+        return cls(float(alpha), checked_tolerance(tolerance), n_bins or 0, draw_seed(rng))
 
     @classmethod
     def from_dataset(cls, result: xr.Dataset) -> "Settings":
@@ -128,16 +104,16 @@ class Verdicts:
     unevenness: np.ndarray | None = None  # the root mean square local effect, in tolerances
 
     @cached_property
-    def doubts(self) -> dict[str, Any]:
+    def doubts(self) -> dict[Reason, Any]:
         """Each reason not to trust a group, gravest first, with the groups that it holds for."""
         return {
-            "impossible outcome": self.is_impossible,
-            "outside tolerance": self._is_suspect.any(axis=1),
-            "uneven": self.unevenness is not None and (self.unevenness > 1).any(axis=1),
-            "skew": self.shape is not None and self.shape.is_skewed,
-            "heavy tails": self.shape is not None and self.shape.has_heavy_tails,
-            "wide bounds": ~(self.reach <= 1).all(axis=1),
-            "withheld": self.withheld,
+            Reason.IMPOSSIBLE: self.is_impossible,
+            Reason.OUTSIDE: self._is_suspect.any(axis=1),
+            Reason.UNEVEN: self.unevenness is not None and (self.unevenness > 1).any(axis=1),
+            Reason.SKEW: self.shape is not None and self.shape.is_skewed,
+            Reason.HEAVY_TAILS: self.shape is not None and self.shape.has_heavy_tails,
+            Reason.WIDE_BOUNDS: ~(self.farthest_bound <= 1).all(axis=1),
+            Reason.WITHHELD: self.withheld,
         }
 
     @cached_property
@@ -148,8 +124,9 @@ class Verdicts:
     def is_faulty(self) -> np.ndarray:
         """Shape (group, check): the checks that make a group miscalibrated.
 
-        A p-value assumes the predicted spread and tails, and bounds allow for the observed ones.
-        Where the bounds hold no effect, the p-value speaks of another fault than this check's.
+        The effect must be significant and outside the tolerance, and its bounds must exclude zero.
+        The last rule is needed because a p-value assumes the predicted spread and tails, so that a
+        wrong spread alone can make a bias significant. The bounds allow for the observed spread.
         """
         is_significant = self.check_pvalue <= self.settings.alpha
         is_bounded = (self.effects.lower > self._no_effect) | (self.effects.upper < self._no_effect)
@@ -158,13 +135,17 @@ class Verdicts:
     @property
     def verdict(self) -> np.ndarray:
         is_miscalibrated = self.is_faulty.any(axis=1) | self.is_impossible
-        return VERDICTS[np.where(self.is_trusted, 0, 1 + is_miscalibrated)]
+        trusted, inconclusive, miscalibrated = VERDICTS
+        return np.select(
+            [self.is_trusted, is_miscalibrated], [trusted, miscalibrated], inconclusive
+        )
 
     @cached_property
     def reason(self) -> np.ndarray:
-        """Why each group has its verdict: one of `doubts`, or "within tolerance"."""
+        """Why each group has its verdict: the value of the first `Reason` that holds."""
         holds = np.broadcast_arrays(self.is_faulty.any(axis=1), *self.doubts.values(), True)
-        names = np.array(["outside tolerance", *self.doubts, "within tolerance"], dtype=object)
+        reasons = [Reason.OUTSIDE, *self.doubts, Reason.WITHIN]
+        names = np.array([reason.value for reason in reasons], dtype=object)
         return names[np.argmax(holds, axis=0)]
 
     @property
@@ -172,12 +153,16 @@ class Verdicts:
         """The check that the `reason` speaks of, or -1. An aspect goes before a side check."""
         is_miscalibrated = self.is_faulty.any(axis=1, keepdims=True)
         faults = np.where(is_miscalibrated, self.is_faulty, self._is_suspect)
-        faults[faults[:, : self.n_aspects].any(axis=1), self.n_aspects :] = False
-        by_reason = {"outside tolerance": np.where(faults, self.size, 0), "wide bounds": self.reach}
+        has_faulty_aspect = faults[:, : self.n_aspects].any(axis=1)
+        faults[has_faulty_aspect, self.n_aspects :] = False
+        by_reason = {
+            Reason.OUTSIDE: np.where(faults, self.size, 0),
+            Reason.WIDE_BOUNDS: self.farthest_bound,
+        }
         if self.unevenness is not None:
-            by_reason["uneven"] = self.unevenness
+            by_reason[Reason.UNEVEN] = self.unevenness
         worst = [table.argmax(axis=1) for table in by_reason.values()]
-        return np.select([self.reason == reason for reason in by_reason], worst, -1)
+        return np.select([self.reason == reason.value for reason in by_reason], worst, -1)
 
     @property
     def is_impossible(self) -> np.ndarray:
@@ -185,6 +170,7 @@ class Verdicts:
 
     @property
     def pvalue(self) -> np.ndarray:
+        """Each group's smallest adjusted p-value."""
         return np.where(self.is_impossible, 0, self.check_pvalue.min(axis=1))
 
     @property
@@ -212,18 +198,19 @@ class Verdicts:
         return self.in_tolerances(self.effects.effect)
 
     @cached_property
-    def reach(self) -> np.ndarray:
+    def farthest_bound(self) -> np.ndarray:
         """The farther of each effect's bounds, in tolerances. Side checks need no bounds."""
         lower, upper = map(self.in_tolerances, (self.effects.lower, self.effects.upper))
         return np.maximum(lower, upper)[:, : self.n_aspects]
 
     @cached_property
-    def shape(self) -> "Shape | None":
+    def shape(self) -> Shape | None:
         """Of the normal scores, if the prediction has any."""
-        sizes = self.effects.effective_size[
-            :, [check.family is Family.SPREAD for check in self.checks]
-        ]
-        return _measure_shape(self.totals, sizes, self.settings.tolerance) if sizes.size else None
+        spreads = columns_with(self.checks, Role.SPREAD)
+        if not spreads:
+            return None
+        sizes = self.effects.effective_size[:, spreads]
+        return measure_shape(self.totals, sizes, self.settings.tolerance)
 
     def with_pvalues(self, adjusted: np.ndarray) -> "Verdicts":
         """With the caller's adjusted p-values, per check or per group. Trust stays as it is."""
@@ -232,7 +219,8 @@ class Verdicts:
 
     def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
         """Withhold trust from local faults, given `Neighbours.pair_sums` of the trusted groups."""
-        unevenness, trusted = np.zeros(self.size.shape), self.is_trusted
+        unevenness = np.zeros(self.size.shape)
+        trusted = self.is_trusted
         means = residual_totals(self.totals)[trusted].T / self.totals["count"][trusted]
         for j, (mean, variance) in enumerate(zip(means, local_variance(pair_sums).T, strict=False)):
             chance = self.effects.chance[trusted, j]
@@ -259,9 +247,10 @@ class Verdicts:
         }
         if self.shape is not None:
             columns |= {"skewness": self.shape.skewness, "kurtosis": self.shape.kurtosis}
-        stated = self.effects.chance[:, [check.family is Family.COVERAGE for check in self.checks]]
+        is_coverage = [check.family is Family.COVERAGE for check in self.checks]
+        levels = self.effects.chance[:, is_coverage]
         return {
-            **({"coverage_level": ((), np.nanmax(stated).round(9))} if stated.size else {}),
+            **({"coverage_level": ((), np.nanmax(levels).round(9))} if levels.size else {}),
             **check_variables(self.checks),
             **{name: (("region", "check"), table) for name, table in tables.items()},
             **{name: ("region", column) for name, column in columns.items()},
@@ -283,63 +272,3 @@ class Verdicts:
     def _is_suspect(self) -> np.ndarray:
         """The checks that withhold trust, whatever alpha and the caller's p-values are."""
         return (self._holm_pvalue <= SUSPICION_LEVEL) & self._is_outside
-
-
-class Shape(NamedTuple):
-    """For each group, of its worst output. A fault is both significant and beyond tolerance."""
-
-    skewness: np.ndarray
-    kurtosis: np.ndarray  # excess, so 0 for normal scores
-    is_skewed: np.ndarray
-    has_heavy_tails: np.ndarray
-
-
-def _measure_shape(totals: Totals, size: np.ndarray, tolerance: Tolerance) -> Shape:
-    """`size` is the effective number of rows, for each (group, output)."""
-    level = GUARD_LEVEL / size.shape[1]
-    with np.errstate(divide="ignore", invalid="ignore"):  # no rows, or all alike
-        mean, m2, m3, m4 = np.hsplit(totals["score_powers"] / totals["count"][:, None], 4)
-        variance = m2 - mean**2
-        variance[~((size >= _FEWEST_ROWS) & (variance > 1e-6))] = np.nan
-        skewness = (m3 - 3 * mean * m2 + 2 * mean**3) / variance**1.5
-        kurtosis = (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / variance**2 - 3
-    # Of n normal scores the skewness has variance 6/n; the kurtosis 24/n, and skewness √(216/n).
-    is_skewed = 2 * special.ndtr(-abs(skewness) * np.sqrt(size / 6)) <= level
-    is_heavy = skewed_tail(kurtosis * np.sqrt(size / 24), np.sqrt(216 / size)) <= level
-    return Shape(
-        skewness[np.arange(len(size)), np.nan_to_num(abs(skewness)).argmax(axis=1)],
-        np.fmax.reduce(kurtosis, axis=1),
-        (is_skewed & (abs(skewness) > tolerance.skewness)).any(axis=1),
-        (is_heavy & (kurtosis > tolerance.kurtosis)).any(axis=1),
-    )
-
-
-def _checked_tolerance(changes: Mapping[str, Any] | None) -> Tolerance:
-    """The default tolerance with the user's changes, such as {"bias": 0.1}."""
-    defaults = {field.name: field.default for field in fields(Tolerance)}
-    if not isinstance(changes, Mapping | None):
-        raise TypeError(f"tolerance must be a dict such as {defaults}, but is {changes!r}.")
-    settings: dict[str, Any] = {}
-    for name, value in (changes or {}).items():
-        require_choice(name, "Each key of tolerance", defaults)
-        if isinstance(defaults[name], tuple):
-            rule = "a pair (low, high) with 0 < low < 1 < high"
-            ok = np.shape(value) == (2,) and 0 < value[0] < 1 < value[1]
-        else:
-            rule, ok = "a positive number", np.shape(value) == () and value > 0
-        if not ok:
-            raise ValueError(f"tolerance[{name!r}] must be {rule}, but is {value!r}.")
-        settings[name] = tuple(map(float, value)) if np.ndim(value) else float(value)
-    return Tolerance(**settings)
-
-
-def saved_tolerance(result: xr.Dataset) -> Tolerance:
-    """The result's limits. One that it did not apply is NaN there, and gets its default."""
-    limits: dict[str, Any] = {}
-    for field in fields(Tolerance):
-        name = f"tolerance_{field.name}"
-        if isinstance(field.default, tuple):
-            limits[field.name] = float(result[f"{name}_low"]), float(result[f"{name}_high"])
-        elif not np.isnan(result[name]):
-            limits[field.name] = float(result[name])
-    return Tolerance(**limits)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from trustkit.measures.evidence import MEASURES
+from trustkit.measures.group_measures import MEASURES
 from trustkit.plots.shading import word_shades
 from trustkit.plots.style import COLORS, VERDICT_COLORS
 from trustkit.support.checks import require_choice

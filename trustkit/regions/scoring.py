@@ -11,12 +11,8 @@ import xarray as xr
 from trustkit.inputs.arrays import is_chunked, row_labels
 from trustkit.measures.calibration_errors import binned_measures
 from trustkit.measures.effects import estimate_effects
-from trustkit.measures.evidence import (
-    ECE_BINS,
-    Evidence,
-    describe_totals,
-    evidence_of,
-)
+from trustkit.measures.evidence import ECE_BINS, Evidence, evidence_of
+from trustkit.measures.group_measures import describe_totals
 from trustkit.measures.inference import holm, require_enough_clusters
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts

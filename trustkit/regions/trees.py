@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
-from trustkit.measures.evidence import Totals, measures_of
+from trustkit.measures.evidence import Totals
+from trustkit.measures.group_measures import measures_of
 from trustkit.regions.nearness import landmark_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
 from trustkit.rows.coding import column_scales

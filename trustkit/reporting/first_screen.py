@@ -5,7 +5,8 @@ from typing import Any
 
 import xarray as xr
 
-from trustkit.measures.verdicts import VERDICTS, saved_tolerance
+from trustkit.measures.tolerance import saved_tolerance
+from trustkit.measures.verdicts import VERDICTS
 from trustkit.predictions.stored import load_prediction
 from trustkit.support.text import listed
 from trustkit.widgets.explorer import MIN_REPORTED_ROWS

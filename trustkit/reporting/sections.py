@@ -9,7 +9,8 @@ import xarray as xr
 
 from trustkit import plots
 from trustkit.measures.curves import curve_of
-from trustkit.measures.evidence import MEASURES, evidence_of
+from trustkit.measures.evidence import evidence_of
+from trustkit.measures.group_measures import MEASURES
 from trustkit.plots.audits import how_to_read
 from trustkit.plots.colorings import places
 from trustkit.rows.checked import Rows

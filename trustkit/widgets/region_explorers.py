@@ -189,7 +189,7 @@ class ComparisonExplorer(AuditExplorer):
                 prediction = Probabilities(chances[counted])
                 y = leader.observed(y)[counted]
             draws = stream(int(self.result["seed"]))
-            found[name] = gather_evidence(y, prediction, rows.design.without_clusters(), draws)
+            found[name] = gather_evidence(y, prediction, rows.design, draws)
         return found
 
     def _curves(self, measure: Callable[[Evidence], xr.Dataset], **merging: Any) -> Curves:
