@@ -178,3 +178,17 @@ def test_a_blank_category_can_be_seen():
 
 def test_a_huge_bound_is_not_written_out():
     assert number(3.208e36, 7.8) == "3.208e+36"
+
+
+def test_class_1_is_named_among_three_classes_and_goes_without_saying_among_two():
+    group, y = np.arange(3000) % 3, np.arange(3000) // 3 % 3
+    y[(group == 0) & (np.arange(3000) % 5 < 2)] = 1
+    three = tk.Probabilities(np.full((3000, 3), 1 / 3))
+    result = tk.audit({"group": group}, y, three, n_resamples=19)
+    assert "predicted 33%, observed 60% for class 1 (" in result.finding_text.values[0]
+    assert result.profile_observed.attrs["long_name"] == "observed share of class 1"
+    assert " for class 1 (" in sentence_for(y[group == 0], three[group == 0])
+
+    result = tk.audit({"group": group}, y == 1, tk.Probabilities(three.p[:, 1]), n_resamples=19)
+    assert "predicted 33%, observed 60% (" in result.finding_text.values[0]
+    assert result.profile_observed.attrs["long_name"] == "observed share of events"

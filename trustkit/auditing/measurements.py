@@ -1,16 +1,17 @@
 """What one check shows in a set of rows: its effect, and the predicted and observed means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 
 from trustkit.measures.evidence import Evidence
-from trustkit.predictions.aspects import Aspect, Family, saved_checks
+from trustkit.predictions.aspects import Aspect, Family, Role, columns_with, saved_checks
 
 LEAST_SHOWN = 0.5  # of a tested effect; plain means that show less would contradict its p-value
+_EVENT_NAMES = ("1", "1.0", "True")  # of two classes, the one of this name is simply "the event"
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,14 @@ class Measurement:
         return effect**power if LEAST_SHOWN < power < np.inf else effect
 
 
+def as_reported(checks: Sequence[Aspect]) -> tuple[Aspect, ...]:
+    """The same checks, but if the only class among them is 1 or True, it has no `subject`."""
+    reported, classes = list(checks), columns_with(checks, Role.CLASS)
+    if len(classes) == 1 and checks[classes[0]].subject in _EVENT_NAMES:
+        reported[classes[0]] = replace(checks[classes[0]], subject="")
+    return tuple(reported)
+
+
 def measurement_variables(
     measurements: Sequence[Measurement | None], prefix: str, dim: str
 ) -> dict[str, Any]:
@@ -100,7 +109,7 @@ def measurement_variables(
 
 def saved_measurements(result: xr.Dataset, prefix: str, labels: str) -> list[Measurement | None]:
     """The inverse of `measurement_variables`. The variable `labels` names each entry's check."""
-    checks = {check.label: check for check in saved_checks(result)}
+    checks = {check.label: check for check in as_reported(saved_checks(result))}
     measurements: list[Measurement | None] = []
     for k, effect in enumerate(result[f"{prefix}_plain_effect"].values):
         if np.isnan(effect):

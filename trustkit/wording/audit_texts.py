@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.division import DOUBTFUL, SOUND, WILD, Fault
-from trustkit.auditing.measurements import Measurement, saved_measurements
-from trustkit.predictions.aspects import Role, columns_with, saved_checks
+from trustkit.auditing.measurements import Measurement, as_reported, saved_measurements
+from trustkit.predictions.aspects import Aspect, Role, columns_with, saved_checks
 from trustkit.regions.rules import saved_rules
 from trustkit.saved.contents import has_features, has_findings, has_rules
 from trustkit.wording import checks, faults, subsets
@@ -145,17 +145,21 @@ def _place_by_error(result: xr.Dataset, region: int) -> str:
         return "rows with little or no estimated error"
     if grade == DOUBTFUL:
         return "rows whose estimated error is near the edge of the tolerance"
-    fault, all_checks = Fault.of(grade), saved_checks(result)
-    check = all_checks[result.indexes["check"].get_loc(result["region_aspect"].values[region])]
+    fault = Fault.of(grade)
+    check = _check_labelled(result, result["region_aspect"].values[region])
     direction = checks.direction(check, fault.is_above, is_severe=fault.is_gross)
-    is_only_class = len(columns_with(all_checks, Role.CLASS)) == 1
+    is_only_class = len(columns_with(saved_checks(result), Role.CLASS)) == 1
     part = "" if is_only_class else checks.part_of(check)
     return f"rows where {checks.subject_of(check)} seems {direction}{part}"
 
 
+def _check_labelled(result: xr.Dataset, label: str) -> Aspect:
+    return as_reported(saved_checks(result))[result.indexes["check"].get_loc(label)]
+
+
 def _named_axes(result: xr.Dataset) -> dict[str, xr.DataArray]:
     """The variables that show the aspect which errs most, with a `long_name` that says which."""
-    check = saved_checks(result)[result.indexes["check"].get_loc(result["main_aspect"].item())]
+    check = _check_labelled(result, result["main_aspect"].item())
     residual = checks.residual_name(check)
     names = {"sample_residual_before": residual, "sample_residual_after": residual}
     if has_features(result):

@@ -3,7 +3,6 @@
 from trustkit.predictions.aspects import Aspect, Family, Role
 
 UNNAMED_OUTCOME = "outcome"  # for a y that has no name
-_EVENT_NAMES = ("1", "1.0", "True")  # a class of this name is understood to be "the event"
 
 # The fault if an effect lies below none, and if it lies above. Others are too high or too low.
 _FAULTS = {
@@ -52,8 +51,8 @@ def event_of(check: Aspect) -> str:
 
 
 def goes_without_saying(check: Aspect) -> bool:
-    """Whether the check is of the class that a plain "predicted 51%" is understood to mean."""
-    return check.role is Role.CLASS and check.subject in _EVENT_NAMES
+    """Whether it is the class that a plain "predicted 51%" means; see `as_reported`."""
+    return check.role is Role.CLASS and not check.subject
 
 
 def class_name(check: Aspect) -> str:

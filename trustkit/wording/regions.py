@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.measurements import Measurement
+from trustkit.auditing.measurements import Measurement, as_reported
 from trustkit.predictions.aspects import Role, column_with, saved_checks
 from trustkit.predictions.stored import load_prediction
 from trustkit.rows.design import SamplingDesign
@@ -90,7 +90,7 @@ def _place(result: xr.Dataset, region: int, verdict: str) -> str:
 
 def _measurement(result: xr.Dataset, region: int, j: int) -> Measurement:
     """Check `j` in a region, with the means behind it where the result holds them."""
-    checks = saved_checks(result)
+    checks = as_reported(saved_checks(result))
     check, effect = checks[j], _value(result, "effect", region)[j]
     if check.role is Role.SPREAD and has_members(result):
         inside = result["sample_region"].values == region
