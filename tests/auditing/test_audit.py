@@ -189,7 +189,7 @@ def test_a_wild_outcome_is_named_and_spoils_no_other_row():
     y = pd.Series(rng.normal(size=3000), [f"shop {k}" for k in range(3000)])
     y["shop 41"] = 1e12
     result = run(rng.random((3000, 2)), y, standard(3000))
-    assert "Check 1 wild outcome" in tk.describe(result)
+    assert "Check 1 extreme outcome" in tk.describe(result)
     assert "row shop 41." in tk.describe(result)
     assert "found no fault" not in tk.describe(result)
     assert np.flatnonzero(flagged(result)).tolist() == [41]

@@ -132,7 +132,7 @@ def test_one_outlier_turns_no_sentence_of_an_audit_around(follows):
     assert result.n_samples[own] == 1
     text = "\n".join([tk.describe(result), *np.delete(result.description.values, own)])
     others = np.delete(np.c_[mean, y], bias.argmax(), axis=0).mean(axis=0)
-    assert "but 1 wild one: predicted {:.2f}, observed {:.2f}".format(*others) in text
+    assert "but 1 outlier: predicted {:.2f}, observed {:.2f}".format(*others) in text
     assert "too high" not in text
 
 

@@ -130,7 +130,7 @@ def _ruled_places(result: xr.Dataset) -> dict[int, str]:
         region = int(result["rule_region"].values[step])
         place = describe_rule(rule, result, result["sample_region"].values == region)
         if result["rule_is_cut"].values[step]:
-            place += " outside the earlier outlines"
+            place += " outside the earlier regions"
         if result["rule_is_sound_only"].values[step]:
             place += ", among the rows with little estimated error"
         places[region] = place
@@ -140,7 +140,7 @@ def _ruled_places(result: xr.Dataset) -> dict[int, str]:
 def _place_by_error(result: xr.Dataset, region: int) -> str:
     grade = result["region_grade"].values[region]
     if grade == WILD:
-        return "wild outcomes"
+        return "extreme outcomes"
     if grade == SOUND:
         return "rows with little or no estimated error"
     if grade == DOUBTFUL:

@@ -75,7 +75,7 @@ def _advice_without_repair(result: xr.Dataset) -> str:
         enough = " enough to matter" if (result["gain_lower"] > 0).any() else ""
         return f"No repair is shown to gain{enough} on these rows, but look at the faults below."
     if is_flagged.any():
-        return "No repair is needed: only the wild outcomes below are shown to be at fault."
+        return "No repair is needed: only the extreme outcomes below are shown to be at fault."
     overall = describe_pvalue(float(result["overall_pvalue"]))
     if result["overall_pvalue"] <= result["alpha"]:
         return f"Do nothing: the model is not exact ({overall}), but no fault is shown to matter."
@@ -256,6 +256,6 @@ def _extreme_sentence(result: xr.Dataset) -> str:
         names.append(f"{len(labels) - _MOST_NAMED:,} more")
     them, rows = ("it", "row") if len(labels) == 1 else ("them", "rows")
     return (
-        f"Check {counted(len(labels), 'wild outcome')} for errors in the data, as the prediction "
-        f"all but rules {them} out: {rows} {listed(names)}."
+        f"Check {counted(len(labels), 'extreme outcome')} for errors in the data, as the "
+        f"prediction all but rules {them} out: {rows} {listed(names)}."
     )

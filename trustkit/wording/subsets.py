@@ -22,7 +22,7 @@ def global_faults(result: xr.Dataset) -> dict[str, str]:
     for subset in saved_subsets(result, Scope.ALL_ROWS):
         place = "Over all rows"
         if n_left_out := result.sizes["sample"] - subset.n_rows:
-            place += f" but {counted(n_left_out, 'wild one')}"
+            place += f" but {counted(n_left_out, 'outlier')}"
         fault = describe_fault(subset.measurement, subset.pvalue)
         sentences[subset.measurement.check.label] = f"{place}: {fault}"
     for subset in saved_subsets(result, Scope.PREDICTION_RANGE):
