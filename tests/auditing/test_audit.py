@@ -31,7 +31,7 @@ def test_false_alarms(kind):
     ("shape", "name"),
     [("disc", "an "), ("slanted band", "a band"), ("wave", "a band"), ("crescent", "an arc")],
 )
-def test_a_sharp_fault_is_outlined_and_the_rest_trusted(shape, name):
+def test_a_sharp_fault_gets_a_boundary_and_the_rest_trusted(shape, name):
     case = cases.noisy_shape(shape, np.random.default_rng(1))
     result = run(*case[:3])
     trusted = flagged(result, "trusted")
@@ -45,7 +45,7 @@ def test_a_sharp_fault_is_outlined_and_the_rest_trusted(shape, name):
     assert overlap(verdicts == "miscalibrated", case.faulty) >= 0.75
 
 
-def test_two_faults_of_one_kind_can_get_an_outline_each():
+def test_two_faults_of_one_kind_can_get_a_boundary_each():
     drawn = [cases.two_discs(np.random.default_rng(seed)) for seed in range(6)]
     results = [run(*case[:3], n_resamples=19, max_findings=1) for case in drawn]
     overlaps = [overlap(flagged(r), case.faulty) for r, case in zip(results, drawn, strict=True)]
@@ -58,11 +58,11 @@ def test_a_gradual_fault_gives_each_row_its_own_verdict():
     x = cases.inputs(8000, rng, 4)
     bias = (0.9 * x.x1 * (1 + x.x2) / 2).to_numpy()
     result = run(x, 10 * rng.normal(bias), tk.Normal(np.zeros(8000), std=10))
-    sound, gross = abs(bias) <= 0.25, abs(bias) > 0.5
-    assert gross[flagged(result, "trusted")].mean() <= 0.025
-    assert sound[flagged(result)].mean() <= 0.1
-    assert flagged(result)[gross].mean() >= 0.88
-    assert flagged(result, "trusted")[sound].mean() >= 0.6
+    within, far_off = abs(bias) <= 0.25, abs(bias) > 0.5
+    assert far_off[flagged(result, "trusted")].mean() <= 0.025
+    assert within[flagged(result)].mean() <= 0.1
+    assert flagged(result)[far_off].mean() >= 0.88
+    assert flagged(result, "trusted")[within].mean() >= 0.6
     assert np.sqrt(np.mean((result.sample_bias - 10 * bias) ** 2)) < 1
     assert result.sample_spread.median() == pytest.approx(1, abs=0.05)
     assert result.importance.values[:2].sum() > 0.9
@@ -101,11 +101,11 @@ def test_a_fault_inside_the_tolerance_is_trusted_and_hides_no_real_one():
     assert overlap(flagged(both), pocket) > 0.7
 
 
-def test_the_stake_is_the_loss_that_a_user_would_measure():
+def test_the_gain_is_the_loss_that_a_user_would_measure():
     case = cases.subgroup(np.random.default_rng(5), n=16_000)
-    (x, y, stated), fresh = ([part[rows] for part in case[:3]] for rows in np.s_[:8000, 8000:])
-    result = run(x, y, stated)
-    assert result.loss.sel(stage="model") == pytest.approx(tk.nll(y, stated))
+    (x, y, original), fresh = ([part[rows] for part in case[:3]] for rows in np.s_[:8000, 8000:])
+    result = run(x, y, original)
+    assert result.loss.sel(stage="model") == pytest.approx(tk.nll(y, original))
     np.testing.assert_allclose(-result.loss.diff("stage"), result.gain[1:], atol=1e-12)
     repaired = tk.LocalRecalibrator.from_audit(result).recalibrate(fresh[0], fresh[2])
     gain = tk.nll(*fresh[1:]) - tk.nll(fresh[1], repaired)
@@ -157,7 +157,7 @@ def test_a_shape_that_only_the_repair_has_is_not_blamed_on_the_model():
     assert "far below" not in tk.describe(result)
 
 
-def test_counts_that_scatter_too_much_everywhere_get_no_outline():
+def test_counts_that_scatter_too_much_everywhere_get_no_boundary():
     rng = np.random.default_rng(9)
     x = cases.inputs(4000, rng)
     mean = np.exp(1 + x.x1 / 2).to_numpy()
@@ -184,7 +184,7 @@ def test_overconfidence_is_global_and_needs_the_prediction_to_locate():
         tk.locate(run(x, y, prediction), x)
 
 
-def test_a_wild_outcome_is_named_and_spoils_no_other_row():
+def test_an_extreme_outcome_is_named_and_spoils_no_other_row():
     rng = np.random.default_rng(8)
     y = pd.Series(rng.normal(size=3000), [f"shop {k}" for k in range(3000)])
     y["shop 41"] = 1e12
@@ -197,7 +197,7 @@ def test_a_wild_outcome_is_named_and_spoils_no_other_row():
 
 
 @pytest.mark.parametrize("n_rows", [2, 10])
-def test_outcomes_that_are_all_wild_are_a_fault_of_all_rows(n_rows):
+def test_outcomes_that_are_all_extreme_are_a_fault_of_all_rows(n_rows):
     y = 1000.0 * (-1) ** np.arange(n_rows)
     result = run(np.random.default_rng(0).random((n_rows, 2)), y, standard(n_rows))
     assert result.global_fault.item().startswith("Over all rows: errors 1000 times the predicted")
@@ -226,7 +226,7 @@ def test_rain_is_not_trusted():
     assert "the model is too low" in result.global_fault.item()
 
 
-def test_an_outline_does_not_hide_that_members_scatter_too_little_everywhere():
+def test_a_boundary_does_not_hide_that_members_scatter_too_little_everywhere():
     rng = np.random.default_rng(0)
     station = np.arange(4800) % 24
     y = rng.normal(-3.0 * (station < 4), 1.2)

@@ -45,8 +45,8 @@ def test_a_bias_and_a_wrong_spread_are_ranked_in_tolerances_whatever_the_unit():
 def test_the_class_is_named_and_missing_values_are_no_category():
     chances = np.where((SHOP < 2)[:, None], [0.3, 0.5, 0.2], [0.45, 0.25, 0.3])
     y = np.take(CLASSES, np.random.default_rng(0).multinomial(1, chances).argmax(axis=1))
-    stated = tk.Probabilities(np.tile([0.45, 0.25, 0.3], (N_ROWS, 1)), CLASSES)
-    said = sentence(y, stated, X.mask(X == "s1"), nan_policy="keep")
+    original = tk.Probabilities(np.tile([0.45, 0.25, 0.3], (N_ROWS, 1)), CLASSES)
+    said = sentence(y, original, X.mask(X == "s1"), nan_policy="keep")
     found = re.fullmatch(
         r"Of the 29 values of shop, 1 is shown to be miscalibrated: "
         r"s0 \(300 rows: predicted 25%, observed (\d+)% for tie\)\.",

@@ -12,10 +12,10 @@ X, NEW_X = np.random.default_rng(0).random((2, 900))
 
 def three_classes():
     rng = np.random.default_rng(1)
-    stated = pd.DataFrame(rng.dirichlet([4, 6, 10], 900), columns=[*"abc"])
-    drawn = stated.columns[rng.multinomial(1, stated).argmax(axis=1)]
+    original = pd.DataFrame(rng.dirichlet([4, 6, 10], 900), columns=[*"abc"])
+    drawn = original.columns[rng.multinomial(1, original).argmax(axis=1)]
     y = np.where(rng.random(900) < 0.8 * X, "a", drawn)
-    return y, tk.Probabilities(stated), tk.Probabilities(stated[[*"cab"]])
+    return y, tk.Probabilities(original), tk.Probabilities(original[[*"cab"]])
 
 
 def another_positive_class():
@@ -31,9 +31,9 @@ def two_outputs():
 
 @pytest.mark.parametrize("make", [three_classes, another_positive_class, two_outputs])
 def test_rows_are_located_as_if_they_came_in_the_audited_order(make):
-    y, stated, reordered = make()
-    result = tk.audit(X, y, stated, n_resamples=99)
+    y, original, reordered = make()
+    result = tk.audit(X, y, original, n_resamples=99)
     for x in (X, NEW_X):
-        xr.testing.assert_allclose(tk.locate(result, x, reordered), tk.locate(result, x, stated))
+        xr.testing.assert_allclose(tk.locate(result, x, reordered), tk.locate(result, x, original))
     np.testing.assert_array_equal(tk.locate(result, X, reordered), result["sample_region"])
     assert (tk.locate(result, NEW_X, reordered)["sample_bias"][NEW_X > 0.8] > 0.2).mean() > 0.5

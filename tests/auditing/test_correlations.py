@@ -17,13 +17,13 @@ def outcomes(correlation):
     return np.column_stack([first, correlation * first + np.sqrt(1 - correlation**2) * other])
 
 
-def stated(correlation):
+def normal_with(correlation):
     return tk.Normal(np.zeros((N_ROWS, 2)), cov=[[1, correlation], [correlation, 1]])
 
 
 @pytest.mark.parametrize(("true", "predicted", "way"), [(0.9, 0, "low"), (0, 0.9, "high")])
 def test_a_wrong_correlation_is_the_one_fault_named(true, predicted, way):
-    result = run(X, outcomes(true), stated(predicted))
+    result = run(X, outcomes(true), normal_with(predicted))
     assert flagged(result).all()
     assert result.global_fault_subject == "correlation of y1 and y2"
     assert f"the predicted correlation is too {way}" in result.global_fault.item()
@@ -48,20 +48,20 @@ def test_a_right_correlation_that_varies_is_trusted():
 
 def test_a_correlation_that_is_wrong_in_one_place_is_found_there():
     is_linked = X > 0.8
-    result = run({"linked": is_linked}, outcomes(0.9 * is_linked), stated(0))
+    result = run({"linked": is_linked}, outcomes(0.9 * is_linked), normal_with(0))
     assert result.finding_aspect.values.tolist() == ["correlation of y1 and y2"]
     assert (flagged(result) == is_linked).all()
-    again = tk.remeasure(result, {"linked": is_linked}, outcomes(0), stated(0))
+    again = tk.remeasure(result, {"linked": is_linked}, outcomes(0), normal_with(0))
     assert "not confirmed" in again.finding_text.item()
 
 
 def test_opposite_correlations_do_not_cancel():
-    result = run({"north": X > 0}, outcomes(0.8 * np.sign(X)), stated(0))
+    result = run({"north": X > 0}, outcomes(0.8 * np.sign(X)), normal_with(0))
     assert flagged(result).all()
 
 
 @pytest.mark.parametrize("bias", [np.ones(N_ROWS), X])
 def test_a_shared_bias_is_not_taken_for_a_correlation(bias):
-    result = run(X, outcomes(0) + bias[:, None], stated(0))
+    result = run(X, outcomes(0) + bias[:, None], normal_with(0))
     assert result.advice != "nothing"
     assert "correlation" not in tk.describe(result)

@@ -165,21 +165,21 @@ def test_remeasuring_scores_the_same_rows_on_fresh_outcomes():
     assert again.finding_text.values[0] in tk.describe(again)
 
 
-def test_sound_rows_among_faulty_ones_get_no_finding():
-    """They stand out from a global repair, so a search can pick their unluckiest part."""
+def test_calibrated_rows_among_faulty_ones_get_no_finding():
+    """They stand out from a global repair, so a search can pick their worst part by chance."""
     n_false = 0
     for seed in range(20):
         rng = np.random.default_rng(seed)
         x, logit = rng.normal(size=(3000, 6)), rng.normal(0, 0.7, 3000)
-        is_sound = x[:, 0] > 0.5
-        y = rng.random(3000) < special.expit(logit + ~is_sound)
+        is_calibrated = x[:, 0] > 0.5
+        y = rng.random(3000) < special.expit(logit + ~is_calibrated)
         result = run(x, y, tk.Probabilities(special.expit(logit)), n_resamples=19)
-        n_false += sum(is_sound[inside].mean() > 0.9 for inside in result.in_finding.values.T)
+        n_false += sum(is_calibrated[inside].mean() > 0.9 for inside in result.in_finding.values.T)
     assert n_false == 0
 
 
 @pytest.mark.parametrize(("bias", "spread"), [(10, 1), (30, 1), (0, 12)])
-def test_a_gross_fault_is_expected_at_its_full_size_and_repaired_locally(bias, spread):
+def test_a_severe_fault_is_expected_at_its_full_size_and_repaired_locally(bias, spread):
     shop = np.arange(2000) % 5
     y = np.random.default_rng(0).normal(bias * (shop == 0), np.where(shop == 0, spread, 1))
     result = run({"shop": shop.astype(str)}, y, standard(2000))
@@ -188,7 +188,7 @@ def test_a_gross_fault_is_expected_at_its_full_size_and_repaired_locally(bias, s
     assert result.advice == "local"
 
 
-def test_a_gross_trend_is_repaired_locally_though_a_wider_spread_gains_most():
+def test_a_severe_trend_is_repaired_locally_though_a_wider_spread_gains_most():
     rng = np.random.default_rng(0)
     x = rng.normal(size=2000)
     result = run(x, rng.normal(30 * x), standard(2000))

@@ -103,10 +103,10 @@ def test_the_elce_test_rejects_only_wrong_quantiles_of_counts(kind):
     rng = np.random.default_rng(5)
     x = rng.normal(size=(4000, 3))
     rate = np.exp((x[:, 0] + x[:, 1]) / 2 - 1)
-    stated = KINDS[kind](stats.poisson(rate))
+    original = KINDS[kind](stats.poisson(rate))
     true, wrong = (rng.poisson(rate * np.where(x[:, 2] > 0.5, factor, 1)) for factor in (1, 3))
-    assert tk.elce_test(x, true, stated, n_resamples=99).pvalue > 0.05
-    assert tk.elce_test(x, wrong, stated, n_resamples=99).pvalue == 0.01
+    assert tk.elce_test(x, true, original, n_resamples=99).pvalue > 0.05
+    assert tk.elce_test(x, wrong, original, n_resamples=99).pvalue == 0.01
 
 
 @pytest.mark.parametrize("share", [1, 0.3])

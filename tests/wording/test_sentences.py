@@ -145,7 +145,7 @@ def test_a_gain_without_a_proven_fault_is_not_told_as_nothing_to_do():
     assert audits.advice(unproven).startswith("No fault is shown (p = 0.2), though a repair")
 
 
-def test_the_stake_gives_the_loss_in_full_where_a_wild_row_changes_it():
+def test_the_gain_sentence_gives_the_loss_in_full_where_an_outlier_changes_it():
     x, y, prediction = old_and_young()
     assert "in full" not in tk.describe(tk.audit(x, y, prediction, rng=0))
     y[0] = -999
@@ -153,7 +153,7 @@ def test_the_stake_gives_the_loss_in_full_where_a_wild_row_changes_it():
     assert f"in full, the model's is {full:.0f}." in tk.describe(tk.audit(x, y, prediction, rng=0))
 
 
-def test_a_wild_row_does_not_hide_why_other_rows_are_flagged(monkeypatch):
+def test_an_outlier_does_not_hide_why_other_rows_are_flagged(monkeypatch):
     x, y, prediction = old_and_young(shift=1.2)
     y[1] = 999
     result = tk.audit(x, y, prediction, rng=0)

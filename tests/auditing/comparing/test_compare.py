@@ -121,8 +121,10 @@ def test_of_three_models_the_best_must_beat_both_others(ages):
     poor = tk.Normal(np.full(4000, 2.0), std=1)
     result = ages._replace(models=ages.models | {"poor": poor}).compare()
     assert tk.describe(result).startswith("new is best overall, but worse than old for age >= 60.")
-    twins = ages._replace(models={"a": ages.models["new"], "poor": poor, "b": ages.models["new"]})
-    result = twins.compare()
+    duplicates = ages._replace(
+        models={"a": ages.models["new"], "poor": poor, "b": ages.models["new"]}
+    )
+    result = duplicates.compare()
     assert (result.sample_best == "").all()
     assert result.difference_lower.sel(model="poor") > 0
 
