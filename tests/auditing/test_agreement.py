@@ -7,7 +7,7 @@ from scipy import special, stats
 import trustkit as tk
 from benchmarks.simulations.scoring import flagged
 from tests.auditing.common import run
-from trustkit.auditing.division import WILD
+from trustkit.auditing.levels import Level
 
 N_PROBLEMS = 36
 PLACES = ("subgroup", "slope", "everywhere")
@@ -38,7 +38,7 @@ def contradictions(result):
     """The names of the rules that an audit breaks."""
     headline, advice = tk.describe(result).splitlines()[0], result.advice.item()
     is_trusted, is_flagged = flagged(result, "trusted"), flagged(result)
-    is_wild = result.region_grade.values[result.sample_region.values] == WILD
+    is_wild = result.region_grade.values[result.sample_region.values] == Level.EXTREME
     has_findings, fault = result.sizes["finding"] > 0, result.global_fault.item()
     shows_fault = has_findings or bool(fault) or (is_flagged & ~is_wild).any()
     no_effect = np.char.startswith(result.finding_aspect.values, "spread")

@@ -8,16 +8,18 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from trustkit.auditing.boxes import BoxSearch, round_cuts, searchable_columns
-from trustkit.auditing.division import DOUBTFUL, SOUND, Fault, grades_of
+from trustkit.auditing.boxes import BoxSearch
+from trustkit.auditing.conditions import round_cuts, searchable_columns
 from trustkit.auditing.estimates import in_tolerances
-from trustkit.auditing.residuals import (
-    Summands,
+from trustkit.auditing.levels import Fault, Level, error_levels
+from trustkit.auditing.likelihood_ratios import (
+    SufficientStatistics,
+    Sums,
     learned_log_ratios,
     log_likelihood_ratio,
-    searched_residuals,
     shared_log_ratio,
 )
+from trustkit.auditing.residuals import searched_residuals
 from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions import Family
 from trustkit.regions.rules import follows
@@ -41,8 +43,8 @@ def test_an_options_sums_are_those_of_the_rows_that_meet_its_condition(features)
     for column in searchable_columns(features):
         histogram = np.array([np.bincount(column.bins, v, column.n_bins) for v in values.T])
         options = column.options(histogram)
-        for sums, key in zip(options.sums.T, options.keys, strict=True):
-            rows = column.condition(key).holds(features.values, features.values)
+        for option, sums in enumerate(options.sums.T):
+            rows = options.condition(option).holds(features.values, features.values)
             np.testing.assert_allclose(sums, values[rows].sum(axis=0), atol=1e-9)
 
 
@@ -51,8 +53,8 @@ def test_all_conditions_of_a_column_together_spend_at_most_alpha(features):
         rng, shares = np.random.default_rng(2), {}
         for _ in range(1500):  # which sets of categories are offered depends on the outcomes
             options = column.options(rng.random((3, column.n_bins)))
-            conditions = map(column.condition, options.keys)
-            shares |= dict(zip(conditions, np.exp(-options.costs), strict=True))
+            conditions = map(options.condition, range(len(options.penalties)))
+            shares |= dict(zip(conditions, np.exp(-options.penalties), strict=True))
         assert 0.9 < sum(shares.values()) <= 1 + 1e-9
 
 
@@ -61,7 +63,7 @@ def test_the_search_finds_the_best_of_all_boxes(features):
     z = rng.normal(2.0 * ((table[:, 0] >= 5) & np.isin(table[:, 1], (1, 4))))
     search, terms = BoxSearch(features), np.column_stack([np.ones(400), z, np.ones(400)])
     best = search.best(
-        terms, lambda s: log_likelihood_ratio(Family.LOCATION, *s), lambda s: s[1] > 0
+        terms, lambda s: log_likelihood_ratio(Family.LOCATION, Sums(*s)), lambda s: s[1] > 0
     )[0]
     pairs = (
         np.isin(table[:, 1], letters) & (low <= table[:, 0]) & (table[:, 0] < high)
@@ -103,21 +105,21 @@ def test_log_ratios_are_those_of_scipys_likelihoods():
     np.testing.assert_allclose(joint.sum(axis=1), stats.norm.logpdf(z, *stats.norm.fit(z)) - null)
     assert shared_log_ratio(normal, np.ones(50, bool)) == pytest.approx(joint.sum())
     for j in (0, 1):
-        found = Summands.of(normal, j).log_ratio(np.ones(50, bool))
+        found = SufficientStatistics.of(normal, j).log_ratio(np.ones(50, bool))
         assert found == pytest.approx(expected[:, j].sum())
     events = searched_residuals(check_rows(None, z > 0, tk.Probabilities(p)), rng)
     expected = stats.bernoulli.logpmf(z > 0, p + 0.1) - stats.bernoulli.logpmf(z > 0, p)
     np.testing.assert_allclose(learned_log_ratios(events, np.full((50, 1), 0.1))[:, 0], expected)
 
 
-def test_grades_by_hand():
+def test_error_levels_by_hand():
     stated = tk.Probabilities([0.5, 0.5, 0.5, 0.5, 0.01])
     frame = stated.aspects, stated.chances(), Tolerance()
     sizes = in_tolerances(np.array([[0.02], [-0.05], [-0.1], [0.2], [0.02]]), *frame)
     np.testing.assert_allclose(sizes[:, 0], [0.4, -1, -2, 4, 0.02 / (2 / 101 - 0.01)])
-    grades = grades_of(sizes, margin=0.3)
-    assert grades[:2].tolist() == [SOUND, DOUBTFUL]
-    assert list(map(Fault.of, grades[2:])) == [
+    levels = error_levels(sizes, margin=0.3)
+    assert levels[:2].tolist() == [Level.WITHIN, Level.NEAR_EDGE]
+    assert list(map(Fault.of, levels[2:])) == [
         (0, False, False),
         (0, True, True),
         (0, True, False),

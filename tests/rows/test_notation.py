@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import trustkit as tk
-from trustkit.auditing.boxes import round_cuts
+from trustkit.auditing.conditions import round_cuts
 from trustkit.regions.rules import Between, Missing, OneOf, Without, as_texts, saved_rules
 from trustkit.rows.features import as_features
 from trustkit.rows.naming import describe_values

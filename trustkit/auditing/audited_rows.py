@@ -15,7 +15,7 @@ from trustkit.auditing.residuals import (
     with_correlations,
     without_rows,
 )
-from trustkit.auditing.surprises import isolated_surprises
+from trustkit.auditing.unlikely import isolated_outcomes
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
@@ -134,7 +134,7 @@ class AuditedRows:
     @cached_property
     def is_isolated(self) -> np.ndarray:
         """The outcomes that were given next to no chance, and are evidence on no other row."""
-        return isolated_surprises(self.rows.y, self.rows.prediction, self.repaired("local"))
+        return isolated_outcomes(self.rows.y, self.rows.prediction, self.repaired("local"))
 
     @cached_property
     def is_extreme(self) -> np.ndarray:

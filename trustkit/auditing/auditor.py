@@ -5,9 +5,9 @@ from typing import Any
 import xarray as xr
 
 from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.boundaries import sharp_boundaries
 from trustkit.auditing.diagnosis import diagnose
 from trustkit.auditing.division import confirm, divide
-from trustkit.auditing.outlines import sharp_outlines
 from trustkit.auditing.overall import overall_test
 from trustkit.auditing.region_variables import region_table
 from trustkit.auditing.variables import (
@@ -41,7 +41,7 @@ def run_audit(rows: Rows, settings: Settings, max_findings: int, n_resamples: in
     learned = learn_error(rows, settings.seed)
     audited = AuditedRows(rows, learned, settings)
     test = overall_test(audited, n_resamples)
-    division = divide(audited, sharp_outlines(audited), max_findings)
+    division = divide(audited, sharp_boundaries(audited), max_findings)
     verdicts = confirm(audited, division, test.pvalue)
     diagnosis = diagnose(audited, division, verdicts, test.pvalue, max_findings)
 
@@ -75,6 +75,6 @@ def trusted_share(rows: Rows, settings: Settings) -> float:
     The overall test is left out, as it can only turn "miscalibrated" into "inconclusive".
     """
     audited = AuditedRows(rows, learn_error(rows, settings.seed), settings)
-    division = divide(audited, sharp_outlines(audited))
+    division = divide(audited, sharp_boundaries(audited))
     verdicts = confirm(audited, division, overall_pvalue=1.0)
     return float(verdicts.is_trusted[division.region].mean())

@@ -7,11 +7,13 @@ import numpy as np
 
 from trustkit.auditing.advice import advise, gains_much
 from trustkit.auditing.audited_rows import AuditedRows
+from trustkit.auditing.boundaries import ErrorPattern
 from trustkit.auditing.categories import CategoryFaults, category_faults
 from trustkit.auditing.classes import ClassFaults, class_faults
-from trustkit.auditing.division import WILD, Division
+from trustkit.auditing.division import Division
 from trustkit.auditing.findings import Finding, measured_findings
 from trustkit.auditing.global_faults import ShapeFaults, overall_faults, range_faults, shape_faults
+from trustkit.auditing.levels import Level
 from trustkit.auditing.residuals import has_many_classes
 from trustkit.auditing.subsets import Subset, subset_variables
 from trustkit.measures.verdicts import Verdicts
@@ -56,13 +58,13 @@ def diagnose(
     audited: AuditedRows, division: Division, verdicts: Verdicts, pvalue: float, max_findings: int
 ) -> Diagnosis:
     """Unless the overall `pvalue` is significant, there are no findings and no faulty means."""
-    alpha, extent = audited.settings.alpha, division.extent
+    alpha, pattern = audited.settings.alpha, division.pattern
     is_significant = pvalue <= alpha
     is_trusted = verdicts.is_trusted[division.region]
-    is_widespread = is_trusted.mean() < 0.5 and extent != "outlined"
+    is_widespread = is_trusted.mean() < 0.5 and pattern is not ErrorPattern.SHARP
 
     found = [each for each in division.findings if is_significant and each.is_shown(alpha)]
-    findings = measured_findings(audited, found[:max_findings], extent)
+    findings = measured_findings(audited, found[:max_findings], pattern)
     overall = overall_faults(audited) if is_significant and is_widespread else []
     overall_roles = {fault.measurement.check.role for fault in overall}
     shape = shape_faults(audited) if is_widespread else ShapeFaults()
@@ -71,14 +73,16 @@ def diagnose(
     # An error that the prediction alone can tell is located by its classes or by its ranges.
     ranges: list[Subset] = []
     are_classes_global = False
-    if is_significant and extent == "global" and (is_widespread or not findings):
+    if is_significant and pattern is ErrorPattern.GLOBAL and (is_widespread or not findings):
         if has_many_classes(audited.rows.prediction):
             are_classes_global = bool(classes.worst)
         elif Role.CONFIDENCE not in overall_roles:  # both ends would only repeat that fault
             ranges = range_faults(audited, is_trusted)
 
     has_global_fault = overall or ranges or are_classes_global or shape.any
-    has_flagged_rows = np.any((verdicts.verdict == "miscalibrated") & (division.grades != WILD))
+    has_flagged_rows = np.any(
+        (verdicts.verdict == "miscalibrated") & (division.levels != Level.EXTREME)
+    )
     # However wide a 95% interval is, its coverage stays within the tolerance. Only its loss shows.
     is_costly = is_significant and not verdicts.is_trusted.all() and gains_much(audited.learned)
     advice = "nothing"

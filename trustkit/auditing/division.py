@@ -1,9 +1,4 @@
-"""The rows divided into regions within which no two faults can cancel, and each one's verdict.
-
-Outliers are set apart, and outlines take their rows. The others go by their grade: a range of the
-estimated error. Where a finding shows a fault that the estimate missed, its sound rows are set
-apart too, so that a verdict never contradicts a finding.
-"""
+"""The rows divided into regions within which no two faults can cancel, and each one's verdict."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,95 +6,144 @@ from typing import NamedTuple
 import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.boxes import MIN_ROWS, after_search
+from trustkit.auditing.boundaries import Boundary, ErrorPattern, error_pattern, inside_any
 from trustkit.auditing.findings import Finding, find_places
-from trustkit.auditing.outlines import Extent, Outline, extent_of
+from trustkit.auditing.levels import SEVERE, Fault, Level, boundary_levels, error_levels, is_fault
+from trustkit.auditing.multiplicity import MIN_ROWS, bonferroni
 from trustkit.auditing.residuals import effects_in
 from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Verdicts, group_verdicts
-from trustkit.predictions.aspects import Family
+from trustkit.predictions.aspects import Family, score_column
 
-# Grades. Below these come the outlines; above them, four faults for each aspect.
-WILD, SOUND, DOUBTFUL = -1, 0, 1
-DEFAULT_FINDINGS = 8  # just these can withhold trust, so max_findings changes no verdict
-_WIDEST_MARGIN = 1 / 3  # in tolerances; set on the twins, see docs/audit.md
-_GROSS = 2.5  # tolerances; apart from these, the rim of a blurred fault must prove itself
-_TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # a normal score's geometric mean size
-
-
-class Fault(NamedTuple):
-    """What a grade says of its rows."""
-
-    aspect: int
-    is_above: bool
-    is_gross: bool
-
-    @classmethod
-    def of(cls, grade: int) -> "Fault":
-        aspect, kind = divmod(int(grade) - DOUBTFUL - 1, 4)
-        return cls(aspect, kind >= 2, kind % 2 == 1)
+DEFAULT_FINDINGS = 8  # only the first so many can withhold trust, whatever `max_findings` is
+_WIDEST_MARGIN = 1 / 3  # in tolerances; set on the semi-synthetic cases of docs/audit.md
+_TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # exp E[log |z|], for a standard normal z
 
 
 class Division(NamedTuple):
+    """A partition of the rows, and what was found on the way to it."""
+
     region: np.ndarray  # of each row
-    grades: np.ndarray  # of each region
-    outlines: list[Outline]  # of the first regions
-    extent: Extent
-    margin: float
-    findings: list[Finding]  # in the order found, and not yet in words
+    levels: np.ndarray  # of each region, ascending; see `levels.py`
+    boundaries: list[Boundary]  # of the first regions
+    pattern: ErrorPattern
+    margin: float  # about the tolerance's edge, in tolerances
+    findings: list[Finding]  # in the order in which they were found
 
     @property
     def faults(self) -> dict[int, Fault]:
-        return {k: Fault.of(grade) for k, grade in enumerate(self.grades) if grade > DOUBTFUL}
+        """For each region whose level is a fault, that fault."""
+        regions = np.flatnonzero(is_fault(self.levels)).tolist()
+        return {k: Fault.of(self.levels[k]) for k in regions}
 
 
 def divide(
-    audited: AuditedRows, outlines: list[Outline], max_findings: int = DEFAULT_FINDINGS
+    audited: AuditedRows, boundaries: list[Boundary], max_findings: int = DEFAULT_FINDINGS
 ) -> Division:
-    extent = extent_of(audited, outlines)
-    margin = 0.0 if extent == "outlined" else _margin(audited)
-    grades = grades_of(audited.estimates.sizes, margin)
-    grades[audited.is_outlier | (audited.is_extreme & (grades <= DOUBTFUL))] = WILD
-    found = find_places(audited, extent)
-    findings, set_apart = _reconciled(audited, found, grades, outlines, max_findings)
-    outlines = outlines + set_apart
-    for k, outline in enumerate(outlines):
-        grades[outline.inside] = WILD - len(outlines) + k
-    grades[_unexplained_impossible(audited, grades)] = WILD
-    distinct, region = np.unique(grades, return_inverse=True)
-    return Division(region, distinct, outlines, extent, margin, findings)
+    """Give each row a level, and make a region of each level that occurs. `confirm` tests them.
+
+    A later step overrides an earlier one:
+
+    1. Each row gets the level of its out-of-fold estimated error (`error_levels`).
+    2. Outliers become `EXTREME`. So do the other extreme outcomes, unless their level is a fault.
+    3. The rows inside each of the fitted `boundaries` get a level of their own.
+    4. So do the `WITHIN` rows of a finding that the estimated error missed (`_reconcile`).
+    5. Impossible outcomes become `EXTREME` if their fault's region fails no test of its means.
+
+    `max_findings` changes how many findings are returned, but no region.
+    """
+    pattern = error_pattern(audited, boundaries)
+    # If the boundaries hold all the error, estimates outside them are only its blur. A margin
+    # would then withhold trust from calibrated rows.
+    margin = 0.0 if pattern is ErrorPattern.SHARP else _margin(audited)
+    levels = error_levels(audited.estimates.sizes, margin)
+    levels[audited.is_outlier | (audited.is_extreme & ~is_fault(levels))] = Level.EXTREME
+
+    found = find_places(audited, pattern)
+    findings, missed = _reconcile(audited, found, levels, boundaries, max_findings)
+    boundaries = boundaries + missed
+    for boundary, level in zip(boundaries, boundary_levels(len(boundaries)), strict=True):
+        levels[boundary.inside] = level
+    levels[_unexplained_impossible(audited, levels)] = Level.EXTREME
+
+    region_levels, region = np.unique(levels, return_inverse=True)
+    return Division(region, region_levels, boundaries, pattern, margin, findings)
 
 
-def _reconciled(
+def confirm(audited: AuditedRows, division: Division, overall_pvalue: float) -> Verdicts:
+    """The regions' verdicts, from their outcomes. Only the `WITHIN` region can be trusted.
+
+    The p-values have Holm's adjustment over regions and checks. A boundary was fitted to these same
+    outcomes, so its p-values are also corrected by its penalty. None is below `overall_pvalue`.
+    """
+    evidence = audited.evidence
+    tables = together_and_alone(audited.rows.with_coordinates().values)
+    verdicts = group_verdicts(
+        evidence,
+        division.region,
+        len(division.levels),
+        audited.settings,
+        neighbours=Neighbours(evidence, tables),
+        withheld=division.levels != Level.WITHIN,
+    )
+    pvalues = verdicts.check_pvalue.copy()
+    for k, boundary in enumerate(division.boundaries):
+        pvalues[k] = [bonferroni(pvalue, boundary.penalty) for pvalue in pvalues[k]]
+
+    # These regions are never flagged, since half or more of their rows are within the tolerance.
+    pvalues[division.levels == Level.NEAR_EDGE] = 1
+    pvalues[_contaminated_regions(audited, division)] = 1
+    return verdicts.with_pvalues(np.maximum(pvalues, overall_pvalue))
+
+
+def _margin(audited: AuditedRows) -> float:
+    """How far from the tolerance's edge a row's estimate must lie, to count as inside or outside.
+
+    It is twice the root mean square of the estimates' local part, up to `_WIDEST_MARGIN`. An error
+    that varies with x is known only roughly for any one row. A global one is known from all rows.
+    """
+    local_part = audited.estimates.sizes - audited.pooled_estimates("global").sizes
+    variation = abs(local_part).max(axis=1).clip(max=SEVERE)
+    return float(min(2 * np.sqrt(np.mean(variation**2)), _WIDEST_MARGIN))
+
+
+def _reconcile(
     audited: AuditedRows,
     found: Iterator[Finding],
-    grades: np.ndarray,
-    outlines: list[Outline],
+    levels: np.ndarray,
+    boundaries: list[Boundary],
     max_findings: int,
-) -> tuple[list[Finding], list[Outline]]:
-    """The findings to keep, up to one more than are listed, and the sound rows to set apart.
+) -> tuple[list[Finding], list[Boundary]]:
+    """Keep the verdicts from contradicting the findings.
 
-    A finding's sound rows are set apart if they are outside the tolerance themselves, or are most
-    of its rows. But a box of mostly sound rows around an outline only blurs that outline.
+    A finding's *trustable* rows are those that are `WITHIN`, and in no boundary. They are set apart
+    as a region, which cannot be trusted, if their own effect is outside the tolerance, or if they
+    are most of its rows. A finding of mostly trustable rows is dropped instead, if it owes its
+    fault to a boundary that it overlaps, or comes after the first `DEFAULT_FINDINGS`.
+
+    Returns the findings that are kept, and the regions to set apart. It takes one finding more than
+    can be listed, which tells the caller that the list is not complete.
     """
-    is_outlined = np.zeros(len(grades), dtype=bool)
-    for outline in outlines:
-        is_outlined |= outline.inside
-    is_sound = (grades == SOUND) & ~is_outlined
+    in_boundary = inside_any(boundaries, len(levels))
+    is_trustable = (levels == Level.WITHIN) & ~in_boundary
     kept: list[Finding] = []
-    set_apart: list[Outline] = []
+    set_apart: list[Boundary] = []
     for finding in found:
-        sound = finding.inside & is_sound
-        is_mostly_sound = 2 * sound.sum() > finding.inside.sum()
-        is_missed = _shows_fault(audited, finding, sound)
-        can_withhold = len(kept) < DEFAULT_FINDINGS
-        blurs_outline = not is_missed and _owes_fault_to(audited, finding, is_outlined)
-        if is_mostly_sound and (blurs_outline or not can_withhold):
+        trustable = finding.inside & is_trustable
+        is_mostly_trustable = trustable.sum() > finding.inside.sum() / 2
+        was_missed = _shows_fault(audited, finding, trustable)
+        can_set_apart = len(kept) < DEFAULT_FINDINGS
+
+        if is_mostly_trustable and not can_set_apart:
             continue
-        if can_withhold and (is_missed or is_mostly_sound):
+        if is_mostly_trustable and not was_missed and _owes_fault_to(audited, finding, in_boundary):
+            continue
+        if can_set_apart and (was_missed or is_mostly_trustable):
             j = audited.searched.checks.index(finding.aspect)
-            set_apart.append(Outline(finding.rule, sound, j, finding.cost, is_sound_only=True))
-            is_sound &= ~sound
+            set_apart.append(
+                Boundary(finding.rule, trustable, j, finding.penalty, is_within_only=True)
+            )
+            is_trustable &= ~trustable
         kept.append(finding)
         if len(kept) > max(max_findings, DEFAULT_FINDINGS):
             break
@@ -107,83 +151,55 @@ def _reconciled(
 
 
 def _owes_fault_to(audited: AuditedRows, finding: Finding, rows: np.ndarray) -> bool:
-    """Whether it holds some of the `rows`, and shows no fault without them."""
-    is_touched = (finding.inside & rows).any()
-    return is_touched and not _shows_fault(audited, finding, finding.inside & ~rows)
+    """Whether the finding holds some of the `rows`, and shows no fault without them."""
+    overlaps = (finding.inside & rows).any()
+    return overlaps and not _shows_fault(audited, finding, finding.inside & ~rows)
 
 
 def _shows_fault(audited: AuditedRows, finding: Finding, rows: np.ndarray) -> bool:
-    """Whether the estimated effect in some of its `rows` is outside the tolerance, on its side."""
+    """Whether the effect in `rows` is outside the tolerance, in the finding's aspect and direction.
+
+    This compares the point estimate, and is no test.
+    """
     if rows.sum() < MIN_ROWS:
         return False
-    stated = audited.searched
-    j, effects = stated.checks.index(finding.aspect), effects_in(stated, rows)
-    low, high = audited.settings.tolerance.limits(stated.checks[j].family, effects.chance[j])
+    j = audited.searched.checks.index(finding.aspect)
+    effects = effects_in(audited.searched, rows)
+    low, high = audited.settings.tolerance.limits(finding.aspect.family, effects.chance[j])
     return bool(effects.effect[j] > high if finding.is_above else effects.effect[j] < low)
 
 
-def _unexplained_impossible(audited: AuditedRows, grades: np.ndarray) -> np.ndarray:
-    """Impossible outcomes in a grade of faults that fails no test, which they alone would flag."""
-    is_graded = audited.is_impossible & (grades > DOUBTFUL)
-    if not is_graded.any():
-        return is_graded
-    distinct, region = np.unique(grades, return_inverse=True)
-    verdicts = group_verdicts(audited.evidence, region, len(distinct), audited.settings)
-    return is_graded & ~verdicts.is_faulty[region].any(axis=1)
+def _unexplained_impossible(audited: AuditedRows, levels: np.ndarray) -> np.ndarray:
+    """The impossible outcomes in a fault's region that is not shown to be faulty in any check.
 
-
-def confirm(audited: AuditedRows, division: Division, overall_pvalue: float) -> Verdicts:
-    """The regions' verdicts, from their outcomes. Only sound rows can be trusted."""
-    evidence, grades = audited.evidence, division.grades
-    tables = together_and_alone(audited.rows.with_coordinates().values)
-    verdicts = group_verdicts(
-        evidence,
-        division.region,
-        len(grades),
-        audited.settings,
-        neighbours=Neighbours(evidence, tables),
-        withheld=grades != SOUND,
-    )
-    pvalues = verdicts.check_pvalue.copy()
-    for k, outline in enumerate(division.outlines):
-        pvalues[k] = [after_search(pvalue, outline.cost) for pvalue in pvalues[k]]
-    pvalues[grades == DOUBTFUL] = 1  # about half of these rows are sound
-    pvalues[_mostly_sound_rims(audited, division)] = 1
-    return verdicts.with_pvalues(np.maximum(pvalues, overall_pvalue))
-
-
-def grades_of(sizes: np.ndarray, margin: float) -> np.ndarray:
-    """Each row's grade, by the aspect in which it errs most."""
-    aspect = abs(sizes).argmax(axis=1)
-    size = sizes[np.arange(len(sizes)), aspect]
-    faults = DOUBTFUL + 1 + 4 * aspect + 2 * (size > 0) + (abs(size) > _GROSS)
-    edges = [abs(size) <= 1 - margin, abs(size) <= 1 + margin]
-    return np.select(edges, [SOUND, DOUBTFUL], faults)
-
-
-def _margin(audited: AuditedRows) -> float:
-    """How far from the tolerance's edge a row's estimate must lie.
-
-    An error that varies from place to place is known only roughly for any one row. One that does
-    not is known from all rows together.
+    Left there, they alone would have all of its rows flagged.
     """
-    local_part = audited.estimates.sizes - audited.pooled_estimates("global").sizes
-    variation = abs(local_part).max(axis=1).clip(max=_GROSS)
-    return float(min(2 * np.sqrt(np.mean(variation**2)), _WIDEST_MARGIN))
+    in_fault = audited.is_impossible & is_fault(levels)
+    if not in_fault.any():
+        return in_fault
+    distinct, region = np.unique(levels, return_inverse=True)
+    verdicts = group_verdicts(audited.evidence, region, len(distinct), audited.settings)
+    return in_fault & ~verdicts.is_faulty[region].any(axis=1)
 
 
-def _mostly_sound_rims(audited: AuditedRows, division: Division) -> list[int]:
-    """Around a very noisy place, a few of its rows raise the mean square of many sound ones."""
-    faults, rims = division.faults, []
+def _contaminated_regions(audited: AuditedRows, division: Division) -> list[int]:
+    """Regions of too small a spread that may owe their mean z² to a few rows of a severe one.
+
+    Around a very noisy place, the milder level holds a few of its rows among many calibrated ones.
+    The geometric mean of |z| is robust to those few, and it is then within the tolerance.
+    """
+    faults = division.faults
+    _, largest_spread = audited.settings.tolerance.spread
+    contaminated = []
     for k, fault in faults.items():
-        is_rim = not fault.is_gross and fault._replace(is_gross=True) in faults.values()
-        if (
-            is_rim
-            and fault.is_above
-            and audited.original.checks[fault.aspect].family is Family.SPREAD
-        ):
-            scores = audited.evidence.residuals[division.region == k, fault.aspect - 1]
-            typical = np.exp(np.log(abs(scores) + 1e-9).mean())
-            if typical < _TYPICAL_SCORE * audited.settings.tolerance.spread[1]:
-                rims.append(k)
-    return rims
+        aspect = audited.original.checks[fault.aspect]
+        if aspect.family is not Family.SPREAD or not fault.is_above or fault.is_severe:
+            continue
+        if fault._replace(is_severe=True) not in faults.values():
+            continue
+        location = score_column(audited.evidence.checks, aspect)
+        scores = audited.evidence.residuals[:, location]
+        mean_log = np.log(abs(scores) + 1e-9)[division.region == k].mean()
+        if np.exp(mean_log) < _TYPICAL_SCORE * largest_spread:
+            contaminated.append(k)
+    return contaminated

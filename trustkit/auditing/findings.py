@@ -12,12 +12,13 @@ import numpy as np
 from scipy import special
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.boxes import LUCK, Box, BoxSearch, after_search, boxes_outside_tolerance
+from trustkit.auditing.boundaries import ErrorPattern
+from trustkit.auditing.boxes import Box, BoxSearch, boxes_outside_tolerance
+from trustkit.auditing.likelihood_ratios import SufficientStatistics
 from trustkit.auditing.measurements import LEAST_SHOWN, Measurement
+from trustkit.auditing.multiplicity import bonferroni, without_selection_bias
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
-from trustkit.auditing.outlines import Extent
 from trustkit.auditing.residuals import (
-    Summands,
     effects_in,
     pvalue_against_rest,
     recentred,
@@ -55,7 +56,7 @@ class Finding:
     aspect: Aspect
     pvalue: float  # corrected for multiple testing
     effect: BoundedEffect  # corrected for selection bias
-    cost: float = 0.0  # the multiplicity penalty of its rule
+    penalty: float = 0.0  # of its rule, for multiple testing
     measurement: Measurement | None = None  # what its own rows show, once that is measured
     after_global: Measurement | None = None  # the same after a global repair
 
@@ -69,10 +70,10 @@ class Finding:
         return self.pvalue <= alpha and not may_be_none
 
 
-def find_places(audited: AuditedRows, extent: Extent) -> Iterator[Finding]:
+def find_places(audited: AuditedRows, pattern: ErrorPattern) -> Iterator[Finding]:
     """The findings among the columns of x, the clearest first."""
     # Where sharp boundaries hold all the error, a global repair would spread it to other rows.
-    stage = "model" if extent == "outlined" else "global"
+    stage = "model" if pattern is ErrorPattern.SHARP else "global"
     repaired = searched_residuals(audited.rows, audited.draws(), audited.repaired(stage))
     return find(audited, audited.search, repaired)
 
@@ -146,10 +147,10 @@ class _Step:
         pvalues = [pvalue_against_rest(self.remaining, inside, j)]
         pvalues += [pvalue_against_rest(null, inside, j) for null in self.nulls]
         pvalues.append(effects_in(original, inside).pvalue[j])
-        pvalue = after_search(max(pvalues), box.cost + np.log(original.n_aspects))
+        pvalue = bonferroni(max(pvalues), box.penalty + np.log(original.n_aspects))
         plain = BoundedEffect.of(self.audited.measured, inside, j, alpha)
-        effect = _without_selection_bias(plain, box, aspect.family.no_effect, alpha)
-        return Finding(box.rule, inside, aspect, pvalue, effect, box.cost)
+        effect = _shrunk_effect(plain, box, aspect.family.no_effect, alpha)
+        return Finding(box.rule, inside, aspect, pvalue, effect, box.penalty)
 
     def refined(self, box: Box, finding: Finding, level: float) -> tuple[Box, Finding]:
         """Replace a box of an embedding's cells by a fitted neighbourhood, if that is better."""
@@ -157,7 +158,7 @@ class _Step:
         if not features.columns.embeddings:
             return box, finding
         j = self.audited.searched.checks.index(finding.aspect)
-        fitted = fitted_neighbourhood(box, features, Summands.of(self.remaining, j))
+        fitted = fitted_neighbourhood(box, features, SufficientStatistics.of(self.remaining, j))
         if fitted is None or _unbiased_log_ratio(fitted) <= _unbiased_log_ratio(box):
             return box, finding
         own = self.test(fitted, finding.aspect, level)
@@ -181,12 +182,10 @@ def repeats(inside: np.ndarray, earlier: list[np.ndarray]) -> bool:
 
 def _unbiased_log_ratio(box: Box) -> float:
     """The log likelihood ratio, less what the search is expected to have added to it."""
-    return box.log_ratio - LUCK * box.cost
+    return without_selection_bias(box.log_ratio, box.penalty)
 
 
-def _without_selection_bias(
-    plain: BoundedEffect, box: Box, no_effect: float, alpha: float
-) -> BoundedEffect:
+def _shrunk_effect(plain: BoundedEffect, box: Box, no_effect: float, alpha: float) -> BoundedEffect:
     """Shrink an effect for the winner's curse. The bounds hold with and without the shrinkage.
 
     A log likelihood ratio L is a z score of √(2 L). The effect moves towards none by as many
@@ -203,16 +202,20 @@ def _without_selection_bias(
     return BoundedEffect(plain.estimate + shift, lower, upper)
 
 
-def measured_findings(audited: AuditedRows, found: list[Finding], extent: Extent) -> list[Finding]:
+def measured_findings(
+    audited: AuditedRows, found: list[Finding], pattern: ErrorPattern
+) -> list[Finding]:
     """With what their own rows show, and first those whose repair would save most."""
     original = audited.searched
 
     def log_ratio(finding: Finding) -> float:
         j = original.checks.index(finding.aspect)
-        return Summands.of(original, j).log_ratio(finding.inside)
+        return SufficientStatistics.of(original, j).log_ratio(finding.inside)
 
     # Under a global fault, a finding's plain means alone might only restate that fault.
-    repaired = audited.evidence_after("global") if found and extent == "global" else None
+    repaired = (
+        audited.evidence_after("global") if found and pattern is ErrorPattern.GLOBAL else None
+    )
     findings = []
     for finding in sorted(found, key=log_ratio, reverse=True):
         measurement = measure_finding(finding, audited.evidence)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.auditing.division import SOUND, grades_of
 from trustkit.auditing.estimates import Estimates
+from trustkit.auditing.levels import Level, error_levels
 from trustkit.inputs.arrays import row_labels
 from trustkit.measures.tolerance import saved_tolerance
 from trustkit.predictions import Prediction
@@ -168,14 +168,14 @@ def _regions_of(
     result: xr.Dataset, features: Features, prediction: Prediction, estimates: Estimates
 ) -> np.ndarray:
     """The region of the first rule that a row follows, or else that of its estimated error."""
-    grades = grades_of(estimates.sizes, float(result["error_margin"]))
-    by_error = pd.Index(result["region_grade"].values).get_indexer(grades)
+    levels = error_levels(estimates.sizes, float(result["error_margin"]))
+    by_error = pd.Index(result["region_grade"].values).get_indexer(levels)
     if not has_rules(result):
         return by_error
     by_rule = apply_rules(result, features.values, prediction)
     # Some rules take only rows with little estimated error. They come last, and hide no other.
     restricted = result["rule_region"].values[result["rule_is_sound_only"].values]
-    is_excluded = np.isin(by_rule, restricted) & (grades != SOUND)
+    is_excluded = np.isin(by_rule, restricted) & (levels != Level.WITHIN)
     return np.where((by_rule < 0) | is_excluded, by_error, by_rule)
 
 

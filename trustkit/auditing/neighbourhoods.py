@@ -9,66 +9,88 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from trustkit.auditing.boxes import MIN_ROWS, Box
-from trustkit.auditing.outlines import COST_PER_NUMBER
-from trustkit.auditing.residuals import Summands
+from trustkit.auditing.boxes import Box, Part
+from trustkit.auditing.likelihood_ratios import SufficientStatistics, Sums
+from trustkit.auditing.multiplicity import MIN_ROWS, PENALTY_PER_PARAMETER
 from trustkit.regions.rules import Band, follows
 from trustkit.rows.features import Features
 from trustkit.support.computing import spread_rows
 
-_COST_PER_COMPONENT = 2.0  # half of it, a search's luck, is Akaike's penalty
-_CUTS = np.linspace(-1.5, 1.5, 7)  # in logits across the edge
+_PENALTY_PER_COMPONENT = 2.0  # so that its selection bias, half of this, is Akaike's penalty
+_CUTS = np.linspace(-1.5, 1.5, 7)  # tried for the edge, in logits from the middle of the soft one
 _FITTED_ROWS = 50_000  # ample for a few dozen slopes; all rows then test the plane
-_STEEPNESS = 2.0  # the prior's spread for each slope of the edge, in logits per typical distance
+_STEEPNESS = 2.0  # the prior standard deviation of each slope, in logits per typical distance
 
 
-def fitted_neighbourhood(box: Box, features: Features, summands: Summands) -> Box | None:
-    """`box` with a fitted plane in place of its cells; None if it has no cells of one embedding."""
-    columns, values = features.columns, features.values
+def fitted_neighbourhood(
+    box: Box, features: Features, statistics: SufficientStatistics
+) -> Box | None:
+    """`box`, with a fitted half-space in place of its conditions on an embedding's cells.
+
+    None if it has no such conditions, has them on several embeddings, or leaves too few rows.
+    """
+    columns = features.columns
+    values = features.values
     used = {columns.names[condition.columns[0]] for condition in box.rule}
     embeddings = [each for each in columns.embeddings if used & set(each.cells)]
     if len(embeddings) != 1:
         return None
     components = [columns.names.index(name) for name in embeddings[0].components]
-    plain = tuple(part for part in box.parts if not columns.is_embedded[part[0].columns[0]])
-    is_open = follows(tuple(condition for condition, _ in plain), values)
-    rows = np.flatnonzero(is_open & ~np.isnan(values[:, components[0]]))
+    cell_parts = [part for part in box.parts if columns.is_embedded[part.condition.columns[0]]]
+    other_parts = [part for part in box.parts if part not in cell_parts]
+
+    meets_others = follows(tuple(part.condition for part in other_parts), values)
+    rows = np.flatnonzero(meets_others & ~np.isnan(values[:, components[0]]))
     rows = rows[spread_rows(len(rows), _FITTED_ROWS)]
-    seed = follows(box.rule, values[rows])
-    if not MIN_ROWS <= seed.sum() <= len(rows) - MIN_ROWS:
+    in_cells = follows(box.rule, values[rows])
+    if not MIN_ROWS <= in_cells.sum() <= len(rows) - MIN_ROWS:
         return None
 
-    slopes, edge = _fitted_plane(values[np.ix_(rows, components)], seed, summands.table[rows])
-    cost = sum(cost for _, cost in box.parts) - sum(cost for _, cost in plain)
-    side = Band(tuple(components), edge, np.inf, tuple(slopes))
-    fitted = Box((*plain, (side, cost + _COST_PER_COMPONENT * len(components))), 0)
-    inside = follows(fitted.rule, values)
-    return (
-        fitted._replace(log_ratio=summands.log_ratio(inside)) if inside.sum() >= MIN_ROWS else None
-    )
+    points = values[np.ix_(rows, components)]
+    slopes, threshold = _fitted_half_space(points, in_cells, statistics.at(rows).by_row)
+    half_space = Band(tuple(components), threshold, np.inf, tuple(slopes))
+    penalty = sum(part.penalty for part in cell_parts) + _PENALTY_PER_COMPONENT * len(components)
+    parts = (*other_parts, Part(half_space, penalty))
+    inside = follows(tuple(part.condition for part in parts), values)
+    if inside.sum() < MIN_ROWS:
+        return None
+    return Box(parts, statistics.log_ratio(inside))
 
 
-def _fitted_plane(
-    points: np.ndarray, seed: np.ndarray, summands: np.ndarray
+def _fitted_half_space(
+    points: np.ndarray, in_cells: np.ndarray, rows: Sums
 ) -> tuple[np.ndarray, float]:
-    """Climb the log likelihood ratio of a fault that fades out across the plane."""
-    total, variance = summands.T[1:3]
-    centre, scale = points.mean(axis=0), np.sqrt(points.var(axis=0).mean())
-    design = np.column_stack([(points - centre) / scale, -np.ones(len(points))])
-    prior = np.r_[np.full(points.shape[1], _STEEPNESS**-2), 0]
+    """The slopes a and threshold b of a half-space, a · point > b, that holds a fault.
 
-    def depth(plane: np.ndarray) -> tuple[float, np.ndarray]:
-        share = expit(design @ plane)
-        fault = share @ total / (share**2 @ variance + 1e-12)
-        slope = fault * (total - fault * share * variance) * share * (1 - share)
-        return (prior @ plane**2 - fault * (share @ total)) / 2, prior * plane - slope @ design
+    A row belongs to it with the share s = expit(a · point - b). The fit maximises the log ratio of
+    a normal mean, (Σ s w r)² / (2 Σ s² w² v), plus the log of a normal prior on the slopes. It
+    starts from a half-space that lies towards the rows `in_cells`, and is as large.
+    """
+    centre = points.mean(axis=0)
+    scale = np.sqrt(points.var(axis=0).mean())
+    standardised = (points - centre) / scale
+    # A `plane` holds the slopes and then the threshold, which has no prior.
+    features = np.column_stack([standardised, -np.ones(len(points))])
+    precision = np.append(np.full(points.shape[1], _STEEPNESS**-2), 0)
 
-    towards = design[seed, :-1].mean(axis=0)
-    towards *= _STEEPNESS / (np.linalg.norm(towards) + 1e-12)
-    start = np.r_[towards, np.quantile(design[:, :-1] @ towards, 1 - seed.mean())]
-    plane = minimize(depth, start, jac=True, method="L-BFGS-B").x
-    # The prior keeps the edge soft, and its middle need not be the best place to cut.
-    sides = (design @ plane)[:, None] > _CUTS
-    log_ratios = (total @ sides) ** 2 / (variance @ sides + 1e-12) / 2
-    plane[-1] += _CUTS[np.argmax(log_ratios - COST_PER_NUMBER * _CUTS**2)]
-    return plane[:-1] / scale, float(plane[-1] + plane[:-1] @ centre / scale)
+    def loss_and_gradient(plane: np.ndarray) -> tuple[float, np.ndarray]:
+        share = expit(features @ plane)
+        total = share @ rows.residual
+        effect = total / (share**2 @ rows.variance + 1e-12)
+        loss = (precision @ plane**2 - effect * total) / 2
+        by_share = effect * (rows.residual - effect * share * rows.variance)
+        by_logit = by_share * share * (1 - share)
+        return loss, precision * plane - by_logit @ features
+
+    direction = standardised[in_cells].mean(axis=0)
+    direction *= _STEEPNESS / (np.linalg.norm(direction) + 1e-12)
+    start = np.append(direction, np.quantile(standardised @ direction, 1 - in_cells.mean()))
+    plane = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
+
+    # The prior keeps the edge soft, and its middle need not be the best place for a hard cut.
+    is_beyond = (features @ plane)[:, None] > _CUTS
+    log_ratios = (rows.residual @ is_beyond) ** 2 / (rows.variance @ is_beyond + 1e-12) / 2
+    cut = _CUTS[np.argmax(log_ratios - PENALTY_PER_PARAMETER * _CUTS**2)]
+    slopes = plane[:-1]
+    threshold = plane[-1] + cut
+    return slopes / scale, float(threshold + slopes @ centre / scale)

@@ -1,172 +1,119 @@
-"""Is anything wrong at all? An audit flags and finds nothing unless this test says so.
+"""The overall test: is anything wrong at all? Unless it rejects, nothing is flagged or found."""
 
-It joins five tests by Bonferroni's rule, each for faults that the others would miss.
-"""
-
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
-from trustkit.auditing.boxes import (
-    Box,
-    BoxSearch,
-    CategoryColumn,
-    Column,
-    after_search,
-    one_hot,
-    searchable_columns,
-)
-from trustkit.auditing.residuals import (
-    TINY,
-    Summands,
-    effects_in,
-    has_many_classes,
-    log_likelihood_ratio,
-    searched_prediction,
-    summed_residual,
-)
-from trustkit.measures.effects import estimate_effects
+from trustkit.auditing.boxes import Box, BoxSearch
+from trustkit.auditing.conditions import searchable_columns
+from trustkit.auditing.multiplicity import bonferroni
+from trustkit.auditing.residuals import TINY, effects_in, has_many_classes, searched_prediction
+from trustkit.auditing.scan import Scan
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.inference import Estimate, mean_in_sets, simulated_pvalue
-from trustkit.predictions import Prediction
+from trustkit.measures.inference import Estimate, mean_in_sets
 from trustkit.predictions.aspects import Family, residual_variance
 from trustkit.regions.rules import follows
-from trustkit.support.computing import progress, spread_rows, stream
+from trustkit.support.computing import stream
 
-# Of alpha. The scan, which sees the commonest faults, gets half.
-SHARES = {"scan": 0.5, "all rows": 0.2, "boxes": 0.15, "learned error": 0.1, "wild rows": 0.05}
-_PIECES = (2, 4, 16)  # per column; the boxes see to anything finer
-_SCANNED_ROWS = 20_000  # enough for broad faults; the other tests see all rows
-_DRAWS_AT_ONCE = 2**22  # numbers, which keeps a batch of simulated outcomes to 16 MB
+# Each test's share of alpha. The scan sees the commonest faults, and gets half.
+SHARES = {
+    "scan": 0.5,
+    "all rows": 0.2,
+    "boxes": 0.15,
+    "learned error": 0.1,
+    "extreme outcome": 0.05,
+}
 
 
 class OverallTest(NamedTuple):
     pvalue: float
-    null_distribution: np.ndarray  # of the scan's best score
-    n_candidates: int  # that the scan tried
+    null_distribution: np.ndarray  # of the scan's statistic
+    n_candidates: int  # the scan's cells
 
 
 def overall_test(audited: AuditedRows, n_resamples: int) -> OverallTest:
-    rows, some = audited.rows, audited.search.rows
-    searched = searched_prediction(rows.prediction)
-    placing = searched if has_many_classes(rows.prediction) else rows.prediction.selection()
-    coordinates = rows.x.select([]).beside(placing.coordinates())[some]
-    scan = Scan(some, audited.search.columns + searchable_columns(coordinates))
-    scanned, null = scan.test(
-        audited.original, searched, n_resamples, stream(audited.settings.seed, 1)
-    )
+    """Test that the prediction is calibrated given x and itself: that E[residual | both] = 0.
+
+    The null is exact calibration, not an error within the tolerance. Five tests are joined by
+    Bonferroni's weighted rule, p = min(1, min_k p_k / share_k), which holds however they depend on
+    each other. Each is for faults that the others would miss:
+
+    - scan: a broad fault along one column, or along the prediction (`Scan`);
+    - all rows: a fault in any check's overall mean, with Holm's adjustment over the checks;
+    - boxes: a narrow fault, in up to three columns (`boxes_pvalue`);
+    - learned error: a fault that is spread thinly over many columns (`learned_error_pvalue`);
+    - extreme outcome: one row that is impossible, or too far out by Bonferroni's outlier test.
+    """
+    scan = _scan_of(audited)
+    prediction = searched_prediction(audited.rows.prediction)
+    scanned = scan.test(audited.original, prediction, n_resamples, stream(audited.settings.seed, 1))
     n_folds = len(np.unique(audited.learned.fold))
     pvalues = {
-        "scan": scanned,
+        "scan": scanned.pvalue,
         "all rows": audited.all_rows.pvalue.item(),
         "boxes": boxes_pvalue(audited.search, audited.searched, audited.boxes),
         "learned error": learned_error_pvalue(audited.original, audited.errors, n_folds),
-        "wild rows": audited.extreme_pvalues.min(),
+        "extreme outcome": audited.extreme_pvalues.min(),
     }
-    pvalue = min(1, *(pvalues[test] / share for test, share in SHARES.items()))
-    return OverallTest(float(pvalue), null, len(scan))
+    pvalue = min(pvalues[test] / share for test, share in SHARES.items())
+    return OverallTest(float(min(1, pvalue)), scanned.null_distribution, scan.n_cells)
 
 
-class Scan:
-    """Each column's halves, quarters, sixteenths or categories, against their simulated maximum."""
-
-    def __init__(self, rows: np.ndarray, columns: list[Column]) -> None:
-        kept = spread_rows(len(rows), _SCANNED_ROWS)
-        self._rows = rows[kept]
-        self._groupings = [np.zeros(len(self._rows), int)]
-        self._groupings += [pieces[kept] for column in columns for pieces in _groupings(column)]
-        sizes = np.array([pieces.max() + 1 for pieces in self._groupings])
-        self._costs = np.log(len(sizes) * sizes).repeat(sizes)
-        pieces = np.transpose(self._groupings) + sizes.cumsum() - sizes
-        self._membership = one_hot(pieces, sizes.sum()).astype(np.float32)
-
-    def __len__(self) -> int:
-        return len(self._costs)
-
-    def test(
-        self, stated: Evidence, prediction: Prediction, n_resamples: int, rng: np.random.Generator
-    ) -> tuple[float, np.ndarray]:
-        """The p-value, and the best score of each set of outcomes drawn from `prediction`."""
-        sums = [
-            (self._membership.T @ Summands.of(stated, j).table[self._rows]).T[:, :, None]
-            for j in range(stated.n_aspects)
-        ]
-
-        def best_score(totals: np.ndarray) -> np.ndarray:
-            """Over pieces and aspects, for `totals` (aspect, piece, resample)."""
-            scores = [
-                log_likelihood_ratio(aspect.family, weight, total, variance) - self._costs[:, None]
-                for aspect, (weight, _, variance, *_), total in zip(
-                    stated.checks, sums, totals, strict=True
-                )
-            ]
-            return np.max(scores, axis=(0, 1))
-
-        batches = self._simulated_totals(stated, prediction, n_resamples, rng)
-        null = np.concatenate([best_score(totals) for totals in batches])
-        if stated.design.clusters is not None:
-            return self._clustered_pvalue(stated), null
-        observed = best_score(np.array([summed_residual(each) for each in sums]))
-        return float(simulated_pvalue(observed[0], null)), null
-
-    def _simulated_totals(
-        self, stated: Evidence, prediction: Prediction, n_resamples: int, rng: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        weight = stated.design.weights[self._rows].astype(np.float32)
-        weighted = self._membership.multiply(weight[:, None]).tocsr().T
-        prediction, n_aspects = prediction[self._rows], stated.n_aspects
-        step = max(_DRAWS_AT_ONCE // (max(weighted.shape) * n_aspects), 1)
-        for start in progress(range(0, n_resamples, step), "Simulating outcomes"):
-            draws = prediction.simulate_residuals(min(step, n_resamples - start), rng)
-            totals = weighted @ draws.reshape(len(draws), -1)
-            yield totals.reshape(len(self), n_aspects, -1).swapaxes(0, 1)
-
-    def _clustered_pvalue(self, stated: Evidence) -> float:
-        """Clustered outcomes cannot be simulated, so the pieces share alpha by their costs."""
-        pvalues = []
-        for pieces in self._groupings:
-            groups = np.full(len(stated.residuals), n_pieces := pieces.max() + 1)
-            groups[self._rows] = pieces
-            effects = estimate_effects(stated.totals(groups, n_pieces + 1), stated.checks, 0.5)
-            pvalues.append(effects.pvalue[:-1].min(axis=1))
-        return float((np.concatenate(pvalues) * np.exp(self._costs)).min()) * stated.n_aspects
+def _scan_of(audited: AuditedRows) -> Scan:
+    """The scan over the columns of x and the prediction's coordinates."""
+    prediction = audited.rows.prediction
+    if has_many_classes(prediction):
+        coordinates = searched_prediction(prediction).coordinates()
+    else:
+        coordinates = prediction.selection().coordinates()
+    search = audited.search
+    table = audited.rows.x.select([]).beside(coordinates)[search.rows]
+    return Scan(search.rows, search.columns + searchable_columns(table))
 
 
-def _groupings(column: Column) -> list[np.ndarray]:
-    """Each row's piece, in each way to divide the column. Missing values are a piece apart."""
-    if isinstance(column, CategoryColumn):
-        return [column.bins]
-    counts = np.bincount(column.bins, minlength=column.n_bins)[:-1]
-    rank = (counts.cumsum() - counts / 2) / counts.sum()
-    ways = [np.unique(np.r_[rank * k // 1, k], return_inverse=True)[1] for k in _PIECES]
-    return [way[column.bins] for way in {way.max(): way for way in ways}.values()]
+def boxes_pvalue(search: BoxSearch, evidence: Evidence, boxes: list[tuple[int, Box]]) -> float:
+    """The least p-value of a zero mean residual in a box, corrected for all boxes and aspects.
 
-
-def boxes_pvalue(search: BoxSearch, stated: Evidence, boxes: list[tuple[int, Box]]) -> float:
-    """For faults too narrow for the scan. `boxes` are the best for each aspect."""
-    values, pvalues = search.features.values, [1.0]
+    `boxes` are those that the search found, each with its aspect's position. With none, it is 1.
+    """
+    pvalues = [1.0]
     for j, box in boxes:
-        pvalue = effects_in(stated, follows(box.rule, values)).pvalue[j]
-        pvalues.append(after_search(pvalue, box.cost + np.log(stated.n_aspects)))
+        inside = follows(box.rule, search.features.values)
+        pvalue = effects_in(evidence, inside).pvalue[j]
+        pvalues.append(bonferroni(pvalue, box.penalty + np.log(evidence.n_aspects)))
     return min(pvalues)
 
 
-def learned_error_pvalue(stated: Evidence, errors: np.ndarray, n_folds: int) -> float:
-    """For faults spread thinly over many columns: do the residuals follow the learned error?
+def learned_error_pvalue(evidence: Evidence, errors: np.ndarray, n_folds: int) -> float:
+    """A score test of whether the residuals r follow the out-of-fold `errors`, (row, aspect).
 
-    Each fold is a fair test, but they depend on each other, so together they count as one fold.
+    Let m be the mean residual that a row's error implies, v the residual's variance, and d = m / v.
+    The statistic is the weighted mean over rows of Σ d r, summed over the aspects. Only a positive
+    mean counts, and its p-value is twice the upper tail of Student's t.
+
+    Within one fold, d was learned from other rows, so that fold alone gives a valid test. But the
+    folds' statistics depend on each other. The standard error is therefore multiplied by
+    √`n_folds`, which is right even if they are perfectly correlated.
     """
-    is_spread = [aspect.family is Family.SPREAD for aspect in stated.checks]
-    expected = np.where(is_spread, np.log(errors.clip(TINY)) * np.sqrt(2), errors)
-    # With the variance halfway to the learned chance, no one rare event can decide.
-    bets = expected / residual_variance(stated.checks, stated.chances + errors / 2).clip(TINY)
-    weight, everyone = stated.design.weights, np.ones((len(bets), 1), bool)
-    residuals = stated.residuals
-    if stated.tie_range is not None:  # a tie counts against the learned error
-        residuals = np.where(bets > 0, *stated.tie_range)
-    won = mean_in_sets((bets * residuals).sum(axis=1), everyone, stated.design)
-    predicted = np.linalg.norm(weight * (abs(bets) * np.sqrt(stated.variance)).sum(axis=1))
-    error = np.maximum(won.standard_error, predicted / weight.sum()) * np.sqrt(n_folds)
-    return Estimate(won.value.clip(min=0), error, won.freedom).pvalue.item()
+    design = evidence.design
+    is_spread = [aspect.family is Family.SPREAD for aspect in evidence.checks]
+    # For a ratio s of spreads near 1, the mean of (z² - 1) / √2 is about √2 log s.
+    implied_mean = np.where(is_spread, np.log(errors.clip(TINY)) * np.sqrt(2), errors)
+    # An event's variance is taken halfway to its learned probability, or one rare event could
+    # decide the test.
+    variance = residual_variance(evidence.checks, evidence.chances + errors / 2)
+    direction = implied_mean / variance.clip(TINY)
+
+    residuals = evidence.residuals
+    if evidence.tie_range is not None:  # a tie counts against the learned error
+        lowest, highest = evidence.tie_range
+        residuals = np.where(direction > 0, lowest, highest)
+    all_rows = np.ones((len(design), 1), bool)
+    mean = mean_in_sets((direction * residuals).sum(axis=1), all_rows, design)
+
+    # The standard error is at least the predicted one, were a row's aspects perfectly correlated.
+    row_deviations = (abs(direction) * np.sqrt(evidence.variance)).sum(axis=1)
+    predicted_error = np.linalg.norm(design.weights * row_deviations) / design.weights.sum()
+    standard_error = np.maximum(mean.standard_error, predicted_error) * np.sqrt(n_folds)
+    return Estimate(mean.value.clip(min=0), standard_error, mean.freedom).pvalue.item()

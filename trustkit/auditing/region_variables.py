@@ -6,9 +6,11 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.audited_rows import LEAST_IMPORTANCE, AuditedRows
-from trustkit.auditing.division import SOUND, Division
+from trustkit.auditing.boundaries import ErrorPattern
+from trustkit.auditing.division import Division
+from trustkit.auditing.levels import Level
+from trustkit.auditing.likelihood_ratios import Sums, log_likelihood_ratio
 from trustkit.auditing.measurements import Measurement, measurement_variables
-from trustkit.auditing.residuals import log_likelihood_ratio
 from trustkit.auditing.variables import partition_variables
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.group_measures import describe_totals
@@ -23,7 +25,7 @@ _LARGEST_SIZE = 20  # tolerances; beyond it a few outliers would outrank any reg
 
 def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -> xr.Dataset:
     """The regions, numbered so that the miscalibrated ones come first, from the worst down."""
-    rows, n_regions = audited.rows, len(division.grades)
+    rows, n_regions = audited.rows, len(division.levels)
     is_flagged = verdicts.verdict == "miscalibrated"
     order = _worst_first(verdicts, is_flagged)
     aspects = _defining_aspects(audited, division)
@@ -36,7 +38,7 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
         **_usage_variables(audited, division),
         "is_finding": ("region", is_flagged),
         "finding_check": ("region", np.where(is_flagged, _quoted_checks(verdicts, aspects), -1)),
-        "region_grade": ("region", division.grades),
+        "region_grade": ("region", division.levels),
         "region_aspect": ("region", np.array(labels, dtype=str)),
         "region_summary_rule": ("region", as_texts(summaries, rows.x.columns)),
         "error_margin": division.margin,
@@ -45,11 +47,11 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
     new_number = np.argsort(order)
     regions = xr.Dataset(variables).isel(region=order).assign_coords(region=np.arange(n_regions))
     regions["sample_region"] = ("sample", new_number[division.region])
-    if outlines := division.outlines:
-        rules = [outline.rule for outline in outlines]
+    if boundaries := division.boundaries:
+        rules = [boundary.rule for boundary in boundaries]
         regions = regions.assign(rule_variables(rules, new_number[: len(rules)], rows.x.columns))
-        regions["rule_is_sound_only"] = ("step", [each.is_sound_only for each in outlines])
-        regions["rule_is_cut"] = ("step", [each.is_cut for each in outlines])
+        regions["rule_is_sound_only"] = ("step", [each.is_within_only for each in boundaries])
+        regions["rule_is_cut"] = ("step", [each.is_cut for each in boundaries])
     return regions.assign(quoted_variables(regions, audited.evidence))
 
 
@@ -77,7 +79,7 @@ def _worst_first(verdicts: Verdicts, is_flagged: np.ndarray) -> np.ndarray:
 def _defining_aspects(audited: AuditedRows, division: Division) -> dict[int, Aspect]:
     """For each region that was formed by the error in one aspect, that aspect."""
     checks = audited.searched.checks
-    aspects = {k: checks[outline.aspect] for k, outline in enumerate(division.outlines)}
+    aspects = {k: checks[boundary.aspect] for k, boundary in enumerate(division.boundaries)}
     return aspects | {k: checks[fault.aspect] for k, fault in division.faults.items()}
 
 
@@ -93,16 +95,18 @@ def _quoted_checks(verdicts: Verdicts, defining_aspects: dict[int, Aspect]) -> n
 
 def _usage_variables(audited: AuditedRows, division: Division) -> dict[str, Any]:
     """`uses_prediction` and `uses_feature`: what decides whether a row lies in each region."""
-    rows, outlines, importance = audited.rows, division.outlines, audited.learned.importance
-    uses_estimate = division.grades >= SOUND
-    uses_estimate[: len(outlines)] = [outline.is_sound_only for outline in outlines]
+    rows, boundaries, importance = audited.rows, division.boundaries, audited.learned.importance
+    uses_estimate = division.levels >= Level.WITHIN
+    uses_estimate[: len(boundaries)] = [boundary.is_within_only for boundary in boundaries]
     if not rows.x.columns.names:
         return {"uses_prediction": ("region", uses_estimate)}
 
-    follows_prediction = division.extent == "global" and uses_estimate.sum() > 1
+    follows_prediction = division.pattern is ErrorPattern.GLOBAL and uses_estimate.sum() > 1
     needs_prediction = follows_prediction and not has_stand_ins(rows)
-    uses_feature = np.tile(importance >= LEAST_IMPORTANCE, (len(division.grades), 1))
-    uses_feature[: len(outlines)] = columns_used([each.rule for each in outlines], len(importance))
+    uses_feature = np.tile(importance >= LEAST_IMPORTANCE, (len(division.levels), 1))
+    uses_feature[: len(boundaries)] = columns_used(
+        [each.rule for each in boundaries], len(importance)
+    )
     return {
         "uses_prediction": ("region", needs_prediction & uses_estimate),
         "uses_feature": (("region", "feature"), uses_feature),
@@ -111,7 +115,7 @@ def _usage_variables(audited: AuditedRows, division: Division) -> dict[str, Any]
 
 def _summary_rules(audited: AuditedRows, division: Division, flagged: np.ndarray) -> list[Rule]:
     """For the worst `flagged` regions that have no rule, a box that holds most of their rows."""
-    rules: list[Rule] = [()] * len(division.grades)
+    rules: list[Rule] = [()] * len(division.levels)
     if len(rules) > 1:
         without_rule = [k for k in flagged if k in division.faults]
         for k in without_rule[:_MOST_SUMMARISED]:
@@ -129,7 +133,7 @@ def _best_matching_box(audited: AuditedRows, inside: np.ndarray) -> Rule:
 
     def log_ratio(sums: np.ndarray) -> np.ndarray:
         n_rows, excess, variance, _ = sums
-        return log_likelihood_ratio(Family.LOCATION, n_rows, excess, variance)
+        return log_likelihood_ratio(Family.LOCATION, Sums(n_rows, excess, variance))
 
     def is_wanted(sums: np.ndarray) -> np.ndarray:
         _, excess, _, n_inside = sums

@@ -7,8 +7,9 @@ import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.findings import BoundedEffect, Finding
+from trustkit.auditing.likelihood_ratios import learned_log_ratios
 from trustkit.auditing.measurements import measurement_variables
-from trustkit.auditing.residuals import learned_log_ratios, searched_residuals
+from trustkit.auditing.residuals import searched_residuals
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.profiles import profile_variables
 from trustkit.predictions.aspects import Aspect

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.division import DOUBTFUL, SOUND, WILD, Fault
+from trustkit.auditing.levels import Fault, Level
 from trustkit.auditing.measurements import Measurement, as_reported, saved_measurements
 from trustkit.predictions.aspects import Aspect, Role, columns_with, saved_checks
 from trustkit.regions.rules import saved_rules
@@ -138,16 +138,16 @@ def _ruled_places(result: xr.Dataset) -> dict[int, str]:
 
 
 def _place_by_error(result: xr.Dataset, region: int) -> str:
-    grade = result["region_grade"].values[region]
-    if grade == WILD:
+    level = result["region_grade"].values[region]
+    if level == Level.EXTREME:
         return "extreme outcomes"
-    if grade == SOUND:
+    if level == Level.WITHIN:
         return "rows with little or no estimated error"
-    if grade == DOUBTFUL:
+    if level == Level.NEAR_EDGE:
         return "rows whose estimated error is near the edge of the tolerance"
-    fault = Fault.of(grade)
+    fault = Fault.of(level)
     check = _check_labelled(result, result["region_aspect"].values[region])
-    direction = checks.direction(check, fault.is_above, is_severe=fault.is_gross)
+    direction = checks.direction(check, fault.is_above, is_severe=fault.is_severe)
     is_only_class = len(columns_with(saved_checks(result), Role.CLASS)) == 1
     part = "" if is_only_class else checks.part_of(check)
     return f"rows where {checks.subject_of(check)} seems {direction}{part}"

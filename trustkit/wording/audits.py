@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.auditing.advice import FEWEST_TO_MEASURE
 from trustkit.auditing.audited_rows import LEAST_IMPORTANCE
-from trustkit.auditing.division import WILD
+from trustkit.auditing.levels import Level
 from trustkit.predictions.aspects import Role, saved_checks
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import has_features, has_findings
@@ -229,7 +229,7 @@ def finding_heads(result: xr.Dataset) -> list[str]:
 
 def is_extreme_region(result: xr.Dataset) -> np.ndarray:
     """Shape (region,): whether it is the region of an audit's extreme outcomes."""
-    return result["region_grade"].values == WILD
+    return result["region_grade"].values == Level.EXTREME
 
 
 def notes(result: xr.Dataset) -> list[str]:

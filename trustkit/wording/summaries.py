@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.auditing.division import SOUND
+from trustkit.auditing.levels import Level
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.saved.contents import has_clusters, has_verdicts, has_weights, is_searched_partition
 from trustkit.saved.opening import open_result
@@ -130,7 +130,7 @@ def _has_untold_reason(result: xr.Dataset) -> np.ndarray:
     untold = [reason for reason in HIDDEN_REASONS if reason not in audits.global_subjects(result)]
     has_reason = np.isin(result["reason"].values, untold)
     if audits.is_audit(result):  # its other regions could not have been trusted anyway
-        return has_reason & (result["region_grade"].values == SOUND)
+        return has_reason & (result["region_grade"].values == Level.WITHIN)
     return has_reason
 
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.auditing.boxes import LUCK, Box, BoxSearch, after_search
+from trustkit.auditing.boxes import Box, BoxSearch
 from trustkit.auditing.comparing.differences import PairedDifference
 from trustkit.auditing.comparing.ranking import ScoredModels
 from trustkit.auditing.findings import repeats
+from trustkit.auditing.likelihood_ratios import SufficientStatistics, Sums, log_likelihood_ratio
+from trustkit.auditing.multiplicity import SELECTION_BIAS, bonferroni, without_selection_bias
 from trustkit.auditing.neighbourhoods import fitted_neighbourhood
-from trustkit.auditing.outlines import complete_numbers, curved_shapes
-from trustkit.auditing.residuals import Summands, log_likelihood_ratio
+from trustkit.auditing.shapes import Shape, complete_numbers, curved_shapes
 from trustkit.measures.inference import mean_in_sets
 from trustkit.predictions.aspects import Family
 from trustkit.regions.rules import Rule, columns_of, follows
@@ -23,7 +24,7 @@ from trustkit.rows.checked import Rows
 from trustkit.rows.features import Features
 
 _SPARE_STEPS = 4  # of the search, for places that prove not to matter
-_FEWEST_VALUES = 200  # in a column; over months or grades, a curve says less than a range
+_FEWEST_VALUES = 200  # in a column; over months or levels, a curve says less than a range
 _NOISY = 1.2  # times the noise of all rows; for less, a second search would change little
 _NOTABLE_RATIO = 2  # a difference this many times larger, or smaller, than elsewhere is listed
 
@@ -47,11 +48,6 @@ class Place(NamedTuple):
 class _Candidate(NamedTuple):
     box: Box
     scores: np.ndarray  # the standardised differences, signed so that the box's mean is positive
-
-
-class _Shape(NamedTuple):
-    rule: Rule
-    penalty: float
 
 
 def find_places(models: ScoredModels, most: int) -> list[Place]:
@@ -88,17 +84,17 @@ def _next_place(
         inside = follows(rule, pair.rows.x.values)
         penalty += np.log(n_pairs)
         contrast, original = pair.contrast(inside, remaining), pair.contrast(inside, pair.values)
-        pvalue = after_search(max(contrast.pvalue, original.pvalue), penalty)
+        pvalue = bonferroni(max(contrast.pvalue, original.pvalue), penalty)
         return Place(rule, inside, pair, penalty, pvalue, contrast.value)
 
     for box, scores in _candidates(search, pair.rows, remaining):
-        place = test(box.rule, box.cost)
+        place = test(box.rule, box.penalty)
         if place.pvalue > alpha:
             continue
         # The box is significant already. A curved rule for the same rows needs only the correction
         # for selection bias, not a new test over all curves.
         for shape in _better_shapes(box, scores, pair.rows):
-            curved = test(shape.rule, max(box.cost, LUCK * shape.penalty))
+            curved = test(shape.rule, max(box.penalty, SELECTION_BIAS * shape.penalty))
             if curved.pvalue <= alpha:
                 return curved._replace(pvalue=max(place.pvalue, curved.pvalue))
         return place
@@ -138,7 +134,7 @@ def _boxes_above(search: BoxSearch, weights: np.ndarray, scores: np.ndarray) -> 
 
     def log_ratio(sums: np.ndarray) -> np.ndarray:
         weight, total, variance = sums
-        return log_likelihood_ratio(Family.LOCATION, weight, total.clip(0), variance)
+        return log_likelihood_ratio(Family.LOCATION, Sums(weight, total.clip(0), variance))
 
     def is_positive(sums: np.ndarray) -> np.ndarray:
         _, total, _ = sums
@@ -148,28 +144,31 @@ def _boxes_above(search: BoxSearch, weights: np.ndarray, scores: np.ndarray) -> 
     return [_Candidate(box, scores) for box in boxes]
 
 
-def _statistics(weights: np.ndarray, scores: np.ndarray) -> Summands:
+def _statistics(weights: np.ndarray, scores: np.ndarray) -> SufficientStatistics:
     """The sufficient statistics for a mean of scores that have unit variance."""
-    return Summands(Family.LOCATION, np.column_stack([weights, weights * scores, weights**2]))
+    return SufficientStatistics(
+        Family.LOCATION, np.column_stack([weights, weights * scores, weights**2])
+    )
 
 
-def _better_shapes(box: Box, scores: np.ndarray, rows: Rows) -> list[_Shape]:
+def _better_shapes(box: Box, scores: np.ndarray, rows: Rows) -> list[Shape]:
     """The neighbourhood, or the ovals and bands, that fit better than a box. The best is first."""
     features, plane = rows.x, columns_of(box.rule)
     statistics = _statistics(rows.design.weights, scores)
     shapes = []
     if fitted := fitted_neighbourhood(box, features, statistics):
-        shapes.append(_Shape(fitted.rule, fitted.cost))
+        shapes.append(Shape(fitted.rule, fitted.penalty))
     elif len(plane) == 2 and set(plane) <= _continuous_columns(features):
         inside = follows(box.rule, features.values)
         to_beat = statistics.log_ratio(inside) * inside / inside.sum()
         curved = curved_shapes(features.values, plane, statistics, inside.astype(float), to_beat)
-        shapes += [_Shape(rule, penalty) for rule, penalty in curved]
+        shapes += curved
 
-    def unbiased_log_ratio(shape: _Shape) -> float:
-        return statistics.log_ratio(follows(shape.rule, features.values)) - LUCK * shape.penalty
+    def unbiased_log_ratio(shape: Shape) -> float:
+        log_ratio = statistics.log_ratio(follows(shape.rule, features.values))
+        return without_selection_bias(log_ratio, shape.penalty)
 
-    of_box = unbiased_log_ratio(_Shape(box.rule, box.cost))
+    of_box = unbiased_log_ratio(Shape(box.rule, box.penalty))
     better = [shape for shape in shapes if unbiased_log_ratio(shape) > of_box]
     return sorted(better, key=unbiased_log_ratio, reverse=True)
 
@@ -185,6 +184,6 @@ def _matters(place: Place, pairs: list[PairedDifference], alpha: float) -> bool:
     if any(pair.mean(place.inside).value < lead.value for pair in pairs):
         return False
     elsewhere = place.pair.mean(~place.inside).value
-    if after_search(lead.pvalue, place.penalty) > alpha:
+    if bonferroni(lead.pvalue, place.penalty) > alpha:
         return lead.value < elsewhere / _NOTABLE_RATIO
     return lead.value < 0 or lead.value > _NOTABLE_RATIO * elsewhere

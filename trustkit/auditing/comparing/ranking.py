@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trustkit.auditing.boxes import after_search
 from trustkit.auditing.comparing.differences import PairedDifference
 from trustkit.auditing.comparing.losses import Losses
+from trustkit.auditing.multiplicity import bonferroni
 from trustkit.rows.checked import Rows
 
 
@@ -70,6 +70,6 @@ class ScoredModels:
         first, *others = self.ranking(inside)
         pvalue = max(self.pairs[first, other].mean(inside).pvalue for other in others)
         # Any of the models might have come first; a two-sided p-value allows for two.
-        pvalue = after_search(pvalue, penalty + np.log(len(self.names) / 2))
+        pvalue = bonferroni(pvalue, penalty + np.log(len(self.names) / 2))
         name = self.names[first] if pvalue <= self.half_alpha else ""
         return Winner(name, min(2 * pvalue, 1))

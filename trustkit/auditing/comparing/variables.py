@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from trustkit.auditing.boxes import after_search
 from trustkit.auditing.comparing.places import Place
 from trustkit.auditing.comparing.ranking import ScoredModels, Winner
 from trustkit.auditing.findings import BoundedEffect
+from trustkit.auditing.multiplicity import bonferroni
 from trustkit.auditing.variables import partition_variables, place_variables
 from trustkit.measures.profiles import profile_variables
 from trustkit.regions.rules import Rule, columns_of, columns_used, rule_variables
@@ -59,7 +59,7 @@ def finding_variables(models: ScoredModels, places: list[Place]) -> dict[str, An
         lead = place.pair.mean(place.inside)
         effects.append(BoundedEffect(lead.value, *lead.bounds(models.alpha)))
         ahead = place.pair.model if lead.value >= 0 else place.pair.rival
-        is_significant = after_search(lead.pvalue, place.penalty) <= models.half_alpha
+        is_significant = bonferroni(lead.pvalue, place.penalty) <= models.half_alpha
         winners.append(names[ahead] if is_significant else "")
     rivals = [names[place.pair.rival] for place in places]
     losses = [models.mean_losses(place.inside) for place in places]
