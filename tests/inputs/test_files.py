@@ -1,11 +1,14 @@
 """One small table, saved in the ways that people save tables."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from trustkit.inputs import files
 from trustkit.inputs.files import read_table
+from trustkit.inputs.splitting import OPENING_LINES
 
 CLEAN = "city,income,p,y\nZürich,1200.5,0.125,1\nKöln,-80,0.8,0\nNA,,0.05,1\n"
 EXPECTED = pd.DataFrame(
@@ -242,3 +245,61 @@ def test_a_stray_separator_does_not_split_a_single_column(read):
 def test_a_header_that_lacks_a_name_is_not_taken_for_rs(read):
     with pytest.raises(ValueError, match="Line 2 has 3 fields"):
         read("city,p\nBern,0.1,1\nBern,0.2,0\n")
+
+
+# Beyond its opening lines, a regular file is split by Arrow.
+
+N_COPIES = OPENING_LINES  # of the clean table's three rows
+
+
+def lengthened(text):
+    """The text with its three rows of data many times over."""
+    lines = text.splitlines(keepends=True)
+    first, *_, last = (k for k, line in enumerate(lines) if re.search("rich|Köln|NA", line))
+    return "".join(lines[:first] + lines[first : last + 1] * N_COPIES + lines[last + 1 :])
+
+
+@pytest.mark.parametrize("variant", SAME_TABLE)
+def test_long_variants_give_the_clean_table(read, variant):
+    expected = pd.concat([EXPECTED] * N_COPIES, ignore_index=True)
+    pd.testing.assert_frame_equal(read(lengthened(SAME_TABLE[variant])), expected)
+
+
+@pytest.mark.parametrize(
+    "ending, lines_on, message",
+    [
+        ("Bern,3", 0, "Line {} has 2 fields"),
+        ("Bern,3,0,5,1", 0, "Line {} has 5 fields"),
+        ('"Bern,3,0.5,1\nGraz,1,0.5,1', 0, "Line {} cannot be split"),
+        ('"Be"rn,3,0.5,1', 0, "Line {} cannot be split"),
+        ("B" * 200_000 + ",3,0.5,1", 0, "Line {} cannot be split"),
+        ("Bern,+-3,0.5,1", 0, r"line {}: '\+-3'"),
+        ('\n"Be\r\nrn",1,0.5,1\nGraz,#DIV/0!,0.5,1', 3, "line {}: '#DIV/0!'"),
+    ],
+    ids=["short", "long", "open quote", "inner quote", "huge", "signs", "after line breaks"],
+)
+def test_a_fault_at_the_end_of_a_long_file_has_its_line(read, ending, lines_on, message):
+    with pytest.raises(ValueError, match=message.format(2 + 3 * N_COPIES + lines_on)):
+        read(lengthened(CLEAN) + ending)
+
+
+@pytest.mark.parametrize(
+    "written, meant",
+    [('"a, ""b"""', 'a, "b"'), (' "a"', "a"), ('5" pipe', '5" pipe'), ('"a\nb"', "a\nb")],
+)
+def test_quotes_at_the_end_of_a_long_file(read, written, meant):
+    assert read(lengthened(CLEAN) + f"{written},1,0.5,1\n")["city"].iloc[-1] == meant
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S"]
+)
+def test_times_round_the_clock(read, form):
+    times = pd.date_range("2024-02-01", periods=500, freq="127min")
+    assert read("time\n" + "\n".join(times.strftime(form)))["time"].tolist() == times.tolist()
+
+
+@pytest.mark.parametrize("time", ["30.02.2024 10:00:00", "28.02.2024 10:00:61"])
+def test_a_time_that_does_not_exist_is_not_rolled_over(read, time):
+    with pytest.raises(ValueError, match=r"not dates.*line 3"):
+        read(f"time\n28.03.2024 10:00:00\n{time}\n")

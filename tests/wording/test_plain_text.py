@@ -16,8 +16,9 @@ TYPOGRAPHIC = (
     "plots/",
     "widgets/",
     "reporting/",
-    "inputs/layout",
-    "inputs/parsing",
+    "inputs/columns",
+    "inputs/numbers",
+    "inputs/splitting",
     "saved/migrations/sentences",
 )
 EVEN = tk.Normal(np.zeros(900), std=1)

@@ -14,9 +14,10 @@ import pandas as pd
 import pyarrow.parquet
 
 from trustkit.app.upload import Upload
-from trustkit.inputs.files import read_sheet, records
+from trustkit.inputs.files import read_sheet
 from trustkit.inputs.layout import Cells
-from trustkit.inputs.parsing import NUMBER_LIKE
+from trustkit.inputs.numbers import NUMBER_LIKE
+from trustkit.inputs.splitting import records
 from trustkit.support.text import counted
 
 # Also after a semicolon, tab or line break, where some spreadsheets start a new cell.
@@ -67,7 +68,10 @@ def _text(
         return _defused(value or "")
 
     text = upload.content.decode(upload.encoding)
-    lines, fields_at = io.StringIO(text, newline="").readlines(), dict(records(text, separator))
+    lines, fields_at = (
+        io.StringIO(text, newline="").readlines(),
+        dict(records(text.encode(), separator)),
+    )
     width = max(len(fields_at[line]) for line in added)
     pieces, changed = [], []
     for start, end in pairwise([*fields_at, len(lines) + 1]):

@@ -7,9 +7,10 @@ import pandas as pd
 import pyarrow.parquet
 
 from trustkit.inputs.arrays import as_text
+from trustkit.inputs.columns import NOT_AVAILABLE
 from trustkit.inputs.files import PARQUET_SUFFIXES, read_cells, read_parquet, require_known_format
 from trustkit.inputs.layout import Cells
-from trustkit.inputs.parsing import NOT_AVAILABLE, parse_columns
+from trustkit.inputs.parsing import parse_columns
 from trustkit.support.checks import MAX_COLUMNS, InputError
 
 MAX_BYTES = 10_000_000  # a message over 10 MiB cuts the page off from its kernel without a word
@@ -49,15 +50,14 @@ class Upload:
             name, content, option["separator"], header_line or None, option["sheet"], encoding
         )
         _require_within_limits(name, *cells.text.shape)
-        table, errors, decimal = parse_columns(
-            cells.text,
-            cells.is_typed,
-            cells.usual_decimal,
+        parsed = parse_columns(
+            cells,
             option["decimal"],
             option["date_format"] or option["date_order"],
             [column for column in choices.get("text_columns", []) if column in cells.text],
         )
-        return cls(name, content, table.reset_index(drop=True), cells, errors, decimal, encoding)
+        table = parsed.table.reset_index(drop=True)
+        return cls(name, content, table, cells, parsed.errors, parsed.decimal, encoding)
 
     @property
     def line_numbers(self) -> pd.Index:

@@ -1,10 +1,11 @@
-"""Read a CSV, TSV, Excel or Parquet file. The libraries split it; `layout` finds the table."""
+"""Read a CSV, TSV, Excel or Parquet file.
 
-import csv
+`splitting` makes a grid of text, `layout` finds the table in it, and `parsing` types the columns.
+"""
+
+import codecs
 import io
-from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
-from trustkit.inputs.layout import OPENING_LINES, Cells, cut_out_table
+from trustkit.inputs.layout import Cells, cut_out_table
 from trustkit.inputs.parsing import parse_columns
+from trustkit.inputs.splitting import find_separator, split_sheet, split_text
 from trustkit.support.checks import InputError, require_choice
 from trustkit.support.computing import clock
 
@@ -90,11 +92,9 @@ def read_table(
             "and Excel files. Save it as Parquet."
         )
     cells = read_cells(path.name, path.read_bytes(), separator, header_line, sheet, encoding)
-    parsed = parse_columns(
-        cells.text, cells.is_typed, cells.usual_decimal, decimal, date_format, text_columns
-    )
-    for error in parsed.errors.values():
-        raise error
+    parsed = parse_columns(cells, decimal, date_format, text_columns)
+    if parsed.errors:
+        raise next(iter(parsed.errors.values()))
     return parsed.table.reset_index(drop=True)
 
 
@@ -121,7 +121,7 @@ def read_cells(
     """The table in a text file or a workbook, before any cell is interpreted."""
     if name.lower().endswith(EXCEL_SUFFIXES):
         sheet, rows = read_sheet(name, content, sheet)
-        return cut_out_table(dict(enumerate(rows, start=1)), header_line, sheet=sheet)
+        return cut_out_table(split_sheet(rows), header_line, sheet=sheet)
     try:
         text = content.decode(encoding)
     except UnicodeError as error:
@@ -131,34 +131,9 @@ def read_cells(
             "encoding='utf-16'.",
             argument="encoding",
         ) from error
-    separator = separator or _find_separator(text)
-    return cut_out_table(dict(records(text, separator)), header_line, separator=separator)
-
-
-def records(text: str, separator: str, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """The line that each record starts on, and its fields."""
-    lines = io.StringIO(text, newline="")
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict), 1
-    try:
-        for fields in reader:
-            yield start, fields
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"Line {start} cannot be split ({error}). Check its quotes.") from error
-
-
-def _find_separator(text: str) -> str:
-    """The one that gives most lines the same number of fields. `csv.Sniffer` trips on titles."""
-    opening = text[: csv.field_size_limit()]
-
-    def agreement(separator: str) -> float:
-        lines = islice(records(opening, separator, strict=False), OPENING_LINES)
-        widths = Counter(len(fields) for _, fields in lines if "".join(fields).strip())
-        return max((n / widths.total() for width, n in widths.items() if width > 1), default=0)
-
-    # The earlier one wins a tie, as commas are common within values. R puts spaces between quotes.
-    best = max("\t;|," + " " * opening.startswith('"'), key=agreement)
-    return best if agreement(best) >= 0.5 else ","
+    separator = separator or find_separator(text)
+    utf8 = content.removeprefix(codecs.BOM_UTF8) if encoding == "utf-8-sig" else text.encode()
+    return cut_out_table(split_text(utf8, separator), header_line, separator=separator)
 
 
 def read_sheet(name: str, content: bytes, sheet: str | None) -> tuple[str, list[list[Any]]]:

@@ -1,191 +1,116 @@
-"""Turn a table's text cells into numbers, dates and booleans, without guessing.
-
-Every column here is indexed by line number, so that an error can point into the file.
-"""
+"""Turn a table's text cells into numbers, dates and booleans, without guessing."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import Enum, auto
 
+import numpy as np
 import pandas as pd
 
+from trustkit.inputs.columns import Column, is_missing
+from trustkit.inputs.dates import DATE_LIKE, as_dates, fits_format, iso_dates
+from trustkit.inputs.layout import BOOLEAN, VALUE_LIKE, Cells
+from trustkit.inputs.numbers import (
+    NUMBER_LIKE,
+    DecimalMark,
+    as_numbers,
+    find_decimal,
+    is_code,
+    plain_floats,
+)
 from trustkit.support.checks import InputError
 
-TEXT = "string[pyarrow]"
-NOT_AVAILABLE = ["", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null"]
-DAY_FIRST, MONTH_FIRST = "day first", "month first"  # what the app offers for a date's format
 
-_PLACEHOLDERS = ["none", "-", "--", "–", "—", ".", "?"]  # among words, these may mean something
-_VALUES_PER_WORD = 10  # distinct numbers, beside which one word is a gap and not a category
-_GROUPING = " \u00a0\u202f'’"
-_OTHER_MARK = {".": ",", ",": "."}
-# Wider than what we parse, so that "$12" or "(7)" draws an error and does not become a category.
-NUMBER_LIKE = rf"[-+−($€£ ]*[.,]?[0-9][0-9.,{_GROUPING}]*([eE][-+]?[0-9]+)?[-)%$€£ \xa0]*"
-_MONTH, _DAY = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?", "(st|nd|rd|th)?"
-DATE_LIKE = (
-    rf"([A-Za-z]{{3,9}}, )?([0-9]{{1,4}}{_DAY}[-/. ] ?([0-9]{{1,2}}|[A-Za-z]{{3,9}})"
-    rf"|{_MONTH}[-/ ][0-9]{{1,2}}{_DAY}),?[-/. ] ?([0-9]{{1,2}}|[0-9]{{4}})(,?[ T][0-9].*)?"
-)
-# As numbers, these would lose a leading zero or their last digits.
-_CODE = r"0[0-9]+|[0-9]{16,}"
+@dataclass(frozen=True)
+class Parsed:
+    """A typed table, indexed by line number. A column that is unclear stays text, with an error."""
 
-
-class Parsed(NamedTuple):
     table: pd.DataFrame
-    errors: dict[str, InputError]  # of the columns that stayed text because they are unclear
+    errors: dict[str, InputError]
     decimal: str
 
 
-def parse_columns(
-    cells: pd.DataFrame,
-    is_typed: pd.DataFrame,
-    usual_decimal: str | None,
-    decimal: str | None,
-    date_format: str | None,
-    text_columns: Collection[str],
-) -> Parsed:
-    """Type each column. `usual_decimal` is what the file format implies, if anything."""
-    text_columns = [text_columns] if isinstance(text_columns, str) else text_columns
-    if unknown := [name for name in text_columns if name not in cells]:
-        raise ValueError(f"text_columns names {unknown}, but the columns are {list(cells)}.")
-    present = {name: column[~is_missing(column)] for name, column in cells.items()}
-    kinds = {name: _kind(present[name], date_format) for name in cells if name not in text_columns}
-    written = [present[k][~is_typed[k]] for k, kind in kinds.items() if kind == "number"]
-    decimal, doubted = (decimal, "") if decimal else _find_decimal(written, usual_decimal)
+class _Type(Enum):
+    NUMBER = auto()
+    DATE = auto()
+    BOOLEAN = auto()
+    TEXT = auto()
 
-    # In text only an empty cell is missing: NA is also Namibia.
-    columns = {name: column[column != ""].astype(str) for name, column in cells.items()}
+
+@dataclass(frozen=True)
+class _Guess:
+    """The type that a column was meant to have, though some cells may not fit it."""
+
+    type: _Type
+    plain: np.ndarray | None = None  # the values, if Arrow could parse the cells as they stand
+
+
+def parse_columns(
+    cells: Cells, decimal: str | None, date_format: str | None, text_columns: Collection[str]
+) -> Parsed:
+    """Give each column its type. The options are those of `read_table`."""
+    names = list(cells.text.columns)
+    text_columns = [text_columns] if isinstance(text_columns, str) else text_columns
+    if unknown := [name for name in text_columns if name not in names]:
+        raise ValueError(f"text_columns names {unknown}, but the columns are {names}.")
+    columns = {name: _present(cells, name) for name in names if name not in text_columns}
+    guesses = {name: _guess(column, date_format) for name, column in columns.items()}
+    if decimal is None:
+        numeric = [columns[name] for name in columns if guesses[name].type is _Type.NUMBER]
+        mark = find_decimal(numeric, cells.usual_decimal)
+    else:
+        mark = DecimalMark(decimal)
+
+    typed = {}
     errors = {}
-    for name, kind in kinds.items():
-        column, typed = present[name], is_typed[name][present[name].index]
+    for name, column in columns.items():
+        guess = guesses[name]
         try:
-            if kind == "boolean":
-                dtype = bool if len(column) == len(cells) else "boolean"
-                columns[name] = (column.str.lower() == "true").astype(dtype)
-            elif kind == "date":
-                columns[name] = _as_dates(column, typed, date_format)
-            elif kind == "number":
-                columns[name] = _as_numbers(column, typed, decimal, doubted)
+            if guess.type is _Type.NUMBER:
+                typed[name] = as_numbers(column, mark, guess.plain)
+            elif guess.type is _Type.DATE:
+                typed[name] = as_dates(column, date_format, guess.plain)
+            elif guess.type is _Type.BOOLEAN:
+                typed[name] = _as_booleans(column, has_gaps=len(column) < len(cells.text))
         except InputError as error:
             errors[name] = error
-    return Parsed(pd.DataFrame(columns, index=cells.index), errors, decimal)
+    table = {name: typed[name] if name in typed else _as_text(cells.text[name]) for name in names}
+    return Parsed(pd.DataFrame(table, index=cells.text.index), errors, mark.mark)
 
 
-def is_missing(column: pd.Series) -> pd.Series:
-    return column.str.lower().isin(NOT_AVAILABLE + _PLACEHOLDERS)
+def _present(cells: Cells, name: str) -> Column:
+    column = Column(name, cells.text[name], cells.is_typed[name].to_numpy())
+    return column[~is_missing(column.text)]
 
 
-def matches(column: pd.Series, pattern: str) -> pd.Series:
-    return column.str.fullmatch(f"(?:{pattern})").astype(bool)
+def _guess(column: Column, date_format: str | None) -> _Guess:
+    if len(column) == 0:
+        return _Guess(_Type.NUMBER)
+    if fits_format(column, date_format):
+        return _Guess(_Type.DATE)
+    if is_code(column):
+        return _Guess(_Type.TEXT)
+    if (floats := plain_floats(column)) is not None:
+        return _Guess(_Type.NUMBER, floats)
+    if (dates := iso_dates(column)) is not None:
+        return _Guess(_Type.DATE, dates)
+    if not column.matches(VALUE_LIKE).any():  # one pass settles most text
+        return _Guess(_Type.TEXT)
+    if column.mostly_matches(DATE_LIKE):
+        return _Guess(_Type.DATE)
+    if column.all_match(BOOLEAN):
+        return _Guess(_Type.BOOLEAN)
+    if column.mostly_matches(NUMBER_LIKE):
+        return _Guess(_Type.NUMBER)
+    return _Guess(_Type.TEXT)
 
 
-def _kind(column: pd.Series, date_format: str | None) -> str:
-    def mostly(pattern: str) -> bool:
-        """Of the rows; or of the distinct values, where one word stands for "unknown"."""
-        fits = matches(column, pattern)
-        return (
-            fits.mean() >= 0.5
-            or column[fits].nunique() >= _VALUES_PER_WORD * column[~fits].nunique()
-        )
-
-    if column.empty:
-        return "number"
-    if mostly(DATE_LIKE) or _formatted(column, date_format).notna().all():
-        return "date"
-    if matches(column, "(?i:true|false)").all():
-        return "boolean"
-    is_code = matches(column, "[0-9]+").all() and matches(column, _CODE).any()
-    return "number" if mostly(NUMBER_LIKE) and not is_code else "text"
+def _as_booleans(column: Column, has_gaps: bool) -> pd.Series:
+    is_true = column.matches("(?i:true)")
+    return pd.Series(is_true, column.text.index, dtype="boolean" if has_gaps else bool)
 
 
-def _is_number(column: pd.Series, decimal: str) -> pd.Series:
-    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}([{_OTHER_MARK[decimal]}{_GROUPING}][0-9]{{3}})+"
-    unsigned = rf"({whole})([{decimal}][0-9]*)?|[{decimal}][0-9]+"
-    return matches(column, rf"[-+−]?(({unsigned})([eE][-+]?[0-9]+)?[ \xa0]?%?|[Ii]nf(inity)?)")
-
-
-def _find_decimal(columns: list[pd.Series], usual: str | None) -> tuple[str, str]:
-    """The file's decimal mark, and the marks that stay in doubt in a number such as 1.250."""
-    values = pd.concat([pd.Series(dtype=TEXT), *columns])
-    point, comma = _is_number(values, "."), _is_number(values, ",")
-    counts = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
-    shown = [mark for mark in counts if counts[mark]]
-    decimal = usual if usual in shown else max(counts, key=counts.__getitem__)
-    if shown == [decimal] and usual in (None, decimal):
-        return decimal, ""
-    return decimal, _OTHER_MARK[decimal] if usual else ".,"
-
-
-def _as_numbers(column: pd.Series, is_typed: pd.Series, decimal: str, doubted: str) -> pd.Series:
-    if doubted:
-        is_unclear = matches(column, rf"[-+−]?[1-9][0-9]{{0,2}}[{doubted}][0-9]{{3}} ?%?")
-        problem = "could have a decimal mark or a thousands mark"
-        remedy = "Give decimal='.' or decimal=','."
-        _refuse(column, is_unclear & ~is_typed, problem, remedy, "decimal")
-    column = column.mask(is_typed, column.str.replace(".", decimal))
-    remedy = f"Mend or empty those cells, or give text_columns={[column.name]}."
-    problem = f"are not plain numbers with the decimal mark {decimal!r}"
-    _refuse(column, ~_is_number(column, decimal), problem, remedy, "text_columns")
-
-    plain = column.str.replace(f"[{_OTHER_MARK[decimal]}{_GROUPING}%]|^[+]", "", regex=True)
-    plain = plain.str.replace("−", "-").str.replace(",", ".")
-    if len(column) and matches(column, "[-+−]?[0-9]{1,15}").all():
-        return plain.astype("int64[pyarrow]").astype("int64")
-    numbers = plain.astype("float64[pyarrow]").astype(float)
-    is_percent = column.str.endswith("%").astype(bool)
-    are_fractions = is_percent.mean() < 0.5 and (numbers[~is_percent].abs() <= 1).all()
-    if is_percent.any() and not are_fractions:
-        problem = "lack the % sign that others have"
-        _refuse(column, ~is_percent & (numbers != 0), problem, remedy, "text_columns")
-    return numbers.mask(is_percent, numbers / 100)
-
-
-def _formatted(column: pd.Series, date_format: str | None) -> pd.Series:
-    if date_format in (None, DAY_FIRST, MONTH_FIRST):
-        return pd.Series(pd.NaT, column.index)
-    return pd.to_datetime(column, format=date_format, errors="coerce", utc=True)
-
-
-def _as_dates(column: pd.Series, is_typed: pd.Series, date_format: str | None) -> pd.Series:
-    dates = _formatted(column[~is_typed], date_format)
-    if dates.notna().any():
-        dates = pd.concat([dates, _formatted(column[is_typed], "ISO8601")]).sort_index()
-    else:
-        dates = _unformatted(column, date_format)
-    remedy = f"Mend those cells, or give date_format= or text_columns={[column.name]}."
-    _refuse(column, dates.isna(), "are not dates in one known format", remedy, "date_format")
-    return dates.dt.tz_localize(None)
-
-
-def _unformatted(column: pd.Series, order: str | None) -> pd.Series:
-    """pandas reads each date by itself, and swaps day and month to fit. So settle those first."""
-    others = column[~matches(column, "[0-9]{4}-(0[1-9]|1[0-2])-.*")]  # ISO needs no settling
-    parts = others.str.extract(r"^(?:[A-Za-z]+, )?([0-9]+)[-/. ]+([0-9]+)[-/. ]").astype(float)
-    first, second = (parts[j].reindex(column.index) for j in (0, 1))
-    is_clear = matches(column, DATE_LIKE)
-    if order not in (DAY_FIRST, MONTH_FIRST):
-        is_clear &= matches(column, r"[^:]*[0-9]{4}.*")  # a year of two digits could be a day
-        n_days_first, n_months_first = first.between(13, 31).sum(), (second > 12).sum()
-        if n_days_first == n_months_first == 0:
-            remedy = "Give date_format=, such as '%d/%m/%Y' or '%m/%d/%Y'."
-            is_unclear = (first <= 12) & (first != second)
-            _refuse(
-                column, is_unclear, "could have the day or the month first", remedy, "date_format"
-            )
-        order = DAY_FIRST if n_days_first > n_months_first else MONTH_FIRST
-    is_day_first = (first <= 31) & (order == DAY_FIRST)
-    is_clear &= ~(second.where(is_day_first | (first > 31), first) > 12)
-    readings = [
-        pd.to_datetime(part, format="mixed", dayfirst=bool(day_first), errors="coerce", utc=True)
-        for day_first, part in column.where(is_clear).groupby(is_day_first)
-    ]
-    return pd.concat(readings).sort_index()
-
-
-def _refuse(column: pd.Series, is_bad: pd.Series, problem: str, remedy: str, option: str) -> None:
-    if len(bad := column[is_bad]):
-        raise InputError(
-            f"In column {column.name!r}, {len(bad)} of {len(column)} values {problem} "
-            f"(first on line {bad.index[0]}: {bad.iloc[0][:60]!r}).",
-            remedy,
-            argument=option,
-        )
+def _as_text(text: pd.Series) -> pd.Series:
+    """In text only an empty cell is missing, since NA is also Namibia."""
+    is_filled = text != ""
+    return (text if is_filled.all() else text[is_filled]).astype(str)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trustkit.inputs.arrays import as_text
-from trustkit.inputs.parsing import DATE_LIKE
+from trustkit.inputs.dates import DATE_LIKE
 from trustkit.rows.features import Features
 from trustkit.support.checks import Mistake, warn
 
