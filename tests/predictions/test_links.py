@@ -8,6 +8,7 @@ import xarray as xr
 from scipy import integrate, stats
 
 import trustkit as tk
+from benchmarks.forecasts.emos import Emos
 from benchmarks.simulations import forecasts as problems
 from trustkit.predictions.stored import load_link, load_prediction
 
@@ -107,7 +108,7 @@ def test_repaired_temperatures_match_emos():
     network = problems.Network(60, np.random.default_rng(0))
     (x, y, stated, day), (new_x, new_y, new, _) = network.days(52), network.days(100)
     repaired = tk.LocalRecalibrator().fit(x, y, stated, clusters=day, rng=0).recalibrate(new_x, new)
-    emos = problems.Emos().fit(x, y, stated).members(new_x, new, np.arange(1, 9) / 9)
+    emos = Emos().fit(x, y, stated).members(new_x, new, np.arange(1, 9) / 9)
     assert tk.crps(new_y, repaired) < 1.01 * tk.crps(new_y, emos)
 
 

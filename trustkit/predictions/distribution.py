@@ -99,7 +99,7 @@ class Distribution(Distributional):
         return np.sqrt(variance)
 
     def missing(self) -> np.ndarray:
-        return np.isnan(self.arrays).any(axis=0)
+        return np.logical_or.reduce([np.isnan(array) for array in self.arrays])
 
     def encode(self, y: Any) -> np.ndarray:
         outcomes = super().encode(y)

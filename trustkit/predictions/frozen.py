@@ -53,7 +53,7 @@ def read_parameters(family: Any, given: dict[str, Any], nan_policy: str) -> dict
 
 def _is_usable_despite_infinity(family: Any, arrays: dict[str, np.ndarray]) -> np.ndarray:
     """The rows with an infinite parameter that still leaves a distribution."""
-    has_infinity = np.isinf(list(arrays.values())).any(axis=0)
+    has_infinity = np.logical_or.reduce([np.isinf(array) for array in arrays.values()])
     parameters = {name: array[has_infinity] for name, array in arrays.items()}
     with np.errstate(all="ignore"):
         quartiles = family.ppf(QUARTILES[:, None], **parameters)

@@ -12,26 +12,26 @@ def stored_name(cls: type) -> str:
     return name if _is_ours(cls) else _OWN + name
 
 
-def own_class(base: type, name: str) -> Any:
-    """The user's subclass of `base` that was saved under `name`.
+def subclass_named(base: type, name: str) -> Any:
+    """The subclass of `base` that was saved under `name`, among those that are defined by now.
 
     A notebook may define a class several times, and then the last definition counts.
     """
-    plain_name = name.removeprefix(_OWN)
-    matches = [cls for cls in _subclasses(base) if stored_name(cls) == _OWN + plain_name]
-    if not matches:
-        raise ValueError(
-            f"This result was saved with a class {plain_name}, which is not defined here. "
-            "Define or import it first."
-        )
-    return matches[-1]
+    for wanted in (name, _OWN + name):  # a user's class may also have been saved without the prefix
+        matches = [cls for cls in _subclasses(base) if stored_name(cls) == wanted]
+        if matches:
+            return matches[-1]
+    raise ValueError(
+        f"This result was saved with a class {name.removeprefix(_OWN)}, which is not defined here. "
+        "Define or import it first."
+    )
 
 
 def _is_ours(cls: type) -> bool:
     return cls.__module__.startswith("trustkit.")
 
 
-def _subclasses(cls: type) -> Iterator[type]:
+def _subclasses(cls: Any) -> Iterator[type]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -10,7 +10,7 @@ from scipy import special
 from trustkit.predictions.distribution import DistributionLink
 from trustkit.predictions.distributional import Distributional
 from trustkit.predictions.link import Likelihood, Link, Loss
-from trustkit.predictions.naming import own_class, stored_name
+from trustkit.predictions.naming import stored_name, subclass_named
 from trustkit.predictions.quadrature import level_quadrature, moments
 from trustkit.support.computing import stream
 
@@ -43,7 +43,7 @@ class Rescaled(Distributional):
     def _original(self) -> Distributional:
         arrays = dict(self._arrays)
         del arrays["score_shift"], arrays["score_stretch"]
-        kind = own_class(Distributional, self._settings["base"])
+        kind = subclass_named(Distributional, self._settings["base"])
         return kind._assemble(arrays, None, self._settings["base_settings"])
 
     @property

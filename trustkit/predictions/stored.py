@@ -10,7 +10,7 @@ from trustkit.predictions.distribution import Distribution, DistributionLink
 from trustkit.predictions.ensemble import Ensemble, EnsembleLink, MemberLink
 from trustkit.predictions.interval import EndsLink, Interval, IntervalLink
 from trustkit.predictions.link import Link
-from trustkit.predictions.naming import own_class, stored_name
+from trustkit.predictions.naming import stored_name, subclass_named
 from trustkit.predictions.normal import Normal, NormalLink
 from trustkit.predictions.probabilities import ClassLink, Probabilities
 from trustkit.predictions.quantiles import QuantileLink, Quantiles
@@ -49,7 +49,8 @@ def load_link(text: str) -> Link:
 
 
 def _class_named(name: str, ours: tuple[type, ...], base: type) -> Any:
+    """One of ours, or else a class that the user has defined."""
     for cls in ours:
         if stored_name(cls) == name:
             return cls
-    return own_class(base, name)
+    return subclass_named(base, name)
