@@ -8,8 +8,8 @@ from scipy import optimize, stats
 
 import trustkit as tk
 from benchmarks import real_cases
-from benchmarks.forecasts.emos import Emos
 from benchmarks.simulations import forecasts as problems
+from benchmarks.simulations.emos import Emos
 from benchmarks.simulations.scoring import flagged
 
 

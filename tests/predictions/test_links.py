@@ -8,8 +8,8 @@ import xarray as xr
 from scipy import integrate, stats
 
 import trustkit as tk
-from benchmarks.forecasts.emos import Emos
 from benchmarks.simulations import forecasts as problems
+from benchmarks.simulations.emos import Emos
 from trustkit.predictions.stored import load_link, load_prediction
 
 

@@ -108,7 +108,7 @@ def _require_fitting_null(null: str, data: ChunkedRows) -> None:
         prediction = data.overview.prediction
         if data.overview.design.is_weighted:
             raise ValueError('null="bound" assumes equal weights. Use "simulate".')
-        if {aspect.family for aspect in prediction.aspects} - {"event", "coverage"}:
+        if not all(aspect.family.is_bernoulli for aspect in prediction.aspects):
             raise ValueError(
                 'null="bound" needs bounded residuals, as of Probabilities or an Interval, but '
                 f'the prediction is a {type(prediction).__name__}. Use "simulate".'

@@ -89,7 +89,7 @@ class Rescaled(Distributional):
         columns = [self._original.quantiles(column[:, None]) for column in original_levels.T]
         return np.hstack(columns)
 
-    def warped(self, shift: np.ndarray, stretch: np.ndarray, bend: None = None) -> Self:
+    def warped(self, shift: np.ndarray, stretch: np.ndarray, reshape: None = None) -> Self:
         """With its normal scores shifted and stretched once more."""
         combined = {
             "score_shift": self._shift + self._stretch * shift,
