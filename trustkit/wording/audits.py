@@ -9,6 +9,7 @@ import xarray as xr
 from trustkit.auditing.advice import FEWEST_TO_MEASURE
 from trustkit.auditing.audited_rows import LEAST_IMPORTANCE
 from trustkit.auditing.levels import Level
+from trustkit.measures.verdicts import Reason
 from trustkit.predictions.aspects import Role, saved_checks
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import has_features, has_findings
@@ -16,7 +17,6 @@ from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed, number
 from trustkit.wording.faults import head
 from trustkit.wording.figures import describe_pvalue, roughly, with_bounds
-from trustkit.wording.subsets import HEAVY_TAILS, SKEW
 
 _MOST_NAMED = 5  # rows with extreme outcomes; more would not fit a line
 _NEARLY_ALL = 0.9  # of the gain
@@ -100,7 +100,7 @@ def python_hints(result: xr.Dataset) -> list[str]:
 
 def _has_wrong_shape(result: xr.Dataset) -> bool:
     """Whether the errors are skewed or heavy-tailed, which the audit's own repair leaves."""
-    return bool({SKEW, HEAVY_TAILS} & global_subjects(result))
+    return bool({Reason.SKEW, Reason.HEAVY_TAILS} & global_subjects(result))
 
 
 def _has_wrong_correlation(result: xr.Dataset) -> bool:
@@ -178,7 +178,7 @@ def global_faults(result: xr.Dataset) -> list[str]:
 
 
 def global_subjects(result: xr.Dataset) -> set[str]:
-    """The keys of the global faults: checks' labels, `SKEW`, `HEAVY_TAILS`, and places."""
+    """The keys of the global faults: checks' labels, the `Reason`s for shapes, and places."""
     return set(_saved_lines(result, "global_fault_subject"))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.measurements import Measurement, as_reported
+from trustkit.measures.verdicts import Reason
 from trustkit.predictions.aspects import Role, column_with, saved_checks
 from trustkit.predictions.stored import load_prediction
 from trustkit.rows.design import SamplingDesign
@@ -17,9 +18,9 @@ from trustkit.wording.places import describe_span
 
 # The values of `reason` that a reader would not guess from a region's numbers.
 HIDDEN_REASONS = {
-    "uneven": "it is uneven inside, with opposite errors that cancel in its mean",
-    "skew": "its errors are skewed",
-    "heavy tails": "its errors have heavy tails",
+    Reason.UNEVEN: "it is uneven inside, with opposite errors that cancel in its mean",
+    Reason.SKEW: "its errors are skewed",
+    Reason.HEAVY_TAILS: "its errors have heavy tails",
 }
 _NUMBERED_PARTITIONS = ("voronoi", "kdtree", "balltree")  # their regions' names tell no place
 _ROLES_WITHOUT_MEANS = (Role.SPREAD, Role.CONFIDENCE, Role.ZERO, Role.CORRELATION)

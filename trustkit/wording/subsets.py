@@ -4,20 +4,21 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.subsets import Scope, Subset, saved_subsets
+from trustkit.measures.verdicts import Reason
 from trustkit.rows.columns import Columns
 from trustkit.rows.naming import visible
 from trustkit.support.text import counted, listed
 from trustkit.wording.faults import describe_fault, describe_measurement, fault_sentence
 from trustkit.wording.places import describe_range
 
-# Keys among the subjects of `global_fault_subject`. The others are checks and places.
-SKEW = "skew"
-HEAVY_TAILS = "heavy tails"
-_OTHER_CLASSES = "other classes"
+_OTHER_CLASSES = "other classes"  # the subject of the sentence on the classes that are not named
 
 
 def global_faults(result: xr.Dataset) -> dict[str, str]:
-    """The sentences on what is wrong wherever a row lies, by their subject."""
+    """The sentences on what is wrong wherever a row lies.
+
+    Each goes by its subject: a check's label, the `Reason` for a wrong shape, or a place.
+    """
     sentences = {}
     for subset in saved_subsets(result, Scope.ALL_ROWS):
         place = "Over all rows"
@@ -96,15 +97,15 @@ def _worst_classes(result: xr.Dataset) -> dict[str, str]:
 
 def _shape_faults(result: xr.Dataset) -> dict[str, str]:
     skewness, kurtosis = float(result["global_skewness"]), float(result["global_kurtosis"])
-    sentences = {}
+    sentences: dict[str, str] = {}
     if not np.isnan(skewness):
         side = "above" if skewness > 0 else "below"
-        sentences[SKEW] = (
+        sentences[Reason.SKEW] = (
             f"The errors are skewed (skewness {skewness:.2g}): outcomes far {side} the "
             "prediction come too often"
         )
     if not np.isnan(kurtosis):
-        sentences[HEAVY_TAILS] = (
+        sentences[Reason.HEAVY_TAILS] = (
             f"The errors have heavy tails (excess kurtosis {kurtosis:.2g}): large ones "
             "come more often than the prediction's shape allows"
         )

@@ -24,7 +24,7 @@ from trustkit.rows.checked import Rows
 from trustkit.rows.features import Features
 
 _SPARE_STEPS = 4  # of the search, for places that prove not to matter
-_FEWEST_VALUES = 200  # in a column; over months or levels, a curve says less than a range
+_FEWEST_VALUES = 200  # in a column; over months or school years, a curve says less than a range
 _NOISY = 1.2  # times the noise of all rows; for less, a second search would change little
 _NOTABLE_RATIO = 2  # a difference this many times larger, or smaller, than elsewhere is listed
 
