@@ -65,12 +65,14 @@ def is_searched_partition(result: xr.Dataset) -> bool:
 
 def predicted_columns(result: xr.Dataset) -> list[str]:
     """The prediction's coordinates that its rules may read. Only a searched partition has any."""
-    return json.loads(result["predicted_columns"].item()) if is_searched_partition(result) else []
+    if "predicted_columns" not in result:
+        return []
+    return json.loads(result["predicted_columns"].item())
 
 
 def rule_columns(result: xr.Dataset) -> list[str]:
     """The names by which its rules refer to the features, and then to the `predicted_columns`."""
-    features = result["feature"].values.tolist() if has_features(result) else []
+    features = result["feature"].values.tolist() if "feature" in result else []
     return features + [f"prediction: {name}" for name in predicted_columns(result)]
 
 
