@@ -219,7 +219,6 @@ CALLS = MEASURES | {
     "tk.compare": Call(lambda s: tk.compare(s.x, s.y, s.models, weights=s.weights, audit=False)),
     # Repairs.
     **_local(None),
-    **_local("auto"),
     **_local("ridge"),
     **_global("variance", NUMBERS),
     **_global("temperature", CLASSES),

@@ -59,7 +59,7 @@ def test_a_kind_without_a_link_is_audited_but_not_repaired(tmp_path):
         tk.locate(result, x, OWN)
     for repair in (
         lambda: tk.LocalRecalibrator().fit(x, y, stated),
-        lambda: tk.LocalRecalibrator(method="auto").fit(x, y, stated),
+        lambda: tk.LocalRecalibrator(method="ridge").fit(x, y, stated),
         lambda: tk.LocalRecalibrator.from_audit(result).recalibrate(x, stated),
     ):
         with pytest.raises(TypeError, match="Siren cannot be recalibrated"):

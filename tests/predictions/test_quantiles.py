@@ -94,11 +94,10 @@ def test_infinite_ends_are_kept():
         tk.Interval([np.inf], [np.inf], level=0.5)
 
 
-@pytest.mark.parametrize("method", ["stack", "auto"])
-def test_a_one_sided_interval_gives_its_end_all_the_misses(method):
+def test_a_one_sided_interval_gives_its_end_all_the_misses():
     rng = np.random.default_rng(0)
     x, y = rng.random(3000), rng.normal(size=3000)
     stated = tk.Interval(-np.inf, np.zeros(3000), level=0.9)
-    repaired = tk.LocalRecalibrator(method=method).fit(x, y, stated).recalibrate(x, stated)
+    repaired = tk.LocalRecalibrator().fit(x, y, stated).recalibrate(x, stated)
     assert (repaired.lower == -np.inf).all()
     assert repaired.upper.mean() == pytest.approx(stats.norm.ppf(0.9), abs=0.1)

@@ -157,3 +157,10 @@ def test_rounding_moves_no_probability_to_another_bin(method):
     assert 1 - 0.7 > 0.3
     as_fitted, rounded = recalibrated(method, y, p, [0.3, 1 - 0.7])
     assert as_fitted == rounded < 0.2
+
+
+def test_intervals_without_a_width_cannot_be_scaled():
+    with pytest.raises(ValueError, match="width zero"):
+        tk.GlobalRecalibrator(method="variance").fit(
+            None, [0, 1], tk.Interval([0, 0], [0, 0], level=0.9)
+        )

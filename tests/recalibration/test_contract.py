@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 import trustkit as tk
 from benchmarks.simulations import cases
+from tests.saved.recipe import SAVED, rows_of
 from trustkit.predictions.aspects import residual_variance
 
 N = 1500
@@ -189,7 +190,8 @@ def test_what_does_not_match_the_fit_is_refused():
     [
         ({"method": "ridge"}, tk.Interval([0, 0], [1, 1], level=0.9), "no meaning"),
         ({"method": "ridge"}, tk.Distribution(stats.poisson([1, 1])), "no meaning"),
-        ({"method": "auto"}, tk.Interval([0, 0], [0, 0], level=0.9), "width zero"),
+        ({"method": "auto"}, None, r"was removed. Use the default, tk.LocalRecalibrator\(\)"),
+        ({"bandwidth": 1}, None, 'bandwidth needs method="ridge"'),
         ({"shape": True}, tk.Normal(np.eye(2), std=1), "one number"),
         ({"strength": 1}, None, 'needs method="ridge"'),
         ({"bandwidth": 0}, None, "positive number"),
@@ -199,3 +201,26 @@ def test_what_has_no_meaning_says_why(settings, prediction, message):
     y = np.eye(2) if "shape" in settings else [0, 1]
     with pytest.raises(ValueError, match=message):
         tk.LocalRecalibrator(**settings).fit([0, 1], y, prediction)
+
+
+def test_a_saved_auto_repair_can_be_saved_again_but_not_refitted():
+    fix = tk.LocalRecalibrator.from_dataset(xr.load_dataset(SAVED / "format_1/local-normal.nc"))
+    x, y, prediction = rows_of("local-normal")
+    assert repr(fix) == "LocalRecalibrator(method='auto')"
+    with pytest.raises(ValueError, match="was removed"):
+        fix.fit(x, y, prediction)
+    again = tk.LocalRecalibrator.from_dataset(fix.to_dataset())
+    assert fix.bias(x, prediction).bias.any()
+    xr.testing.assert_identical(again.bias(x, prediction), fix.bias(x, prediction))
+
+
+@pytest.mark.parametrize("kind", ["three classes", "ensemble of 8"])
+def test_a_ridge_fit_returns_from_netcdf_with_its_band_and_without_scores(kind, tmp_path):
+    x, y, prediction = faulty(kind, np.random.default_rng(0), 400)
+    fix = tk.LocalRecalibrator(method="ridge").fit(x, y, prediction)
+    fix.to_dataset().to_netcdf(tmp_path / "fix.nc")
+    again = tk.LocalRecalibrator.from_dataset(xr.load_dataset(tmp_path / "fix.nc"))
+    xr.testing.assert_identical(again.to_dataset(), fix.to_dataset())
+    xr.testing.assert_allclose(again.bias(x, prediction), fix.bias(x, prediction))
+    with pytest.raises(ValueError, match="keeps no scores"):
+        again.interval(x, prediction)

@@ -6,8 +6,7 @@ from scipy import special, stats
 
 import trustkit as tk
 from trustkit.predictions.outcome_range import OutcomeRange
-from trustkit.recalibration import baselines, local
-from trustkit.recalibration.membership import recognised_shares
+from trustkit.recalibration.bands.membership import recognised_shares
 
 FOR_CLASSES = {
     "stack": tk.LocalRecalibrator(),
@@ -159,15 +158,8 @@ def test_a_hundred_rows_still_narrow_a_spread_that_is_far_too_wide():
     assert 1 < fix.recalibrate(None, normal(1, 4)).std.item() < 1.5
 
 
-@pytest.mark.parametrize(
-    ("method", "owner", "last_step"),
-    [
-        ("stack", local, "spread_rows"),
-        ("ridge", local.Ridge, "fit"),
-        ("platt", baselines.GlobalRecalibrator, "_fit_parameters"),
-    ],
-)
-def test_an_interrupted_refit_leaves_the_old_repair_whole(method, owner, last_step, monkeypatch):
+@pytest.mark.parametrize("method", ["stack", "ridge", "platt"])
+def test_an_interrupted_refit_leaves_the_old_repair_whole(method, monkeypatch):
     rng = np.random.default_rng(0)
     x, stated = rng.normal(size=(300, 2)), tk.Probabilities(rng.uniform(0.1, 0.5, 300))
     fix = FOR_CLASSES[method].fit(x, rng.random(300) < 0.6, stated)
@@ -177,7 +169,7 @@ def test_an_interrupted_refit_leaves_the_old_repair_whole(method, owner, last_st
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(owner, last_step, interrupt)
+        patch.setattr("trustkit.recalibration.fitted.band_rows", interrupt)  # the last step
         fix.fit(x[:200, 0], rng.random(200) < 0.1, stated[:200])
     assert fix.to_dataset().identical(before)
 

@@ -10,8 +10,6 @@ from sklearn.exceptions import NotFittedError
 import trustkit as tk
 from benchmarks.simulations import recalibration as problems
 
-BOTH_METHODS = pytest.mark.parametrize("method", ["stack", "auto"])
-
 
 def standard(n):
     return tk.Normal(np.zeros(n), std=1)
@@ -69,7 +67,7 @@ def test_a_hundred_classes_against_temperature_scaling(is_uneven):
     assert ours.mean() < scaled.mean() + (-0.03 if is_uneven else 0.002)
 
 
-def test_many_faults_are_all_repaired_and_the_older_method_says_where_it_stops(monkeypatch):
+def test_many_faults_are_all_repaired():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (6000, 16))
     bias = np.sin(4 * x).sum(axis=1)
@@ -77,29 +75,24 @@ def test_many_faults_are_all_repaired_and_the_older_method_says_where_it_stops(m
     fix = tk.LocalRecalibrator().fit(x[:3000], y[:3000], standard(3000))
     error = fix.recalibrate(x[3000:], standard(3000)).mean - bias[3000:]
     assert np.mean(error**2) < 0.1  # one column that was left out would add 0.44
-    monkeypatch.setattr("trustkit.recalibration.auto.search.MAX_KERNEL_TERMS", 1)
-    with pytest.warns(UserWarning, match="stopped at its limit"):
-        tk.LocalRecalibrator(method="auto").fit(x[:1000, :3], y[:1000], standard(1000))
 
 
-@BOTH_METHODS
-def test_one_stray_value_costs_nothing(method):
+def test_one_stray_value_costs_nothing():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(4000, 2))
     y, x[0, 0] = rng.normal(np.sin(3 * x[:, 0])), 999
-    fix = tk.LocalRecalibrator(method=method).fit(x[:2000], y[:2000], standard(2000))
+    fix = tk.LocalRecalibrator().fit(x[:2000], y[:2000], standard(2000))
     best = tk.nll(y[2000:], standard(2000)) - tk.nll(
         y[2000:], tk.Normal(np.sin(3 * x[2000:, 0]), std=1)
     )
     assert gain(fix, x[2000:], y[2000:], standard(2000)) > 0.93 * best
 
 
-@BOTH_METHODS
-def test_closed_shops_get_a_small_spread_but_not_none(method):
+def test_closed_shops_get_a_small_spread_but_not_none():
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"open": rng.random(2000) < 0.85, "size": rng.normal(size=2000)})
     y, stated = x.open * rng.normal(10, 2, 2000), tk.Normal(np.full(2000, 10), std=2)
-    repaired = tk.LocalRecalibrator(method=method).fit(x, y, stated).recalibrate(x, stated)
+    repaired = tk.LocalRecalibrator().fit(x, y, stated).recalibrate(x, stated)
     np.testing.assert_allclose(repaired.mean, 10 * x.open, atol=0.3)
     np.testing.assert_allclose(repaired.std, np.where(x.open, 2, 0.002), rtol=0.1)
 
@@ -114,12 +107,11 @@ def test_a_step_along_one_column_does_not_fade_at_the_ends_of_another(seed):
     np.testing.assert_allclose(fix.recalibrate(far_ends, standard(2)).mean, -5, atol=0.25)
 
 
-@BOTH_METHODS
-def test_a_hundred_calibrated_rows_print_nothing_and_lose_little(method, capfd):
+def test_a_hundred_calibrated_rows_print_nothing_and_lose_little(capfd):
     rng, distances = np.random.default_rng(0), []
     for _ in range(40):
         sample = problems.classification("calibrated", 100, rng)
-        fix = tk.LocalRecalibrator(method=method).fit(*sample[:3])
+        fix = tk.LocalRecalibrator().fit(*sample[:3])
         distances.append(problems.squared_distance(fix, sample))
     assert capfd.readouterr() == ("", "")
     assert np.mean(distances) < 0.2 * 2 * 0.2 / 100  # a fifth of what Platt's two numbers cost
@@ -179,7 +171,7 @@ def test_a_missing_feature_is_information():
         fix.fit(x, x.income, standard(2000), nan_policy="keep")
 
 
-@BOTH_METHODS
+@pytest.mark.parametrize("method", ["stack", "ridge"])
 def test_weights_undo_a_biased_sample_and_their_scale_is_nothing(method):
     rng = np.random.default_rng(0)
     x, y = rng.choice(["a", "b"], 4000), rng.random(4000) < 0.5

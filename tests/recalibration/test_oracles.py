@@ -10,8 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 import trustkit as tk
 from trustkit.predictions.warping import family_named
-from trustkit.recalibration.auto.newton import bayes_factor
-from trustkit.recalibration.ridge import GridRidge
+from trustkit.recalibration.grid_ridge import GridRidge
 from trustkit.rows.checked import check_rows
 from trustkit.support.computing import stream
 
@@ -26,7 +25,7 @@ def table_and_points(n, rng):
 
 @pytest.mark.parametrize(("exact_rows", "tolerance"), [(5000, 1e-9), (599, 1e-3)])
 def test_ridge_is_kernel_ridge(exact_rows, tolerance, monkeypatch):
-    monkeypatch.setattr("trustkit.recalibration.ridge.EXACT_ROWS", exact_rows)
+    monkeypatch.setattr("trustkit.recalibration.corrections.ridge.EXACT_ROWS", exact_rows)
     rng = np.random.default_rng(0)
     x, points = table_and_points(600, rng)
     p = special.expit(4 * points[:, 0])
@@ -49,7 +48,7 @@ def test_ridge_is_kernel_ridge(exact_rows, tolerance, monkeypatch):
 def test_weighted_ridge_is_kernel_ridge_with_weights_of_mean_one(
     exact_rows, tolerance, monkeypatch
 ):
-    monkeypatch.setattr("trustkit.recalibration.ridge.EXACT_ROWS", exact_rows)
+    monkeypatch.setattr("trustkit.recalibration.corrections.ridge.EXACT_ROWS", exact_rows)
     rng = np.random.default_rng(0)
     x, points = table_and_points(600, rng)
     y, stated = rng.random(600) < 0.5, tk.Probabilities(np.full(600, 0.1))
@@ -71,18 +70,17 @@ def test_ridge_moves_the_mean_of_a_normal_and_leaves_its_spread():
     np.testing.assert_array_equal(repaired.std, stated.std)
 
 
-def test_the_bayes_factor_is_the_ratio_of_two_normal_densities():
+@pytest.mark.parametrize(("exact_rows", "tolerance"), [(5000, 1e-9), (299, 1e-3)])
+def test_ridge_takes_a_gap_as_a_value_below_all_others(exact_rows, tolerance, monkeypatch):
+    monkeypatch.setattr("trustkit.recalibration.corrections.ridge.EXACT_ROWS", exact_rows)
     rng = np.random.default_rng(0)
-    features = rng.normal(size=(30, 4))
-    y = features @ rng.normal(size=4) + rng.normal(size=30)
-    gain, variance, mean = bayes_factor(y @ features, features.T @ features)
-
-    def log_density(v):
-        return stats.multivariate_normal(cov=np.eye(30) + v * features @ features.T).logpdf(y)
-
-    assert gain == pytest.approx(log_density(variance) - log_density(0))
-    assert log_density(variance) > max(log_density(variance / 2), log_density(variance * 2))
-    np.testing.assert_allclose(y @ features, (features.T @ features + np.eye(4) / variance) @ mean)
+    x, is_gap = rng.normal(size=300), np.arange(300) < 60
+    y, given = rng.normal(2 * is_gap), tk.Normal(np.zeros(300), std=1)
+    seen, with_gaps = x[~is_gap], np.where(is_gap, np.nan, x)
+    points = np.where(is_gap, seen.min() - seen.std(), x)[:, None] / seen.std()
+    fix = tk.LocalRecalibrator(method="ridge").fit(with_gaps, y, given, nan_policy="keep")
+    oracle = KernelRidge(kernel="rbf", gamma=0.5).fit(points, y).predict(points)
+    np.testing.assert_allclose(fix.recalibrate(with_gaps, given).mean, oracle, atol=tolerance)
 
 
 @pytest.mark.parametrize("columns", [["a"], ["a", "b"], ["c", "b"]])

@@ -130,14 +130,12 @@ def test_overdispersed_counts_stay_counts():
     assert tk.coverage(y, repaired, rng=0) == pytest.approx(0.95, abs=0.02)
 
 
-@pytest.mark.parametrize("method", ["stack", "auto"])
-def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch, method):
-    monkeypatch.setattr("trustkit.recalibration.auto.search.SAMPLE_ROWS", 300)
+def test_all_rows_count_and_dask_gives_the_same():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"a": rng.normal(size=20_000), "c": rng.choice([*"pq"], 20_000), "p": 0.5})
     table["y"] = rng.random(20_000) < 0.5 + 0.04 * (table.c == "q")
     fixes = [
-        tk.LocalRecalibrator(method=method).fit(rows[["a", "c"]], rows.y, tk.Probabilities(rows.p))
+        tk.LocalRecalibrator().fit(rows[["a", "c"]], rows.y, tk.Probabilities(rows.p))
         for rows in (table[:300], table, dd.from_pandas(table, npartitions=3))
     ]
     new = pd.DataFrame({"a": 0.0, "c": [*"pq"]}), tk.Probabilities([0.5, 0.5])
@@ -147,15 +145,13 @@ def test_all_rows_count_beyond_the_sample_and_dask_gives_the_same(monkeypatch, m
     np.testing.assert_allclose(chunked.to_dataarray(), memory.to_dataarray(), atol=1e-5)
 
 
-def test_the_search_stops_at_a_sample_but_all_rows_set_the_size_and_the_band(monkeypatch):
-    monkeypatch.setattr("trustkit.recalibration.auto.search.SAMPLE_ROWS", 300)
-    monkeypatch.setattr("trustkit.recalibration.auto.search.SEARCH_ROWS", 1000)
+def test_ridge_takes_its_size_and_its_band_from_all_rows_on_dask_too():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"c": rng.choice([*"pq"], 40_000), "p": 0.5})
     table["y"] = rng.random(40_000) < 0.5 + 0.2 * (table.c == "q")
     new = pd.DataFrame({"c": [*"pq"]}), tk.Probabilities([0.5, 0.5])
     memory, chunked = (
-        tk.LocalRecalibrator(method="auto")
+        tk.LocalRecalibrator(method="ridge")
         .fit(rows[["c"]], rows.y, tk.Probabilities(rows.p))
         .bias(*new)
         for rows in (table, dd.from_pandas(table, npartitions=3))
@@ -164,3 +160,29 @@ def test_the_search_stops_at_a_sample_but_all_rows_set_the_size_and_the_band(mon
     np.testing.assert_allclose(memory.bias, groups.mean() - 0.5, atol=0.002)
     np.testing.assert_allclose(memory.upper - memory.lower, 2 * 1.96 * groups.sem(), rtol=0.1)
     np.testing.assert_allclose(chunked.to_dataarray(), memory.to_dataarray(), atol=1e-5)
+
+
+@pytest.mark.parametrize("fault", ["missing input", "ripple", "box"])
+def test_the_band_of_a_ridge_fit_holds_the_true_bias(fault):
+    held = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        fitted, fresh = (problems.classification(fault, n, rng) for n in (2500, 1000))
+        fix = tk.LocalRecalibrator(method="ridge").fit(*fitted[:3])
+        band, truth = fix.bias(fresh.x, fresh.prediction), fresh.truth - fresh.prediction.p
+        held.append(((band.lower <= truth) & (truth <= band.upper)).mean())
+    assert np.mean(held) > 0.9
+
+
+def test_the_band_of_platt_scaling_holds_a_curve_that_its_line_cannot_follow():
+    rng, held, widths = np.random.default_rng(0), [], []
+    for _ in range(10):
+        logit = rng.normal(0, 1.5, 3000)
+        given = tk.Probabilities(special.expit(logit))
+        truth = special.expit(logit + 0.8 * np.sin(2 * logit))
+        fix = tk.GlobalRecalibrator(method="platt").fit(None, rng.random(3000) < truth, given)
+        band = fix.bias(None, given)
+        held.append(((band.lower <= truth - given.p) & (truth - given.p <= band.upper)).mean())
+        widths.append((band.upper - band.lower).mean())
+    assert np.mean(held) > 0.9
+    assert np.mean(widths) < 0.25

@@ -72,8 +72,6 @@ def audit_of(source):
 def recalibrators():
     fixes = {f"local-{source}": tk.LocalRecalibrator() for source in (*KINDS, *TABLES)}
     fixes["shape-normal"] = tk.LocalRecalibrator(shape=True)
-    for kind in ("normal", "binary", "classes", "ensemble", "interval", "counts", "quantiles"):
-        fixes[f"auto-{kind}"] = tk.LocalRecalibrator(method="auto")
     for kind in ("normal", "votes", "classes", "ensemble"):
         fixes[f"ridge-{kind}"] = tk.LocalRecalibrator(method="ridge", bandwidth=3)
     for kind in ("votes", "classes"):

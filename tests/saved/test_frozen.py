@@ -10,7 +10,7 @@ from tests.reporting.reading import prose
 from tests.saved.frozen import FILES, FOLDERS, SAVED, files_in, load, name_of
 from tests.saved.recipe import answers, options_of, rows_of
 from trustkit.predictions.stored import LINKS
-from trustkit.recalibration.baselines import METHODS
+from trustkit.recalibration.corrections.methods import GLOBAL_METHODS, LOCAL_METHODS
 
 # Repairs multiply in float32, so the processor's matrix routines decide their fifth digit.
 CLOSE = 1e-4
@@ -94,7 +94,8 @@ def test_later_formats_have_a_file_for_every_rule_link_and_method(folder):
     shaped = {link["kind"] for link in links if any(map(link.get, shapes))}
     assert shaped == {"Normal", "Distribution", "Quantiles", "Interval ends", "Ensemble members"}
 
-    assert {"stack", "auto", "ridge", *METHODS} <= set(texts("method"))
+    assert {*LOCAL_METHODS, *GLOBAL_METHODS} <= set(texts("method"))
+    assert ("auto" in texts("method")) == (folder.name in ("format_2", "format_3"))
     stacks = list(map(json.loads, texts("local_parts")))
     assert any(part["trees"] and part["smooth"] for stack in stacks for part in stack["parts"])
     assert any(stack["widening"] for stack in stacks)

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.predictions import Prediction, Probabilities
-from trustkit.predictions.quantitative import Quantitative
+from trustkit.predictions import Prediction
+from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import warn
 from trustkit.support.computing import spread_rows, stream
 
 MAX_SCORES = 20_000  # they fix a coverage of 90% to within 0.2 points
+TIE_STREAM = 13  # the key of the draws that break ties; no other use of a seed has it
 
 
 @dataclass(frozen=True)
@@ -23,36 +24,35 @@ class ConformalScores:
 
     @classmethod
     def of(
-        cls, repaired: Prediction, y: np.ndarray, weights: np.ndarray, seed: int
+        cls, repaired: Prediction, y: np.ndarray, design: SamplingDesign, seed: int
     ) -> "ConformalScores":
         """A class scores minus its probability, and a number its standardised error."""
         rows = spread_rows(len(y), MAX_SCORES)
-        repaired, y, weights = repaired[rows], y[rows], weights[rows]
-        if isinstance(repaired, Probabilities):
-            scores = -repaired.table[np.arange(len(y)), y.astype(int)]
-        elif isinstance(repaired, Quantitative) and y.size == len(y):
-            scores = repaired.standardize(y, stream(seed, 13))
-        else:
+        scores = repaired[rows].conformal_scores(y[rows], stream(seed, TIE_STREAM))
+        if scores is None:
             return cls(np.empty(0), np.empty(0))
         order = np.argsort(scores)
-        return cls(scores[order], weights[order])
+        return cls(scores[order], design.weights[rows][order])
 
     def interval(self, repaired: Prediction, level: float) -> tuple[np.ndarray, np.ndarray]:
         """The two ends. Each tail gets half of the misses, so skewed errors move the interval."""
-        if isinstance(repaired, Probabilities):
+        if repaired.has_classes:
             raise TypeError("Classes have no interval. Use .sets(x, prediction).")
-        if not (isinstance(repaired, Quantitative) and len(self.scores)):
+        if not len(self.scores):
             raise TypeError("An interval needs a prediction of one number, but this has several.")
         share = (1 + level) / 2
-        lower = -_bound(-self.scores[::-1], self.weights[::-1], share)
-        ends = np.array([lower, _bound(self.scores, self.weights, share)])
-        self._warn_if_open(ends, level)
-        outcomes = repaired.outcomes_at(np.where(np.isinf(ends), 0, ends))
-        return tuple(np.where(np.isinf(ends), ends, outcomes).T)
+        lowest = -_bound(-self.scores[::-1], self.weights[::-1], share)
+        highest = _bound(self.scores, self.weights, share)
+        bounds = np.array([lowest, highest])
+        self._warn_if_open(bounds, level)
+        is_open = np.isinf(bounds)
+        outcomes = repaired.outcomes_at(np.where(is_open, 0, bounds))
+        lower, upper = np.where(is_open, bounds, outcomes).T
+        return lower, upper
 
     def sets(self, repaired: Prediction, level: float) -> np.ndarray:
         """(row, class): the classes that are at least as likely as true ones mostly are."""
-        if not isinstance(repaired, Probabilities):
+        if not repaired.has_classes:
             raise TypeError("Only classes have sets. Use .interval(x, prediction).")
         bound = _bound(self.scores, self.weights, level)
         self._warn_if_open(bound, level)
@@ -66,7 +66,10 @@ class ConformalScores:
             )
 
     def to_variables(self) -> dict[str, Any]:
-        return {f"conformal_{name}": ("conformal_row", a) for name, a in vars(self).items()}
+        return {
+            "conformal_scores": ("conformal_row", self.scores),
+            "conformal_weights": ("conformal_row", self.weights),
+        }
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "ConformalScores":
@@ -74,7 +77,12 @@ class ConformalScores:
 
 
 def _bound(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
-    """The score of rank ⌈share (n + 1)⌉. The new row counts as one of typical weight."""
-    total = weights.sum() + weights @ weights / weights.sum()
+    """The score of rank ⌈share (n + 1)⌉, or infinity if that is beyond the last.
+
+    This is split conformal prediction (Vovk, Gammerman and Shafer, "Algorithmic Learning in a
+    Random World"). With weights, the new row counts as one of typical weight, Σ w² / Σ w.
+    """
+    typical_weight = weights @ weights / weights.sum()
+    total = weights.sum() + typical_weight
     rank = np.searchsorted(weights.cumsum(), share * total * (1 - 1e-12))
     return np.append(scores, np.inf)[rank]

@@ -1,34 +1,34 @@
 """Recalibration that depends on where a row lies."""
 
+from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.predictions import Prediction
-from trustkit.predictions.link import require_repair
-from trustkit.recalibration.auto.search import simple_space, warn_if_full
-from trustkit.recalibration.auto.terms import Correction
-from trustkit.recalibration.bands import BiasBand
-from trustkit.recalibration.blocks import Block
+from trustkit.inputs.levels import as_level
+from trustkit.predictions import Interval, Prediction
+from trustkit.recalibration.bands.tables import class_labels
 from trustkit.recalibration.conformal import ConformalScores
-from trustkit.recalibration.guarantees import ConformalRecalibrator
+from trustkit.recalibration.corrections.base import Settings
+from trustkit.recalibration.corrections.methods import LOCAL_METHODS
+from trustkit.recalibration.corrections.saved_terms import AUTO_WAS_REMOVED
+from trustkit.recalibration.corrections.stack import Stack
+from trustkit.recalibration.fitted import Fit
 from trustkit.recalibration.learning.correction import PREFIX, Gain, LearnedCorrection
-from trustkit.recalibration.learning.learner import learn_error
-from trustkit.recalibration.ridge import Ridge, require_additive
-from trustkit.rows.checked import Rows
+from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.chunked import ChunkedRows, chunked_rows
+from trustkit.saved.contents import is_searched_partition
+from trustkit.saved.opening import open_result
+from trustkit.saved.packing import embedded
 from trustkit.support.checks import require_choice
-from trustkit.support.computing import draw_seed, spread_rows
-from trustkit.support.results import check_result, embedded
-
-DASK_ROWS = 1_000_000  # trees need their rows in one place
-BAND_ROWS = 200_000  # with so many, the band is narrower than a fit is exact
+from trustkit.support.computing import draw_seed
 
 
-class LocalRecalibrator(ConformalRecalibrator):
+class LocalRecalibrator(Recalibrator):
     """Learn a prediction's error as a function of the features `x`, and take it out.
 
     The correction acts on the logit, or on the mean and the log spread, so the result is always
@@ -37,15 +37,13 @@ class LocalRecalibrator(ConformalRecalibrator):
 
     Parameters
     ----------
-    method : {"stack", "auto", "ridge"}, optional
+    method : {"stack", "ridge"}, optional
         "stack", the default, combines a global map of the prediction, smooth terms and boosted
-        trees by their out-of-fold loss. "auto" is a global map plus at most 12 Gaussian processes,
-        chosen by marginal likelihood; it is the default if a `bandwidth` is given. "ridge" is the
-        estimator of Farahi, "Toward Trustworthy Probabilistic Machine Learning": for the errors e,
-        it adds b(x) = eᵀ(K + strength I)⁻¹κ(x) to the probability or to the mean.
+        trees by their out-of-fold loss. "ridge" is the estimator of Farahi, "Toward Trustworthy
+        Probabilistic Machine Learning": for the errors e, it adds b(x) = eᵀ(K + strength I)⁻¹κ(x)
+        to the probability or to the mean.
     bandwidth : float, optional
-        For "auto" and "ridge", in standard deviations of the columns. "auto" tunes it if it is not
-        given, and "ridge" takes 1.
+        The kernel's width for "ridge", in standard deviations of the columns; 1 by default.
     strength : float, optional
         The penalty of "ridge"; 1 by default.
     shape : bool
@@ -87,47 +85,56 @@ class LocalRecalibrator(ConformalRecalibrator):
         strength: float | None = None,
         shape: bool = False,
     ) -> None:
-        if method is None:
-            method = "stack" if bandwidth is None else "auto"
-        require_choice(method, "method", ("stack", "auto", "ridge"))
-        for name, value in {"bandwidth": bandwidth, "strength": strength}.items():
-            if value is not None and not (isinstance(value, Real) and 0 < value < np.inf):
+        self.method = "stack" if method is None else method
+        self.bandwidth = bandwidth
+        self.strength = strength
+        self.shape = shape
+        self._check_settings()
+
+    def _check_settings(self) -> None:
+        if self.method == "auto":
+            raise ValueError(AUTO_WAS_REMOVED)
+        require_choice(self.method, "method", LOCAL_METHODS)
+        require_choice(self.shape, "shape", (False, True))
+        for name, value in {"bandwidth": self.bandwidth, "strength": self.strength}.items():
+            if value is None:
+                continue
+            if not (isinstance(value, Real) and 0 < value < np.inf):
                 raise ValueError(f"{name} must be a positive number, but is {value!r}.")
-        require_choice(shape, "shape", (False, True))
-        if method != "ridge" and strength is not None:
-            raise ValueError('strength needs method="ridge". The default method tunes its own.')
-        if method == "stack" and bandwidth is not None:
-            raise ValueError('bandwidth needs method="auto" or "ridge". "stack" tunes its own.')
-        if method != "stack" and shape:
+            if self.method != "ridge":
+                raise ValueError(
+                    f'{name} needs method="ridge". The default method tunes its own: for that, '
+                    "use tk.LocalRecalibrator()."
+                )
+        if self.shape and self.method != "stack":
             raise ValueError('shape=True needs the default method, "stack".')
-        self.method, self.bandwidth, self.strength, self.shape = method, bandwidth, strength, shape
 
     def __repr__(self) -> str:
-        given = {k: v for k, v in self.get_params().items() if v and v != "stack"}
-        return f"LocalRecalibrator({', '.join(f'{k}={v!r}' for k, v in given.items())})"
+        defaults = LocalRecalibrator().get_params()
+        changed = [
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if value != defaults.get(name)
+        ]
+        return f"LocalRecalibrator({', '.join(changed)})"
 
     @property
     def gain_(self) -> Gain:
-        return self._learned.gain
+        return self._learned().gain
 
     @property
     def global_gain_(self) -> Gain:
-        return self._learned.global_gain
-
-    @property
-    def _learned(self) -> LearnedCorrection:
-        if not isinstance(self._correction, LearnedCorrection):
-            raise AttributeError(f"method={self.method!r} does not estimate its gain.")
-        return self._correction
+        return self._learned().global_gain
 
     @property
     def importance_(self) -> pd.Series:
         """An embedding counts as one column."""
-        return self._space.columns.totals_by_source(self._learned.importance)
+        learned = self._learned()
+        return learned.space.columns.totals_by_source(learned.importance)
 
     @property
     def loss_name_(self) -> str:
-        return self._space.link.loss_name
+        return self._require_fitted().correction.space.link.loss_name
 
     def fit(
         self,
@@ -171,22 +178,13 @@ class LocalRecalibrator(ConformalRecalibrator):
         >>> fix.n_samples_
         3
         """
-        if self.method != "stack" and (x is None or clusters is not None):
-            what = "x=None" if x is None else "clusters"
-            raise ValueError(f'{what} needs the default method, "stack", not {self.method!r}.')
         data = chunked_rows(
             x, y, prediction, weights=weights, clusters=clusters, nan_policy=nan_policy
         )
-        if self.shape and getattr(data.sample(1).prediction, "outputs", None):
-            raise ValueError("shape=True needs a prediction of one number, but this has several.")
-        with self._refitting() as draft:
-            if self.method == "stack":
-                rows = data.gathered(DASK_ROWS)
-                require_repair(rows.prediction.link(rows.y), rows.prediction)
-                draft._adopt(learn_error(rows, draw_seed(rng), shape=self.shape).correction, rows)
-            else:
-                draft._fit_kernels(data)
-            draft._keeps_missing, draft.n_omitted_ = nan_policy == "keep", data.n_omitted
+        settings = Settings(
+            seed=draw_seed(rng), shape=self.shape, bandwidth=self.bandwidth, strength=self.strength
+        )
+        self._fit = Fit.learn(self.method, data, settings, keeps_missing=nan_policy == "keep")
         return self
 
     @classmethod
@@ -210,70 +208,167 @@ class LocalRecalibrator(ConformalRecalibrator):
         >>> LocalRecalibrator.from_audit(result).recalibrate(None, Probabilities([0.5])).p.round(1)
         array([0.7])
         """
-        check_result(result, "audit")
-        if f"{PREFIX}method" not in result:
+        result = open_result(result, "audit")
+        if is_searched_partition(result):
             raise ValueError(
                 "This audit holds no repair, as those saved in format 1 do not. "
                 "Use tk.LocalRecalibrator().fit(x, y, prediction)."
             )
-        correction = LearnedCorrection.from_dataset(embedded(result, PREFIX))
-        return cls()._adopt(correction, Rows.from_dataset(result))
+        rows = Rows.from_dataset(result)
+        fix = cls()
+        fix._fit = Fit.about(
+            Stack.from_dataset(embedded(result, PREFIX)),
+            ChunkedRows.in_memory(rows),
+            seed=0,  # a band about the learner's correction draws nothing
+            n_omitted=rows.n_omitted,
+            keeps_missing=bool(np.isnan(rows.x.values).any()),
+        )
+        return fix
 
-    def _adopt(self, correction: LearnedCorrection, rows: Rows) -> Self:
-        self._start(correction.space, ChunkedRows.in_memory(rows))
-        self._correction, self._conformal = correction, correction.conformal
-        self._keeps_missing = bool(np.isnan(rows.x.values).any())
-        chosen = spread_rows(len(rows), BAND_ROWS)
-        if rows.design.is_clustered:  # side by side, since the band sums over blocks of rows
-            chosen = chosen[np.argsort(rows.design.clusters[chosen], kind="stable")]
-        self._band_rows = rows[chosen]
+    def interval(
+        self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"
+    ) -> Interval:
+        """A conformal interval about the repaired prediction, so of locally right width.
+
+        Each tail is cut where the errors of rows that the repair had not seen say so. After
+        `conformalize`, a new row that is exchangeable with those rows is covered with probability
+        at least `level`: on average over rows, not in every place. Without it the fit's
+        out-of-fold errors serve, which is close in practice but is not proved.
+
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        level : float
+            The share of outcomes to cover.
+        nan_policy : {"raise", "omit", "keep"}
+            As in `recalibrate`.
+
+        Returns
+        -------
+        Interval
+
+        Examples
+        --------
+        >>> from trustkit import Normal
+        >>> y, given = np.linspace(0, 10, 999), Normal(np.zeros(999), std=1)
+        >>> found = LocalRecalibrator().fit(None, y, given).interval(None, given[:1], level=0.8)
+        >>> found.lower.round(), found.upper.round()
+        (array([1.]), array([9.]))
+        """
+        level = as_level(level)
+        fit = self._require_fitted()
+        rows = fit.check(x, prediction, nan_policy)
+        repaired = fit.repair(rows)[rows.labels.position]
+        lower, upper = self._conformal_scores().interval(repaired, level)
+        return cast(Interval, rows.assemble([Interval(lower, upper, level=level)]))
+
+    def sets(
+        self, x: Any, prediction: Prediction, level: float = 0.9, *, nan_policy: str = "raise"
+    ) -> xr.DataArray:
+        """Conformal sets of classes, with the guarantee of `interval`.
+
+        A set holds the classes whose repaired probability passes one threshold. That makes sets as
+        small as can be on average, and one may be empty.
+
+        Parameters
+        ----------
+        x : array-like
+            The columns that were fitted.
+        prediction : Prediction
+            What the model says of those rows.
+        level : float
+            The share of outcomes to cover.
+        nan_policy : {"raise", "omit", "keep"}
+            As in `recalibrate`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Booleans over `sample` and `class`.
+
+        Examples
+        --------
+        >>> from trustkit import Probabilities
+        >>> y, given = [0, 0, 0, 1, 1] * 20, Probabilities([[0.58, 0.4, 0.02]] * 100)
+        >>> LocalRecalibrator().fit(None, y, given).sets(None, given[:1]).values
+        array([[ True,  True, False]])
+        """
+        level = as_level(level)
+        fit = self._require_fitted()
+        rows = fit.check(x, prediction, nan_policy)
+        repaired: Any = fit.repair(rows)[rows.labels.position]
+        in_set = self._conformal_scores().sets(repaired, level)
+        coords = rows.labels.to_coords() | {"class": class_labels(repaired.classes), "level": level}
+        return xr.DataArray(in_set, coords, ("sample", "class"), "in_set")
+
+    def conformalize(
+        self,
+        x: Any,
+        y: Any,
+        prediction: Prediction,
+        *,
+        weights: Any = None,
+        nan_policy: str = "raise",
+        rng: Any = 0,
+    ) -> Self:
+        """Cut `interval` and `sets` on further rows, which makes their guarantee exact.
+
+        Parameters
+        ----------
+        x, y, prediction, weights, nan_policy
+            As in `fit`, for rows that neither the model nor the repair has seen.
+        rng : int or numpy.random.Generator
+            Breaks the ties of discrete outcomes.
+
+        Returns
+        -------
+        LocalRecalibrator
+            Itself. The repair stays as it was.
+
+        Examples
+        --------
+        >>> from trustkit import Normal
+        >>> given = Normal(np.zeros(19), std=1)
+        >>> fix = LocalRecalibrator().fit(None, [1, -1], given[:2])
+        >>> fix.conformalize(None, range(19), given).interval(None, given[:1]).upper.round()
+        array([18.])
+        """
+        repaired = self.recalibrate(x, prediction, nan_policy=nan_policy)
+        rows = check_rows(None, y, repaired, weights=weights, nan_policy=nan_policy)
+        scores = ConformalScores.of(rows.prediction, rows.y, rows.design, draw_seed(rng))
+        self._fit = replace(self._require_fitted(), conformal=scores)
         return self
 
-    def _fit_band(self) -> BiasBand:
-        return BiasBand.of_learner(self._learned, self._band_rows)
+    def _learned(self) -> LearnedCorrection:
+        learned = self._require_fitted().correction.learned
+        if learned is None:
+            raise AttributeError(f"method={self.method!r} does not estimate its gain.")
+        return learned
 
-    def _fit_kernels(self, data: ChunkedRows) -> None:
-        """For "auto" and "ridge"."""
-        if self.method == "ridge":
-            require_additive(data.sample(1).prediction)
-        self._start(simple_space(data), data)
-        self._conformal = None
-        self._band = self._band_of_terms(data, self.bandwidth if self.method == "auto" else None)
-        if self.method == "ridge":
-            self._ridge = Ridge.fit(data, self._space, self.bandwidth or 1.0, self.strength or 1.0)
-        elif isinstance(self._correction, Correction):
-            warn_if_full(self._correction)
+    def _conformal_scores(self) -> ConformalScores:
+        scores = self._require_fitted().conformal
+        if scores is None:
+            raise ValueError(
+                f"method={self.method!r} keeps no scores of unseen rows. Call "
+                ".conformalize(x, y, prediction) on held-out rows first, or use the default method."
+            )
+        return scores
 
-    def _repair(self, block: Block) -> Prediction:
-        if self.method == "ridge":
-            return self._ridge.repair(block)
-        if self._correction.is_identity:
-            return self._space.link.uncorrected(block.prediction)
-        return self._space.link.apply(block.prediction, self._correction(block))
-
-    def _estimate(self, block: Block) -> np.ndarray:
-        effects = super()._estimate(block)
-        if self.method == "ridge":  # as estimated, even where adding it would leave [0, 1]
-            effects[:, : len(self._space.link.names)] = self._ridge.bias(block)
-        return effects
-
-    def _variables(self) -> dict[str, Any]:
-        variables = self._learned.to_variables() if self.method == "stack" else super()._variables()
-        variables |= {"bandwidth": self.bandwidth or np.nan, "strength": self.strength or np.nan}
-        variables |= {"learns_shape": int(self.shape)} if self.method == "stack" else {}
-        variables |= self._conformal.to_variables() if self._conformal else {}
-        return variables | (self._ridge.to_variables() if self.method == "ridge" else {})
+    def _saved_settings(self) -> dict[str, Any]:
+        return {
+            "bandwidth": np.nan if self.bandwidth is None else self.bandwidth,
+            "strength": np.nan if self.strength is None else self.strength,
+            "learns_shape": int(self.shape),
+        }
 
     @classmethod
-    def _from_variables(cls, dataset: xr.Dataset) -> Self:
-        bandwidth, strength = (
-            None if dataset[name].isnull() else float(dataset[name])
-            for name in ("bandwidth", "strength")
-        )
-        method, shape = dataset["method"].item(), bool(dataset.get("learns_shape", False))
-        fix = cls(method=method, bandwidth=bandwidth, strength=strength, shape=shape)
-        if "conformal_scores" in dataset:
-            fix._conformal = ConformalScores.from_dataset(dataset)
-        if method == "ridge":
-            fix._ridge = Ridge.from_dataset(dataset)
+    def _with_saved_settings(cls, dataset: xr.Dataset) -> Self:
+        fix = cls()  # the constructor would refuse a saved method="auto"
+        fix.method = dataset["method"].item()
+        fix.bandwidth = None if dataset["bandwidth"].isnull() else float(dataset["bandwidth"])
+        fix.strength = None if dataset["strength"].isnull() else float(dataset["strength"])
+        fix.shape = bool(dataset["learns_shape"])
         return fix

@@ -22,7 +22,7 @@ from trustkit.plots.plane import Plane
 from trustkit.plots.shading import Scale
 from trustkit.predictions import Prediction
 from trustkit.predictions.aspects import Family
-from trustkit.recalibration.ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
+from trustkit.recalibration.grid_ridge import GRID_CELLS, N_GROUPS, GridFit, GridRidge
 from trustkit.rows.checked import Rows
 from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import require_choice

@@ -129,7 +129,7 @@ def learn_error(
         gain=_gain(model_loss - local_stage.loss, rows.design),
         global_gain=_gain(model_loss - global_stage.loss, rows.design),
         importance=column_importance(objective, parts, local_fit, seed),
-        conformal=ConformalScores.of(local_stage.repaired, rows.y, rows.design.weights, seed),
+        conformal=ConformalScores.of(local_stage.repaired, rows.y, rows.design, seed),
     )
     model_eta = np.zeros_like(local_stage.eta)
     eta = {"model": model_eta, "global": global_stage.eta, "local": local_stage.eta}

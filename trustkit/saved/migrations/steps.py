@@ -7,6 +7,10 @@ from trustkit.saved.contents import has_features, has_verdicts
 from trustkit.saved.migrations.checks import with_check_roles
 from trustkit.saved.migrations.columns import with_features_named, with_notations
 from trustkit.saved.migrations.links import with_link_settings
+from trustkit.saved.migrations.recalibrators import (
+    with_correction_settings,
+    with_recalibrator_settings,
+)
 from trustkit.saved.migrations.rules import with_named_rules
 from trustkit.saved.migrations.sentences import with_ascii_signs
 from trustkit.saved.packing import embedded, prefixed
@@ -77,9 +81,10 @@ def _to_format_4(result: xr.Dataset) -> xr.Dataset:
     if has_verdicts(result):
         result = with_check_roles(result)
     if kind_of(result) == "recalibrator":
-        result = with_link_settings(result)
+        result = with_recalibrator_settings(with_link_settings(result))
     if kind_of(result) == "audit":
-        result = _with_repair(result, with_link_settings(embedded(result, _REPAIR)))
+        repair = with_link_settings(embedded(result, _REPAIR))
+        result = _with_repair(result, with_correction_settings(repair))
     return result
 
 

@@ -46,12 +46,14 @@ class InputReader:
         cells = self._cells(X)
         if isinstance(cells, pd.DataFrame):
             for j in range(cells.shape[1]):
-                if _is_free_text(column := cells.iloc[:, j]):
+                column = cells.iloc[:, j]
+                if _is_free_text(column):
                     self._text_readers[j] = _TextReader(column)
         elif cells.shape[1] > MAX_EMBEDDING_WIDTH:
             self._reducer = _Reducer(cells)
 
     def read(self, X: Any) -> Any:
+        """`X` as the `x` of a `LocalRecalibrator`."""
         cells = self._cells(X)
         if self._reducer is not None:
             return {"embedding": self._reducer.reduce(cells)}
@@ -77,7 +79,8 @@ class InputReader:
             return as_table(X, "X")
         array = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
         array = np.asarray(array).reshape(len(array), -1)
-        return array if array.dtype.kind in "biuf" else as_table(array, "X")
+        is_numeric = array.dtype.kind in "biuf"
+        return array if is_numeric else as_table(array, "X")
 
 
 class _Reducer:
@@ -109,7 +112,7 @@ class _TextReader:
 
 
 def _shared_keys(rows: Any) -> list[Any] | None:
-    """The keys of dicts, unless the rows are no dicts or the keys are as many as a vocabulary."""
+    """All keys of rows that are dicts. None for other rows, or for too many keys to be columns."""
     if not all(isinstance(row, Mapping) for row in rows):
         return None
     keys = list(dict.fromkeys(key for row in rows for key in row))
@@ -118,17 +121,26 @@ def _shared_keys(rows: Any) -> list[Any] | None:
 
 def _is_free_text(column: pd.Series) -> bool:
     """Whether the cells are neither numbers, dates, vectors nor categories that recur."""
+    holds_objects = column.dtype.kind in "OU"
+    if not holds_objects or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
     cells = column.dropna()
-    if column.dtype.kind not in "OU" or isinstance(column.dtype, pd.CategoricalDtype):
-        return False
     if pd.api.types.infer_dtype(cells) in ("string", "bytes"):
-        return cells.nunique() > min(len(cells) / 2, MAX_CATEGORIES)
-    if all(map(pd.api.types.is_scalar, cells)):
+        most_categories = min(len(cells) / 2, MAX_CATEGORIES)
+        return cells.nunique() > most_categories
+    if all(pd.api.types.is_scalar(cell) for cell in cells):
         return False
-    is_numbers = all(isinstance(cell, list | tuple | np.ndarray) for cell in cells) and all(
-        pd.api.types.is_number(value) for cell in cells for value in cell[:1]
-    )
-    return not (is_numbers and cells.map(len).nunique() == 1)
+    return not _are_vectors(cells)
+
+
+def _are_vectors(cells: pd.Series) -> bool:
+    """Whether all cells are sequences of one length that begin with a number."""
+    for cell in cells:
+        if not isinstance(cell, list | tuple | np.ndarray):
+            return False
+        if len(cell) and not pd.api.types.is_number(cell[0]):
+            return False
+    return cells.map(len).nunique() == 1
 
 
 def _without_gaps(matrix: Any) -> Any:

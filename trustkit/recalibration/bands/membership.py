@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 from trustkit.support.computing import spread_rows
 
 MOST_ROWS = 5000  # they fix a large group's share to within a point or two
-N_FOLDS = 5
+N_FOLDS = 5  # each tree sees 80% of the rows
 
 
 def recognised_shares(table: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
@@ -21,10 +21,12 @@ def recognised_shares(table: np.ndarray, groups: np.ndarray, n_groups: int) -> n
     if n_groups == 1:
         return np.ones(1)
     rows = spread_rows(len(groups), MOST_ROWS)
+    groups = groups[rows]
     # Ranks, since the tree works in float32, where dates and large numbers would tie or overflow.
-    ranks, groups = rankdata(table[rows], axis=0), groups[rows]
+    ranks = rankdata(table[rows], axis=0)
     folds = KFold(min(N_FOLDS, len(groups)), shuffle=True, random_state=0)
     # A full regression tree has pure leaves too, and needs no memory for each group in each node.
     guesses = cross_val_predict(DecisionTreeRegressor(random_state=0), ranks, groups, cv=folds)
     n_recognised = np.bincount(groups, guesses == groups, n_groups)
-    return n_recognised / np.bincount(groups, minlength=n_groups).clip(1)
+    n_members = np.bincount(groups, minlength=n_groups)
+    return n_recognised / np.maximum(n_members, 1)

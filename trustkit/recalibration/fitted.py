@@ -1,0 +1,126 @@
+"""Everything that a recalibrator has learned, as one value that never changes.
+
+A recalibrator takes a new `Fit` in a single assignment, so work that fails or is interrupted leaves
+the old one whole.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.predictions import Prediction
+from trustkit.recalibration.bands.band import BiasBand
+from trustkit.recalibration.bands.fitting import fit_band
+from trustkit.recalibration.conformal import ConformalScores
+from trustkit.recalibration.corrections.base import Correction, Settings
+from trustkit.recalibration.corrections.methods import CORRECTIONS, read_correction
+from trustkit.recalibration.new_rows import Groups, NewRows, check_new_rows
+from trustkit.rows.checked import Rows
+from trustkit.rows.chunked import ChunkedRows
+
+BAND_ROWS = 200_000  # with so many, the band is already narrower than the error of the fit's form
+
+
+class LazyBand:
+    """A band can cost more than its correction, so it is fitted when it is first asked for."""
+
+    def __init__(self, band: BiasBand | Callable[[], BiasBand]) -> None:
+        self._band = band
+
+    def get(self) -> BiasBand:
+        if not isinstance(self._band, BiasBand):
+            self._band = self._band()  # which also frees the rows that the function held
+        return self._band
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A correction, the band about its bias, and the scores that cut its intervals and sets."""
+
+    correction: Correction
+    band: LazyBand
+    conformal: ConformalScores | None  # None until the repair was scored on rows that it never saw
+    n_samples: int
+    n_omitted: int
+    keeps_missing: bool  # whether a missing feature is a value of its own, in new rows too
+
+    @classmethod
+    def learn(
+        cls, method: str, data: ChunkedRows, settings: Settings, *, keeps_missing: bool
+    ) -> "Fit":
+        """Fit the correction that `method` names."""
+        correction_class = CORRECTIONS[method]
+        training = correction_class.training_rows(data)
+        correction = correction_class.fit(training, settings)
+        return cls.about(
+            correction,
+            training,
+            settings.seed,
+            n_omitted=data.n_omitted,
+            keeps_missing=keeps_missing,
+        )
+
+    @classmethod
+    def about(
+        cls,
+        correction: Correction,
+        data: ChunkedRows,
+        seed: int,
+        *,
+        n_omitted: int,
+        keeps_missing: bool,
+    ) -> "Fit":
+        """For a correction that was fitted to `data` already."""
+        band = LazyBand(partial(fit_band, correction, band_rows(data), seed))
+        conformal = None if correction.learned is None else correction.learned.conformal
+        return cls(correction, band, conformal, data.n_rows, n_omitted, keeps_missing)
+
+    def check(
+        self, x: Any, prediction: Prediction, nan_policy: str, groups: Groups | None = None
+    ) -> NewRows:
+        """The user's new rows, checked against this fit."""
+        if nan_policy == "raise" and self.keeps_missing:
+            nan_policy = "keep"
+        return check_new_rows(self.correction.space, x, prediction, nan_policy, groups)
+
+    def repair(self, rows: NewRows) -> Prediction:
+        """The repaired prediction of all rows, with NaN in those that are incomplete."""
+        parts = [self.correction.apply(piece.x, piece.prediction) for piece in rows.pieces()]
+        return rows.assemble(parts)
+
+    def to_dataset(self) -> xr.Dataset:
+        variables = self.correction.to_variables() | self.band.get().to_variables()
+        variables["has_conformal"] = int(self.conformal is not None)
+        if self.conformal is not None:  # after `conformalize`, they replace the learner's own
+            variables |= self.conformal.to_variables()
+        coords = {
+            "method": self.correction.method,
+            "n_samples": self.n_samples,
+            "n_omitted": self.n_omitted,
+            "keeps_missing": int(self.keeps_missing),
+        }
+        return xr.Dataset(variables, coords)
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Fit":
+        correction = read_correction(dataset)
+        return cls(
+            correction,
+            LazyBand(BiasBand.from_dataset(dataset, correction)),
+            ConformalScores.from_dataset(dataset) if dataset["has_conformal"] else None,
+            n_samples=int(dataset["n_samples"]),
+            n_omitted=int(dataset["n_omitted"]),
+            keeps_missing=bool(dataset["keeps_missing"]),
+        )
+
+
+def band_rows(data: ChunkedRows) -> Rows:
+    """A sample for the band. A cluster's rows are adjacent, since the band sums block by block."""
+    rows = data.sample(BAND_ROWS)
+    if rows.design.is_clustered:
+        return rows[np.argsort(rows.design.units, kind="stable")]
+    return rows
