@@ -17,10 +17,9 @@ def subclass_named(base: type, name: str) -> Any:
 
     A notebook may define a class several times, and then the last definition counts.
     """
-    for wanted in (name, _OWN + name):  # a user's class may also have been saved without the prefix
-        matches = [cls for cls in _subclasses(base) if stored_name(cls) == wanted]
-        if matches:
-            return matches[-1]
+    matches = [cls for cls in _subclasses(base) if stored_name(cls) == name]
+    if matches:
+        return matches[-1]
     raise ValueError(
         f"This result was saved with a class {name.removeprefix(_OWN)}, which is not defined here. "
         "Define or import it first."

@@ -7,6 +7,7 @@ from trustkit.saved.contents import has_features, has_verdicts
 from trustkit.saved.migrations.checks import with_check_roles
 from trustkit.saved.migrations.columns import with_features_named, with_notations
 from trustkit.saved.migrations.links import with_link_settings
+from trustkit.saved.migrations.own_classes import with_own_classes_marked
 from trustkit.saved.migrations.recalibrators import (
     with_correction_settings,
     with_recalibrator_settings,
@@ -76,8 +77,9 @@ def _to_format_3(result: xr.Dataset) -> xr.Dataset:
 
 
 def _to_format_4(result: xr.Dataset) -> xr.Dataset:
-    """Checks got roles, and a repair states every setting that was left to a default."""
+    """Checks got roles, a user's classes a prefix, and a repair states all its settings."""
     result = result.drop_vars(["feature_zoned", f"{_REPAIR}feature_zoned"], errors="ignore")
+    result = with_own_classes_marked(result)
     if has_verdicts(result):
         result = with_check_roles(result)
     if kind_of(result) == "recalibrator":
