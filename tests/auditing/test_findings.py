@@ -13,6 +13,7 @@ from benchmarks.simulations import cases
 from benchmarks.simulations.forecasts import Network
 from benchmarks.simulations.scoring import flagged, overlap
 from tests.auditing.common import run, standard
+from tests.levels import assert_level_holds
 
 
 def typed_into_pandas(place, x):
@@ -212,3 +213,17 @@ def test_a_region_says_which_class_it_errs_for():
     y = np.array(["rain", "sun", "fog"])[(rng.random((3000, 1)) > chances.cumsum(1)).sum(1)]
     result = run(x, y, tk.Probabilities(np.full((3000, 3), 1 / 3), ["rain", "sun", "fog"]))
     assert "seems far too low for rain, mostly where x1 >=" in " ".join(result.place.values)
+
+
+def test_a_global_fault_seldom_gets_a_place_when_the_weights_depend_on_the_outcome():
+    rng = np.random.default_rng(0)
+
+    def has_finding():
+        z = rng.normal(size=800)
+        weights = np.where(abs(z) > 1, 4.0, 1.0)
+        is_sampled = rng.random(800) < 1 / weights
+        z, weights = z[is_sampled], weights[is_sampled]
+        result = run(rng.random(len(z)), 2 * z, standard(len(z)), weights=weights)
+        return result.sizes["finding"] > 0
+
+    assert_level_holds(has_finding)

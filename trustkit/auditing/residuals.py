@@ -124,7 +124,7 @@ def recentred(evidence: Evidence, inside: np.ndarray) -> Evidence:
     mean_residuals = evidence.mean_residuals(inside)
     for j, aspect in enumerate(evidence.checks):
         if aspect.family is Family.LOCATION:
-            residuals[inside, j] = _normal_ranks(residuals[inside, j])
+            residuals[inside, j] = _normal_ranks(residuals[inside, j], weights)
         elif aspect.family.is_bernoulli:
             original = chances[inside, j]
             happened = residuals[inside, j] + original
@@ -188,11 +188,16 @@ def _spread_residual(score: np.ndarray | float) -> np.ndarray:
     return (score**2 - 1) / np.sqrt(2)
 
 
-def _normal_ranks(values: np.ndarray) -> np.ndarray:
-    """Φ⁻¹((rank - ½) / n). Ties are broken at random, or they would look like a narrow spread."""
+def _normal_ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Φ⁻¹ of each value's weighted mid-rank, which for equal weights is (rank - ½) / n.
+
+    Ties are broken at random, or they would look like a narrow spread.
+    """
     tie_breaker = stream(0).permutation(len(values))
-    ranks = np.lexsort([tie_breaker, values]).argsort()
-    return special.ndtri((ranks + 0.5) / len(values))
+    order = np.lexsort([tie_breaker, values])
+    share_below = np.empty(len(values))
+    share_below[order] = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
+    return special.ndtri(share_below.clip(0, 1)).clip(-OUTLIER_SCORE, OUTLIER_SCORE)
 
 
 def _of_class(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
