@@ -104,7 +104,8 @@ def _margin(audited: AuditedRows) -> float:
     """
     local_part = audited.estimates.sizes - audited.pooled_estimates("global").sizes
     variation = abs(local_part).max(axis=1).clip(max=SEVERE)
-    return float(min(2 * np.sqrt(np.mean(variation**2)), _WIDEST_MARGIN))
+    mean_square = audited.rows.design.mean(variation**2)
+    return float(min(2 * np.sqrt(mean_square), _WIDEST_MARGIN))
 
 
 def _reconcile(
@@ -199,7 +200,7 @@ def _contaminated_regions(audited: AuditedRows, division: Division) -> list[int]
             continue
         location = score_column(audited.evidence.checks, aspect)
         scores = audited.evidence.residuals[:, location]
-        mean_log = np.log(abs(scores) + 1e-9)[division.region == k].mean()
+        mean_log = audited.rows.design.mean(np.log(abs(scores) + 1e-9), division.region == k)
         if np.exp(mean_log) < _TYPICAL_SCORE * largest_spread:
             contaminated.append(k)
     return contaminated
