@@ -124,14 +124,6 @@ class Aspect:
         """Whether a prediction that is too high makes the residual positive, and not negative."""
         return self.role is Role.BELOW_QUANTILE
 
-    @property
-    def name(self) -> str:
-        return self.label
-
-    @property
-    def is_correlation(self) -> bool:
-        return self.role is Role.CORRELATION
-
 
 MEAN = Aspect("mean", Role.MEAN)
 COVERAGE = Aspect("coverage", Role.COVERAGE)

@@ -11,8 +11,6 @@ import numpy as np
 
 from trustkit.inputs.arrays import as_column, shape_of
 from trustkit.predictions.aspects import Aspect, SideCheck
-from trustkit.predictions.aspects import Family as Family  # TEMP
-from trustkit.predictions.aspects import residual_variance as residual_variance  # TEMP
 from trustkit.predictions.link import Link, require_repair
 from trustkit.predictions.residual_link import ResidualLink
 from trustkit.predictions.row_arrays import RowArrays
@@ -38,13 +36,6 @@ class Prediction(RowArrays, ABC):
     metrics: ClassVar[dict[str, Metric]] = {}  # the first is the default
     scoring_rule: ClassVar[ScoringRule] = ScoringRule.OWN  # the one that `loss` computes
     has_normal_scores: ClassVar[bool] = False
-
-    @staticmethod  # TEMP
-    def from_dataset(d: Any, p: str) -> "Prediction":  # TEMP
-        return __import__("trustkit.predictions.stored", fromlist="x").load_prediction(d, p)  # TEMP
-
-    def strays(self, y: np.ndarray) -> np.ndarray:  # TEMP
-        return self.outliers(y)  # TEMP
 
     # What every kind must say.
 

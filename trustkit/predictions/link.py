@@ -9,12 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import optimize
 
-from trustkit.predictions.gaussian import OUTLIER_SCORE  # TEMP
 from trustkit.predictions.naming import stored_name
 from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.computing import spread_rows
 
-WILDEST_SCORE = OUTLIER_SCORE  # TEMP
 MAX_LOG_STRETCH = 20.0  # no spread is wrong by a factor of 500 million
 _STRETCH_BRACKETS = (1, 2, 4, MAX_LOG_STRETCH)  # log stretches, tried in turn to enclose a root
 _ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
@@ -27,8 +25,6 @@ class Slopes(NamedTuple):
     information: np.ndarray  # Fisher's: minus the expected diagonal of the Hessian
     shares: np.ndarray | None = None
     """Where outputs compete, the information between two is minus the product of their shares."""
-
-    weight = property(lambda self: self.information)  # TEMP
 
 
 Likelihood = Callable[[np.ndarray], Slopes]  # a function of η
@@ -60,10 +56,6 @@ class Link(ABC):
     def to_json(self) -> str:
         """The text from which `stored.load_link` rebuilds the link."""
         return json.dumps({"kind": stored_name(type(self)), **asdict(self)})
-
-    @staticmethod  # TEMP
-    def from_json(text: str) -> "Link":  # TEMP
-        return __import__("trustkit.predictions.stored", fromlist="x").load_link(text)  # TEMP
 
     @property
     def n_outputs(self) -> int:
