@@ -8,9 +8,8 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, Plot
 
 import trustkit as tk
-from trustkit.plots.changes import PAGE, apply
+from trustkit.widgets.blocks import figures_in
 from trustkit.widgets.explorer import Explorer
-from trustkit.widgets.layout import words_in
 
 BY_CLASS = ("output", "class", "curve", "check", "aspect")  # dimensions that may list classes
 
@@ -47,12 +46,8 @@ def parts_of(answer):
 
 def _shown(explorer):
     """Its figures, filled as a page would fill them, and its sentences."""
-    state = explorer._state()
-    changes = {key: value for part in explorer._parts for key, value in part.at(state).items()}
-    apply(changes)
-    slots = {slot: words for (model, slot), words in changes.items() if model is PAGE}
-    figures = [figure for block in explorer._figures for stack in block for figure in stack]
-    return figures, list(words_in(explorer._blocks, slots))
+    sentences = explorer._fill_figures(explorer._state())
+    return figures_in(explorer._blocks), sentences
 
 
 def _marks(plot):

@@ -40,7 +40,7 @@ READS_AUDIT = r": audit$|^tk\.(locate|remeasure)"
 HAS_UNIT = r"Recalibrator\.(group_)?bias|: auto$"
 
 # Patterns of "call / part".
-COUNTS_AND_DOTS = r"histogram / n_samples|(explore: groups|one column) / .*y of units"
+COUNTS_AND_DOTS = r"histogram / n_samples|(explore: groups|one column) / .*y of painting"
 BORDERS = r"one column / y[01] of"  # as high as the axis, which holds all dots
 STORED_CLASSES = r"/ (y|(prediction|reference)(_p)?)$"
 CLASS_POSITIONS = r"/ (deciding|finding)_check"
@@ -50,7 +50,7 @@ SIMULATED = (
     r"|null_histogram|ELCE test / 1:"
 )
 GROUP_PRIOR = r"group_bias: variance / (lower|upper)"  # a band that is as wide as that unit
-MAGNIFIED = r"/ (sample_error|shade of units)$"  # a bias that is also compared in its own unit
+MAGNIFIED = r"/ (sample_error|shade of painting)$"  # a bias that is also compared in its own unit
 
 sample_of = cache(samples.make_sample)
 

@@ -7,13 +7,15 @@ import pandas as pd
 from bokeh.models import GlyphRenderer
 
 import trustkit as tk
+from trustkit.plots.painting import Painting
+from trustkit.plots.ticks import Ticks
 
 MARKUP = "<img src=x onerror='window.hit=1'></script>"
 TEX = r"$$a$$ \(b\) @{x} $y"
 
 
 def disc(n_rows, seed=0):
-    """Three times the stated noise near (1, 1), as only the reference knows."""
+    """Three times the predicted noise near (1, 1), as only the reference knows."""
     rng = np.random.default_rng(seed)
     x = pd.DataFrame(rng.uniform(-2, 2, (n_rows, 2)), columns=["east", "north"])
     x.index += 1000
@@ -79,12 +81,16 @@ def drawn(plot, glyph):
     return [r.data_source.data for r in renderers if type(r.glyph).__name__ == glyph]
 
 
-def units(plot):
-    """What a map's painter is given, with each unit's colour as `colors`."""
-    look = {name: one for name, (one,) in plot.select_one({"name": "units"}).data.items()}
-    shades = look["shade"][look["group"]] if look["is_by_group"] else look["shade"]
-    palette = [f"#{bytes(rgba[:3]).hex().upper()}" for rgba in look["palette"].reshape(-1, 4)]
-    return look | {"colors": np.array(palette)[shades]}
+def painted(plot):
+    """The fields of a map's painting, with each point's colour as `colors`."""
+    painting = Painting.of(plot)
+    palette = [f"#{bytes(rgba[:3]).hex().upper()}" for rgba in painting.palette.reshape(-1, 4)]
+    return painting._asdict() | {"colors": np.array(palette)[painting.point_shades]}
+
+
+def ticks(axes):
+    """Those of a figure's `xaxis` or `yaxis`."""
+    return Ticks.of(axes[0])
 
 
 def legend(plot):

@@ -1,35 +1,46 @@
 import numpy as np
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, TEX, audited, compared, drawn, embedded, legend, mixed, units
+from tests.plots.cases import (
+    MARKUP,
+    TEX,
+    audited,
+    compared,
+    drawn,
+    embedded,
+    legend,
+    mixed,
+    painted,
+    ticks,
+)
 
 
-def test_the_stake_is_each_gain_with_its_interval():
+def test_each_gain_is_drawn_with_its_interval():
     result = audited()
     plot = tk.plots.stake_plot(result)
-    assert plot.yaxis.tags[3] == ["local repair on top", "global repair"]
+    assert ticks(plot.yaxis).labels == ["local repair on top", "global repair"]
     np.testing.assert_array_equal(drawn(plot, "Scatter")[0]["estimate"], result.gain[:0:-1])
     np.testing.assert_array_equal(drawn(plot, "Segment")[0]["lower"], result.gain_lower[:0:-1])
 
 
 def test_the_first_profile_puts_the_faulty_category_at_its_own_name():
     plot = tk.plots.profile_plots(audited())[0]
-    points, (_, _, places, names, _) = drawn(plot, "Scatter")[0], plot.yaxis.tags
+    points, named = drawn(plot, "Scatter")[0], ticks(plot.yaxis)
     worst = points["estimate"].argmax()
     assert "".join(plot.title.text.split()) == "".join(f"1. {MARKUP}".split())
-    assert names[places.index(points["place"][worst])].startswith("<img")
+    assert named.labels[named.places.index(points["place"][worst])].startswith("<img")
     assert points["lower"][worst] < 0.35 < points["upper"][worst]
 
 
 def test_the_fault_shows_before_the_repair_and_not_after():
     maps = tk.plots.repair_maps(audited(), columns=[MARKUP])
-    before, after = (abs(units(plot)["shade"].astype(int) - 40).max() for plot in maps)
+    before, after = (abs(painted(plot)["shade"].astype(int) - 40).max() for plot in maps)
     assert before > 30 and after < 10
 
 
 def test_over_one_column_rows_stand_at_the_mean_error_of_their_like():
     x, y, prediction = mixed()
-    before = units(tk.plots.repair_maps(audited(), columns=[MARKUP])[0])
+    before = painted(tk.plots.repair_maps(audited(), columns=[MARKUP])[0])
     expected = (y - prediction.p).groupby(x[MARKUP]).mean()
     np.testing.assert_allclose(np.unique(before["y"]), np.sort(expected), atol=1e-6)
 
@@ -53,7 +64,7 @@ def test_a_profile_is_as_wide_as_its_points_and_not_as_its_farthest_row():
 
 def test_a_wide_plot_gives_long_names_whole():
     result = compared().assign_coords(model=["a gradient boosted forest, tuned", TEX])
-    assert "a gradient boosted forest, tuned" in tk.plots.stake_plot(result).yaxis.tags[3]
+    assert "a gradient boosted forest, tuned" in ticks(tk.plots.stake_plot(result).yaxis).labels
 
 
 def test_a_comparison_shows_each_model_ahead_in_its_own_place():
@@ -66,19 +77,19 @@ def test_a_comparison_shows_each_model_ahead_in_its_own_place():
     expected = (losses[MARKUP] - losses[TEX]).groupby(x[MARKUP]).mean()
     profile = drawn(tk.plots.profile_plots(result)[0], "Scatter")[0]["estimate"]
     (gap_map,) = tk.plots.repair_maps(result, columns=[MARKUP])
-    for heights in (profile, units(gap_map)["y"]):
+    for heights in (profile, painted(gap_map)["y"]):
         np.testing.assert_allclose(np.unique(heights), np.sort(expected), atol=1e-6)
 
     plot = tk.plots.region_map(result)
     assert legend(plot) == [f"{MARKUP} is better", f"{TEX} is better", "none shown better"]
     for name, color in zip((MARKUP, TEX), tk.plots.COLORS, strict=False):
-        assert (units(plot)["colors"] == color).sum() == (result.sample_best == name).sum() > 0
+        assert (painted(plot)["colors"] == color).sum() == (result.sample_best == name).sum() > 0
 
 
 def test_a_finding_in_an_embedding_stands_apart_with_its_typical_rows():
     result = embedded()
     plot = tk.plots.region_map(result, finding=0)
-    dots, stars = units(plot), drawn(plot, "Scatter")[-1]
+    dots, stars = painted(plot), drawn(plot, "Scatter")[-1]
     inside = dots["chosen"].astype(bool)
     assert "text component 4" in (plot.xaxis.axis_label, plot.yaxis.axis_label)
     assert abs(dots["y"][inside].mean()) > 5 * dots["y"][~inside].std()
@@ -95,12 +106,15 @@ def test_many_categories_are_ordered_by_error_and_do_not_cancel():
     y, prediction = rng.normal(bias[station]), tk.Normal(np.zeros(1200), std=1)
     result = tk.audit(x, y, prediction, n_resamples=39, max_findings=1, rng=0)
     before, _ = tk.plots.repair_maps(result, columns=["station", "hour"])
-    dots, (_, _, places, names, _) = units(before), before.xaxis.tags
+    dots, named = painted(before), ticks(before.xaxis)
     means = np.bincount(station, y) / 30
-    assert [names[k] for k in np.argsort(places)] == [f"s{k:02}" for k in np.argsort(means)]
+    left_to_right = [named.labels[k] for k in np.argsort(named.places)]
+    assert left_to_right == [f"s{k:02}" for k in np.argsort(means)]
     assert np.corrcoef(dots["x"], dots["shade"][dots["group"]])[0, 1] > 0.95
     profile = tk.plots.profile_plots(result)[0]
-    assert profile.yaxis.tags[3][profile.yaxis.tags[2].index(0)] == f"s{means.argmin():02}"
+    assert (
+        ticks(profile.yaxis).labels[ticks(profile.yaxis).places.index(0)] == f"s{means.argmin():02}"
+    )
 
 
 def test_several_classes_with_no_columns_are_drawn_by_confidence_and_likeliest_class():
@@ -108,7 +122,7 @@ def test_several_classes_with_no_columns_are_drawn_by_confidence_and_likeliest_c
     prediction = tk.Probabilities(chances, classes=["a", "b", "c"])
     plot = tk.plots.region_map(tk.audit(None, ["a", "b", "c"] * 100, prediction, rng=0))
     assert (plot.xaxis.axis_label, plot.yaxis.axis_label) == ("confidence", "likeliest class")
-    np.testing.assert_allclose(np.sort(units(plot)["x"]), np.sort(chances.max(axis=1)), rtol=1e-6)
+    np.testing.assert_allclose(np.sort(painted(plot)["x"]), np.sort(chances.max(axis=1)), rtol=1e-6)
     assert (
-        np.bincount(units(plot)["y"].round().astype(int)) == np.bincount(chances.argmax(1))
+        np.bincount(painted(plot)["y"].round().astype(int)) == np.bincount(chances.argmax(1))
     ).all()

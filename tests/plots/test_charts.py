@@ -3,9 +3,9 @@ import pytest
 import xarray as xr
 
 import trustkit as tk
-from tests.plots.cases import drawn, elce_tested, legend, units, voronoi
+from tests.plots.cases import drawn, elce_tested, legend, painted, ticks, voronoi
 from trustkit.plots.shading import DIVERGING
-from trustkit.plots.style import literal
+from trustkit.plots.text import literal
 
 
 def estimates(dim, values, **more):
@@ -55,7 +55,7 @@ def test_bins_of_few_rows_are_faint_and_not_joined():
 
 def test_a_bias_map_is_centred_on_no_bias():
     plot = tk.plots.bias_map([[0, 0], [1, 0], [0, 1]], estimates("sample", [-0.3, 0, 0.3]))
-    assert units(plot)["colors"].tolist() == [DIVERGING[k].upper() for k in (0, 40, -1)]
+    assert painted(plot)["colors"].tolist() == [DIVERGING[k].upper() for k in (0, 40, -1)]
 
 
 def test_a_bias_curve_is_a_line_only_if_the_column_decides_the_estimate():
@@ -74,7 +74,7 @@ def test_a_recalibrators_output_is_drawn_with_classes_and_omitted_rows():
     with pytest.warns(UserWarning, match="1 of 200"):
         bias = fix.bias(x, prediction, nan_policy="omit")
     plot = tk.plots.bias_map(x, bias, aspect="b")
-    np.testing.assert_allclose(units(plot)["x"], np.delete(x[:, 0], 3), rtol=1e-6)
+    np.testing.assert_allclose(painted(plot)["x"], np.delete(x[:, 0], 3), rtol=1e-6)
     assert plot.right[0].title.startswith("b: ")
     with pytest.raises(ValueError, match="aspect must be one of"):
         tk.plots.bias_map(x, bias, aspect="spread")
@@ -86,7 +86,7 @@ def test_groups_line_up_by_name_across_series():
     before = estimates("group", [0.1, 0.2], n_samples=[5, 6], group=["a", "b"])
     after = estimates("group", [0.3], n_samples=[6], group=["b"])
     plot = tk.plots.group_bias_plot({"before": before, "after": after})
-    names = plot.yaxis.tags[3]
+    names = ticks(plot.yaxis).labels
     found = [
         (names[round(y)], estimate)
         for dots in drawn(plot, "Scatter")

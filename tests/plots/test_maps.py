@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import trustkit as tk
-from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, legend, units, voronoi
-from trustkit.plots.regions import tree_cuts
+from tests.plots.cases import MARKUP, TEX, audited, disc, drawn, legend, painted, ticks, voronoi
+from trustkit.plots.borders import tree_cuts
 from trustkit.plots.shading import Scale
 from trustkit.plots.style import VERDICT_COLORS
 from trustkit.regions.trees import descend
@@ -21,7 +21,7 @@ def scored_along(x):
 def test_cells_lie_at_their_sites_in_their_verdicts_colours(columns):
     result = voronoi(500)
     plot = tk.plots.region_map(result, columns=columns)
-    cells = units(plot)
+    cells = painted(plot)
     located = tk.locate(result, dict(zip(columns, (cells["x"], cells["y"]), strict=True)))
     assert cells["colors"].tolist() == [VERDICT_COLORS[v] for v in located.verdict.values]
     assert (cells["hatched"][cells["group"]] == result.is_outlier.values[located]).all()
@@ -31,23 +31,23 @@ def test_cells_lie_at_their_sites_in_their_verdicts_colours(columns):
 def test_rows_of_an_audit_lie_at_their_dates_and_categories():
     result = audited()
     plot = tk.plots.region_map(result, columns=["day", MARKUP])
-    dots, verdicts = units(plot), result.verdict.values[result.sample_region]
+    dots, verdicts = painted(plot), result.verdict.values[result.sample_region]
     shown = zip(np.round(dots["x"] / 86_400_000), np.round(dots["y"]), dots["colors"], strict=True)
     rows = zip(*result.x.values.T[:2], map(VERDICT_COLORS.get, verdicts), strict=True)
     assert sorted(shown) == sorted(rows)
-    assert plot.xaxis.tags[0] == "date"
-    assert set(plot.yaxis.tags[3]) >= {TEX, "plain"}
+    assert ticks(plot.xaxis).spacing == "date"
+    assert set(ticks(plot.yaxis).labels) >= {TEX, "plain"}
 
 
 def test_a_long_tail_is_spaced_by_rank_unless_that_is_declined():
     income = np.random.default_rng(0).lognormal(10, 1.5, 400)
     result = scored_along(pd.DataFrame({"income": income}))
     plot = tk.plots.region_map(result)
-    x, (_, _, ticks, labels, _) = np.sort(units(plot)["x"]), plot.xaxis.tags
+    x, named = np.sort(painted(plot)["x"]), ticks(plot.xaxis)
     assert x[200] / x[-1] == pytest.approx(0.5, abs=0.02)
     assert x[390] / x[-1] == pytest.approx(0.975, abs=0.01)
-    assert (x < ticks[labels.index("20,000")]).sum() == (income < 20_000).sum()
-    even = units(tk.plots.region_map(result, by_rank=False))["x"]
+    assert (x < named.places[named.labels.index("20,000")]).sum() == (income < 20_000).sum()
+    even = painted(tk.plots.region_map(result, by_rank=False))["x"]
     np.testing.assert_allclose(np.sort(even), np.sort(income), rtol=1e-6)
 
 
@@ -56,15 +56,15 @@ def test_missing_values_get_a_strip_of_their_own():
         {"age": [np.nan] * 50 + [*np.linspace(20, 60, 150)], "town": ["a", "a", None, None] * 50}
     )
     plot = tk.plots.region_map(scored_along(x), columns=["age", "town"])
-    dots = units(plot)
+    dots = painted(plot)
     assert (dots["x"] < 19).sum() == 50 and dots["x"].min() > plot.x_range.start
     assert (dots["y"] < -0.5).sum() == 100
-    assert plot.xaxis.tags[3] == ["missing"] and plot.yaxis.tags[3] == ["missing", "a"]
+    assert ticks(plot.xaxis).labels == ["missing"] and ticks(plot.yaxis).labels == ["missing", "a"]
 
 
 def test_the_prediction_can_be_put_on_an_axis():
     plot = tk.plots.region_map(audited(), columns=["predicted probability", "day"])
-    assert 0.2 <= units(plot)["x"].min() < units(plot)["x"].max() <= 0.5
+    assert 0.2 <= painted(plot)["x"].min() < painted(plot)["x"].max() <= 0.5
 
 
 @pytest.mark.parametrize(("n_faulty", "on_top"), [(40, 2), (500, -1)])
@@ -72,7 +72,7 @@ def test_faulty_rows_lie_on_top_only_while_they_are_few(n_faulty, on_top):
     is_faulty = np.arange(1000) >= 1000 - n_faulty
     y = is_faulty | (np.arange(1000) % 2 == 0)
     scored = tk.score_regions(tk.group_regions(is_faulty), y, tk.Probabilities([0.5] * 1000))
-    assert units(tk.plots.region_map(scored))["on_top"] == on_top
+    assert painted(tk.plots.region_map(scored))["on_top"] == on_top
 
 
 def test_one_column_gets_curves_of_mean_prediction_and_outcome():
@@ -99,7 +99,7 @@ def test_a_trees_cuts_part_its_leaves(make):
 def test_cell_map_averages_rows_that_share_a_cell():
     tessellation = tk.tessellate([[0, 0], [1, 2], [0, 0], [2, 1]])
     plot = tk.plots.cell_map(tessellation, [0, 10, 4, 0], limits=(0, 10))
-    shades = units(plot)["shade"][tessellation.sample_cell]
+    shades = painted(plot)["shade"][tessellation.sample_cell]
     assert shades.tolist() == [16, 80, 16, 0]
 
 
@@ -118,7 +118,7 @@ def test_scales_have_round_limits(values, centre, expected):
     assert (scale.low, scale.high, scale.log, scale.diverging) == pytest.approx(expected)
 
 
-def test_one_wild_row_does_not_turn_the_others_grey():
+def test_one_extreme_row_does_not_turn_the_others_grey():
     bias = np.r_[np.linspace(-1, 1, 1499), 500]
     plot = tk.plots.region_map(audited().assign(sample_bias=("sample", bias)), color="sample_bias")
     assert plot.right[0].color_mapper.high == 1

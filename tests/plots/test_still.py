@@ -6,8 +6,9 @@ from PIL import Image
 
 import trustkit as tk
 from tests.plots.cases import voronoi
-from trustkit.plots import still
-from trustkit.plots.style import VERDICT_COLORS, tick_label
+from trustkit.plots.still import picture
+from trustkit.plots.style import VERDICT_COLORS
+from trustkit.plots.text import tick_label
 
 
 def colors_of(output):
@@ -42,7 +43,7 @@ def test_a_cell_that_ends_with_a_map_shows_its_verdicts():
 def test_a_users_own_marks_are_drawn(draw):
     plot = tk.plots.blank(x_range=(0, 1), y_range=(0, 1), width=200, height=200)
     draw(plot, {"color": "#FF0000"})
-    pixels = colors_of(still.still_output([plot]))
+    pixels = colors_of(picture.still_output([plot]))
     assert area_of("#FF0000", pixels) > 0.5 * pixels[..., 0].size
 
 
@@ -50,7 +51,7 @@ def test_a_users_own_marks_are_drawn(draw):
 def test_a_step_rises_where_bokehs_does(mode, is_high):
     plot = tk.plots.blank(x_range=(0, 1), y_range=(0, 1), width=200, height=200)
     plot.step([0.1, 0.9], [0.1, 0.9], mode=mode, color="#FF0000", line_width=5)
-    pixels = colors_of(still.still_output([plot]))
+    pixels = colors_of(picture.still_output([plot]))
     upper, lower = (area_of("#FF0000", half) for half in np.array_split(pixels, 2))
     assert (upper > lower) == is_high
 
@@ -60,12 +61,12 @@ def test_odd_legends_and_dates_do_not_keep_a_figure_from_being_drawn():
     plot.line([0, 1e15], [0, 1], color="#FF0000", line_width=5)
     plot.text([0], [0], ["start"], legend_label="a text")
     plot.image([np.eye(2)], 0, 0, 1, 1, legend_label="an image")
-    assert area_of("#FF0000", colors_of(still.still_output([plot]))) > 1000
+    assert area_of("#FF0000", colors_of(picture.still_output([plot]))) > 1000
 
 
 def test_a_picture_shrinks_to_its_limit(monkeypatch):
-    monkeypatch.setattr(still, "MAX_BYTES", 15_000)
-    assert len(still.still_output([tk.plots.region_map(voronoi(500))])[0]["image/png"]) <= 15_000
+    monkeypatch.setattr(picture, "MAX_BYTES", 15_000)
+    assert len(picture.still_output([tk.plots.region_map(voronoi(500))])[0]["image/png"]) <= 15_000
 
 
 def test_ticks_are_written_as_people_write_numbers():

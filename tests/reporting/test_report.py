@@ -37,7 +37,7 @@ def test_an_audits_report_leads_from_advice_to_repair_also_after_reloading(tmp_p
     tk.report(xr.load_dataset(tmp_path / "audit.nc"), tmp_path / "audit.html", outcome="left")
     page = (tmp_path / "audit.html").read_text("utf-8")
     assert headings(page) == [
-        *("What to do", "What is at stake", "The columns that matter", "Findings"),
+        *("What to do", "What a repair would gain", "The columns that matter", "Findings"),
         *("Before and after a repair", "Appendix"),
     ]
     main, appendix = prose(page).split("Appendix")
@@ -70,7 +70,7 @@ def test_a_comparison_says_which_model_is_better_and_where():
     page = report_html(result)
     assert tk.describe(result).splitlines()[0] in prose(page).partition("Findings")[0]
     assert headings(page) == [
-        *("What to do", "What is at stake", "The columns that matter", "Findings"),
+        *("What to do", "The loss of each model", "The columns that matter", "Findings"),
         *("Where each model is ahead", "Appendix"),
     ]
     assert f"Use {MARKUP}." in prose(page) and result.finding_text.values[0] in prose(page)
@@ -87,12 +87,12 @@ def test_many_classes_open_with_confidence_against_accuracy_once():
     result = tk.audit(
         None, rng.integers(12, size=600), tk.Probabilities(rng.dirichlet([0.2] * 12, 600)), rng=0
     )
-    first_screen = prose(report_html(result)).partition("What is at stake")[0]
+    first_screen = prose(report_html(result)).partition("What a repair would gain")[0]
     lines = result.class_summary.item().splitlines()
     assert lines and [first_screen.count(line) for line in lines] == [1] * len(lines)
 
 
-def test_a_wild_row_is_named_by_its_position_and_not_its_label():
+def test_an_extreme_outcome_is_named_by_its_position_and_not_its_label():
     y = pd.Series(np.random.default_rng(0).normal(size=200)).rename(index="patient{}".format)
     y.iloc[41] = 1e12
     page = report_html(tk.audit(None, y.rename("weight"), tk.Normal(np.zeros(200), std=1), rng=0))
@@ -102,9 +102,9 @@ def test_a_wild_row_is_named_by_its_position_and_not_its_label():
 
 def test_a_tests_report_gives_its_verdict_either_way():
     assert "is not locally calibrated (p = 0.005, 600 rows)" in report_html(elce_tested())
-    sound = tk.elce_test([0, 1, 2, 3], [0, 1, 1, 0], tk.Probabilities([0.5] * 4), null="bound")
-    assert "found no local miscalibration" in report_html(sound)
-    assert tk.describe(sound).splitlines()[1].startswith("That is no proof of calibration")
+    calibrated = tk.elce_test([0, 1, 2, 3], [0, 1, 1, 0], tk.Probabilities([0.5] * 4), null="bound")
+    assert "found no local miscalibration" in report_html(calibrated)
+    assert tk.describe(calibrated).splitlines()[1].startswith("That is no proof of calibration")
 
 
 def numbers_in(page):

@@ -14,12 +14,13 @@ from tests.plots.cases import (
     drawn,
     elce_tested,
     mixed,
-    units,
+    painted,
     voronoi,
 )
 from tests.repository import ROOT
 from trustkit.plots.changes import PAGE, ByRegion, Changes, apply
-from trustkit.widgets.dispatch import _explorer
+from trustkit.widgets.blocks import Heading, Table
+from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
 
 def shown(explorer, *, parts=slice(None)):
@@ -59,7 +60,7 @@ def test_the_result_equals_what_the_plain_functions_return(tmp_path):
 
 def test_the_sliders_stops_are_those_that_the_p_values_hold_over():
     explorer = tk.explore(voronoi(500))
-    result, stops = explorer.result, explorer._blocks[0]["items"][0]["options"]
+    result, stops = explorer.result, explorer._blocks[0].controls[0].values
     np.testing.assert_allclose(
         result.pvalue_any_threshold, np.minimum(result.pvalue * len(stops), 1)
     )
@@ -78,7 +79,7 @@ def test_tooltips_sentences_and_the_order_give_the_verdict_that_is_shown():
     for explorer.color, verdict in (("verdict_any_threshold", 0), ("verdict", 2)):
         texts, canvas = shown(explorer, parts=slice(3)), explorer._map.canvas
         assert canvas._table.data[canvas._fields["verdict"]][worst] == verdict
-        assert units(canvas.figure)["shade"][worst] == verdict
+        assert painted(canvas.figure)["shade"][worst] == verdict
         assert texts["selected"].endswith("trusted") != bool(verdict)
         assert (texts["ranking"][0] == worst) == bool(verdict)
 
@@ -94,7 +95,7 @@ def test_the_selection_holds_labels_and_follows_its_cell():
     x, y, base, _ = disc(500)
     explorer = tk.explore(voronoi(500))
     shown(explorer)
-    cells = units(explorer._map.figure)
+    cells = painted(explorer._map.figure)
     anchor = int(np.hypot(cells["x"], cells["y"]).argmin())
     from_page(explorer, anchor, region=int(cells["group"][anchor]))
     for explorer.quantile in (0.5, 0.2, 0.8):
@@ -122,19 +123,19 @@ def test_every_colouring_paints_a_different_map():
     explorer, pictures = tk.explore(voronoi(500)), set()
     for explorer.color in ("verdict", "uce", "anees", "distance", "bias"):
         shown(explorer)
-        pictures.add(units(explorer._map.figure)["colors"].tobytes())
+        pictures.add(painted(explorer._map.figure)["colors"].tobytes())
     assert len(pictures) == 5
 
 
 def test_a_report_holds_no_number_of_a_small_region():
-    explorer = _explorer(voronoi(500), True)
+    explorer = VoronoiExplorer(voronoi(500), {}, for_report=True)
     is_small = explorer.result.n_samples.values < 10
     explorer.region = int(is_small.argmax())
     shown(explorer, parts=slice(3))
     canvas = explorer._map.canvas
     assert (np.isnan(canvas._table.data[canvas._fields["observed"]]) == is_small).all()
     assert len(drawn(explorer._calibration.figure, "Scatter")[0]["observed"]) == 0
-    assert all("verdict" in color for color in explorer._color_menu().values())
+    assert all("verdict" in color for color in explorer._color_labels())
 
 
 def test_an_error_or_a_warning_in_a_step_reaches_the_status_line(monkeypatch):
@@ -205,7 +206,7 @@ def test_the_bias_map_finds_the_fault_where_it_is_and_a_curve_shows_its_whole_ba
     explorer = tk.explore(tk.elce_test(x * [1, -1], y, base, n_resamples=19), bandwidth=0.5)
     shown(explorer)
     plot = explorer._bias.figure
-    grid = units(plot)
+    grid = painted(plot)
     worst = np.where(grid["colors"] == "#000000", 0, grid["shade"]).argmax()
     assert explorer.aspect == "spread"
     assert np.hypot(grid["x"][worst] - 1, grid["y"][worst] + 1) < 0.8
@@ -256,10 +257,10 @@ def test_voronoi_regions_of_one_and_three_inputs_follow_the_slider(columns):
     explorer = tk.explore(tk.trust_regions(x.assign(up=x.north[::-1].values)[columns], *rest))
     explorer.color = "n_samples"
     shown(explorer)
-    before = units(explorer._map.figure)["colors"]
+    before = painted(explorer._map.figure)["colors"]
     explorer.quantile = 0.9
     shown(explorer)
-    assert (units(explorer._map.figure)["colors"] != before).any()
+    assert (painted(explorer._map.figure)["colors"] != before).any()
 
 
 def test_closing_releases_the_figures():
@@ -270,21 +271,23 @@ def test_closing_releases_the_figures():
     assert explorer._page.comm is None
 
 
-def test_an_audit_tells_stake_columns_findings_and_repair_in_that_order(tmp_path):
+def test_an_audit_tells_gain_columns_findings_and_repair_in_that_order(tmp_path):
     result = reloaded(audited(), tmp_path)
     explorer = tk.explore(result, columns=["day", TEX])
-    headings = [block["words"] for block in explorer._blocks if block.get("tag") == "h4"]
+    headings = [block.text for block in explorer._blocks if isinstance(block, Heading)]
     assert headings == ["Columns", "Findings", "Before and after"]
-    assert tk.describe(result).startswith(explorer._blocks[0]["words"])
+    assert tk.describe(result).startswith(explorer._blocks[0].text)
 
-    label, settings = explorer._listed[1]
+    choice = explorer._choices[1]
     explorer.region = 0
-    from_page(explorer, **settings)
-    assert label == f"Finding 1: {result.finding_text.values[0]}" and MARKUP in explorer.columns
+    from_page(explorer, **choice.settings)
+    assert (
+        choice.label == f"Finding 1: {result.finding_text.values[0]}" and MARKUP in explorer.columns
+    )
     assert explorer.region is None
     assert explorer.selection.tolist() == np.flatnonzero(result.in_finding[:, 0]).tolist()
     assert result.finding_text.values[0] in shown(explorer)["selected"]
-    assert units(explorer._map.figure)["chosen"].sum() == len(explorer.selection)
+    assert painted(explorer._map.figure)["chosen"].sum() == len(explorer.selection)
 
 
 @pytest.mark.parametrize("x", ["none", "embedding"])
@@ -300,9 +303,9 @@ def test_an_audit_with_no_plain_column_is_drawn_along_what_it_has(x):
 def test_a_comparison_gives_its_table_and_both_models_calibration_in_a_finding(tmp_path):
     result, (_, y, plain) = reloaded(compared(), tmp_path), mixed(3000)
     explorer = tk.explore(result, finding=0)
-    assert tk.describe(result).startswith(explorer._blocks[0]["words"])
-    (table,) = (block["rows"] for block in explorer._blocks if block["kind"] == "table")
-    assert [row[0] for row in table] == ["model", MARKUP, TEX]
+    assert tk.describe(result).startswith(explorer._blocks[0].text)
+    (table,) = (block for block in explorer._blocks if isinstance(block, Table))
+    assert [row[0] for row in [table.header, *table.rows]] == ["model", MARKUP, TEX]
     assert result.finding_text.values[0] in shown(explorer)["selected"]
     leader, rival = drawn(explorer._calibration.figure, "Scatter")
     expected = tk.calibration_curve(y[explorer.selection], plain[explorer.selection])
@@ -325,8 +328,8 @@ def test_a_comparison_of_any_kind_opens_with_no_columns_too(kind):
 def test_an_audit_of_the_first_release_lists_its_findings():
     result = xr.load_dataset(ROOT / "tests/saved/format_1/audit.nc")
     explorer = tk.explore(result)
-    label, settings = explorer._listed[1]
-    from_page(explorer, **settings)
-    assert label == result.description.values[0]
-    assert label in shown(explorer)["selected"]
+    choice = explorer._choices[1]
+    from_page(explorer, **choice.settings)
+    assert choice.label == result.description.values[0]
+    assert choice.label in shown(explorer)["selected"]
     assert explorer.selection.tolist() == result.sample[result.sample_region == 0].values.tolist()

@@ -5,13 +5,11 @@ import pytest
 
 import trustkit as tk
 from tests.plots.cases import drawn
-from trustkit.plots.changes import apply
 
 
 def shown(explorer):
     """The explorer, with its figures filled as a page would fill them."""
-    for part in explorer._parts:
-        apply(part.at(explorer._state()))
+    explorer._fill_figures(explorer._state())
     return explorer
 
 

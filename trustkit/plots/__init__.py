@@ -1,11 +1,14 @@
 """Bokeh figures of results. In a notebook, display them with ``trustkit.widgets.show``."""
 
-from trustkit.plots.audits import profile_plots, repair_maps, stake_plot
 from trustkit.plots.bias import bias_map, group_bias_plot
 from trustkit.plots.calibration import calibration_plot
 from trustkit.plots.distributions import distance_cdf, histogram_plot, null_histogram
+from trustkit.plots.error_maps import repair_maps
+from trustkit.plots.figures import blank
+from trustkit.plots.gains import stake_plot
 from trustkit.plots.maps import cell_map, region_map
-from trustkit.plots.style import COLORS, blank
+from trustkit.plots.profiles import profile_plots
+from trustkit.plots.style import COLORS
 
 __all__ = [
     "COLORS",

@@ -1,227 +1,337 @@
-// Paints a Canvas's units into an image of the part of the plane in view; see canvas.py.
+// Paints the `Painting` of painting.py into an image of the part of the plane that is in view.
+//
+// A *view* is the painting's geometry in pixels, counted from the bottom left. Beside each pixel's
+// colour the painter notes its *owner*: the point that a tooltip or a tap there refers to, or -1.
 
-const [INK, WHITE, BLUE] = [0xff222222, 0xffffffff, 0xffcc3300]; // As bytes, in reverse.
-const HATCH_SPACING = 9; // Pixels.
-const TAP_RADIUS = 15; // Pixels from a dot.
-const MAX_SITES = 8000; // In view. More would cover the colours.
-const FEW_CELLS = 100; // So few that each one's walls are drawn.
+// Colours are 32-bit integers whose bytes are, from the highest: opacity, blue, green, red.
+const INK = 0xff222222;
+const WHITE = 0xffffffff;
+const SELECTED = 0xffcc3300;
+const HATCH_SPACING = 9; // pixels
+const TAP_RADIUS = 15; // pixels from a dot, so that a finger can hit it
+const MAX_SITES = 8000; // in view; more would cover the colours
+const FEW_CELLS = 100; // so few that each one's walls are drawn
+const MAX_ZOOM = 2; // pixels of the image for each of the page; more would be slow
 
-// Mixes two channels at a time, each in 16 bits of its own.
+// ---- Colours and brushes
+
+// A colour between two others. It mixes two channels at a time, each in 16 bits of its own.
 function mix(under, over, share) {
-  const [a, b] = [256 - ((share * 256) | 0), (share * 256) | 0];
-  const even = (under & 0xff00ff) * a + (over & 0xff00ff) * b;
-  const odd = ((under >>> 8) & 0xff00ff) * a + ((over >>> 8) & 0xff00ff) * b;
+  const overWeight = (share * 256) | 0;
+  const underWeight = 256 - overWeight;
+  const even = (under & 0xff00ff) * underWeight + (over & 0xff00ff) * overWeight;
+  const odd = ((under >>> 8) & 0xff00ff) * underWeight + ((over >>> 8) & 0xff00ff) * overWeight;
   return ((even >>> 8) & 0xff00ff) | (odd & 0xff00ff00);
 }
 
-// A function that paints a disc with soft edges, and notes whose pixels those are.
-function brush(radius, { width, height }, pixels, owners) {
+// A function that paints a disc with soft edges, and makes a point the owner of its pixels.
+function brush(radius, { width, height }, pixels, owners = null) {
   const stamp = [];
-  for (let j = -Math.ceil(radius); j <= radius + 1; j++)
-    for (let i = -Math.ceil(radius); i <= radius + 1; i++) {
-      const cover = Math.min(radius + 0.5 - Math.hypot(i, j), 1);
-      if (cover > 0.1) stamp.push({ i, j, cover });
+  for (let up = -Math.ceil(radius); up <= radius + 1; up++) {
+    for (let across = -Math.ceil(radius); across <= radius + 1; across++) {
+      const cover = Math.min(radius + 0.5 - Math.hypot(across, up), 1);
+      if (cover > 0.1) stamp.push({ across, up, cover });
     }
-  return (x, y, color, unit) => {
-    for (const { i, j, cover } of stamp) {
-      const column = (x | 0) + i,
-        row = (y | 0) + j,
-        at = row * width + column;
+  }
+  return (x, y, color, point) => {
+    const transparent = color & 0xffffff;
+    for (const { across, up, cover } of stamp) {
+      const column = (x | 0) + across;
+      const row = (y | 0) + up;
       if (column < 0 || column >= width || row < 0 || row >= height) continue;
-      pixels[at] = cover < 1 ? mix(pixels[at] || color & 0xffffff, color, cover) : color;
-      if (owners) owners[at] = unit;
+      const pixel = row * width + column;
+      pixels[pixel] = cover < 1 ? mix(pixels[pixel] || transparent, color, cover) : color;
+      if (owners) owners[pixel] = point;
     }
   };
 }
 
+// Each point's shade and colour, and a mask of the highlighted points, or null if there are none.
+function looksOf({ x, group, shade, is_by_group, palette, chosen, selected }) {
+  const colorOfShade = new Uint32Array(Uint8Array.from(palette).buffer);
+  const shades = new Uint8Array(x.length);
+  const colors = new Uint32Array(x.length);
+  const isInSelected = selected >= 0 ? new Uint8Array(x.length) : null;
+  for (let point = 0; point < x.length; point++) {
+    shades[point] = shade[is_by_group ? group[point] : point];
+    colors[point] = colorOfShade[shades[point]];
+    if (isInSelected) isInSelected[point] = group[point] === selected;
+  }
+  return { shades, colors, highlighted: chosen.length ? chosen : isInSelected };
+}
+
+// ---- Voronoi cells
+
 // The nearest site of each pixel. A block of pixels drops the sites that can own none of it, and is
 // halved until one is left (Kanungo and others, "An efficient k-means clustering algorithm").
-function nearestSites({ width, height, xs, ys }, stretch, distance) {
+function nearestSites({ width, height, xs, ys }, stretch, squaredDistance) {
   const owners = new Int32Array(width * height);
-  const sites = Int32Array.from(xs.keys());
+  const candidates = Int32Array.from(xs.keys()); // A block's own are the first `count` of these.
+
+  function nearestTo(x, y, count) {
+    let nearest = 0;
+    let least = Infinity;
+    for (let k = 0; k < count; k++) {
+      const distance = squaredDistance(candidates[k], x, y);
+      if (distance < least) {
+        least = distance;
+        nearest = candidates[k];
+      }
+    }
+    return nearest;
+  }
+
   function fill(left, right, bottom, top, count) {
-    const x = (left + right + 1) / 2,
-      y = (bottom + top + 1) / 2;
-    let best = 0,
-      least = Infinity,
-      kept = 0;
+    const central = nearestTo((left + right + 1) / 2, (bottom + top + 1) / 2, count);
+    let nKept = 0;
     for (let k = 0; k < count; k++) {
-      const d = distance(sites[k], x, y);
-      if (d < least) {
-        least = d;
-        best = sites[k];
+      // A site that is farther than the central one even from its own corner can own nothing here.
+      const site = candidates[k];
+      const x = (xs[site] > xs[central] ? right : left) + 0.5;
+      const y = (ys[site] > ys[central] ? top : bottom) + 0.5;
+      if (site === central || squaredDistance(site, x, y) < squaredDistance(central, x, y)) {
+        candidates[k] = candidates[nKept];
+        candidates[nKept++] = site;
       }
     }
-    for (let k = 0; k < count; k++) {
-      const site = sites[k];
-      const u = (xs[site] > xs[best] ? right : left) + 0.5;
-      const v = (ys[site] > ys[best] ? top : bottom) + 0.5;
-      if (site === best || distance(site, u, v) < distance(best, u, v)) {
-        sites[k] = sites[kept];
-        sites[kept++] = site;
+    if (nKept === 1) {
+      for (let row = bottom; row <= top; row++) {
+        for (let column = left; column <= right; column++) owners[row * width + column] = central;
       }
-    }
-    if (kept === 1) {
-      for (let row = bottom; row <= top; row++)
-        for (let at = row * width + left; at <= row * width + right; at++) owners[at] = best;
     } else if (right - left > (top - bottom) * Math.sqrt(stretch) || top === bottom) {
       const middle = (left + right) >> 1;
-      fill(left, middle, bottom, top, kept);
-      fill(middle + 1, right, bottom, top, kept);
+      fill(left, middle, bottom, top, nKept);
+      fill(middle + 1, right, bottom, top, nKept);
     } else {
       const middle = (bottom + top) >> 1;
-      fill(left, right, bottom, middle, kept);
-      fill(left, right, middle + 1, top, kept);
+      fill(left, right, bottom, middle, nKept);
+      fill(left, right, middle + 1, top, nKept);
     }
   }
-  fill(0, width - 1, 0, height - 1, sites.length);
+
+  fill(0, width - 1, 0, height - 1, candidates.length);
   return owners;
 }
 
-// Who owns each pixel, and for each pair of pixels that a wall parts, how far between them it runs.
-function layCells(view, { cells, reach }) {
+// The owner of each pixel, and the walls. Wall k runs between the neighbouring pixels `first[k]`
+// and `second[k]`, at the fraction `share[k]` of the way from the first.
+function layCells(view, { box, scales, reach, reach_units }) {
   const { width, height, xs, ys, left, bottom, dx, dy } = view;
-  const [x0, x1, y0, y1, xScale, yScale, xUnit, yUnit] = cells;
-  const stretch = (dy / yScale / (dx / xScale)) ** 2;
-  const distance = (site, x, y) => (xs[site] - x) ** 2 + stretch * (ys[site] - y) ** 2;
-  const owners = nearestSites(view, stretch, distance);
-  const walls = [],
-    shares = [];
-  for (let row = 0, at = 0; row < height; row++)
-    for (let column = 0; column < width; column++, at++) {
-      const site = owners[at],
-        u = column + 0.5,
-        v = row + 0.5;
-      const x = left + u * dx,
-        y = bottom + v * dy;
-      const gap = (((xs[site] - u) * dx) / xUnit) ** 2 + (((ys[site] - v) * dy) / yUnit) ** 2;
-      if (x < x0 || x > x1 || y < y0 || y > y1 || (reach && gap > reach ** 2)) owners[at] = -1;
-      else
-        for (let i = 0, j = 1; i < 2; i++, j--) {
-          const before = at - i - j * width,
-            other = owners[before];
-          if (column < i || row < j || other < 0 || other === site) continue;
-          const here = distance(other, u, v) - distance(site, u, v);
-          const there = distance(site, u - i, v - j) - distance(other, u - i, v - j);
-          walls.push(at, before);
-          shares.push(here / (here + there));
-        }
+  const [boxLeft, boxRight, boxBottom, boxTop] = box;
+  const stretch = (dy / scales[1] / (dx / scales[0])) ** 2; // what a pixel up counts for
+  const squaredDistance = (site, x, y) => (xs[site] - x) ** 2 + stretch * (ys[site] - y) ** 2;
+  const owners = nearestSites(view, stretch, squaredDistance);
+  const walls = { first: [], second: [], share: [] };
+
+  function isPainted(site, x, y) {
+    const across = left + x * dx;
+    const up = bottom + y * dy;
+    if (across < boxLeft || across > boxRight || up < boxBottom || up > boxTop) return false;
+    if (!reach) return true;
+    const gapAcross = ((xs[site] - x) * dx) / reach_units[0];
+    const gapUp = ((ys[site] - y) * dy) / reach_units[1];
+    return gapAcross ** 2 + gapUp ** 2 <= reach ** 2;
+  }
+
+  function addWall(pixel, x, y, neighbour, neighbourX, neighbourY) {
+    const site = owners[pixel];
+    const other = owners[neighbour];
+    if (other < 0 || other === site) return;
+    // The difference of two squared distances is linear, and is zero on the wall.
+    const here = squaredDistance(other, x, y) - squaredDistance(site, x, y);
+    const there =
+      squaredDistance(site, neighbourX, neighbourY) -
+      squaredDistance(other, neighbourX, neighbourY);
+    walls.first.push(pixel);
+    walls.second.push(neighbour);
+    walls.share.push(here / (here + there));
+  }
+
+  for (let row = 0; row < height; row++) {
+    for (let column = 0; column < width; column++) {
+      const pixel = row * width + column;
+      const x = column + 0.5;
+      const y = row + 0.5;
+      if (!isPainted(owners[pixel], x, y)) {
+        owners[pixel] = -1;
+        continue;
+      }
+      if (row > 0) addWall(pixel, x, y, pixel - width, x, y - 1);
+      if (column > 0) addWall(pixel, x, y, pixel - 1, x - 1, y);
     }
-  return { owners, walls: Int32Array.from(walls), shares };
+  }
+  return { owners, walls };
 }
 
-function paintCells(view, look, pixels, { colors, groups, chosen }) {
-  const { width, height, zoom, owners, walls, shares, xs, ys, inView } = view;
-  for (let at = 0; at < pixels.length; at++) if (owners[at] >= 0) pixels[at] = colors[owners[at]];
-  if (look.hatched.length)
-    for (let row = 0, step = Math.round(HATCH_SPACING * zoom); row < height; row++)
-      for (let at = row * width + (row % step); at < (row + 1) * width; at += step)
-        if (look.hatched[groups[owners[at]]]) pixels[at] = mix(pixels[at], INK, 0.55);
-  const isFew = xs.length <= FEW_CELLS;
-  if (look.sites && inView.length <= MAX_SITES) {
-    const dot = brush((isFew ? 3 : 0.9) * zoom, view, pixels);
-    for (const site of inView) dot(xs[site], ys[site], mix(colors[site], INK, 0.45));
+function paintHatching({ width, height, zoom, owners }, { hatched, group }, pixels) {
+  const step = Math.round(HATCH_SPACING * zoom);
+  for (let row = 0; row < height; row++) {
+    for (let column = row % step; column < width; column += step) {
+      const pixel = row * width + column;
+      if (hatched[group[owners[pixel]]]) pixels[pixel] = mix(pixels[pixel], INK, 0.55);
+    }
   }
-  const strength = inView.length > MAX_SITES ? 0.45 : 0.9; // Else walls would be all that shows.
-  const outline = [];
-  for (let k = 0; k < shares.length; k++) {
-    const p = walls[2 * k],
-      q = walls[2 * k + 1],
-      a = owners[p],
-      b = owners[q];
-    const isBorder = groups[a] !== groups[b];
-    if (chosen && chosen[a] !== chosen[b]) outline.push(shares[k] < 0.5 ? p : q);
-    if (!isBorder && !isFew) continue;
-    pixels[p] = mix(pixels[p], isBorder ? INK : WHITE, strength * (1 - shares[k]));
-    pixels[q] = mix(pixels[q], isBorder ? INK : WHITE, strength * shares[k]);
+}
+
+function paintSites(view, colors, pixels) {
+  const { xs, ys, inView, zoom } = view;
+  const radius = xs.length <= FEW_CELLS ? 3 : 0.9;
+  const dot = brush(radius * zoom, view, pixels);
+  for (const site of inView) dot(xs[site], ys[site], mix(colors[site], INK, 0.45));
+}
+
+// Walls between groups are dark. Those within a group are white, and drawn only among few cells.
+function paintWalls({ owners, walls, xs, inView }, group, pixels) {
+  const opacity = inView.length > MAX_SITES ? 0.45 : 0.9; // Else walls would be all that shows.
+  for (let k = 0; k < walls.share.length; k++) {
+    const first = walls.first[k];
+    const second = walls.second[k];
+    const isBorder = group[owners[first]] !== group[owners[second]];
+    if (!isBorder && xs.length > FEW_CELLS) continue;
+    const color = isBorder ? INK : WHITE;
+    pixels[first] = mix(pixels[first], color, opacity * (1 - walls.share[k]));
+    pixels[second] = mix(pixels[second], color, opacity * walls.share[k]);
   }
+}
+
+function paintHighlight(view, highlighted, pixels) {
+  const { width, zoom, owners, walls } = view;
   const pen = brush(1.3 * zoom, view, pixels);
-  for (const at of outline) pen(at % width, at / width, BLUE);
+  for (let k = 0; k < walls.share.length; k++) {
+    if (highlighted[owners[walls.first[k]]] === highlighted[owners[walls.second[k]]]) continue;
+    const nearer = walls.share[k] < 0.5 ? walls.first[k] : walls.second[k];
+    pen(nearer % width, nearer / width, SELECTED);
+  }
+}
+
+// Returns the pixels' owners.
+function paintCells(view, painting, pixels) {
+  const { colors, highlighted } = looksOf(painting);
+  const { owners, inView } = view;
+  for (let pixel = 0; pixel < pixels.length; pixel++) {
+    if (owners[pixel] >= 0) pixels[pixel] = colors[owners[pixel]];
+  }
+  if (painting.hatched.length) paintHatching(view, painting, pixels);
+  if (painting.has_sites && inView.length <= MAX_SITES) paintSites(view, colors, pixels);
+  paintWalls(view, painting.group, pixels);
+  if (highlighted) paintHighlight(view, highlighted, pixels);
   return owners;
 }
 
-// Chosen dots get a dark rim, so that they stand out whatever their colour is.
-function paintDots(view, look, pixels, { colors, shades, chosen }) {
+// ---- Dots
+
+// Highlighted dots get a dark rim, and the others fade. Returns the pixels' owners.
+function paintDots(view, painting, pixels) {
+  const { shades, colors, highlighted } = looksOf(painting);
   const { xs, ys, inView, zoom } = view;
   const owners = new Int32Array(pixels.length).fill(-1);
   const spacing = Math.sqrt(pixels.length / inView.length) / zoom;
   const radius = Math.min(Math.max(0.35 * spacing, 1.25), 4.5) * zoom;
-  const [dot, rim] = [radius, radius + zoom].map((r) => brush(r, view, pixels, owners));
-  const top = [];
-  for (const unit of inView) {
-    if (chosen ? chosen[unit] : shades[unit] === look.on_top) top.push(unit);
-    else dot(xs[unit], ys[unit], chosen ? mix(colors[unit], WHITE, 0.75) : colors[unit], unit);
+  const dot = brush(radius, view, pixels, owners);
+  const rim = brush(radius + zoom, view, pixels, owners);
+
+  const onTop = [];
+  for (const point of inView) {
+    const isOnTop = highlighted ? highlighted[point] : shades[point] === painting.on_top;
+    if (isOnTop) {
+      onTop.push(point);
+    } else {
+      const color = highlighted ? mix(colors[point], WHITE, 0.75) : colors[point];
+      dot(xs[point], ys[point], color, point);
+    }
   }
-  if (chosen) for (const unit of top) rim(xs[unit], ys[unit], INK, unit);
-  for (const unit of top) dot(xs[unit], ys[unit], colors[unit], unit);
+  if (highlighted) {
+    for (const point of onTop) rim(xs[point], ys[point], INK, point);
+  }
+  for (const point of onTop) dot(xs[point], ys[point], colors[point], point);
   return owners;
 }
 
-function describeUnits({ x, group, shade, is_by_group, palette, chosen, selected }) {
-  const table = new Uint32Array(Uint8Array.from(palette).buffer);
-  const [shades, colors] = [new Uint8Array(x.length), new Uint32Array(x.length)];
-  const inRegion = selected >= 0 ? new Uint8Array(x.length) : null;
-  for (let unit = 0; unit < x.length; unit++) {
-    shades[unit] = shade[is_by_group ? group[unit] : unit];
-    colors[unit] = table[shades[unit]];
-    if (inRegion) inRegion[unit] = group[unit] === selected;
-  }
-  return { shades, colors, groups: group, chosen: chosen.length ? chosen : inRegion };
-}
+// ---- The view
 
-function project(plot, look, zoom) {
-  const [width, height] = [plot.inner_width, plot.inner_height].map((n) => Math.round(n * zoom));
-  const { start: left, end: right } = plot.x_range,
-    { start: bottom, end: top } = plot.y_range;
-  const [dx, dy] = [(right - left) / width, (top - bottom) / height];
-  const [xs, ys, inView] = [new Float64Array(look.x), new Float64Array(look.y), []];
-  for (let k = 0; k < xs.length; k++) {
-    xs[k] = (xs[k] - left) / dx;
-    ys[k] = (ys[k] - bottom) / dy;
-    if (xs[k] >= 0 && xs[k] <= width && ys[k] >= 0 && ys[k] <= height) inView.push(k);
+// The painting's geometry in pixels. `dx` and `dy` are a pixel's size along the axes.
+function viewOf(plot, painting) {
+  const isDense = painting.is_cells && painting.x.length > MAX_SITES;
+  const zoom = isDense ? 1 : Math.min(devicePixelRatio, MAX_ZOOM);
+  const width = Math.round(plot.inner_width * zoom);
+  const height = Math.round(plot.inner_height * zoom);
+  const left = plot.x_range.start;
+  const bottom = plot.y_range.start;
+  const dx = (plot.x_range.end - left) / width;
+  const dy = (plot.y_range.end - bottom) / height;
+
+  const xs = new Float64Array(painting.x);
+  const ys = new Float64Array(painting.y);
+  const inView = [];
+  for (let point = 0; point < xs.length; point++) {
+    const x = (xs[point] = (xs[point] - left) / dx);
+    const y = (ys[point] = (ys[point] - bottom) / dy);
+    if (x >= 0 && x <= width && y >= 0 && y <= height) inView.push(point);
   }
   const view = { width, height, left, bottom, dx, dy, xs, ys, inView, zoom };
-  return look.cells.length ? { ...view, ...layCells(view, look) } : view;
+  return painting.is_cells ? { ...view, ...layCells(view, painting) } : view;
 }
 
-function unitAt(view, owners, { x, y }) {
-  const [u, v] = [(x - view.left) / view.dx, (y - view.bottom) / view.dy];
-  const under = owners[(v | 0) * view.width + (u | 0)] ?? -1;
-  if (under >= 0 || view.walls) return under;
-  const away = (unit) =>
-    unit < 0 ? TAP_RADIUS * view.zoom : Math.hypot(view.xs[unit] - u, view.ys[unit] - v);
-  return view.inView.reduce((best, unit) => (away(unit) < away(best) ? unit : best), -1);
+// All that `viewOf` depends on. An array that has not changed is the very same object.
+function inputsOfView(plot, { x, y, is_cells, box, scales, reach }) {
+  const { inner_width, inner_height, x_range, y_range } = plot;
+  const frame = [inner_width, inner_height, x_range.start, x_range.end, y_range.start, y_range.end];
+  return [...frame, x, y, is_cells, box, scales, reach];
 }
 
-let [geometry, view, painted, owners] = [[], null, null, null];
-
-export default function paint({ plot, units, image }, cause) {
-  if (cause.event_name === "tap") {
-    // The source's tags hold the tapped unit, if any. Its selection can hold only its one row.
-    const tags = [view ? unitAt(view, owners, cause) : -1].filter((unit) => unit >= 0);
-    return units.setv({ tags }, { check_eq: false, sync: false });
+// The point that a tap refers to, or -1. A tap beside a dot counts too.
+function tappedPoint(view, owners, tap) {
+  const x = (tap.x - view.left) / view.dx;
+  const y = (tap.y - view.bottom) / view.dy;
+  const owner = owners[(y | 0) * view.width + (x | 0)] ?? -1;
+  if (owner >= 0 || view.walls) return owner;
+  let nearest = -1;
+  let least = TAP_RADIUS * view.zoom;
+  for (const point of view.inView) {
+    const distance = Math.hypot(view.xs[point] - x, view.ys[point] - y);
+    if (distance < least) {
+      least = distance;
+      nearest = point;
+    }
   }
-  if (plot.properties.inner_width.is_unset || !(plot.inner_width > 0 && plot.inner_height > 0))
-    return;
-  const look = Object.fromEntries(Object.entries(units.data).map(([name, [one]]) => [name, one]));
-  const { x_range: across, y_range: up } = plot;
-  const wanted = [plot.inner_width, plot.inner_height, across.start, across.end, up.start, up.end];
-  wanted.push(look.x, look.y, look.cells, look.reach);
-  if (wanted.some((value, k) => value !== geometry[k])) {
-    const isSparse = !look.cells.length || look.x.length <= MAX_SITES;
-    const zoom = isSparse ? Math.min(devicePixelRatio, 2) : 1;
-    [geometry, view] = [wanted, look.x.length ? project(plot, look, zoom) : null];
-  } else if (painted === units.data) return;
-  painted = units.data;
+  return nearest;
+}
 
-  const { width = 1, height = 1, left = 0, bottom = 0, dx = 0, dy = 0 } = view ?? {};
-  const pixels = new image.data.image[0].constructor(width * height, [height, width]);
-  owners = view
-    ? (view.walls ? paintCells : paintDots)(view, look, pixels, describeUnits(look))
-    : [-1];
-  const box = { x: [left], y: [bottom], dw: [width * dx], dh: [height * dy] };
-  image.setv(
-    { data: { image: [pixels], unit: [owners], ...box } },
-    { check_eq: false, sync: false },
-  );
+// ---- What Bokeh calls. Each canvas has its own copy of this module, and so of `last`.
+
+const NO_VIEW = { width: 1, height: 1, left: 0, bottom: 0, dx: 0, dy: 0 };
+const QUIETLY = { check_eq: false, sync: false }; // Neither compare arrays, nor tell the kernel.
+const last = { inputs: [], view: NO_VIEW, data: null, owners: null };
+
+// The source's tags hold the tapped point, if any. Its selection can hold only its one row.
+function reportTap(source, tap) {
+  const point = last.view === NO_VIEW ? -1 : tappedPoint(last.view, last.owners, tap);
+  source.setv({ tags: point >= 0 ? [point] : [] }, QUIETLY);
+}
+
+function repaint(plot, source, image) {
+  const columns = Object.entries(source.data);
+  const painting = Object.fromEntries(columns.map(([name, column]) => [name, column[0]]));
+  const inputs = inputsOfView(plot, painting);
+  const hasMoved = inputs.some((value, k) => value !== last.inputs[k]);
+  if (!hasMoved && source.data === last.data) return;
+  if (hasMoved) last.view = painting.x.length ? viewOf(plot, painting) : NO_VIEW;
+  last.inputs = inputs;
+  last.data = source.data;
+
+  const { width, height, left, bottom, dx, dy } = last.view;
+  const BokehArray = image.data.image[0].constructor; // A Uint32Array that knows its shape.
+  const pixels = new BokehArray(width * height, [height, width]);
+  if (last.view === NO_VIEW) last.owners = [-1];
+  else if (painting.is_cells) last.owners = paintCells(last.view, painting, pixels);
+  else last.owners = paintDots(last.view, painting, pixels);
+
+  const place = { x: [left], y: [bottom], dw: [width * dx], dh: [height * dy] };
+  image.setv({ data: { image: [pixels], point: [last.owners], ...place } }, QUIETLY);
+}
+
+export default function respond({ plot, source, image }, cause) {
+  if (cause.event_name === "tap") return reportTap(source, cause);
+  const isLaidOut = !plot.properties.inner_width.is_unset;
+  if (isLaidOut && plot.inner_width > 0 && plot.inner_height > 0) repaint(plot, source, image);
 }

@@ -5,17 +5,21 @@ its Bokeh models should take. Python can apply them, or work them out ahead for 
 """
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from bokeh.model import Model
 from bokeh.models import ColumnDataSource, GlyphRenderer, Range1d
 
+#: From a model and the name of one of its properties, or of a source's column, to the new value.
 Changes = dict[tuple[Any, str], Any]
-PAGE = "page"  # Stands for a model, in changes to the text around the figures.
+#: Takes the place of a model in changes to the text around the figures.
+PAGE = "page"
 
 
-class ByRegion(NamedTuple):
+@dataclass(frozen=True)
+class ByRegion:
     """A value that the page picks by the selected region, so that a tap needs no kernel.
 
     `each` is a list over regions, an array that `offsets` cuts into regions, or one value for all.
@@ -30,27 +34,34 @@ class ByRegion(NamedTuple):
             return self.unselected
         if self.offsets is not None:
             return self.each[self.offsets[region] : self.offsets[region + 1]]
-        return self.each[region] if isinstance(self.each, list) else self.each
+        if isinstance(self.each, list):
+            return self.each[region]
+        return self.each
 
 
 def change(model: Any, /, **values: Any) -> Changes:
     """New properties of a model, or new columns for a mark or a data source."""
-    model = model.data_source if isinstance(model, GlyphRenderer) else model
+    if isinstance(model, GlyphRenderer):
+        model = model.data_source
     return {(model, name): value for name, value in values.items()}
 
 
-def span(extent: Range1d, start: Any, end: Any) -> Changes:
+def span(axis_range: Range1d, start: Any, end: Any) -> Changes:
     """New ends for an axis, to which the toolbar's reset goes back too."""
-    return change(extent, start=start, end=end, reset_start=start, reset_end=end)
+    return change(axis_range, start=start, end=end, reset_start=start, reset_end=end)
 
 
 def apply(changes: Changes, region: int | None = None) -> None:
+    """Give the Bokeh models their new values, as they are while `region` is selected."""
     by_model: dict[Model, dict[str, Any]] = defaultdict(dict)
     for (model, name), value in changes.items():
-        if isinstance(model, Model):
+        if model is not PAGE:
             by_model[model][name] = value.at(region) if isinstance(value, ByRegion) else value
     for model, values in by_model.items():
-        (model.data if isinstance(model, ColumnDataSource) else model).update(**values)
+        if isinstance(model, ColumnDataSource):
+            model.data.update(**values)
+        else:
+            model.update(**values)
 
 
 def empty_source(*columns: str) -> ColumnDataSource:

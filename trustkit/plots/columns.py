@@ -1,12 +1,14 @@
 """Where a column's values lie on an axis: numbers, dates or categories, skewed or missing."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from trustkit.plots.axes import Axis
-from trustkit.plots.style import tick_label
+from trustkit.plots.axes import Axis, span_around
+from trustkit.plots.text import tick_label
+from trustkit.plots.ticks import Spacing
 from trustkit.rows.columns import Columns
 from trustkit.support.checks import require_choice
 
@@ -17,15 +19,28 @@ MIN_BULK = 0.08  # The middle half of the rows gets at least this much of an eve
 N_PARTS = 20  # The length of an axis that is spaced by rank.
 KNOTS_PER_PART = 10  # With fewer, the rows of the last part would still pile up.
 MISSING_STRIP = 0.08  # Of the axis: about as wide as the word "missing".
+_STRIP_FILLED = 0.6  # of that strip, which leaves a gap to the known values
+_STRIP_BESIDE_COUNTS = 1.3  # wider than a pile, so that it is not taken for one
+_ALL_ROWS = slice(None)
 
 Names = tuple[str, ...]
 
 
-def drawn_as(columns: Columns, name: str) -> tuple[str, float, str]:
-    """A column's axis: its label, its units for each of the column's, and the rule of its ticks."""
-    if (notation := columns.notations.get(name)) is None:
-        return name, 1, "number"
-    return *notation.axis(name), "date" if notation.is_calendar else "number"
+@dataclass(frozen=True)
+class AxisUnit:
+    """How a column's stored numbers are drawn. Dates, for one, become Bokeh's milliseconds."""
+
+    label: str
+    factor: float = 1
+    spacing: Spacing = Spacing.NUMBER
+
+    @classmethod
+    def of(cls, columns: Columns, name: str) -> "AxisUnit":
+        notation = columns.notations.get(name)
+        if notation is None:
+            return cls(name)
+        label, factor = notation.axis(name)
+        return cls(label, factor, Spacing.DATE if notation.is_calendar else Spacing.NUMBER)
 
 
 class ColumnAxis:
@@ -35,60 +50,71 @@ class ColumnAxis:
     categories: Names = ()
 
     def __init__(self, columns: Columns, index: int, values: np.ndarray) -> None:
-        self._values, self._seed = values, index
-        self.name, self.unit, self._rule = drawn_as(columns, columns.names[index])
-        self._is_piled = self.is_category or self._is_count(values[~np.isnan(values)])
-        low, high = self._span = self._known_span()
-        pile = 1 if self.is_category else 1.3 * self._is_piled  # A count stands a little apart.
-        self._strip = max(MISSING_STRIP * (high - low), pile)
-        self._missing = low - self._strip / 2
+        self._values = values
+        self._seed = index  # Each column is jittered in its own way, and always in the same.
+        self.unit = AxisUnit.of(columns, columns.names[index])
+        self._is_count = not self.is_category and self._looks_like_count()
+        self._span = self._known_span()
+        low, high = self._span
+        self._strip = max(MISSING_STRIP * (high - low), self._least_strip())
+        self._missing_place = low - self._strip / 2
 
-    def axis(self, favoured: Any = slice(None)) -> Axis:
+    def axis(self, favoured: Any = _ALL_ROWS) -> Axis:
         """Where categories' labels would overprint, those of most `favoured` rows are kept."""
-        axis = self._known_axis(favoured)._replace(first=self._span[0])
+        low, high = self._span
+        axis = replace(self._known_axis(favoured), first_regular=low)
         if not np.isnan(self._values).any():
             return axis
-        span = (self._span[0] - self._strip, self._span[1])
-        return axis._replace(span=span, named={self._missing: "missing", **axis.named})
+        named = {self._missing_place: "missing", **axis.named}
+        return replace(axis, span=(low - self._strip, high), named=named)
 
     def place(self, values: np.ndarray | None = None) -> np.ndarray:
         """Positions for some values, or for the rows' own."""
-        values = self._values if values is None else values
-        return np.where(np.isnan(values), self._missing, self._positions(values))
+        if values is None:
+            values = self._values
+        return np.where(np.isnan(values), self._missing_place, self._positions(values))
 
     def scatter(self, *, counts_too: bool = True) -> np.ndarray:
         """Positions for the rows. Those that would pile up on one value are spread about it."""
-        in_strip = 0.6 * self._strip * self._noise()
-        is_exact = self._is_piled and not (counts_too or self.is_category)
-        return self.place() + np.where(
-            np.isnan(self._values), in_strip, 0 if is_exact else self._jitter()
-        )
+        in_strip = _STRIP_FILLED * self._strip * self._noise()
+        jitter = 0 if self._is_count and not counts_too else self._jitter()
+        return self.place() + np.where(np.isnan(self._values), in_strip, jitter)
+
+    def _looks_like_count(self) -> bool:
+        known = self._values[~np.isnan(self._values)]
+        if self.unit.factor != 1 or len(known) <= MAX_PILES or (known % 1).any():
+            return False
+        return bool(np.ptp(known) <= MAX_PILES)
+
+    def _least_strip(self) -> float:
+        if self.is_category:
+            return 1
+        return _STRIP_BESIDE_COUNTS if self._is_count else 0
 
     def _noise(self) -> np.ndarray:
         return np.random.default_rng([self._seed, 1]).uniform(-0.5, 0.5, len(self._values))
 
-    def _is_count(self, known: np.ndarray) -> bool:
-        is_whole = self.unit == 1 and len(known) > MAX_PILES and not (known % 1).any()
-        return is_whole and np.ptp(known) <= MAX_PILES
-
     def _positions(self, values: np.ndarray) -> np.ndarray:
-        return values * self.unit
+        return values * self.unit.factor
 
     def _jitter(self) -> np.ndarray:
-        return PILE_WIDTH * self._noise() * self._is_piled
+        if self.is_category or self._is_count:
+            return PILE_WIDTH * self._noise()
+        return np.zeros(len(self._values))
 
     def _known_span(self) -> tuple[float, float]:
-        return Axis.around("", self._positions(self._values) + self._jitter()).span
+        return span_around(self._positions(self._values) + self._jitter())
 
     def _known_axis(self, favoured: Any) -> Axis:
-        return Axis(self.name, self._span, self._rule)
+        return Axis(self.unit.label, self._span, self.unit.spacing)
 
 
 class RankAxis(ColumnAxis):
     """Numbers with a long tail, spaced so that each stretch holds equally many rows."""
 
     def __init__(self, columns: Columns, index: int, values: np.ndarray) -> None:
-        least, shares = np.nanmin(values), np.linspace(0, 1, N_PARTS * KNOTS_PER_PART + 1)[1:]
+        least = np.nanmin(values)
+        shares = np.linspace(0, 1, N_PARTS * KNOTS_PER_PART + 1)[1:]
         self._knots = np.unique([least, *np.quantile(values[values > least], shares)])
         super().__init__(columns, index, values)
 
@@ -98,39 +124,45 @@ class RankAxis(ColumnAxis):
     def _jitter(self) -> np.ndarray:
         """A mass at the least value, which is zero as a rule, gets two parts below the others."""
         is_least = self._values == self._knots[0]
-        return 2 * (self._noise() - 0.5) * is_least * (is_least.mean() > 1 / N_PARTS)
+        if is_least.mean() <= 1 / N_PARTS:
+            return np.zeros(len(self._values))
+        return np.where(is_least, 2 * (self._noise() - 0.5), 0)
 
     def _known_axis(self, favoured: Any) -> Axis:
         """The roundest ticks come first, and so are kept."""
-        knots = self._knots * self.unit
-        some = knots[:: max(1, len(knots) // N_PARTS)]
-        rounded = [float(f"{knot:.1g}") for knot in knots]
-        rounded += [float(f"{knot:.{digits}g}") for digits in (2, 3, 6) for knot in some]
-        inside = (tick for tick in rounded if knots[0] <= tick <= knots[-1])
-        named = {float(self._positions(np.divide(t, self.unit))): tick_label(t) for t in inside}
-        return Axis(f"{self.name} (spaced by rank)", self._span, "", named)
+        knots = self._knots * self.unit.factor
+        some_knots = knots[:: max(1, len(knots) // N_PARTS)]
+        ticks = [float(f"{knot:.1g}") for knot in knots]
+        for digits in (2, 3, 6):
+            ticks += [float(f"{knot:.{digits}g}") for knot in some_knots]
+        named = {
+            float(self._positions(np.divide(tick, self.unit.factor))): tick_label(tick)
+            for tick in ticks
+            if knots[0] <= tick <= knots[-1]
+        }
+        return Axis(f"{self.unit.label} (spaced by rank)", self._span, Spacing.NONE, named)
 
 
 class CategoryAxis(ColumnAxis):
-    """Many categories are ordered by their mean of `errors`, which has a number for each row."""
+    """Categories in their own order, or in that of their `mean_errors` if those are given."""
 
     is_category = True
 
-    def __init__(self, columns: Columns, index: int, values: np.ndarray, errors: Any) -> None:
-        names, is_known = columns.categories[index], ~np.isnan(values)
-        self._is_sorted = errors is not None and len(names) > MANY_CATEGORIES
-        order = np.arange(len(names))
-        if self._is_sorted:
-            codes = values[is_known].astype(int)
-            sums = np.bincount(codes, errors[is_known], len(names))
-            order = np.argsort(sums / np.bincount(codes, minlength=len(names)).clip(1))
-        self.categories, self._places = tuple(names[code] for code in order), np.argsort(order)
+    def __init__(
+        self, columns: Columns, index: int, values: np.ndarray, mean_errors: np.ndarray | None
+    ) -> None:
+        names = columns.categories[index]
+        self._is_sorted = mean_errors is not None
+        order = np.arange(len(names)) if mean_errors is None else np.argsort(mean_errors)
+        self.categories = tuple(names[code] for code in order)
+        self._place_of_code = np.argsort(order)
         super().__init__(columns, index, values)
 
     def _positions(self, values: np.ndarray) -> np.ndarray:
         if not self._is_sorted:
             return values
-        return np.interp(values, np.arange(len(self._places)), self._places)
+        codes = np.arange(len(self._place_of_code))
+        return np.interp(values, codes, self._place_of_code)  # Unlike indexing, this keeps NaN.
 
     def _known_span(self) -> tuple[float, float]:
         return -0.5, len(self.categories) - 0.5
@@ -138,25 +170,34 @@ class CategoryAxis(ColumnAxis):
     def _known_axis(self, favoured: Any) -> Axis:
         places = self._positions(self._values[favoured])
         counts = np.bincount(places[places >= 0].astype(int), minlength=len(self.categories))
-        name = f"{self.name} (ordered by error)" if self._is_sorted else self.name
+        name = f"{self.unit.label} (ordered by error)" if self._is_sorted else self.unit.label
         return Axis.of_categories(name, self.categories, np.argsort(-counts, kind="stable"))
 
 
 def column_axis(
-    columns: Columns, name: str, values: np.ndarray, by_rank: bool, errors: Any = None
+    columns: Columns,
+    name: str,
+    values: np.ndarray,
+    *,
+    by_rank: bool,
+    mean_errors: np.ndarray | None = None,
 ) -> ColumnAxis:
+    """The axis that suits a column. `by_rank` allows a long tail to be spaced by rank."""
     index = columns.names.index(name)
-    if columns.kinds[index] == "category":
-        return CategoryAxis(columns, index, values, errors if by_rank else None)
-    is_ranked = by_rank and columns.kinds[index] == "number" and _has_long_tail(values)
-    return (RankAxis if is_ranked else ColumnAxis)(columns, index, values)
+    kind = columns.kinds[index]
+    if kind == "category":
+        return CategoryAxis(columns, index, values, mean_errors)
+    if by_rank and kind == "number" and _has_long_tail(values):
+        return RankAxis(columns, index, values)
+    return ColumnAxis(columns, index, values)
 
 
 def _has_long_tail(values: np.ndarray) -> bool:
     known = values[~np.isnan(values)]
     if len(np.unique(known)) <= N_PARTS:
         return False
-    return np.ptp(np.quantile(known, [0.25, 0.75])) < MIN_BULK * np.ptp(known)
+    interquartile_range = np.ptp(np.quantile(known, [0.25, 0.75]))
+    return bool(interquartile_range < MIN_BULK * np.ptp(known))
 
 
 def checked_columns(columns: Columns, chosen: str | Sequence[str]) -> Names:

@@ -1,46 +1,68 @@
 """The distribution of the cells' distances, of a test's statistic, and of outcomes' ranks."""
 
-import re
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 from bokeh.plotting import figure
 
-from trustkit.plots.axes import Axis
+from trustkit.measures.descriptive import EmpiricalCdf
+from trustkit.plots.axes import span_around
 from trustkit.plots.changes import Changes, apply, change, span
+from trustkit.plots.figures import blank
 from trustkit.plots.marks import add_legend
-from trustkit.plots.shading import Scale, is_skewed
-from trustkit.plots.style import BLUE, INK, RED, SKY, blank
+from trustkit.plots.shading import is_skewed, round_up
+from trustkit.plots.style import BLUE, INK, RED, SKY
 from trustkit.saved.opening import open_result
 
 MAX_STEPS = 200  # As many as the eye can tell apart.
 N_BARS = 30  # The root of the usual number of resamples.
+_HIDDEN_SHARE = 0.005  # of the distances lie left of a logarithmic axis, which they would stretch
+_SURNAMES = ("wasserstein", "hellinger", "bures")  # in the names of metrics
 
 
 class DistanceCdf:
-    def __init__(self, regions: xr.Dataset, **size: Any) -> None:
-        self._sorted = np.sort(regions["cell_distance"].values)
-        n_cells, positive = len(self._sorted), self._sorted[self._sorted > 0]
-        scale, ends = "linear", Axis.around("", self._sorted, 0).span
-        if is_skewed(positive):  # Zeros, and the very smallest distances, lie off the left edge.
-            scale, ends = "log", (np.quantile(positive, 0.005) / 1.5, positive[-1] * 1.5)
-        metric = regions["metric"].item().replace("_", " ")
-        metric = re.sub("wasserstein|hellinger|bures", lambda name: name[0].title(), metric)
-        labels = "distance" if metric == "given" else f"distance ({metric})", "share of cells"
+    """The distribution of the cells' distances, with a threshold that can move."""
+
+    def __init__(self, regions: xr.Dataset, *, title: str, width: int, height: int) -> None:
+        distances = regions["cell_distance"].values
+        self._cdf = EmpiricalCdf(distances)
+        positive = distances[distances > 0]
+        is_log = is_skewed(positive)
+        if is_log:
+            ends = np.quantile(positive, _HIDDEN_SHARE) / 1.5, positive.max() * 1.5
+        else:
+            ends = span_around(distances, 0)
+        self._left = ends[0]
         self.figure = plot = blank(
-            *labels, x_axis_type=scale, x_range=ends, y_range=(0, 1.03), **size
+            _distance_label(regions["metric"].item()),
+            "share of cells",
+            title=title,
+            width=width,
+            height=height,
+            x_axis_type="log" if is_log else "linear",
+            x_range=ends,
+            y_range=(0, 1.03),
         )
-        self._left, ranks = ends[0], np.unique(np.linspace(0, n_cells - 1, MAX_STEPS).astype(int))
-        x = np.r_[self._left, self._sorted[ranks].clip(self._left)]
-        cdf = plot.step(x, np.r_[0, ranks + 1] / n_cells, mode="after", color=BLUE, line_width=2)
+        values, shares = self._cdf.steps(MAX_STEPS)
+        x = np.r_[self._left, values.clip(self._left)]
+        steps = plot.step(x, np.r_[0, shares], mode="after", color=BLUE, line_width=2)
         self._marker = plot.line([], [], color=RED, line_width=2, line_dash="dashed")
-        add_legend(plot, {"at most this distance": [cdf], "threshold": [self._marker]})
+        add_legend(plot, {"at most this distance": [steps], "threshold": [self._marker]})
 
     def show(self, threshold: float) -> Changes:
-        share = np.searchsorted(self._sorted, threshold, side="right") / len(self._sorted)
+        """Lines from both axes to the curve, at the threshold."""
+        share = self._cdf.at(threshold)
         x = max(threshold, self._left)
         return change(self._marker, x=np.array([self._left, x, x]), y=np.array([share, share, 0]))
+
+
+def _distance_label(metric: str) -> str:
+    if metric == "given":
+        return "distance"
+    for surname in _SURNAMES:
+        metric = metric.replace(surname, surname.title())
+    return f"distance ({metric.replace('_', ' ')})"
 
 
 def distance_cdf(
@@ -77,23 +99,35 @@ def distance_cdf(
 
 
 class NullHistogram:
-    def __init__(self, label: str, **size: Any) -> None:
-        self.figure = plot = blank(label, "resamples", x_range=(0, 1), y_range=(0, 1), **size)
+    """A test's statistic beside a histogram of its null distribution."""
+
+    def __init__(self, label: str, *, title: str, width: int, height: int) -> None:
+        self.figure = plot = blank(
+            label,
+            "resamples",
+            title=title,
+            width=width,
+            height=height,
+            x_range=(0, 1),
+            y_range=(0, 1),
+        )
         plot.xaxis.ticker.desired_num_ticks = 4
         self._bars = plot.quad(left=[], right=[], top=[], bottom=0, color=SKY)
         self._observed = plot.vspan([], color=RED, line_width=3)
         add_legend(plot, {"if calibrated": [self._bars], "observed": [self._observed]})
 
-    def show(self, values: np.ndarray, *others: np.ndarray) -> Changes:
-        """The statistic, followed by its null. The axes hold the other tests too, and stay put."""
-        counts, edges = np.histogram(values[1:], N_BARS)
-        highest = max(np.histogram(test[1:], N_BARS)[0].max() for test in (values, *others))
-        return (
-            change(self._bars, left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
-            | change(self._observed, x=values[:1])
-            | span(self.figure.x_range, *Axis.around("", values, *others).span)
-            | span(self.figure.y_range, 0, 1.05 * Scale.fit(np.r_[0, highest], "", log=False).high)
-        )
+    def show(self, statistic: float, null: np.ndarray) -> Changes:
+        counts, edges = np.histogram(null, N_BARS)
+        bars = change(self._bars, left=edges[:-1], right=edges[1:], top=counts.astype(np.int32))
+        return bars | change(self._observed, x=np.array([statistic]))
+
+    def axes_around(self, statistics: Iterable[float], nulls: list[np.ndarray]) -> Changes:
+        """Axes that hold each of several tests, and so stay put when another is shown."""
+        highest = max(np.histogram(null, N_BARS)[0].max() for null in nulls)
+        step = round_up(highest) / 10
+        top = max(np.ceil(highest / step), 1) * step
+        across = span(self.figure.x_range, *span_around(*statistics, *nulls))
+        return across | span(self.figure.y_range, 0, 1.05 * float(top))
 
 
 def null_histogram(
@@ -123,10 +157,13 @@ def null_histogram(
     test = open_result(test, "elce_test")
     if test.sizes["resample"] == 0:
         raise ValueError('A test with null="bound" has no null distribution. Use null="simulate".')
-    label = "largest standardised ELCE²" if test["method"].item() == "ladder" else "ELCE²"
-    title = f"ELCE test: p = {float(test['pvalue']):.3g}" if title is None else title
+    is_multiscale = test["method"].item() == "ladder"
+    label = "largest standardised ELCE²" if is_multiscale else "ELCE²"
+    if title is None:
+        title = f"ELCE test: p = {float(test['pvalue']):.3g}"
     histogram = NullHistogram(label, title=title, width=width, height=height)
-    apply(histogram.show(np.append(test["statistic"], test["null_distribution"])))
+    statistic, null = float(test["statistic"]), test["null_distribution"].values
+    apply(histogram.show(statistic, null) | histogram.axes_around([statistic], [null]))
     return histogram.figure
 
 
@@ -156,13 +193,18 @@ def histogram_plot(
     """
     if not isinstance(histogram, xr.Dataset) or not {"expected", "left"} <= {*histogram.variables}:
         raise ValueError("histogram_plot draws tk.rank_histogram or tk.pit_histogram. Pass that.")
-    left, right, expected = (histogram[name].values for name in ("left", "right", "expected"))
-    top, lower, upper = (histogram[k].values / expected for k in ("observed", "lower", "upper"))
-    statistic = histogram["statistic"].item()
+    left, right = histogram["left"].values, histogram["right"].values
+    expected = histogram["expected"].values
+    top = histogram["observed"].values / expected
+    lower = histogram["lower"].values / expected
+    upper = histogram["upper"].values / expected
+    if title is None:
+        statistic = histogram["statistic"].item()
+        title = f"{statistic[0].upper()}{statistic[1:]} histogram"
     plot = blank(
         "share of the forecast below the outcome",
         "observed ÷ expected",
-        title=f"{statistic[0].upper()}{statistic[1:]} histogram" if title is None else title,
+        title=title,
         width=width,
         height=height,
         x_range=(0, 1),

@@ -8,27 +8,37 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from trustkit.inputs.arrays import as_column
-from trustkit.plots.canvas import FEW_CELLS, Canvas
+from trustkit.measures.descriptive import group_means
+from trustkit.plots.canvas import Canvas
 from trustkit.plots.changes import apply
+from trustkit.plots.painting import FEW_CELLS
 from trustkit.plots.regions import RegionMap, cell_changes
 from trustkit.plots.shading import Limits, Scale
 from trustkit.rows.checked import Labels
+from trustkit.rows.design import SamplingDesign
+from trustkit.saved.contents import has_cells
 from trustkit.saved.opening import open_result
-from trustkit.support.computing import sum_by
+
+_DEFAULT_COLORS = ("sample_best", "verdict", "distance", "n_samples")  # the first that is there
 
 
-def require_index(index: int | None, name: str, result: xr.Dataset) -> None:
-    size = result.sizes.get(name, 0)
+def require_index(index: int | None, dim: str, result: xr.Dataset) -> None:
+    """Refuse the number of a region or a finding that the result does not have."""
+    size = result.sizes.get(dim, 0)
     if index is not None and not 0 <= index < size:
         rule = f"None or from 0 to {size - 1}" if size else "None, since this result has none"
-        raise ValueError(f"{name} must be {rule}, but is {index}.")
+        raise ValueError(f"{dim} must be {rule}, but is {index}.")
 
 
-def selected_rows(result: xr.Dataset, region: int | None, finding: int | None) -> np.ndarray | None:
-    """A mask of the rows of a finding, or else of a region."""
+def selected_rows(
+    result: xr.Dataset, *, region: int | None = None, finding: int | None = None
+) -> np.ndarray | None:
+    """A mask of the rows of a finding, or else of a region; None if neither is given."""
     if finding is not None:
         return result["in_finding"].values[:, finding].astype(bool)
-    return None if region is None else result.variables["sample_region"].values == region
+    if region is not None:
+        return result.variables["sample_region"].values == region
+    return None
 
 
 def region_map(
@@ -95,18 +105,24 @@ def region_map(
     require_index(region, "region", result)
     require_index(finding, "finding", result)
     if color is None:
-        color = next(c for c in ("sample_best", "verdict", "distance", "n_samples") if c in result)
-    size: dict[str, Any] = {"title": title, "width": width, "height": height}
-    drawing = RegionMap(result, tooltips=tooltips, by_rank=by_rank, **size)
+        color = next(name for name in _DEFAULT_COLORS if name in result)
+    if limits is not None:
+        low, high = limits
+        limits = low, high  # A list could not be the key of a cache.
+
+    drawing = RegionMap(
+        result, tooltips=tooltips, by_rank=by_rank, title=title, width=width, height=height
+    )
     names = drawing.plane.chosen(columns, region=region, finding=finding)
-    units, rows = drawing.units_over(names, max_rows), selected_rows(result, region, finding)
+    points = drawing.points_over(names, max_rows)
+    inside = selected_rows(result, region=region, finding=finding)
     apply(
-        drawing.over(names, units, reach)
-        | drawing.regions(result, units)
-        | drawing.colors(result, color, units, limits=limits and tuple(limits), log=log)
+        drawing.over(names, points, reach)
+        | drawing.regions(result, points)
+        | drawing.colors(result, color, points, limits=limits, log=log)
         | drawing.tooltips(result, color)
-        | drawing.highlight(rows, units)
-        | drawing.labels(names, rows, finding)
+        | drawing.highlight(inside, points)
+        | drawing.labels(names, inside, finding)
     )
     return drawing.figure
 
@@ -148,21 +164,20 @@ def cell_map(
     'height'
     """
     cells = open_result(cells, "tessellation", "regions", "scored")
-    if "site" not in cells or cells.sizes["feature"] != 2:
+    if not has_cells(cells) or cells.sizes["feature"] != 2:
         raise ValueError("cell_map needs the Voronoi cells of two columns. Use tk.tessellate.")
     values = as_column(values, "values")
-    kept = Labels.from_dataset(cells)
-    if len(values) != cells.sizes["sample"]:
-        values = values[kept.positions_among(len(values), "values")]
-    cell, n_cells = cells["sample_cell"].values, cells.sizes["cell"]
-    with np.errstate(invalid="ignore"):  # A cell whose rows were all omitted has no value.
-        means = sum_by(cell, values, n_cells) / np.bincount(cell, minlength=n_cells)
-    canvas = Canvas([label or "value"], title=title, width=width, height=height)
-    scale = Scale.fit(means, label, limits=limits, log=log)
+    if len(values) != cells.sizes["sample"]:  # They may include rows that were omitted.
+        values = values[Labels.from_dataset(cells).positions_among(len(values), "values")]
+    n_cells = cells.sizes["cell"]
+    means = group_means(cells["sample_cell"].values, values, n_cells, SamplingDesign(len(values)))
+
+    line = label or "value"
+    canvas = Canvas([line], title=title, width=width, height=height)
     columns = tuple(cells["feature"].values.tolist())
     apply(
-        cell_changes(canvas, cells, columns, slice(None), reach, sites=n_cells <= FEW_CELLS)
-        | canvas.color_by(means, scale)
-        | canvas.tooltips({label or "value": means})
+        cell_changes(canvas, cells, columns, reach=reach, has_sites=n_cells <= FEW_CELLS)
+        | canvas.color_by(means, Scale.fit(means, label, limits=limits, log=log))
+        | canvas.tooltips({line: means})
     )
     return canvas.figure

@@ -1,7 +1,8 @@
 """Marks that several figures use, and the legend and tooltips that explain them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from bokeh import models
 from bokeh.models import ColumnDataSource, Glyph, GlyphRenderer
@@ -10,7 +11,8 @@ from bokeh.plotting import figure
 from trustkit.plots.changes import Changes
 from trustkit.plots.style import BLUE, INK, MUTED, SMALL_SIZE
 
-DASHED: dict[str, Any] = {"color": MUTED, "line_dash": "dashed"}  # where a sound model would lie
+#: The look of a line that shows where a calibrated model would lie.
+DASHED: dict[str, Any] = {"color": MUTED, "line_dash": "dashed"}
 
 # Entries flow onto as many lines as the figure's width needs.
 _LEGEND_CSS = """
@@ -21,34 +23,51 @@ _LEGEND_CSS = """
 """
 
 
+class ErrorBars(NamedTuple):
+    bars: GlyphRenderer
+    dots: GlyphRenderer
+
+
+class Band(NamedTuple):
+    line: GlyphRenderer
+    area: GlyphRenderer
+
+
 def error_bars(
     plot: figure,
     source: ColumnDataSource,
     place: str = "x",
     value: str = "y",
-    sideways: bool = False,
     *,
+    sideways: bool = False,
     color: str = BLUE,
     alpha: float | str = 1,
-    **dot: Any,
-) -> list[GlyphRenderer]:
+    **dot_look: Any,
+) -> ErrorBars:
     """A bar from the column "lower" to "upper" at each `place`, and a dot at its `value`."""
-    ends = ((name, place) if sideways else (place, name) for name in ("lower", "upper", value))
-    low, high, middle = ends
     look = {"source": source, "color": color, "alpha": alpha}
-    bars = plot.segment(*low, *high, line_width=2 if sideways else 1, **look)
-    return [bars, plot.scatter(*middle, **{"size": 9 if sideways else 7} | dot, **look)]
+    if sideways:
+        bars = plot.segment("lower", place, "upper", place, line_width=2, **look)
+        dots = plot.scatter(value, place, **{"size": 9} | dot_look, **look)
+    else:
+        bars = plot.segment(place, "lower", place, "upper", line_width=1, **look)
+        dots = plot.scatter(place, value, **{"size": 7} | dot_look, **look)
+    return ErrorBars(bars, dots)
 
 
-def band(plot: figure, source: ColumnDataSource) -> tuple[GlyphRenderer, GlyphRenderer]:
+def band(plot: figure, source: ColumnDataSource) -> Band:
     """A line through the columns "x" and "y", and the area from "lower" to "upper"."""
     area = plot.varea("x", "lower", "upper", source=source, color=BLUE, alpha=0.2)
-    return plot.line(source=source, color=BLUE, line_width=2.5), area
+    line = plot.line(source=source, color=BLUE, line_width=2.5)
+    return Band(line, area)
 
 
-def add_tooltips(plot: figure, marks: list[GlyphRenderer], lines: Any, **options: Any) -> None:
-    """`lines` are pairs of a label and a field. The toolbar gets no button for them."""
-    plot.add_tools(models.HoverTool(renderers=marks, tooltips=lines, visible=False, **options))
+def add_tooltips(
+    plot: figure, marks: list[GlyphRenderer], lines: Mapping[str, str], **options: Any
+) -> None:
+    """Tooltips with no button in the toolbar. `lines` maps each label to one of Bokeh's fields."""
+    tool = models.HoverTool(renderers=marks, tooltips=list(lines.items()), visible=False, **options)
+    plot.add_tools(tool)
 
 
 def swatch(fill: str | None, line: str | None = None, **look: Any) -> Glyph:
@@ -56,27 +75,41 @@ def swatch(fill: str | None, line: str | None = None, **look: Any) -> Glyph:
     return models.Quad(left=0, right=0, top=0, bottom=0, fill_color=fill, line_color=line, **look)
 
 
-def add_legend(plot: figure, entries: Mapping[str, Sequence[GlyphRenderer | Glyph]]) -> None:
+@dataclass(frozen=True)
+class Legend:
+    """A figure's legend, whose entries can be shown and hidden."""
+
+    items: dict[str, models.LegendItem]
+
+    def show(self, is_shown: Mapping[str, Any]) -> Changes:
+        """Entries that this legend does not have are passed over."""
+        known = [entry for entry in is_shown if entry in self.items]
+        return {(self.items[entry], "visible"): is_shown[entry] for entry in known}
+
+
+def add_legend(plot: figure, entries: Mapping[str, Sequence[GlyphRenderer | Glyph]]) -> Legend:
     """Explain marks below the figure, where the legend can hide no data.
 
     Bokeh draws no key for an empty mark, and rebuilds a legend whenever its marks' data change. So
-    a mark that is still to be filled gets a hidden twin, with the same glyph and one fixed row.
+    a mark that is still to be filled gets a hidden copy, with the same glyph and one fixed row.
     """
-    row, view = ColumnDataSource(), models.CDSView()
+    fixed_row = ColumnDataSource()
+    view = models.CDSView()
 
     def key(mark: GlyphRenderer | Glyph) -> GlyphRenderer:
         if isinstance(mark, GlyphRenderer):
-            if all(map(len, mark.data_source.data.values())):
+            if has_rows(mark):
                 return mark
-            row.data.update({column: [1] for column in mark.data_source.data})
+            fixed_row.data.update({column: [1] for column in mark.data_source.data})
             mark = mark.glyph
-        return plot.add_glyph(row, mark, view=view, visible=False)
+        return plot.add_glyph(fixed_row, mark, view=view, visible=False)
 
+    items = {
+        label: models.LegendItem(label={"value": label}, renderers=[key(mark) for mark in marks])
+        for label, marks in entries.items()
+    }
     legend = models.Legend(
-        items=[
-            models.LegendItem(label={"value": label}, renderers=list(map(key, marks)))
-            for label, marks in entries.items()
-        ],
+        items=list(items.values()),
         orientation="horizontal",
         location="center",
         border_line_color=None,
@@ -90,9 +123,8 @@ def add_legend(plot: figure, entries: Mapping[str, Sequence[GlyphRenderer | Glyp
         stylesheets=[_LEGEND_CSS],
     )
     plot.add_layout(legend, "below")
+    return Legend(items)
 
 
-def explain(plot: figure, is_shown: Mapping[str, Any]) -> Changes:
-    """Show or hide entries of the legend, by their labels."""
-    items = {item.label.value: item for item in plot.legend[0].items}
-    return {(item, "visible"): is_shown[k] for k, item in items.items() if k in is_shown}
+def has_rows(mark: GlyphRenderer) -> bool:
+    return all(len(column) > 0 for column in mark.data_source.data.values())

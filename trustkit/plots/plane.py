@@ -1,6 +1,5 @@
 """Which columns a result is drawn over, and where its rows then lie."""
 
-import json
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from itertools import compress
@@ -9,152 +8,235 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from trustkit.measures.descriptive import group_means, most_shifted_columns
 from trustkit.plots.axes import Axis
-from trustkit.plots.columns import ColumnAxis, Names, checked_columns, column_axis
+from trustkit.plots.columns import (
+    MANY_CATEGORIES,
+    ColumnAxis,
+    Names,
+    checked_columns,
+    column_axis,
+)
 from trustkit.predictions import Prediction
 from trustkit.regions.rules import columns_of, saved_rules
 from trustkit.rows.checked import Rows
 from trustkit.rows.columns import Columns
+from trustkit.rows.design import SamplingDesign
 from trustkit.rows.embeddings import Embedding
-from trustkit.rows.series import Kind
+from trustkit.saved.contents import has_features, has_findings, has_rows, predicted_columns
+from trustkit.saved.stamps import kind_of
 from trustkit.support.computing import stream
+
+_STRIP_HALF_HEIGHT = 0.4  # of rows with no outcome, as wide as a category's pile
+_BINARY_JITTER = 0.06  # Outcomes of 0 and 1 would hide each other, and must still look like those.
 
 
 def shuffled(size: int, limit: int | None) -> np.ndarray:
-    """An order to draw in, as a table may be sorted. A sample, for others' eyes, has no seed."""
-    return np.random.default_rng(0 if limit is None else None).permutation(size)[:limit]
+    """A random order to draw rows in, since a table may be sorted.
 
-
-def _coordinates(prediction: Prediction) -> dict[str, tuple[np.ndarray, Names]]:
-    """The parts of a prediction that can go on an axis, each with its categories, if any."""
-    found: dict[str, tuple[np.ndarray, Names]] = {}
-    if len(prediction.classes) > 2:
-        chances, classes = prediction.expected(), tuple(map(str, prediction.classes))
-        found["confidence"] = chances.max(axis=1), ()
-        found["likeliest class"] = chances.argmax(axis=1).astype(float), classes
-    return found | {name: (values, ()) for name, values in prediction.coordinates().items()}
+    With a `limit` the picture is for others' eyes, and no seed links it to the table's order.
+    """
+    seed = 0 if limit is None else None
+    return np.random.default_rng(seed).permutation(size)[:limit]
 
 
 class Plane:
     """The columns that a result can be drawn over: its features, and then what was predicted."""
 
     def __init__(self, result: xr.Dataset, *, by_rank: bool = True) -> None:
-        self._result, self._by_rank = result, by_rank
-        self.rows = Rows.from_dataset(result) if "y" in result else None
-        own = Columns.from_dataset(result) if "x" in result else Columns((), (), ())
-        self.features = own.names
-        self._values = {name: result["x"].values[:, j] for j, name in enumerate(own.names)}
-        self._embedding_of = {
-            name: each for each in own.embeddings for name in (*each.components, *each.cells)
-        }
-        coordinates = _coordinates(self.rows.prediction) if self.rows else {}
-        varying = {k: v for k, v in coordinates.items() if k not in own.names and np.ptp(v[0])}
-        predicted = varying if varying or own.names else coordinates
-        self._values |= {name: values for name, (values, _) in predicted.items()}
-        categories = tuple(names for _, names in predicted.values())
-        kinds: list[Kind] = ["category" if names else "number" for names in categories]
-        names = tuple(self._values)
-        described = names, (*own.kinds, *kinds), own.categories + categories
-        self.columns = Columns(*described, notations=own.notations)
-        self.is_plain = ~own.is_embedded
-        self.axis, self._components = cache(self._axis), cache(self._telling_components)
+        self._result = result
+        self._by_rank = by_rank
+        self.rows = Rows.from_dataset(result) if has_rows(result) else None
 
-    def chosen(self, columns: str | Sequence[str] | None, **selection: int | None) -> Names:
-        """The user's columns, checked; or else the `telling` ones."""
+        features = Columns.from_dataset(result) if has_features(result) else Columns((), (), ())
+        self.features = features.names
+        self.is_plain = ~features.is_embedded
+        self._values = {name: result["x"].values[:, j] for j, name in enumerate(features.names)}
+        self._embedding_of = {
+            name: embedding
+            for embedding in features.embeddings
+            for name in (*embedding.components, *embedding.cells)
+        }
+        self.columns = features
+        if self.rows is not None:
+            self._add_predicted(self.rows.prediction)
+
+        self.axis = cache(self._axis)
+        self._components = cache(self._separating_components)
+
+    def _add_predicted(self, prediction: Prediction) -> None:
+        """Add the parts of the prediction that vary; or all, if there is no other column."""
+        parts, categories = {}, {}
+        if len(prediction.classes) > 2:
+            parts["confidence"] = prediction.expected().max(axis=1)
+            parts["likeliest class"] = prediction.expected().argmax(axis=1).astype(float)
+            categories["likeliest class"] = tuple(map(str, prediction.classes))
+        parts |= prediction.coordinates()
+
+        names = [name for name in parts if name not in self.features and np.ptp(parts[name])]
+        if not names and not self.features:
+            names = list(parts)
+        self._values |= {name: parts[name] for name in names}
+        self.columns = self.columns.followed_by({name: categories.get(name, ()) for name in names})
+
+    # Which columns
+
+    def chosen(
+        self,
+        columns: str | Sequence[str] | None,
+        *,
+        region: int | None = None,
+        finding: int | None = None,
+    ) -> Names:
+        """The user's columns, checked; or else the `default_columns`."""
         if columns is None:
-            return self.telling(**selection)
+            return self.default_columns(region=region, finding=finding)
         return checked_columns(self.columns, columns)
 
-    def telling(self, *, region: int | None = None, finding: int | None = None) -> Names:
-        """Two columns: those of a finding or a region, and then the features that matter most."""
-        used = [] if region is None else self._readable(self._used_by_region(region))
+    def default_columns(self, *, region: int | None = None, finding: int | None = None) -> Names:
+        """Two columns: those of a finding or a region, and then the features that matter most.
+
+        A result of one feature gets only that, and so a curve.
+        """
+        used = []
         if finding is not None:
-            used = self._readable(self._used("finding_uses", finding), finding)
-            used.sort(key=lambda k: -1 if k in self._embedding_of else self.ranked.index(k))
-        n_useful = len({*self.features, *used}) or 2
-        chosen = list(dict.fromkeys([*used, *self.ranked]))[: min(n_useful, 2)]
+            used = self._readable(self._used_by_finding(finding), finding)
+            used.sort(key=self._priority)
+        elif region is not None:
+            used = self._readable(self._used_by_region(region))
+        n_columns = 1 if len({*self.features, *used}) == 1 else 2
+        chosen = list(dict.fromkeys([*used, *self.ranked]))[:n_columns]
         return tuple(sorted(chosen, key=self.columns.names.index))
 
     @cached_property
     def ranked(self) -> list[str]:
         """The columns, from those that the error depends on most."""
-        result, names, leading = self._result, self.columns.names, []
-        if "importance" in result:
-            leading = [names[j] for j in np.argsort(-result["importance"].values, kind="stable")]
-        elif "is_finding" in result:
-            findings = np.flatnonzero(result["is_finding"].values).tolist()
-            leading = [name for k in findings for name in self._used_by_region(k)]
+        names = self.columns.names
+        if self.features and kind_of(self._result) in ("audit", "comparison"):
+            order = np.argsort(-self._result["importance"].values, kind="stable")
+            leading = [names[j] for j in order]
+        else:
+            leading = [
+                name for region in self._found_regions for name in self._used_by_region(region)
+            ]
         return self._readable([*leading, *names])
 
     @cached_property
     def offered(self) -> list[str]:
         """The columns that a menu lists."""
-        shown = {*self._readable(self.columns.names)}
-        shown.update(*(self.telling(finding=finding) for finding in self._findings))
+        shown = set(self._readable(self.columns.names))
+        for finding in self._findings:
+            shown.update(self.default_columns(finding=finding))
         return [name for name in self.columns.names if name in shown]
 
     def embeddings_of(self, finding: int) -> set[Embedding]:
-        used = self._used("finding_uses", finding)
+        used = self._used_by_finding(finding)
         return {self._embedding_of[name] for name in used if name in self._embedding_of}
+
+    def _priority(self, name: str) -> int:
+        """Lower comes first: the components of an embedding, and then the columns as `ranked`."""
+        return -1 if name in self._embedding_of else self.ranked.index(name)
 
     def _readable(self, names: Iterable[str], finding: int | None = None) -> list[str]:
         """Without repeats, and with two components of an embedding for any of its columns."""
         found: list[str] = []
         for name in names:
-            embedding = self._embedding_of.get(name)
-            found += self._components(embedding, finding) if embedding else [name]
+            if name in self._embedding_of:
+                found += self._components(self._embedding_of[name], finding)
+            else:
+                found.append(name)
         return list(dict.fromkeys(found))
 
-    def _telling_components(self, embedding: Embedding, finding: int | None) -> Names:
+    def _separating_components(self, embedding: Embedding, finding: int | None) -> Names:
         """The two that set a finding apart most. By default, the embedding's first finding."""
         if finding is None:
-            own = (k for k in self._findings if embedding in self.embeddings_of(k))
-            if (finding := next(own, None)) is None:
+            its_findings = [k for k in self._findings if embedding in self.embeddings_of(k)]
+            if not its_findings:
                 return embedding.components[:2]
+            finding = its_findings[0]
         inside = self._result["in_finding"].values[:, finding].astype(bool)
-        table = np.nan_to_num([self._values[name] for name in embedding.components])
-        gaps = abs(table[:, inside].mean(axis=1) - table.mean(axis=1))
-        return tuple(embedding.components[j] for j in np.sort(np.argsort(-gaps)[:2]))
+        table = np.nan_to_num([self._values[name] for name in embedding.components]).T
+        return tuple(embedding.components[j] for j in most_shifted_columns(table, inside, 2))
 
     @property
     def _findings(self) -> range:
         return range(self._result.sizes.get("finding", 0))
 
-    def _used(self, variable: str, index: int) -> list[str]:
-        if variable not in self._result or not self.features:
+    @property
+    def _found_regions(self) -> list[int]:
+        """The regions that a search flagged."""
+        if not has_findings(self._result):
             return []
-        return [self.features[j] for j in np.flatnonzero(self._result[variable].values[index])]
+        return np.flatnonzero(self._result["is_finding"].values).tolist()
+
+    def _used_by_finding(self, finding: int) -> list[str]:
+        if not self.features:
+            return []
+        return list(compress(self.features, self._result["finding_uses"].values[finding]))
 
     def _used_by_region(self, region: int) -> list[str]:
-        used, result = self._used("uses_feature", region), self._result
-        if "predicted_columns" in result:  # In format 1, a rule may hold parts of the prediction.
-            names = [*self.features, *json.loads(result["predicted_columns"].item())]
+        """The columns in a region's rules, if it has any."""
+        result = self._result
+        used: list[str] = []
+        if self.features and "uses_feature" in result:
+            used += compress(self.features, result["uses_feature"].values[region])
+        if predicted := predicted_columns(result):
+            names = [*self.features, *predicted]
             rules = compress(saved_rules(result, "rule"), result["rule_region"].values == region)
-            held = {names[j] for rule in rules for j in columns_of(rule)}
-            used += [name for name in self.columns.names[len(self.features) :] if name in held]
+            in_rules = {names[j] for rule in rules for j in columns_of(rule)}
+            used += [name for name in self.columns.names[len(self.features) :] if name in in_rules]
         return used
 
-    def _axis(self, name: str) -> ColumnAxis:
-        errors = getattr(self._result.variables.get("sample_residual_before"), "values", None)
-        return column_axis(self.columns, name, self._values[name], self._by_rank, errors)
+    # Where the rows lie
 
     def axes(self, columns: Names, favoured: Any = slice(None)) -> tuple[Axis, Axis]:
-        across, *up = (self.axis(name).axis(favoured) for name in columns)
-        return across, up[0] if up else self._heights[0]
+        """Across and up. Over a single column the second is that of the outcome."""
+        across = self.axis(columns[0]).axis(favoured)
+        if len(columns) == 1:
+            outcome_axis, _ = self._outcomes
+            return across, outcome_axis
+        return across, self.axis(columns[1]).axis(favoured)
 
     def points(self, columns: Names) -> tuple[np.ndarray, np.ndarray]:
-        x, *y = (self.axis(name).scatter() for name in columns)
-        return x, y[0] if y else self._heights[1]
+        """Each row's place along the two `axes`."""
+        x = self.axis(columns[0]).scatter()
+        if len(columns) == 1:
+            _, heights = self._outcomes
+            return x, heights
+        return x, self.axis(columns[1]).scatter()
+
+    def _axis(self, name: str) -> ColumnAxis:
+        values, mean_errors = self._values[name], self._category_errors(name)
+        return column_axis(
+            self.columns, name, values, by_rank=self._by_rank, mean_errors=mean_errors
+        )
+
+    def _category_errors(self, name: str) -> np.ndarray | None:
+        """The mean error in each category, if an audit has too many to read their names."""
+        n_categories = len(self.columns.categories[self.columns.names.index(name)])
+        is_audit = kind_of(self._result) == "audit"
+        if not (self._by_rank and is_audit and n_categories > MANY_CATEGORIES):
+            return None
+        codes, errors = self._values[name], self._result["sample_residual_before"].values
+        is_known = ~np.isnan(codes)
+        design = SamplingDesign(int(is_known.sum()))
+        means = group_means(codes[is_known].astype(int), errors[is_known], n_categories, design)
+        return np.nan_to_num(means)
 
     @cached_property
-    def _heights(self) -> tuple[Axis, np.ndarray]:
-        """Where each row stands above a single column: at its outcome, or anywhere in a strip."""
+    def _outcomes(self) -> tuple[Axis, np.ndarray]:
+        """The upright axis over a single column, and each row's height on it.
+
+        That is the row's outcome or, if the result has none, a random place in a strip.
+        """
         noise = stream(0).uniform(-1, 1, self._result.sizes["sample"])
         if self.rows is None:
-            return Axis.of_categories("", ["rows"]), 0.4 * noise
+            return Axis.of_categories("", ["rows"]), _STRIP_HALF_HEIGHT * noise
         prediction = self.rows.prediction
-        observed, aspect = prediction.observed(self.rows.y), prediction.aspects[0]
-        name, heights = "outcome" if observed.shape[1] == 1 else "first outcome", observed[:, 0]
-        if np.isin(heights, (0, 1)).all():  # They would hide each other.
-            name, heights = f"outcome: {aspect.label}", heights + 0.06 * noise
+        observed = prediction.observed(self.rows.y)
+        name = "outcome" if observed.shape[1] == 1 else "first outcome"
+        heights = observed[:, 0]
+        if np.isin(heights, (0, 1)).all():
+            name = f"outcome: {prediction.aspects[0].label}"
+            heights = heights + _BINARY_JITTER * noise
         return Axis.around(name, heights, prediction.expected()[:, 0].mean()), heights

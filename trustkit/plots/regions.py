@@ -8,31 +8,43 @@ import numpy as np
 import xarray as xr
 from bokeh.models import Line, Scatter
 
-from trustkit.auditing.examples import typical_rows
-from trustkit.measures.profiles import profile_at, profile_points
 from trustkit.plots.axes import Axis
+from trustkit.plots.borders import has_straight_borders, straight_borders
 from trustkit.plots.canvas import Canvas
-from trustkit.plots.changes import Changes, apply, change, empty_source
-from trustkit.plots.colorings import WORDS, coloring, colorings, tooltip_table
-from trustkit.plots.columns import PILE_WIDTH, Names, drawn_as
-from trustkit.plots.marks import add_legend, error_bars, explain, swatch
+from trustkit.plots.changes import Changes, apply, change
+from trustkit.plots.colorings import TOOLTIP_WORDS, Coloring, coloring, colorings, tooltip_table
+from trustkit.plots.columns import AxisUnit, Names
+from trustkit.plots.marks import Legend, add_legend, swatch
+from trustkit.plots.overlays import MeanCurves, TypicalRows
+from trustkit.plots.painting import NOTHING
 from trustkit.plots.plane import Plane, shuffled
-from trustkit.plots.shading import MISSING_COLOR, Scale, word_shades
-from trustkit.plots.style import INK, MUTED, SELECTED, SMALL_SIZE, YELLOW
-from trustkit.rows.features import Columns
+from trustkit.plots.shading import MISSING_COLOR, Limits, Scale, word_shades
+from trustkit.plots.style import INK, MUTED, SELECTED
+from trustkit.rows.columns import Columns
+from trustkit.saved.contents import has_cells
 
-MAX_LEAVES = 1100  # Beyond this, borders would hide the rows.
 FEW_FAULTY = 0.1  # So few must not get lost, but more on top of the others would look like all.
-WILD_SHARE = 0.005  # Of the rows, at each end of a colour scale: they would turn all others grey.
-MAX_LETTERS = 64  # Of a typical row's label: as many as a map is wide.
-_MEANS, _OUTCOMES = "mean prediction", "mean outcome ± 2 s.e."
+TRIMMED_SHARE = 0.005  # Of the rows, at each end of a colour scale, or all others would be grey.
+
+# Entries of the legend.
+_NO_VALUE = "no value"
+_BORDER = "region border"
+_OUTLIERS = "outliers"
+_SITES = "rows"
+_OUT_OF_REACH = "no row near"
+_SELECTED_CELLS = "selected"
+_SELECTED_DOTS = "rimmed: selected"
 
 
-class Units(NamedTuple):
-    """What a map draws: each "cell" or "sample", or a random `limit` of them."""
+class Points(NamedTuple):
+    """What a map draws: a point for each "cell" or "sample", or for a random `limit` of them."""
 
-    per: str = "sample"
+    dim: str = "sample"
     limit: int | None = None
+
+    @property
+    def are_cells(self) -> bool:
+        return self.dim == "cell"
 
 
 def require_reach(reach: Any) -> None:
@@ -41,21 +53,41 @@ def require_reach(reach: Any) -> None:
 
 
 def cell_changes(
-    canvas: Canvas, cells: xr.Dataset, columns: Names, kept: Any, reach: float | None, sites: bool
+    canvas: Canvas,
+    cells: xr.Dataset,
+    columns: Names,
+    *,
+    drawn: Any = slice(None),
+    reach: float | None,
+    has_sites: bool,
 ) -> Changes:
-    """The Voronoi cells of two inputs, in either order."""
+    """The Voronoi cells of two inputs, in either order. `drawn` picks and orders the sites."""
     require_reach(reach)
     described = Columns.from_dataset(cells)
-    labels, factors, rules = zip(*(drawn_as(described, name) for name in columns), strict=True)
-    cells, units = cells[["site", "bounds", "scale"]].sel(feature=list(columns)), np.array(factors)
-    points, box = cells["site"].values[kept] * units, cells["bounds"].values * units[:, None]
-    scales, look = cells["scale"].values * units, {"reach": float(reach or 0), "sites": sites}
-    axes = map(Axis, labels, box.tolist(), rules)
-    return canvas.cells(points, box, scales, units, **look) | canvas.axes(*axes)
+    units = [AxisUnit.of(described, name) for name in columns]
+    factors = np.array([unit.factor for unit in units])
+    cells = cells[["site", "bounds", "scale"]].sel(feature=list(columns))
+    box = cells["bounds"].values * factors[:, None]
+    across, up = (
+        Axis(unit.label, (low, high), unit.spacing)
+        for unit, (low, high) in zip(units, box.tolist(), strict=True)
+    )
+    return canvas.axes(across, up) | canvas.cells(
+        cells["site"].values[drawn] * factors,
+        box,
+        cells["scale"].values * factors,
+        reach=reach or 0,
+        reach_units=factors,
+        has_sites=has_sites,
+    )
 
 
 class RegionMap:
-    """Tooltips give no numbers for a region of fewer than `min_rows`."""
+    """An empty map of a result's rows or cells, whose methods give the changes that fill it.
+
+    Some methods take a `result` again, since a slider may merge the same cells in another way.
+    Tooltips give no numbers for a region of fewer than `min_rows`.
+    """
 
     def __init__(
         self,
@@ -64,232 +96,183 @@ class RegionMap:
         tooltips: bool = True,
         by_rank: bool = True,
         min_rows: int = 1,
-        **size: Any,
+        title: str,
+        width: int,
+        height: int,
     ) -> None:
-        self._result, self._min_rows = result, min_rows
-        self._has_borders = (
-            result.attrs.get("trustkit_partition") in ("intervals", "kdtree", "balltree")
-            and result.sizes["feature"] <= 2
-            and result.sizes["region"] <= MAX_LEAVES
-        )
-        self._has_cells = "cell_region" in result and result.sizes["feature"] == 2
-        self.plane = Plane(result, by_rank=by_rank and not self._has_borders)
-        self.canvas = Canvas(list(tooltip_table(result)) if tooltips else (), WORDS, **size)
+        self._result = result
+        self._min_rows = min_rows
+        self._can_draw_cells = has_cells(result) and result.sizes["feature"] == 2
+        # On an axis that is spaced by rank, a straight border would have to bend.
+        self.plane = Plane(result, by_rank=by_rank and not has_straight_borders(result))
+        lines = list(tooltip_table(result)) if tooltips else []
+        self.canvas = Canvas(lines, TOOLTIP_WORDS, title=title, width=width, height=height)
         self.figure = self.canvas.figure
-        self.kept = cache(lambda units: shuffled(result.sizes[units.per], units.limit))
-        self._first_scale = cache(partial(_scale, result))
-        self._add_marks()
+        self.drawn = cache(self._drawing_order)
+        self._first_scale = cache(partial(_color_scale, result))
 
-    def _add_marks(self) -> None:
-        plot, every = self.figure, colorings(self._result).values()
-        words = {word: color for each in every for word, color in (each.words or {}).items()}
-        self._swatches = words | {"no value": MISSING_COLOR}
-        keys = {word: [swatch(color)] for word, color in self._swatches.items()}
-        self._borders = plot.segment([], [], [], [], color=MUTED)
-        keys["region border"] = [Line(x=0, y=0) if self._has_cells else self._borders]
-        if self._has_cells:
-            keys["outliers"] = [swatch(None, INK, hatch_pattern="/", hatch_scale=9)]
-            keys["rows"] = [Scatter(x=0, y=0, marker="dot")]
-            keys["selected"] = [swatch(None, SELECTED, line_width=2.5)]
-            keys["no row near"] = [swatch(None, MISSING_COLOR)]
-        keys["rimmed: selected"] = [Scatter(x=0, y=0, fill_color=None, line_width=1.5)]
-        self._means = plot.segment([], [], [], [], color="#00694C", line_width=3, line_cap="round")
-        self._outcomes = empty_source("x", "y", "lower", "upper")
-        diamonds: dict[str, Any] = {"marker": "diamond", "size": 10, "line_color": "white"}
-        keys[_MEANS] = [self._means]
-        keys[_OUTCOMES] = error_bars(plot, self._outcomes, color=INK, **diamonds)
-        add_legend(plot, keys)
-        apply(explain(plot, dict.fromkeys(keys, False)))
-        self._typical = None if self.plane.is_plain.all() else TypicalRows(plot, self.plane)
+        self._word_colors: dict[str, str] = {}
+        for each in colorings(result).values():
+            self._word_colors |= each.word_colors or {}
+        self._borders = self.figure.segment([], [], [], [], color=MUTED)
+        self._curves = MeanCurves(self.figure)
+        self._legend = self._add_legend()
+        has_embedding = not self.plane.is_plain.all()
+        self._typical = TypicalRows(self.figure, self.plane) if has_embedding else None
 
-    def units_over(self, columns: Names, limit: int | None = None) -> Units:
-        is_cells = self._has_cells and set(columns) == set(self.plane.features)
-        return Units("cell" if is_cells else "sample", limit)
-
-    def region_of(self, result: xr.Dataset, units: Units) -> np.ndarray:
-        return result.variables[f"{units.per}_region"].values[self.kept(units)]
-
-    def over(self, columns: Names, units: Units, reach: float | None = None) -> Changes:
-        """The axes, and where the units lie."""
-        kept, is_cells = self.kept(units), units.per == "cell"
-        if is_cells:
-            changes = cell_changes(self.canvas, self._result, columns, kept, reach, sites=True)
+    def _add_legend(self) -> Legend:
+        """A legend with every entry that the map may come to need, all hidden."""
+        keys = {word: [swatch(color)] for word, color in self._word_colors.items()}
+        keys[_NO_VALUE] = [swatch(MISSING_COLOR)]
+        if self._can_draw_cells:
+            keys[_BORDER] = [Line(x=0, y=0)]
+            keys[_OUTLIERS] = [swatch(None, INK, hatch_pattern="/", hatch_scale=9)]
+            keys[_SITES] = [Scatter(x=0, y=0, marker="dot")]
+            keys[_SELECTED_CELLS] = [swatch(None, SELECTED, line_width=2.5)]
+            keys[_OUT_OF_REACH] = [swatch(None, MISSING_COLOR)]
         else:
-            (x, y), axes = self.plane.points(columns), self.plane.axes(columns)
-            changes = self.canvas.dots(x[kept], y[kept]) | self.canvas.axes(*axes)
-        borders = self._cuts(columns)
-        is_shown = {"outliers": is_cells, "rows": is_cells, "no row near": is_cells and bool(reach)}
-        is_shown["region border"] = is_cells or len(borders) > 0
-        changes |= _segments(self._borders, *borders.T) | explain(self.figure, is_shown)
-        return changes | self._curves(columns) | (self._typical.hide() if self._typical else {})
+            keys[_BORDER] = [self._borders]
+        keys[_SELECTED_DOTS] = [Scatter(x=0, y=0, fill_color=None, line_width=1.5)]
+        keys |= self._curves.legend_entries
+        legend = add_legend(self.figure, keys)
+        apply(legend.show(dict.fromkeys(keys, False)))
+        return legend
 
-    def _cuts(self, columns: Names) -> np.ndarray:
-        """The straight borders of intervals or of a tree's leaves, each by its two ends."""
-        is_intervals = len(columns) == 1 and "region_high" in self._result
-        is_over_its_own = self._has_borders and set(columns) == set(self.plane.features)
-        if not (is_over_its_own and (is_intervals or len(columns) == 2)):
-            return np.empty((0, 4))
-        units = np.array([self.plane.axis(name).unit for name in columns])
-        box = np.array([axis.span for axis in self.plane.axes(columns)])
-        if is_intervals:
-            cuts = self._result["region_high"].values[:-1] * units[0]
-            return np.column_stack(np.broadcast_arrays(cuts, box[1, 0], cuts, box[1, 1]))
-        order = [self.plane.features.index(name) for name in columns]
-        cuts = tree_cuts(self._result, (box / units[:, None])[order])
-        return (cuts[..., order] * units).reshape(-1, 4)
+    def _drawing_order(self, points: Points) -> np.ndarray:
+        """The positions of the cells or rows that are drawn."""
+        return shuffled(self._result.sizes[points.dim], points.limit)
 
-    def _curves(self, columns: Names) -> Changes:
-        """The mean prediction and outcome, along a single column."""
-        rows, axis = self.plane.rows, self.plane.axis(columns[0])
-        x, mean, y, margin = np.empty((4, 0))
-        if len(columns) == 1 and rows is not None:
-            means = rows.prediction.expected()[:, 0], rows.prediction.observed(rows.y)[:, 0]
-            point = profile_points(axis.place(), is_category=axis.is_category)
-            x, mean, y, margin = profile_at(point, axis.place(), *means, rows.design)
-        if axis.is_category:  # A level stretch for each.
-            line = _segments(self._means, x - PILE_WIDTH / 2, mean, x + PILE_WIDTH / 2, mean)
+    def points_over(self, columns: Names, limit: int | None = None) -> Points:
+        """Cells over the two columns that they divide, and else rows."""
+        is_cells = self._can_draw_cells and set(columns) == set(self.plane.features)
+        return Points("cell" if is_cells else "sample", limit)
+
+    def region_of(self, result: xr.Dataset, points: Points) -> np.ndarray:
+        """The region of each point that is drawn."""
+        return result.variables[f"{points.dim}_region"].values[self.drawn(points)]
+
+    def over(self, columns: Names, points: Points, reach: float | None = None) -> Changes:
+        """The axes, where the points lie, and the marks that depend on the columns."""
+        drawn = self.drawn(points)
+        if points.are_cells:
+            changes = cell_changes(
+                self.canvas, self._result, columns, drawn=drawn, reach=reach, has_sites=True
+            )
         else:
-            line = _segments(self._means, x[:-1], mean[:-1], x[1:], mean[1:])
-        outcomes = change(self._outcomes, x=x, y=y, lower=y - margin, upper=y + margin)
-        return line | outcomes | explain(self.figure, {_MEANS: len(x) > 0, _OUTCOMES: len(x) > 0})
+            x, y = self.plane.points(columns)
+            changes = self.canvas.dots(x[drawn], y[drawn])
+            changes |= self.canvas.axes(*self.plane.axes(columns))
 
-    def regions(self, result: xr.Dataset, units: Units) -> Changes:
-        """Which units belong together. The page highlights the selected region by itself."""
-        hatched = result.variables["is_outlier"].values if "is_outlier" in result else np.empty(0)
-        changes = self.canvas.groups(self.region_of(result, units), hatched)
-        return changes | self.canvas.follow_selection(result.sizes["region"])
-
-    def selection_key(self, units: Units) -> Changes:
-        is_cells = units.per == "cell"
-        return explain(self.figure, {"selected": is_cells, "rimmed: selected": not is_cells})
-
-    def highlight(self, rows: np.ndarray | None, units: Units) -> Changes:
-        """Mark the rows of a mask, which need be no region."""
-        if rows is None:
-            return self.canvas.choose()
-        if units.per == "cell":
-            rows = np.bincount(self._result["sample_cell"].values, rows) > 0
-        return self.canvas.choose(rows[self.kept(units)]) | self.selection_key(units)
-
-    def labels(self, columns: Names, rows: np.ndarray | None, finding: int | None) -> Changes:
-        """Name the selected rows' categories, even if not all fit, or a finding's typical rows."""
-        changes = Changes()
-        if rows is not None and any(self.plane.axis(name).is_category for name in columns):
-            changes |= self.canvas.axes(*self.plane.axes(columns, rows))
-        if self._typical and finding is not None and self.plane.embeddings_of(finding):
-            changes |= self._typical.show(columns, rows)
+        borders = straight_borders(self._result, self.plane, columns)
+        (x0, y0), (x1, y1) = borders.transpose(1, 2, 0)
+        changes |= change(self._borders, x0=x0, y0=y0, x1=x1, y1=y1)
+        is_shown = {
+            _BORDER: points.are_cells or len(borders) > 0,
+            _OUTLIERS: points.are_cells,
+            _SITES: points.are_cells,
+            _OUT_OF_REACH: points.are_cells and bool(reach),
+        }
+        changes |= self._legend.show(is_shown) | self._mean_curves(columns)
+        if self._typical is not None:
+            changes |= self._typical.hide()
         return changes
 
-    def colors(self, result: xr.Dataset, color: str, units: Units, **options: Any) -> Changes:
-        """A colour scale holds the first result's values too, so a slider seldom changes it."""
-        _, values, per, _, words, _ = coloring(result, color)
-        is_shown = {word: word in (words or ()) for word in self._swatches}
+    def _mean_curves(self, columns: Names) -> Changes:
+        rows, entries = self.plane.rows, self._curves.legend_entries
+        if len(columns) > 1 or rows is None:
+            return self._curves.hide() | self._legend.show(dict.fromkeys(entries, False))
+        curves = self._curves.show(rows, self.plane.axis(columns[0]))
+        return curves | self._legend.show(dict.fromkeys(entries, True))
+
+    def regions(self, result: xr.Dataset, points: Points) -> Changes:
+        """Which points belong together. The page highlights the selected region by itself."""
+        hatched = result.variables["is_outlier"].values if "is_outlier" in result else NOTHING
+        changes = self.canvas.groups(self.region_of(result, points), hatched)
+        return changes | self.canvas.follow_selection(result.sizes["region"])
+
+    def selection_key(self, points: Points) -> Changes:
+        """The legend's entry for how a selection looks."""
+        is_shown = {_SELECTED_CELLS: points.are_cells, _SELECTED_DOTS: not points.are_cells}
+        return self._legend.show(is_shown)
+
+    def highlight(self, inside: np.ndarray | None, points: Points) -> Changes:
+        """Mark the rows of a mask, which need be no region."""
+        if inside is None:
+            return self.canvas.choose()
+        if points.are_cells:
+            inside = np.bincount(self._result["sample_cell"].values, inside) > 0
+        return self.canvas.choose(inside[self.drawn(points)]) | self.selection_key(points)
+
+    def labels(self, columns: Names, inside: np.ndarray | None, finding: int | None) -> Changes:
+        """Name the selected rows' categories, even if not all fit, or a finding's typical rows."""
+        changes = Changes()
+        if inside is None:
+            return changes
+        if any(self.plane.axis(name).is_category for name in columns):
+            changes |= self.canvas.axes(*self.plane.axes(columns, inside))
+        if self._typical is not None and finding is not None and self.plane.embeddings_of(finding):
+            changes |= self._typical.show(columns, inside)
+        return changes
+
+    def colors(
+        self,
+        result: xr.Dataset,
+        color: str,
+        points: Points,
+        *,
+        limits: Limits = None,
+        log: bool | None = None,
+    ) -> Changes:
+        """The points' colours, and the colour bar or the legend's entries that explain them."""
+        chosen = coloring(result, color)
+        words = chosen.word_colors or {}
+        is_shown = {word: word in words for word in self._word_colors}
         if words:
-            scale, shades, palette = None, word_shades(values, list(words)), tuple(words.values())
+            scale = None
+            shades, palette = word_shades(chosen.values, list(words)), tuple(words.values())
         else:
-            first = self._first_scale(color, **options)
-            scale = first.widened(_scale(result, color, **options | {"log": first.log}))
-            shades, palette = scale.shades(values), scale.colors
-            is_shown["no value"] = bool(np.isnan(values).any())
-        if per not in ("region", units.per):
-            shades = shades[result.variables[f"{units.per}_{per}"].values]
-        if per != "region":
-            shades = shades[self.kept(units)]
-        look = {
-            "is_by_group": per == "region",
-            "on_top": _on_top(result, values, list(words or ())),
-        }
-        changes = self.canvas.colors(shades, palette, **look) | self.canvas.bar(scale)
-        return changes | explain(self.figure, is_shown)
+            # The scale holds the first result's values too, so that a slider seldom changes it.
+            first = self._first_scale(color, limits, log)
+            scale = first.widened(_color_scale(result, color, limits, first.log))
+            shades, palette = scale.shades(chosen.values), scale.colors
+        is_shown[_NO_VALUE] = scale is not None and bool(np.isnan(chosen.values).any())
+
+        is_by_region = chosen.dim == "region"
+        if not is_by_region:
+            if chosen.dim != points.dim:  # Rows take the values of their cells.
+                shades = shades[result.variables[f"{points.dim}_{chosen.dim}"].values]
+            shades = shades[self.drawn(points)]
+        on_top = _shade_on_top(result, chosen)
+        changes = self.canvas.colors(shades, palette, is_by_group=is_by_region, on_top=on_top)
+        return changes | self.canvas.bar(scale) | self._legend.show(is_shown)
 
     def tooltips(self, result: xr.Dataset, color: str) -> Changes:
         return self.canvas.tooltips(tooltip_table(result, color, self._min_rows))
 
 
-class TypicalRows:
-    """A finding in an embedding has no range to read, so its most typical rows stand for it."""
-
-    def __init__(self, plot: Any, plane: Plane) -> None:
-        self._plane = plane
-        self._stars, self._note = empty_source("x", "y"), empty_source("x", "y", "text", "side")
-        plot.scatter(source=self._stars, marker="star", size=17, color=YELLOW, line_color=INK)
-        plot.text(
-            source=self._note,
-            text_baseline="side",
-            text_color=INK,
-            text_font_size=SMALL_SIZE,
-            background_fill_color="white",
-            background_fill_alpha=0.85,
-            padding=4,
-        )
-
-    def hide(self) -> Changes:
-        return {(s, name): [] for s in (self._stars, self._note) for name in s.data}
-
-    def show(self, columns: Names, inside: Any) -> Changes:
-        """Stars on them, and their labels in the corner that is far from the stars."""
-        rows, (across, up) = self._plane.rows, self._plane.axes(columns)
-        assert rows is not None
-        typical = typical_rows(rows.x, inside)
-        x, y = (positions[typical] for positions in self._plane.points(columns))
-        labels = [" ".join(str(label).split()) for label in rows.labels.values[typical]]
-        lines = [label[:MAX_LETTERS] + "…" * (len(label) > MAX_LETTERS) for label in labels]
-        is_low = y.mean() < np.mean(up.span)
-        return change(self._stars, x=x, y=y) | change(
-            self._note,
-            x=[across.span[0]],
-            y=[up.span[int(is_low)]],
-            side=["top" if is_low else "bottom"],
-            text=["\n★ ".join(["Its most typical rows:", *lines])],
-        )
-
-
-def _on_top(result: xr.Dataset, values: np.ndarray, words: list[str]) -> int:
-    """The shade that is painted last, or -1: that of the faulty rows, while they are few."""
+def _shade_on_top(result: xr.Dataset, chosen: Coloring) -> int:
+    """The shade that is painted last, or -1: that of the miscalibrated rows, while they are few."""
+    words = list(chosen.word_colors or ())
     if "miscalibrated" not in words:
         return -1
     sizes = result.variables["n_samples"].values
-    is_rare = sizes[values == "miscalibrated"].sum() < FEW_FAULTY * sizes.sum()
+    is_rare = sizes[chosen.values == "miscalibrated"].sum() < FEW_FAULTY * sizes.sum()
     return words.index("miscalibrated") if is_rare else -1
 
 
-def _scale(result: xr.Dataset, color: str, **options: Any) -> Scale:
-    """A scale about a centre leaves out the most extreme rows, which would turn all others grey."""
-    label, values, per, centre, *_ = coloring(result, color)
-    if centre is not None:
-        of_rows = values if per == "sample" else values[result.variables[f"sample_{per}"].values]
-        if (known := of_rows[np.isfinite(of_rows)]).size:
-            bulk = np.quantile(known, [WILD_SHARE, 1 - WILD_SHARE])
-            values = values if (bulk == centre).all() else bulk
-    return Scale.fit(values, label, centre=centre, **options)
+def _color_scale(result: xr.Dataset, color: str, limits: Limits, log: bool | None) -> Scale:
+    chosen = coloring(result, color)
+    values = chosen.values if chosen.centre is None else _without_extremes(result, chosen)
+    return Scale.fit(values, chosen.label, limits=limits, log=log, centre=chosen.centre)
 
 
-def _segments(source: Any, *ends: np.ndarray) -> Changes:
-    return change(source, **dict(zip(("x0", "y0", "x1", "y1"), ends, strict=True)))
-
-
-def tree_cuts(tree: xr.Dataset, box: np.ndarray) -> np.ndarray:
-    """Each cut of a tree over two columns, within `box` (feature, 2), as (cut, end, feature)."""
-    centre, scale = tree["centre"].values, tree["scale"].values
-    parent, direction, cut = (tree[f"node_{k}"].values for k in ("parent", "direction", "cut"))
-    low, high = (box.T - centre) / scale
-    # A node's territory is where normals @ point <= limits.
-    territories = {-1: (np.vstack([np.eye(2), -np.eye(2)]), np.r_[high, -low])}
-    segments = []
-    for node in np.flatnonzero(~np.isnan(cut)).tolist():
-        above = parent[node]
-        normals, limits = territories[above]
-        if above >= 0:
-            side = 1 if node == above + 1 else -1  # The lower child follows its parent.
-            normals = np.vstack([normals, side * direction[above]])
-            limits = np.append(limits, side * cut[above])
-        territories[node] = normals, limits
-        normal = direction[node]
-        foot, along = normal * cut[node] / (normal @ normal), np.array([-normal[1], normal[0]])
-        slope, room = normals @ along, limits - normals @ foot
-        ends = (
-            (room[slope < 0] / slope[slope < 0]).max(),
-            (room[slope > 0] / slope[slope > 0]).min(),
-        )
-        segments.append(foot + np.outer(ends, along))
-    return np.reshape(segments, (-1, 2, 2)) * scale + centre
+def _without_extremes(result: xr.Dataset, chosen: Coloring) -> np.ndarray:
+    """The range of nearly all rows' values, unless only the others differ from the centre."""
+    of_rows = chosen.values
+    if chosen.dim != "sample":
+        of_rows = of_rows[result.variables[f"sample_{chosen.dim}"].values]
+    known = of_rows[np.isfinite(of_rows)]
+    if not known.size:
+        return chosen.values
+    ends = np.quantile(known, [TRIMMED_SHARE, 1 - TRIMMED_SHARE])
+    return chosen.values if (ends == chosen.centre).all() else ends

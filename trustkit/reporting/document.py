@@ -1,28 +1,25 @@
 """From a result to an HTML page, and from the page to a file."""
 
-import platform
 from collections.abc import Sequence
-from importlib.metadata import version
 from os import PathLike
-from typing import Any
 
 import jinja2
 import xarray as xr
+from bokeh.models import LayoutDOM
 
+from trustkit.plots import repair_maps
 from trustkit.plots.style import VERDICT_COLORS
-from trustkit.reporting.first_screen import TITLES, first_screen
-from trustkit.reporting.sections import TERMS, ColumnNames, all_sections
-from trustkit.rows.columns import Columns
-from trustkit.saved.contents import has_findings, is_searched_partition
+from trustkit.saved.contents import has_features, has_rows
 from trustkit.saved.opening import open_result
-from trustkit.saved.stamps import kind_of
 from trustkit.support.computing import clock
 from trustkit.support.writing import html_target, write_whole
-from trustkit.widgets.explorer import MIN_REPORTED_ROWS
+from trustkit.widgets.blocks import Block, EmbeddedExplorer, figures_in
+from trustkit.widgets.explorer import MAX_SAVED_ROWS
+from trustkit.widgets.layouts import LAYOUTS, layout_of, made
 from trustkit.widgets.page import document_of, inline_bokeh
-from trustkit.wording.summaries import python_hints
+from trustkit.widgets.sections.base import Medium, ReportOptions
 
-_PACKAGES = ("trustkit-calibration", "numpy", "scipy", "xarray", "bokeh")
+ColumnNames = str | Sequence[str] | None
 
 
 def report(
@@ -68,53 +65,64 @@ def report(
     True
     """
     target = html_target(path)
-    names = {"title": title, "outcome": outcome, "prediction": prediction}
-    write_whole(target, report_html(result, columns, maps, **names))
+    page = report_html(
+        result, title=title, outcome=outcome, prediction=prediction, columns=columns, maps=maps
+    )
+    write_whole(target, page)
 
 
 @clock("Drawing the report")
 def report_html(
     result: xr.Dataset,
+    *,
+    title: str | None = None,
+    outcome: str | None = None,
+    prediction: str | None = None,
     columns: ColumnNames = None,
     maps: bool = True,
-    notes: Any = (),
-    **names: Any,
+    notes: Sequence[str] = (),
 ) -> str:
     """The page that `report` writes. `notes` stand beside the verdict."""
-    result = open_result(result, *TITLES)
-    kind = kind_of(result)
-    sections, appendix = all_sections(result, columns, maps)
-    document = document_of(figure for section in sections + appendix for figure in section.figures)
-    settings = {
-        str(name).replace("_", " "): coordinate.item()
-        for name, coordinate in result.coords.items()
-        if coordinate.ndim == 0 and not coordinate.isnull()
-    }
-    if "feature" in result.coords:
-        settings["columns"] = ", ".join(result["feature"].values)
-    versions = {"trustkit, for the result": result.attrs["trustkit_version"]}
-    versions |= {"Python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    result = open_result(result, *LAYOUTS)
+    layout = layout_of(result)
+    outcome = outcome or result.attrs.get("outcome")
+    if not title:
+        title = f"{layout.title}: {outcome}" if outcome else layout.title
+    medium = _medium(result, columns, ReportOptions(title, outcome, prediction, maps, notes))
+
+    sections = made(layout.sections, result, medium)
+    appendix = made(layout.appendix, result, medium)
+    blocks = [block for section in sections + appendix for block in section.blocks]
+    return _template().render(
+        title=title,
+        colors=VERDICT_COLORS,
+        sections=sections,
+        appendix=appendix,
+        figures=document_of(figures_in(blocks)).to_json(deferred=False),
+        bokeh=inline_bokeh(),
+    )
+
+
+def _medium(result: xr.Dataset, columns: ColumnNames, options: ReportOptions) -> Medium:
+    """A report holds its explorer as HTML, and its other maps as fixed figures."""
+    can_map = options.has_maps and has_rows(result) and has_features(result)
+
+    def live_view() -> list[Block]:
+        if not can_map:
+            return []
+        state = {} if columns is None else {"columns": columns}
+        return [EmbeddedExplorer(layout_of(result).explorer._html_for_report(result, state))]
+
+    def error_maps() -> list[LayoutDOM]:
+        if not can_map:
+            return []
+        return repair_maps(result, columns=columns, max_rows=MAX_SAVED_ROWS)
+
+    return Medium(live_view, error_maps, options)
+
+
+def _template() -> jinja2.Template:
     loader = jinja2.PackageLoader(__package__, ".")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     templates.policies["json.dumps_kwargs"] = {}  # Sorted, Bokeh's references would come too early.
-    return templates.get_template("page.html").render(
-        top=first_screen(result, **names),
-        notes=notes,
-        hints=python_hints(result),
-        colors=VERDICT_COLORS,
-        terms=TERMS,
-        appendix=appendix,
-        is_searched=is_searched_partition(result),
-        has_findings=has_findings(result),
-        kind=kind,
-        partition=result.attrs.get("trustkit_partition"),
-        sections=sections,
-        settings=settings,
-        has_clusters="sample_cluster" in result,
-        has_embedding="x" in result and bool(Columns.from_dataset(result).embeddings),
-        versions=versions,
-        maps=maps,
-        min_rows=MIN_REPORTED_ROWS,
-        figures=document.to_json(deferred=False),
-        bokeh=inline_bokeh(),
-    )
+    return templates.get_template("page.html")

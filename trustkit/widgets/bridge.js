@@ -2,76 +2,126 @@
 
 const GRACE = 300; // Milliseconds to wait for what the kernel sends unasked.
 const OTHER_COPY = 5000; // Milliseconds to wait for the BokehJS that another view has asked for.
+const POLLING = 20; // Milliseconds between looks at whether that has come.
+const WAITING = "Waiting for the kernel. If it was restarted, run this cell again.";
 
-const text = (view) => new TextDecoder().decode(view);
-const sleep = (time) => new Promise((go) => setTimeout(go, time));
-
-// BokehJS is loaded once per page, apart from window.Bokeh, which may be another version.
-function bokehOf(model) {
-  return ((globalThis.trustkitBokeh ??= {})[model.get("bokeh_version")] ??= {
-    loaded: new Set(),
-    askedAt: 0,
-  });
+function decoded(bytes) {
+  return new TextDecoder().decode(bytes);
 }
 
-function install(shared, names, sources) {
-  names.forEach((name, k) => {
+function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+// ---- BokehJS is loaded once per page, apart from window.Bokeh, which may be another version.
+
+// The object that all widgets of this version share. BokehJS installs itself on it, as `Bokeh`.
+function sharedBokeh(model) {
+  const version = model.get("bokeh_version");
+  globalThis.trustkitBokeh ??= {};
+  globalThis.trustkitBokeh[version] ??= { loaded: new Set(), askedAt: 0 };
+  return globalThis.trustkitBokeh[version];
+}
+
+function installScripts(shared, names, sources) {
+  for (const [k, name] of names.entries()) {
+    if (shared.loaded.has(name)) continue;
     // The unset parameter hides JupyterLab's MathJax, which Bokeh's own copy trips over.
-    if (!shared.loaded.has(name)) new Function("MathJax", text(sources[k])).call(shared);
+    new Function("MathJax", decoded(sources[k])).call(shared);
     shared.loaded.add(name);
-  });
+  }
 }
 
 async function loadBokeh(model, send) {
-  const shared = bokehOf(model);
+  const shared = sharedBokeh(model);
   const missing = () => model.get("scripts").filter((name) => !shared.loaded.has(name));
-  for (let hasAsked = false; missing().length; await sleep(20))
+  let hasAsked = false;
+  while (missing().length > 0) {
     if (!hasAsked && Date.now() - shared.askedAt > OTHER_COPY) {
-      [hasAsked, shared.askedAt] = [true, Date.now()];
+      hasAsked = true;
+      shared.askedAt = Date.now();
       send({ kind: "scripts", names: missing() });
     }
+    await sleep(POLLING);
+  }
   return shared.Bokeh;
 }
 
-// Keeps plain figures in step with the kernel. While it works, newer taps and zooms replace older.
-function connectDocument(opening, send) {
-  const waiting = new Map();
-  let [isBusy, isWanted] = [false, false];
-  function flush(doc) {
-    if (isBusy || !isWanted) return;
-    send({ kind: "events", patch: doc.create_json_patch([...waiting.values()]) });
-    waiting.clear();
-    [isBusy, isWanted] = [true, false];
+// ---- Plain figures
+
+// Keeps one view of plain figures in step with the kernel. `opening` resolves to that view.
+// While the kernel works, newer taps and zooms replace older ones.
+class DocumentLink {
+  waiting = new Map(); // Events that are not sent yet.
+  hasUserEvent = false; // A change of range alone is not worth a message.
+  isKernelBusy = false;
+
+  constructor(opening, send) {
+    this.opening = opening;
+    this.send = send;
+    opening.then(({ doc }) => doc.on_change((event) => this.collect(event)));
   }
-  function forward(event) {
+
+  collect(event) {
     if (event.kind === "ModelChanged" && event.sync && event.model.type === "Range1d") {
-      waiting.set(`${event.model.id} ${event.attr}`, event);
+      this.waiting.set(`${event.model.id} ${event.attr}`, event);
     } else if (event.kind === "MessageSent" && event.msg_data.origin) {
       const key = `${event.msg_data.origin.id} ${event.msg_data.event_name}`;
-      waiting.delete(key); // So that it follows the changes of range that it reports.
-      waiting.set(key, event);
-      isWanted = true;
-      flush(event.document);
+      this.waiting.delete(key); // So that it follows the changes of range that it reports.
+      this.waiting.set(key, event);
+      this.hasUserEvent = true;
+      this.flush(event.document);
     }
   }
-  opening.then(({ doc }) => doc.on_change(forward));
-  return async ({ kind }, [patch]) => {
-    const { doc } = await opening;
+
+  flush(doc) {
+    if (this.isKernelBusy || !this.hasUserEvent) return;
+    this.send({ kind: "events", patch: doc.create_json_patch([...this.waiting.values()]) });
+    this.waiting.clear();
+    this.hasUserEvent = false;
+    this.isKernelBusy = true;
+  }
+
+  // The kernel has "heard" the last events, or sends a "patch" of its own.
+  async receive({ kind }, buffers) {
+    const { doc } = await this.opening;
     if (kind === "heard") {
-      isBusy = false;
-      return flush(doc);
+      this.isKernelBusy = false;
+      this.flush(doc);
+      return;
     }
-    const { events } = JSON.parse(text(patch));
+    const { events } = JSON.parse(decoded(buffers[0]));
     doc.apply_json_patch({ events });
     if (events.some(({ attr }) => attr === "visible" || attr === "title")) repaintSoon(doc);
-  };
+  }
 }
 
+// A store with the present plan of another, which the next patch would take away.
+function snapshotOf({ plan, shown }) {
+  return Object.assign(new Store(), { plan, shown, wanted: shown });
+}
+
+// ---- The widget. anywidget calls `initialize` once, and `render` for each view.
+
 export default () => {
-  const listeners = new Set(); // Of views of plain figures.
-  const arrived = []; // What to do once the figures are here.
-  let store,
-    queue = Promise.resolve();
+  const links = new Set(); // Of the views of plain figures.
+  const waitingViews = new Set(); // For each, a function that starts it once there is a plan.
+  let store;
+  let received = Promise.resolve(); // Messages are handled one at a time, in order.
+
+  async function receive(model, message, buffers = []) {
+    if (message.kind === "scripts") {
+      installScripts(sharedBokeh(model), message.names, buffers);
+    } else if (message.kind === "parcel") {
+      const parcel = buffers.length ? await unpack(buffers[0]) : null;
+      if (model.get("is_explorer")) store.hear(message, parcel);
+      else store.add(parcel);
+      if (store.plan) waitingViews.forEach((start) => start());
+    } else {
+      if (message.kind === "patch") store.plan = null; // A new view needs the document anew.
+      for (const link of links) link.receive(message, buffers);
+    }
+  }
 
   function initialize({ model }) {
     store = new Store((message) => {
@@ -81,47 +131,47 @@ export default () => {
         console.warn(error); // The kernel is gone, which the status line will say.
       }
     });
-    async function receive(message, buffers = []) {
-      if (message.kind === "scripts") return install(bokehOf(model), message.names, buffers);
-      if (message.kind !== "parcel") {
-        if (message.kind === "patch") store.plan = null; // A new view needs the document anew.
-        return listeners.forEach((listener) => listener(message, buffers));
-      }
-      const parcel = buffers.length ? await unpack(buffers[0]) : null;
-      if (model.get("is_explorer")) store.hear(message, parcel);
-      else store.add(parcel);
-      if (store.plan) arrived.splice(0).forEach((open) => open());
-    }
-    model.on(
-      "msg:custom",
-      (...args) => (queue = queue.then(() => receive(...args)).catch(console.error)),
-    );
+    model.on("msg:custom", (message, buffers) => {
+      received = received.then(() => receive(model, message, buffers)).catch(console.error);
+    });
+  }
+
+  // After a reload, the kernel does not know that the page has lost its plan.
+  async function askUnlessStarted(start) {
+    await sleep(GRACE);
+    await received;
+    if (waitingViews.has(start)) store.send({ kind: "hello" });
   }
 
   function render({ model, el }) {
-    setState(el, "waiting", "Waiting for the kernel. If it was restarted, run this cell again.");
-    let open, listener;
-    const planned = new Promise((go) => (open = go));
-    const opening = planned.then(async (known) =>
-      openView(el, await loadBokeh(model, store.send), known),
-    );
+    setPhase(el, "waiting", WAITING);
+    let resolveStore;
+    let link;
+    const opening = new Promise((resolve) => (resolveStore = resolve)).then(async (ownStore) => {
+      const Bokeh = await loadBokeh(model, store.send);
+      return openView(el, Bokeh, ownStore);
+    });
     opening.catch((error) => fail(el, error));
+
     function start() {
-      if (model.get("is_explorer")) return open(store);
-      listeners.add((listener = connectDocument(opening, store.send)));
-      open(
-        Object.assign(new Store(), { plan: store.plan, shown: store.shown, wanted: store.shown }),
-      );
+      waitingViews.delete(start);
+      if (model.get("is_explorer")) {
+        resolveStore(store);
+      } else {
+        link = new DocumentLink(opening, store.send);
+        links.add(link);
+        resolveStore(snapshotOf(store));
+      }
     }
-    if (store.plan) start();
-    else {
-      arrived.push(start);
-      sleep(GRACE)
-        .then(() => queue)
-        .then(() => arrived.includes(start) && store.send({ kind: "hello" }));
+
+    if (store.plan) {
+      start();
+    } else {
+      waitingViews.add(start);
+      askUnlessStarted(start);
     }
-    return () => {
-      listeners.delete(listener);
+    return function remove() {
+      links.delete(link);
       opening.then(({ close }) => close());
     };
   }

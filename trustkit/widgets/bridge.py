@@ -19,8 +19,8 @@ from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 from IPython.display import display
 
-from trustkit.plots.style import title_of
-from trustkit.widgets import layout
+from trustkit.plots.text import title_of
+from trustkit.widgets.blocks import Figures
 from trustkit.widgets.page import Page, display_live, display_still, document_of, fragment
 from trustkit.widgets.parcel import Packer, as_text, serialized
 
@@ -34,8 +34,9 @@ class BokehView(Page):
         bundle = bundle_for_objs_and_resources(list(figures), Resources(mode="absolute"))
         scripts = [Path(str(url)).name for url in bundle.js_files]
         super().__init__(self._answer, scripts=scripts, is_explorer=False)
-        self.figures, self._columns = list(figures), columns
-        self._frozen: bytes | None = None
+        self.figures = list(figures)
+        self._columns = columns
+        self._frozen: bytes | None = None  # its last parcel, once another view has its figures
         self._document = self._adopt(self.figures)
         self._document.on_change(self._changed)
 
@@ -45,15 +46,20 @@ class BokehView(Page):
 
     def _ipython_display_(self) -> None:
         display_live(self)
-        self._answer({"kind": "hello"})
-        display_still([self.figures], ["Still picture, as first shown."], self._columns)
+        self._send_figures()
+        display_still([self.figures], "Still picture, as first shown.", per_row=self._columns)
 
     def to_html(self) -> str:
+        """The figures as part of a page that has loaded BokehJS."""
         return fragment([as_text(self._parcel())])
 
     def _adopt(self, figures: Sequence[LayoutDOM]) -> Document:
-        """A model has one document, so a view that showed it before keeps it as it was."""
-        for owner in {model.document for model in collect_models(*figures)} - {None}:
+        """A document for the figures.
+
+        A model can be in one document only, so a view that showed it before keeps it as it was.
+        """
+        owners = {model.document for model in collect_models(*figures)} - {None}
+        for owner in owners:
             if earlier := _view_of_document.pop(owner, None):
                 earlier._frozen = earlier._parcel()
                 owner.remove_on_change(earlier._changed)
@@ -63,21 +69,29 @@ class BokehView(Page):
         return document
 
     def _parcel(self) -> bytes:
-        blocks = [layout.figures(*self.figures, per_row=self._columns)]
-        return self._frozen or Packer().pack(document=serialized(self._document), blocks=blocks)
+        if self._frozen is not None:
+            return self._frozen
+        block = Figures.of(self.figures, per_row=self._columns)
+        return Packer().pack(document=serialized(self._document), blocks=[block.for_script()])
+
+    def _send_figures(self) -> None:
+        self.send({"kind": "parcel"}, [self._parcel()])
 
     def _changed(self, event: DocumentChangedEvent) -> None:
-        if isinstance(event, DocumentPatchedEvent) and event.setter is not self:
-            with self.lock:
-                models = self._document.models
-                serializer = Serializer(references=models.synced_references, deferred=False)
-                patch = serialize_json({"events": serializer.encode([event])})
-                models.flush_synced()
-                self.send({"kind": "patch"}, [patch.encode()])
+        """Send the page a change that was made in Python."""
+        if not isinstance(event, DocumentPatchedEvent) or event.setter is self:
+            return
+        with self.lock:
+            models = self._document.models
+            serializer = Serializer(references=models.synced_references, deferred=False)
+            patch = serialize_json({"events": serializer.encode([event])})
+            models.flush_synced()
+            self.send({"kind": "patch"}, [patch.encode()])
 
     def _answer(self, message: dict[str, Any]) -> None:
+        """A new view says "hello". Any other message holds the page's taps and zooms."""
         if message["kind"] == "hello":
-            self.send({"kind": "parcel"}, [self._parcel()])
+            self._send_figures()
             return
         try:
             if self._frozen is None:

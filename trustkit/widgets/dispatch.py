@@ -1,16 +1,15 @@
 """The right explorer for a result."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import xarray as xr
 
+from trustkit.saved.contents import has_rows
 from trustkit.saved.opening import open_result
-from trustkit.saved.stamps import kind_of
-from trustkit.widgets.elce_explorer import ElceExplorer
+from trustkit.widgets.blocks import Heading
 from trustkit.widgets.explorer import Explorer
-from trustkit.widgets.region_explorers import AuditExplorer, ComparisonExplorer, RegionExplorer
-from trustkit.widgets.voronoi_explorer import VoronoiExplorer
+from trustkit.widgets.layouts import LAYOUTS, layout_of, made
+from trustkit.widgets.sections.base import Medium
 
 
 def explore(result: xr.Dataset, **state: Any) -> Explorer:
@@ -41,31 +40,17 @@ def explore(result: xr.Dataset, **state: Any) -> Explorer:
     >>> explorer.selection
     array([1, 2])
     """
-    return _explorer(result, False, **state)
-
-
-def report_fragment(result: xr.Dataset, columns: str | Sequence[str] | None = None) -> str:
-    """The explorer as a report embeds it: its first slider, its findings, and no other columns."""
-    explorer = _explorer(result, True, **{} if columns is None else {"columns": columns})
-    try:
-        return explorer.to_html(max_bytes=0)
-    finally:
-        explorer.close()
-
-
-def _explorer(result: xr.Dataset, for_report: bool, /, **state: Any) -> Explorer:
-    result = open_result(result, "scored", "audit", "comparison", "elce_test")
-    if kind_of(result) == "elce_test":
-        return ElceExplorer(result, for_report, **state)
-    if "y" not in result:
+    result = open_result(result, *LAYOUTS)
+    if not has_rows(result):
         raise ValueError(
-            "These groups were scored on Dask, so the result holds no rows to explore. "
-            "Use tk.report, or score a sample that fits in memory."
+            "This result was computed on Dask, so it holds no rows to explore. "
+            "Use tk.report, or take a sample that fits in memory."
         )
-    if result.attrs["trustkit_partition"] == "voronoi":
-        return VoronoiExplorer(result, for_report, **state)
-    if result.attrs["trustkit_result"] == "comparison":
-        return ComparisonExplorer(result, for_report, **state)
-    if kind_of(result) == "audit":
-        return AuditExplorer(result, for_report, **state)
-    return RegionExplorer(result, for_report, **state)
+    layout = layout_of(result)
+    explorer = layout.explorer(result, state)
+    medium = Medium(explorer._live_view, explorer._error_maps)
+    for section in made(layout.sections, result, medium):
+        if section.explorer_heading:
+            explorer._blocks.append(Heading(section.explorer_heading))
+        explorer._blocks += section.blocks
+    return explorer

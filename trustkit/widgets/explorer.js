@@ -1,119 +1,163 @@
 // One view of a Store: the same in a notebook, in a report and in a file of its own.
 
 const SETTLING = 100; // Milliseconds, by which a first paint has begun.
+const PAGE = "page"; // As in changes.py.
 const SILENT =
-  "The kernel does not answer: it is busy, or was restarted or shut down (then run this cell again).";
+  "The kernel does not answer: it is busy, or was restarted or shut down " +
+  "(then run this cell again).";
+const RETIRED =
+  "This explorer is from an earlier run of its cell, and Python now has another. " +
+  "Run the cell again.";
 
-function setState(el, state, words) {
+// A view is "waiting", "drawn" or "failed". Its words, if any, replace all that it showed.
+function setPhase(el, phase, words) {
   el.classList.add("trustkit", "tex2jax_ignore", "mathjax_ignore");
-  el.dataset.state = state;
+  el.dataset.state = phase;
   if (words) el.textContent = words;
 }
 
 function fail(el, error) {
   console.error(error);
-  setState(el, "failed", `The figure could not be drawn: ${error.message}`);
+  setPhase(el, "failed", `The figure could not be drawn: ${error.message}`);
 }
 
 // Bokeh makes room for a changed colour bar or legend only on the paint after its first.
 function repaintSoon(doc) {
-  const plots = [...(doc.views_manager?.all_views() ?? [])].filter(
-    (view) => view.model.type === "Figure",
-  );
-  setTimeout(
-    () => requestAnimationFrame(() => plots.forEach((plot) => plot.request_paint())),
-    SETTLING,
-  );
+  const views = [...(doc.views_manager?.all_views() ?? [])];
+  const plots = views.filter((view) => view.model.type === "Figure");
+  const repaint = () => plots.forEach((plot) => plot.request_paint());
+  setTimeout(() => requestAnimationFrame(repaint), SETTLING);
 }
 
-function statusOf({ isRetired, isSlow, status, shown, wanted, awaited }, sliders) {
-  if (isRetired)
-    return "This explorer is from an earlier run of its cell, and Python now has another. Run the cell again.";
-  if (shown === wanted)
-    return isSlow
-      ? `The picture is up to date, but Python has not heard of the change. ${SILENT}`
-      : status;
-  const stops = sliders.map(([name, label]) => `${label.toLowerCase()} ${stopLabel(shown[name])}`);
-  const reason = isSlow ? SILENT : awaited ? "Computing…" : status;
+function statusOf(store, sliders) {
+  if (store.isRetired) return RETIRED;
+  if (store.isUpToDate) {
+    if (!store.isSlow) return store.status;
+    return `The picture is up to date, but Python has not heard of the change. ${SILENT}`;
+  }
+  let reason = store.status;
+  if (store.isSlow) reason = SILENT;
+  else if (store.awaited) reason = "Computing…";
+  const stops = sliders.map(
+    ({ setting, label }) => `${label.toLowerCase()} ${stopLabel(store.shown[setting])}`,
+  );
   return `${reason} The picture still shows ${stops.join(", ") || "the earlier choice"}.`;
 }
 
-// What tells one pick of a value by region from another.
-const pickOf = ([unselected, each], region) =>
-  region === null ? unselected : typeof each === "object" ? [each, region] : each;
-
-// A function that gives the models and texts the values of the state shown, where those differ.
-function changer(doc, { store, texts, slots }) {
-  const applied = new Map();
-  let blobs = store.blobs;
-  return () => {
-    if (blobs !== store.blobs) applied.clear(); // The kernel has numbered its arrays anew.
-    blobs = store.blobs;
-    const { region = null } = store.shown,
-      byModel = new Map();
-    for (const [key, [id, name, value]] of store.changesAt(store.shown)) {
-      const signature = JSON.stringify(value?.byRegion ? pickOf(value.byRegion, region) : value);
-      if (applied.get(key) === signature) continue;
-      applied.set(key, signature);
-      byModel.set(id, { ...byModel.get(id), [name]: store.decode(value, region) });
-    }
-    for (const [slot, words] of Object.entries(byModel.get("page") ?? {}))
-      if (slot in texts) texts[slot].textContent = words;
-    byModel.delete("page");
-    for (const [id, values] of byModel) {
-      const model = doc.get_model_by_id(id);
-      if (model.type !== "ColumnDataSource") model.setv(values, { sync: false });
-      else model.setv({ data: { ...model.data, ...values } }, { sync: false, check_eq: false });
-    }
-    // Bokeh renews an open tooltip only if the frame has kept its size, so this closes it.
-    for (const [id, slot] of byModel.size ? Object.entries(slots) : [])
-      for (const hover of slot.matches(":hover") ? doc.get_model_by_id(id).toolbar.inspectors : [])
-        hover.setv({ tooltips: hover.tooltips }, { sync: false, check_eq: false });
-    if ([...byModel.values()].some((values) => "visible" in values || "title" in values))
-      repaintSoon(doc);
-  };
+// A short text that differs whenever the decoded value does, so that no arrays are compared.
+function signatureOf(value, region) {
+  if (!value?.byRegion) return JSON.stringify(value);
+  const { unselected, each, offsets } = value.byRegion;
+  if (region === null) return JSON.stringify(unselected);
+  const isOneForAll = typeof each !== "object";
+  return JSON.stringify(isOneForAll ? each : [each, offsets, region]);
 }
 
-// A tap on a map selects the region under it, or lets go of it.
+// Gives a view's Bokeh models and live paragraphs the values of the state that is shown.
+class Updater {
+  signatures = new Map(); // Of the values that they have now.
+
+  constructor(doc, page) {
+    this.doc = doc;
+    this.page = page;
+    this.blobs = page.store.blobs;
+  }
+
+  update() {
+    const byModel = this.newValues();
+    for (const [name, words] of Object.entries(byModel.get(PAGE) ?? {})) {
+      if (name in this.page.slots) this.page.slots[name].textContent = words;
+    }
+    byModel.delete(PAGE);
+    if (byModel.size === 0) return;
+
+    for (const [id, values] of byModel) {
+      const model = this.doc.get_model_by_id(id);
+      if (model.type === "ColumnDataSource") {
+        model.setv({ data: { ...model.data, ...values } }, { sync: false, check_eq: false });
+      } else {
+        model.setv(values, { sync: false });
+      }
+    }
+    this.closeTooltips();
+    const needsRoom = (values) => "visible" in values || "title" in values;
+    if ([...byModel.values()].some(needsRoom)) repaintSoon(this.doc);
+  }
+
+  // The properties that differ from what is shown, by the id of their model.
+  newValues() {
+    const { store } = this.page;
+    if (this.blobs !== store.blobs) {
+      this.signatures.clear(); // The kernel has numbered its arrays anew.
+      this.blobs = store.blobs;
+    }
+    const region = store.shown.region ?? null;
+    const byModel = new Map();
+    for (const [key, { id, property, value }] of store.changesAt(store.shown)) {
+      const signature = signatureOf(value, region);
+      if (this.signatures.get(key) === signature) continue;
+      this.signatures.set(key, signature);
+      byModel.set(id, { ...byModel.get(id), [property]: store.decode(value, region) });
+    }
+    return byModel;
+  }
+
+  // Bokeh renews an open tooltip only if the frame has kept its size. Setting its lines closes it.
+  closeTooltips() {
+    for (const [id, element] of Object.entries(this.page.figures)) {
+      if (!element.matches(":hover")) continue;
+      for (const hover of this.doc.get_model_by_id(id).toolbar.inspectors) {
+        hover.setv({ tooltips: hover.tooltips }, { sync: false, check_eq: false });
+      }
+    }
+  }
+}
+
+// A tap on a map of regions selects the one under it, or lets go of it. See canvas.js.
 function listenForTaps(doc, store) {
-  for (const units of [...doc.all_models].filter(({ name }) => name === "units"))
-    units.properties.tags.change.connect(() => {
-      const [[unit], [groups]] = [units.tags, units.data.group];
-      const hasRegions = "region" in store.shown && groups.length > 0;
-      if (!hasRegions || store.isRetired || store.shown !== store.wanted) return;
-      const region =
-        unit === undefined || groups[unit] === store.shown.region ? null : groups[unit];
-      store.anchor = unit ?? null;
-      store.change({ finding: null, region });
-    });
+  function onTap(painting) {
+    if (!painting.data.is_tappable[0] || store.isRetired || !store.isUpToDate) return;
+    const point = painting.tags[0] ?? null;
+    const tapped = point === null ? null : painting.data.group[0][point];
+    store.anchor = point;
+    store.change({ finding: null, region: tapped === store.shown.region ? null : tapped });
+  }
+  for (const model of doc.all_models) {
+    if (model.name === "painting") model.properties.tags.change.connect(() => onTap(model));
+  }
 }
 
 // Resolves to the Bokeh document, and to a function that takes the view down.
 async function openView(el, Bokeh, store) {
   const page = buildPage(el, store);
   const doc = Bokeh.require("document").Document.from_json(JSON.parse(store.plan.document));
-  const applyChanges = changer(doc, page);
+  const updater = new Updater(doc, page);
+
   function refresh() {
-    page.refreshers.forEach((refresher) => refresher(store.wanted));
-    applyChanges();
-    const words = statusOf(store, page.sliders);
-    if (words !== page.status.textContent) page.status.textContent = words;
-    el.classList.toggle("trustkit-stale", store.isRetired || store.shown !== store.wanted);
-    for (const set of el.querySelectorAll("fieldset"))
-      set.toggleAttribute("disabled", store.isRetired);
+    for (const refresher of page.refreshers) refresher(store.wanted);
+    updater.update();
+    const status = statusOf(store, page.sliders);
+    if (status !== page.status.textContent) page.status.textContent = status;
+    el.classList.toggle("trustkit-stale", store.isRetired || !store.isUpToDate);
+    for (const fieldset of el.querySelectorAll("fieldset")) {
+      fieldset.toggleAttribute("disabled", store.isRetired);
+    }
   }
+
   refresh();
-  const slots = doc.all_roots.map(({ id }) => page.slots[id]);
-  const views = await Bokeh.embed.add_document_standalone(doc, el, slots);
-  if (store.plan.parts.length > 0) {
+  const targets = doc.all_roots.map(({ id }) => page.figures[id]);
+  const views = await Bokeh.embed.add_document_standalone(doc, el, targets);
+  const isExplorer = store.plan.parts.length > 0;
+  if (isExplorer) {
     el.classList.add("trustkit-explorer");
     takeShortcuts(views);
     listenForTaps(doc, store);
   }
   store.views.add(refresh);
-  refresh();
-  Object.assign(el, { bokehDocument: doc, store });
-  setState(el, "drawn");
+  refresh(); // A message may have come while Bokeh was drawing.
+  Object.assign(el, { bokehDocument: doc, store }); // For tests and benchmarks.
+  setPhase(el, "drawn");
+
   function close() {
     store.views.delete(refresh);
     views.clear();
@@ -122,18 +166,22 @@ async function openView(el, Bokeh, store) {
   return { doc, close };
 }
 
+function fromBase64(text) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let k = 0; k < bytes.length; k++) bytes[k] = letters.charCodeAt(k);
+  return bytes;
+}
+
+// What `fragment` in page.py calls.
 async function openOffline(el, parcels) {
-  setState(el, "waiting", "Drawing…");
+  setPhase(el, "waiting", "Drawing…");
   try {
     const store = new Store();
-    for (const text of parcels) {
-      const letters = atob(text),
-        bytes = new Uint8Array(letters.length);
-      for (let k = 0; k < bytes.length; k++) bytes[k] = letters.charCodeAt(k);
-      store.add(await unpack(bytes));
+    for (const text of parcels) store.add(await unpack(fromBase64(text)));
+    if (document.readyState === "loading") {
+      await new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
     }
-    if (document.readyState === "loading")
-      await new Promise((go) => addEventListener("DOMContentLoaded", go));
     await openView(el, window.Bokeh, store);
   } catch (error) {
     fail(el, error);

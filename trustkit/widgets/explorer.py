@@ -1,35 +1,40 @@
 """What the explorers share: their settings as traits, and how a page hears of them."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain
 from os import PathLike
 from typing import Any
 
 import ipywidgets
 import traitlets
+import xarray as xr
+from bokeh.models import LayoutDOM
 from IPython import get_ipython
 
-from trustkit.plots.changes import PAGE, apply
+from trustkit.plots.changes import PAGE, Changes, apply
 from trustkit.support.computing import progress
 from trustkit.support.writing import html_target, write_whole
-from trustkit.widgets import layout, page
+from trustkit.widgets import page
+from trustkit.widgets.blocks import Block, Figures, figures_in
 from trustkit.widgets.parcel import Packer, Part, State, as_text, serialized
+from trustkit.wording.reports import MIN_REPORTED_ROWS
 
-MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_SAVED_ROWS = 100_000  # A map in a file draws a random sample beyond this, to stay small.
 MAX_BYTES = 3_500_000  # With BokehJS, a file then stays under 5 MB.
 
 
-class Outcome(traitlets.TraitType):
+class ReadOnlyData(traitlets.TraitType):
     """A read-only trait for arrays and Datasets, whose == is slow and is no test of change."""
 
-    read_only, allow_none, default_value = True, True, None
+    read_only = True
+    allow_none = True
+    default_value = None
 
     def set(self, obj: Any, value: Any) -> None:
-        old, obj._trait_values[self.name] = obj._trait_values.get(self.name), value
+        old = obj._trait_values.get(self.name)
+        obj._trait_values[self.name] = value
         if value is not old:
             obj._notify_trait(self.name, old, value)
 
@@ -37,27 +42,37 @@ class Outcome(traitlets.TraitType):
 class Explorer(ipywidgets.VBox):
     """Controls and figures. The settings are traits here; the page keeps a copy, and reports back.
 
-    A subclass names its `_settings`, fills `_blocks` and `_parts`, and says what to compute ahead.
-    `for_report` leaves out what a report says itself, and the numbers of any handful of rows.
+    A subclass names its `_settings`, adds `_parts` that draw its figures, and overrides the methods
+    under "What a subclass gives". This class alone serves a result that has nothing to set.
+
+    `state` has the first values of some settings. `for_report` leaves out the numbers of any
+    handful of rows.
     """
 
     columns = traitlets.Any(help="The names of the one or two columns that are drawn.")
-    result = Outcome()
+    result = ReadOnlyData()
     status = traitlets.Unicode(read_only=True, help="The last step's error or warning, if any.")
-    _settings: tuple[str, ...]
-    _blocks: list[layout.Block]
-    _parts: list[Part]
+    _name = "result"
+    _settings: tuple[str, ...] = ()
 
-    def __init__(self, name: str, for_report: bool) -> None:
+    def __init__(self, result: xr.Dataset, state: State, *, for_report: bool = False) -> None:
         self._page = page.Page(self._answer)
         super().__init__([self._page])
-        self._name, self._for_report = name, for_report
+        self._for_report = for_report
         self._min_rows = MIN_REPORTED_ROWS if for_report else 1
+        self._blocks: list[Block] = []
+        self._parts: list[Part] = []
         self._packer: Packer | None = None  # Until a page listens.
-        self._heard: str | None = None  # The page's last message.
-        self._anchor: int | None = None  # The unit of the map by which a region was chosen.
-        self._is_stepping = self._is_retired = False
+        self._heard: str | None = None  # The token of the page's last message.
+        self._anchor: int | None = None  # The point of the map by which a region was chosen.
+        self._is_stepping = False
+        self._is_retired = False
         self._retire_when_cell_reruns()
+
+        self.set_trait("result", result)
+        self._set_up(state)
+        self._update("")
+        self.observe(self._setting_changed, list(self._settings))
 
     def __repr__(self) -> str:
         return f"<Explorer: {self._name}>"
@@ -114,25 +129,57 @@ class Explorer(ipywidgets.VBox):
         True
         """
         with self._page.lock:
-            packer, state = Packer(self._parts), self._state(MAX_SAVED_ROWS)
+            packer = Packer(self._parts)
+            state = self._state(MAX_SAVED_ROWS)
             parcels, held = [as_text(packer.pack([state]))], [state]
             for number, states in enumerate(progress(self._ahead(state), "Computing stops")):
                 parcel = as_text(packer.pack(states))
-                if number and sum(map(len, parcels)) + len(parcel) > max_bytes:
+                size = sum(map(len, parcels)) + len(parcel)
+                if number == 0 or size <= max_bytes:
+                    parcels.append(parcel)
+                    held += states
+                if size >= max_bytes:
                     break
-                parcels.append(parcel)
-                held += states
-                if sum(map(len, parcels)) >= max_bytes:  # The next batch would be made in vain.
-                    break
-            plan = self._plan(state) | {"blocks": layout.offering(self._blocks, held)}
-            return page.fragment([*parcels, as_text(packer.pack(**plan))])
+            blocks = [block.limited_to(held) for block in self._blocks]
+            parcels.append(as_text(packer.pack(**self._plan(state, blocks))))
+            return page.fragment(parcels)
+
+    @classmethod
+    def _html_for_report(cls, result: xr.Dataset, state: State) -> str:
+        """The live view alone, with its first slider and its findings, but no other columns."""
+        explorer = cls(result, state, for_report=True)
+        try:
+            explorer._blocks = explorer._live_view()
+            return explorer.to_html(max_bytes=0)
+        finally:
+            explorer.close()
+
+    # What a subclass gives
+
+    def _set_up(self, state: State) -> None:
+        """Build the figures and the parts, and take the settings' first values."""
+        self._start_at(state)
+
+    def _live_view(self) -> list[Block]:
+        """The controls, and the figures and sentences that follow them."""
+        return []
+
+    def _error_maps(self) -> list[LayoutDOM]:
+        """Add maps of the error, which follow the columns, and return them."""
+        return []
+
+    def _update(self, changed: str) -> None:
+        """Keep the read-only traits in step, after the setting of this name has changed."""
 
     def _state(self, max_rows: int | None = None) -> State:
+        """All that the parts depend on. A map is to draw at most `max_rows`."""
         return {name: getattr(self, name) for name in self._settings}
 
     def _ahead(self, state: State) -> Iterator[list[State]]:
         """Batches of states by priority. A notebook gets the first; a file, as many as fit."""
-        raise NotImplementedError
+        yield []
+
+    # Settings
 
     def _start_at(self, state: State) -> None:
         for name, value in state.items():
@@ -141,34 +188,27 @@ class Explorer(ipywidgets.VBox):
                 raise TypeError(f"This explorer's options are {options}, but got {name!r}.")
             setattr(self, name, value)
 
-    def _launch(self) -> None:
-        """From now on, `_update` follows each change of a setting, whose name it is given."""
-
-        def take_step(change: dict[str, Any]) -> None:
-            with self._step():
-                self._update(change["name"])
-
-        self._update("")
-        self.observe(take_step, list(self._settings))
-
-    def _update(self, name: str) -> None:
-        """Keep the read-only traits in step with the settings."""
-        raise NotImplementedError
+    def _setting_changed(self, change: dict[str, Any]) -> None:
+        with self._step():
+            self._update(change["name"])
 
     @contextmanager
     def _step(self) -> Iterator[None]:
         """Tell the page of all changes at once, and of errors, which Jupyter would hide."""
         with self._page.lock:
-            if self._is_stepping:
+            if self._is_stepping:  # One setting has changed another.
                 yield
                 return
-            self._is_stepping, parcel = True, None
+            self._is_stepping = True
+            parcel = None
             try:
                 with warnings.catch_warnings(record=True) as caught:
                     warnings.simplefilter("always", UserWarning)
                     yield
-                    parcel = self._packer.pack([self._state()]) if self._packer else None
-                self.set_trait("status", " ".join(dict.fromkeys(str(w.message) for w in caught)))
+                    if self._packer is not None:
+                        parcel = self._packer.pack([self._state()])
+                messages = dict.fromkeys(str(warning.message) for warning in caught)
+                self.set_trait("status", " ".join(messages))
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}"
                 self.set_trait("status", f"The picture is out of date. {cause}")
@@ -177,66 +217,107 @@ class Explorer(ipywidgets.VBox):
                 self._is_stepping = False
                 self._send(parcel)
 
-    def _send(self, parcel: bytes | None = None) -> None:
-        if self._packer is not None:
-            news = {"state": self._state(), "status": self.status, "isRetired": self._is_retired}
-            self._page.send({"kind": "parcel", "heard": self._heard, **news}, parcel and [parcel])
+    # Messages to and from `store.js`
 
-    @property
-    def _figures(self) -> list[Any]:
-        """Block by block, the stacks of figures that stand side by side."""
-        return [block["slots"] for block in self._blocks if block["kind"] == "figures"]
+    def _answer(self, message: dict[str, Any]) -> None:
+        """The page says "hello", asks for the stops "ahead", or has "set" some settings."""
+        if message["kind"] == "set":
+            self._take_settings(message)
+        elif message["kind"] == "hello" or self._packer is None:
+            self._send_everything()
+        else:
+            self._send_stops(self._packer)
+
+    def _take_settings(self, message: dict[str, Any]) -> None:
+        self._heard = message["token"]
+        with self._step():
+            self._anchor = message["anchor"]
+            for name in self._settings:  # In this order, since a region's number depends on others.
+                if name in message["values"]:
+                    setattr(self, name, message["values"][name])
+
+    def _send_everything(self) -> None:
+        """The present state first, so that the page can draw while the stops are computed."""
+        self._packer = Packer(self._parts)
+        state = self._state()
+        self._send(self._packer.pack([state], **self._plan(state, self._blocks)))
+        self._send_stops(self._packer)
+
+    def _send_stops(self, packer: Packer) -> None:
+        states = next(self._ahead(self._state()))
+        self._send(packer.pack(progress(states, "Computing stops")))
+
+    def _send(self, parcel: bytes | None = None) -> None:
+        if self._packer is None:
+            return
+        message = {
+            "kind": "parcel",
+            "heard": self._heard,
+            "state": self._state(),
+            "status": self.status,
+            "isRetired": self._is_retired,
+        }
+        self._page.send(message, None if parcel is None else [parcel])
+
+    def _plan(self, state: State, blocks: Sequence[Block]) -> dict[str, Any]:
+        """What a page needs in order to build itself."""
+        return {
+            "document": self._document,
+            "blocks": [block.for_script() for block in blocks],
+            "parts": [part.for_script() for part in self._parts],
+            "state": state,
+        }
 
     @cached_property
     def _document(self) -> str:
         """The empty figures, as they are before a still picture fills them."""
-        return serialized(page.document_of(chain.from_iterable(chain(*self._figures))))
+        return serialized(page.document_of(figures_in(self._blocks)))
 
-    def _plan(self, state: State) -> dict[str, Any]:
-        parts = [{"needs": part.needs, "isOptional": part.is_optional} for part in self._parts]
-        return {"document": self._document, "blocks": self._blocks, "parts": parts, "state": state}
-
-    def _answer(self, message: dict[str, Any]) -> None:
-        if message["kind"] == "set":
-            self._heard = message["token"]
-            with self._step():
-                self._anchor = message["anchor"]
-                for name in filter(message["values"].__contains__, self._settings):
-                    setattr(self, name, message["values"][name])
-        elif message["kind"] == "hello" or self._packer is None:
-            self._packer, state = Packer(self._parts), self._state()
-            self._send(self._packer.pack([state], **self._plan(state)))
-            self._answer({"kind": "ahead"})
-        else:
-            states = next(self._ahead(self._state()))
-            self._send(self._packer.pack(progress(states, "Computing stops")))
+    # In a notebook
 
     def _ipython_display_(self) -> None:
         page.display_live(self)
         with self._page.lock:
             self._is_retired = False
-            self._answer({"kind": "hello"})
+            self._send_everything()
             state = self._state()
-            changes = {key: value for part in self._parts for key, value in part.at(state).items()}
-            apply(changes, state.get("region"))
-        shown = {k: f"{v:.3g}" if isinstance(v, float) else repr(v) for k, v in state.items()}
-        settings = ", ".join(f"{k}={shown[k]}" for k in self._settings if state[k] is not None)
+            sentences = self._fill_figures(state)
+        settings = ", ".join(
+            f"{name}={_in_short(state[name])}" for name in self._settings if state[name] is not None
+        )
         note = f"Still picture at {settings}. Run the cell for the live explorer."
-        slots = {slot: words for (model, slot), words in changes.items() if model is PAGE}
-        sentences = filter(None, layout.words_in(self._blocks, slots))
-        page.display_still(self._figures, [note, *sentences])
+        stacks = [block.stacks for block in self._blocks if isinstance(block, Figures)]
+        page.display_still(stacks, note, sentences)
+
+    def _fill_figures(self, state: State) -> list[str]:
+        """Make the figures show a state, as a page would, and return the page's sentences."""
+        changes = Changes()
+        for part in self._parts:
+            changes |= part.at(state)
+        apply(changes, state.get("region"))
+        slots = {
+            name: value
+            for (model, name), value in changes.items()
+            if model is PAGE and isinstance(value, str)
+        }
+        return [line for block in self._blocks for line in block.caption_lines(slots)]
 
     def _retire_when_cell_reruns(self) -> None:
         """A notebook saved earlier would bring this explorer back, in its successor's place."""
         shell = get_ipython()
         request = shell.get_parent() if hasattr(shell, "get_parent") else {}
-        if (cell := request.get("metadata", {}).get("cellId")) is None:
+        cell_id = request.get("metadata", {}).get("cellId")
+        if cell_id is None:
             return
 
         def retire(run: Any) -> None:
-            if run.cell_id == cell:
+            if run.cell_id == cell_id:
                 shell.events.unregister("pre_run_cell", retire)
                 self._is_retired = True
                 self._send()
 
         shell.events.register("pre_run_cell", retire)
+
+
+def _in_short(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else repr(value)

@@ -1,5 +1,5 @@
-// The blocks of layout.py as elements. Text only ever goes in as text.
-// A builder pushes onto `page.refreshers` what keeps its elements in step with the settings.
+// The blocks of blocks.py and controls.py as elements.
+// Python has escaped the HTML of the fixed blocks. All other text goes in as text.
 
 const GAP = 8; // Pixels between figures, as in style.css.
 const MAX_UNSCROLLED = 10; // Lines of a list. An audit's findings all show.
@@ -10,130 +10,169 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
-const stopLabel = (stop) => (stop === null ? "given" : `${+stop.toPrecision(3)}`);
-const isChosen = (values, state) =>
-  Object.keys(values).every((name) => name === "columns" || values[name] === state[name]);
-
-function menu(page, label, options, current, choose) {
-  const select = make("select", { onchange: () => choose(options[select.selectedIndex][1]) });
-  select.append(...options.map(([text]) => new Option(text)));
-  page.refreshers.push((state) => {
-    select.selectedIndex = options.findIndex(([, value]) => value === current(state));
-  });
-  return make("label", {}, label, select);
+function stopLabel(stop) {
+  return stop === null ? "given" : `${+stop.toPrecision(3)}`;
 }
 
-const CONTROLS = {
-  // A value between the stops becomes a stop.
-  slider(page, { name, label, options }) {
-    const stops = options.map(([, stop]) => stop);
-    const oninput = () => page.store.change({ [name]: stops[input.valueAsNumber] });
-    const [input, output] = [
-      make("input", { type: "range", name, oninput }),
-      make("output", { role: "presentation" }),
-    ];
-    input.ariaLabel = label;
-    page.refreshers.push(({ [name]: value }) => {
-      if (!stops.includes(value)) {
-        stops.push(value);
-        stops.sort((a, b) => (a ?? -1) - (b ?? -1));
-      }
-      if (output.value === stopLabel(value) && stops[input.valueAsNumber] === value) return;
-      Object.assign(input, {
-        max: stops.length - 1,
-        value: stops.indexOf(value),
-        hidden: stops.length < 2,
-      });
-      input.ariaValueText = output.value = stopLabel(value);
-    });
-    page.sliders.push([name, label]);
-    return make("label", {}, label, input, output);
-  },
-  menu(page, { name, label, options }) {
-    const choose = (value) => page.store.change({ [name]: value });
-    return menu(page, label, options, (state) => state[name], choose);
-  },
-  axes(page, { options }) {
-    const choose = (side) => (name) => {
-      const columns = [...page.store.wanted.columns];
-      if (columns[1 - side] === name) columns[1 - side] = columns[side]; // The two swap.
-      columns[side] = name;
-      page.store.change({ columns: columns.filter((column) => column != null) });
-    };
-    const across = menu(page, "Across", options, ({ columns }) => columns[0], choose(0));
-    const curve = [...options, ["(none: a curve)", null]];
-    return [across, menu(page, "Up", curve, ({ columns }) => columns[1] ?? null, choose(1))];
-  },
-  switch(page, { name, label }) {
-    const onchange = () => page.store.change({ [name]: input.checked });
-    const input = make("input", { type: "checkbox", onchange });
-    page.refreshers.push((state) => (input.checked = state[name]));
-    return make("label", {}, input, label);
-  },
-  // A tap by keyboard: through the findings or the regions from the worst, and then to none.
-  next({ store, choices }, { name, label }) {
-    function onclick() {
-      const findings = choices.map(({ finding }) => finding).filter((finding) => finding != null);
-      const order = name === "finding" ? findings : store.find(store.shown, "ranking");
-      const next = { [name]: order[order.indexOf(store.shown[name]) + 1] ?? null };
-      store.change(
-        choices.find((values) => values[name] === next[name]) ?? { finding: null, ...next },
-      );
+// ---- Controls. Each builder pushes onto `page.refreshers` what keeps it in step with a state.
+
+// The slider counts stops. A value that Python sets between them becomes a stop too.
+function slider(page, { setting, label, options }) {
+  const stops = options.map(({ value }) => value);
+  const input = make("input", { type: "range", name: setting, ariaLabel: label });
+  const output = make("output", { role: "presentation" });
+  input.oninput = () => page.store.change({ [setting]: stops[input.valueAsNumber] });
+  page.refreshers.push((state) => {
+    const value = state[setting];
+    if (!stops.includes(value)) {
+      stops.push(value);
+      stops.sort((a, b) => (a ?? -1) - (b ?? -1));
     }
-    return make("button", { type: "button", onclick }, label);
-  },
-};
+    if (output.value === stopLabel(value) && stops[input.valueAsNumber] === value) return;
+    input.max = stops.length - 1;
+    input.value = stops.indexOf(value);
+    input.hidden = stops.length < 2;
+    input.ariaValueText = stopLabel(value);
+    output.value = stopLabel(value);
+  });
+  page.sliders.push({ setting, label });
+  return make("label", {}, label, input, output);
+}
+
+function select(page, label, options, valueIn, choose) {
+  const element = make("select", {}, ...options.map((option) => new Option(option.label)));
+  element.onchange = () => choose(options[element.selectedIndex].value);
+  page.refreshers.push((state) => {
+    element.selectedIndex = options.findIndex(({ value }) => value === valueIn(state));
+  });
+  return make("label", {}, label, element);
+}
+
+function menu(page, { setting, label, options }) {
+  const choose = (value) => page.store.change({ [setting]: value });
+  return select(page, label, options, (state) => state[setting], choose);
+}
+
+// Choosing the column that is on the other axis swaps the two.
+function axes(page, { options }) {
+  function setColumns(across, up) {
+    page.store.change({ columns: [across, up].filter((column) => column != null) });
+  }
+  function chooseAcross(column) {
+    const [across, up] = page.store.wanted.columns;
+    setColumns(column, column === up ? across : up);
+  }
+  function chooseUp(column) {
+    const [across, up] = page.store.wanted.columns;
+    setColumns(column === across ? up : across, column);
+  }
+  const orNone = [...options, { label: "(none: a curve)", value: null }];
+  return [
+    select(page, "Across", options, (state) => state.columns[0], chooseAcross),
+    select(page, "Up", orNone, (state) => state.columns[1] ?? null, chooseUp),
+  ];
+}
+
+function checkbox(page, { setting, label }) {
+  const input = make("input", { type: "checkbox" });
+  input.onchange = () => page.store.change({ [setting]: input.checked });
+  page.refreshers.push((state) => (input.checked = state[setting]));
+  return make("label", {}, input, label);
+}
+
+// A tap by keyboard: through the findings or the regions from the worst, and then to none.
+function nextButton({ store, choices }, { setting, label }) {
+  function order() {
+    if (setting === "region") return store.valueAt(store.shown, "ranking");
+    return choices.map(({ finding }) => finding).filter((finding) => finding != null);
+  }
+  function onclick() {
+    const numbers = order();
+    const next = numbers[numbers.indexOf(store.shown[setting]) + 1] ?? null;
+    const listed = choices.find((settings) => settings[setting] === next);
+    store.change(listed ?? { finding: null, [setting]: next });
+  }
+  return make("button", { type: "button", onclick }, label);
+}
+
+const CONTROLS = { slider, menu, axes, switch: checkbox, next: nextButton };
+
+// ---- Blocks
+
+function htmlBlock(page, { html }) {
+  return make("template", { innerHTML: html }).content;
+}
+
+function slotBlock(page, { name }) {
+  page.slots[name] = make("p", { className: `trustkit-text trustkit-${name}` });
+  return page.slots[name];
+}
+
+function controlsBlock(page, { controls }) {
+  const elements = controls.flatMap((control) => CONTROLS[control.widget](page, control));
+  return [make("fieldset", { className: "trustkit-controls" }, ...elements), page.status];
+}
+
+// A line stays chosen when only the columns are changed.
+function isChosen(settings, state) {
+  return Object.keys(settings).every((name) => name === "columns" || settings[name] === state[name]);
+}
+
+function choicesBlock(page, { choices }) {
+  const name = Math.random().toString(36); // The radio buttons of other views are apart.
+  const lines = choices.map(({ label, settings }) => {
+    const input = make("input", { type: "radio", name });
+    input.onchange = () => page.store.change(settings);
+    page.refreshers.push((state) => (input.checked = isChosen(settings, state)));
+    page.choices.push(settings);
+    return make("label", {}, input, label);
+  });
+  const list = make("fieldset", { className: "trustkit-choices" }, ...lines);
+  list.classList.toggle("trustkit-long", lines.length > MAX_UNSCROLLED);
+  return list;
+}
+
+function figuresBlock(page, { stacks, perRow }) {
+  const row = make("div", { className: "trustkit-figures" });
+  for (const stack of stacks) {
+    const { width } = stack[0];
+    const column = make("div", { style: `width: ${width ? `${width}px` : "100%"}` });
+    for (const { id, title } of stack) {
+      page.figures[id] = make("div", { role: "figure", ariaLabel: title });
+      column.append(page.figures[id]);
+    }
+    row.append(column);
+  }
+  const widths = stacks.map((stack) => stack[0].width);
+  if (perRow && widths.every(Boolean)) {
+    row.style.maxWidth = `${perRow * (Math.max(...widths) + GAP)}px`;
+  }
+  return row;
+}
 
 const BLOCKS = {
-  text(page, { words, slot, tag }) {
-    return (page.texts[slot] = make(tag, { className: `trustkit-text trustkit-${slot}` }, words));
-  },
-  table(page, { rows }) {
-    const line = (cells, k) => make("tr", {}, ...cells.map((c) => make(k ? "td" : "th", {}, c)));
-    return make("table", { className: "trustkit-table" }, ...rows.map(line));
-  },
-  controls(page, { items }) {
-    const controls = items.flatMap((item) => CONTROLS[item.kind](page, item));
-    return [make("fieldset", { className: "trustkit-controls" }, ...controls), page.status];
-  },
-  choices(page, { options }) {
-    const name = Math.random().toString(36);
-    const lines = options.map(([label, values]) => {
-      const input = make("input", {
-        type: "radio",
-        name,
-        onchange: () => page.store.change(values),
-      });
-      page.refreshers.push((state) => (input.checked = isChosen(values, state)));
-      page.choices.push(values);
-      return make("label", {}, input, label);
-    });
-    const className = `trustkit-choices${lines.length > MAX_UNSCROLLED ? " trustkit-long" : ""}`;
-    return make("fieldset", { className }, ...lines);
-  },
-  figures(page, { slots, perRow }) {
-    const stacks = slots.map((stack) => {
-      const figures = stack.map(
-        ({ id, title }) => (page.slots[id] = make("div", { role: "figure", ariaLabel: title })),
-      );
-      return make(
-        "div",
-        { style: `width: ${stack[0].width ? `${stack[0].width}px` : "100%"}` },
-        ...figures,
-      );
-    });
-    const widest = Math.max(...slots.map(([{ width }]) => width ?? NaN));
-    const style = perRow && widest ? `max-width: ${perRow * (widest + GAP)}px` : "";
-    return make("div", { className: "trustkit-figures", style }, ...stacks);
-  },
+  html: htmlBlock,
+  slot: slotBlock,
+  controls: controlsBlock,
+  choices: choicesBlock,
+  figures: figuresBlock,
 };
 
+// Fills `el` with the store's blocks, and returns what is needed to keep them up to date.
 function buildPage(el, store) {
-  const status = make("div", { className: "trustkit-status", role: "status" });
-  const page = { store, status, refreshers: [], sliders: [], choices: [], texts: {}, slots: {} };
+  const page = {
+    store,
+    status: make("div", { className: "trustkit-status", role: "status" }),
+    refreshers: [],
+    sliders: [],
+    choices: [], // The settings that each line of a list makes.
+    slots: {}, // The live paragraphs, by name.
+    figures: {}, // Where each of Bokeh's roots is drawn, by its id.
+  };
   el.replaceChildren(...store.plan.blocks.flatMap((block) => BLOCKS[block.kind](page, block)));
   // Jupyter takes the arrow keys for its own shortcuts, unless the focused element itself objects.
-  for (const control of el.querySelectorAll("input, select, button"))
+  for (const control of el.querySelectorAll("input, select, button")) {
     control.dataset.lmSuppressShortcuts = "true";
+  }
   return page;
 }

@@ -20,8 +20,8 @@ from bokeh.models import LayoutDOM
 from bokeh.resources import Resources
 from IPython.display import display
 
-_SCRIPTS = {Path(path).name: Path(path) for path in Resources(mode="absolute").js_files}
-_offered: set[str] = set()
+_BOKEH_SCRIPTS = {Path(path).name: Path(path) for path in Resources(mode="absolute").js_files}
+_sent_scripts: set[str] = set()  # A page that has lost them, as by a reload, asks again.
 
 # A widget without its kernel shows an error, and a live one needs no still picture after it.
 _EITHER_LIVE_OR_STILL = """<style>
@@ -31,15 +31,22 @@ _EITHER_LIVE_OR_STILL = """<style>
 { display: none !important }</style>"""
 
 
-def _assets(*names: str) -> str:
-    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
+def _asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-_SCRIPT = _assets("shortcuts.js", "layout.js", "store.js", "explorer.js")
-_CSS = _assets("style.css")
+def _script(*names: str) -> str:
+    """Some files as one script, without comment lines and indents, since each widget carries it."""
+    lines = [line.strip() for name in names for line in _asset(name).splitlines()]
+    return "".join(f"{line}\n" for line in lines if line and not line.startswith("//"))
+
+
+_SCRIPT = _script("shortcuts.js", "layout.js", "store.js", "explorer.js")
+_CSS = _asset("style.css")
 
 
 def document_of(figures: Iterable[LayoutDOM]) -> Document:
+    """A new Bokeh document with each figure as a root."""
     document = Document()
     with document.models.freeze():  # Else Bokeh walks all earlier figures again for each new one.
         for root in figures:
@@ -48,9 +55,9 @@ def document_of(figures: Iterable[LayoutDOM]) -> Document:
 
 
 class Page(anywidget.AnyWidget):
-    """Hands the page's messages to `receive`, one at a time."""
+    """The widget in which `bridge.js` draws. It hands messages to `receive`, one at a time."""
 
-    _esm = _SCRIPT + _assets("bridge.js")
+    _esm = _SCRIPT + _script("bridge.js")
     _css = _CSS
     bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
     scripts = traitlets.List(traitlets.Unicode(), ["bokeh.min.js"]).tag(sync=True)
@@ -62,12 +69,14 @@ class Page(anywidget.AnyWidget):
         self.lock = threading.RLock()
         self._receive = receive
         self.on_msg(self._received)
-        if unsent := [name for name in self.scripts if name not in _offered]:
-            _offered.update(unsent)
+        unsent = [name for name in self.scripts if name not in _sent_scripts]
+        if unsent:
+            _sent_scripts.update(unsent)
             self._send_scripts(unsent)  # The page loads them while Python builds the figures.
 
     def _send_scripts(self, names: list[str]) -> None:
-        self.send({"kind": "scripts", "names": names}, [_SCRIPTS[n].read_bytes() for n in names])
+        sources = [_BOKEH_SCRIPTS[name].read_bytes() for name in names]
+        self.send({"kind": "scripts", "names": names}, sources)
 
     def _received(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
         if message["kind"] == "scripts":
@@ -78,20 +87,28 @@ class Page(anywidget.AnyWidget):
 
 
 def display_live(widget: ipywidgets.Widget) -> None:
+    """Display a widget as ipywidgets would, past its own `_ipython_display_`."""
     display(ipywidgets.Widget._repr_mimebundle_(widget), raw=True)
 
 
 def display_still(
-    blocks: Sequence[Sequence[Any]], caption: Sequence[str], per_row: int | None = None
+    blocks: Sequence[Sequence[Any]],
+    note: str,
+    sentences: Sequence[str] = (),
+    per_row: int | None = None,
 ) -> None:
-    """The outputs after a live one, which stand in for it wherever it cannot be live."""
-    from trustkit.plots.still import still_output  # Slow, so only now that the page has its work.
+    """A caption and a picture, which stand in for the live output before them where it is dead."""
+    # Matplotlib is slow to import, so that waits until the page has its work.
+    from trustkit.plots.still.picture import still_output
 
     picture, metadata = still_output(*blocks, columns=per_row)
-    note, *paragraphs = (escape(line, quote=False) for line in caption)
-    words = "".join(f"<p>{line}</p>" for line in [f"<small>{note}</small>", *paragraphs])
-    html = f'<div class="trustkit-caption tex2jax_ignore mathjax_ignore">{words}</div>'
-    display({"text/html": html + _EITHER_LIVE_OR_STILL, "text/plain": "\n".join(caption)}, raw=True)
+    paragraphs = [f"<p><small>{escape(note, quote=False)}</small></p>"]
+    paragraphs += [f"<p>{escape(sentence, quote=False)}</p>" for sentence in sentences]
+    html = (
+        f'<div class="trustkit-caption tex2jax_ignore mathjax_ignore">{"".join(paragraphs)}</div>'
+    )
+    plain = "\n".join([note, *sentences])
+    display({"text/html": html + _EITHER_LIVE_OR_STILL, "text/plain": plain}, raw=True)
     display(picture, metadata=metadata, raw=True)
 
 
@@ -105,10 +122,12 @@ def fragment(parcels: Iterable[str]) -> str:
 
 
 def inline_bokeh() -> str:
+    """Script elements that hold all of BokehJS that trustkit's own figures need."""
     return Resources(mode="inline", components=["bokeh"]).render_js()
 
 
 def whole_page(title: str, body: str) -> str:
+    """An HTML document around a `fragment`, which opens offline."""
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'

@@ -10,19 +10,23 @@ function liftToOverlay(marks) {
 
 // When only the overlay changed, no axis can have changed its size, so none is measured again.
 function skipIdleLayout(plot) {
-  const check = plot._invalidate_layout_if_needed;
-  if (!check || !(plot._invalidated_painters instanceof Set)) return;
+  const checkLayout = plot._invalidate_layout_if_needed;
+  if (!checkLayout || !(plot._invalidated_painters instanceof Set)) return;
   plot._invalidate_layout_if_needed = () => {
-    const isOverlay = [...plot._invalidated_painters].every((v) => v.model.level === "overlay");
-    if (!isOverlay || plot._invalidate_all !== false || plot._needs_layout) check.call(plot);
+    const changed = [...plot._invalidated_painters];
+    const isOnlyOverlay = changed.every((view) => view.model.level === "overlay");
+    const isIdle = isOnlyOverlay && plot._invalidate_all === false && !plot._needs_layout;
+    if (!isIdle) checkLayout.call(plot);
   };
 }
 
 function takeShortcuts(views) {
   for (const view of views.all_views()) {
-    if (view.model.type === "GlyphRenderer" && view.model.visible) liftToOverlay(view);
-    if (view.model.type !== "Figure") continue;
-    skipIdleLayout(view);
-    view.request_paint();
+    if (view.model.type === "GlyphRenderer" && view.model.visible) {
+      liftToOverlay(view);
+    } else if (view.model.type === "Figure") {
+      skipIdleLayout(view);
+      view.request_paint();
+    }
   }
 }

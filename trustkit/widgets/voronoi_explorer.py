@@ -1,6 +1,6 @@
 """The explorer of Voronoi trust regions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -8,18 +8,24 @@ import numpy as np
 import traitlets
 import xarray as xr
 
-from trustkit.measures.evidence import Evidence
 from trustkit.plots.calibration import Curves
 from trustkit.plots.changes import PAGE, Changes, change
 from trustkit.plots.distributions import DistanceCdf
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.rescoring import Rescorer
+from trustkit.saved.contents import has_reference
 from trustkit.support.checks import require_count, require_fraction, warn
-from trustkit.support.text import counted
-from trustkit.widgets import layout
-from trustkit.widgets.map_explorer import MAX_PREPARED_ROWS, SIDE_WIDTH, MapExplorer
+from trustkit.widgets.blocks import Block, Figures
+from trustkit.widgets.controls import Control, Controls, Slot, Widget
+from trustkit.widgets.map_explorer import (
+    MAX_PREPARED_ROWS,
+    NEXT_REGION,
+    SIDE_WIDTH,
+    CurveMaker,
+    MapExplorer,
+)
 from trustkit.widgets.parcel import State
-from trustkit.wording.summaries import verdict_shares
+from trustkit.wording import selections
 
 MIN_CELLS_STOPS = (30, 3, 100, 5, 20, 50, 10, 7, 15, 200, 500, 2, 1)  # As a file takes them in.
 
@@ -27,107 +33,130 @@ MIN_CELLS_STOPS = (30, 3, 100, 5, 20, 50, 10, 7, 15, 200, 500, 2, 1)  # As a fil
 class VoronoiExplorer(MapExplorer):
     """Merges and scores again as the sliders move. A selection follows the cell that was tapped."""
 
+    color = traitlets.Unicode("verdict_any_threshold")
     quantile = traitlets.Any(help="None keeps the threshold that the result was made with.")
     min_cells = traitlets.Any()
     swapped = traitlets.Bool(False, help="Whether the reference is the model under test.")
+    _name = "Voronoi trust regions"
     _merging = ("quantile", "min_cells", "swapped")
     _settings = (*_merging, *MapExplorer._settings)
 
-    def __init__(self, result: xr.Dataset, for_report: bool, **state: Any) -> None:
-        self._rescorer, self._given_threshold = Rescorer(result), float(result["threshold"])
-        super().__init__("Voronoi trust regions", result, for_report, side_height=325)
-        self._is_small = result.sizes["sample"] <= MAX_PREPARED_ROWS
-        n_kept = 2 * len(THRESHOLD_STOPS) if self._is_small else 1
-        self._scored_at = lru_cache(n_kept)(self._rescorer.at)
-        self._words = lru_cache(2)(self._words)  # type: ignore[method-assign]
-        quantile = float(result["threshold_quantile"])
+    def _set_up(self, state: State) -> None:
+        self._given = given = self.result
+        self._rescorer = Rescorer(given)
+        self._is_small = given.sizes["sample"] <= MAX_PREPARED_ROWS
+        self._is_plane = given.sizes["feature"] == 2
+        n_cached = 2 * len(THRESHOLD_STOPS) if self._is_small else 1
+        self._scored_at = lru_cache(n_cached)(self._rescorer.at)
+        self._cached_words = lru_cache(2)(self._all_words)  # All colourings share two verdicts.
+        self._add_map(calibration_height=325)
+        self._cdf = DistanceCdf(given, title="Distances", width=SIDE_WIDTH, height=215)
+
+        quantile = float(given["threshold_quantile"])
         self.quantile = None if np.isnan(quantile) else quantile
+        self.min_cells = int(given["min_cells"])
+        self._given_merging = self._present_merging()
         self._stops = (None, *THRESHOLD_STOPS) if self.quantile is None else THRESHOLD_STOPS
-        self.min_cells, self.color = int(result["min_cells"]), "verdict_any_threshold"
-        self._given = {(self.quantile, self.min_cells, False): result}
-        region = state.pop("region", None)
-        self._start_at(state)
-        self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
-        self.region = region
-        self._cdf = DistanceCdf(result, title="Distances", width=SIDE_WIDTH, height=215)
-        self._blocks = self._arrange()
-        self._launch()
 
-    def _arrange(self) -> list[layout.Block]:
-        swap = layout.control("switch", "swapped", "Swap base and reference")
-        controls = layout.controls(
-            layout.control("slider", "quantile", "Threshold quantile", self._stops),
-            layout.control("slider", "min_cells", "Outlier below (cells)", sorted(MIN_CELLS_STOPS)),
-            *self._map_controls(has_axes=self.result.sizes["feature"] != 2),
-            *([swap] if "reference" in self.result else []),
-            layout.control("next", "region", "Next worst region"),
-        )
-        figures = layout.figures(self._map.figure, [self._cdf.figure, self._calibration.figure])
-        return [controls, figures, *(layout.text(slot=k) for k in ("counts", "caveat", "selected"))]
+        # A region's number refers to the regions at the other settings, so it is set last.
+        self._start_at({name: value for name, value in state.items() if name != "region"})
+        self.set_trait("result", self._result_at(**self._present_merging()))
+        self.region = state.get("region")
 
-    @traitlets.validate("quantile", "min_cells", "swapped")
-    def _check_setting(self, proposal: Any) -> Any:
-        name, value = proposal["trait"].name, proposal["value"]
-        if name == "quantile" and value is not None:
-            require_fraction(value, name, ends=True)
-        elif name == "min_cells":
-            require_count(value, name)
-        elif name == "swapped" and value and "reference" not in self.result:
+    def _live_view(self) -> list[Block]:
+        controls = [
+            Control(Widget.SLIDER, "quantile", "Threshold quantile", self._stops),
+            Control(Widget.SLIDER, "min_cells", "Outlier below (cells)", sorted(MIN_CELLS_STOPS)),
+        ]
+        if not self._is_plane:
+            controls.append(self._axes_control())
+        controls.append(self._color_control())
+        if has_reference(self._given):
+            controls.append(Control(Widget.SWITCH, "swapped", "Swap base and reference"))
+        controls.append(NEXT_REGION)
+        return [
+            Controls(controls),
+            Figures([[self._map.figure], [self._cdf.figure, self._calibration.figure]]),
+            Slot("counts"),
+            Slot("caveat"),
+            Slot("selected"),
+        ]
+
+    @traitlets.validate("quantile")
+    def _check_quantile(self, proposal: Any) -> float | None:
+        if proposal["value"] is not None:
+            require_fraction(proposal["value"], "quantile", ends=True)
+        return proposal["value"]
+
+    @traitlets.validate("min_cells")
+    def _check_min_cells(self, proposal: Any) -> int:
+        require_count(proposal["value"], "min_cells")
+        return proposal["value"]
+
+    @traitlets.validate("swapped")
+    def _check_swapped(self, proposal: Any) -> bool:
+        if proposal["value"] and not has_reference(self._given):
             raise ValueError("This result holds no reference to swap with. Use tk.trust_regions.")
-        return value
+        return proposal["value"]
 
-    def _result_at(self, quantile: float | None, min_cells: int, swapped: bool) -> xr.Dataset:  # type: ignore[override]
-        if (quantile, min_cells, swapped) in self._given:  # Scoring a million rows takes 500 MB.
-            return self._given[quantile, min_cells, swapped]
-        threshold = self._given_threshold if quantile is None else None
+    def _present_merging(self) -> State:
+        return {name: getattr(self, name) for name in self._merging}
+
+    def _result_at(self, **merging: Any) -> xr.Dataset:
+        if merging == self._given_merging:  # Scoring a million rows again would take 500 MB.
+            return self._given
         return self._scored_at(
-            quantile=quantile, threshold=threshold, min_cells=min_cells, swapped=swapped
+            quantile=merging["quantile"],
+            threshold=float(self._given["threshold"]) if merging["quantile"] is None else None,
+            min_cells=merging["min_cells"],
+            swapped=merging["swapped"],
         )
 
-    def _curves(self, measure: Callable[[Evidence], xr.Dataset], **merging: Any) -> Curves:
-        return measure(self._rescorer.rows_and_evidence(merging.get("swapped", False))[1])
+    def _curves(self, make: CurveMaker, **merging: Any) -> Curves:
+        _, evidence = self._rescorer.rows_and_evidence(merging.get("swapped", False))
+        return make(evidence)
 
-    def _update(self, name: str) -> None:
-        if name in self._merging:
-            units = self._map.units_over(self.columns)
-            before = self._map.region_of(self.result, units)
-            self.set_trait("result", self._result_at(self.quantile, self.min_cells, self.swapped))
-            if float(self.result["threshold"]) == 0:
-                warn("The threshold is zero, so no cells merge. Raise the quantile.")
-            if self.region is not None:
-                if self._anchor is None or self.region not in before[self._anchor :][:1]:
-                    self._anchor = int((before == self.region).argmax())
-                self.region = self._map.region_of(self.result, units)[self._anchor]
-        super()._update(name)
+    def _update(self, changed: str) -> None:
+        if changed in self._merging:
+            self._merge_again()
+        super()._update(changed)
+
+    def _merge_again(self) -> None:
+        """Score the new regions, and select the one that holds the old selection's anchor."""
+        points = self._map.points_over(self.columns)
+        before = self._map.region_of(self.result, points)
+        self.set_trait("result", self._result_at(**self._present_merging()))
+        if float(self.result["threshold"]) == 0:
+            warn("The threshold is zero, so no cells merge. Raise the quantile.")
+        if self.region is None:
+            return
+        anchor = self._anchor
+        if anchor is None or anchor >= len(before) or before[anchor] != self.region:
+            anchor = self._anchor = int((before == self.region).argmax())
+        self.region = self._map.region_of(self.result, points)[anchor]
 
     def _words(self, verdict: str, **merging: Any) -> Changes:
+        return self._cached_words(verdict, **merging)
+
+    def _all_words(self, verdict: str, **merging: Any) -> Changes:
+        """Those on each region and on all of them, and the threshold's marker."""
         result = self._result_at(**merging)
-        threshold = float(result["threshold"])
-        regions = counted(result.sizes["region"], "region")
-        outliers = counted(int(result.variables["is_outlier"].values.sum()), "outlier")
-        model = "reference" if merging["swapped"] else "base"
-        counts = (
-            f"{regions} ({outliers}) at threshold {threshold:.3g}, testing the "
-            f"{model} model. {verdict_shares(result, verdict)}"
+        summary = change(
+            PAGE,
+            counts=selections.voronoi_counts(result, verdict, is_swapped=merging["swapped"]),
+            caveat=selections.threshold_caveat(verdict, merging["quantile"]),
         )
-        if verdict == "verdict":
-            caveat = "These verdicts hold for a threshold chosen before looking."
-        elif merging["quantile"] in THRESHOLD_STOPS:
-            caveat = (
-                f"“Miscalibrated” holds over all {len(THRESHOLD_STOPS)} stops of the threshold "
-                "slider at once, so drag it freely. That does not cover the other controls."
-            )
-        else:
-            caveat = "This threshold is not one of the stops that “miscalibrated” holds over."
-        words = change(PAGE, counts=counts, caveat=caveat)
-        return super()._words(verdict, **merging) | words | self._cdf.show(threshold)
+        marker = self._cdf.show(float(result["threshold"]))
+        return super()._words(verdict, **merging) | summary | marker
 
     def _ahead(self, state: State) -> Iterator[list[State]]:
-        stops = list(dict.fromkeys([state["quantile"], *(self._stops if self._is_small else ())]))
+        stops = [state["quantile"]]
+        if self._is_small:
+            stops += [stop for stop in self._stops if stop != state["quantile"]]
         yield self._in_every_color(state, quantile=stops)
-        if self.result.sizes["feature"] != 2:
+        if not self._is_plane:
             yield from self._over_other_columns(state)
-        swaps = [state["swapped"], not state["swapped"]][: 1 + ("reference" in self.result)]
-        yield self._in_every_color(state, swapped=swaps, quantile=stops)
+        if has_reference(self._given):
+            yield self._in_every_color(state | {"swapped": not state["swapped"]}, quantile=stops)
         for min_cells in MIN_CELLS_STOPS:
             yield self._in_every_color(state | {"min_cells": min_cells}, quantile=stops)

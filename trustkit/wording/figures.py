@@ -19,6 +19,11 @@ def with_bounds(value: float, lower: float, upper: float) -> list[str]:
     return [roughly(each, upper - lower) for each in (value, lower, upper)]
 
 
+def pvalue_in_table(pvalue: float) -> str:
+    """As `describe_pvalue`, under a header that says what it is."""
+    return f"< {_LEAST_PVALUE}" if pvalue < _LEAST_PVALUE else f"{pvalue:.2g}"
+
+
 def describe_pvalue(pvalue: float) -> str:
     if pvalue < _LEAST_PVALUE:
         return f"p < {_LEAST_PVALUE}"

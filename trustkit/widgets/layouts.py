@@ -1,0 +1,78 @@
+"""What is shown of each kind of result, in order. Both `explore` and `report` read this list.
+
+To show something new, write a function in `sections/` that returns its blocks, and name it here.
+A new kind of result gets an entry of its own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import xarray as xr
+
+from trustkit.saved.stamps import kind_of
+from trustkit.widgets.elce_explorer import ElceExplorer
+from trustkit.widgets.explorer import Explorer
+from trustkit.widgets.region_explorers import AuditExplorer, ComparisonExplorer, RegionExplorer
+from trustkit.widgets.sections import appendix, body, opening
+from trustkit.widgets.sections.base import Medium, Section, SectionMaker, report_only
+from trustkit.widgets.voronoi_explorer import VoronoiExplorer
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str  # of the report
+    explorer: type[Explorer]  # It holds the settings, and draws what follows them.
+    sections: Sequence[SectionMaker]
+    appendix: Sequence[SectionMaker]  # of the report
+
+
+_METHOD = (appendix.assumptions, appendix.privacy, appendix.settings)
+
+LAYOUTS = {
+    "audit": Layout(
+        "Calibration audit",
+        AuditExplorer,
+        sections=(opening.advice, body.gains, body.columns, body.findings, body.repair),
+        appendix=(appendix.calibration_unless_mapped, appendix.measures, *_METHOD),
+    ),
+    "scored": Layout(
+        "Calibration by region",
+        RegionExplorer,
+        sections=(opening.verdict, body.regions),
+        appendix=(appendix.calibration_unless_mapped, appendix.measures, *_METHOD),
+    ),
+    "comparison": Layout(
+        "Comparison of models",
+        ComparisonExplorer,
+        sections=(opening.better_model, body.losses, body.columns, body.findings, body.loss_gap),
+        appendix=_METHOD,
+    ),
+    "elce_test": Layout(
+        "Test of local calibration",
+        ElceExplorer,
+        sections=(
+            report_only(opening.verdict),
+            report_only(body.null_distribution),
+            body.estimated_bias,
+        ),
+        appendix=(appendix.calibration, appendix.kernels, *_METHOD),
+    ),
+}
+# Its sliders change the verdicts, so its explorer has no fixed headline.
+_SCORED_VORONOI = replace(
+    LAYOUTS["scored"],
+    explorer=VoronoiExplorer,
+    sections=(report_only(opening.verdict), body.regions),
+)
+
+
+def layout_of(result: xr.Dataset) -> Layout:
+    if result.attrs.get("trustkit_partition") == "voronoi":
+        return _SCORED_VORONOI
+    return LAYOUTS[kind_of(result)]
+
+
+def made(makers: Sequence[SectionMaker], result: xr.Dataset, medium: Medium) -> list[Section]:
+    """Those of some sections that have something to show."""
+    sections = [make(result, medium) for make in makers]
+    return [section for section in sections if section.blocks]

@@ -1,0 +1,117 @@
+"""What a result's method assumes, and what its report reveals."""
+
+from dataclasses import dataclass
+
+import xarray as xr
+
+from trustkit.rows.columns import Columns
+from trustkit.saved.contents import (
+    has_clusters,
+    has_features,
+    has_findings,
+    has_verdicts,
+    is_searched_partition,
+)
+from trustkit.saved.stamps import kind_of
+from trustkit.wording.reports import MIN_REPORTED_ROWS
+
+
+@dataclass(frozen=True)
+class Term:
+    """A word that is being defined, which a page sets in italics."""
+
+    word: str
+
+
+#: Pieces that are read one after the other.
+Passage = list[str | Term]
+
+_CALIBRATED: Passage = [
+    "A model is ",
+    Term("calibrated"),
+    " if each outcome is a draw from its own row's prediction. Bias is observed minus predicted. "
+    "A calibrated model need not be accurate, or fair.",
+]
+_VERDICTS: Passage = [
+    Term("Trusted"),
+    ": the bounds on each effect lie within the tolerances below. ",
+    Term("Miscalibrated"),
+    ": the effect lies outside them, and the adjusted p-value is at most alpha. ",
+    Term("Inconclusive"),
+    ": the rows show neither. A verdict speaks of a region's average, not of each row in it.",
+]
+_HELD_OUT = (
+    "The model was neither fitted nor tuned on these rows, and the rows that it will meet are like "
+    "them."
+)
+
+
+def method_assumptions(result: xr.Dataset) -> list[Passage]:
+    sentences = [_HELD_OUT, _independence(result), _multiple_testing(result)]
+    if kind_of(result) == "elce_test" and result["null"].item() == "permutation":
+        sentences.append(
+            "Permuting assumes that all residuals share one variance, and else raises false alarms."
+        )
+    passages = [_CALIBRATED]
+    for sentence in sentences:
+        passages.append([sentence])
+    if has_verdicts(result):
+        passages.append(_VERDICTS)
+    return passages
+
+
+def _independence(result: xr.Dataset) -> str:
+    if has_clusters(result):
+        return (
+            "Rows in different clusters are independent. The p-values allow for the clusters, and "
+            "are approximate."
+        )
+    return (
+        "The rows are independent. If they come in clusters, such as patients, stations or days, "
+        "the p-values here are too small."
+    )
+
+
+def _multiple_testing(result: xr.Dataset) -> str:
+    """What the p-values are corrected for."""
+    if kind_of(result) == "elce_test":
+        return (
+            "The settings were chosen before looking at any result. The p-value allows for all "
+            "the kernels that are listed."
+        )
+    if is_searched_partition(result):
+        return (
+            "The p-values allow for the whole search. The effects of findings run high, because "
+            "the search picked them for being large."
+        )
+    if has_findings(result):
+        return (
+            "The p-values allow for the whole search, and the findings' effects for having been "
+            "picked. Findings may overlap."
+        )
+    is_voronoi = result.attrs.get("trustkit_partition") == "voronoi"
+    chosen = "The regions, and their threshold," if is_voronoi else "The regions"
+    return (
+        f"{chosen} were chosen without looking at the outcomes. The p-values are adjusted over "
+        "all regions and tests."
+    )
+
+
+def disclosure(result: xr.Dataset, *, has_maps: bool) -> str:
+    """What a report holds of single rows."""
+    labels = "no row labels"
+    if has_features(result) and Columns.from_dataset(result).embeddings:
+        labels += " but those of the three typical rows that name a place in an embedding"
+    sentences = [
+        f"No table of rows, and {labels}.",
+        f"Findings, regions and points of plots with fewer than {MIN_REPORTED_ROWS} rows have "
+        "their numbers left out.",
+    ]
+    if has_maps and kind_of(result) == "elce_test":
+        sentences.append("A bias map shows roughly where rows lie, and their smoothed residuals.")
+    elif has_maps:
+        sentences.append(
+            "A map shows where rows lie in the columns on its axes; over a single column, it shows "
+            "their outcomes too."
+        )
+    return " ".join(sentences)

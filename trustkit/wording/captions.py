@@ -1,0 +1,103 @@
+"""How to read the figures and tables of a result."""
+
+import xarray as xr
+
+from trustkit.saved.stamps import kind_of
+
+LOSS = "A loss scores the predictions against what happened: lower is better."
+REPAIRS = (
+    "A global repair corrects a prediction by its value alone. A local repair also looks at the "
+    "row's columns."
+)
+CALIBRATION_PLOT = (
+    "A calibrated model's points lie on the diagonal, within their bars. Faults that cancel "
+    "between groups of rows do not show here."
+)
+NULL_HISTOGRAM = (
+    "The bars show what a calibrated model would score by chance. A score far to their right is "
+    "evidence of a fault."
+)
+BIAS_MAP = (
+    "Colour is the mean error of nearby rows. It describes, and is no test: noise alone draws "
+    "patterns too."
+)
+
+#: What a table's column means, by its header.
+TERMS = {
+    "width": "The mean width of the interval whose coverage is given. At the right coverage, "
+    "narrower is better.",
+    "accuracy": "How often the outcome is the one that the model finds likeliest.",
+    "confidence": "The mean probability of that outcome. It should match the accuracy.",
+    "rows trusted": "The share of rows on which the model's own audit shows a small error.",
+    "adjusted p": "How often chance alone would show such an error, allowing for all the tests.",
+    "ECE": "Expected calibration error: the mean gap between predicted probability and observed "
+    "frequency. 0 is best.",
+    "UCE": "Uncertainty calibration error: the gap between the mean squared error and the "
+    "predicted variance. 0 is best.",
+    "ENCE": "Expected normalised calibration error: by what fraction the typical error differs "
+    "from the predicted standard deviation. 0 is best.",
+    "QCE": "Quantile calibration error: the mean gap between how often central intervals should "
+    "hold the outcome and how often they do. 0 is best.",
+    "ANEES": "Averaged normalised estimation error squared: squared errors over the predicted "
+    "variance. 1 is best; above it the model is overconfident.",
+    "coverage": "The share of outcomes inside the central interval, of 95% or the model's own.",
+    "MSE": "Mean squared error; for probabilities, the Brier score. Lower is better.",
+    "NLL": "Negative log-likelihood: how surprised the model is by the outcomes. Lower is better.",
+}
+
+
+def gain_caption(result: xr.Dataset) -> str:
+    if kind_of(result) != "comparison":
+        return "A repair helps if its whole bar lies to the right of the dashed line."
+    leader, _ = _best_two(result)
+    return f"A model is worse than {leader} if its whole bar lies right of the dashed line."
+
+
+def profile_caption(result: xr.Dataset) -> str:
+    if kind_of(result) != "comparison":
+        return (
+            "Where a bar misses the dashed line, the model is off for those values. A positive "
+            "gap means that more was observed than predicted."
+        )
+    leader, runner_up = _best_two(result)
+    return (
+        f"Where a bar lies wholly below zero, {leader} is better for those values. Above zero, "
+        f"{runner_up} is."
+    )
+
+
+def region_map_caption(result: xr.Dataset) -> str:
+    if kind_of(result) != "comparison":
+        return (
+            "The map colours each row by its verdict. Tap a region, or choose a finding if there "
+            "is one, to see its rows. In a calibration plot, a calibrated model's points lie on "
+            "the diagonal."
+        )
+    return (
+        "The map colours each row by the model that is shown to be better in its place. Tap a "
+        "place, or choose a finding if there is one, to see the two models' calibration there."
+    )
+
+
+def error_map_caption(result: xr.Dataset) -> str:
+    if kind_of(result) != "comparison":
+        return (
+            "Each dot is a row, coloured by the mean error of those near it: red where more was "
+            "observed than predicted, blue where less, and grey where chance could explain the gap."
+        )
+    leader, runner_up = _best_two(result)
+    return (
+        f"Each dot is a row, coloured by the mean gap of those near it: blue where {leader} has "
+        f"the lower loss, red where {runner_up} has, and grey where chance could explain the gap. "
+        "This describes; the findings test."
+    )
+
+
+def loss_gap_label(result: xr.Dataset) -> str:
+    """What the gap between a comparison's two best models is, for an axis."""
+    leader, runner_up = _best_two(result)
+    return f"{result['loss'].attrs['long_name']}: {leader} − {runner_up}"
+
+
+def _best_two(result: xr.Dataset) -> tuple[str, str]:
+    return result["leader"].item(), result["runner_up"].item()

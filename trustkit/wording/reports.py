@@ -1,0 +1,300 @@
+"""What a report says of a result, beyond what `describe` does.
+
+A report is passed on to others, so it gives no numbers for a handful of rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from trustkit.measures.group_measures import MEASURES
+from trustkit.measures.tolerance import saved_tolerance
+from trustkit.measures.verdicts import VERDICTS
+from trustkit.predictions.aspects import Family
+from trustkit.predictions.stored import load_prediction
+from trustkit.saved.contents import has_findings, has_rows
+from trustkit.saved.stamps import kind_of
+from trustkit.support.text import counted, listed, number
+from trustkit.wording import audits, comparisons, summaries
+from trustkit.wording.figures import percent, pvalue_in_table
+from trustkit.wording.regions import ranked_regions, region_head, region_sentence
+from trustkit.wording.selections import numbered_finding, region_names
+
+MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
+MAX_FINDINGS = 20  # About a page.
+MAX_TABLE_ROWS = 200  # A few pages.
+
+#: Rows of cells, the first of which is the header.
+Table = list[list[str]]
+
+_VERDICT_MEANINGS = {
+    "trusted": "The error there is shown to be small.",
+    "inconclusive": "These rows cannot settle it.",
+    "miscalibrated": "The error there is large enough to matter.",
+}
+_KINDS_IN_WORDS = {
+    "Normal": "a mean and a standard deviation",
+    "Interval": "an interval",
+    "Quantiles": "quantiles",
+    "Ensemble": "an ensemble",
+}
+_STEP_AFTER_ADVICE = {
+    "global": "Recalibrate the predictions before anyone acts on them. trustkit learns the "
+    "correction from these rows, so the model need not be trained again.",
+    "local": "Recalibrate the predictions, with a correction that trustkit learns from these rows; "
+    "or train the model again, with more attention to the columns below. Until then, do not rely "
+    "on it for miscalibrated rows.",
+}
+
+
+@dataclass(frozen=True)
+class VerdictShare:
+    verdict: str
+    share: float
+    in_words: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Item:
+    """A sentence in a list. Its `head` says which rows it is about."""
+
+    head: str
+    rest: str
+
+    @classmethod
+    def of(cls, head: str, sentence: str) -> "Item":
+        """A sentence that an earlier release stored may open in another way, and has no head."""
+        opening = f"{head}: "
+        if not sentence.startswith(opening):
+            return cls("", sentence)
+        return cls(opening, sentence.removeprefix(opening))
+
+
+@dataclass(frozen=True)
+class FindingList:
+    items: list[Item]
+    remarks: list[str]  # on what is not listed
+
+
+# The first screen
+
+
+def facts(result: xr.Dataset, outcome: str | None, prediction: str | None) -> dict[str, str]:
+    """What was audited, by label. `outcome` and `prediction` are the user's words, if any."""
+    kind = kind_of(result)
+    n_rows = result["n_rows" if kind == "elce_test" else "n_samples"].sum().item()
+    found = {"Outcome": outcome}
+    if kind == "comparison":
+        found["Models"] = prediction or listed(result["model"].values.tolist())
+        found["Compared on"] = f"{n_rows:,} rows"
+    else:
+        found["Prediction"] = prediction or _prediction_in_words(result, outcome)
+        found["Audited"] = f"{n_rows:,} rows"
+    return {label: fact for label, fact in found.items() if fact}
+
+
+def _prediction_in_words(result: xr.Dataset, outcome: str | None) -> str:
+    if not has_rows(result):
+        return ""
+    prediction = load_prediction(result, "prediction")
+    if not prediction.has_classes:
+        return _KINDS_IN_WORDS.get(type(prediction).__name__, "a distribution")
+    if len(prediction.classes) > 2:
+        return "the probability of each class"
+    return f"the probability that {_in_quotes(outcome)} is {prediction.aspects[0].subject}"
+
+
+def _in_quotes(outcome: str | None) -> str:
+    return f"“{outcome}”" if outcome else "the outcome"
+
+
+def next_step(audit: xr.Dataset) -> str:
+    """How to act on an audit's advice, for a reader who does not use Python."""
+    advice = audit["advice"].item()
+    if advice != "nothing":
+        return _STEP_AFTER_ADVICE[advice]
+    if _share_of_rows(audit, "inconclusive") > 0.5:
+        return "Most rows are inconclusive, so audit more of them before you trust the model."
+    return ""
+
+
+def choice_of_model(comparison: xr.Dataset) -> str:
+    best = comparison["best"].item()
+    others_that_win = set(comparison["finding_best"].values) - {"", best}
+    if others_that_win:
+        elsewhere = f"use {best}" if best else "these rows give no reason to switch"
+        return f"In each finding below, use the model that is better there; elsewhere, {elsewhere}."
+    return f"Use {best}." if best else "These rows give no reason to switch."
+
+
+def main_faults(audit: xr.Dataset) -> list[str]:
+    """Those that are the same everywhere, and the first finding, unless one repair will do."""
+    faults = list(dict.fromkeys([*audits.class_sentences(audit), *audits.global_faults(audit)]))
+    if audit["advice"].item() == "global":
+        return faults
+    return faults + first_finding(audit)
+
+
+def first_finding(result: xr.Dataset) -> list[str]:
+    """Its sentence; or none, if there is no finding or the first has too few rows."""
+    if not result.sizes.get("finding"):
+        return []
+    if result["in_finding"].values[:, 0].sum() < MIN_REPORTED_ROWS:
+        return []
+    return [numbered_finding(0, audits.finding_sentences(result)[0])]
+
+
+def verdict_key(result: xr.Dataset) -> list[VerdictShare]:
+    """Each verdict's share of the rows, and what the verdict means."""
+    key = []
+    for verdict in VERDICTS:
+        share = _share_of_rows(result, verdict)
+        in_words = f"{percent(share)} of rows {verdict}."
+        key.append(VerdictShare(verdict, share, in_words, _VERDICT_MEANINGS[verdict]))
+    return key
+
+
+def _share_of_rows(result: xr.Dataset, verdict: str) -> float:
+    sizes = result["n_samples"].values
+    return float(sizes[result["verdict"].values == verdict].sum() / sizes.sum())
+
+
+def small_error(result: xr.Dataset) -> str:
+    """The tolerances that apply to this kind of prediction."""
+    limits = saved_tolerance(result)
+    least_spread, most_spread = limits.spread
+    least_odds, most_odds = limits.odds
+    conditions = {
+        Family.LOCATION: (
+            f"the mean is off by at most {limits.bias:g} predicted standard deviations"
+        ),
+        Family.SPREAD: (
+            f"the errors are {least_spread:g} to {most_spread:g} times as large as predicted"
+        ),
+        Family.COVERAGE: (
+            f"an interval's coverage is off by at most {100 * limits.coverage:g} points"
+        ),
+        Family.EVENT: (
+            f"a probability is off by at most {100 * limits.probability:g} percentage points, "
+            f"with true odds of {least_odds:g} to {most_odds:g} times the predicted ones"
+        ),
+    }
+    families = dict.fromkeys(map(Family, result["check_family"].values))
+    return f"An error is small if {listed([conditions[family] for family in families])}."
+
+
+def anonymous_notes(result: xr.Dataset) -> list[str]:
+    """The notes on a result, with rows named by position, since a label may identify a person."""
+    if has_rows(result):
+        result = result.assign_coords(sample=result["position"].values)
+    return summaries.notes(result)
+
+
+# The findings
+
+
+def what_numbers_describe(outcome: str | None) -> str:
+    return (
+        f"The numbers describe {_in_quotes(outcome)} and its prediction, on average over a "
+        "finding's rows."
+    )
+
+
+def finding_list(result: xr.Dataset) -> FindingList:
+    """The findings or, of a partition that was not searched, the miscalibrated regions."""
+    if has_findings(result):
+        sizes = result["in_finding"].sum("sample").values
+        heads, sentences = audits.finding_heads(result), audits.finding_sentences(result)
+        items = [Item.of(heads[k], sentences[k]) for k in _reported(sizes)]
+        remarks = _left_out(sizes, "finding", "No group of rows is shown to differ from the rest.")
+    else:
+        ranking = ranked_regions(result)
+        faulty = ranking[result["verdict"].values[ranking] == "miscalibrated"]
+        sizes = result["n_samples"].values[faulty]
+        items = [
+            Item.of(region_head(result, region), region_sentence(result, region))
+            for region in faulty[_reported(sizes)]
+        ]
+        remarks = _left_out(sizes, "miscalibrated region", "No region is miscalibrated.")
+    if kind_of(result) == "comparison" and result["n_samples"].values[-1] >= MIN_REPORTED_ROWS:
+        remarks += outside_findings(result)
+    return FindingList(items, remarks)
+
+
+def _reported(sizes: np.ndarray) -> np.ndarray:
+    """The positions of the first few that have enough rows."""
+    return np.flatnonzero(sizes >= MIN_REPORTED_ROWS)[:MAX_FINDINGS]
+
+
+def _left_out(sizes: np.ndarray, noun: str, if_none: str) -> list[str]:
+    if not len(sizes):
+        return [if_none]
+    n_small = int((sizes < MIN_REPORTED_ROWS).sum())
+    n_large = len(sizes) - n_small
+    remarks = []
+    if n_small:
+        small = counted(n_small, noun)
+        remarks.append(f"Not named here: {small} of fewer than {MIN_REPORTED_ROWS} rows.")
+    if n_large > MAX_FINDINGS:
+        remarks.append(f"These are the first {MAX_FINDINGS} of {n_large:,}.")
+    return remarks
+
+
+def outside_findings(comparison: xr.Dataset) -> list[str]:
+    """Which model is better in the other rows, as whole sentences."""
+    return [line[0].upper() + line[1:] for line in comparisons.rest_sentences(comparison)]
+
+
+# The tables of the appendix
+
+
+def region_table(result: xr.Dataset) -> Table:
+    """The worst regions that have enough rows, with their verdicts and measures."""
+    headers = {"predicted": "predicted", "observed": "observed", **MEASURES, "nll": "NLL"}
+    measures = [name for name in headers if name in result and result[name].dims == ("region",)]
+    table = [["region", "rows", "verdict", "adjusted p", *(headers[name] for name in measures)]]
+    for region in _large_regions(result)[:MAX_TABLE_ROWS]:
+        table.append(
+            [
+                region_names(result)[region],
+                f"{result['n_samples'].values[region]:,}",
+                result["verdict"].values[region],
+                pvalue_in_table(result["pvalue"].values[region]),
+                *(number(result[name].values[region]) for name in measures),
+            ]
+        )
+    return table
+
+
+def region_table_remarks(result: xr.Dataset) -> list[str]:
+    """What the `region_table` leaves out."""
+    n_large = len(_large_regions(result))
+    n_small = result.sizes["region"] - n_large
+    remarks = []
+    if n_small:
+        small = counted(n_small, "region")
+        remarks.append(f"Not listed: {small} of fewer than {MIN_REPORTED_ROWS} rows.")
+    if n_large > MAX_TABLE_ROWS:
+        remarks.append(f"These are the worst {MAX_TABLE_ROWS} of {n_large:,}.")
+    return remarks
+
+
+def _large_regions(result: xr.Dataset) -> np.ndarray:
+    ranking = ranked_regions(result)
+    return ranking[result["n_samples"].values[ranking] >= MIN_REPORTED_ROWS]
+
+
+def kernel_table(test: xr.Dataset) -> Table:
+    """The kernels of an ELCE test, from the highest score."""
+    kernels = test["rung_kernel"].values
+    bandwidths = test["rung_bandwidth"].values
+    scores = test["score"].values
+    highest = np.argsort(-scores)[:MAX_TABLE_ROWS]
+    rows = [[kernels[k], number(bandwidths[k]), number(scores[k])] for k in highest]
+    return [["kernel over", "bandwidth", "score"], *rows]
+
+
+def kernel_table_remark(test: xr.Dataset) -> str:
+    return f"The statistic is the largest score. Approximation: {test['approximation'].item()}"
