@@ -13,8 +13,11 @@ from trustkit.app import upload as upload_module
 from trustkit.app.examples import EXAMPLES
 from trustkit.app.form import Form
 from trustkit.app.kinds import KINDS
-from trustkit.app.page import App, Visit
+from trustkit.app.messages import Remarks
+from trustkit.app.page import App
 from trustkit.app.upload import Choices, Upload
+from trustkit.app.visit import Visit
+from trustkit.support.checks import Mistake, warn
 
 PYTHON = re.compile(r"tk\.|np\.|pd\.|scipy|nan_policy|\w=|NaN|at row")
 
@@ -58,7 +61,7 @@ def test_blank_features_are_kept_and_other_blanks_are_named_beside_the_verdict()
     table.loc[[3, 7], "status"], table.loc[5, "p"] = "NA", np.nan
     table.loc[(table.status == "churned").idxmax(), "status"] = "Churned"
     visit, reply = visited(table, CHURN)
-    first_screen = prose(reply.report).partition("What is at stake")[0]
+    first_screen = prose(reply.report).partition("What a repair would gain")[0]
     assert "2 rows in which 'status' is blank or unknown (first in line 5)" in first_screen
     assert "1 row in which 'p' is blank or unknown (first in line 7)" in first_screen
     assert "'Churned' counts as 'churned'" in first_screen
@@ -193,7 +196,7 @@ def test_an_infinite_prediction_is_left_out_by_name_but_an_open_interval_is_kept
     assert (len(normal.rows), len(interval.rows), interval.remarks.notes) == (299, 300, [])
 
 
-def test_a_wild_outcome_is_named_by_its_line():
+def test_an_extreme_outcome_is_named_by_its_line():
     table = with_cell("y", 1e9)(shifted())
     table.loc[0, "y"] = np.nan
     assert "rules it out: row 4." in prose(visited(table, KIND_CASES["normal"][0])[1].report)
@@ -307,3 +310,12 @@ def test_data_that_would_have_to_be_downloaded_are_not_offered(monkeypatch, tmp_
     monkeypatch.setenv("TRUSTKIT_DATA", str(tmp_path))
     page = App().page
     assert "Rain forecasts" in page and "Football" not in page
+
+
+def test_a_message_follows_from_the_mistake_and_not_from_the_librarys_words():
+    remarks = Remarks(Upload.read("a.csv", b"risk,y\n1,1\n", Choices()))
+    with remarks.in_users_words({"p": ["risk"]}, np.arange(1)):
+        warn("Anders gesagt.", argument="p", mistake=Mistake.LABELS_AS_PROBABILITIES)
+        warn("p looks like labels.", argument="p", rule="not be labels")
+    assert [doubt[:26] for doubt in remarks.doubts] == ["'risk' holds only 0 and 1,"]
+    assert remarks.notes[1:] == ["p looks like labels."]

@@ -5,6 +5,7 @@ from trustkit.app.upload import READING_OPTIONS, Choices
 DEFAULT_LEVEL = "90%"
 
 # What an audit cannot run without. The user sees at once if the next table lacks one of them.
+# "first" and "second" are the two models, whose fields have names such as "first.normal.mean".
 _COLUMN_FIELDS = ("outcome", "kind", "features", "first", "second")
 # These change the numbers, and nothing in a table shows whether they fit it.
 _SETTINGS = {
@@ -15,23 +16,30 @@ _SETTINGS = {
     "unknown": "the outcome that means unknown",
     "weights": "the weights",
     "clusters": "the rows that belong together",
-} | dict.fromkeys([*READING_OPTIONS, "text_columns"], "the options for reading the file")
+    **dict.fromkeys([*READING_OPTIONS, "text_columns"], "the options for reading the file"),
+}
 
 
-def carried_over(choices: Choices, *, is_same_name: bool) -> tuple[Choices, str]:
-    """The choices for a new upload, and a note on what became of the settings.
+def carried_over(choices: Choices, *, is_same_name: bool) -> Choices:
+    """The choices for a new upload.
 
     A file of the same name is taken for the mended one and keeps all. Another keeps the columns.
     """
+    if is_same_name:
+        return choices
+    kept = [name for name in choices if name.partition(".")[0] in _COLUMN_FIELDS]
+    return Choices({name: choices[name] for name in kept})
+
+
+def carrying_note(choices: Choices, *, is_same_name: bool) -> str:
+    """What becomes of the settings among the last upload's `choices`, if it had any."""
     in_use = [words for name, words in _SETTINGS.items() if _is_set(choices, name)]
+    if not in_use:
+        return ""
     listed = "; ".join(dict.fromkeys(in_use))
     if is_same_name:
-        note = f"Kept from the last upload: {listed}. Change what does not fit this table."
-    else:
-        note = f"Cleared for this table: {listed}. Choose again what it needs."
-        kept = [name for name in choices if name.partition(".")[0] in _COLUMN_FIELDS]
-        choices = Choices({name: choices[name] for name in kept})
-    return choices, note if in_use else ""
+        return f"Kept from the last upload: {listed}. Change what does not fit this table."
+    return f"Cleared for this table: {listed}. Choose again what it needs."
 
 
 def _is_set(choices: Choices, name: str) -> bool:

@@ -23,6 +23,10 @@ from trustkit.support.text import counted
 # Also after a semicolon, tab or line break, where some spreadsheets start a new cell.
 _FORMULA_START = re.compile(r"""((?:^|[;\t\r\n])[\s"]*)([-=+@])""")
 _HARMLESS = re.compile(rf"{NUMBER_LIKE}|-+|[-+]inf(inity)?", re.IGNORECASE)
+_MAX_SHEET_NAME = 31  # letters, which is Excel's limit
+
+#: The new cells for each line of a file: names for the header, and None where there is no value.
+Additions = dict[int, list[Any]]
 
 
 class Download(NamedTuple):
@@ -32,103 +36,135 @@ class Download(NamedTuple):
 
 
 def with_columns(upload: Upload, new: pd.DataFrame) -> Download:
-    path = Path(upload.name)
-    name = f"{path.stem} (audited){path.suffix}"
-    if upload.cells is None:
-        return Download(name, _parquet(upload.content, new))
-    rows = [new.columns.tolist(), *new.astype(object).where(new.notna(), None).to_numpy().tolist()]
-    added = dict(zip([upload.cells.header_line, *upload.cells.text.index], rows, strict=True))
-    if upload.cells.separator:
-        return Download(name, *_text(upload, upload.cells, upload.cells.separator, added))
-    return Download(f"{Path(name).stem}.xlsx", *_workbook(upload, upload.cells, added))
+    """The upload with the `new` columns, which have a row for each row of its table."""
+    path, cells = Path(upload.name), upload.cells
+    stem = f"{path.stem} (audited)"
+    if cells is None:
+        return Download(stem + path.suffix, _parquet(upload.content, new))
+    rows = new.astype(object).where(new.notna(), None).to_numpy().tolist()
+    additions = {cells.header_line: new.columns.tolist()}
+    additions |= zip(cells.text.index, rows, strict=True)
+    if cells.separator:
+        return _text_file(stem + path.suffix, upload, cells, additions)
+    return _workbook(f"{stem}.xlsx", upload, cells, additions)
 
 
 def _parquet(content: bytes, new: pd.DataFrame) -> bytes:
-    table, file = pyarrow.parquet.read_table(io.BytesIO(content)), io.BytesIO()
+    table = pyarrow.parquet.read_table(io.BytesIO(content))
     for name, column in new.items():
         table = table.append_column(name, pyarrow.array(column))
+    file = io.BytesIO()
     pyarrow.parquet.write_table(table, file)
     return file.getvalue()
 
 
-def _text(
-    upload: Upload, cells: Cells, separator: str, added: dict[int, list[Any]]
-) -> tuple[bytes, str]:
+def _text_file(name: str, upload: Upload, cells: Cells, additions: Additions) -> Download:
     """Each record keeps its very characters, unless a spreadsheet would run one as a formula."""
-
-    def joined(fields: list[str]) -> str:
-        quoting: Any = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
-        line = io.StringIO()
-        csv.writer(line, delimiter=separator, quoting=quoting).writerow(fields)
-        return line.getvalue().removesuffix("\r\n")
-
-    def written(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{value:.10g}".replace(".", upload.decimal)
-        return _defused(value or "")
-
+    separator = cells.separator
+    assert separator is not None
     text = upload.content.decode(upload.encoding)
-    lines, fields_at = (
-        io.StringIO(text, newline="").readlines(),
-        dict(records(text.encode(), separator)),
-    )
-    width = max(len(fields_at[line]) for line in added)
-    pieces, changed = [], []
-    for start, end in pairwise([*fields_at, len(lines) + 1]):
-        whole, fields = "".join(lines[start - 1 : end - 1]), fields_at[start]
+    lines = io.StringIO(text, newline="").readlines()
+    fields_by_line = dict(records(text.encode(), separator))  # A record may span several lines.
+    width = max(len(fields_by_line[line]) for line in additions)
+
+    pieces = []
+    defused_lines = []  # one entry for each cell
+    for start, end in pairwise([*fields_by_line, len(lines) + 1]):
+        whole = "".join(lines[start - 1 : end - 1])
         record = whole.rstrip("\r\n")
-        ending, safe = whole[len(record) :], list(map(_defused, fields))
+        line_break = whole[len(record) :]
+        fields = fields_by_line[start]
+        safe = [_defused(field) for field in fields]
         if safe != fields:
-            changed += [start for a, b in zip(safe, fields, strict=True) if a != b]
-            record = joined(safe)
-        if start in added:
-            n_blank = width - len(fields) - (start == cells.header_line and cells.is_header_short)
-            record += separator + joined([""] * n_blank + list(map(written, added[start])))
-        pieces.append(record + ending)
-    has_mark = upload.content.startswith(codecs.BOM_UTF8)
-    encoding = upload.encoding if has_mark else upload.encoding.removesuffix("-sig")
-    note = changed and (
-        f"An apostrophe was put into {counted(len(changed), 'cell')} that a spreadsheet would run "
-        f"as a formula (first in line {changed[0]})."
+            defused_lines += [start for old, new in zip(fields, safe, strict=True) if old != new]
+            record = _joined(safe, separator)
+        if start in additions:
+            n_blank = width - len(fields)
+            if start == cells.header_line and cells.is_header_short:
+                n_blank -= 1
+            added = [_as_field(value, upload.decimal) for value in additions[start]]
+            record += separator + _joined([""] * n_blank + added, separator)
+        pieces.append(record + line_break)
+
+    encoding = upload.encoding
+    if not upload.content.startswith(codecs.BOM_UTF8):
+        encoding = encoding.removesuffix("-sig")  # which would add the mark
+    content = "".join(pieces).encode(encoding, errors="replace")
+    if not defused_lines:
+        return Download(name, content)
+    note = (
+        f"An apostrophe was put into {counted(len(defused_lines), 'cell')} that a spreadsheet "
+        f"would run as a formula (first in line {defused_lines[0]})."
     )
-    return "".join(pieces).encode(encoding, errors="replace"), note or ""
+    return Download(name, content, note)
+
+
+def _joined(fields: list[str], separator: str) -> str:
+    """One record. Between spaces all fields are quoted, so that an empty one still shows."""
+    quoting: Any = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator, quoting=quoting).writerow(fields)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _as_field(value: Any, decimal: str) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}".replace(".", decimal)
+    return _defused(value or "")
 
 
 def _defused(text: str) -> str:
+    """The text with an apostrophe wherever a spreadsheet would see a formula begin."""
     return text if _HARMLESS.fullmatch(text) else _FORMULA_START.sub(r"\1'\2", text)
 
 
-def _workbook(upload: Upload, cells: Cells, added: dict[int, list[Any]]) -> tuple[bytes, str]:
+def _workbook(name: str, upload: Upload, cells: Cells, additions: Additions) -> Download:
+    """The user's own workbook if openpyxl can write its format, and else a new one."""
     title, rows = read_sheet(upload.name, upload.content, cells.sheet)
     if upload.name.lower().endswith((".xlsx", ".xlsm")):
         book = openpyxl.load_workbook(io.BytesIO(upload.content))
+        sheet = book[title]
         note = _replace_formulas(book, upload.content)
     else:
-        book, note = openpyxl.Workbook(), "It is an Excel workbook with the table's sheet alone."
-        book.active.title = title = title[:31]  # Excel's limit
+        book = openpyxl.Workbook()
+        sheet = book.active
+        sheet.title = title[:_MAX_SHEET_NAME]
         for row in rows:
-            book.active.append([None if value == "" else value for value in row])
-    for line, values in added.items():
+            sheet.append([_as_cell(value) for value in row])
+        note = "It is an Excel workbook with the table's sheet alone."
+
+    for line, values in additions.items():
         for column, value in enumerate(values, start=len(rows[0]) + 1):
-            book[title].cell(line, column, None if value == "" else value)
+            sheet.cell(line, column, _as_cell(value))
     for cell in _all_cells(book):
-        if cell.data_type == "f":  # by now only text that starts with "="
+        if cell.data_type == "f":  # By now no formula, but text that starts with "=".
             cell.data_type = "s"
-        elif isinstance(cell.value, float):  # openpyxl would round away the 17th digit
-            cell.value, cell.data_type = repr(cell.value), "n"
-    book.save(file := io.BytesIO())
-    return file.getvalue(), note
+        elif isinstance(cell.value, float):  # openpyxl would round away the 17th digit.
+            cell.value = repr(cell.value)
+            cell.data_type = "n"
+    file = io.BytesIO()
+    book.save(file)
+    return Download(name, file.getvalue(), note)
+
+
+def _as_cell(value: Any) -> Any:
+    return None if value == "" else value
 
 
 def _replace_formulas(book: openpyxl.Workbook, content: bytes) -> str:
-    """By their values, which openpyxl would drop; or by their text, if never calculated."""
+    """Put in each formula's value, which openpyxl would drop, and return a note of that.
+
+    One that was never calculated becomes its own text.
+    """
     formulas = [cell for cell in _all_cells(book) if cell.data_type == "f"]
     if not formulas:
         return ""
     calculated = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
     for cell in formulas:
         value = calculated[cell.parent.title][cell.coordinate].value
-        cell.value = getattr(cell.value, "text", cell.value) if value is None else value
+        if value is None:
+            value = getattr(cell.value, "text", cell.value)  # An array formula is an object.
+        cell.value = value
     return (
         f"In {counted(len(formulas), 'cell')} (first {formulas[0].coordinate}), a formula gave "
         "way to its value, or to plain text if it had none."
@@ -136,4 +172,6 @@ def _replace_formulas(book: openpyxl.Workbook, content: bytes) -> str:
 
 
 def _all_cells(book: openpyxl.Workbook) -> Iterator[Any]:
-    return (cell for sheet in book.worksheets for row in sheet.iter_rows() for cell in row)
+    for sheet in book.worksheets:
+        for row in sheet.iter_rows():
+            yield from row

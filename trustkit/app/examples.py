@@ -13,12 +13,15 @@ _FOOTBALL = "Football (FiveThirtyEight)"
 
 
 def _choices(outcome: str, kind: str, predicted: dict[str, str], features: list[str]) -> Choices:
+    """A filled form. `predicted` maps each field of the kind to its column."""
     fields = {f"first.{kind}.{field}": [column] for field, column in predicted.items()}
     return Choices(outcome=[outcome], kind=[kind], features=features, **fields)
 
 
 def _rain() -> Example:
-    rng, n_rows = np.random.default_rng(0), 4000
+    """Forecasts that are calibrated, except that it rains more on the coast in a strong wind."""
+    rng = np.random.default_rng(0)
+    n_rows = 4000
     table = pd.DataFrame(
         {
             "terrain": rng.choice(["coast", "plain", "hills"], n_rows),
@@ -35,12 +38,14 @@ def _rain() -> Example:
 
 
 def _network() -> Example:
+    """The variational network of the Voronoi experiment."""
     data = datasets.voronoi_experiment()
     table = data["x"].to_pandas().assign(y=data["y"], mean=data["svi_mean"], std=data["svi_std"])
     return table, _choices("y", "normal", {"mean": "mean", "std": "std"}, ["x1", "x2"])
 
 
 def _football() -> Example:
+    """Published forecasts of three outcomes. The data have a flag for each."""
     matches = datasets.football()
     predicted = {"home win": "prob1", "tie": "probtie", "away win": "prob2"}
     one_hot = [f"{name}_outcome" for name in predicted.values()]

@@ -1,8 +1,9 @@
 """What the app does with a table once its columns are chosen. Nothing here draws."""
 
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,102 +16,129 @@ from trustkit.app.messages import Remarks
 from trustkit.app.upload import Upload
 from trustkit.predictions.base import Prediction
 from trustkit.rows.checked import check_rows
+from trustkit.wording import row_labels
 
 N_FOLDS = 5  # so each fit has four fifths of the rows, at five times the cost of one
 SEED = 0  # the same table gives the same page
 
 
-class Model(NamedTuple):
+@dataclass(frozen=True)
+class Model:
+    """A prediction for all of a table's rows, and the columns that it was made of."""
+
     kind: Kind
     prediction: Prediction
     columns: list[str]
-    arguments: dict[str, list[str]]  # the columns behind each of the library's arguments
+    arguments: dict[str, list[str]]  # the columns behind each of the library's parameters
     meaning: str
-    scale: int  # 100 for probabilities in percent
+    is_percent: bool
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     """The chosen columns for all of a table's rows, and the `rows` that are complete."""
 
     upload: Upload
     x: pd.DataFrame
     y: pd.Series
     models: list[Model]  # one to audit, or two to compare
-    extras: dict[str, pd.Series]  # "weights" and "clusters", if they were chosen
+    design: dict[str, pd.Series]  # "weights" and "clusters", if they were chosen
     rows: np.ndarray
     remarks: Remarks  # what a reader should know of the table; each step adds to them
 
+    @property
+    def is_comparison(self) -> bool:
+        return len(self.models) > 1
+
     def in_words(self) -> str:
-        """What the prediction is."""
+        """What the prediction is, by the user's choices."""
         columns = " against ".join(", ".join(model.columns) for model in self.models)
-        roles = {"weights": "weighted by", "clusters": "rows grouped by"}
-        extras = [f"{roles[key]} {column.name}" for key, column in self.extras.items()]
-        return "; ".join([f"{columns}: {self.models[0].meaning}", *extras])
+        parts = [f"{columns}: {self.models[0].meaning}"]
+        if "weights" in self.design:
+            parts.append(f"weighted by {self.design['weights'].name}")
+        if "clusters" in self.design:
+            parts.append(f"rows grouped by {self.design['clusters'].name}")
+        return "; ".join(parts)
 
     def doubts(self) -> list[str]:
         """Signs that a column was chosen for the wrong part."""
         for model in self.models:
             with self._in_users_words(model):
-                check_rows(**self._arguments(self.rows, model))
+                check_rows(prediction=model.prediction[self.rows], **self._arguments(self.rows))
         return self.remarks.doubts
 
     def run(self) -> xr.Dataset:
         """The audit or the comparison. Its rows are labelled by their lines in the file."""
-        arguments = self._arguments(self.rows, self.models[0])
+        arguments = self._arguments(self.rows)
+        x, y = arguments.pop("x"), arguments.pop("y")
+        predictions = [model.prediction[self.rows] for model in self.models]
         with self._in_users_words(self.models[0]):
-            if len(self.models) == 1:
-                return tk.audit(**arguments, rng=SEED)
-            # A model is called by its first column that is not also the other's.
-            pairs = zip_longest(*(model.columns for model in self.models), fillvalue="the other")
-            names = next(pair for pair in pairs if pair[0] != pair[1])
-            x, y, first = map(arguments.pop, ("x", "y", "prediction"))
-            models = {names[0]: first, names[1]: self.models[1].prediction[self.rows]}
-            return tk.compare(x, y, models, **arguments, rng=SEED)
+            if self.is_comparison:
+                named = dict(zip(self._model_names(), predictions, strict=True))
+                return tk.compare(x, y, named, **arguments, rng=SEED)
+            return tk.audit(x, y, predictions[0], **arguments, rng=SEED)
+
+    def _model_names(self) -> tuple[str, ...]:
+        """Each of two models is called by its first column that is not also the other's."""
+        first, second = self.models
+        pairs = zip_longest(first.columns, second.columns, fillvalue="the other")
+        return next((own, other) for own, other in pairs if own != other)
 
     def new_columns(self, result: xr.Dataset) -> pd.DataFrame:
         """What the download adds to each row of the table."""
-        places = [f"{k}: {place}" for k, place in enumerate(result["finding_place"].values, 1)]
-        is_inside = result["in_finding"].values
-        findings = [" | ".join(places[k] for k in np.flatnonzero(row)) for row in is_inside]
         judged = self.rows[result["position"].values]
-        if len(self.models) == 1:
-            new = self._recalibrated(result, judged)
-            new["verdict"] = "not audited"
-            new.loc[judged, "verdict"] = result["verdict"].values[result["sample_region"].values]
+        if self.is_comparison:
+            new = pd.DataFrame({"better model": row_labels.NOT_COMPARED}, self.x.index)
+            new.loc[judged, "better model"] = row_labels.better_model_by_row(result)
         else:
-            new = pd.DataFrame({"better model": "not compared"}, self.x.index)
-            new.loc[judged, "better model"] = [k or "neither" for k in result["sample_best"].values]
-        new["findings"] = pd.Series(findings, judged, dtype=object)
-        while self.upload.table.columns.isin(new.columns).any():
+            new = self._recalibrated(result, judged)
+            new["verdict"] = row_labels.NOT_AUDITED
+            new.loc[judged, "verdict"] = row_labels.verdict_by_row(result)
+        new["findings"] = pd.Series(row_labels.findings_by_row(result), judged, dtype=object)
+        while self.upload.table.columns.isin(new.columns).any():  # as in an earlier download
             new = new.add_suffix(" again")
         return new
 
     def _recalibrated(self, result: xr.Dataset, audited: np.ndarray) -> pd.DataFrame:
-        """No row is corrected by a fit that saw its outcome, so the result can be judged."""
-        model, clusters = self.models[0], self.extras.get("clusters")
-        groups = audited if clusters is None else pd.factorize(clusters[audited])[0]
-        folds = GroupKFold(N_FOLDS, shuffle=True, random_state=SEED).split(audited, groups=groups)
-        names = model.columns + ["standard deviation"] * ("rate" in model.arguments)
-        values = np.full((len(self.x), len(names)), np.nan)
+        """The repaired prediction, by cross-fitting: no row's fit has seen its outcome.
 
-        def correct(rows: np.ndarray, fix: tk.LocalRecalibrator) -> None:
-            better = fix.recalibrate(self.x.iloc[rows], model.prediction[rows], nan_policy="keep")
-            values[rows] = model.scale * model.kind.columns_of(better)
+        Rows that have a prediction but were not audited get the audit's own repair.
+        """
+        (model,) = self.models
+        names = [*model.columns, *model.kind.further_columns]
+        table = np.full((len(self.x), len(names)), np.nan)
+        groups = audited
+        if "clusters" in self.design:
+            groups, _ = pd.factorize(self.design["clusters"][audited])
+        folds = GroupKFold(N_FOLDS, shuffle=True, random_state=SEED)
 
         with self._in_users_words(model):
-            for fit, held_out in folds:
-                fix = tk.LocalRecalibrator().fit(**self._arguments(audited[fit], model))
-                correct(audited[held_out], fix)
-            if len(others := np.setdiff1d(np.flatnonzero(~model.prediction.missing()), audited)):
-                correct(others, tk.LocalRecalibrator.from_audit(result))
-        return pd.DataFrame(values, columns=[f"{name} (recalibrated)" for name in names])
+            for fitted_part, held_out_part in folds.split(audited, groups=groups):
+                fitted, held_out = audited[fitted_part], audited[held_out_part]
+                fix = tk.LocalRecalibrator()
+                fix.fit(prediction=model.prediction[fitted], **self._arguments(fitted))
+                table[held_out] = self._repaired(fix, model, held_out)
+            others = np.setdiff1d(np.flatnonzero(~model.prediction.missing()), audited)
+            if len(others):
+                table[others] = self._repaired(
+                    tk.LocalRecalibrator.from_audit(result), model, others
+                )
+        return pd.DataFrame(table, columns=[f"{name} (recalibrated)" for name in names])
 
-    def _arguments(self, rows: np.ndarray, model: Model) -> dict[str, Any]:
-        """The library's, for some rows. These are labelled by their lines."""
-        lines, given = self.upload.line_numbers[rows], {"x": self.x, "y": self.y, **self.extras}
+    def _repaired(self, fix: tk.LocalRecalibrator, model: Model, rows: np.ndarray) -> np.ndarray:
+        """Some rows' repaired prediction as (row, column), in the units of the user's columns."""
+        prediction = fix.recalibrate(self.x.iloc[rows], model.prediction[rows], nan_policy="keep")
+        table = np.column_stack(model.kind.to_columns(prediction))
+        return 100 * table if model.is_percent else table
+
+    def _arguments(self, rows: np.ndarray) -> dict[str, Any]:
+        """All that the library takes for some rows but their prediction. Lines label them."""
+        lines = self.upload.line_numbers[rows]
+        given = {"x": self.x, "y": self.y, **self.design}
         columns = {key: values.iloc[rows].set_axis(lines) for key, values in given.items()}
-        return columns | {"prediction": model.prediction[rows], "nan_policy": "keep"}
+        return columns | {"nan_policy": "keep"}
 
     def _in_users_words(self, model: Model) -> AbstractContextManager[None]:
-        names = {key: [str(column.name)] for key, column in {"y": self.y, **self.extras}.items()}
-        return self.remarks.in_users_words(names | model.arguments, self.rows)
+        single_columns = {"y": self.y, **self.design}
+        arguments = {key: [str(column.name)] for key, column in single_columns.items()}
+        return self.remarks.in_users_words(arguments | model.arguments, self.rows)

@@ -1,7 +1,8 @@
 """The kinds of prediction that the page offers, between a table's columns and the library."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -11,25 +12,16 @@ from trustkit.predictions import Prediction
 from trustkit.support.checks import require
 
 
-class Kind(NamedTuple):
+@dataclass(frozen=True)
+class Kind:
+    key: str  # its value in the form
     label: str
     make: Callable[..., Prediction]
-    fields: dict[str, str]  # from each argument of `make` to its label; none for one per class
-
-    @property
-    def has_classes(self) -> bool:
-        return self.make is tk.Probabilities
-
-    @property
-    def is_list(self) -> bool:
-        """Whether its one field takes many columns."""
-        return self.make in (tk.Quantiles, tk.Ensemble)
-
-    def columns_of(self, prediction: Any) -> np.ndarray:
-        """A prediction as a table again. A repaired count need not be Poisson, so has a spread."""
-        names = ["mean", "std"] if "rate" in self.fields else self.fields or ["p"]
-        parts = (prediction.std**2 if k == "var" else getattr(prediction, k) for k in names)
-        return np.column_stack(list(parts))
+    fields: Mapping[str, str]  # From each parameter of `make` to its label. Empty: one per class.
+    to_columns: Callable[[Any], list[np.ndarray]]  # of a repaired prediction, in the same order
+    further_columns: tuple[str, ...] = ()  # the names of those that only a repaired one has
+    has_classes: bool = False
+    is_list: bool = False  # whether its one field takes many columns
 
 
 def _poisson(rate: np.ndarray, nan_policy: str) -> Prediction:
@@ -37,15 +29,69 @@ def _poisson(rate: np.ndarray, nan_policy: str) -> Prediction:
     return tk.Distribution(stats.poisson(rate), nan_policy=nan_policy)
 
 
+EVENT = Kind(
+    "event",
+    "the probability of one outcome",
+    tk.Probabilities,
+    {"p": "Its probability"},
+    lambda prediction: [prediction.p],
+    has_classes=True,
+)
+CLASSES = Kind(
+    "classes",
+    "a probability for each outcome",
+    tk.Probabilities,
+    {},
+    lambda prediction: [prediction.p],
+    has_classes=True,
+)
+NORMAL = Kind(
+    "normal",
+    "a mean and a standard deviation",
+    tk.Normal,
+    {"mean": "Mean", "std": "Standard deviation"},
+    lambda prediction: [prediction.mean, prediction.std],
+)
+VARIANCE = Kind(
+    "variance",
+    "a mean and a variance",
+    tk.Normal,
+    {"mean": "Mean", "var": "Variance"},
+    lambda prediction: [prediction.mean, prediction.std**2],
+)
+INTERVAL = Kind(
+    "interval",
+    "an interval",
+    tk.Interval,
+    {"lower": "Lower end", "upper": "Upper end"},
+    lambda prediction: [prediction.lower, prediction.upper],
+)
+QUANTILES = Kind(
+    "quantiles",
+    "quantiles",
+    tk.Quantiles,
+    {"values": "Quantiles"},
+    lambda prediction: [prediction.values],
+    is_list=True,
+)
+ENSEMBLE = Kind(
+    "ensemble",
+    "ensemble members",
+    tk.Ensemble,
+    {"samples": "Members"},
+    lambda prediction: [prediction.samples],
+    is_list=True,
+)
+COUNTS = Kind(
+    "counts",
+    "an expected count (Poisson)",
+    _poisson,
+    {"rate": "Expected count"},
+    lambda prediction: [prediction.mean, prediction.std],
+    further_columns=("standard deviation",),  # A repaired count need not be Poisson.
+)
+
 KINDS = {
-    "event": Kind("the probability of one outcome", tk.Probabilities, {"p": "Its probability"}),
-    "classes": Kind("a probability for each outcome", tk.Probabilities, {}),
-    "normal": Kind(
-        "a mean and a standard deviation", tk.Normal, {"mean": "Mean", "std": "Standard deviation"}
-    ),
-    "variance": Kind("a mean and a variance", tk.Normal, {"mean": "Mean", "var": "Variance"}),
-    "interval": Kind("an interval", tk.Interval, {"lower": "Lower end", "upper": "Upper end"}),
-    "quantiles": Kind("quantiles", tk.Quantiles, {"values": "Quantiles"}),
-    "ensemble": Kind("ensemble members", tk.Ensemble, {"samples": "Members"}),
-    "counts": Kind("an expected count (Poisson)", _poisson, {"rate": "Expected count"}),
+    kind.key: kind
+    for kind in (EVENT, CLASSES, NORMAL, VARIANCE, INTERVAL, QUANTILES, ENSEMBLE, COUNTS)
 }

@@ -1,6 +1,7 @@
-// The form's fields come and go here, at once, so that no reply moves a button from under a click.
+// The page's half of the app. The form's fields come and go here, at once, so that no reply from
+// the kernel moves a button from under a click.
 
-const WORK = {
+const WORKING = {
   upload: "Reading the file…",
   read: "Reading the file…",
   example: "Loading the example…",
@@ -8,8 +9,13 @@ const WORK = {
   compare: "Comparing…",
   table: "Preparing the table…",
 };
-const CHECK_MILLISECONDS = 3000;
+const CHECK_MILLISECONDS = 3000; // Between looks at whether the kernel is still there.
+const MAX_IDLE_CHECKS = 4; // In a row, while a request waits. One or two may be a slow message.
+const DOWNLOAD_MILLISECONDS = 60_000; // By then the browser has taken the file.
 
+// ---- The form
+
+// For the name of each field, its values: what Python calls `Choices`.
 function choicesIn(form) {
   const data = new FormData(form);
   const names = [...form.elements].map((field) => field.name).filter(Boolean);
@@ -20,13 +26,17 @@ function fill(form, choices) {
   for (const field of form.elements) {
     const values = choices[field.name];
     if (!values || field.type === "hidden") continue;
-    if (field.type === "checkbox") field.checked = values.includes(field.value);
-    else if (!field.options) field.value = values[0];
-    else for (const option of field.options) option.selected = values.includes(option.value);
+    if (field.type === "checkbox") {
+      field.checked = values.includes(field.value);
+    } else if (field.options) {
+      for (const option of field.options) option.selected = values.includes(option.value);
+    } else {
+      field.value = values[0];
+    }
   }
 }
 
-/** Show the fields of the chosen kind of prediction, for the chosen outcome's classes. */
+// Shows the fields of the chosen kind of prediction, for the chosen outcome's classes.
 function arrange(form, choices) {
   fill(form, choices);
   const { outcome, kind, event, unknown } = form.elements;
@@ -36,21 +46,23 @@ function arrange(form, choices) {
     menu.replaceChildren(menu.options[0], ...classes.map((label) => new Option(label, label)));
   }
   for (const template of form.querySelectorAll("[data-per-class]")) {
-    const fields = classes.map((label) => {
-      const field = template.content.cloneNode(true);
-      field.querySelector("span").append(label);
-      field.querySelector("select").name += label;
-      return field;
-    });
+    const fields = classes.map((label) => fieldForClass(template, label));
     template.parentElement.replaceChildren(template, ...fields);
   }
   for (const part of form.querySelectorAll("[data-kinds]")) {
     part.hidden = !part.dataset.kinds.split(" ").includes(kind.value);
   }
-  fill(form, choices);
+  fill(form, choices); // Again, for the fields that are new.
 }
 
-/** Tick the columns to search, but for those that a menu in use names. */
+function fieldForClass(template, label) {
+  const field = template.content.cloneNode(true);
+  field.querySelector("span").append(label);
+  field.querySelector("select").name += label;
+  return field;
+}
+
+// Ticks the columns to search, but for those that a menu in use names.
 function tickOthers(form) {
   const menus = [...form.querySelectorAll("select[data-columns]")];
   const inUse = menus.filter((menu) => !menu.closest("[hidden]"));
@@ -60,143 +72,204 @@ function tickOthers(form) {
   boxes[0].dispatchEvent(new Event("change", { bubbles: true }));
 }
 
+// Gives the focus to the field that has taken the place of one that had it.
+function refocus(form, old) {
+  const namesakes = [...form.elements].filter((field) => field.name && field.name === old.name);
+  const successor = namesakes.find((field) => field.value === old.value) ?? namesakes[0];
+  successor?.focus();
+}
+
 function save(name, content) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([content]));
   link.download = name;
   link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_MILLISECONDS);
 }
+
+// ---- The server
 
 function xsrfToken() {
   return document.cookie.match(/(?:^|; )_xsrf=([^;]*)/)?.[1];
 }
 
-/** Under Voila, tell `onCheck` whether the kernel is lost. JupyterLab has its own notice. */
+// Voila ends the kernel when the page goes, by a request that needs this cookie, but sets none.
+function ensureXsrfCookie(baseUrl) {
+  if (xsrfToken()) return;
+  const secret = crypto.getRandomValues(new Uint32Array(4)).join("x");
+  document.cookie = `_xsrf=${secret}; path=${baseUrl}; SameSite=Strict`;
+}
+
+// What the server says of the kernel, or null if it does not answer or knows of none.
+async function fetchKernel(baseUrl, kernelId) {
+  try {
+    const response = await fetch(`${baseUrl}api/kernels/${kernelId}?no_track_activity=1`, {
+      signal: AbortSignal.timeout(5 * CHECK_MILLISECONDS),
+      headers: { "X-XSRFToken": xsrfToken() }, // JupyterHub wants it even for reading.
+    });
+    return response.ok ? await response.json() : null;
+  } catch {
+    return null;
+  }
+}
+
+// Under Voila, tells `onCheck` whether the kernel is lost. JupyterLab has its own notice.
 function watchServer(isWaiting, onCheck) {
   const config = document.getElementById("jupyter-config-data")?.textContent ?? "{}";
   const { baseUrl, kernelId } = JSON.parse(config);
-  if (!kernelId) return;
-  // Voila ends the kernel when the page goes, by a request that needs this cookie, but sets none.
-  if (!xsrfToken()) {
-    const secret = crypto.getRandomValues(new Uint32Array(4)).join("x");
-    document.cookie = `_xsrf=${secret}; path=${baseUrl}; SameSite=Strict`;
-  }
-  const address = `${baseUrl}api/kernels/${kernelId}?no_track_activity=1`;
-  let nIgnored = 0; // A kernel that crashed comes back idle, and knows this page no more.
+  if (!kernelId) return undefined;
+  ensureXsrfCookie(baseUrl);
+  let nIdleChecks = 0; // A kernel that crashed comes back idle, and knows this page no more.
   return setInterval(async () => {
-    const signal = AbortSignal.timeout(5 * CHECK_MILLISECONDS);
-    const headers = { "X-XSRFToken": xsrfToken() }; // JupyterHub wants it even for reading.
-    const kernel = await fetch(address, { signal, headers })
-      .then((response) => response.ok && response.json())
-      .catch(() => false);
-    nIgnored = isWaiting() && kernel.execution_state !== "busy" ? nIgnored + 1 : 0;
-    onCheck(!kernel || nIgnored > 4);
+    const kernel = await fetchKernel(baseUrl, kernelId);
+    const isIgnored = isWaiting() && kernel?.execution_state !== "busy";
+    nIdleChecks = isIgnored ? nIdleChecks + 1 : 0;
+    onCheck(kernel === null || nIdleChecks > MAX_IDLE_CHECKS);
   }, CHECK_MILLISECONDS);
 }
 
-function render({ model, el }) {
-  el.innerHTML = model.get("page");
-  const $ = (selector) => el.querySelector(selector);
-  const form = $("form");
-  const waiting = []; // The kernel answers in order.
-  let choices = {}; // They outlive their fields, so that a mended file keeps them.
-  let choicesOfResult;
+// ---- The page
 
-  function say(text, isError = false) {
-    $("#message").role = isError ? "alert" : "status";
-    $("#message").textContent = text;
+class Page {
+  waiting = []; // The requests that have no reply yet. The kernel answers in order.
+  choices = {}; // They outlive their fields, so that a mended file keeps them.
+  formOfResult = null; // The form's JSON when the result that is shown was asked for.
+
+  constructor(model, el) {
+    this.model = model;
+    this.el = el;
+    el.innerHTML = model.get("page");
+    this.form = this.find("form");
+    this.form.onsubmit = (event) => event.preventDefault();
+    this.form.onclick = ({ target }) => this.onClick(target);
+    this.form.onchange = ({ target }) => this.onChange(target);
+    this.find("iframe").onload = ({ target }) => fitToContents(target);
+    model.on("msg:custom", (reply, buffers) => this.onReply(reply, buffers[0]));
   }
 
-  function ask(action, { name = "", buffers = [], extra = {} } = {}) {
-    choices = { ...choices, ...choicesIn(form) };
-    const asked = JSON.stringify(choicesIn(form));
-    const isRepeat = waiting.some((w) => w.action === action && w.asked === asked) && !name;
-    if (isRepeat) return;
-    if (WORK[action]) say(WORK[action]);
-    waiting.push({ action, asked });
-    model.send({ action, name, choices: { ...choices, ...extra } }, undefined, buffers);
+  find(selector) {
+    return this.el.querySelector(selector);
   }
 
-  function markStale() {
-    const isStale = JSON.stringify(choicesIn(form)) !== choicesOfResult;
-    $("#results").classList.toggle("trustkit-stale", isStale);
-    $("#result").inert = isStale;
+  get formAsJson() {
+    return JSON.stringify(choicesIn(this.form));
   }
 
-  function replaceForm(html, newChoices, action) {
-    const focused = document.activeElement;
-    const opened = [...form.querySelectorAll("details[open]")].map((part) => part.id);
-    $("#form").innerHTML = html;
-    for (const part of form.querySelectorAll("details")) {
-      part.open ||= action === "read" && opened.includes(part.id);
+  onClick(target) {
+    if (target.id === "insist") this.ask(target.value, { extra: { insist: ["yes"] } });
+    else if (target.id === "others") tickOthers(this.form);
+    else if (target.dataset.action) this.ask(target.dataset.action, { name: target.value });
+  }
+
+  onChange(field) {
+    if (field.type === "file") {
+      this.upload(field);
+    } else if (field.closest("#reading")) {
+      this.ask("read");
+    } else {
+      this.noteChoices();
+      if (field.name === "outcome" || field.name === "kind") arrange(this.form, this.choices);
+      this.find("#insist").hidden = true;
+      this.markStale();
+      this.ask("choose");
     }
-    arrange(form, (choices = newChoices));
-    const isSame = (field) => field.name && field.name === focused.name;
-    const same = [...form.elements].filter(isSame);
-    (same.find((field) => field.value === focused.value) ?? same[0])?.focus();
   }
 
-  function receive(reply, [content]) {
-    const { action, asked } = waiting.shift() ?? {};
-    if (reply.form !== null) replaceForm(reply.form, reply.choices, action);
-    if (reply.event !== null && form.elements.event) {
-      const suggestion = reply.event ? `${reply.event} ` : "";
-      form.elements.event.options[0].text = `${suggestion}(as the data suggest)`;
-    }
-    if (action === "choose") return;
-    if (reply.report !== null) {
-      $("#results").hidden = !reply.report;
-      $("iframe").srcdoc = reply.report;
-      choicesOfResult = asked;
-      markStale();
-      $("#results h2").focus();
-    }
+  // A `Reply` of visit.py.
+  onReply(reply, content) {
+    const request = this.waiting.shift() ?? {};
+    if (reply.form !== null) this.replaceForm(reply.form, reply.choices, request.action);
+    if (reply.event !== null) this.suggestEvent(reply.event);
+    if (request.action === "choose") return;
+    if (reply.report !== null) this.showReport(reply.report, request.form);
     if (reply.file_name) save(reply.file_name, content);
-    say(reply.message, reply.is_error);
-    Object.assign($("#insist"), { hidden: !reply.can_insist, value: action });
-    if (reply.message) $("#message").scrollIntoView({ block: "nearest" });
+    this.say(reply.message, reply.is_error);
+    Object.assign(this.find("#insist"), { hidden: !reply.can_insist, value: request.action });
+    if (reply.message) this.find("#message").scrollIntoView({ block: "nearest" });
   }
 
-  async function upload(picker) {
+  noteChoices() {
+    this.choices = { ...this.choices, ...choicesIn(this.form) };
+  }
+
+  // Sends a request, unless the very same one is still waiting, as after a double click.
+  ask(action, { name = "", buffers = [], extra = {} } = {}) {
+    this.noteChoices();
+    const form = this.formAsJson;
+    const isWaiting = this.waiting.some((each) => each.action === action && each.form === form);
+    if (isWaiting && !name) return;
+    if (action in WORKING) this.say(WORKING[action]);
+    this.waiting.push({ action, form });
+    this.model.send({ action, name, choices: { ...this.choices, ...extra } }, undefined, buffers);
+  }
+
+  async upload(picker) {
     const [file] = picker.files;
     if (!file) return;
     const limit = picker.dataset.maxBytes;
     if (file.size > limit) {
       const remedy = "Upload a part of its rows, or save it as Parquet.";
-      say(`${file.name} is over the limit of ${limit / 1e6} MB. ${remedy}`, true);
-    } else ask("upload", { name: file.name, buffers: [await file.arrayBuffer()] });
-    picker.value = ""; // so that a mended file of the same name counts as a change
+      this.say(`${file.name} is over the limit of ${limit / 1e6} MB. ${remedy}`, true);
+    } else {
+      this.ask("upload", { name: file.name, buffers: [await file.arrayBuffer()] });
+    }
+    picker.value = ""; // So that a mended file of the same name counts as a change.
   }
 
-  form.onsubmit = (event) => event.preventDefault();
-  form.onclick = ({ target }) => {
-    if (target.id === "insist") ask(target.value, { extra: { insist: ["yes"] } });
-    else if (target.id === "others") tickOthers(form);
-    else if (target.dataset.action) ask(target.dataset.action, { name: target.value });
-  };
-  form.onchange = ({ target }) => {
-    if (target.type === "file") return upload(target);
-    if (target.closest("#reading")) return ask("read");
-    choices = { ...choices, ...choicesIn(form) };
-    if (["outcome", "kind"].includes(target.name)) arrange(form, choices);
-    $("#insist").hidden = true;
-    markStale();
-    ask("choose");
-  };
-  $("iframe").onload = ({ target }) => {
-    const page = target.contentDocument.documentElement;
-    new ResizeObserver(() => (target.height = page.offsetHeight + 20)).observe(page);
-  };
+  say(text, isError = false) {
+    const message = this.find("#message");
+    message.role = isError ? "alert" : "status";
+    message.textContent = text;
+  }
 
-  model.on("msg:custom", receive);
-  const timer = watchServer(
-    () => waiting.length > 0,
-    (isGone) => {
-      $("#gone").hidden = !isGone;
-      $("#everything").disabled = isGone;
-    },
-  );
+  // When the same file is read again, the parts that were unfolded stay so.
+  replaceForm(html, choices, action) {
+    const focused = document.activeElement;
+    const unfolded = [...this.form.querySelectorAll("details[open]")].map((part) => part.id);
+    this.find("#form").innerHTML = html;
+    for (const part of this.form.querySelectorAll("details")) {
+      if (action === "read" && unfolded.includes(part.id)) part.open = true;
+    }
+    this.choices = choices;
+    arrange(this.form, choices);
+    refocus(this.form, focused);
+  }
+
+  suggestEvent(label) {
+    const menu = this.form.elements.event;
+    if (menu) menu.options[0].text = `${label} (as the data suggest)`.trimStart();
+  }
+
+  // An empty report hides the last one.
+  showReport(html, form) {
+    this.find("#results").hidden = !html;
+    this.find("iframe").srcdoc = html;
+    this.formOfResult = form;
+    this.markStale();
+    this.find("#results h2").focus();
+  }
+
+  markStale() {
+    const isStale = this.formAsJson !== this.formOfResult;
+    this.find("#results").classList.toggle("trustkit-stale", isStale);
+    this.find("#result").inert = isStale;
+  }
+
+  showWhetherGone(isGone) {
+    this.find("#gone").hidden = !isGone;
+    this.find("#everything").disabled = isGone;
+  }
+}
+
+function fitToContents(frame) {
+  const contents = frame.contentDocument.documentElement;
+  new ResizeObserver(() => (frame.height = contents.offsetHeight + 20)).observe(contents);
+}
+
+function render({ model, el }) {
+  const page = new Page(model, el);
+  const isWaiting = () => page.waiting.length > 0;
+  const timer = watchServer(isWaiting, (isGone) => page.showWhetherGone(isGone));
   return () => clearInterval(timer);
 }
 

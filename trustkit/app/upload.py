@@ -16,9 +16,15 @@ from trustkit.support.checks import MAX_COLUMNS, InputError
 MAX_BYTES = 10_000_000  # a message over 10 MiB cuts the page off from its kernel without a word
 MAX_ROWS = 100_000  # so that an audit and its five refits end while the visitor waits
 MAX_OUTCOMES = 20  # each needs a menu of its own
+_SPELLINGS_PER_OUTCOME = 3  # as in yes, Yes and YES
 READING_OPTIONS = (
-    *("separator", "decimal", "encoding", "header_line"),
-    *("date_order", "date_format", "sheet"),
+    "separator",
+    "decimal",
+    "encoding",
+    "header_line",
+    "date_order",
+    "date_format",
+    "sheet",
 )
 
 
@@ -31,6 +37,8 @@ class Choices(dict[str, list[str]]):
 
 @dataclass(frozen=True)
 class Upload:
+    """A file, its table, and what is needed to write the file again."""
+
     name: str
     content: bytes
     table: pd.DataFrame
@@ -41,26 +49,29 @@ class Upload:
 
     @classmethod
     def read(cls, name: str, content: bytes, choices: Choices) -> "Upload":
+        """Read a file with the `READING_OPTIONS` among the choices."""
         require_known_format(name)
         if name.lower().endswith(PARQUET_SUFFIXES):
             return cls(name, content, _parquet_table(name, content))
-        option = {key: choices.one(key) or None for key in READING_OPTIONS}
-        encoding, header_line = option["encoding"] or "utf-8-sig", int(option["header_line"] or 0)
+        options = {key: choices.one(key) or None for key in READING_OPTIONS}
+        encoding = options["encoding"] or "utf-8-sig"
+        header_line = int(options["header_line"] or 0) or None
         cells = read_cells(
-            name, content, option["separator"], header_line or None, option["sheet"], encoding
+            name, content, options["separator"], header_line, options["sheet"], encoding
         )
         _require_within_limits(name, *cells.text.shape)
-        parsed = parse_columns(
-            cells,
-            option["decimal"],
-            option["date_format"] or option["date_order"],
-            [column for column in choices.get("text_columns", []) if column in cells.text],
-        )
+
+        date_format = options["date_format"] or options["date_order"]
+        text_columns = [
+            column for column in choices.get("text_columns", []) if column in cells.text
+        ]
+        parsed = parse_columns(cells, options["decimal"], date_format, text_columns)
         table = parsed.table.reset_index(drop=True)
         return cls(name, content, table, cells, parsed.errors, parsed.decimal, encoding)
 
     @property
     def line_numbers(self) -> pd.Index:
+        """Each row's line in the file. The rows of a Parquet file count from 1."""
         return self.table.index + 1 if self.cells is None else self.cells.text.index
 
     def place(self, row: int) -> str:
@@ -68,7 +79,12 @@ class Upload:
         word = "line" if self.cells and self.cells.separator else "row"
         return f"{word} {self.line_numbers[row]}"
 
+    def first_place(self, mask: pd.Series) -> str:
+        """The `place` of the first row in a mask."""
+        return self.place(int(mask.argmax()))
+
     def as_written(self) -> pd.DataFrame:
+        """The cells as the file has them, for a preview."""
         return self.table if self.cells is None else self.cells.text
 
     def column(self, name: str) -> pd.Series:
@@ -90,9 +106,11 @@ class Upload:
         """A column as labels. NA is missing, and Yes is spelled as yes if that is commoner."""
         labels = self.column(column).astype(object).map(as_text, na_action="ignore")
         labels = labels.astype("string").str.strip()
-        spellings = {label.lower(): label for label in labels.value_counts(ascending=True).index}
-        spellings = {key: label for key, label in spellings.items() if key not in NOT_AVAILABLE}
-        return labels.str.lower().map(spellings).astype(object)
+        commonest: dict[str, str] = {}  # by the label in lower case
+        for label in labels.value_counts(ascending=True).index:
+            if label.lower() not in NOT_AVAILABLE:
+                commonest[label.lower()] = label
+        return labels.str.lower().map(commonest).astype(object)
 
     def classes(self, column: str) -> list[str]:
         """The column's labels, if they are few enough to be outcomes."""
@@ -100,7 +118,7 @@ class Upload:
             n_spellings = self.table[column].nunique()
         except TypeError:  # Parquet can hold lists
             return []
-        if n_spellings > 3 * MAX_OUTCOMES:  # too many, even as yes, Yes and YES
+        if n_spellings > _SPELLINGS_PER_OUTCOME * MAX_OUTCOMES:
             return []
         labels = sorted(self.outcomes(column).dropna().unique())
         return labels if len(labels) <= MAX_OUTCOMES else []
@@ -114,7 +132,8 @@ def _parquet_table(name: str, content: bytes) -> pd.DataFrame:
     _require_within_limits(name, stored.num_rows, stored.num_columns)
     table = read_parquet(name, io.BytesIO(content))
     # It may keep a column as its index, and name its columns by numbers.
-    return table.reset_index(drop=table.index.names == [None]).rename(columns=str)
+    is_index_unnamed = table.index.names == [None]
+    return table.reset_index(drop=is_index_unnamed).rename(columns=str)
 
 
 def _require_within_limits(name: str, n_rows: int, n_columns: int) -> None:

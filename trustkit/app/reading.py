@@ -1,0 +1,91 @@
+"""An upload's columns as outcomes, numbers or features. Every slip is named in the user's words."""
+
+import numpy as np
+import pandas as pd
+
+from trustkit.app.messages import Remarks, quoted
+from trustkit.app.upload import MAX_OUTCOMES, Upload
+
+_MOST_QUOTED = 60  # letters of a cell, in a message
+
+
+def read_labels(
+    upload: Upload, name: str, remarks: Remarks, *, unknown: str, is_binary: bool
+) -> pd.Series:
+    """Outcomes that are classes. The label `unknown` counts as missing."""
+    y = upload.outcomes(name)
+    y = y.mask(y == unknown)
+    counts = y.value_counts()
+    if len(counts) < 2:
+        raise ValueError(f"{name!r} holds fewer than two outcomes. Choose another column.")
+    if not upload.classes(name):
+        raise ValueError(
+            f"Probabilities need an outcome with at most {MAX_OUTCOMES} values, but {name!r} "
+            f"has {len(counts):,}. Choose another column, or another kind of prediction."
+        )
+    if is_binary and len(counts) > 2:
+        rarest = counts.index[-1]
+        raise ValueError(
+            f"One probability needs two outcomes, but {name!r} holds {quoted(counts.index)}. "
+            f"The rarest, {rarest!r}, first comes in {upload.first_place(y == rarest)}. Mend it, "
+            "or choose it under 'Outcome that means unknown', or give a probability for each."
+        )
+
+    written = upload.table[name]
+    for spelling in written[y.notna()].unique():
+        if isinstance(spelling, str) and spelling not in counts:
+            label = y[written == spelling].iloc[0]
+            remarks.note(f"In {name!r}, {spelling!r} counts as {label!r}.")
+    return y
+
+
+def read_numbers(upload: Upload, name: str) -> pd.Series:
+    column = upload.typed(name).astype(object)
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    is_word = numbers.isna() & column.notna()
+    if is_word.any():
+        word = str(column[is_word].iloc[0])[:_MOST_QUOTED]
+        raise ValueError(
+            f"{name!r} should hold numbers, but {upload.first_place(is_word)} holds {word!r}. "
+            "Choose another column, or mend the cell."
+        )
+    return numbers
+
+
+def read_counts(upload: Upload, name: str) -> pd.Series:
+    numbers = read_numbers(upload, name)
+    is_no_count = (numbers < 0) | (numbers % 1 > 0)
+    if is_no_count.any():
+        raise ValueError(
+            f"{name!r} should hold counts, but {upload.first_place(is_no_count)} holds "
+            f"{numbers[is_no_count].iloc[0]:g}. Choose another column, or another kind of "
+            "prediction."
+        )
+    return numbers
+
+
+def read_clusters(upload: Upload, name: str) -> pd.Series:
+    """Only which rows share a value matters, so an unclear column will do as text."""
+    return upload.column(name).astype(object).map(str, na_action="ignore")
+
+
+def read_features(upload: Upload, names: list[str], outcome: str, remarks: Remarks) -> pd.DataFrame:
+    """The columns to search. Infinity counts as missing."""
+    if not names:
+        raise ValueError(
+            "Tick at least one column to search for faults. If the table has no other, tick the "
+            "prediction's."
+        )
+    if outcome in names:
+        raise ValueError(
+            f"{outcome!r} is the outcome. Every model looks wrong on rows that were picked by "
+            "their outcome, so untick it among the columns to search."
+        )
+    x = pd.DataFrame({name: upload.typed(name) for name in names})
+    for name in names:
+        if x[name].dtype.kind == "f" and np.isinf(x[name]).any():
+            is_infinite = np.isinf(x[name])
+            first = upload.first_place(is_infinite)
+            remarks.note(f"In {name!r}, infinity counts as blank ({first}).")
+            x[name] = x[name].mask(is_infinite)
+    return x
