@@ -48,3 +48,14 @@ def test_the_architecture_names_functions_where_they_are():
     assert steps
     for function, file in steps:
         assert f"def {function}(" in (ROOT / "trustkit" / file).read_text(encoding="utf-8")
+
+
+def test_the_mathematics_names_only_what_the_code_has():
+    text = (ROOT / "docs/mathematics.md").read_text(encoding="utf-8")
+    quoted = re.findall(r"`([\w.]+)`", text)
+    beside_formulas = re.findall(r" {4}([A-Za-z_.]{4,})$", text, re.MULTILINE)
+    names = {name for dotted in quoted + beside_formulas for name in dotted.split(".")}
+    folders = ("auditing", "recalibration")
+    files = [file for folder in folders for file in (ROOT / "trustkit" / folder).rglob("*.py")]
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    assert names - set(re.findall(r"\w+", source)) == set()

@@ -1,6 +1,7 @@
 """The parts of the search, each against a slow and obvious version."""
 
 from itertools import combinations
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 from scipy import stats
 
 import trustkit as tk
-from trustkit.auditing.boxes import BoxSearch
+from trustkit.auditing.boxes import Box, BoxSearch, Part
 from trustkit.auditing.conditions import round_cuts, searchable_columns
 from trustkit.auditing.estimates import in_tolerances
 from trustkit.auditing.levels import Fault, Level, error_levels
@@ -19,10 +20,11 @@ from trustkit.auditing.likelihood_ratios import (
     log_likelihood_ratio,
     shared_log_ratio,
 )
+from trustkit.auditing.overall import learned_error_pvalue
 from trustkit.auditing.residuals import searched_residuals
 from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions import Family
-from trustkit.regions.rules import follows
+from trustkit.regions.rules import Missing, follows
 from trustkit.rows.checked import check_rows
 from trustkit.rows.features import as_features
 
@@ -124,3 +126,20 @@ def test_error_levels_by_hand():
         (0, True, True),
         (0, True, False),
     ]
+
+
+def test_the_boxes_of_all_lengths_together_spend_at_most_alpha():
+    """With one condition in each of 20 columns, which therefore has all of its column's share."""
+    part = Part(Missing((0,)), penalty=np.log(20))
+    shares = [comb(20, k) * np.exp(-Box((part,) * k, 0).penalty) for k in (1, 2, 3)]
+    assert 0.9 < sum(shares) <= 1
+
+
+def test_the_test_of_the_learned_error_by_hand():
+    z = np.random.default_rng(6).normal(0.5, 0.7, 200)
+    evidence = searched_residuals(check_rows(None, z, tk.Normal(0 * z, std=1)), None)
+    errors = np.tile([0.3, 1.0], (200, 1))  # a bias, and the right spread
+    standard_error = np.sqrt(5 / 200)  # the predicted one, which is above that of these rows
+    expected = 2 * stats.t(199).sf(z.mean() / standard_error)
+    assert learned_error_pvalue(evidence, errors, n_folds=5) == pytest.approx(expected)
+    assert learned_error_pvalue(evidence, errors * [-1, 1], n_folds=5) == 1
