@@ -44,7 +44,8 @@ def divide(
 
     A later step overrides an earlier one:
 
-    1. Each row gets the level of its out-of-fold estimated error (`error_levels`).
+    1. Each row gets the level of its out-of-fold estimated error (`error_levels`). Rows that differ
+       only in their outcome share one estimate.
     2. Outliers become `EXTREME`. So do the other extreme outcomes, unless their level is a fault.
     3. The rows inside each of the fitted `boundaries` get a level of their own.
     4. So do the `WITHIN` rows of a finding that the estimated error missed (`_reconcile`).

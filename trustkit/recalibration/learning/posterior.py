@@ -1,7 +1,7 @@
 """The joint fit of one output's smooth terms, by Laplace's approximation.
 
 With Φ the features of all terms, β their coefficients and Λ the diagonal matrix of their prior
-precisions, the posterior of β is taken as normal, with the covariance Σ = (Φᵀ diag(h) Φ + Λ)⁻¹.
+precisions, the posterior of β is taken as normal, with the covariance C = (Φᵀ diag(h) Φ + Λ)⁻¹.
 """
 
 from collections.abc import Iterator
@@ -13,12 +13,13 @@ from scipy.linalg import lapack
 from scipy.sparse import coo_array
 from scipy.special import roots_sh_legendre
 
-from trustkit.recalibration.blocks import MAX_STEP, gram, row_slices
+from trustkit.recalibration.blocks import row_slices
 from trustkit.recalibration.learning.correction import Tables
 from trustkit.recalibration.learning.objective import Derivatives, Objective
 from trustkit.recalibration.learning.terms import MAX_VARIANCE, LinePiece, Piece, Term
 from trustkit.rows.design import SamplingDesign
 
+MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
 MAX_HALVINGS = 6  # a step that is cut further changes nothing
 LARGE_RANK = 300  # coefficients; tuning is cubic in their number, so larger fits get fewer rounds
 
@@ -44,7 +45,7 @@ class Posterior:
         self._is_training = np.ones(len(objective), dtype=bool)
         # Φᵀ diag(h) Φ over each fold's rows, (fold, coefficient, coefficient).
         self._fold_information = np.zeros((objective.n_folds, 0, 0), np.float32)
-        self._covariance_root = np.zeros((0, 0))  # R, with Σ = R Rᵀ
+        self._covariance_root = np.zeros((0, 0))  # R, with C = R Rᵀ
 
     @property
     def columns(self) -> set[int]:
@@ -86,7 +87,7 @@ class Posterior:
                 parts = [piece.features(self.objective, rows) for piece in self._pieces]
                 features = np.hstack(parts, dtype=np.float32)
                 features *= roots[rows, None]
-                total += gram(features, np.float32)
+                total += _gram(features)
                 if self._cluster_variance:
                     total -= self._lost_to_clusters(features, rows, information[rows], roots[rows])
 
@@ -94,14 +95,14 @@ class Posterior:
         """Move each term's prior variance towards the largest marginal likelihood.
 
         This is the update of MacKay, "Bayesian interpolation" (1992): v = |m|² / γ, where m is the
-        posterior mean of the term's coefficients, and γ = Σ (1 - Σ_kk / v) their effective number.
+        posterior mean of the term's coefficients, and γ = Σ (1 - C_kk / v) their effective number.
         With `prune`, the terms that do not pass their penalty are then dropped.
         """
         if not self.terms:
             return
         information = self._fold_information.sum(axis=0, dtype=float)
         coefficients = self._coefficients
-        # In the quadratic expansion about the present coefficients, the posterior mean is Σ target.
+        # In the quadratic expansion about the present coefficients, the posterior mean is C target.
         target = self._gradient(fit) + information @ coefficients
 
         # Small fits get more rounds, or a term could be dropped before its variance has settled.
@@ -259,6 +260,13 @@ def _spans(groups: list[Term] | list[Piece]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
+def _gram(features: np.ndarray) -> np.ndarray:
+    """XᵀX in float32. Raising the diagonal by the rounding error keeps it positive definite."""
+    products = features.T @ features
+    products[np.diag_indices(len(products))] *= 1 + 2e-5
+    return products
+
+
 def _longest_step(change: np.ndarray) -> float:
     """The share of a `change` that moves 99% of the rows by at most `MAX_STEP`.
 
@@ -307,7 +315,7 @@ def _backward_elimination(terms: list[Term], mean: np.ndarray, root: np.ndarray)
 def _savage_dickey(mean: np.ndarray, covariance: np.ndarray, prior_variance: float) -> float:
     """A term's log Bayes factor given the others: its prior over its posterior density at zero.
 
-    That is ½ mᵀ Σ⁻¹ m + ½ log det(Σ / v).
+    That is ½ mᵀ C⁻¹ m + ½ log det(C / v), with the mean m, covariance C and prior variance v.
     """
     cholesky = lapack.dpotrf(covariance / prior_variance)[0]
     z = lapack.dtrtrs(cholesky, mean, trans=1)[0]
