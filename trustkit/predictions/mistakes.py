@@ -30,7 +30,6 @@ def warn_if_reversed(predicted: np.ndarray, y: np.ndarray, argument: str, remedy
             remedy,
             mistake=Mistake.REVERSED_PREDICTION,
             argument=argument,
-            rule="not be reversed",
         )
     return is_reversed
 
@@ -51,7 +50,6 @@ def warn_if_swapped(mean: np.ndarray, std: np.ndarray, y: np.ndarray) -> bool:
             f"{np.median(from_mean):.3g} from mean, but only {np.median(from_std):.3g} from std.",
             mistake=Mistake.MEAN_AND_STD_SWAPPED,
             argument="mean",
-            rule="not be swapped",
         )
     return is_swapped
 
@@ -74,7 +72,6 @@ def warn_if_variances(error: np.ndarray, std: np.ndarray) -> None:
             "If so, pass var= instead of std=.",
             mistake=Mistake.VARIANCE_AS_STD,
             argument="std",
-            rule="not be variances",
         )
 
 

@@ -216,7 +216,6 @@ class Probabilities(Prediction):
                 "Pass what predict_proba returns, not predict.",
                 mistake=Mistake.LABELS_AS_PROBABILITIES,
                 argument="p",
-                rule="not be labels",
             )
         predicted = self.expected()
         if not self._is_binary:  # a class's base rate would hide that the columns are mixed up

@@ -176,7 +176,6 @@ def _uncrossed(table: np.ndarray) -> np.ndarray:
             "Are the levels in the order of the columns?" if most_rows_cross else "",
             mistake=Mistake.CROSSING_QUANTILES,
             argument="values",
-            rule="not cross",
             rows=crossing,
         )
         table[crossing] = np.sort(table[crossing])

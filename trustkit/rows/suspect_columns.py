@@ -31,7 +31,6 @@ def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
                 "Leave it out of x.",
                 argument="x",
                 mistake=Mistake.OUTCOME_AMONG_FEATURES,
-                rule="not give the outcome away",
                 column=name,
             )
         elif _are_dates(categories):
