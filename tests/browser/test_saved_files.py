@@ -109,6 +109,18 @@ def test_findings_can_be_chosen_by_keyboard_and_odd_names_stay_text(page, visit)
     expect(page.locator("img")).to_have_count(0)
 
 
+def test_a_tap_selects_a_region_on_its_map_but_not_on_a_map_of_errors(page, visit):
+    explorer = visit(
+        tk.explore(audited(), columns=["predicted probability", TEX]).to_html(max_bytes=0)
+    )
+    selected = explorer.locator(".trustkit-selected")
+    tap(explorer.get_by_role("figure", name="Before"), 0.35, 0)
+    page.wait_for_timeout(500)  # Bokeh reports a tap only once it cannot be a double one.
+    expect(selected).to_contain_text("Hover")
+    tap(explorer.get_by_role("figure").filter(has=page.get_by_text("rimmed: selected")), 0.35, 0)
+    expect(selected).to_contain_text("Selected")
+
+
 def test_a_comparison_and_an_embedding_show_their_names_as_text(page, visit):
     fragments = (tk.explore(result).to_html(max_bytes=0) for result in (compared(), embedded()))
     comparison, audit = visit(*fragments).all()

@@ -1,5 +1,6 @@
 import ipywidgets
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
@@ -214,6 +215,12 @@ def test_the_bias_map_finds_the_fault_where_it_is_and_a_curve_shows_its_whole_ba
     shown(explorer)
     band = drawn(plot, "VArea")[0]
     assert plot.y_range.start < band["lower"].min() < band["upper"].max() < plot.y_range.end
+
+
+def test_an_elce_explorer_opens_over_the_columns_that_scored_highest():
+    x = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
+    test = tk.elce_test(x, x.b + x.d > 0, tk.Probabilities([0.5] * 300), n_resamples=19, rng=0)
+    assert tk.explore(test).columns == ("b", "d")
 
 
 def test_only_the_sliders_move_the_picture():

@@ -163,7 +163,18 @@ def _describe_kernels(
     return variables, coords
 
 
+def scores_by_column(test: xr.Dataset) -> np.ndarray:
+    """For each feature, the highest score of the kernels over it alone, and at least 0."""
+    kernels, scores = test["rung_kernel"].values, test["score"].values
+    names = [_name_for_column(column) for column in test["feature"].values]
+    return np.array([scores[kernels == name].max(initial=0) for name in names])
+
+
+def _name_for_column(column: str) -> str:
+    return f"{Scope.COLUMN} {column}"
+
+
 def _name(kernel: Kernel, column_names: Sequence[str]) -> str:
     if kernel.scope is Scope.COLUMN:
-        return f"{kernel.scope} {column_names[kernel.columns[0]]}"
+        return _name_for_column(column_names[kernel.columns[0]])
     return kernel.scope.value

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from bokeh.plotting import figure
 
+from trustkit.kernels.multiscale import MULTISCALE
 from trustkit.measures.descriptive import EmpiricalCdf
 from trustkit.plots.axes import span_around
 from trustkit.plots.changes import Changes, apply, change, span
@@ -157,7 +158,7 @@ def null_histogram(
     test = open_result(test, "elce_test")
     if test.sizes["resample"] == 0:
         raise ValueError('A test with null="bound" has no null distribution. Use null="simulate".')
-    is_multiscale = test["method"].item() == "ladder"
+    is_multiscale = test["method"].item() == MULTISCALE
     label = "largest standardised ELCE²" if is_multiscale else "ELCE²"
     if title is None:
         title = f"ELCE test: p = {float(test['pvalue']):.3g}"

@@ -9,6 +9,7 @@ import traitlets
 import xarray as xr
 
 from trustkit.auditing.measurements import as_reported
+from trustkit.kernels.significance import scores_by_column
 from trustkit.kernels.space import require_bandwidth
 from trustkit.kernels.sweep import BandwidthSweep
 from trustkit.measures.curves import curve_of
@@ -75,11 +76,9 @@ class ElceExplorer(Explorer):
         Those with more categories than a map has room for are passed over.
         """
         columns = self._plane.columns
-        kernels, scores = self.result["rung_kernel"].values, self.result["score"].values
-        best = np.array([scores[kernels == f"column {n}"].max(initial=0) for n in columns.names])
         fits_a_map = np.array([len(each) <= GRID_CELLS[2] for each in columns.categories])
         n_columns = 2 if fits_a_map.sum() >= 2 else 1
-        best_first = np.lexsort((-best, ~fits_a_map))
+        best_first = np.lexsort((-scores_by_column(self.result), ~fits_a_map))
         return tuple(columns.names[j] for j in np.sort(best_first[:n_columns]))
 
     def _add_figures(self) -> None:

@@ -285,7 +285,8 @@ class Explorer(ipywidgets.VBox):
         settings = ", ".join(
             f"{name}={_in_short(state[name])}" for name in self._settings if state[name] is not None
         )
-        note = f"Still picture at {settings}. Run the cell for the live explorer."
+        picture = f"Still picture at {settings}" if settings else "Still picture"
+        note = f"{picture}. Run the cell for the live explorer."
         stacks = [block.stacks for block in self._blocks if isinstance(block, Figures)]
         page.display_still(stacks, note, sentences)
 
