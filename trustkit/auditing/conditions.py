@@ -62,7 +62,7 @@ class RangeColumn:
         running = np.zeros((len(histogram), self.n_bins + 1))
         np.cumsum(histogram, axis=1, out=running[:, 1:])
         starts, stops = self._runs.T
-        sums = running.take(stops, axis=1) - running.take(starts, axis=1)
+        sums: np.ndarray = np.subtract(running.take(stops, axis=1), running.take(starts, axis=1))
         return Options(sums, self._penalties, self._condition)
 
     def _condition(self, option: int) -> Condition:

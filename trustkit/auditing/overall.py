@@ -108,7 +108,7 @@ def learned_error_pvalue(evidence: Evidence, errors: np.ndarray, n_folds: int) -
     residuals = evidence.residuals
     if evidence.tie_range is not None:  # a tie counts against the learned error
         lowest, highest = evidence.tie_range
-        residuals = np.where(direction > 0, lowest, highest)
+        residuals = np.asarray(np.where(direction > 0, lowest, highest))
     all_rows = np.ones((len(design), 1), bool)
     mean = mean_in_sets((direction * residuals).sum(axis=1), all_rows, design)
 
