@@ -16,7 +16,6 @@ from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import Rows
 from trustkit.rows.coding import Coding
 from trustkit.rows.series import UNSEEN
-from trustkit.support.checks import warn
 from trustkit.support.computing import spread_rows
 
 BLOCK_ROWS = 8192  # their features fit the processor's cache
@@ -27,9 +26,6 @@ CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a sl
 FARTHEST_SCORE = 1e6  # standard deviations; a fill value such as 1e37 would overflow in float32
 MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
 SAME_ORDER = 0.999  # a rank correlation that only ties and rounding keep from 1
-N_PROBES, N_NEIGHBOURS = 200, 32  # enough to tell a share of twins, in sets of up to that size
-TWIN_GAP = 10  # twins are so many times nearer than the next row
-TWIN_SHARE = 0.25  # of the rows; along a single column 11% have a twin by chance
 _SCORE_NOISE = 1e-9  # a log spread or a skew that varies by less is constant
 _ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
@@ -92,7 +88,7 @@ class TermSpace(Coding):
         return cls(
             **vars(Coding.from_dataset(dataset)),
             link=load_link(dataset["link"].item()),
-            has_temperature=bool(dataset.get("has_temperature", False)),
+            has_temperature=bool(dataset["has_temperature"]),
         )
 
 
@@ -242,40 +238,6 @@ class ObservedBlock(Block):
         by_rows = (gradient**2).sum(axis=0)
         by_units = (self.rows.design.unit_sums(gradient) ** 2).sum(axis=0)
         return np.maximum(by_rows, by_units)
-
-
-def warn_of_twins(block: ObservedBlock) -> None:
-    """A near copy in another fold gives a row's error away, so noise would pass for a fault."""
-    space, probes = block.space, spread_rows(len(block), N_PROBES)
-    if block.rows.design.clusters is not None or not space.n_features or len(block) < N_PROBES // 2:
-        return
-    points = space.standardised(block.filled, slice(space.n_features))
-    distance, row = _neighbours(points, probes)
-    # The nearest is the row itself. Exact ties are usual in a table of few values.
-    is_gap = (distance[:, 2:] > TWIN_GAP * distance[:, 1:-1]) & (distance[:, [1]] > 0)
-    if (has_twin := is_gap.any(axis=1)).mean() < TWIN_SHARE:
-        return
-    errors = block.slopes(np.zeros((len(block), space.link.n_outputs))).gradient
-    others = row[:, 1], row[np.arange(len(row)), 2 + is_gap.argmax(axis=1)]
-    to_twin, to_next = (abs(errors[probes] - errors[other])[has_twin].sum() for other in others)
-    if to_twin < to_next / 2:
-        warn(
-            f"About {has_twin.mean():.0%} of the rows have a near copy, with much the same error. "
-            "They count as new evidence, so noise may pass for a fault, and a repair may do harm.",
-            "Drop the copies, or name each set of them in clusters.",
-            argument="x",
-        )
-
-
-def _neighbours(points: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each probe's distances and rows, nearest first. In 50 columns a tree takes minutes."""
-    from sklearn.neighbors import NearestNeighbors  # slow to import
-
-    search = NearestNeighbors(n_neighbors=N_NEIGHBOURS, algorithm="brute").fit(points)
-    row = search.kneighbors(points[probes], return_distance=False)
-    # Its own distances come from inner products, in which an exact tie is not exactly 0.
-    distance = np.linalg.norm(points[row] - points[probes][:, None], axis=2)
-    return np.sort(distance), np.take_along_axis(row, distance.argsort(), axis=1)
 
 
 def overdispersion(squares: Any, information: Any) -> Any:

@@ -12,6 +12,7 @@ from trustkit.predictions.base import Prediction, require_prediction, require_sa
 from trustkit.predictions.stored import load_prediction
 from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign
+from trustkit.rows.duplicates import warn_of_duplicates
 from trustkit.rows.features import Features, as_features, with_embeddings
 from trustkit.rows.suspect_columns import warn_of_odd_columns
 from trustkit.support.checks import (
@@ -24,10 +25,6 @@ from trustkit.support.checks import (
     require_within,
     warn,
 )
-
-_FEWEST_ROWS = 50  # with fewer, a column may look like anything by chance
-_DISTINCT_SHARE = 0.95  # of an identifier's values; a few rows may be repeated
-_COPIED_SHARE = 0.1  # of the rows; fewer copies do little harm
 
 
 @dataclass(frozen=True)
@@ -181,7 +178,7 @@ def check_rows(
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
     if columns is None and rows.design.clusters is None:
-        _warn_of_copied_rows(rows.x, rows.y)
+        warn_of_duplicates(rows.x, rows.y, rows.prediction)
     rows.prediction.warn_of_mistakes(rows.y)
     return rows
 
@@ -283,24 +280,3 @@ def _cluster_codes(clusters: Any) -> np.ndarray:
 
 def _no_features(n_rows: int) -> Features:
     return Features(np.empty((n_rows, 0)), Columns((), (), ()))
-
-
-def _warn_of_copied_rows(features: Features, y: np.ndarray) -> None:
-    """A copy in another fold gives the outcome away, so noise would be learned as a fault."""
-    if len(features) < _FEWEST_ROWS or not features.columns.names:
-        return
-    table = pd.DataFrame(features.values)
-    keys = pd.util.hash_pandas_object(table, index=False)
-    distinct = table[~keys.duplicated()]
-    n_copies = len(table) - len(distinct)
-    if n_copies < _COPIED_SHARE * len(table) or len(distinct) < _FEWEST_ROWS:
-        return
-    is_continuous = distinct.nunique().max() >= _DISTINCT_SHARE * len(distinct)
-    outcomes = pd.DataFrame(y.reshape(len(y), -1)).assign(key=keys)
-    if is_continuous and np.ptp(y) and outcomes.duplicated().sum() == n_copies:
-        warn(
-            f"{n_copies:,} of {len(table):,} rows are copies of another, outcome included. They "
-            "count as new evidence, so noise may pass for a fault.",
-            "Drop the copies, or name each set of them in clusters.",
-            argument="x",
-        )

@@ -117,10 +117,6 @@ class ChunkedRows:
         """A small sample, drawn once for all who need one."""
         return self.sample(MAX_CANDIDATES)
 
-    def gathered(self, at_most: int) -> Rows:
-        """All rows if they are in memory already, and otherwise a `sample`."""
-        return self.rows or self.sample(at_most)
-
     def whole(self, purpose: str) -> Rows:
         """All rows at once, for an option that cannot do with sums."""
         if self.rows is None:

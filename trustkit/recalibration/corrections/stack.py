@@ -11,6 +11,7 @@ from trustkit.recalibration.corrections.base import LinkCorrection, Settings
 from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.rows.chunked import ChunkedRows
+from trustkit.rows.duplicates import warn_of_duplicates
 
 DASK_ROWS = 1_000_000  # trees need their rows in memory, so more rows on Dask are sampled
 
@@ -26,7 +27,11 @@ class Stack(LinkCorrection):
 
     @classmethod
     def training_rows(cls, data: ChunkedRows) -> ChunkedRows:
-        return ChunkedRows.in_memory(data.gathered(DASK_ROWS))
+        if data.rows is not None:
+            return data
+        rows = data.sample(DASK_ROWS)
+        warn_of_duplicates(rows.x, rows.y, rows.prediction)  # chunks were checked one at a time
+        return ChunkedRows.in_memory(rows)
 
     @classmethod
     def fit(cls, data: ChunkedRows, settings: Settings) -> Self:

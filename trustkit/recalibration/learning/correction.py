@@ -197,7 +197,7 @@ class LearnedCorrection:
             space=TermSpace.from_dataset(dataset),
             global_map=Tables.from_dataset(dataset, "global"),
             parts=parts,
-            narrowing_margins=fields.get("narrowing_margins", []),
+            narrowing_margins=fields["narrowing_margins"],
             has_shape=bool(dataset["has_shape"]),
             gain=Gain(*gain),
             global_gain=Gain(*global_gain),

@@ -8,7 +8,7 @@ import xarray as xr
 
 from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link
-from trustkit.recalibration.blocks import TermSpace, warn_of_twins
+from trustkit.recalibration.blocks import TermSpace
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.correction import (
     PREFIX,
@@ -100,7 +100,6 @@ def learn_error(
     has_temperature = rows.prediction.has_classes and link.n_outputs > 1
     space = TermSpace.of(rows, link, has_temperature)
     objective = Objective(space, rows, seed)
-    warn_of_twins(objective)
     rounds = _rounds(space, rows)
     search = SmoothSearch(objective, [output for outputs in rounds for output in outputs])
 
