@@ -12,6 +12,7 @@ _LEAST_NAMED_SHARE = 0.03  # less is within the noise of the shares
 
 
 def is_repair(result: object) -> bool:
+    """Whether it is a recalibrator, or the Dataset that one was saved as."""
     if isinstance(result, xr.Dataset):
         return result.attrs.get("trustkit_result") == "recalibrator"
     return isinstance(result, Recalibrator)
@@ -20,10 +21,7 @@ def is_repair(result: object) -> bool:
 def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
     """For a recalibrator, or the Dataset that it was saved as."""
     if isinstance(fix, xr.Dataset):
-        from trustkit.recalibration.baselines import GlobalRecalibrator  # imports scikit-learn
-
-        is_local = fix["recalibrator"].item() == LocalRecalibrator.stored_name
-        fix = (LocalRecalibrator if is_local else GlobalRecalibrator).from_dataset(fix)
+        fix = _loaded(fix)
     fix._require_fitted()
     if isinstance(fix, LocalRecalibrator) and fix.method == "stack":
         lines = [_gain_sentence(fix), _global_sentence(fix), _column_sentence(fix.importance_)]
@@ -34,10 +32,19 @@ def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
         ]
     if fix.n_omitted_:
         lines.append(f"Left out of the fit: {counted(fix.n_omitted_, 'row')}.")
-    return "\n".join(filter(None, lines))
+    return "\n".join(line for line in lines if line)
+
+
+def _loaded(saved: xr.Dataset) -> Recalibrator:
+    if saved["recalibrator"].item() == LocalRecalibrator.stored_name:
+        return LocalRecalibrator.from_dataset(saved)
+    from trustkit.recalibration.baselines import GlobalRecalibrator  # imports scikit-learn
+
+    return GlobalRecalibrator.from_dataset(saved)
 
 
 def _gain_sentence(fix: LocalRecalibrator) -> str:
+    """Whether the repair is worth using, by its out-of-fold gain."""
     rows, gain = counted(fix.n_samples_, "row"), fix.gain_
     if not any(gain):
         return f"The repair changes nothing: in {rows} it found no fault to correct."
@@ -50,6 +57,7 @@ def _gain_sentence(fix: LocalRecalibrator) -> str:
 
 
 def _global_sentence(fix: LocalRecalibrator) -> str:
+    """How much of a significant gain a global repair would give."""
     if fix.gain_.lower <= 0:
         return ""
     if fix.gain_ == fix.global_gain_:
@@ -60,6 +68,7 @@ def _global_sentence(fix: LocalRecalibrator) -> str:
 
 
 def _column_sentence(importance: pd.Series) -> str:
+    """The columns that the repair uses, with their shares of its local gain."""
     shares = importance[importance > 0].sort_values(ascending=False)
     named = [f"{name} ({s:.0%})" for name, s in shares.items() if s >= _LEAST_NAMED_SHARE]
     if n_others := len(shares) - len(named):
