@@ -1,54 +1,28 @@
 """Every speed target, each figure beside its baseline from the same run.
 
-    python -m benchmarks.speed [elce] [regions] [recalibrator] [audit] [scaling] [lessons] [slider]
+    python -m benchmarks.speed [PART ...]
 
+The parts are elce, regions, merging, tables, recalibrator, audit, scaling, lessons and slider.
 Each figure comes from a process of its own, after one small call that loads compiled code. Short
 calls are repeated and the least CPU time counts. Peak memory is the whole process's, with input.
 """
 
 import argparse
-import multiprocessing
 import os
 import platform
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.recalibration.peers import HAS_MCGRAD
-from benchmarks.speed.memory import as_megabytes, peak_megabytes
-from benchmarks.speed.workloads import PUBLIC, WORKLOADS
+from benchmarks.speed.memory import as_megabytes
+from benchmarks.speed.tables import FILES
+from benchmarks.speed.timing import timed
+from benchmarks.speed.workloads import PUBLIC
 from trustkit.datasets.downloads import cached_path
 
 DENSE = ("dense", 4000)
 MILLION = 1_000_000
-_COMPILED = ("merge_regions", "trust_regions", "rescore")  # only large inputs start Numba
-_PATIENCE = 2.0  # seconds spent on repeats
-
-
-class Figure(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def _run(name: str, n_rows: int) -> Figure:
-    WORKLOADS[name](60_000 if name in _COMPILED else 2000)()
-    call, times = WORKLOADS[name](n_rows), []
-    while sum(times) < _PATIENCE and len(times) < 10:
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return Figure(min(times), peak_megabytes())
-
-
-@cache
-def timed(name: str, n_rows: int) -> Figure:
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.speed.workloads"])
-    with ProcessPoolExecutor(1, context) as process:
-        return process.submit(_run, name, n_rows).result()
 
 
 def line(*cells: object) -> None:
@@ -88,7 +62,16 @@ def elce() -> None:
 def regions() -> None:
     for n_rows in (100_000, MILLION):
         compare("trust_regions", n_rows, ("Voronoi", n_rows), 1, megabytes=2000)
+
+
+def merging() -> None:
     compare("rescore", 100_000, ("Voronoi", 100_000), 0.05)
+    compare("merge and score", 100_000, ("Voronoi", 100_000), 0.05)
+
+
+def tables() -> None:
+    for name in FILES:
+        compare(f"read_table, {name}", 200_000, (f"read_csv, {name}", 200_000), 5)
 
 
 def recalibrator() -> None:
@@ -147,8 +130,8 @@ def slider() -> None:
 
 
 def main() -> None:
-    ratios = {part.__name__: part for part in (elce, regions, recalibrator, audit, scaling)}
-    parts = ratios | {"lessons": lessons, "slider": slider}
+    ratios = (elce, regions, merging, tables, recalibrator, audit, scaling)
+    parts = {part.__name__: part for part in (*ratios, lessons, slider)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="all by default")
     chosen = set(parser.parse_args().parts or parts)
@@ -156,7 +139,7 @@ def main() -> None:
         parser.error(f"there is no part {sorted(unknown)}; choose from {list(parts)}")
     os.environ["TQDM_DISABLE"] = "1"
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    if chosen & set(ratios):
+    if any(parts[name] in ratios for name in chosen):
         header("Work", "Seconds", "Baseline", "Seconds", "Ratio", "Peak MB", "At most", "Met")
     for name, part in parts.items():
         if name in chosen:

@@ -14,6 +14,7 @@ from scipy.special import expit
 import trustkit as tk
 from benchmarks.recalibration.peers import mcgrad_fit
 from benchmarks.simulations import recalibration
+from benchmarks.speed.tables import FILES
 from trustkit.regions.rescoring import Rescorer
 
 Call = Callable[[], Any]
@@ -72,6 +73,14 @@ def merge(n: int) -> Call:
     return partial(tk.merge_regions, tk.tessellate(table.x), tk.distance(*table[2:]))
 
 
+def merge_and_score(n: int) -> Call:
+    """The two public calls, which share no work between thresholds as the slider does."""
+    table = numbers(n)
+    cells = tk.tessellate(table.x)
+    distance = tk.distance(table.prediction, table.reference)
+    return lambda: tk.score_regions(tk.merge_regions(cells, distance), table.y, table.prediction)
+
+
 def score(n: int) -> Call:
     table = numbers(n)
     return partial(tk.score_regions, tk.kdtree_regions(table.x), table.y, table.prediction)
@@ -104,10 +113,13 @@ def write_report(result: Any) -> None:
         tk.report(result, Path(folder, "report.html"))
 
 
-def read(n: int) -> Call:
+def read_file(name: str, n: int, *, by_pandas: bool) -> Call:
+    """Reading one of the `FILES`. pandas is told its separator, and leaves its dates as text."""
+    draw, options = FILES[name]
     folder = tempfile.TemporaryDirectory()  # lives as long as the call that refers to it
-    pd.DataFrame(classes(n, 4).x, columns=list("abcd")).to_csv(Path(folder.name, "table.csv"))
-    return lambda: tk.read_table(Path(folder.name, "table.csv"))
+    draw(n, np.random.default_rng(0)).to_csv(Path(folder.name, "table.csv"), index=False, **options)
+    read = partial(pd.read_csv, **options) if by_pandas else tk.read_table
+    return lambda: read(Path(folder.name, "table.csv"))
 
 
 def measure(function: Callable, n: int) -> Call:
@@ -155,7 +167,7 @@ PUBLIC: dict[str, Callable[[int], Call]] = {
     ),
     "describe": partial(on_regions, tk.describe),
     "report": partial(on_regions, write_report),
-    "read_table": read,
+    "read_table": partial(read_file, "floats", by_pandas=False),
 }
 
 WORKLOADS: dict[str, Callable[[int], Call]] = {
@@ -165,4 +177,7 @@ WORKLOADS: dict[str, Callable[[int], Call]] = {
     "MCGrad": mcgrad,
     "one bandwidth": lambda n: partial(tk.elce_test, *classes(n)[:3], bandwidth=1.0),
     "rescore": rescore,
+    "merge and score": merge_and_score,
+    **{f"read_table, {name}": partial(read_file, name, by_pandas=False) for name in FILES},
+    **{f"read_csv, {name}": partial(read_file, name, by_pandas=True) for name in FILES},
 }

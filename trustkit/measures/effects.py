@@ -207,7 +207,10 @@ class _Spread(_MeanResidual):
         inflation = np.where(self.mean > 0, self.skew_inflation, 1)
         freedom = size / inflation**2
         squares = (freedom + np.sqrt(2) * self.mean * size / inflation).clip(min=0)
-        return 2 * np.minimum(special.chdtr(freedom, squares), special.chdtrc(freedom, squares))
+        tail = special.chdtr(freedom, squares)
+        is_high = tail > 0.5
+        tail[is_high] = special.chdtrc(freedom[is_high], squares[is_high])  # keeps its precision
+        return 2 * tail
 
 
 class _Event(_MeanResidual):

@@ -17,7 +17,7 @@ from trustkit.predictions import Aspect, Prediction
 from trustkit.predictions.aspects import Family, Role, residual_variance, score_columns
 from trustkit.rows.checked import Rows
 from trustkit.rows.design import SamplingDesign
-from trustkit.support.computing import sum_by
+from trustkit.support.computing import membership_matrix
 
 Totals = dict[str, np.ndarray]  # the first axis is the group
 
@@ -87,9 +87,8 @@ class Evidence:
 
     def _plain_totals(self, groups: np.ndarray, n_groups: int) -> Totals:
         """The totals for this one way of breaking ties."""
-        table, places = self._summed_table
-        sums = sum_by(groups, table, n_groups)
-        totals = {name: sums[:, place] for name, place in places.items()}
+        membership = membership_matrix(groups, n_groups)
+        totals = {name: membership @ values for name, values in self._row_terms().items()}
         for name, (bins, n_bins, values) in self._histograms.items():
             slots = groups * n_bins + bins
             totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
@@ -112,32 +111,22 @@ class Evidence:
         scores = self.residuals[:, score_columns(self.checks)[output]]
         return np.ones(len(scores)), scores**2
 
-    @cached_property
-    def _summed_table(self) -> tuple[np.ndarray, dict[str, int | slice]]:
-        """All that is summed as one table, which takes one pass, and where each part lies in it."""
+    def _row_terms(self) -> dict[str, np.ndarray]:
+        """What each row adds to each of the totals. The first axis is the row."""
         weight = self.design.weights
-        column = weight[:, None]
         residuals = self.residuals.clip(-_HUGE, _HUGE)
-        parts = {
-            "count": weight,
-            "residual": column * residuals,
-            "chance": column * self.chances,
-            "squared_residual": (column * residuals) ** 2,
-            "impossible": self.terms["impossible"],
-            "score_powers": column * self._score_powers(),
-        }
-        parts |= {name: (weight * self.terms[name].T).T for name in _SUMMED if name in self.terms}
+        parts = {"residual": residuals, "chance": self.chances}
+        parts["score_powers"] = self._score_powers()
+        parts |= {name: self.terms[name] for name in _SUMMED if name in self.terms}
         if self.design.is_weighted:
+            parts = {name: (weight * part.T).T for name, part in parts.items()}
             parts["squared_weight"] = weight**2
             parts["fourth_weight"] = weight**4
-            parts["reweighted_residual"] = column**2 * residuals
-        places: dict[str, int | slice] = {}
-        start = 0
-        for name, part in parts.items():
-            stop = start + part[0].size
-            places[name] = start if part.ndim == 1 else slice(start, stop)
-            start = stop
-        return np.ascontiguousarray(np.column_stack(list(parts.values()))), places
+            parts["reweighted_residual"] = weight[:, None] ** 2 * residuals
+        parts["count"] = weight
+        parts["squared_residual"] = parts["residual"] ** 2
+        parts["impossible"] = self.terms["impossible"]
+        return parts
 
     def _score_powers(self) -> np.ndarray:
         """z, z², z³ and z⁴ of each output's normal score."""
@@ -152,7 +141,7 @@ class Evidence:
         weight = self.design.weights
         if "nees" in self.terms:
             edges = nees_quantile(np.array(self.qce_levels), self.terms["predicted"].shape[1])
-            bins = np.searchsorted(edges, self.terms["nees"])
+            bins = _edges_below(edges, self.terms["nees"])
             histograms["qce"] = (bins, len(edges) + 1, self.design.unequal_weights)
         if "forecast" in self.terms:
             forecast = self.terms["forecast"]
@@ -162,10 +151,18 @@ class Evidence:
         for j, check in enumerate(self.checks):
             if check.family.is_bernoulli:
                 n_bins = _CHANCE_BINS if check.family is Family.EVENT else 1
-                bins = equal_width_bins(self.chances[:, j], n_bins)
+                bins = equal_width_bins(self.chances[:, j], n_bins).astype(np.uint8)
                 histograms[f"trials {j}"] = (bins, n_bins, squared_weight)
                 histograms[f"chance {j}"] = (bins, n_bins, squared_weight * self.chances[:, j])
         return histograms
+
+
+def _edges_below(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many edges lie below each value. For a few edges, this is quicker than a search."""
+    count = np.zeros(len(values), np.min_scalar_type(len(edges)))
+    for edge in edges:
+        count += values > edge
+    return count
 
 
 def nearest_zero(lowest: Any, highest: Any) -> Any:

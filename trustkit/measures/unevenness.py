@@ -100,29 +100,33 @@ class Neighbours:
     def _runs_of_clusters(self, rows: np.ndarray, sizes: np.ndarray) -> Iterator[_Runs]:
         """A cluster's rows in a run count as one, since they may err alike under calibration."""
         design = self._evidence.design
+        values = np.column_stack(self._values())[rows]
         for length in _RUN_ROWS:
             group, starts = _cut_into_runs(sizes, length)
             run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
             cell, keys = pd.factorize(run * design.n_units + design.units[rows])
-            moments = _moments(sum_by(cell, self._values[rows], len(keys)), self._n_checks)
+            moments = _moments(list(sum_by(cell, values, len(keys)).T), self._n_checks)
             sums = _sum_runs(moments, np.arange(len(keys)), cell[starts])
             yield _Runs(group, np.ascontiguousarray(sums.T, float))
 
-    @cached_property
-    def _values(self) -> np.ndarray:
-        """Each row's weight, its weighted residuals, and with ties both ends of their range."""
+    def _values(self) -> list[np.ndarray]:
+        """Columns: the weight, the weighted residuals, and with ties both ends of their range."""
         evidence = self._evidence
         aspects = evidence.checks[: self._n_checks]
-        cap = np.array([SCORE_CAP**2 if a.family is Family.SPREAD else SCORE_CAP for a in aspects])
-        capped = evidence.residuals[:, : len(aspects)].clip(-cap, cap)
-        columns = [np.ones(len(capped)), capped]
+        residuals = evidence.residuals.T
+        columns = [np.ones(residuals.shape[1])]
+        for aspect, residual in zip(aspects, residuals, strict=False):
+            cap = SCORE_CAP**2 if aspect.family is Family.SPREAD else SCORE_CAP
+            columns.append(residual.clip(-cap, cap))
         if evidence.tie_range is not None and evidence.has_ties:
-            columns += list(evidence.tie_range)
-        return np.column_stack(columns) * evidence.design.weights[:, None]
+            columns += [column for end in evidence.tie_range for column in end.T]
+        if evidence.design.is_weighted:
+            return [column * evidence.design.weights for column in columns]
+        return columns
 
     @cached_property
     def _moments(self) -> np.ndarray:
-        return _moments(self._values, self._n_checks)
+        return _moments(self._values(), self._n_checks)
 
     @cached_property
     def _orders(self) -> list[np.ndarray]:
@@ -163,20 +167,40 @@ def _curve_order(table: np.ndarray) -> np.ndarray:
     array([2, 0, 1])
     """
     n_rows = len(table)
-    varying = table[:, (table != table[0]).any(axis=0)][:, :_CURVE_BITS]
-    n_bits = _CURVE_BITS // max(varying.shape[1], 1)
-    ranks = np.reshape([_ranks(column) for column in varying.T], (-1, n_rows))
-    cells = ((ranks - 0.5) / n_rows * 2**n_bits).astype(np.int32, order="C")
-    # Morton's position interleaves the bits of the columns' cells, the highest bits first.
+    columns = np.ascontiguousarray(table.T)
+    varying = [column for column in columns if (column != column[0]).any()][:_CURVE_BITS]
+    n_bits = _CURVE_BITS // max(len(varying), 1)
+    # Morton's position interleaves the bits of the columns' cells, the first column's highest.
     position = np.zeros(n_rows, dtype=np.int32)
-    for bit in reversed(range(n_bits)):
-        for cell in cells:
-            position = (position << 1) | ((cell >> bit) & 1)
+    for column in varying:
+        cell = ((_ranks(column) - 0.5) / n_rows * 2**n_bits).astype(np.int32)
+        position = (position << 1) | _spread_bits(cell, n_bits, stride=len(varying))
     return np.argsort(position + stream(0, n_rows).random(n_rows))
+
+
+def _spread_bits(numbers: np.ndarray, n_bits: int, stride: int) -> np.ndarray:
+    """Move bit b of each number to place b * stride, by looking it up among all such numbers.
+
+    >>> bin(_spread_bits(np.array(0b111), 3, stride=2))
+    '0b10101'
+    """
+    if stride == 1:
+        return numbers
+    possible = np.arange(2**n_bits, dtype=np.int32)
+    spread = np.zeros_like(possible)
+    for bit in range(n_bits):
+        spread |= ((possible >> bit) & 1) << (bit * stride)
+    return spread[numbers]
 
 
 def _ranks(column: np.ndarray) -> np.ndarray:
     """From 1, with ties at their mean. This is faster than the ranks of pandas and SciPy."""
+    order = np.argsort(column)
+    ascending = column[order]
+    if (ascending[1:] > ascending[:-1]).all():  # no ties and no NaN
+        ranks = np.empty(len(column))
+        ranks[order] = np.arange(1, len(column) + 1)
+        return ranks
     _, value, counts = np.unique(column, return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[value]
 
@@ -202,11 +226,26 @@ def _sum_runs(table: np.ndarray, members: np.ndarray, starts: np.ndarray) -> np.
     return membership @ table
 
 
-def _moments(values: np.ndarray, n_checks: int) -> np.ndarray:
+def _moments(values: list[np.ndarray], n_checks: int) -> np.ndarray:
     """From the weight w and weighted residuals e: w, w², e, we, e² and e⁴, then any ties' range."""
-    w, e, tie_range = np.hsplit(values, [1, 1 + n_checks])
-    table = np.hstack([w, w * w, e, w * e, e * e, np.square(e * e), tie_range])
-    return np.ascontiguousarray(table, np.float32)  # the sums are limited by memory traffic
+    w = values[0]
+    residuals = values[1 : 1 + n_checks]
+    tie_range = values[1 + n_checks :]
+
+    def columns() -> Iterator[np.ndarray]:
+        yield w
+        yield w * w
+        yield from residuals
+        yield from (w * e for e in residuals)
+        yield from (e * e for e in residuals)
+        yield from (np.square(e * e) for e in residuals)
+        yield from tie_range
+
+    # Memory traffic limits the speed, so the table is in float32 and is filled column by column.
+    table = np.empty((len(w), 2 + 4 * n_checks + len(tie_range)), np.float32)
+    for j, column in enumerate(columns()):
+        table[:, j] = column
+    return table
 
 
 def _pair_terms(moments: np.ndarray, mean: np.ndarray) -> np.ndarray:

@@ -215,7 +215,7 @@ class Verdicts:
     def with_pvalues(self, adjusted: np.ndarray) -> "Verdicts":
         """With the caller's adjusted p-values, per check or per group. Trust stays as it is."""
         table = adjusted.reshape(len(adjusted), -1)
-        return replace(self, given_pvalue=np.broadcast_to(table, self.size.shape))
+        return self._revised(given_pvalue=np.broadcast_to(table, self.size.shape))
 
     def with_unevenness(self, pair_sums: np.ndarray) -> "Verdicts":
         """Withhold trust from local faults, given `Neighbours.pair_sums` of the trusted groups."""
@@ -227,7 +227,14 @@ class Verdicts:
             unit = self.settings.tolerance.half_width(self.checks[j].family, chance)
             local_effect = np.where(variance > 0, np.sqrt(mean**2 + variance), 0)
             unevenness[trusted, j] = local_effect / np.maximum(unit, 1e-12)
-        return replace(self, unevenness=unevenness)
+        return self._revised(unevenness=unevenness)
+
+    def _revised(self, **changes: np.ndarray) -> "Verdicts":
+        """A copy with other p-values or unevenness, which keeps what is known of the effects."""
+        revised = replace(self, **changes)
+        for name in ("limits", "size", "farthest_bound", "shape", "_holm_pvalue"):
+            vars(revised)[name] = getattr(self, name)  # where `cached_property` looks
+        return revised
 
     def to_variables(self) -> dict[str, Any]:
         tables = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from trustkit.inputs.arrays import as_column, row_labels
 from trustkit.regions.partitions import distance_settings, region_variables, require_distances
@@ -67,17 +67,18 @@ def merge_regions(
     """
     cells = open_result(cells, "tessellation")
     require_merge_settings(quantile, threshold, min_cells)
-    distances, sample_cell = _distances_of_kept_rows(cells, distance), cells["sample_cell"].values
+    distances = _distances_of_kept_rows(cells, distance)
+    sample_cell = cells["sample_cell"].values
     by_cell = np.bincount(sample_cell, distances) / np.bincount(sample_cell)
-    given = {"distance": ("sample", distances), "cell_distance": ("cell", by_cell)}
-    measured = extended(cells, given, {})
-    variables, settings = Merger(measured).merge(quantile, threshold, min_cells)
+    variables, settings = Merger(cells, by_cell).merge(quantile, threshold, min_cells)
     if variables["threshold"] == 0:
         warn(
             f"The threshold is zero, so no cells merge: {np.mean(by_cell == 0):.0%} of the "
             "distances are zero. Raise quantile or threshold, or use a reference that differs."
         )
-    return stamp(extended(measured, variables, settings | distance_settings(distance)), "regions")
+    given = {"distance": ("sample", distances), "cell_distance": ("cell", by_cell)}
+    regions = extended(cells, given | variables, settings | distance_settings(distance))
+    return stamp(regions, "regions")
 
 
 def require_merge_settings(quantile: Any, threshold: Any, min_cells: Any) -> None:
@@ -93,20 +94,16 @@ def require_merge_settings(quantile: Any, threshold: Any, min_cells: Any) -> Non
 class Merger:
     """The part of merging that no threshold changes, kept for the next one."""
 
-    def __init__(self, cells: xr.Dataset) -> None:
-        distance, self._sample_cell = cells["cell_distance"].values, cells["sample_cell"].values
+    def __init__(self, cells: xr.Dataset, distance: np.ndarray) -> None:
+        """`distance` is each cell's."""
+        self._sample_cell = cells["sample_cell"].values
         order = np.argsort(distance)  # from here on, a cell goes by its rank in this order
         self._sorted = distance[order]
         if not np.diff(self._sorted).all():  # ties go by place, so the rows' order does not matter
             order = np.lexsort((*cells["site"].values.T, distance))
         self._rank = np.empty(len(order), dtype=np.int32)
         self._rank[order] = np.arange(len(order))
-        a, b = self._rank[cells["edge_cells"].values.T]
-        links = (np.ones(2 * len(a), dtype=bool), (np.r_[a, b], np.r_[b, a]))
-        graph = coo_array(links, shape=(len(order),) * 2)
-        graph.has_canonical_format = True  # spares a sort: no pair repeats, and any order will do
-        graph = graph.tocsr()
-        self._graph = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
+        self._graph = _adjacency(self._rank.take(cells["edge_cells"].values), len(order))
 
     def merge(
         self, quantile: float | None, threshold: float | None, min_cells: int
@@ -117,13 +114,13 @@ class Merger:
             threshold = np.quantile(self._sorted, quantile)
         # Step 1: grow the regions.
         grown = np.full(len(self._rank), -1, dtype=np.int32)
-        _flood(*self._graph, self._sorted, float(threshold), grown, 0)
+        _flood(self._graph, self._sorted, float(threshold), grown, 0)
 
         # Step 2: free the cells of the small ones, and join those that touch.
         is_large = np.bincount(grown) >= min_cells
         n_large = int(is_large.sum())
         region = np.where(is_large, is_large.cumsum() - 1, -1).astype(np.int32)[grown]
-        n_regions = _flood(*self._graph, self._sorted, np.inf, region, n_large)
+        n_regions = _flood(self._graph, self._sorted, np.inf, region, n_large)
 
         cell_region = region[self._rank].astype(np.intp)
         names = [f"region {k}" if k < n_large else f"outlier region {k}" for k in range(n_regions)]
@@ -140,29 +137,36 @@ class Merger:
         return variables, {"threshold_quantile": used, "min_cells": int(min_cells)}
 
 
+def _adjacency(pairs: np.ndarray, n_cells: int) -> csr_array:
+    """The symmetric matrix of neighbours, from `pairs` of shape (edge, 2) that list each once."""
+    a, b = pairs.T
+    ends = (np.concatenate([a, b]), np.concatenate([b, a]))
+    graph = coo_array((np.ones(2 * len(pairs), dtype=bool), ends), shape=(n_cells, n_cells))
+    graph.has_canonical_format = True  # spares a sort: no pair repeats, and any order will do
+    return graph.tocsr()
+
+
 def _distances_of_kept_rows(cells: xr.Dataset, distance: Any) -> np.ndarray:
-    values, kept = as_column(distance, "distance"), Labels.from_dataset(cells)
+    """`distance` for the rows that the tessellation kept, once their labels are seen to agree."""
+    values = as_column(distance, "distance")
+    kept = Labels.from_dataset(cells)
     rows = kept.positions_among(len(values), "distance")
     index = row_labels({"distance": distance})
     if index is not None:
         row_labels({"x": cells["sample"], "distance": index[rows].to_series()})
-    require_distances(values[rows])
-    return values[rows]
+    values = values[rows]
+    require_distances(values)
+    return values
 
 
 def _flood(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    distance: np.ndarray,
-    threshold: float,
-    region: np.ndarray,
-    n_regions: int,
+    graph: csr_array, distance: np.ndarray, threshold: float, region: np.ndarray, n_regions: int
 ) -> int:
     """Give each free cell (-1) a region, and return the new number of regions.
 
-    The cells come in ascending order of distance. Cell i's neighbours start at `starts[i]`.
+    The cells come in ascending order of distance.
     """
-    arrays = [starts, neighbours, distance, region, np.empty_like(region)]
+    arrays = [graph.indptr, graph.indices, distance, region, np.empty_like(region)]
     if len(region) > MOST_INTERPRETED_CELLS and (walk := _compiled_walk()):
         return walk(threshold, n_regions, *arrays)
     return _walk(threshold, n_regions, *(array.data for array in arrays))  # quicker to index
@@ -190,18 +194,25 @@ def _walk(
     region: Any,
     queue: Any,
 ) -> int:
-    """Breadth-first search from each free cell in turn. It fills `region` in place."""
+    """Breadth-first search from each free cell in turn. It fills `region` in place.
+
+    The neighbours of cell i begin at `starts[i]`. `queue` is scratch space, as long as `region`.
+    """
     for seed in range(len(region)):
         if region[seed] >= 0:
             continue
-        region[seed], queue[0], head, tail = n_regions, seed, 0, 1
+        region[seed] = n_regions
+        queue[0] = seed
+        head = 0
+        tail = 1
         least = distance[seed]
         while head < tail:
             cell = queue[head]
             head += 1
             for other in neighbours[starts[cell] : starts[cell + 1]]:
                 if region[other] < 0 and distance[other] - least < threshold:
-                    region[other], queue[tail] = n_regions, other
+                    region[other] = n_regions
+                    queue[tail] = other
                     tail += 1
         n_regions += 1
     return n_regions

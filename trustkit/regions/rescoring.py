@@ -17,7 +17,7 @@ class Rescorer:
     def __init__(self, result: xr.Dataset) -> None:
         result = open_result(result, "scored")
         self._cells = without_scores(result).drop_dims("region")
-        self._merger = Merger(result)
+        self._merger = Merger(result, result["cell_distance"].values)
         self._rows, self._settings = Rows.from_dataset(result), Settings.from_dataset(result)
         self._scorers: dict[bool, Scorer] = {}
 

@@ -184,6 +184,8 @@ def _line_up(regions: xr.Dataset, rows: Rows) -> tuple[xr.Dataset, Rows]:
     """The partition and the rows, both cut to the rows that neither has omitted."""
     kept = Labels.from_dataset(regions)
     position = kept.positions_among(len(rows) + rows.n_omitted, "y")
+    if not (kept.n_omitted or rows.n_omitted) and rows.labels.index is None and kept.index is None:
+        return regions, rows
     if kept.n_omitted or rows.n_omitted:
         in_both = np.isin(position, rows.labels.position)
         regions, kept = regions.isel(sample=in_both), kept[in_both]

@@ -48,10 +48,15 @@ def sum_by(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
     array([[ 2., 20.],
            [ 4., 40.]])
     """
+    return membership_matrix(groups, n_groups) @ values
+
+
+def membership_matrix(groups: np.ndarray, n_groups: int) -> csc_array:
+    """Shape (group, row), with a 1 for each row's group. A product with it sums within groups."""
     n_rows = len(groups)
     membership = csc_array((np.ones(n_rows), groups, np.arange(n_rows + 1)), (n_groups, n_rows))
     membership.check_format()  # SciPy would write out of bounds for a group that is not there
-    return membership @ values
+    return membership
 
 
 def add_up(parts: Iterable[Sums | None]) -> Sums | None:
