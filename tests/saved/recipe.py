@@ -70,7 +70,9 @@ def audit_of(source):
 
 
 def recalibrators():
-    fixes = {f"local-{source}": tk.LocalRecalibrator() for source in (*KINDS, *TABLES)}
+    """The bands take most of the room, so the rows are few. "rugged" is frozen as an audit only."""
+    sources = (*KINDS, "gaps", "embedded")
+    fixes = {f"local-{source}": tk.LocalRecalibrator() for source in sources}
     fixes["shape-normal"] = tk.LocalRecalibrator(shape=True)
     for kind in ("normal", "votes", "classes", "ensemble"):
         fixes[f"ridge-{kind}"] = tk.LocalRecalibrator(method="ridge", bandwidth=3)
@@ -80,7 +82,7 @@ def recalibrators():
         fixes[f"variance-{kind}"] = tk.GlobalRecalibrator(method="variance")
     for name, fix in fixes.items():
         source = name.partition("-")[2]
-        x, y, prediction = rows_of(name) if source in TABLES else rows_of(name, n=300)
+        x, y, prediction = rows_of(name, n={"gaps": 600, "embedded": 150}.get(source, 300))
         fix.fit(x, y, prediction, **options_of(source, y))
     without_x = tk.LocalRecalibrator().fit(None, *rows_of("without_x-normal")[1:])
     return {

@@ -98,4 +98,5 @@ def test_later_formats_have_a_file_for_every_rule_link_and_method(folder):
     assert ("auto" in texts("method")) == (folder.name in ("format_2", "format_3"))
     stacks = list(map(json.loads, texts("local_parts")))
     assert any(part["trees"] and part["smooth"] for stack in stacks for part in stack["parts"])
-    assert any(stack["widening"] for stack in stacks)
+    has_widening = any(stack["widening"] for stack in stacks)
+    assert has_widening == (folder.name in ("format_2", "format_3"))  # no later fit makes one

@@ -11,6 +11,7 @@ from trustkit.kernels.resampling import Resampler
 from trustkit.kernels.space import require_bandwidth
 from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
+from trustkit.saved.contents import has_rows
 from trustkit.saved.opening import open_result
 
 _STOPS = 2 ** (np.arange(-5, 5) / 2)  # times the test's own bandwidth, in half octaves
@@ -32,7 +33,7 @@ class BandwidthSweep:
 
     def __init__(self, result: xr.Dataset) -> None:
         result = open_result(result, "elce_test")
-        if "y" not in result:
+        if not has_rows(result):
             raise ValueError(
                 "This test ran on Dask, so its result holds no rows to explore. "
                 "Test a sample that fits in memory."

@@ -15,6 +15,7 @@ from trustkit.rows.design import SamplingDesign
 from trustkit.rows.duplicates import warn_of_duplicates
 from trustkit.rows.features import Features, as_features, with_embeddings
 from trustkit.rows.suspect_columns import warn_of_odd_columns
+from trustkit.saved.contents import has_features, has_reference, has_rows
 from trustkit.support.checks import (
     MAX_COLUMNS,
     InputError,
@@ -125,17 +126,17 @@ class Rows:
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Rows":
-        if "y" not in dataset:
+        if not has_rows(dataset):
             raise ValueError(
                 "This result was made on Dask, so it holds no rows. "
                 "Run the method on a sample that fits in memory."
             )
         y = dataset["y"].values
         return cls(
-            Features.from_dataset(dataset) if "x" in dataset else _no_features(len(y)),
+            Features.from_dataset(dataset) if has_features(dataset) else _no_features(len(y)),
             y,
             load_prediction(dataset, "prediction"),
-            load_prediction(dataset, "reference") if "reference" in dataset else None,
+            load_prediction(dataset, "reference") if has_reference(dataset) else None,
             Labels.from_dataset(dataset),
             SamplingDesign.from_dataset(dataset),
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from trustkit.saved.contents import has_clusters, has_weights
 from trustkit.support.computing import sum_by
 
 _SMALLEST_WEIGHT = 1e-50  # variances take the fourth power of a weight, which must not underflow
@@ -121,8 +122,8 @@ class SamplingDesign:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "SamplingDesign":
         """The design of a result's rows."""
-        weights = dataset["sample_weight"].values if "sample_weight" in dataset else None
-        clusters = dataset["sample_cluster"].values if "sample_cluster" in dataset else None
+        weights = dataset["sample_weight"].values if has_weights(dataset) else None
+        clusters = dataset["sample_cluster"].values if has_clusters(dataset) else None
         return cls(dataset.sizes["sample"], weights, clusters)
 
 

@@ -139,7 +139,21 @@ ELCE_TEST = Part(
 ELCE_COMPARISON = Part(
     "model elce difference standard_error lower upper approximation bandwidth alpha seed"
 )
-RECALIBRATOR = Part("recalibrator method n_samples link", "*")
+RECALIBRATOR = Part(
+    "recalibrator method n_samples keeps_missing link has_temperature has_conformal "
+    "column_centre column_scale column_quantiles"
+)
+LOCAL_SETTINGS = Part("bandwidth strength learns_shape")
+# It has `centre_*`, a second correction, if `band_has_own_centre`.
+BAND = Part(
+    "band_margin band_group_variance band_fine_variance band_has_own_centre", "band_* centre_*"
+)
+CONFORMAL = Part("conformal_scores conformal_weights")
+# The correction is one of these four, by its `method`. Only earlier formats hold `KERNEL_TERMS`.
+STACK = Part("local_parts has_shape gains importance", "global_* smooth*")
+RIDGE = Part("ridge_centres ridge_weights ridge_bandwidth ridge_kernel_error")
+GLOBAL_MAP = Part("map_length map_parameters n_bins", "keeps_mean")
+KERNEL_TERMS = Part("correction_coefficients", "correction_*")
 
 _OF_COLUMNS = (FEATURES, COLUMNS, CATEGORIES, BOX, LANDMARKS)
 _OF_PARTITIONS = (ROW_LABELS, *_OF_COLUMNS, CELLS, DISTANCES, MERGED_CELLS, INTERVALS, GROUPS, TREE)
@@ -212,5 +226,17 @@ LAYOUTS = {
         optional=(ROW_LABELS, OUTCOMES, DESIGN, FEATURES, COLUMNS, CATEGORIES),
     ),
     "elce_comparison": Layout(always=(N_OMITTED, ELCE_COMPARISON)),
-    "recalibrator": Layout(always=(N_OMITTED, RECALIBRATOR)),
+    "recalibrator": Layout(
+        always=(N_OMITTED, RECALIBRATOR, BAND),
+        optional=(
+            COLUMNS,
+            CATEGORIES,
+            LOCAL_SETTINGS,
+            CONFORMAL,
+            STACK,
+            RIDGE,
+            GLOBAL_MAP,
+            KERNEL_TERMS,
+        ),
+    ),
 }
