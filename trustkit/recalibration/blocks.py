@@ -24,10 +24,8 @@ N_SPECIAL_BINS = 2  # after a column's own: one for missing values, then one for
 REACH = 6.0  # standard deviations; rows further out share the last position
 CERTAINTY_SCALE = 5.0  # a wrong exact 0 needs a far larger correction than a slope does
 FARTHEST_SCORE = 1e6  # standard deviations; a fill value such as 1e37 would overflow in float32
-MAX_STEP = 2.0  # far from the optimum, a logit or a log spread is nothing like quadratic
 SAME_ORDER = 0.999  # a rank correlation that only ties and rounding keep from 1
 _SCORE_NOISE = 1e-9  # a log spread or a skew that varies by less is constant
-_ROUNDING = 2e-5  # the relative error of a block's sum in float32
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ class Block:
         self.space = space
         self.prediction = prediction
         self.table = _table(x, prediction, space.link, space.has_temperature)
-        self.kept: dict[Any, Any] = {}  # what is costly to derive from the table
+        self._bins: dict[int, np.ndarray] = {}  # of the columns that were asked for so far
 
     def __len__(self) -> int:
         return len(self.table)
@@ -142,9 +140,9 @@ class Block:
 
     def bins(self, column: int) -> np.ndarray:
         """Each row's bin: its category, or the nearest of `N_POSITIONS` evenly spaced values."""
-        if column not in self.kept:
-            self.kept[column] = self._binned(column)
-        return self.kept[column]
+        if column not in self._bins:
+            self._bins[column] = self._binned(column)
+        return self._bins[column]
 
     def _binned(self, column: int) -> np.ndarray:
         values = self.table[:, column]
@@ -246,13 +244,6 @@ def overdispersion(squares: Any, information: Any) -> Any:
     Heavy tails make gradients noisier than the likelihood says, and that excess is no evidence.
     """
     return np.maximum(1, squares / np.maximum(information, 1e-12))
-
-
-def gram(weighted: np.ndarray, dtype: type = float) -> np.ndarray:
-    """XᵀX for features X in float32, with a diagonal raised so that it stays positive definite."""
-    products = (weighted.T @ weighted).astype(dtype, copy=False)
-    products[np.diag_indices(len(products))] *= 1 + _ROUNDING
-    return products
 
 
 def row_slices(n_rows: int) -> list[slice]:
