@@ -2,10 +2,12 @@
 
 import resource
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import expit
 
 import trustkit as tk
 from benchmarks import real_cases
@@ -177,13 +179,14 @@ def disc(n_runs=4):
     return (100 * summary).round(1)
 
 
-def bands(n_runs=4):
+def bands(n_runs=4, method="stack", n_rows=5000):
     """How often the 95% band holds the true bias: of a row, and of a ninth of the plane."""
     records = []
     for fault, run in ((fault, run) for fault in problems.FAULTS for run in range(n_runs)):
         rng = np.random.default_rng([3, run])
-        fitted, fresh = (problems.classification(fault, 5000, rng) for _ in range(2))
-        fix, true_bias = tk.LocalRecalibrator().fit(*fitted[:3]), fresh.truth - fresh.prediction.p
+        fitted, fresh = (problems.classification(fault, n_rows, rng) for _ in range(2))
+        fix = tk.LocalRecalibrator(method=method).fit(*fitted[:3])
+        true_bias = fresh.truth - fresh.prediction.p
         ninth = np.digitize(fresh.x, [-0.5, 0.5]) @ [3, 1]
         truths = true_bias, pd.Series(true_bias).groupby(ninth).mean().to_numpy()
         found = (
@@ -196,6 +199,34 @@ def bands(n_runs=4):
             record[f"{name} width"] = float((band.upper - band.lower).mean())
         records.append(record)
     return pd.DataFrame(records).groupby("fault", sort=False).mean().round(3)
+
+
+def ridge_bands():
+    """The same for `method="ridge"`, with 2,500 calibration rows."""
+    return bands(method="ridge", n_rows=2500)
+
+
+def platt_bands(n_runs=25):
+    """How often the 95% band of Platt scaling holds a row's true bias, by the true curve."""
+    true_logits = {
+        "calibrated": lambda logit: logit,
+        "overconfident": lambda logit: logit / 3,
+        "shifted": lambda logit: logit + 0.5,
+        "wave": lambda logit: logit + 0.8 * np.sin(2 * logit),
+        "step": lambda logit: logit + (logit > 0.5),
+    }
+    records = []
+    for curve, n_rows, run in product(true_logits, (300, 3000), range(n_runs)):
+        rng = np.random.default_rng([5, run])
+        fitted, fresh = rng.normal(0, 1.5, n_rows), rng.normal(0, 1.5, 300)
+        y = rng.random(n_rows) < expit(true_logits[curve](fitted))
+        fix = tk.GlobalRecalibrator(method="platt").fit(None, y, tk.Probabilities(expit(fitted)))
+        band = fix.bias(None, tk.Probabilities(expit(fresh)))
+        truth = expit(true_logits[curve](fresh)) - expit(fresh)
+        held = float(((band.lower <= truth) & (truth <= band.upper)).mean())
+        records.append((curve, n_rows, held, float((band.upper - band.lower).mean())))
+    table = pd.DataFrame(records, columns=["curve", "rows", "held", "width"])
+    return table.groupby(["curve", "rows"], sort=False).mean().round(3)
 
 
 def million():
@@ -212,4 +243,16 @@ def million():
     return pd.Series(figures).round(1)
 
 
-STUDIES = [cases, few_rows, heavy_tails, classes, intervals, planted, disc, bands, million]
+STUDIES = [
+    cases,
+    few_rows,
+    heavy_tails,
+    classes,
+    intervals,
+    planted,
+    disc,
+    bands,
+    ridge_bands,
+    platt_bands,
+    million,
+]

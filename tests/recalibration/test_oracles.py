@@ -151,3 +151,14 @@ def test_warped_counts_have_the_moments_that_they_state(rate):
 
 def test_no_mean_is_made_up_for_heavy_tails():
     assert np.isnan(family_named("warped_cauchy")(0.1, 1).mean())
+
+
+def test_the_band_of_a_wide_table_watches_the_column_that_looks_worst():
+    """The fault is on the last of 40 columns, and too faint to be corrected with certainty."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 40))
+    y, given = rng.normal(0.12 * np.sin(2 * x[:, -1])), tk.Normal(np.zeros(3000), std=1)
+    saved = tk.LocalRecalibrator().fit(x, y, given).to_dataset()
+    watched = saved.band_uses.values[:, :40].any(axis=0)
+    assert watched[-1]
+    assert watched.sum() < 30

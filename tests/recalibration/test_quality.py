@@ -186,3 +186,11 @@ def test_the_band_of_platt_scaling_holds_a_curve_that_its_line_cannot_follow():
         widths.append((band.upper - band.lower).mean())
     assert np.mean(held) > 0.9
     assert np.mean(widths) < 0.25
+
+
+def test_copies_in_different_chunks_get_a_warning():
+    rng = np.random.default_rng(0)
+    once = pd.DataFrame({"a": rng.normal(size=200), "y": rng.normal(size=200), "m": 0.0})
+    rows = dd.from_pandas(pd.concat([once, once], ignore_index=True), npartitions=2)
+    with pytest.warns(UserWarning, match="200 of 400 rows are copies"):
+        tk.LocalRecalibrator().fit(rows[["a"]], rows.y, tk.Normal(rows.m, std=1))

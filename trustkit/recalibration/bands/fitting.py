@@ -141,7 +141,7 @@ def _hidden_terms(suspects: list[int], sample: Block) -> list[Term]:
 
 def _found_terms(centre: Stack, sample: Block) -> list[Term]:
     """For each of the learner's largest smooth tables, a term with a narrower kernel."""
-    tables = []
+    tables: list[tuple[tuple[int, ...], np.ndarray]] = []
     for part in centre.learned.parts:
         if part.smooth is not None:
             tables.extend(part.smooth.tables.items())

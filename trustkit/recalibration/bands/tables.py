@@ -41,7 +41,8 @@ def _names_of(effect: str, link: Link) -> _Names:
     if effect == "bias":
         return _Names("bias", "lower", "upper", link.bias_label)
     if effect == "spread":
-        return _Names("spread_ratio", "spread_lower", "spread_upper", "true spread / stated spread")
+        long_name = "true spread / predicted spread"
+        return _Names("spread_ratio", "spread_lower", "spread_upper", long_name)
     return _Names(effect, f"{effect}_lower", f"{effect}_upper", effect)
 
 
