@@ -95,20 +95,20 @@ def test_hard_inputs_give_valid_output(method, y, p):
 def test_each_repairs_overconfidence_and_returns_from_netcdf(method, tmp_path):
     rng = np.random.default_rng(0)
     logit = rng.normal(size=3000)
-    truth, stated = special.expit(logit), tk.Probabilities(special.expit(3 * logit))
-    fix = tk.GlobalRecalibrator(method=method).fit(None, rng.random(3000) < truth, stated)
+    truth, original = special.expit(logit), tk.Probabilities(special.expit(3 * logit))
+    fix = tk.GlobalRecalibrator(method=method).fit(None, rng.random(3000) < truth, original)
     fix.to_dataset().to_netcdf(tmp_path / "fix.nc")
     again = tk.GlobalRecalibrator.from_dataset(xr.load_dataset(tmp_path / "fix.nc"))
-    bias = again.bias(None, stated)
-    xr.testing.assert_allclose(bias, fix.bias(None, stated))
-    assert np.mean((stated.p + bias.bias - truth) ** 2) < np.mean((stated.p - truth) ** 2) / 8
+    bias = again.bias(None, original)
+    xr.testing.assert_allclose(bias, fix.bias(None, original))
+    assert np.mean((original.p + bias.bias - truth) ** 2) < np.mean((original.p - truth) ** 2) / 8
 
 
 @pytest.mark.parametrize("kind", problems.REGRESSIONS)
 def test_variance_scaling_finds_the_factor_for_every_kind(kind):
     rng = np.random.default_rng(0)
-    stated, y = problems.REGRESSIONS[kind](np.zeros(4000), rng), rng.normal(0, 1.5, 4000)
-    bias = tk.GlobalRecalibrator(method="variance").fit(None, y, stated).bias(None, stated[:1])
+    original, y = problems.REGRESSIONS[kind](np.zeros(4000), rng), rng.normal(0, 1.5, 4000)
+    bias = tk.GlobalRecalibrator(method="variance").fit(None, y, original).bias(None, original[:1])
     factor = 1 + bias.bias / 1.96 if kind == "Interval" else bias.spread_ratio
     assert factor.item() == pytest.approx(1.5, rel=0.05)
 
@@ -123,13 +123,13 @@ def test_a_method_for_another_kind_says_which_to_use(method, prediction):
 
 
 @pytest.mark.parametrize(
-    ("stated", "truth"),
+    ("original", "truth"),
     [(stats.poisson, stats.nbinom(1, 0.25)), (stats.gamma, stats.gamma(1, scale=3))],
 )
-def test_variance_scaling_keeps_a_skewed_mean(stated, truth):
-    y, new = truth.rvs(1000, random_state=0), tk.Distribution(stated([0.5, 3, 40]))
+def test_variance_scaling_keeps_a_skewed_mean(original, truth):
+    y, new = truth.rvs(1000, random_state=0), tk.Distribution(original([0.5, 3, 40]))
     fix = tk.GlobalRecalibrator(method="variance")
-    fix.fit(None, y, tk.Distribution(stated(np.full(1000, 3))))
+    fix.fit(None, y, tk.Distribution(original(np.full(1000, 3))))
     repaired = tk.GlobalRecalibrator.from_dataset(fix.to_dataset()).recalibrate(None, new)
     np.testing.assert_allclose(repaired.mean, new.mean, rtol=1e-3)
     assert repaired.std[1] == pytest.approx(truth.std(), rel=0.2)

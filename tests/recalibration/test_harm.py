@@ -62,11 +62,11 @@ def test_quantiles_of_rain_that_are_too_narrow_are_repaired_as_promised(seed):
     drizzle = rng.gamma(1, 2, 8000) * (rng.random(8000) < 0.15)
     y = np.where(is_dry, drizzle, 1.5 * rng.gamma(2, scale))
     values = np.where(is_dry[:, None], 0, stats.gamma.ppf(levels, 2) * scale[:, None])
-    stated, widened = (tk.Quantiles(f * values, levels=levels) for f in (1, 1.5))
-    fix = tk.LocalRecalibrator().fit(x[:2000], y[:2000], stated[:2000])
+    original, widened = (tk.Quantiles(f * values, levels=levels) for f in (1, 1.5))
+    fix = tk.LocalRecalibrator().fit(x[:2000], y[:2000], original[:2000])
     before, by_hand, after = (
         tk.pinball_loss(y[2000:], prediction[2000:])
-        for prediction in (stated, widened, fix.recalibrate(x, stated))
+        for prediction in (original, widened, fix.recalibrate(x, original))
     )
     assert fix.gain_.estimate > 0
     assert before - after > 0.5 * (before - by_hand) > 0
@@ -78,13 +78,13 @@ def test_one_negative_count_does_not_spoil_the_repair(kind, counts):
     rng = np.random.default_rng(0)
     size = np.r_[rng.uniform(8e4, 1e5, 9), 10 ** rng.uniform(1, 5, 2441)][:, None]
     levels = np.r_[0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99]
-    stated = tk.Quantiles(size * np.exp(0.3 * stats.norm.ppf(levels)), levels=levels)
+    original = tk.Quantiles(size * np.exp(0.3 * stats.norm.ppf(levels)), levels=levels)
     if kind == "ensemble":
-        stated = tk.Ensemble(size * rng.lognormal(0, 0.3, (2450, 30)))
+        original = tk.Ensemble(size * rng.lognormal(0, 0.3, (2450, 30)))
     y = size[:, 0] * rng.lognormal(0, 0.5, 2450)
     spoiled = np.r_[counts, y[len(counts) : 450]]
     clean, repaired = (
-        tk.LocalRecalibrator().fit(None, outcomes, stated[:450]).recalibrate(None, stated[450:])
+        tk.LocalRecalibrator().fit(None, outcomes, original[:450]).recalibrate(None, original[450:])
         for outcomes in (y[:450], spoiled)
     )
     assert (repaired.samples if kind == "ensemble" else repaired.values).min() > 0
@@ -111,8 +111,8 @@ def test_a_group_whose_outcomes_are_negative_is_repaired():
     rng, levels = np.random.default_rng(0), [0.1, 0.5, 0.9]
     is_return = np.arange(2000) < 45
     y = np.where(is_return, -5, rng.normal(20, 4, 2000).round())
-    stated = tk.Quantiles(np.tile(stats.norm(20, 4).ppf(levels), (2000, 1)), levels=levels)
-    repaired = tk.LocalRecalibrator().fit(is_return, y, stated).recalibrate(is_return, stated)
+    original = tk.Quantiles(np.tile(stats.norm(20, 4).ppf(levels), (2000, 1)), levels=levels)
+    repaired = tk.LocalRecalibrator().fit(is_return, y, original).recalibrate(is_return, original)
     assert repaired.values[0, 1] == pytest.approx(-5, abs=1)
 
 
@@ -127,17 +127,19 @@ def test_a_zero_stays_below_small_chances_if_the_fit_saw_none():
 def test_a_hundred_rows_narrow_quantiles_about_a_repaired_median():
     rng, scores = np.random.default_rng(0), stats.norm.ppf([0.1, 0.5, 0.9])
     x = rng.normal(size=100)
-    stated = tk.Quantiles(np.tile(2.06 * scores, (100, 1)), levels=[0.1, 0.5, 0.9])
-    repaired = tk.LocalRecalibrator().fit(x, rng.normal(2 * x, 0.5), stated).recalibrate(x, stated)
+    original = tk.Quantiles(np.tile(2.06 * scores, (100, 1)), levels=[0.1, 0.5, 0.9])
+    repaired = (
+        tk.LocalRecalibrator().fit(x, rng.normal(2 * x, 0.5), original).recalibrate(x, original)
+    )
     assert np.ptp(repaired.values, axis=1).mean() == pytest.approx(0.5 * np.ptp(scores), rel=0.3)
 
 
 @pytest.mark.parametrize("n_columns", [1, 2])
 def test_the_spread_follows_a_repaired_mean(n_columns):
     rng = np.random.default_rng(0)
-    x, stated = rng.normal(size=(2000, n_columns)), normal(2000, 2.06)
-    fix = tk.LocalRecalibrator().fit(x, rng.normal(2 * x[:, 0], 0.5), stated)
-    assert np.median(fix.recalibrate(x, stated).std) == pytest.approx(0.5, rel=0.07)
+    x, original = rng.normal(size=(2000, n_columns)), normal(2000, 2.06)
+    fix = tk.LocalRecalibrator().fit(x, rng.normal(2 * x[:, 0], 0.5), original)
+    assert np.median(fix.recalibrate(x, original).std) == pytest.approx(0.5, rel=0.07)
 
 
 @pytest.mark.parametrize(("errors", "share"), [(stats.t(3), 0.03), (stats.lognorm(1), 0.1)])
@@ -161,8 +163,8 @@ def test_a_hundred_rows_still_narrow_a_spread_that_is_far_too_wide():
 @pytest.mark.parametrize("method", ["stack", "ridge", "platt"])
 def test_an_interrupted_refit_leaves_the_old_repair_whole(method, monkeypatch):
     rng = np.random.default_rng(0)
-    x, stated = rng.normal(size=(300, 2)), tk.Probabilities(rng.uniform(0.1, 0.5, 300))
-    fix = FOR_CLASSES[method].fit(x, rng.random(300) < 0.6, stated)
+    x, original = rng.normal(size=(300, 2)), tk.Probabilities(rng.uniform(0.1, 0.5, 300))
+    fix = FOR_CLASSES[method].fit(x, rng.random(300) < 0.6, original)
     before = fix.to_dataset()
 
     def interrupt(*args):
@@ -170,19 +172,19 @@ def test_an_interrupted_refit_leaves_the_old_repair_whole(method, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("trustkit.recalibration.fitted.band_rows", interrupt)  # the last step
-        fix.fit(x[:200, 0], rng.random(200) < 0.1, stated[:200])
+        fix.fit(x[:200, 0], rng.random(200) < 0.1, original[:200])
     assert fix.to_dataset().identical(before)
 
 
 @pytest.mark.parametrize("is_in_x", [False, True])
 def test_a_groups_band_holds_its_bias_and_is_narrow_if_x_tells_the_group(is_in_x):
-    rng, stated = np.random.default_rng(0), tk.Probabilities(np.full(4000, 0.4))
+    rng, original = np.random.default_rng(0), tk.Probabilities(np.full(4000, 0.4))
     held, widths = [], []
     for _ in range(10):
         is_woman = rng.random(4000) < 0.2
         x = np.column_stack([rng.normal(size=(4000, 2)), is_woman])[:, : 2 + is_in_x]
-        fix = tk.LocalRecalibrator().fit(x, rng.random(4000) < 0.42 - 0.1 * is_woman, stated)
-        band = fix.group_bias(x, stated, is_woman)
+        fix = tk.LocalRecalibrator().fit(x, rng.random(4000) < 0.42 - 0.1 * is_woman, original)
+        band = fix.group_bias(x, original, is_woman)
         held.append((band.lower < [0.02, -0.08]) & (band.upper > [0.02, -0.08]))
         widths.append(band.upper[1] - band.lower[1])
     assert np.sum(held) >= 17  # of 20; a 95% band falls short of that once in 60 times
@@ -199,11 +201,13 @@ def test_the_share_of_a_group_that_columns_reveal():
 
 
 def test_bands_hold_a_thin_ring_that_the_fit_blurs():
-    rng, stated, held = np.random.default_rng(0), tk.Probabilities(np.full(4000, 0.4)), []
+    rng, original, held = np.random.default_rng(0), tk.Probabilities(np.full(4000, 0.4)), []
     for _ in range(3):
         x = rng.uniform(-1, 1, (4000, 2))
         true = 0.3 * (abs(np.hypot(*x.T) - 0.6) < 0.07)
-        band = tk.LocalRecalibrator().fit(x, rng.random(4000) < 0.4 + true, stated).bias(x, stated)
+        band = (
+            tk.LocalRecalibrator().fit(x, rng.random(4000) < 0.4 + true, original).bias(x, original)
+        )
         is_held = ((band.lower <= true) & (true <= band.upper)).values
         held.append([is_held[true > 0].mean(), is_held.mean()])
     in_ring, overall = np.mean(held, axis=0)
@@ -215,9 +219,9 @@ def test_bands_hold_a_thin_ring_that_the_fit_blurs():
 def test_an_estimate_lies_well_inside_its_band(method):
     """The fault is too faint for the default to correct, and the others follow the noise."""
     rng = np.random.default_rng(0)
-    x, stated = rng.normal(size=(2000, 2)), tk.Probabilities(rng.uniform(0.3, 0.5, 2000))
-    fix = FOR_CLASSES[method].fit(x, rng.random(2000) < stated.p + 0.02, stated)
-    band = fix.bias(x, stated)
+    x, original = rng.normal(size=(2000, 2)), tk.Probabilities(rng.uniform(0.3, 0.5, 2000))
+    fix = FOR_CLASSES[method].fit(x, rng.random(2000) < original.p + 0.02, original)
+    band = fix.bias(x, original)
     place = (band.bias - band.lower) / (band.upper - band.lower)
     assert 0.02 < place.min() < place.max() < 0.98
 
@@ -227,17 +231,19 @@ def test_a_repair_does_not_read_the_last_bits_of_a_prediction():
     x = rng.normal(size=(1000, 2))
     values = x[:, :1] + stats.norm.ppf(levels)
     y = rng.normal(x[:, 0] + 2 * (x[:, 0] * x[:, 1] > 0), 1 + abs(x[:, 0]))
-    stated = tk.Quantiles(values, levels=levels)
+    original = tk.Quantiles(values, levels=levels)
     nudged = tk.Quantiles(np.nextafter(values, [np.inf, -np.inf, np.inf]), levels=levels)
-    fix = tk.LocalRecalibrator().fit(x, y, stated)
-    np.testing.assert_allclose(*(fix.recalibrate(x, q).values for q in (stated, nudged)), atol=1e-9)
+    fix = tk.LocalRecalibrator().fit(x, y, original)
+    np.testing.assert_allclose(
+        *(fix.recalibrate(x, q).values for q in (original, nudged)), atol=1e-9
+    )
 
 
 @pytest.mark.filterwarnings("error")
 def test_one_prediction_for_all_rows_does_not_look_reversed():
     rng = np.random.default_rng(0)
     for chances in rng.dirichlet([3, 3, 3], 20):
-        y, stated = rng.choice(3, 1000, p=chances), tk.Probabilities(np.tile(chances, (1000, 1)))
-        repaired = tk.GlobalRecalibrator(method="histogram").fit(None, y, stated)
+        y, original = rng.choice(3, 1000, p=chances), tk.Probabilities(np.tile(chances, (1000, 1)))
+        repaired = tk.GlobalRecalibrator(method="histogram").fit(None, y, original)
         shares = np.bincount(y) / 1000
-        np.testing.assert_allclose(repaired.recalibrate(None, stated[:1]).p, [shares])
+        np.testing.assert_allclose(repaired.recalibrate(None, original[:1]).p, [shares])

@@ -15,8 +15,8 @@ def standard(n):
     return tk.Normal(np.zeros(n), std=1)
 
 
-def gain(fix, x, y, stated):
-    return tk.nll(y, stated) - tk.nll(y, fix.recalibrate(x, stated))
+def gain(fix, x, y, original):
+    return tk.nll(y, original) - tk.nll(y, fix.recalibrate(x, original))
 
 
 def test_what_a_cluster_shares_is_not_learned():
@@ -91,8 +91,8 @@ def test_one_stray_value_costs_nothing():
 def test_closed_shops_get_a_small_spread_but_not_none():
     rng = np.random.default_rng(0)
     x = pd.DataFrame({"open": rng.random(2000) < 0.85, "size": rng.normal(size=2000)})
-    y, stated = x.open * rng.normal(10, 2, 2000), tk.Normal(np.full(2000, 10), std=2)
-    repaired = tk.LocalRecalibrator().fit(x, y, stated).recalibrate(x, stated)
+    y, original = x.open * rng.normal(10, 2, 2000), tk.Normal(np.full(2000, 10), std=2)
+    repaired = tk.LocalRecalibrator().fit(x, y, original).recalibrate(x, original)
     np.testing.assert_allclose(repaired.mean, 10 * x.open, atol=0.3)
     np.testing.assert_allclose(repaired.std, np.where(x.open, 2, 0.002), rtol=0.1)
 
@@ -190,8 +190,10 @@ def test_weights_undo_a_biased_sample_and_their_scale_is_nothing(method):
 def test_a_local_bias_leaves_no_trace_in_the_spread(kind):
     rng = np.random.default_rng(0)
     is_off = rng.random(1500) > 0.7
-    x, stated = pd.DataFrame({"a": is_off}), problems.REGRESSIONS[kind](np.zeros(1500), rng)
-    repaired = tk.LocalRecalibrator().fit(x, rng.normal(2 * is_off), stated).recalibrate(x, stated)
+    x, original = pd.DataFrame({"a": is_off}), problems.REGRESSIONS[kind](np.zeros(1500), rng)
+    repaired = (
+        tk.LocalRecalibrator().fit(x, rng.normal(2 * is_off), original).recalibrate(x, original)
+    )
     spread = (repaired.upper - repaired.lower) / 3.92 if kind == "Interval" else repaired.std
     assert spread[~is_off].mean() == pytest.approx(1, abs=0.1)  # 1.36 would cover the bias too
 
@@ -200,8 +202,8 @@ def test_two_bad_classes_among_a_hundred_are_not_shrunk_away():
     rng = np.random.default_rng(0)
     logits, error = rng.normal(size=(4000, 100)), 1.5 * np.isin(np.arange(100), [7, 55])
     y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    stated = tk.Probabilities(special.softmax(logits + error, axis=1))
-    repaired = tk.LocalRecalibrator().fit(None, y, stated).recalibrate(None, stated)
+    original = tk.Probabilities(special.softmax(logits + error, axis=1))
+    repaired = tk.LocalRecalibrator().fit(None, y, original).recalibrate(None, original)
     np.testing.assert_allclose(repaired.p.mean(axis=0), 0.01, atol=0.004)
 
 
@@ -216,8 +218,8 @@ def shaped():
 
 
 def test_a_shape_gives_skewed_errors_their_quantiles(shaped):
-    x, y, stated = skewed(10_000, np.random.default_rng(1))
-    levels, repaired = np.array([0.05, 0.25, 0.5, 0.75, 0.95]), shaped.recalibrate(x, stated)
+    x, y, original = skewed(10_000, np.random.default_rng(1))
+    levels, repaired = np.array([0.05, 0.25, 0.5, 0.75, 0.95]), shaped.recalibrate(x, original)
     assert isinstance(repaired, tk.Distribution)
     below = (y[:, None] <= repaired.quantiles(levels)).mean(axis=0)
     np.testing.assert_allclose(below, levels, atol=0.025)  # a normal misses the median by 0.07
@@ -235,10 +237,10 @@ def test_a_shaped_repair_has_a_bias_and_returns_from_netcdf(shaped, tmp_path):
 @pytest.mark.parametrize("as_interval", [False, True])
 def test_intervals_are_right_in_each_tail_and_each_place(as_interval):
     rng = np.random.default_rng(0)
-    (x, y, stated), (new_x, new_y, new) = skewed(4000, rng), skewed(20_000, rng)
+    (x, y, original), (new_x, new_y, new) = skewed(4000, rng), skewed(20_000, rng)
     if as_interval:
-        stated, new = (tk.Interval(p.mean - 2, p.mean + 2, level=0.9) for p in (stated, new))
-    found = tk.LocalRecalibrator().fit(x, y, stated).interval(new_x, new)
+        original, new = (tk.Interval(p.mean - 2, p.mean + 2, level=0.9) for p in (original, new))
+    found = tk.LocalRecalibrator().fit(x, y, original).interval(new_x, new)
     for half in (new_x < 0, new_x > 0):
         for is_missed in (new_y < found.lower, new_y > found.upper):
             assert is_missed[half].mean() == pytest.approx(0.05, abs=0.025)

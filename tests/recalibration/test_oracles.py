@@ -29,19 +29,19 @@ def test_ridge_is_kernel_ridge(exact_rows, tolerance, monkeypatch):
     rng = np.random.default_rng(0)
     x, points = table_and_points(600, rng)
     p = special.expit(4 * points[:, 0])
-    y, stated = rng.random(600) < special.expit(points[:, 1]), tk.Probabilities(p)
-    fix = tk.LocalRecalibrator(method="ridge", bandwidth=0.8, strength=3).fit(x, y, stated)
+    y, original = rng.random(600) < special.expit(points[:, 1]), tk.Probabilities(p)
+    fix = tk.LocalRecalibrator(method="ridge", bandwidth=0.8, strength=3).fit(x, y, original)
     fix = tk.LocalRecalibrator.from_dataset(fix.to_dataset())
     oracle = (
         KernelRidge(alpha=3, kernel="rbf", gamma=0.5 / 0.8**2).fit(points, y - p).predict(points)
     )
-    np.testing.assert_allclose(fix.bias(x, stated).bias, oracle, atol=tolerance)
+    np.testing.assert_allclose(fix.bias(x, original).bias, oracle, atol=tolerance)
     assert (p + oracle > 1).any()
     np.testing.assert_allclose(
-        fix.recalibrate(x, stated).p, (p + oracle).clip(1e-5, 1 - 1e-5), atol=tolerance
+        fix.recalibrate(x, original).p, (p + oracle).clip(1e-5, 1 - 1e-5), atol=tolerance
     )
     by_group = pd.Series(oracle).groupby(x.c).mean()
-    np.testing.assert_allclose(fix.group_bias(x, stated, x.c).bias, by_group, atol=tolerance)
+    np.testing.assert_allclose(fix.group_bias(x, original, x.c).bias, by_group, atol=tolerance)
 
 
 @pytest.mark.parametrize(("exact_rows", "tolerance"), [(5000, 1e-9), (599, 1e-3)])
@@ -51,23 +51,23 @@ def test_weighted_ridge_is_kernel_ridge_with_weights_of_mean_one(
     monkeypatch.setattr("trustkit.recalibration.corrections.ridge.EXACT_ROWS", exact_rows)
     rng = np.random.default_rng(0)
     x, points = table_and_points(600, rng)
-    y, stated = rng.random(600) < 0.5, tk.Probabilities(np.full(600, 0.1))
+    y, original = rng.random(600) < 0.5, tk.Probabilities(np.full(600, 0.1))
     weights = np.where(y, 1, 9.0)
     fix = tk.LocalRecalibrator(method="ridge", bandwidth=0.8, strength=3)
-    fix.fit(x, y, stated, weights=weights)
+    fix.fit(x, y, original, weights=weights)
     oracle = KernelRidge(alpha=3, kernel="rbf", gamma=0.5 / 0.8**2)
     oracle.fit(points, y - 0.1, sample_weight=weights / weights.mean())
-    np.testing.assert_allclose(fix.bias(x, stated).bias, oracle.predict(points), atol=tolerance)
+    np.testing.assert_allclose(fix.bias(x, original).bias, oracle.predict(points), atol=tolerance)
 
 
 def test_ridge_moves_the_mean_of_a_normal_and_leaves_its_spread():
     rng = np.random.default_rng(0)
     x, points = table_and_points(200, rng)
-    y, stated = rng.normal(points[:, 1]), tk.Normal(np.zeros(200), var=rng.uniform(1, 2, 200))
-    repaired = tk.LocalRecalibrator(method="ridge").fit(x, y, stated).recalibrate(x, stated)
+    y, original = rng.normal(points[:, 1]), tk.Normal(np.zeros(200), var=rng.uniform(1, 2, 200))
+    repaired = tk.LocalRecalibrator(method="ridge").fit(x, y, original).recalibrate(x, original)
     oracle = KernelRidge(kernel="rbf", gamma=0.5).fit(points, y).predict(points)
     np.testing.assert_allclose(repaired.mean, oracle)
-    np.testing.assert_array_equal(repaired.std, stated.std)
+    np.testing.assert_array_equal(repaired.std, original.std)
 
 
 @pytest.mark.parametrize(("exact_rows", "tolerance"), [(5000, 1e-9), (299, 1e-3)])

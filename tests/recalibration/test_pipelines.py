@@ -49,10 +49,10 @@ def test_scikit_learn_finds_no_fault(kind):
 def test_a_frozen_model_gets_the_repair_that_one_would_fit_by_hand():
     model, (x, y) = LogisticRegression().fit(*saddle(500, 1)), saddle(800)
     wrapped = tk.RecalibratedClassifier(FrozenEstimator(model)).fit(x, y)
-    stated = tk.from_sklearn(model, x)
-    fix = tk.LocalRecalibrator().fit(x, y, stated)
-    np.testing.assert_allclose(wrapped.predict_proba(x), fix.recalibrate(x, stated).table)
-    np.testing.assert_array_equal(wrapped.predict_sets(x), fix.sets(x, stated))
+    original = tk.from_sklearn(model, x)
+    fix = tk.LocalRecalibrator().fit(x, y, original)
+    np.testing.assert_allclose(wrapped.predict_proba(x), fix.recalibrate(x, original).table)
+    np.testing.assert_array_equal(wrapped.predict_sets(x), fix.sets(x, original))
     assert "worth using" in tk.describe(wrapped.recalibrator_)
 
 
@@ -170,7 +170,7 @@ def test_every_model_of_scikit_learn_is_wrapped_with_its_own_predictions(role, m
         y = x.prod(axis=1)
     # A repair that changes nothing keeps the test quick, and shows what the wrapper hands it.
     monkeypatch.setattr(tk.LocalRecalibrator, "fit", lambda self, *_, **__: self)
-    monkeypatch.setattr(tk.LocalRecalibrator, "recalibrate", lambda _, x, stated: stated)
+    monkeypatch.setattr(tk.LocalRecalibrator, "recalibrate", lambda _, x, original: original)
     n_wrapped = 0
     for name, kind in all_estimators(role):
         model = quick_instance(kind, inner)

@@ -63,11 +63,11 @@ def test_bands_hold_the_true_bias(missing_input):
 
 def test_a_small_group_gets_a_band_that_holds_a_fault_too_faint_to_correct():
     groups = np.repeat(["many", "few"], [990, 11])
-    truth, stated = np.where(groups == "few", 0.62, 0.5), tk.Probabilities(np.full(1001, 0.5))
+    truth, original = np.where(groups == "few", 0.62, 0.5), tk.Probabilities(np.full(1001, 0.5))
     held, rng = [], np.random.default_rng(0)
     for _ in range(40):
-        fix = tk.LocalRecalibrator().fit(groups, rng.random(1001) < truth, stated)
-        band = fix.group_bias(groups, stated, groups)
+        fix = tk.LocalRecalibrator().fit(groups, rng.random(1001) < truth, original)
+        band = fix.group_bias(groups, original, groups)
         held.append((band.lower <= [0.12, 0]) & (band.upper >= [0.12, 0]))
     assert (np.mean(held, axis=0) >= 0.85).all()
     # Where rows are plenty, the band is the textbook one.
@@ -100,19 +100,19 @@ def test_exact_zeros_and_ones_that_are_often_wrong():
 def test_an_overconfident_model_of_several_classes():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(3000, 4))
-    truth, stated = special.softmax(logits, axis=1), special.softmax(8 * logits, axis=1)
+    truth, original = special.softmax(logits, axis=1), special.softmax(8 * logits, axis=1)
     x, y = rng.normal(size=(3000, 2)), rng.multinomial(1, truth)
-    fix = tk.LocalRecalibrator().fit(x, y, tk.Probabilities(stated))
-    assert np.mean((fix.recalibrate(x, tk.Probabilities(stated)).p - truth) ** 2) < 0.001
+    fix = tk.LocalRecalibrator().fit(x, y, tk.Probabilities(original))
+    assert np.mean((fix.recalibrate(x, tk.Probabilities(original)).p - truth) ** 2) < 0.001
 
 
 @pytest.mark.parametrize(("shift", "noise"), [(0, 1000), (0, 0.001), (1e4, 1), (-30, 5)])
 def test_a_normal_that_is_wrong_by_orders_of_magnitude(shift, noise):
     rng = np.random.default_rng(0)
     x = rng.normal(size=1000)
-    y, stated = rng.normal(x + shift, noise), tk.Normal(x, var=1)
+    y, original = rng.normal(x + shift, noise), tk.Normal(x, var=1)
     y[0] += 1e6 * noise  # and one outcome is a typing error
-    repaired = tk.LocalRecalibrator().fit(x, y, stated).recalibrate(x, stated)
+    repaired = tk.LocalRecalibrator().fit(x, y, original).recalibrate(x, original)
     assert np.median(repaired.std) == pytest.approx(noise, rel=0.1)
     assert np.median(np.abs(repaired.mean - x - shift)) < 0.15 * noise
 
@@ -120,13 +120,13 @@ def test_a_normal_that_is_wrong_by_orders_of_magnitude(shift, noise):
 def test_overdispersed_counts_stay_counts():
     rng = np.random.default_rng(0)
     x = rng.uniform(size=3000)
-    y, stated = (
+    y, original = (
         rng.poisson(rng.gamma(4, (5 + 5 * x) / 4)),
         tk.Distribution(stats.poisson(5 + 5 * x)),
     )
-    repaired = tk.LocalRecalibrator().fit(x, y, stated).recalibrate(x, stated)
+    repaired = tk.LocalRecalibrator().fit(x, y, original).recalibrate(x, original)
     assert repaired.is_discrete
-    assert tk.coverage(y, stated, rng=0) < 0.8
+    assert tk.coverage(y, original, rng=0) < 0.8
     assert tk.coverage(y, repaired, rng=0) == pytest.approx(0.95, abs=0.02)
 
 

@@ -74,6 +74,7 @@ class RecalibratedEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
 
         Examples
         --------
+        >>> from trustkit import RecalibratedRegressor
         >>> RecalibratedRegressor(cv=2).fit([[0], [1], [2], [3]], [0, 2, 1, 3]).n_features_in_
         1
         """
