@@ -117,6 +117,16 @@ def test_many_categories_are_ordered_by_error_and_do_not_cancel():
     )
 
 
+def test_many_categories_are_ordered_by_their_weighted_error():
+    rng = np.random.default_rng(0)
+    station, weights = np.arange(640) % 32, rng.choice([1, 9], 640)
+    y, x = rng.normal(size=640), {"station": [f"s{k:02}" for k in station]}
+    prediction = tk.Normal(np.full(640, -1), std=1)
+    result = tk.audit(x, y, prediction, weights=weights, n_resamples=19, max_findings=1, rng=0)
+    dots = painted(tk.plots.repair_maps(result)[0])
+    assert (np.diff(dots["y"][np.argsort(dots["x"])]) >= 0).all()
+
+
 def test_several_classes_with_no_columns_are_drawn_by_confidence_and_likeliest_class():
     chances = np.random.default_rng(0).dirichlet([1] * 3, 300)
     prediction = tk.Probabilities(chances, classes=["a", "b", "c"])

@@ -219,7 +219,7 @@ class Plane:
             return None
         codes, errors = self._values[name], self._result["sample_residual_before"].values
         is_known = ~np.isnan(codes)
-        design = SamplingDesign(int(is_known.sum()))
+        design = SamplingDesign.from_dataset(self._result)[is_known]
         means = group_means(codes[is_known].astype(int), errors[is_known], n_categories, design)
         return np.nan_to_num(means)
 
