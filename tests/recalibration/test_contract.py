@@ -11,6 +11,7 @@ import trustkit as tk
 from benchmarks.simulations import cases
 from tests.saved.recipe import SAVED, rows_of
 from trustkit.predictions.aspects import residual_variance
+from trustkit.predictions.stored import load_prediction
 
 N = 1500
 
@@ -91,7 +92,7 @@ def test_a_repaired_prediction_can_be_tested_and_saved(fitted, tmp_path):
     fix, x, y, prediction = fitted
     x, y, repaired = x[:100], y[:100], fix.recalibrate(x[:100], prediction[:100])
     tk.elce_test(x, y, repaired, n_resamples=19).to_netcdf(tmp_path / "test.nc")
-    again = repaired.from_dataset(xr.load_dataset(tmp_path / "test.nc"), "prediction")
+    again = load_prediction(xr.load_dataset(tmp_path / "test.nc"), "prediction")
     np.testing.assert_array_equal(again.expected(), repaired.expected())
 
 
