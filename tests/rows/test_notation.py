@@ -11,7 +11,8 @@ import xarray as xr
 
 import trustkit as tk
 from trustkit.auditing.conditions import round_cuts
-from trustkit.regions.rules import Between, Missing, OneOf, Without, as_texts, saved_rules
+from trustkit.regions.rules import Between, Missing, OneOf, Without
+from trustkit.regions.stored_rules import as_texts, saved_rules
 from trustkit.rows.features import as_features
 from trustkit.rows.naming import describe_values
 

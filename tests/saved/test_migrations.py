@@ -9,7 +9,7 @@ import pytest
 import trustkit as tk
 from tests.saved.frozen import SAVED, load
 from tests.saved.recipe import rows_of
-from trustkit.regions.rules import saved_rules
+from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import is_searched_partition
 from trustkit.saved.migrations.columns import with_notations

@@ -22,7 +22,7 @@ from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.predictions import Prediction
 from trustkit.predictions.aspects import score_columns
 from trustkit.recalibration.learning.learner import LearnedError
-from trustkit.regions.nearness import fingerprints
+from trustkit.regions.like_rows import fingerprints
 from trustkit.rows.checked import Rows
 from trustkit.support.computing import stream, sum_by
 

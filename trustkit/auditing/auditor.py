@@ -19,7 +19,7 @@ from trustkit.auditing.variables import (
 from trustkit.measures.inference import require_enough_clusters
 from trustkit.measures.verdicts import Settings
 from trustkit.recalibration.learning.learner import learn_error, repair_variables
-from trustkit.regions.nearness import landmark_variables
+from trustkit.regions.familiarity import landmark_variables
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_within

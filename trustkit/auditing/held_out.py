@@ -16,8 +16,10 @@ from trustkit.measures.inference import holm
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
 from trustkit.regions.partitions import partition
-from trustkit.regions.rules import follows, saved_rules
-from trustkit.regions.scoring import evidence_for, score_rows
+from trustkit.regions.rules import follows
+from trustkit.regions.scorer import evidence_for
+from trustkit.regions.scoring import score_rows
+from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.checked import Rows, check_rows
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import is_searched_partition

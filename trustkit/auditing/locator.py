@@ -13,9 +13,9 @@ from trustkit.measures.tolerance import saved_tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
 from trustkit.recalibration.learning.correction import audited_eta
-from trustkit.regions.locating import find_regions
-from trustkit.regions.nearness import is_familiar, same_rows, similar_rows
-from trustkit.regions.rules import NEEDS_PREDICTION, apply_rules
+from trustkit.regions.familiarity import is_familiar
+from trustkit.regions.like_rows import same_rows, similar_rows
+from trustkit.regions.locating import NEEDS_PREDICTION, apply_rules, find_regions
 from trustkit.rows.checked import Rows, complete_rows
 from trustkit.rows.columns import Columns
 from trustkit.rows.features import Features

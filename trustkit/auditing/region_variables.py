@@ -16,8 +16,9 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.group_measures import describe_totals
 from trustkit.measures.verdicts import Verdicts
 from trustkit.predictions.aspects import Aspect, Family
-from trustkit.regions.nearness import has_stand_ins
-from trustkit.regions.rules import Rule, as_texts, columns_used, rule_variables
+from trustkit.regions.like_rows import has_stand_ins
+from trustkit.regions.rules import Rule, columns_used
+from trustkit.regions.stored_rules import as_texts, rule_variables
 
 _MOST_SUMMARISED = 3  # regions that get a box for where they mostly lie; each takes a search
 _LARGEST_SIZE = 20  # tolerances; beyond it a few outliers would outrank any region

@@ -14,7 +14,8 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.profiles import profile_variables
 from trustkit.predictions.aspects import Aspect
 from trustkit.recalibration.learning.learner import LearnedError
-from trustkit.regions.rules import Rule, as_texts, columns_used
+from trustkit.regions.rules import Rule, columns_used
+from trustkit.regions.stored_rules import as_texts
 from trustkit.rows.checked import Rows
 
 _STAGE_BEFORE = {"model": "model", "global": "model", "local": "global"}

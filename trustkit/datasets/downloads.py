@@ -130,7 +130,9 @@ def cached_path(name: str) -> Path:
 
 
 def _load(name: str) -> pd.DataFrame:
-    source, path = SOURCES[name], cached_path(name)
+    """The data set from the cache, after a download if it is not there yet."""
+    source = SOURCES[name]
+    path = cached_path(name)
     if not path.exists():
         try:
             _download(source, path)
@@ -147,7 +149,7 @@ def _load(name: str) -> pd.DataFrame:
 
 def _download(source: Source, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The scratch folder takes the original with it, and a half-written file never gets the name.
+    # The original is deleted with the scratch folder, and only a complete file enters the cache.
     with TemporaryDirectory(dir=path.parent) as scratch:
         original = Path(scratch, source.filename)
         pooch.HTTPDownloader()(source.url, str(original), None)

@@ -22,7 +22,8 @@ from trustkit.datasets.experiment import simulate_data
 Draws = dict[str, jax.Array]
 
 _SVI_BLOCKS = 100  # the progress bar's steps
-_FIRST_STEP_SIZE, _LAST_STEP_SIZE = 1e-2, 1e-4  # falling, so that the noisy climb settles
+_FIRST_STEP_SIZE = 1e-2  # large, for quick progress from the random start
+_LAST_STEP_SIZE = 1e-4  # small, so that the noise of the stochastic gradients dies down
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def train(recipe: Recipe) -> xr.Dataset:
 
     for method, draws in {"svi": svi_draws, "nuts": nuts_draws}.items():
         outputs = _outputs(draws, experiment.x.values)
-        # The law of total variance: doubt about the weights, plus the noise.
+        # The law of total variance: that of the output over the weights, plus the noise.
         variance = outputs.var(axis=0) + np.square(np.asarray(draws["noise_std"])).mean()
         experiment[f"{method}_mean"] = "sample", outputs.mean(axis=0)
         experiment[f"{method}_std"] = "sample", np.sqrt(variance)
@@ -64,12 +65,14 @@ def train(recipe: Recipe) -> xr.Dataset:
 
 
 def _network(weights: Draws, x: np.ndarray) -> jax.Array:
+    """One hidden layer of rectified units. `x` has shape (row, 2), and the output (row,)."""
     # With the rows along the last axis, the gradient takes less than half the time on a CPU.
     hidden = jax.nn.relu(weights["hidden_weight"] @ x.T + weights["hidden_bias"])
     return weights["output_weight"] @ hidden + weights["output_bias"]
 
 
 def _model(recipe: Recipe, x: np.ndarray, y: np.ndarray) -> None:
+    """Normal priors on the weights, a half-normal one on the noise, and a normal likelihood."""
     shapes = {
         "hidden_weight": (recipe.hidden_units, 2),
         "hidden_bias": (recipe.hidden_units, 1),
@@ -92,6 +95,8 @@ def _outputs(draws: Draws, x: np.ndarray) -> np.ndarray:
 def _fit_by_svi(
     recipe: Recipe, x: np.ndarray, y: np.ndarray, key: jax.Array
 ) -> tuple[Draws, list[float]]:
+    """Draws from a mean-field normal posterior, and each block's mean negative ELBO per row."""
+
     def step_size(step: jax.Array) -> jax.Array:
         shrinkage = _LAST_STEP_SIZE / _FIRST_STEP_SIZE
         return _FIRST_STEP_SIZE * shrinkage ** (step / recipe.svi_steps)
@@ -107,7 +112,8 @@ def _fit_by_svi(
         steps = math.ceil(recipe.svi_steps / _SVI_BLOCKS)
         return jax.lax.scan(lambda state, _: svi.update(state, x, y), state, length=steps)
 
-    state, losses = svi.init(fit_key, x, y), []
+    state = svi.init(fit_key, x, y)
+    losses = []
     for _ in trange(_SVI_BLOCKS, desc="SVI", unit="block"):
         state, block_losses = run_block(state)
         losses.append(float(block_losses.mean()) / len(y))
@@ -116,6 +122,7 @@ def _fit_by_svi(
 
 
 def _fit_by_nuts(recipe: Recipe, x: np.ndarray, y: np.ndarray, key: jax.Array) -> tuple[Draws, int]:
+    """Draws from one chain, and the number of its transitions that diverged."""
     sampler = NUTS(partial(_model, recipe), max_tree_depth=recipe.tree_depth)
     mcmc = MCMC(sampler, num_warmup=recipe.warmup, num_samples=recipe.draws)
     mcmc.run(key, x, y)

@@ -1,4 +1,4 @@
-"""Lists, NumPy, pandas, polars, xarray and tensors, as floats, tables, classes or vectors."""
+"""Lists, NumPy, pandas, polars, xarray and tensors, as floats or tables with row labels."""
 
 import math
 from collections.abc import Mapping
@@ -11,16 +11,13 @@ import xarray as xr
 
 from trustkit.support.checks import (
     MAX_COLUMNS,
-    MAX_EMBEDDING_WIDTH,
     MAX_ROWS,
-    InputError,
     plain,
     require,
     require_row_count,
     require_within,
 )
 
-SHORTEST_VECTOR = 32  # a shorter tuple, or run of numbered columns, is more likely ordinary
 # pandas holds these Arrow types, but cannot sort or group them, or not when they have blanks.
 _AWKWARD_ARROW_TYPES = ("dictionary", "string_view", "binary_view", "halffloat")
 
@@ -37,13 +34,19 @@ def unwrap(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     if isinstance(values, pd.DataFrame):
-        awkward = [j for j, dtype in enumerate(values.dtypes) if _is_awkward_arrow(dtype)]
-        values = values.copy(deep=False) if awkward else values
-        for j in awkward:
-            values.isetitem(j, _from_arrow(values.iloc[:, j]).array)
-    elif _is_awkward_arrow(getattr(values, "dtype", None)):
+        return _without_awkward_arrow(values)
+    if _is_awkward_arrow(getattr(values, "dtype", None)):
         return _from_arrow(values)
     return values
+
+
+def _without_awkward_arrow(table: pd.DataFrame) -> pd.DataFrame:
+    awkward = [j for j, dtype in enumerate(table.dtypes) if _is_awkward_arrow(dtype)]
+    if awkward:
+        table = table.copy(deep=False)  # the user's own table must not change
+    for j in awkward:
+        table.isetitem(j, _from_arrow(table.iloc[:, j]).array)
+    return table
 
 
 def _is_awkward_arrow(dtype: Any) -> bool:
@@ -66,6 +69,7 @@ def is_chunked(values: Any) -> bool:
 
 
 def gather(values: Any) -> Any:
+    """The values in memory, computed if they are on Dask."""
     return values.compute() if is_chunked(values) else values
 
 
@@ -96,12 +100,14 @@ def as_column(values: Any, name: str) -> np.ndarray:
     shape = shape_of(values)
     if math.prod(shape[1:]) <= 1:  # a wider table is refused before it is copied
         array = drop_single_column(as_floats(values, name))
-        if len(shape := array.shape) == 1:
+        if array.ndim == 1:
             return array
+        shape = array.shape
     raise ValueError(f"{name} must have shape (n,), one value per row, but has {shape}.")
 
 
 def drop_single_column(array: np.ndarray) -> np.ndarray:
+    """Shape (n, 1) as (n,), and any other shape as it is."""
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
@@ -112,8 +118,10 @@ def per_row(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     given = shape_of(values)
     if math.prod(given) <= math.prod(shape):  # more values are refused before they are copied
         array = as_floats(values, name)
-        array = drop_single_column(array) if len(shape) == 1 else array
-        if (given := array.shape) in (shape, shape[1:], ()):
+        if len(shape) == 1:
+            array = drop_single_column(array)
+        given = array.shape
+        if given in (shape, shape[1:], ()):
             return np.broadcast_to(array, shape).copy()
     raise ValueError(
         f"{name} must have shape {shape}, or be the same for all rows, but has {given}."
@@ -134,6 +142,7 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
     elif isinstance(values, xr.DataArray) and values.ndim in (1, 2):
         values = values.to_pandas()
     elif isinstance(values, Mapping):
+        # This raises if the columns' labels differ, where pandas would align them silently.
         row_labels({f"{name}[{key!r}]": column for key, column in values.items()})
         values = {key: unwrap(column) for key, column in values.items()}
         if not any(map(pd.api.types.is_list_like, values.values())):
@@ -158,6 +167,7 @@ def shape_of(values: Any) -> tuple[int, ...]:
 
 
 def _require_small_enough(values: Any, name: str) -> None:
+    """Refuse too many values before they are copied; also a text or a sparse matrix."""
     if isinstance(values, str):
         raise ValueError(
             f"{name} must hold the values themselves, but is the text {values!r}. "
@@ -176,9 +186,9 @@ def column_names(values: Any) -> list[Any] | None:
     values = unwrap(values)
     if isinstance(values, xr.DataArray) and values.ndim == 2:
         values = values.to_pandas()
-    if not isinstance(values, pd.DataFrame) or values.columns.equals(
-        pd.RangeIndex(values.shape[1])
-    ):
+    if not isinstance(values, pd.DataFrame):
+        return None
+    if values.columns.equals(pd.RangeIndex(values.shape[1])):
         return None
     return [plain(name) for name in values.columns]
 
@@ -212,6 +222,7 @@ def row_labels(arguments: Mapping[str, Any]) -> pd.Index | None:
 
 
 def _index_of(values: Any) -> pd.Index | None:
+    """The row labels of a table, a column or a prediction, if it has any."""
     if isinstance(values, pd.Series | pd.DataFrame):
         return _savable(values.index)
     if isinstance(values, Mapping) and not isinstance(values, xr.Dataset):
@@ -233,165 +244,5 @@ def _savable(index: pd.Index) -> pd.Index:
 
 
 def with_row_labels(values: Any, index: pd.Index | None) -> Any:
+    """The values as a DataFrame with this index, or unchanged if there is none."""
     return values if index is None else pd.DataFrame(np.asarray(values), index=index)
-
-
-# Outcomes that are classes.
-
-
-def class_codes(y: Any, classes: list[Any], *, against_rest: bool = False) -> np.ndarray:
-    """Each outcome's position in `classes`, as a float, with NaN where it is missing.
-
-    With `against_rest` only the second class has a known name, and one other label is the first.
-    """
-    table = as_table(y, "y")
-    if table.shape[1] > 1:
-        return _from_one_hot(table, classes)
-    position, distinct = pd.factorize(table.iloc[:, 0])
-    code_of = {label: code for code, label in enumerate(classes)}  # True, 1 and 1.0 are one key
-    code_of |= {str(label): code for label, code in code_of.items() if str(label) not in code_of}
-    labels = [plain(label) for label in distinct]
-    codes = [
-        np.nan if label in (np.inf, -np.inf) else code_of.get(label, code_of.get(str(label), -1))
-        for label in labels
-    ]
-    if against_rest and -1 in codes and 0 not in codes:
-        n_rows = np.bincount(position[position >= 0])
-        codes[np.argmax(n_rows * np.equal(codes, -1))] = 0
-    outcomes = np.array([*codes, np.nan])[position]  # factorize puts missing values at -1
-    if -1 in codes:
-        remedy = _class_remedy(labels[codes.index(-1)])
-        rule = f"be one of the classes {classes}"
-        require(outcomes != -1, "y", rule, table.iloc[:, 0].to_numpy(object), remedy)
-    return outcomes
-
-
-def _class_remedy(label: Any) -> str:
-    if isinstance(label, float) and not label.is_integer():
-        return "A tie or a share is no class: give ties a class of their own, or drop those rows."
-    naming = "Name the classes with tk.Probabilities(p, classes=[...])"
-    if isinstance(label, int | float) and label < 0:
-        return (
-            f'If it is a code for "missing", use NaN with nan_policy="omit". Otherwise: {naming}.'
-        )
-    return f"{naming}, in the order of p's columns; a single column is the second class."
-
-
-def _from_one_hot(table: pd.DataFrame, classes: list[Any]) -> np.ndarray:
-    if table.shape[1] != len(classes):
-        raise ValueError(
-            f"y must be one label per row, or one column for each of the {len(classes)} classes, "
-            f"but has shape {table.shape}."
-        )
-    flags = as_floats(table, "y")[:, _column_order(column_names(table), classes)]
-    is_missing = ~np.isfinite(flags).all(axis=1)
-    remedy = (
-        "A one-hot outcome has a single 1 in each row; give ties a class of their own. If a row "
-        "can have several labels or none (multilabel), take one label at a time."
-    )
-    require(np.isin(flags, (0, 1)) | is_missing[:, None], "y", "be 0 or 1", flags, remedy)
-    total = flags.sum(axis=1)
-    require((total == 1) | is_missing, "The row sums of y", "be 1", total, remedy)
-    return np.where(is_missing, np.nan, flags.argmax(axis=1))
-
-
-def _column_order(names: list[Any] | None, classes: list[Any]) -> list[int]:
-    """Match columns such as "cat", "pet_cat" or "cat_outcome" to the class "cat"."""
-    in_order = list(range(len(classes)))
-    if names is None:
-        return in_order
-    texts, labels = [str(name) for name in names], [str(label) for label in classes]
-    order = [_column_of(label, texts) for label in labels]
-    if sorted(order) == in_order:
-        return order
-    if classes == in_order or all(found in (-1, j) for j, found in enumerate(order)):
-        return in_order
-    raise ValueError(
-        f"The columns of y, {names}, match only some of the classes {classes}. Rename them."
-    )
-
-
-def _column_of(label: str, names: list[str]) -> int:
-    if label in names:
-        return names.index(label)
-    found = [j for j, s in enumerate(names) if s.endswith(f"_{label}") or s.startswith(f"{label}_")]
-    return found[0] if len(found) == 1 else -1
-
-
-# Vectors within a table.
-
-
-def split_vectors(x: Any, name: str) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    """The table's plain columns, and each column that holds a vector in every row."""
-    vectors = {}
-    if isinstance(x, xr.Dataset) and any(variable.ndim > 1 for variable in x.values()):
-        x = dict(x.data_vars)
-    if isinstance(x, Mapping) and not isinstance(x, xr.Dataset):
-        tables = {k: _as_vectors(v, k) for k, v in x.items() if len(getattr(v, "shape", ())) > 1}
-        vectors = {str(key): table for key, table in tables.items() if table.shape[1] > 1}
-        x = {key: column for key, column in x.items() if key not in tables}
-        x |= {str(key): table[:, 0] for key, table in tables.items() if table.shape[1] == 1}
-        if vectors and not x:
-            x = pd.DataFrame(index=range(len(next(iter(vectors.values())))))
-    table = as_table(x, name)
-    if table.shape[1] > MAX_EMBEDDING_WIDTH + MAX_COLUMNS:
-        _require_width(table.shape[1], name)
-    holders = vector_columns(table)
-    for j in holders:
-        key = table.columns[j] if isinstance(table.columns[j], str) else "embedding"
-        vectors[key] = _stacked(table.iloc[:, j], key)
-    for key, values in vectors.items():
-        if len(values) != len(table):
-            raise ValueError(
-                f"The embedding {key!r} must have as many rows as the rest of {name}, but has "
-                f"{len(values)} against {len(table)}. Is it transposed?"
-            )
-    return (table.drop(columns=table.columns[holders]) if holders else table), vectors
-
-
-def vector_columns(table: pd.DataFrame) -> list[int]:
-    objects = [j for j, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
-    return [j for j in objects if _holds_vectors(table.iloc[:, j])]
-
-
-def vectors_in(table: pd.DataFrame, columns: list[Any], key: str) -> np.ndarray:
-    _require_width(len(columns), key)
-    return _as_vectors(table[columns], key)
-
-
-def _holds_vectors(column: pd.Series) -> bool:
-    first = column.iloc[column.notna().argmax()]
-    if isinstance(first, tuple):
-        return len(first) >= SHORTEST_VECTOR
-    return isinstance(first, list) or getattr(first, "ndim", 0) > 0
-
-
-def _stacked(column: pd.Series, key: str) -> np.ndarray:
-    """A missing cell becomes a vector of NaN."""
-    is_given = column.notna().to_numpy()
-    cells = [unwrap(cell) for cell in column[is_given]]
-    _require_width(width := len(cells[0]), key)
-    lengths = np.full(len(column), width)
-    lengths[is_given] = [np.size(cell) for cell in cells]
-    require(lengths == width, f"The lengths of the vectors in {key!r}", f"be {width}", lengths)
-    given = _as_vectors(np.array(cells), key)
-    vectors = np.full((len(column), width), np.nan, given.dtype)
-    vectors[is_given] = given
-    return vectors
-
-
-def _as_vectors(values: Any, key: str) -> np.ndarray:
-    """Floats stay as they are, since a copy of an embedding is large."""
-    label = f"The embedding {key!r}"
-    if len(values.shape) != 2 or not values.shape[1]:
-        problem = f"{label} must have shape (n, width), but has {tuple(values.shape)}."
-        raise InputError(problem, "Pool or flatten each row into one vector.", argument="x")
-    require_row_count(values.shape[0], "x")
-    _require_width(values.shape[1], key)
-    array = np.asarray(unwrap(values))
-    return array if array.dtype.kind == "f" else as_floats(array, label)
-
-
-def _require_width(width: int, key: str) -> None:
-    remedy = "Keep its leading principal components."
-    require_within(width, MAX_EMBEDDING_WIDTH, f"columns in the embedding {key!r}", remedy)

@@ -17,7 +17,8 @@ _FLOAT32_DECIMALS = np.finfo(np.float32).precision
 def as_level(value: Any, name: str = "level") -> float:
     """One level. A float32 becomes the short decimal that it stands for, if there is one."""
     number = unwrap(value)
-    number = number[()] if isinstance(number, np.ndarray) else number
+    if isinstance(number, np.ndarray):
+        number = number[()]  # an array without dimensions becomes its number
     require_fraction(number, name)
     level = float(number)
     decimal = round(level, _FLOAT32_DECIMALS)
@@ -81,7 +82,7 @@ def _column_of_levels(values: Any, levels: np.ndarray) -> Any:
     if not 1 < len(levels) < len(table):
         return None
     for name, column in table.select_dtypes("floating").items():
-        if column.iloc[:1].between(0, 1).all():  # which spares most tables the count
+        if column.iloc[:1].between(0, 1).all():  # this spares most columns the counting
             counts = column.value_counts().sort_index()
             if counts.nunique() == 1 and are_same_levels(counts.index.to_numpy(float), levels):
                 return name

@@ -18,7 +18,8 @@ from trustkit.plots.columns import (
     column_axis,
 )
 from trustkit.predictions import Prediction
-from trustkit.regions.rules import columns_of, saved_rules
+from trustkit.regions.rules import columns_of
+from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.checked import Rows
 from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign

@@ -7,14 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
-from trustkit.inputs.arrays import (
-    as_floats,
-    class_codes,
-    column_names,
-    drop_single_column,
-    row_labels,
-    shape_of,
-)
+from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels, shape_of
+from trustkit.inputs.classes import class_codes
 from trustkit.predictions.aspects import CONFIDENCE, Aspect, SideCheck
 from trustkit.predictions.base import Metric, Prediction, require_few_columns, simulate_events
 from trustkit.predictions.chunked import accepts_dask

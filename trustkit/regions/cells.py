@@ -67,6 +67,7 @@ def tessellate(
 def tessellate_features(
     features: Features, labels: Labels, bounds: Any, standardize: bool
 ) -> xr.Dataset:
+    """`tessellate` for features that are checked and complete."""
     values = features.values
     _require_few_columns(features)
     box = padded_bounds(values) if bounds is None else _checked_bounds(bounds, features)
@@ -75,10 +76,12 @@ def tessellate_features(
     scale = column_scales(values) if standardize else np.ones(len(box))
 
     # Qhull loses points far from the origin, so it gets a centred box with longest side 1.
-    centre, sides = box.mean(axis=1), box[:, 1] - box[:, 0]
+    centre = box.mean(axis=1)
+    sides = box[:, 1] - box[:, 0]
     unit = scale * (sides / scale).max()
-    points, half = (values - centre) / unit, sides / unit / 2
-    noise = 4 * (np.spacing(abs(box).max(axis=1)) / unit).max()
+    points = (values - centre) / unit
+    half = sides / unit / 2
+    noise = 4 * (np.spacing(abs(box).max(axis=1)) / unit).max()  # the points' rounding error
     for resolution in _RESOLUTIONS:
         sample_cell = _group_repeats(points, resolution)
         first_row = np.unique(sample_cell, return_index=True)[1]
@@ -135,10 +138,11 @@ def _warn_of_scales(features: Features) -> None:
 
 
 def _checked_bounds(bounds: Any, features: Features) -> np.ndarray:
-    values, box = features.values, np.atleast_2d(as_floats(bounds, "bounds"))
-    if box.shape != (values.shape[1], 2) or not (
-        np.isfinite(box).all() and (np.diff(box) > 0).all()
-    ):
+    """The user's box in the features' own coding, shape (feature, 2). It must hold every row."""
+    values = features.values
+    box = np.atleast_2d(as_floats(bounds, "bounds"))
+    has_shape = box.shape == (values.shape[1], 2)
+    if not (has_shape and np.isfinite(box).all() and (np.diff(box) > 0).all()):
         raise ValueError(
             f"bounds must be a finite pair (low, high), low first, for each of the "
             f"{values.shape[1]} columns, but is {box.tolist()}."
@@ -160,4 +164,5 @@ def _group_repeats(points: np.ndarray, resolution: float) -> np.ndarray:
     sites = points[np.unique(cell, return_index=True)[1]]
     close = KDTree(sites).query_pairs(resolution / 4, output_type="ndarray")  # across a rounding
     links = coo_array((np.ones(len(close)), tuple(close.T)), shape=(len(sites), len(sites)))
-    return pd.factorize(connected_components(links, directed=False)[1][cell])[0]
+    _, joined_cell = connected_components(links, directed=False)
+    return pd.factorize(joined_cell[cell])[0]

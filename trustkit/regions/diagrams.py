@@ -16,6 +16,8 @@ _SPACE_GUARDS = np.array(list(product((-2.0, 2.0), repeat=3))) * np.linspace(1, 
 
 
 class Diagram(NamedTuple):
+    """Cells and the walls between them. In three dimensions the walls' corners are not kept."""
+
     size: np.ndarray  # each cell's length, area or volume
     pairs: np.ndarray  # the two cells on each wall
     walls: np.ndarray | None  # (wall, end, coordinate)
@@ -94,6 +96,7 @@ def _rim_areas(
 
 
 def line_diagram(sites: np.ndarray, half: np.ndarray, noise: float) -> Diagram:
+    """On a line, each wall is the point halfway between two sites."""
     order = np.argsort(sites[:, 0])
     middles = (sites[order[:-1]] + sites[order[1:]]) / 2
     length = np.diff(np.r_[-half, middles[:, 0], half])

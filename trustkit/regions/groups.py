@@ -41,7 +41,8 @@ def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:
     features, kept = read_features(labels, nan_policy, name="labels", as_categories=True)
     table = pd.DataFrame(features.values)
     sample_region = table.groupby(list(table.columns)).ngroup().to_numpy()
-    codes = features.values[np.unique(sample_region, return_index=True)[1]]
+    _, first_row = np.unique(sample_region, return_index=True)
+    codes = features.values[first_row]
     variables = {
         **region_variables(sample_region, _describe_groups(features.columns, codes)),
         "region_codes": (("region", "feature"), codes),
@@ -50,7 +51,8 @@ def group_regions(labels: Any, *, nan_policy: str = "raise") -> xr.Dataset:
 
 
 def _describe_groups(columns: Columns, codes: np.ndarray) -> list[str]:
-    if len(columns.names) == 1 and not columns.is_named:  # such labels speak for themselves
+    """A name for each row of category codes."""
+    if len(columns.names) == 1 and not columns.is_named:  # a made-up column name would add nothing
         return [columns.categories[0][int(code)] for code in codes[:, 0]]
     return [
         " and ".join(describe_values(columns, j, group[j : j + 1]) for j in range(len(group)))
@@ -68,15 +70,18 @@ def _groups_on_dask(labels: Any, nan_policy: str) -> xr.Dataset:
     """`group_regions`, with `sample_region` left on Dask. It is -1 where a label is missing."""
     chunks = [part["labels"] for part in aligned_chunks({"labels": labels})]
     survey = delay(partial(_distinct_labels, nan_policy=nan_policy))
-    sizes, distinct = zip(*results_of([*map(survey, chunks)], "Finding groups"), strict=True)
+    surveys = results_of([survey(chunk) for chunk in chunks], "Finding groups")
+    sizes, distinct = zip(*surveys, strict=True)
     if not sum(sizes):
         raise ValueError("labels must have at least one row, but is empty.")
     every_group = pd.concat(distinct, ignore_index=True).drop_duplicates()
     found = group_regions(every_group).drop_dims("sample")
+
     find = delay(partial(_regions_of, found=found))
-    regions = [*map(find, chunks)]
+    regions = [find(chunk) for chunk in chunks]
     count = delay(partial(_count, n_groups=found.sizes["region"]))
-    n_omitted, *counts = np.sum([*results_of([*map(count, regions)], "Counting")], axis=0)
+    counts_by_chunk = list(results_of([count(chunk) for chunk in regions], "Counting"))
+    n_omitted, *counts = np.sum(counts_by_chunk, axis=0)
     sample_region = join_chunks(regions, sizes, int)
     if n_omitted:
         warn(f"Omitted {n_omitted} of {sum(sizes)} rows whose label is missing.")
@@ -85,6 +90,7 @@ def _groups_on_dask(labels: Any, nan_policy: str) -> xr.Dataset:
 
 
 def _distinct_labels(chunk: Any, nan_policy: str) -> tuple[int, pd.DataFrame | None]:
+    """The chunk's number of rows, and its distinct complete rows of labels."""
     if is_empty(chunk):
         return 0, None
     table = as_table(chunk, "labels")
@@ -99,4 +105,5 @@ def _regions_of(chunk: Any, found: xr.Dataset) -> np.ndarray:
 
 
 def _count(regions: np.ndarray, n_groups: int) -> np.ndarray:
+    """The number of rows without a group, and then in each group."""
     return np.bincount(regions + 1, minlength=1 + n_groups)

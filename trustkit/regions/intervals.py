@@ -70,20 +70,18 @@ def interval_regions(
     require_finite(distances, "distance", nan_policy)
     parts = {"x": features.values, "distance": distances}
     labels = complete_rows(parts, {"x": x, "distance": distance}, nan_policy)
-    features, distances = features[labels.position], distances[labels.position]
+    features = features[labels.position]
+    distances = distances[labels.position]
     require_distances(distances)
 
-    inputs, input_of, counts = np.unique(features.values, return_inverse=True, return_counts=True)
-    in_order = np.repeat(np.bincount(input_of.ravel(), distances) / counts, counts)
-    smooth = ndimage.convolve1d(in_order, np.ones(window), mode="nearest", origin=window % 2 - 1)
-    cuts = _split_evenly(_crossings(smooth / window, min_samples), len(smooth), min_samples)
-    firsts = np.setdiff1d(np.searchsorted(counts.cumsum(), cuts) + 1, len(inputs))
+    inputs, input_of_row = np.unique(features.values.ravel(), return_inverse=True)
+    firsts = _first_inputs(input_of_row, distances, window, min_samples)
     pieces = np.split(inputs, firsts)
     edges = np.array([(left[-1] + right[0]) / 2 for left, right in pairwise(pieces)])
     box = padded_bounds(features.values)
     names = [describe_values(features.columns, 0, piece) for piece in pieces]
     variables = {
-        **region_variables(np.searchsorted(firsts, input_of.ravel(), side="right"), names),
+        **region_variables(np.searchsorted(firsts, input_of_row, side="right"), names),
         "distance": ("sample", distances),
         "region_low": ("region", np.r_[box[0, 0], edges]),
         "region_high": ("region", np.r_[edges, box[0, 1]]),
@@ -93,32 +91,53 @@ def interval_regions(
     return partition("intervals", features, labels, variables, **settings)
 
 
+def _first_inputs(
+    input_of_row: np.ndarray, distances: np.ndarray, window: int, min_samples: int
+) -> np.ndarray:
+    """The distinct input, by its rank, at which each interval but the first begins."""
+    counts = np.bincount(input_of_row)
+    mean_distance = np.bincount(input_of_row, distances) / counts
+    in_order = np.repeat(mean_distance, counts)  # so that the order of equal inputs does not matter
+    sums = ndimage.convolve1d(in_order, np.ones(window), mode="nearest", origin=window % 2 - 1)
+    cuts = _split_evenly(_crossings(sums / window, min_samples), len(in_order), min_samples)
+    # A cut among equal inputs moves up to the next input, and is dropped if there is none.
+    firsts = np.unique(np.searchsorted(counts.cumsum(), cuts) + 1)
+    return firsts[firsts < len(counts)]
+
+
 def _crossings(curve: np.ndarray, min_samples: int) -> np.ndarray:
-    """Where the curve crosses the lowest level that is allowed, if there is one."""
+    """Where the curve crosses the lowest level that is allowed, if there is one.
+
+    Every value of the curve is tried as the level at once. Values are replaced by their ranks.
+    """
     levels, rank = np.unique(curve, return_inverse=True)
 
     def count_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """For each level, the number of pairs with low <= level < high."""
-        starts, stops = (np.bincount(ends, minlength=len(levels)) for ends in (low, high))
+        starts = np.bincount(low, minlength=len(levels))
+        stops = np.bincount(high, minlength=len(levels))
         return (starts - stops).cumsum()
 
-    # Opening shaves off each peak narrower than min_samples, and closing fills each such dip.
-    # A level that passes through one of those would leave a piece too short.
-    padded, inner = np.pad(rank, min_samples, mode="edge"), slice(min_samples, -min_samples)
+    # Morphological opening shaves off each peak narrower than min_samples, and closing fills each
+    # such dip. A level that passes through one of those would leave an inner piece too short.
+    padded = np.pad(rank, min_samples, mode="edge")
+    inner = slice(min_samples, -min_samples)
     opened = ndimage.grey_opening(padded, size=min_samples)[inner]
     closed = ndimage.grey_closing(padded, size=min_samples)[inner]
+    are_inner_pieces_long = count_between(opened, closed) == 0
+
     n_cuts = count_between(np.minimum(rank[:-1], rank[1:]), np.maximum(rank[:-1], rank[1:]))
     n_below = np.bincount(rank).cumsum()
-    are_both_long = np.minimum(n_below, len(curve) - n_below) >= min_samples
-    is_allowed = (count_between(opened, closed) == 0) & (
-        (n_cuts > 1) | (n_cuts == 1) & are_both_long
-    )
+    makes_two_long = (n_cuts == 1) & (np.minimum(n_below, len(curve) - n_below) >= min_samples)
+    is_allowed = are_inner_pieces_long & ((n_cuts > 1) | makes_two_long)
     if not is_allowed.any():
         return np.array([], dtype=int)
-    return np.flatnonzero(np.diff(rank > is_allowed.argmax())) + 1
+    is_above = rank > is_allowed.argmax()
+    return np.flatnonzero(np.diff(is_above)) + 1
 
 
 def _split_evenly(cuts: np.ndarray, n_rows: int, min_samples: int) -> np.ndarray:
+    """The cuts, and more of them that split each long piece into near-equal parts."""
     starts = []
     for start, stop in pairwise([0, *cuts, n_rows]):
         n_parts = max((stop - start) // min_samples, 1)

@@ -14,9 +14,12 @@ _PADDING = 0.02  # of each column's range, so that no row lies on the box
 
 
 def read_features(x: Any, nan_policy: str, **options: Any) -> tuple[Features, Labels]:
+    """The complete rows of `x`, and which rows those are. `options` are for `as_features`."""
     features = as_features(x, nan_policy=nan_policy, can_keep=False, **options)
     labels = complete_rows({"x": features.values}, {"x": x}, nan_policy)
-    return (features[labels.position] if labels.n_omitted else features), labels
+    if labels.n_omitted:
+        features = features[labels.position]
+    return features, labels
 
 
 def require_numbers(features: Features, method: str) -> None:
@@ -32,8 +35,10 @@ def require_numbers(features: Features, method: str) -> None:
 def padded_bounds(values: np.ndarray) -> np.ndarray:
     """Shape (feature, 2): the data's box, slightly padded, and never flat."""
     low, high = values.min(axis=0), values.max(axis=0)
-    extent = np.where(high > low, high - low, (high - low).max() or 1)
-    pad = np.maximum(_PADDING * extent, 4 * np.spacing(np.maximum(abs(low), abs(high))))
+    widest = (high - low).max() or 1
+    extent = np.where(high > low, high - low, widest)  # a constant column borrows the widest range
+    rounding = 4 * np.spacing(np.maximum(abs(low), abs(high)))
+    pad = np.maximum(_PADDING * extent, rounding)
     return np.column_stack([low - pad, high + pad])
 
 
@@ -51,6 +56,7 @@ def distance_settings(distance: Any) -> dict[str, str]:
 
 
 def region_variables(sample_region: np.ndarray, descriptions: Any) -> dict[str, Any]:
+    """What every partition holds, from each row's region and each region's name."""
     return {
         "sample_region": ("sample", sample_region),
         "n_samples": ("region", np.bincount(sample_region, minlength=len(descriptions))),
@@ -62,6 +68,7 @@ def region_variables(sample_region: np.ndarray, descriptions: Any) -> dict[str, 
 def partition(
     method: str, features: Features, labels: Labels, variables: dict[str, Any], **settings: Any
 ) -> xr.Dataset:
+    """A partition's Dataset. `settings` become scalar coordinates."""
     coords = {**labels.to_coords(), **settings}
     attrs = {"trustkit_partition": method}
     return stamp(xr.Dataset({**features.to_variables(), **variables}, coords, attrs), "regions")

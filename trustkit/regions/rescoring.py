@@ -5,7 +5,7 @@ import xarray as xr
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.verdicts import Settings
 from trustkit.regions.merging import Merger, require_merge_settings
-from trustkit.regions.scoring import Scorer, without_scores
+from trustkit.regions.scorer import Scorer, without_scores
 from trustkit.rows.checked import Rows
 from trustkit.saved.opening import open_result
 from trustkit.saved.packing import extended
@@ -18,7 +18,8 @@ class Rescorer:
         result = open_result(result, "scored")
         self._cells = without_scores(result).drop_dims("region")
         self._merger = Merger(result, result["cell_distance"].values)
-        self._rows, self._settings = Rows.from_dataset(result), Settings.from_dataset(result)
+        self._rows = Rows.from_dataset(result)
+        self._settings = Settings.from_dataset(result)
         self._scorers: dict[bool, Scorer] = {}
 
     def at(
@@ -29,8 +30,10 @@ class Rescorer:
         min_cells: int = 10,
         swapped: bool = False,
     ) -> xr.Dataset:
+        """The result at these settings. If `swapped`, the reference is the model under test."""
         require_merge_settings(quantile, threshold, min_cells)
-        regions = extended(self._cells, *self._merger.merge(quantile, threshold, min_cells))
+        variables, settings = self._merger.merge(quantile, threshold, min_cells)
+        regions = extended(self._cells, variables, settings)
         return self._scorer(swapped).score(regions)
 
     def rows_and_evidence(self, swapped: bool = False) -> tuple[Rows, Evidence]:

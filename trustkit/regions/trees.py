@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from trustkit.measures.evidence import Totals
 from trustkit.measures.group_measures import measures_of
-from trustkit.regions.nearness import landmark_variables
+from trustkit.regions.familiarity import landmark_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
 from trustkit.rows.coding import column_scales
 from trustkit.support.checks import require_count
@@ -88,26 +88,44 @@ def _median_cut(values: np.ndarray) -> float:
 
 
 def _widest_column(points: np.ndarray) -> np.ndarray:
+    """The unit vector along the column with the greatest range."""
     return np.eye(points.shape[1])[np.ptp(points, axis=0).argmax()]
 
 
 def _longest_chord(points: np.ndarray) -> np.ndarray:
-    one = points[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmax()]
-    return points[((points - one) ** 2).sum(axis=1).argmax()] - one
+    """From the point farthest from the mean to the point farthest from that one."""
+    start = points[_squared_distances(points, points.mean(axis=0)).argmax()]
+    end = points[_squared_distances(points, start).argmax()]
+    return end - start
+
+
+def _squared_distances(points: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    return ((points - origin) ** 2).sum(axis=1)
 
 
 class _Node(NamedTuple):
-    parent: int
+    """One node of a tree. Nodes are numbered in the order in which `_grow` yields them."""
+
+    parent: int  # -1 for the root
     direction: np.ndarray
     cut: float  # rows beyond it along `direction` go to the upper child; NaN for a leaf
-    radius: float
+    radius: float  # from the mean of its rows to the farthest
     coarse_root: int  # the highest node on the way here that has no two large halves, or -1
-    leaf_rows: np.ndarray | None
+    leaf_rows: np.ndarray | None  # None unless it is a leaf
+
+
+class _Waiting(NamedTuple):
+    """Rows that have yet to become a node."""
+
+    rows: np.ndarray
+    parent: int
+    coarse_root: int
 
 
 def _grow(points: np.ndarray, choose_direction: _Chooser, leaf_size: int) -> Iterator[_Node]:
     """The tree's nodes, depth first and the lower child first."""
-    waiting, number = [(np.arange(len(points)), -1, -1)], 0
+    waiting = [_Waiting(np.arange(len(points)), parent=-1, coarse_root=-1)]
+    number = 0
     while waiting:
         rows, parent, coarse_root = waiting.pop()
         here = points[rows]
@@ -117,19 +135,21 @@ def _grow(points: np.ndarray, choose_direction: _Chooser, leaf_size: int) -> Ite
         halves = [] if np.isnan(cut) else [rows[along > cut], rows[along <= cut]]
         if coarse_root < 0 and min(map(len, halves), default=0) < _COARSE_ROWS:
             coarse_root = number
-        radius = np.sqrt(((here - here.mean(axis=0)) ** 2).sum(axis=1).max())
+        radius = np.sqrt(_squared_distances(here, here.mean(axis=0)).max())
         yield _Node(parent, direction, cut, radius, coarse_root, None if halves else rows)
-        waiting += [(half, number, coarse_root) for half in halves]
+        waiting += [_Waiting(half, number, coarse_root) for half in halves]
         number += 1
 
 
 def _tree_regions(
     method: str, x: Any, choose_direction: _Chooser, leaf_size: int, nan_policy: str
 ) -> xr.Dataset:
+    """The partition into a tree's leaves, with the nodes that `descend` needs for new rows."""
     require_count(leaf_size, "leaf_size")
     features, labels = read_features(x, nan_policy)
     require_numbers(features, f"{method}_regions")
-    centre, scale = features.values.mean(axis=0), column_scales(features.values)
+    centre = features.values.mean(axis=0)
+    scale = column_scales(features.values)
     points = (features.values - centre) / scale
     nodes = list(progress(_grow(points, choose_direction, leaf_size), "Halving"))
 
@@ -158,9 +178,10 @@ def _tree_regions(
 def descend(tree: xr.Dataset, values: np.ndarray) -> np.ndarray:
     """The leaf of each row. A node's lower child follows it; its upper child is its last."""
     points = (values - tree["centre"].values) / tree["scale"].values
-    parent, direction, cut, region = (
-        tree[f"node_{name}"].values for name in ("parent", "direction", "cut", "region")
-    )
+    parent = tree["node_parent"].values
+    direction = tree["node_direction"].values
+    cut = tree["node_cut"].values
+    region = tree["node_region"].values
     upper_child = np.zeros(len(parent), dtype=np.intp)
     np.maximum.at(upper_child, parent[1:], np.arange(1, len(parent)))
     node = np.zeros(len(points), dtype=np.intp)
@@ -188,9 +209,12 @@ def _paths_to_root(tree: xr.Dataset) -> csr_array:
     """Shape (leaf, node): 1 where the node is the leaf or one of its ancestors."""
     parent = tree["node_parent"].values
     node = np.flatnonzero(tree["node_region"].values >= 0)
-    leaf, steps = np.arange(len(node)), []
+    leaf = np.arange(len(node))
+    steps = []
     while len(node):
         steps.append((leaf, node))
-        leaf, node = leaf[node > 0], parent[node[node > 0]]
+        has_parent = node > 0
+        leaf = leaf[has_parent]
+        node = parent[node[has_parent]]
     leaves, nodes = np.concatenate(steps, axis=1)
     return csr_array((np.ones(len(leaves)), (leaves, nodes)), (tree.sizes["region"], len(parent)))

@@ -10,11 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import (
-    as_table,
-    split_vectors,
-    vectors_in,
-)
+from trustkit.inputs.arrays import as_table
+from trustkit.inputs.vectors import split_vectors, vectors_in
 from trustkit.rows.embeddings import Embedding
 from trustkit.rows.notation import Notation
 from trustkit.rows.series import UNSEEN, Kind, as_numbers, category_codes

@@ -16,7 +16,7 @@ import pandas as pd
 import xarray as xr
 from scipy.cluster.vq import vq
 
-from trustkit.inputs.arrays import SHORTEST_VECTOR
+from trustkit.inputs.vectors import SHORTEST_VECTOR
 from trustkit.support.checks import MAX_COLUMNS, InputError
 from trustkit.support.computing import spread_rows
 

@@ -7,12 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from trustkit.inputs.arrays import (
-    as_table,
-    split_vectors,
-    vector_columns,
-    vectors_in,
-)
+from trustkit.inputs.arrays import as_table
+from trustkit.inputs.vectors import split_vectors, vector_columns, vectors_in
 from trustkit.rows.columns import Columns, column_names, has_names
 from trustkit.rows.embeddings import Embedding, coordinate_columns
 from trustkit.rows.series import categories_of, kind_of, notation_of

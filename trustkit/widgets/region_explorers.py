@@ -18,7 +18,7 @@ from trustkit.plots.error_maps import ErrorMaps
 from trustkit.plots.maps import selected_rows
 from trustkit.plots.regions import Points
 from trustkit.predictions import Prediction, Probabilities
-from trustkit.regions.scoring import evidence_for
+from trustkit.regions.scorer import evidence_for
 from trustkit.saved.contents import has_findings
 from trustkit.support.computing import stream
 from trustkit.widgets.blocks import Block, Figures

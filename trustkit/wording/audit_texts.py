@@ -12,7 +12,7 @@ import xarray as xr
 from trustkit.auditing.levels import Fault, Level
 from trustkit.auditing.measurements import Measurement, as_reported, saved_measurements
 from trustkit.predictions.aspects import Aspect, Role, columns_with, saved_checks
-from trustkit.regions.rules import saved_rules
+from trustkit.regions.stored_rules import saved_rules
 from trustkit.saved.contents import has_features, has_findings, has_rules
 from trustkit.wording import checks, faults, subsets
 from trustkit.wording.places import describe_rule, finding_places

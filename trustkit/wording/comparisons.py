@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from trustkit.regions.rules import saved_rules
+from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign
 from trustkit.saved.contents import has_features

@@ -18,8 +18,8 @@ from trustkit.regions.rules import (
     Without,
     columns_of,
     follows,
-    saved_rules,
 )
+from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.columns import Columns
 from trustkit.rows.features import Features
 from trustkit.rows.naming import describe_values, visible

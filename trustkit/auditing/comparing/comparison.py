@@ -16,7 +16,7 @@ from trustkit.auditing.comparing.variables import (
     region_variables,
 )
 from trustkit.measures.verdicts import Settings
-from trustkit.regions.nearness import landmark_variables
+from trustkit.regions.familiarity import landmark_variables
 from trustkit.rows.checked import Rows
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import InputError

@@ -10,7 +10,8 @@ from trustkit.auditing.findings import BoundedEffect
 from trustkit.auditing.multiplicity import bonferroni
 from trustkit.auditing.variables import partition_variables, place_variables
 from trustkit.measures.profiles import profile_variables
-from trustkit.regions.rules import Rule, columns_of, columns_used, rule_variables
+from trustkit.regions.rules import Rule, columns_of, columns_used
+from trustkit.regions.stored_rules import rule_variables
 
 _MOSTLY_TIED = 0.5  # with more ties, the difference in the other rows is that of a place's strays
 
