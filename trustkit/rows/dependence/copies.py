@@ -1,0 +1,96 @@
+"""Groups of rows that are copies or near copies of each other in all their features."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from trustkit.rows.dependence.errors import Errors
+from trustkit.rows.dependence.relatives import Groups, share_noise
+from trustkit.rows.design import effective_size
+from trustkit.support.computing import sum_by
+
+PIECE_ROWS = 2048  # among which all distances are computed
+_N_NEIGHBOURS = 6  # links from a row; longer chains join the larger sets of copies
+_FEWEST_GROUPS = 30  # effective ones; with fewer, the links have joined most rows
+_LEAST_SHARE = 0.3  # of the variance; neighbours share a smaller part through a local fault
+# The radii that are tried, as quantiles of the links' lengths.
+_LINKED_SHARES = (1.0, 0.9, 0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01, 0.003)
+
+
+def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
+    """The largest distance within which rows share their noise, or None if there is none.
+
+    Groups are formed by single linkage. `points` are the rows' standardised features.
+    """
+    neighbour, distance = _nearest(points)
+    for radius in np.unique(np.quantile(distance, _LINKED_SHARES, method="lower"))[::-1]:
+        of_row = _linked(neighbour, distance <= radius)
+        if effective_size(np.bincount(of_row)) < _FEWEST_GROUPS:
+            continue
+        if share_noise(errors, _with_neighbours(of_row, points), _LEAST_SHARE):
+            return float(radius)
+    return None
+
+
+def _with_neighbours(of_row: np.ndarray, points: np.ndarray) -> Groups:
+    """The groups, each with the two whose centres are nearest and two that lie farther out."""
+    sizes = np.bincount(of_row)
+    centres = sum_by(of_row, points, len(sizes)) / sizes[:, None]
+    # Only groups of several rows enter the nugget, so the others need no neighbours.
+    nearest = np.zeros((len(sizes), 4), dtype=np.intp)
+    _, nearest[sizes > 1] = KDTree(centres).query(centres[sizes > 1], k=[2, 3, 12, 13])
+    return Groups(of_row, adjacent=nearest[:, :2], beyond=nearest[:, 2:])
+
+
+def groups_within(points: np.ndarray, radius: float) -> np.ndarray:
+    """Single linkage at this radius, in linear time.
+
+    Neighbours are sought within pieces of nearby rows. A piece's edge may cut a group, so that is
+    done twice, with the points turned in between.
+    """
+    rng = np.random.default_rng(0)
+    neighbour = np.tile(np.arange(len(points))[:, None], 2 * _N_NEIGHBOURS)
+    distance = np.zeros(neighbour.shape)
+    for links in (slice(_N_NEIGHBOURS), slice(_N_NEIGHBOURS, None)):
+        for piece in _pieces(points, rng):
+            own, distance[piece, links] = _nearest(points[piece])
+            neighbour[piece, links] = piece[own]
+    return _linked(neighbour, distance <= radius)
+
+
+def central_piece(points: np.ndarray) -> np.ndarray:
+    """The numbers of at most `PIECE_ROWS` nearby rows. A random sample would part the copies."""
+    rng = np.random.default_rng(0)
+    rows = np.arange(len(points))
+    while len(rows) > PIECE_ROWS:
+        rows = _halves(points, rows, rng)[rng.integers(2)]
+    return np.sort(rows)
+
+
+def _pieces(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The leaves of a random projection tree."""
+    pieces = [np.arange(len(points))]
+    while len(pieces[0]) > PIECE_ROWS:
+        pieces = [half for rows in pieces for half in _halves(points, rows, rng)]
+    return pieces
+
+
+def _halves(points: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The rows on either side of their median along a random direction."""
+    along = points[rows] @ rng.normal(size=points.shape[1])
+    return np.array_split(rows[np.argpartition(along, len(rows) // 2)], 2)
+
+
+def _nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest other rows and their distances, both of shape (row, neighbour)."""
+    distance, neighbour = KDTree(points).query(points, k=_N_NEIGHBOURS + 1)
+    return neighbour[:, 1:], distance[:, 1:]
+
+
+def _linked(neighbour: np.ndarray, is_link: np.ndarray) -> np.ndarray:
+    """The connected components of the graph in which a row is joined to some of its neighbours."""
+    rows, which = np.nonzero(is_link)
+    shape = len(neighbour), len(neighbour)
+    graph = coo_array((np.ones(len(rows)), (rows, neighbour[rows, which])), shape)
+    return connected_components(graph, directed=False)[1]

@@ -1,0 +1,163 @@
+"""Look for each kind of dependence, and take the clusters that matter most."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trustkit.rows.coding import Coding
+from trustkit.rows.dependence import attributes, copies, sequences
+from trustkit.rows.dependence.errors import Errors
+from trustkit.rows.design import Dependence, SamplingDesign
+from trustkit.rows.suspect_columns import is_named_as_identifier
+from trustkit.rows.table import Rows
+from trustkit.support.computing import spread_rows, stream
+
+_FEWEST_ROWS = 100  # with fewer, the tests' standard errors cannot be trusted
+_MOST_ROWS = 20_000  # that a test looks at; they show a correlation of 0.03
+_N_STRETCHES = 10  # in which those rows are taken from a longer sequence
+_SORTED_SHARE = 0.95  # of the steps between consecutive rows, which go the same way
+
+
+class Found(NamedTuple):
+    """Clusters of rows that share their noise, and the columns that showed them."""
+
+    dependence: Dependence
+    clusters: np.ndarray
+    columns: tuple[str, ...] = ()
+
+
+def with_found_clusters(rows: Rows) -> Rows:
+    """The rows, with any dependence that their errors show as the clusters of their design.
+
+    If there are several kinds, the one that most raises the variance of a mean error is taken.
+    """
+    if len(rows) < _FEWEST_ROWS:
+        return rows
+    designs = [
+        replace(rows.design, clusters=clusters, dependence=dependence, dependence_columns=columns)
+        for dependence, clusters, columns in candidates(rows)
+    ]
+    if not designs:
+        return rows
+    errors = Errors.of(rows)
+    return replace(rows, design=max(designs, key=lambda design: _design_effect(errors, design)))
+
+
+def candidates(rows: Rows) -> Iterator[Found]:
+    """Each kind of dependence that the rows' errors show."""
+    yield from _in_sequences(rows)
+    yield from _by_attributes(rows)
+    yield from _among_copies(rows)
+
+
+def independent_size(rows: Rows) -> float:
+    """How many independent rows of equal weight would tell the mean error as precisely."""
+    design = rows.design
+    if not design.is_clustered:
+        return design.effective_size
+    return design.effective_size / _design_effect(Errors.of(rows), design)
+
+
+def _design_effect(errors: Errors, design: SamplingDesign) -> float:
+    """The factor by which the clusters raise the variance of a mean error, in the worst channel."""
+    weighted = design.weights[:, None] * (errors.values - design.mean(errors.values))
+    ratios = (design.unit_sums(weighted) ** 2).sum(axis=0) / (weighted**2).sum(axis=0)
+    return float(ratios.max(initial=1))
+
+
+def _in_sequences(rows: Rows) -> Iterator[Found]:
+    """Along the table's own order, and along each column or index of dates."""
+    for name, dates in _dates(rows).items():
+        # Rows of one date are shuffled, since the table may be sorted by something else.
+        shuffled = stream(0, len(rows)).permutation(len(rows))
+        order = shuffled[np.argsort(dates[shuffled], kind="stable")]
+        steps = pd.factorize(dates[order], use_na_sentinel=False)[0]
+        errors = Errors.of(rows[order[_stretches(len(rows))]])
+        blocks = _blocks(errors, steps, is_sorted=False)
+        if blocks is not None:
+            yield Found(Dependence.TIME, blocks[np.argsort(order)], (name,))
+
+    tested = rows[_stretches(len(rows))]
+    errors = Errors.of(tested)
+    # In a table that is sorted by outcome or error, consecutive rows err alike in any case.
+    if not any(map(_is_sorted, np.column_stack([tested.y, errors.values]).T)):
+        is_sorted = any(map(_is_sorted, errors.features.T))
+        blocks = _blocks(errors, np.arange(len(rows)), is_sorted=is_sorted)
+        if blocks is not None:
+            yield Found(Dependence.ORDER, blocks)
+
+
+def _dates(rows: Rows) -> dict[str, np.ndarray]:
+    """The columns and index levels that hold dates, by name. A nameless index has the name ""."""
+    columns = rows.x.columns
+    dates = {
+        name: values
+        for name, kind, values in zip(columns.names, columns.kinds, rows.x.values.T, strict=True)
+        if kind == "date"
+    }
+    if (index := rows.labels.index) is not None:
+        for level in range(index.nlevels):
+            labels = index.get_level_values(level)
+            if isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
+                dates.setdefault(str(labels.name or ""), labels.asi8)
+    return dates
+
+
+def _blocks(errors: Errors, steps: np.ndarray, *, is_sorted: bool) -> np.ndarray | None:
+    """Each row's block of consecutive `steps`, or None if errors do not last along them.
+
+    `errors` are those of the sequence's `_stretches`.
+    """
+    if not sequences.has_lasting_errors(errors, steps[_stretches(len(steps))], is_sorted=is_sorted):
+        return None
+    return sequences.runs_of(steps, sequences.block_length(errors, len(steps)))
+
+
+def _stretches(n_rows: int) -> np.ndarray:
+    """All row numbers, or `_MOST_ROWS` of them in evenly spaced stretches."""
+    if n_rows <= _MOST_ROWS:
+        return np.arange(n_rows)
+    length = _MOST_ROWS // _N_STRETCHES
+    starts = np.linspace(0, n_rows - length, _N_STRETCHES).astype(int)
+    return np.add.outer(starts, np.arange(length)).ravel()
+
+
+def _is_sorted(column: np.ndarray) -> bool:
+    """Whether the values vary, and nearly always rise, nearly always fall, or never come back."""
+    known = column[~np.isnan(column)]
+    steps = np.diff(known)
+    n_changes = np.count_nonzero(steps)
+    if n_changes == 0:
+        return False
+    if max(np.sum(steps > 0), np.sum(steps < 0)) >= _SORTED_SHARE * n_changes:
+        return True
+    return n_changes < len(known) / 2 and len(pd.unique(known)) == n_changes + 1
+
+
+def _by_attributes(rows: Rows) -> Iterator[Found]:
+    """Among rows that agree in an identifier, or in a few columns."""
+    columns = rows.x.columns
+    plain = np.flatnonzero(~columns.is_embedded).tolist()
+    if not plain:
+        return
+    errors = Errors.of(rows[spread_rows(len(rows), _MOST_ROWS)])
+    identifiers = [j for j in plain if is_named_as_identifier(columns.names[j])]
+    if chosen := attributes.identifying_columns(errors, plain, identifiers):
+        names = tuple(columns.names[j] for j in chosen)
+        yield Found(Dependence.ATTRIBUTES, attributes.groups_by(rows.x.values[:, chosen]), names)
+
+
+def _among_copies(rows: Rows) -> Iterator[Found]:
+    """Among rows that are nearly the same in all columns."""
+    if not rows.x.columns.names:
+        return
+    sample = rows.x.values[spread_rows(len(rows), copies.PIECE_ROWS)]
+    coding = Coding.learn(rows.x.columns, sample)
+    points = coding.standardised(coding.filled(rows.x.values))
+    piece = copies.central_piece(points)
+    radius = copies.copy_radius(Errors.of(rows[piece]), points[piece])
+    if radius is not None:
+        yield Found(Dependence.COPIES, copies.groups_within(points, radius))
