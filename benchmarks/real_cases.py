@@ -1,4 +1,8 @@
-"""Everyday models on public tables. They are read from TRUSTKIT_CASES, or from ../shared/cases."""
+"""Everyday models on public tables.
+
+The shuffled cases are read from TRUSTKIT_CASES, or from ../shared/cases. The field cases, whose
+test rows are later or from other groups, lie in the folder `field` beside that one.
+"""
 
 import os
 from pathlib import Path
@@ -11,6 +15,7 @@ from scipy import stats
 import trustkit as tk
 
 FOLDER = Path(os.environ.get("TRUSTKIT_CASES", Path(__file__).parents[2] / "shared" / "cases"))
+FIELD = FOLDER.parent / "field"
 
 
 class RealCase(NamedTuple):
@@ -27,24 +32,30 @@ class RealCase(NamedTuple):
     semi_synthetic: pd.DataFrame
 
 
-def names():
-    found = sorted(path.stem for path in FOLDER.glob("*.parquet"))
+def names(folder=FOLDER):
+    found = sorted(path.stem for path in folder.glob("*.parquet"))
     if not found:
-        raise FileNotFoundError(f"There are no cases in {FOLDER}. Set TRUSTKIT_CASES.")
+        raise FileNotFoundError(f"There are no cases in {folder}. Set TRUSTKIT_CASES.")
     return found
 
 
-def load(name, part=None, n_rows=None):
+def load(name, part=None, n_rows=None, folder=FOLDER):
     """The first `n_rows` of the part "calibrate" or "test" of a case, or of both."""
-    table = pd.read_parquet(FOLDER / f"{name}.parquet")
+    table = pd.read_parquet(folder / f"{name}.parquet")
     if part is not None:
         table = table[table.part == part]
     table = table[:n_rows].reset_index(drop=True)
     predicted = table.filter(regex="^pred_")
     truth = table.filter(regex="^twin_")  # the files' prefix for the semi-synthetic columns
-    x = table.drop(columns=["y", "part", *predicted, *truth])
+    ties = table.filter(["time", "group"] if folder == FIELD else [])  # which no user passes
+    x = table.drop(columns=["y", "part", *predicted, *truth, *ties])
     truth = truth.rename(columns=lambda name: name.removeprefix("twin_"))
     return RealCase(x, table.y.to_numpy(), _prediction(predicted), truth)
+
+
+def is_panel(name):
+    """Whether the parts of a field case hold different groups, and not different times."""
+    return "group" in pd.read_parquet(FIELD / f"{name}.parquet")
 
 
 def _prediction(columns):

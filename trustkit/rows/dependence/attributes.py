@@ -74,7 +74,7 @@ def _excess_matches(ranks: list[np.ndarray]) -> float:
 def _nugget_bound(errors: Errors, ranks: list[np.ndarray]) -> float:
     """Two standard errors below the total nugget of these columns' groups, in its best channel."""
     found = nugget(errors.values, _in_a_line(_combined(ranks)))
-    return float((found.total - 2 * found.standard_error).max())
+    return float((found.total - 2 * found.standard_error).max(initial=0))
 
 
 def _in_a_line(of_row: np.ndarray) -> Groups:
