@@ -20,7 +20,8 @@ from trustkit.measures.inference import require_enough_clusters
 from trustkit.measures.verdicts import Settings
 from trustkit.recalibration.learning.learner import learn_error, repair_variables
 from trustkit.regions.familiarity import landmark_variables
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import check_rows
+from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_within
 

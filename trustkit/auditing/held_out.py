@@ -20,8 +20,9 @@ from trustkit.regions.rules import follows
 from trustkit.regions.scorer import evidence_for
 from trustkit.regions.scoring import score_rows
 from trustkit.regions.stored_rules import saved_rules
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import check_rows
 from trustkit.rows.columns import Columns
+from trustkit.rows.table import Rows
 from trustkit.saved.contents import is_searched_partition
 
 # The audit's variables that carry over, with their values for a region of unfamiliar rows.

@@ -16,7 +16,7 @@ from trustkit.predictions.aspects import Aspect
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.regions.rules import Rule, columns_used
 from trustkit.regions.stored_rules import as_texts
-from trustkit.rows.checked import Rows
+from trustkit.rows.table import Rows
 
 _STAGE_BEFORE = {"model": "model", "global": "model", "local": "global"}
 

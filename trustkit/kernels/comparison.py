@@ -12,8 +12,9 @@ from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.measures.inference import mean_over_pairs, require_enough_clusters
 from trustkit.predictions import Prediction
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Rows, check_rows
+from trustkit.rows.checked import check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
+from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import require_fraction
 from trustkit.support.computing import draw_seed, progress, spread_rows

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trustkit.measures.profiles import Profile, profile_at, profile_points
-from trustkit.rows.checked import Rows
 from trustkit.rows.design import SamplingDesign
+from trustkit.rows.table import Rows
 
 
 class EmpiricalCdf:

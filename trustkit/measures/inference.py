@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from trustkit.rows.design import SamplingDesign, effective_size
+from trustkit.rows.design import Dependence, SamplingDesign, effective_size
 from trustkit.support.checks import (
     MAX_RESAMPLES,
     InputError,
@@ -33,8 +33,11 @@ _ROUNDING = 1e-5  # simulations run in float32
 
 
 def require_enough_clusters(design: SamplingDesign) -> None:
-    """Refuse clusters that are too few for a variance, and warn if it will be rough."""
-    if not design.is_clustered:
+    """Refuse clusters that are too few for a variance, and warn if it will be rough.
+
+    Clusters that were found, and not given, are never refused. If they are few, bounds are wide.
+    """
+    if design.dependence is not Dependence.GIVEN:
         return
     sizes = design.unit_weights
     shares = sizes / sizes.sum()

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from trustkit.measures.inference import cluster_variances
-from trustkit.rows.checked import Rows
 from trustkit.rows.design import SamplingDesign
+from trustkit.rows.table import Rows
 
 N_POINTS = 20  # of a profile at most; more could not be told apart in a small plot
 _ROWS_PER_POINT = 100  # so that a point's margin is about one tolerance

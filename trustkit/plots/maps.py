@@ -14,8 +14,8 @@ from trustkit.plots.changes import apply
 from trustkit.plots.painting import FEW_CELLS
 from trustkit.plots.regions import RegionMap, cell_changes
 from trustkit.plots.shading import Limits, Scale
-from trustkit.rows.checked import Labels
 from trustkit.rows.design import SamplingDesign
+from trustkit.rows.table import Labels
 from trustkit.saved.contents import has_cells
 from trustkit.saved.opening import open_result
 

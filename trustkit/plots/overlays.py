@@ -11,7 +11,7 @@ from trustkit.plots.columns import PILE_WIDTH, ColumnAxis, Names
 from trustkit.plots.marks import error_bars
 from trustkit.plots.plane import Plane
 from trustkit.plots.style import INK, SMALL_SIZE, YELLOW
-from trustkit.rows.checked import Rows
+from trustkit.rows.table import Rows
 
 MAX_LETTERS = 64  # Of a typical row's label: as many as a map is wide.
 _DARK_GREEN = "#00694C"  # It shows on the colours of all verdicts.

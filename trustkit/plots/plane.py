@@ -20,10 +20,10 @@ from trustkit.plots.columns import (
 from trustkit.predictions import Prediction
 from trustkit.regions.rules import columns_of
 from trustkit.regions.stored_rules import saved_rules
-from trustkit.rows.checked import Rows
 from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign
 from trustkit.rows.embeddings import Embedding
+from trustkit.rows.table import Rows
 from trustkit.saved.contents import has_features, has_findings, has_rows, predicted_columns
 from trustkit.saved.stamps import kind_of
 from trustkit.support.computing import stream

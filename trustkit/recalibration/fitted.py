@@ -19,8 +19,8 @@ from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.corrections.base import Correction, Settings
 from trustkit.recalibration.corrections.methods import CORRECTIONS, read_correction
 from trustkit.recalibration.new_rows import Groups, NewRows, check_new_rows
-from trustkit.rows.checked import Rows
 from trustkit.rows.chunked import ChunkedRows
+from trustkit.rows.table import Rows
 
 BAND_ROWS = 200_000  # with so many, the band is already narrower than the error of the fit's form
 

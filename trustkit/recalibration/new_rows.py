@@ -10,8 +10,9 @@ from trustkit.predictions import Prediction
 from trustkit.predictions.base import is_on_dask, require_prediction
 from trustkit.predictions.link import require_repair
 from trustkit.recalibration.blocks import TermSpace, row_slices
-from trustkit.rows.checked import Labels, complete_rows
+from trustkit.rows.checked import complete_rows
 from trustkit.rows.features import Features
+from trustkit.rows.table import Labels
 from trustkit.support.computing import progress
 
 

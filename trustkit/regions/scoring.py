@@ -14,7 +14,10 @@ from trustkit.predictions import Prediction
 from trustkit.predictions.base import is_on_dask
 from trustkit.regions.chunked_scoring import score_on_dask
 from trustkit.regions.scorer import Scorer, without_scores
-from trustkit.rows.checked import Labels, Rows, check_rows
+from trustkit.rows.checked import check_rows
+from trustkit.rows.dependence.search import with_found_clusters
+from trustkit.rows.features import Features
+from trustkit.rows.table import Labels, Rows
 from trustkit.saved.opening import open_result
 from trustkit.saved.packing import extended
 
@@ -82,10 +85,15 @@ def score_regions(
     options: dict[str, Any] = {"clusters": clusters, "weights": weights, "nan_policy": nan_policy}
     if is_chunked(regions) or is_on_dask(prediction):
         return score_on_dask(regions, y, prediction, settings, options)
+    # Dependence is sought only once the rows have the partition's features beside them.
+    options["clusters"] = False if clusters is None else clusters
     rows = check_rows(None, y, prediction, **options)
     if "position" not in regions.coords:  # groups from Dask that were computed afterwards
         raise ValueError("These groups hold no row labels. Make them anew with tk.group_regions.")
     regions, rows = _line_up(regions, rows)
+    if clusters is None:
+        with_features = replace(rows, x=Features.from_dataset(regions))
+        rows = replace(rows, design=with_found_clusters(with_features).design)
     return score_rows(regions, rows, settings)
 
 

@@ -1,21 +1,19 @@
 """Features, outcomes and predictions: lined up, refused if invalid, and warned of if suspect."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from trustkit.inputs.arrays import as_column, as_table, row_labels
 from trustkit.predictions.base import Prediction, require_prediction, require_same_rows
-from trustkit.predictions.stored import load_prediction
 from trustkit.rows.columns import Columns
-from trustkit.rows.design import SamplingDesign
-from trustkit.rows.duplicates import warn_of_duplicates
+from trustkit.rows.dependence.search import with_found_clusters
+from trustkit.rows.design import Dependence, SamplingDesign
 from trustkit.rows.features import Features, as_features, with_embeddings
 from trustkit.rows.suspect_columns import warn_of_odd_columns
-from trustkit.saved.contents import has_features, has_reference, has_rows
+from trustkit.rows.table import Labels, Rows, no_features
 from trustkit.support.checks import (
     MAX_COLUMNS,
     InputError,
@@ -28,127 +26,13 @@ from trustkit.support.checks import (
 )
 
 
-@dataclass(frozen=True)
-class Labels:
-    """Which of the user's rows a result speaks of."""
-
-    position: np.ndarray  # of each kept row, among the rows given
-    index: pd.Index | None = None  # the kept rows' own labels, if they have any
-    n_omitted: int = 0
-
-    @property
-    def values(self) -> np.ndarray:
-        return self.position if self.index is None else self.index.to_numpy()
-
-    def __getitem__(self, rows: Any) -> "Labels":
-        position = self.position[rows]
-        index = None if self.index is None else self.index[rows]
-        return Labels(position, index, self.n_omitted + len(self.position) - len(position))
-
-    def positions_among(self, n_rows: int, name: str) -> np.ndarray:
-        """Where the kept rows are in an argument that has all the rows given, or only these."""
-        n_kept = len(self.position)
-        if n_rows not in (n_kept, n_kept + self.n_omitted):
-            raise ValueError(
-                f"{name} must have as many rows as x, but has {n_rows} against "
-                f"{n_kept + self.n_omitted}. Give the same rows."
-            )
-        return np.arange(n_kept) if n_rows == n_kept else self.position
-
-    def to_coords(self) -> dict[str, Any]:
-        origin = {"labels": "positions" if self.index is None else "given"}
-        return {
-            "sample": ("sample", self.values, origin),
-            "position": ("sample", self.position),
-            "n_omitted": self.n_omitted,
-        }
-
-    @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> "Labels":
-        index = row_labels({"result": dataset["sample"]})
-        return cls(dataset["position"].values, index, int(dataset["n_omitted"]))
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The checked input of every method."""
-
-    x: Features  # has no columns if none were given
-    y: np.ndarray
-    prediction: Prediction
-    reference: Prediction | None
-    labels: Labels
-    design: SamplingDesign
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: Any) -> "Rows":
-        return Rows(
-            self.x[rows],
-            self.y[rows],
-            self.prediction[rows],
-            None if self.reference is None else self.reference[rows],
-            self.labels[rows],
-            self.design[rows],
-        )
-
-    def __sizeof__(self) -> int:
-        """Dask asks this when it decides what to spill to disk."""
-        arrays = self.x.values, self.y, self.labels.position, *self.prediction.arrays
-        return sum(array.nbytes for array in arrays)
-
-    @property
-    def n_omitted(self) -> int:
-        return self.labels.n_omitted
-
-    def with_coordinates(self) -> Features:
-        """The features, and then what of the prediction may shape regions and kernels."""
-        return self.x.beside(self.prediction.selection_coordinates())
-
-    def swapped(self) -> "Rows":
-        """The same rows, with the reference as the model under test."""
-        if self.reference is None:
-            raise ValueError("There is no reference model to swap with.")
-        y = self.reference.recode(self.y, self.prediction)
-        return replace(self, y=y, prediction=self.reference, reference=self.prediction)
-
-    def to_variables(self) -> dict[str, Any]:
-        variables = {
-            "y": (("sample", "y_axis1")[: self.y.ndim], self.y),
-            **self.prediction.to_variables("prediction"),
-        }
-        if self.x.columns.names:
-            variables |= self.x.to_variables()
-        if self.reference is not None:
-            variables |= self.reference.to_variables("reference")
-        return variables | self.design.to_variables()
-
-    @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> "Rows":
-        if not has_rows(dataset):
-            raise ValueError(
-                "This result was made on Dask, so it holds no rows. "
-                "Run the method on a sample that fits in memory."
-            )
-        y = dataset["y"].values
-        return cls(
-            Features.from_dataset(dataset) if has_features(dataset) else _no_features(len(y)),
-            y,
-            load_prediction(dataset, "prediction"),
-            load_prediction(dataset, "reference") if has_reference(dataset) else None,
-            Labels.from_dataset(dataset),
-            SamplingDesign.from_dataset(dataset),
-        )
-
-
 def check_rows(
     x: Any,
     y: Any,
     prediction: Prediction,
     reference: Prediction | None = None,
     *,
-    clusters: Any = None,
+    clusters: Any = False,
     weights: Any = None,
     nan_policy: str = "raise",
     can_keep: bool = True,
@@ -160,6 +44,8 @@ def check_rows(
     `x` may be None. With `columns`, it must have those of an earlier table. Rows of weight zero
     are omitted. A method that `can_keep` any features takes embeddings, as `with_embeddings`
     does, and `nan_policy="keep"`, which leaves missing features as NaN.
+
+    `clusters` are labels, or None to look for dependence, or False to take the rows as independent.
     """
     require_prediction(prediction, "prediction")
     features = None
@@ -170,7 +56,7 @@ def check_rows(
     elif x is not None:
         features = as_features(x, nan_policy=nan_policy, can_keep=False)
     given = {"x": x, "y": y, "prediction": prediction, "reference": reference}
-    given |= {"clusters": clusters, "weights": weights}
+    given |= {"clusters": None if clusters is False else clusters, "weights": weights}
     rows, is_missing = read_rows(features, given, nan_policy)
     if is_missing.any():
         _warn_of_missing(is_missing)
@@ -178,10 +64,8 @@ def check_rows(
     rows = _with_relative_weights(rows)
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
-    if columns is None and rows.design.clusters is None:
-        warn_of_duplicates(rows.x, rows.y, rows.prediction)
     rows.prediction.warn_of_mistakes(rows.y)
-    return rows
+    return with_found_clusters(rows) if clusters is None else rows
 
 
 def read_rows(
@@ -191,7 +75,7 @@ def read_rows(
     prediction, reference = given["prediction"], given.get("reference")
     y = prediction.encode(given["y"])
     require_numbers(y, "y", nan_policy)
-    features = _no_features(len(y)) if features is None else features
+    features = no_features(len(y)) if features is None else features
     parts: dict[str, Any] = {"y": y, "x": features.values, "prediction": prediction}
     if reference is not None:
         require_prediction(reference, "reference")
@@ -203,7 +87,8 @@ def read_rows(
     is_missing = _missing_rows(parts, nan_policy)
     labels = Labels(np.arange(len(y)), row_labels(given))
     clusters = pd.factorize(parts["clusters"])[0] if "clusters" in parts else None
-    design = SamplingDesign(len(y), parts.get("weights"), clusters)
+    dependence = Dependence.NONE if clusters is None else Dependence.GIVEN
+    design = SamplingDesign(len(y), parts.get("weights"), clusters, dependence)
     return Rows(features, y, prediction, reference, labels, design), is_missing
 
 
@@ -277,7 +162,3 @@ def _cluster_codes(clusters: Any) -> np.ndarray:
     require_within(table.shape[1], MAX_COLUMNS, "columns in clusters", "Is it transposed?")
     codes = table.groupby([table.iloc[:, j] for j in range(table.shape[1])], observed=True).ngroup()
     return as_column(codes, "clusters")
-
-
-def _no_features(n_rows: int) -> Features:
-    return Features(np.empty((n_rows, 0)), Columns((), (), ()))

@@ -12,7 +12,7 @@ from trustkit.inputs.arrays import as_table, gather
 from trustkit.predictions.base import Prediction, is_on_dask
 from trustkit.predictions.chunked import ChunkedArguments
 from trustkit.rows.basis import MAX_CANDIDATES
-from trustkit.rows.checked import Labels, Rows, check_rows, read_rows
+from trustkit.rows.checked import check_rows, read_rows
 from trustkit.rows.columns import Columns
 from trustkit.rows.dask_collections import (
     add_up_delayed,
@@ -25,6 +25,7 @@ from trustkit.rows.dask_collections import (
 from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Features, as_features
 from trustkit.rows.suspect_columns import warn_of_odd_columns
+from trustkit.rows.table import Labels, Rows
 from trustkit.support.checks import NAN_POLICIES, require_choice, warn
 from trustkit.support.computing import Sums, add_up, in_threads, progress, spread_rows
 
@@ -135,7 +136,7 @@ def chunked_rows(
     y: Any,
     prediction: Any,
     *,
-    clusters: Any = None,
+    clusters: Any = False,
     weights: Any = None,
     nan_policy: str = "raise",
 ) -> ChunkedRows:
@@ -146,7 +147,7 @@ def chunked_rows(
             x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
         )
         return ChunkedRows.in_memory(rows)
-    if clusters is not None:
+    if clusters is not None and clusters is not False:
         raise ValueError("clusters needs the rows in memory. Call .compute() on the prediction.")
     require_choice(nan_policy, "nan_policy", NAN_POLICIES)
     arguments = {"x": x, "y": y, **prediction.chunked.on_dask}

@@ -1,6 +1,7 @@
 """How the rows were sampled: what each one weighs, and which ones depend on each other."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,17 @@ from trustkit.saved.contents import has_clusters, has_weights
 from trustkit.support.computing import sum_by
 
 _SMALLEST_WEIGHT = 1e-50  # variances take the fourth power of a weight, which must not underflow
+
+
+class Dependence(StrEnum):
+    """Where a design's clusters come from. A result holds the value as `dependence`."""
+
+    NONE = "none"
+    GIVEN = "given"  # by the user
+    ORDER = "order"  # blocks of consecutive rows
+    TIME = "time"  # blocks of consecutive dates
+    ATTRIBUTES = "attributes"  # rows that agree in an identifier, or in a few columns
+    COPIES = "copies"  # rows that are nearly the same in all columns
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class SamplingDesign:
     n_rows: int
     unequal_weights: np.ndarray | None = None  # positive, with mean 1 before any slicing
     clusters: np.ndarray | None = None  # each row's cluster, numbered from 0 without gaps
+    dependence: Dependence = Dependence.NONE
+    dependence_columns: tuple[str, ...] = ()  # the dates or attributes that gave the clusters
 
     def __len__(self) -> int:
         return self.n_rows
@@ -37,7 +51,7 @@ class SamplingDesign:
         n_rows = len(np.broadcast_to(False, self.n_rows)[rows])
         weights = None if self.unequal_weights is None else self.unequal_weights[rows]
         clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
-        return SamplingDesign(n_rows, weights, clusters)
+        return replace(self, n_rows=n_rows, unequal_weights=weights, clusters=clusters)
 
     @property
     def is_weighted(self) -> bool:
@@ -109,7 +123,7 @@ class SamplingDesign:
 
     def without_clusters(self) -> "SamplingDesign":
         """The same weights, with the rows taken as independent."""
-        return replace(self, clusters=None)
+        return SamplingDesign(self.n_rows, self.unequal_weights)
 
     def to_variables(self) -> dict[str, Any]:
         variables = {}

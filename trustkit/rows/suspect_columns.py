@@ -80,10 +80,15 @@ def _are_dates(categories: tuple[str, ...]) -> bool:
     return is_many and all(re.fullmatch(DATE_LIKE, category) for category in categories)
 
 
+def is_named_as_identifier(name: str) -> bool:
+    """Whether the name ends in the word "id", as in "id", "patient_id" and "PatientID"."""
+    return bool(re.search(r"(?i:(\b|_)id)$|I[Dd]$", name))
+
+
 def _is_identifier(column: np.ndarray, name: str) -> bool:
     """Whether nearly all values are distinct whole numbers, and dense or named like an ID."""
     is_dense = np.ptp(column) < _SPARSEST_SERIAL * len(column)
-    is_serial = is_dense or re.search(r"(?i:(\b|_)id)$|I[Dd]$", name)
+    is_serial = is_dense or is_named_as_identifier(name)
     if not is_serial or (column[:_FEWEST_ROWS] % 1).any():  # most columns are cleared quickly
         return False
     return len(pd.unique(column)) >= _DISTINCT_SHARE * len(column) and not (column % 1).any()

@@ -17,7 +17,7 @@ from trustkit.auditing.comparing.variables import (
 )
 from trustkit.measures.verdicts import Settings
 from trustkit.regions.familiarity import landmark_variables
-from trustkit.rows.checked import Rows
+from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import InputError
 

@@ -10,7 +10,8 @@ from trustkit.auditing.auditor import check_rows_to_search
 from trustkit.inputs.arrays import row_labels
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction, require_same_rows
-from trustkit.rows.checked import Rows, complete_rows
+from trustkit.rows.checked import complete_rows
+from trustkit.rows.table import Rows
 from trustkit.support.checks import require_within
 
 MAX_MODELS = 20  # each is searched against the leader, and audited

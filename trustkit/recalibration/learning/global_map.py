@@ -6,7 +6,7 @@ from trustkit.recalibration.learning.correction import Tables
 from trustkit.recalibration.learning.objective import FEW_NEWTON_STEPS, Objective
 from trustkit.recalibration.learning.smooth import SmoothSearch
 from trustkit.recalibration.learning.terms import MAX_VARIANCE, screen
-from trustkit.rows.checked import Rows
+from trustkit.rows.table import Rows
 
 FEW_CLASSES = 10  # of so few, every class gets terms of its own
 MAX_COMMON_CLASSES = 30  # each costs a search, and a tree in every round of boosting

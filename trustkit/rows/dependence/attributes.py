@@ -15,7 +15,9 @@ _MOST_ROWS_OF_A_CATEGORY = 20  # on average; with more, its own fault can be fou
 _FEWEST_GROUPS = 30  # effective ones; fewer are categories, which an audit is meant to compare
 
 
-def identifying_columns(errors: Errors, candidates: list[int], named_identifiers: list[int]) -> list[int]:
+def identifying_columns(
+    errors: Errors, candidates: list[int], named_identifiers: list[int]
+) -> list[int]:
     """The columns whose shared values mark rows with shared noise. Empty if there are none.
 
     Forward selection adds the candidate that most raises a lower bound on the total nugget. Of

@@ -18,6 +18,7 @@ from trustkit.support.computing import spread_rows, stream
 _FEWEST_ROWS = 100  # with fewer, the tests' standard errors cannot be trusted
 _MOST_ROWS = 20_000  # that a test looks at; they show a correlation of 0.03
 _N_STRETCHES = 10  # in which those rows are taken from a longer sequence
+_FEWEST_VALUES = 30  # of some number; in coarser columns, unrelated rows are equal by chance
 _SORTED_SHARE = 0.95  # of the steps between consecutive rows, which go the same way
 
 
@@ -83,7 +84,8 @@ def _in_sequences(rows: Rows) -> Iterator[Found]:
     tested = rows[_stretches(len(rows))]
     errors = Errors.of(tested)
     # In a table that is sorted by outcome or error, consecutive rows err alike in any case.
-    if not any(map(_is_sorted, np.column_stack([tested.y, errors.values]).T)):
+    outcomes = np.column_stack([tested.y, errors.values]).T
+    if not any(_is_sorted(column) or _is_sorted_in_parts(column) for column in outcomes):
         is_sorted = any(map(_is_sorted, errors.features.T))
         blocks = _blocks(errors, np.arange(len(rows)), is_sorted=is_sorted)
         if blocks is not None:
@@ -126,15 +128,22 @@ def _stretches(n_rows: int) -> np.ndarray:
 
 
 def _is_sorted(column: np.ndarray) -> bool:
-    """Whether the values vary, and nearly always rise, nearly always fall, or never come back."""
+    """Whether the values vary, and only rise, only fall, or never come back."""
     known = column[~np.isnan(column)]
     steps = np.diff(known)
     n_changes = np.count_nonzero(steps)
     if n_changes == 0:
         return False
-    if max(np.sum(steps > 0), np.sum(steps < 0)) >= _SORTED_SHARE * n_changes:
+    if (steps >= 0).all() or (steps <= 0).all():
         return True
     return n_changes < len(known) / 2 and len(pd.unique(known)) == n_changes + 1
+
+
+def _is_sorted_in_parts(column: np.ndarray) -> bool:
+    """Whether nearly all changes go one way, as when a table is sorted by a group and then this."""
+    steps = np.diff(column)
+    n_changes = np.count_nonzero(steps)
+    return n_changes > 0 and max(np.sum(steps > 0), np.sum(steps < 0)) >= _SORTED_SHARE * n_changes
 
 
 def _by_attributes(rows: Rows) -> Iterator[Found]:
@@ -152,9 +161,10 @@ def _by_attributes(rows: Rows) -> Iterator[Found]:
 
 def _among_copies(rows: Rows) -> Iterator[Found]:
     """Among rows that are nearly the same in all columns."""
-    if not rows.x.columns.names:
-        return
     sample = rows.x.values[spread_rows(len(rows), copies.PIECE_ROWS)]
+    numbers = sample[:, ~rows.x.columns.is_category]
+    if not any(len(pd.unique(column)) >= _FEWEST_VALUES for column in numbers.T):
+        return
     coding = Coding.learn(rows.x.columns, sample)
     points = coding.standardised(coding.filled(rows.x.values))
     piece = copies.central_piece(points)

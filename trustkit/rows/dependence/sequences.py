@@ -31,10 +31,11 @@ def has_lasting_errors(errors: Errors, steps: np.ndarray, *, is_sorted: bool) ->
             continue
         remainder = errors.unexplained(runs_of(steps, _FOLD_ROWS), channel)
         for window in windows:
-            products = own * _mean_ahead(remainder, window)
             covariance = np.mean(own * _mean_ahead(own, window))
+            unexplained = own * _mean_ahead(remainder, window)
+            # A large fault may explain most of the covariance, and still leave noise that lasts.
             least = _LEAST_UNEXPLAINED * np.clip(covariance, 0, remainder.var())
-            if _batch_score(products - least) >= CONFIRMED:
+            if _batch_score(unexplained - least) >= SIGNIFICANT:
                 return True
     return False
 
