@@ -14,11 +14,12 @@ from benchmarks.recalibration.peers import LightGBMPeer
 from benchmarks.simulations import cases
 from benchmarks.simulations.scoring import flagged, has_alarm, overlap
 
+# A row is "within" if its true error is inside the tolerance, and "far off" if beyond twice that.
 SHARES = {  # the part, and the whole that it is a share of
-    "trusted rows that are gross": ("gross", "trusted"),
-    "flagged rows that are sound": ("sound", "flagged"),
-    "gross rows that are flagged": ("flagged", "gross"),
-    "sound rows that are trusted": ("trusted", "sound"),
+    "trusted rows that are far off": ("far off", "trusted"),
+    "flagged rows that are within": ("within", "flagged"),
+    "far-off rows that are flagged": ("flagged", "far off"),
+    "rows within that are trusted": ("trusted", "within"),
 }
 
 
@@ -31,9 +32,10 @@ def audit(x, y, prediction, **options):
 def is_within(truth, prediction, times):
     """Whether each row's true error is inside so many `times` the default tolerance."""
     if "p" in truth:
-        true, stated = truth["p"].to_numpy(), prediction.p
-        log_odds = abs(special.logit(true) - special.logit(stated))
-        return (abs(true - stated) <= 0.05 * times) & (log_odds <= np.log(2) * times)
+        true = truth["p"].to_numpy()
+        gap = abs(true - prediction.p)
+        log_odds = abs(special.logit(true) - special.logit(prediction.p))
+        return (gap <= 0.05 * times) & (log_odds <= np.log(2) * times)
     bias = abs(truth["mean"] - prediction.mean) / prediction.std
     log_ratio = abs(np.log(truth["std"] / prediction.std))
     return ((bias <= 0.25 * times) & (log_ratio <= np.log(1.25) * times)).to_numpy()
@@ -48,8 +50,8 @@ def semi_synthetic():
             continue
         result = audit(x, truth["y"], prediction)
         rows = {"trusted": flagged(result, "trusted"), "flagged": flagged(result)}
-        rows["sound"] = is_within(truth, prediction, 1)
-        rows["gross"] = ~is_within(truth, prediction, 2)
+        rows["within"] = is_within(truth, prediction, 1)
+        rows["far off"] = ~is_within(truth, prediction, 2)
         parts[name] = {k: (rows[a] & rows[b]).mean() for k, (a, b) in SHARES.items()}
         wholes[name] = {k: rows[b].mean() for k, (_, b) in SHARES.items()}
     parts, wholes = (pd.DataFrame(table).T for table in (parts, wholes))
@@ -67,12 +69,13 @@ def replication():
         LightGBMPeer().fit(*fitted)
         ratio = (middle - start) / (time.process_time() - middle)
         again = tk.remeasure(result, *fresh, nan_policy="keep", rng=0)
-        none = np.char.startswith(result.finding_aspect.values, "spread")
-        stated, found = (each.finding_effect.values - none for each in (result, again))
-        errors += list(stated / found - 1)
+        no_effect = np.char.startswith(result.finding_aspect.values, "spread")
+        reported = result.finding_effect.values - no_effect
+        fresh_effect = again.finding_effect.values - no_effect
+        errors += list(reported / fresh_effect - 1)
         records[name] = {
-            "findings": len(stated),
-            "keep their sign": (stated * found > 0).sum(),
+            "findings": len(reported),
+            "keep their sign": (reported * fresh_effect > 0).sum(),
             "seconds": middle - start,
             "over LightGBM": ratio,
         }
@@ -179,7 +182,7 @@ def planted(n_runs=10):
         trusted, faulty = flagged(result, "trusted"), case.faulty
         shares = trusted[~faulty].mean(), (trusted & faulty).sum() / max(trusted.sum(), 1)
         records.append((name, overlap(flagged(result), faulty), *shares))
-    columns = ["fault", "IoU", "sound rows trusted", "trusted rows faulty"]
+    columns = ["fault", "IoU", "calibrated rows trusted", "trusted rows faulty"]
     return pd.DataFrame(records, columns=columns).groupby("fault", sort=False).median().round(3)
 
 

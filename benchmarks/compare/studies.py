@@ -60,8 +60,8 @@ def repairs():
     """Each real case against its repair, on rows that the repair had not seen."""
     table = {}
     for name in real_cases.names():
-        (x, y, stated, _), new = (real_cases.load(name, part) for part in ("calibrate", "test"))
-        fix = tk.LocalRecalibrator().fit(x, y, stated, nan_policy="keep", rng=0)
+        (x, y, original, _), new = (real_cases.load(name, part) for part in ("calibrate", "test"))
+        fix = tk.LocalRecalibrator().fit(x, y, original, nan_policy="keep", rng=0)
         models = {"model": new.prediction, "repair": fix.recalibrate(new.x, new.prediction)}
         result = tk.compare(new.x, new.y, models, nan_policy="keep", rng=0)
         figures = result[["loss", "trusted"]].reset_coords(drop=True).to_dataframe().unstack()

@@ -24,17 +24,17 @@ def _repaired(calibration, new_x, new):
 
 def quantiles():
     """`hotel`: pinball loss, the worst miss of a level in points, and rows that cross."""
-    (x, y, stated), (new_x, new_y, new) = _parts("hotel")
-    levels, widened = stated.levels, new.values.copy()
+    (x, y, original), (new_x, new_y, new) = _parts("hotel")
+    levels, widened = original.levels, new.values.copy()
     for j in range(len(levels) // 2):
         ends, level = [j, -1 - j], 1 - 2 * levels[j]
-        old = tk.Interval(*stated.values[:, ends].T, level=level)
+        old = tk.Interval(*original.values[:, ends].T, level=level)
         misses = np.maximum(old.lower - y, y - old.upper)
         widened[:, ends] += np.quantile(misses, level * (1 + 1 / len(y))) * np.array([-1, 1])
     forecasts = {
         "model": new.values,
         "conformalised quantile regression": widened,
-        "trustkit": _repaired((x, y, stated), new_x, new).values,
+        "trustkit": _repaired((x, y, original), new_x, new).values,
     }
 
     def scores(values):
@@ -50,8 +50,8 @@ def quantiles():
 
 def tails():
     """`income`: the shares of outcomes below and above the 90% interval, and its score."""
-    (x, y, stated), (new_x, new_y, new) = _parts("income")
-    forecasts = {"model": new, "trustkit": _repaired((x, y, stated), new_x, new)}
+    (x, y, original), (new_x, new_y, new) = _parts("income")
+    forecasts = {"model": new, "trustkit": _repaired((x, y, original), new_x, new)}
     scores = {
         name: [(new_y < p.lower).mean(), (new_y > p.upper).mean(), tk.interval_score(new_y, p)]
         for name, p in forecasts.items()
@@ -61,16 +61,18 @@ def tails():
 
 def counts():
     """`doctor`: log loss, beside a negative binomial with one fitted dispersion."""
-    (x, y, stated), (new_x, new_y, new) = _parts("doctor")
+    (x, y, original), (new_x, new_y, new) = _parts("doctor")
 
     def dispersed(poisson, size):
         return tk.Distribution(stats.nbinom(size, size / (size + poisson.mean)))
 
-    size = optimize.minimize_scalar(lambda s: tk.nll(y, dispersed(stated, s)), bounds=(0.05, 50)).x
+    size = optimize.minimize_scalar(
+        lambda s: tk.nll(y, dispersed(original, s)), bounds=(0.05, 50)
+    ).x
     forecasts = {
         "model": new,
         "negative binomial": dispersed(new, size),
-        "trustkit": _repaired((x, y, stated), new_x, new),
+        "trustkit": _repaired((x, y, original), new_x, new),
     }
     return pd.DataFrame({"log loss": {k: tk.nll(new_y, p) for k, p in forecasts.items()}}).round(4)
 
@@ -80,10 +82,10 @@ def stations():
     table = {}
     for seed, n_stations in enumerate([385, 385, 969]):
         network = problems.Network(n_stations, np.random.default_rng(seed))
-        (x, y, stated, day), (new_x, new_y, new, _) = network.days(52), network.days(104)
+        (x, y, original, day), (new_x, new_y, new, _) = network.days(52), network.days(104)
         start = time.process_time()
-        fix = tk.LocalRecalibrator().fit(x, y, stated, clusters=day, rng=0)
-        seconds, emos = time.process_time() - start, Emos().fit(x, y, stated)
+        fix = tk.LocalRecalibrator().fit(x, y, original, clusters=day, rng=0)
+        seconds, emos = time.process_time() - start, Emos().fit(x, y, original)
         forecasts = {
             "raw": new,
             "EMOS, normal": emos.predict(new_x, new),
@@ -101,8 +103,8 @@ def rain():
     table = {}
     for problem in (problems.rain, problems.showers):
         rng = np.random.default_rng(0)
-        (x, y, stated), (new_x, new_y, new) = problem(3000, rng), problem(3000, rng)
-        repaired = _repaired((x, y, stated), new_x, new)
+        (x, y, original), (new_x, new_y, new) = problem(3000, rng), problem(3000, rng)
+        repaired = _repaired((x, y, original), new_x, new)
         table[problem.__name__, "outcomes"] = {"zeros": (new_y == 0).mean(), "mean": new_y.mean()}
         for name, forecast in {"raw": new, "trustkit": repaired}.items():
             table[problem.__name__, name] = {

@@ -70,8 +70,8 @@ class LightGBMPeer:
             self.parts = [Folds(table, y, start, objective="poisson")]
         else:
             self.parts = [
-                Folds(table, y, stated, objective="quantile", alpha=level)
-                for stated, level in zip(start.T, quantile_levels(prediction), strict=True)
+                Folds(table, y, original, objective="quantile", alpha=level)
+                for original, level in zip(start.T, quantile_levels(prediction), strict=True)
             ]
         return self
 
@@ -93,12 +93,12 @@ class LightGBMPeer:
         return tk.Quantiles(values, levels=prediction.levels)
 
     def _table(self, x, prediction):
-        stated = pd.DataFrame(_start(prediction)).add_prefix("stated")
+        original = pd.DataFrame(_start(prediction)).add_prefix("original")
         if isinstance(prediction, tk.Normal):
-            stated["std"] = prediction.std
+            original["std"] = prediction.std
         known = {c: x[c].where(x[c].isin(kind.categories)) for c, kind in self.types.items()}
         table = x.assign(**known).astype(self.types).reset_index(drop=True)
-        table = pd.concat([table, stated], axis=1)
+        table = pd.concat([table, original], axis=1)
         return table.set_axis([f"column{j}" for j in range(table.shape[1])], axis=1)
 
 
@@ -145,14 +145,14 @@ class _Stated(RegressorMixin, BaseEstimator):
 
 def conformal_intervals(calibration, new_x, new, level):
     """Each peer's lower and upper ends for the new rows."""
-    x, y, stated = calibration
-    centre, new_centre = (_ends(p, level).mean(axis=1) for p in (stated, new))
+    x, y, original = calibration
+    centre, new_centre = (_ends(p, level).mean(axis=1) for p in (original, new))
     intervals = {
         "split conformal": _widened(y, np.c_[centre, centre], np.c_[new_centre, new_centre], level),
-        "CQR of the model": _widened(y, _ends(stated, level), _ends(new, level), level),
+        "CQR of the model": _widened(y, _ends(original, level), _ends(new, level), level),
     }
     # Conformalised quantile regression: boosted quantiles on two thirds, their misses on the rest.
-    old, fresh = (tk.Interval(*_ends(p, level).T, level=level) for p in (stated, new))
+    old, fresh = (tk.Interval(*_ends(p, level).T, level=level) for p in (original, new))
     cut = 2 * len(y) // 3
     boosted = LightGBMPeer().fit(x[:cut], y[:cut], old[:cut])
     held_out, ends = boosted.recalibrate(x[cut:], old[cut:]), boosted.recalibrate(new_x, fresh)

@@ -29,10 +29,10 @@ def clipped_losses(y, prediction):
 def _trial(fix, calibration, test):
     """Each test row's loss after a repair, and the CPU seconds of its fit."""
     options = {"nan_policy": "keep"} if isinstance(fix, tk.LocalRecalibrator) else {}
-    start, (x, y, stated) = time.process_time(), test
+    start, (x, y, original) = time.process_time(), test
     fix.fit(*calibration, **options)
     seconds = time.process_time() - start
-    return clipped_losses(y, fix.recalibrate(x, stated)), seconds
+    return clipped_losses(y, fix.recalibrate(x, original)), seconds
 
 
 def _lead(ours, theirs):
@@ -88,13 +88,13 @@ def few_rows(n_runs=3):
 
 
 def heavy_tails(n_runs=400, n_rows=106):
-    """The expected rise in log loss after a small fit to errors of the stated variance."""
-    rng, stated, table = np.random.default_rng(0), tk.Normal(np.zeros(n_rows), std=1), {}
+    """The expected rise in log loss after a small fit to errors of the predicted variance."""
+    rng, original, table = np.random.default_rng(0), tk.Normal(np.zeros(n_rows), std=1), {}
     for name, errors in {"t": stats.t(3), "lognormal": stats.lognorm(1)}.items():
         rises = np.empty(n_runs)
         for run in range(n_runs):
             y = (errors.rvs(n_rows, random_state=rng) - errors.mean()) / errors.std()
-            repaired = tk.LocalRecalibrator().fit(None, y, stated).recalibrate(None, stated[:1])
+            repaired = tk.LocalRecalibrator().fit(None, y, original).recalibrate(None, original[:1])
             mean, std = repaired.mean.item(), repaired.std.item()
             rises[run] = np.log(std) + ((1 + mean**2) / std**2 - 1) / 2
         table[name] = {"mean": rises.mean(), "over 0.05": sum(rises > 0.05), "largest": max(rises)}
@@ -123,10 +123,10 @@ def intervals(level=0.9):
     """The coverage and the interval score of 90% intervals."""
     table = {}
     for name in ("income", "housing", "diamonds", "deliveries"):
-        calibration, (x, y, stated) = _parts(name)
-        ends = peers.conformal_intervals(calibration, x, stated, level)
+        calibration, (x, y, original) = _parts(name)
+        ends = peers.conformal_intervals(calibration, x, original, level)
         fix = tk.LocalRecalibrator().fit(*calibration, nan_policy="keep")
-        ends["trustkit"] = fix.interval(x, stated, level).values
+        ends["trustkit"] = fix.interval(x, original, level).values
         for method, pairs in ends.items():
             lower, upper = np.sort(pairs).T
             table[name, method] = {

@@ -100,7 +100,7 @@ def calibrated(kind, n, rng):
 
 
 def clustered(kind, rng, *, shift=0.0, is_unequal=False, n_clusters=50):
-    """1,000 rows from stations that share luck, and their labels. `shift` biases x1 > 0.
+    """1,000 rows from stations with a random effect, and their labels. `shift` biases x1 > 0.
 
     Each row by itself is calibrated. Kinds: "normal", "spread" (the stations differ in noise) and
     "rare events".
@@ -142,7 +142,7 @@ SHAPES = {
 
 
 def noisy_shape(shape, rng, n=3000, n_columns=2):
-    """A regression whose noise is three times the stated one inside the shape."""
+    """A regression whose noise is three times the predicted one inside the shape."""
     x = inputs(n, rng, n_columns)
     faulty = SHAPES[shape](x.x1.to_numpy(), x.x2.to_numpy(), rng)
     mean = np.sin(2 * x.x1.to_numpy()) + x.x2.to_numpy()
@@ -159,7 +159,7 @@ def biased_shape(shape, rng, n=8000):
 
 
 def two_discs(rng, n=4000):
-    """Three times the stated noise in two discs that lie apart."""
+    """Three times the predicted noise in two discs that lie apart."""
     x = inputs(n, rng)
     faulty = (np.hypot(abs(x.x1) - 0.5, x.x2 - 0.4 * np.sign(x.x1)) < 0.3).to_numpy()
     return Case(x, rng.normal(0, 1 + 2 * faulty), tk.Normal(np.zeros(n), std=1), faulty=faulty)

@@ -135,8 +135,8 @@ def clustered(
     sizes = 1 + rng.poisson(19 * rng.lognormal(-0.5, 1, 50)) if unequal else np.full(50, 20)
     cluster = np.repeat(np.arange(50), sizes)
     x = np.column_stack([rng.normal(size=50)[cluster], rng.normal(size=len(cluster))])
-    luck = rng.normal(size=50)[cluster]
-    latent = np.sqrt(shared) * luck + np.sqrt(1 - shared) * rng.normal(size=len(x))
+    cluster_effect = rng.normal(size=50)[cluster]
+    latent = np.sqrt(shared) * cluster_effect + np.sqrt(1 - shared) * rng.normal(size=len(x))
     if kind == "regression":
         y = x[:, 0] + latent * (1 + fault * (x[:, 1] > 0.5))
         return x, y, tk.Normal(x[:, 0], std=1.0), cluster

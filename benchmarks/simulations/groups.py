@@ -33,8 +33,8 @@ def scores(rng, n_runs, n_rows, weight_sigma=0, n_clusters=0, size_sigma=0, shar
         sizes = rng.lognormal(0, size_sigma, (n_runs, n_clusters))
         counts = rng.multinomial(n_rows, sizes / sizes.sum(axis=1, keepdims=True)).ravel()
         design["clusters"] = np.repeat(np.arange(len(counts)), counts)
-        luck = rng.normal(size=len(counts))[design["clusters"]]
-        z = np.sqrt(shared) * luck + np.sqrt(1 - shared) * z
+        cluster_effect = rng.normal(size=len(counts))[design["clusters"]]
+        z = np.sqrt(shared) * cluster_effect + np.sqrt(1 - shared) * z
     return z, design
 
 

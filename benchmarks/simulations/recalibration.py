@@ -49,11 +49,11 @@ def network(n, rng, is_uneven=False, n_classes=100):
     logits[np.arange(n), rng.integers(n_classes, size=n)] += rng.normal(7, 2, n)
     y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     factor = 1.7 + is_uneven * 0.5 * np.tanh(2 * x[:, :1])
-    stated, truth = (special.softmax(f * logits, axis=1) for f in (factor, 1))
-    return Sample(x, y, tk.Probabilities(stated), truth)
+    original, truth = (special.softmax(f * logits, axis=1) for f in (factor, 1))
+    return Sample(x, y, tk.Probabilities(original), truth)
 
 
-# A standard normal prediction about `mean`, stated as each kind.
+# A standard normal prediction about `mean`, given as each kind.
 REGRESSIONS = {
     "Normal": lambda mean, rng: tk.Normal(mean, std=1),
     "Ensemble": lambda mean, rng: tk.Ensemble(rng.normal(mean[:, None], size=(len(mean), 39))),
@@ -63,7 +63,7 @@ REGRESSIONS = {
 
 
 def noisy_disc(n, rng, kind="Normal", n_columns=2):
-    """Three times the stated noise in a disc of 7% of the rows, which `truth` marks."""
+    """Three times the predicted noise in a disc of 7% of the rows, which `truth` marks."""
     x = rng.uniform(-1, 1, (n, n_columns))
     inside = np.hypot(x[:, 0] - 0.4, x[:, 1] - 0.3) < np.sqrt(0.07 * 4 / np.pi)
     mean = np.sin(2 * x[:, 0]) + x[:, 1]

@@ -15,7 +15,7 @@ RNG = np.random.default_rng(0)
 CODES = np.r_[0, 1, 2, RNG.integers(3, size=N_ROWS - 3)]
 IS_BLANK = np.arange(N_ROWS) % 11 == 10
 Y = RNG.normal(2.0 * (CODES == 1))
-STATED = tk.Normal(np.zeros(N_ROWS), std=1)
+PREDICTION = tk.Normal(np.zeros(N_ROWS), std=1)
 
 
 def cells(labels):
@@ -50,7 +50,7 @@ NUMBER_COLUMNS = {
 
 @pytest.mark.parametrize("column", TEXT_COLUMNS.values(), ids=TEXT_COLUMNS)
 def test_text_as_features_classes_groups_and_clusters(column):
-    x = check_rows(column.to_frame("site"), Y, STATED, nan_policy="keep").x
+    x = check_rows(column.to_frame("site"), Y, PREDICTION, nan_policy="keep").x
     assert x.columns.categories == (("a", "b", "c"),)
     np.testing.assert_array_equal(x.values[:, 0], np.where(IS_BLANK, np.nan, CODES))
 
@@ -60,27 +60,29 @@ def test_text_as_features_classes_groups_and_clusters(column):
 
     groups = tk.group_regions(column, nan_policy="omit")
     np.testing.assert_array_equal(groups["n_samples"], np.bincount(known))
-    rows = check_rows(None, Y, STATED, clusters=column, nan_policy="omit")
+    rows = check_rows(None, Y, PREDICTION, clusters=column, nan_policy="omit")
     np.testing.assert_array_equal(rows.design.clusters, known)
 
 
 @pytest.mark.parametrize("column", NUMBER_COLUMNS.values(), ids=NUMBER_COLUMNS)
 def test_numbers_as_features_outcomes_weights_and_clusters(column):
     values, known = np.array(NUMBERS, dtype=float), CODES[~IS_BLANK]
-    x = check_rows({"dose": column}, Y, STATED, nan_policy="keep").x
+    x = check_rows({"dose": column}, Y, PREDICTION, nan_policy="keep").x
     np.testing.assert_array_equal(x.values[:, 0], values)
-    assert tk.mse(column, STATED, nan_policy="omit") == pytest.approx(np.nanmean(values**2))
-    assert tk.mse(Y, STATED, weights=column, nan_policy="omit") == pytest.approx(
+    assert tk.mse(column, PREDICTION, nan_policy="omit") == pytest.approx(np.nanmean(values**2))
+    assert tk.mse(Y, PREDICTION, weights=column, nan_policy="omit") == pytest.approx(
         np.average(Y[~IS_BLANK] ** 2, weights=known + 1)
     )
-    rows = check_rows(None, Y, STATED, clusters=column, nan_policy="omit")
+    rows = check_rows(None, Y, PREDICTION, clusters=column, nan_policy="omit")
     np.testing.assert_array_equal(rows.design.clusters, known)
 
 
 def test_an_audit_finds_the_arrow_category_and_leaves_the_table_as_it_was():
     x = pd.DataFrame({"site": TEXT_COLUMNS["dictionary"]}).set_axis(np.arange(N_ROWS)[::-1])
-    result = tk.audit(x, Y, STATED, nan_policy="keep", rng=0)
-    plain = tk.audit(pd.DataFrame({"site": TEXTS}, x.index), Y, STATED, nan_policy="keep", rng=0)
+    result = tk.audit(x, Y, PREDICTION, nan_policy="keep", rng=0)
+    plain = tk.audit(
+        pd.DataFrame({"site": TEXTS}, x.index), Y, PREDICTION, nan_policy="keep", rng=0
+    )
     assert result.sizes["finding"]
     assert result["finding_text"].values.tolist() == plain["finding_text"].values.tolist()
     assert isinstance(x["site"].dtype, pd.ArrowDtype)

@@ -135,7 +135,9 @@ def _find_header(opening: pd.DataFrame) -> int:
     has_rows_below = full_row + 1 < len(opening)
     body = slice(full_row + 1 if has_rows_below else full_row, None)  # it may be the only data
     holds_values = is_value[body].sum(axis=0) > is_word[body].sum(axis=0)  # for each column
-    is_data = is_value[:, holds_values].any(axis=1) & ~is_word[:, holds_values].any(axis=1)
+    n_values = is_value[:, holds_values].sum(axis=1)
+    n_words = is_word[:, holds_values].sum(axis=1)
+    is_data = (n_values > 0) & (n_words == 0)
 
     # A line above that names most columns is a header with a gap, if data follows it.
     rows_above = np.flatnonzero(~is_data[:full_row])

@@ -93,9 +93,8 @@ class Evidence:
             slots = groups * n_bins + bins
             totals[name] = np.bincount(slots, values, n_groups * n_bins).reshape(n_groups, n_bins)
         if self.design.is_clustered:
-            residuals = self.residuals.clip(-_HUGE, _HUGE)
             totals["cluster_variance"], totals["effective_clusters"] = cluster_variances(
-                residuals, self.design, groups, n_groups
+                self._clipped_residuals, self.design, groups, n_groups
             )
         return totals
 
@@ -111,10 +110,17 @@ class Evidence:
         scores = self.residuals[:, score_columns(self.checks)[output]]
         return np.ones(len(scores)), scores**2
 
+    @cached_property
+    def _clipped_residuals(self) -> np.ndarray:
+        """The residuals within ±`_HUGE`. They are copied only if one lies beyond."""
+        if self.residuals.min(initial=0) >= -_HUGE and self.residuals.max(initial=0) <= _HUGE:
+            return self.residuals
+        return self.residuals.clip(-_HUGE, _HUGE)
+
     def _row_terms(self) -> dict[str, np.ndarray]:
         """What each row adds to each of the totals. The first axis is the row."""
         weight = self.design.weights
-        residuals = self.residuals.clip(-_HUGE, _HUGE)
+        residuals = self._clipped_residuals
         parts = {"residual": residuals, "chance": self.chances}
         parts["score_powers"] = self._score_powers()
         parts |= {name: self.terms[name] for name in _SUMMED if name in self.terms}
@@ -147,7 +153,8 @@ class Evidence:
             forecast = self.terms["forecast"]
             gap = weight * (self.terms["happened"] - forecast)
             histograms["ece"] = (equal_width_bins(forecast, self.ece_bins), self.ece_bins, gap)
-        squared_weight = weight**2  # as in the variance of a weighted sum
+        # As in the variance of a weighted sum. Equal weights are 1, and need no squaring.
+        squared_weight = weight**2 if self.design.is_weighted else weight
         for j, check in enumerate(self.checks):
             if check.family.is_bernoulli:
                 n_bins = _CHANCE_BINS if check.family is Family.EVENT else 1

@@ -114,15 +114,16 @@ class Neighbours:
         evidence = self._evidence
         aspects = evidence.checks[: self._n_checks]
         residuals = evidence.residuals.T
-        columns = [np.ones(residuals.shape[1])]
+        columns = []
         for aspect, residual in zip(aspects, residuals, strict=False):
             cap = SCORE_CAP**2 if aspect.family is Family.SPREAD else SCORE_CAP
             columns.append(residual.clip(-cap, cap))
         if evidence.tie_range is not None and evidence.has_ties:
             columns += [column for end in evidence.tie_range for column in end.T]
+        weights = evidence.design.weights
         if evidence.design.is_weighted:
-            return [column * evidence.design.weights for column in columns]
-        return columns
+            columns = [column * weights for column in columns]
+        return [weights, *columns]
 
     @cached_property
     def _moments(self) -> np.ndarray:

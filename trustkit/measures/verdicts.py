@@ -229,7 +229,7 @@ class Verdicts:
             unevenness[trusted, j] = local_effect / np.maximum(unit, 1e-12)
         return self._revised(unevenness=unevenness)
 
-    def _revised(self, **changes: np.ndarray) -> "Verdicts":
+    def _revised(self, **changes: Any) -> "Verdicts":
         """A copy with other p-values or unevenness, which keeps what is known of the effects."""
         revised = replace(self, **changes)
         for name in ("limits", "size", "farthest_bound", "shape", "_holm_pvalue"):

@@ -139,8 +139,7 @@ class Merger:
 
 def _adjacency(pairs: np.ndarray, n_cells: int) -> csr_array:
     """The symmetric matrix of neighbours, from `pairs` of shape (edge, 2) that list each once."""
-    a, b = pairs.T
-    ends = (np.concatenate([a, b]), np.concatenate([b, a]))
+    ends = (pairs.ravel(), np.roll(pairs, 1, axis=1).ravel())  # each pair in both directions
     graph = coo_array((np.ones(2 * len(pairs), dtype=bool), ends), shape=(n_cells, n_cells))
     graph.has_canonical_format = True  # spares a sort: no pair repeats, and any order will do
     return graph.tocsr()

@@ -41,7 +41,7 @@ def require_whole(result: xr.Dataset) -> None:
                 f"and has {result.sizes.get(dim, 'none')}. {remedy}"
             )
     for counter in _COUNTERS:
-        if counter in result.coords and (np.diff(result[counter].values) <= 0).any():
+        if counter in result.coords and (np.diff(result.variables[counter].values) <= 0).any():
             raise ValueError(f"This result was reordered along {counter!r}. {remedy}")
     if result.attrs["trustkit_features"] != _feature_order(result):
         raise ValueError(f"This result was reordered or renamed along 'feature'. {remedy}")
@@ -51,5 +51,5 @@ def require_whole(result: xr.Dataset) -> None:
 
 
 def _feature_order(dataset: xr.Dataset) -> str:
-    names = dataset["feature"].values.tolist() if "feature" in dataset.coords else []
+    names = dataset.variables["feature"].values.tolist() if "feature" in dataset.coords else []
     return json.dumps(names)
