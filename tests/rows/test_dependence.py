@@ -49,7 +49,8 @@ def test_an_identifier_gives_its_own_groups():
 def test_dates_give_blocks_of_consecutive_times(as_index):
     x, y, prediction = tables.shuffled_dates(np.random.default_rng(0))
     design = design_of(x.set_index("when") if as_index else x, y, prediction)
-    assert (design.dependence, design.dependence_columns) == (Dependence.TIME, ("when",))
+    assert design.dependence is Dependence.TIME
+    assert design.dependence_columns == (() if as_index else ("when",))
     assert (np.diff(design.clusters[np.argsort(x["when"])]) >= 0).all()
 
 

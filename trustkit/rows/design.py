@@ -41,7 +41,7 @@ class SamplingDesign:
     unequal_weights: np.ndarray | None = None  # positive, with mean 1 before any slicing
     clusters: np.ndarray | None = None  # each row's cluster, numbered from 0 without gaps
     dependence: Dependence = Dependence.NONE
-    dependence_columns: tuple[str, ...] = ()  # the dates or attributes that gave the clusters
+    dependence_columns: tuple[str, ...] = ()  # the dates or attributes; none for an index
 
     def __len__(self) -> int:
         return self.n_rows

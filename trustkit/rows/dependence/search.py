@@ -79,7 +79,7 @@ def _in_sequences(rows: Rows) -> Iterator[Found]:
         errors = Errors.of(rows[order[_stretches(len(rows))]])
         blocks = _blocks(errors, steps, is_sorted=False)
         if blocks is not None:
-            yield Found(Dependence.TIME, blocks[np.argsort(order)], (name,))
+            yield Found(Dependence.TIME, blocks[np.argsort(order)], (name,) if name else ())
 
     tested = rows[_stretches(len(rows))]
     errors = Errors.of(tested)
@@ -93,7 +93,7 @@ def _in_sequences(rows: Rows) -> Iterator[Found]:
 
 
 def _dates(rows: Rows) -> dict[str, np.ndarray]:
-    """The columns and index levels that hold dates, by name. A nameless index has the name ""."""
+    """The columns and index levels that hold dates, by name. The index has the name ""."""
     columns = rows.x.columns
     dates = {
         name: values
@@ -104,7 +104,7 @@ def _dates(rows: Rows) -> dict[str, np.ndarray]:
         for level in range(index.nlevels):
             labels = index.get_level_values(level)
             if isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
-                dates.setdefault(str(labels.name or ""), labels.asi8)
+                dates.setdefault("", labels.asi8)
     return dates
 
 
