@@ -92,15 +92,35 @@ class PairedDifference:
         return _with_growth(estimate, Sides(own.down + rest.up, own.up + rest.down))
 
     def _growth(self, inside: np.ndarray) -> Sides:
-        """The factor (2/3) b / n of the variance, for the rows `inside`."""
-        total = self.rows.design.weights @ inside
-        return Sides(2 / 3 * self._excess.down / total, 2 / 3 * self._excess.up / total)
+        """The factor (2/3) b / n of the variance, for the rows `inside`.
+
+        Clusters' sums may be skewed where single rows are not. So b is at least that of the sums,
+        times the share of its cluster that a row inside has with it.
+        """
+        design = self.rows.design
+        total = design.weights @ inside
+        down, up = self._excess
+        if design.is_clustered:
+            held = design.unit_sums(design.weights * inside)
+            share_held = held @ (held / design.unit_weights) / total
+            down = max(down, share_held * self._cluster_excess.down)
+            up = max(up, share_held * self._cluster_excess.up)
+        return Sides(2 / 3 * down / total, 2 / 3 * up / total)
+
+    @cached_property
+    def _deviations(self) -> np.ndarray:
+        design = self.rows.design
+        return design.weights * (self.values - design.mean(self.values))
+
+    @cached_property
+    def _cluster_excess(self) -> Sides:
+        return _excess_on_both_sides(self.rows.design.unit_sums(self._deviations))
 
     @cached_property
     def _excess(self) -> Sides:
         """b. Of classes it is at least what the models expect, as a rare one may not have come."""
         design, table = self.rows.design, self.losses.of_classes
-        seen = _excess_on_both_sides(design.weights * (self.values - design.mean(self.values)))
+        seen = _excess_on_both_sides(self._deviations)
         if table is None:
             return seen
         possible = table[:, :, self.rival] - table[:, :, self.model]
