@@ -66,6 +66,7 @@ def regions() -> None:
 
 def merging() -> None:
     compare("rescore", 100_000, ("Voronoi", 100_000), 0.05)
+    compare("merge and score, independent", 100_000, ("Voronoi", 100_000), 0.05)
     compare("merge and score", 100_000, ("Voronoi", 100_000), 0.05)
 
 

@@ -10,7 +10,13 @@ from benchmarks.speed.memory import peak_megabytes
 from benchmarks.speed.workloads import WORKLOADS
 
 # Only large inputs start Numba, so these need a large first call.
-_COMPILED = ("merge_regions", "trust_regions", "rescore", "merge and score")
+_COMPILED = (
+    "merge_regions",
+    "trust_regions",
+    "rescore",
+    "merge and score",
+    "merge and score, independent",
+)
 _PATIENCE = 4.0  # seconds spent on repeats
 _MOST_REPEATS = 20
 

@@ -73,12 +73,14 @@ def merge(n: int) -> Call:
     return partial(tk.merge_regions, tk.tessellate(table.x), tk.distance(*table[2:]))
 
 
-def merge_and_score(n: int) -> Call:
+def merge_and_score(n: int, clusters: bool | None = None) -> Call:
     """The two public calls, which share no work between thresholds as the slider does."""
     table = numbers(n)
     cells = tk.tessellate(table.x)
     distance = tk.distance(table.prediction, table.reference)
-    return lambda: tk.score_regions(tk.merge_regions(cells, distance), table.y, table.prediction)
+    return lambda: tk.score_regions(
+        tk.merge_regions(cells, distance), table.y, table.prediction, clusters=clusters
+    )
 
 
 def score(n: int) -> Call:
@@ -178,6 +180,7 @@ WORKLOADS: dict[str, Callable[[int], Call]] = {
     "one bandwidth": lambda n: partial(tk.elce_test, *classes(n)[:3], bandwidth=1.0),
     "rescore": rescore,
     "merge and score": merge_and_score,
+    "merge and score, independent": partial(merge_and_score, clusters=False),
     **{f"read_table, {name}": partial(read_file, name, by_pandas=False) for name in FILES},
     **{f"read_csv, {name}": partial(read_file, name, by_pandas=True) for name in FILES},
 }
