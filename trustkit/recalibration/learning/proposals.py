@@ -31,6 +31,9 @@ CURVE_PENALTY = 2.5
 SURFACE_PENALTY = 3.5
 PATCH_PENALTY = 7.5  # more than a surface's, since a place and a size are chosen too
 
+# Of a surface's log Bayes factor. A patch that explains less has the wrong shape, as when it covers
+# one of two faults.
+MIN_PATCH_SHARE = 0.9
 MIN_FLAGGED_ROWS = 30  # so that one stray outcome moves their probability by about 3 points at most
 
 TREND_WIDTH = 1 / 3  # a kernel with room for one bend
@@ -112,9 +115,11 @@ class Proposer:
         best_pair = max(pairs, key=lambda pair: surfaces[pair].log_bayes_factor)
         gradient, information = derivatives
         unfitted = Derivatives(gradient + information * fitted_within(best_pair), information)
-        if self._best_surface(unfitted, best_pair).log_bayes_factor > 0:
+        surface = self._best_surface(unfitted, best_pair)
+        if surface.log_bayes_factor > 0:
             patch = best_patch(self._block, unfitted, best_pair)
-            terms += _passing([patch], self._penalty(PATCH_PENALTY, n_pairs))
+            if patch.log_bayes_factor > MIN_PATCH_SHARE * surface.log_bayes_factor:
+                terms += _passing([patch], self._penalty(PATCH_PENALTY, n_pairs))
         return terms
 
     def _penalty(self, base: float, n_candidates: int) -> float:
