@@ -147,7 +147,8 @@ class _Ovals:
         # A bent axis starts as the parabola across = offset + curvature × along² / 2.
         basis = np.column_stack([np.ones(len(along)), along**2 / 2])
         parabola = _least_squares(basis, across, weights) if can_bend else np.zeros(2)
-        self._offset, self._curvature = parabola.tolist()
+        self._offset = float(parabola[0])
+        self._curvature = float(parabola[1])
         mean_square = np.average((across - basis @ parabola) ** 2, weights=weights)
         self._width = np.sqrt(mean_square) + _THINNEST
 
