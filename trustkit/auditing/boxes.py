@@ -1,7 +1,9 @@
 """A beam search for the box, of at most three conditions, in which a fault shows most clearly.
 
-It looks for a high `Box.score`: the log likelihood ratio of the box's rows, less its multiplicity
-penalty. It tests nothing. Callers test the boxes that it returns, with `bonferroni`.
+It looks for a high `Box.score`, L exp(-0.01 c) - c, where L is the log likelihood ratio of the
+box's rows and c its multiplicity penalty. It tests nothing. Callers test the boxes that it returns,
+with `bonferroni`. A box is *wanted* if it meets the caller's constraint: in `best_boxes`, that its
+estimated effect is outside the tolerance.
 """
 
 from collections.abc import Callable
@@ -70,7 +72,7 @@ def _score(log_ratio: Any, penalty: Any) -> Any:
 
 
 class _Extensions(NamedTuple):
-    """The boxes that add one condition to some others."""
+    """The best boxes that add one condition to a *stem*: the conditions chosen so far."""
 
     leaders: list[Box]  # the best on each of the `_BEAM_WIDTH` best columns, wanted or not
     wanted: Box | None  # the best of all that are wanted
@@ -140,7 +142,7 @@ class BoxSearch:
         options = joined_options(by_column)
         penalties = options.penalties + log(len(self.columns))  # the columns share alpha equally
 
-        # A condition must keep enough rows, and leave some out, or it would say nothing.
+        # A condition must keep enough weight, and leave some out, or it would say nothing.
         weights = options.sums[0]
         stem_weight = statistics[inside, 0].sum()
         is_valid = (weights >= MIN_ROWS) & (weights < stem_weight * (1 - 1e-9))
@@ -205,6 +207,8 @@ def best_boxes(
 
     A box is wanted only if its `original` residuals are outside the tolerance on the same side.
     The two differ once a caller has repaired some faults, to look for others.
+
+    With clusters, the boxes of a second search follow. Their `log_ratio` is on Student's scale.
     """
     family = original.checks[j].family
     remaining_table = SufficientStatistics.of(remaining, j).table

@@ -1,7 +1,8 @@
 """Findings: boxes that are outside the tolerance, and differ from the globally repaired rest.
 
 The search is forward stepwise. It takes the clearest box, repairs the fault that its rows share,
-and looks again in what remains. Begin at `find`.
+and looks again in what remains. A box is tested against no effect; only its point estimate is
+compared with the tolerance. Begin at `find`.
 """
 
 from collections.abc import Iterator
@@ -49,13 +50,13 @@ class BoundedEffect(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """A place, the aspect that is wrong there, and the effect to expect on new rows."""
+    """A set of rows, the aspect that is wrong there, and the effect to expect on new rows."""
 
     rule: Rule
     inside: np.ndarray  # (row,)
     aspect: Aspect
     pvalue: float  # corrected for multiple testing
-    effect: BoundedEffect  # corrected for selection bias
+    effect: BoundedEffect  # shrunk for selection bias, by a rule of thumb
     penalty: float = 0.0  # of its rule, for multiple testing
     measurement: Measurement | None = None  # what its own rows show, once that is measured
     after_global: Measurement | None = None  # the same after a global repair
@@ -79,7 +80,7 @@ def find_places(audited: AuditedRows, pattern: ErrorPattern) -> Iterator[Finding
 
 
 def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterator[Finding]:
-    """Yield findings until the best box is not significant, within the tolerance, or a repeat.
+    """Yield findings until no box is significant, or the best such is tolerable or a repeat.
 
     `repaired` holds the residuals of a prediction that has no global fault. Findings withhold
     trust, and a stricter alpha must not add trust. So they are sought at `SUSPICION_LEVEL` at
@@ -87,8 +88,8 @@ def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterato
     """
     alpha = audited.settings.alpha
     level = max(alpha, SUSPICION_LEVEL)
-    nulls = _null_residuals(audited, repaired)
-    step = _Step(audited, search, nulls, remaining=nulls[0])
+    baselines = _baseline_residuals(audited, repaired)
+    step = _Step(audited, search, baselines, remaining=baselines[0])
     earlier: list[np.ndarray] = []
     while best := step.best_significant(level):
         box, finding = step.refined(*best, level)
@@ -101,26 +102,29 @@ def find(audited: AuditedRows, search: BoxSearch, repaired: Evidence) -> Iterato
         step = replace(step, remaining=recentred(step.remaining, finding.inside))
 
 
-def _null_residuals(audited: AuditedRows, repaired: Evidence) -> list[Evidence]:
-    """Residuals without what all rows share, in each of which a finding must stand out."""
+def _baseline_residuals(audited: AuditedRows, repaired: Evidence) -> list[Evidence]:
+    """Residuals recentred over all rows. In each, a finding must differ from the other rows.
+
+    The first are those of `repaired`. With skew or heavy tails, the original ones follow.
+    """
     all_rows = np.ones(len(audited.rows), dtype=bool)
     # A bias that two outputs share makes their errors agree too, so it is repaired first.
     repaired = with_correlations(repaired, audited.repaired_evidence)
-    nulls = [recentred(repaired, all_rows)]
+    baselines = [recentred(repaired, all_rows)]
     shape = audited.all_rows.shape
     if shape is not None and (shape.is_skewed | shape.has_heavy_tails).any():
         # A few far outcomes then steer the global repair, which can make differences of its own.
-        nulls.append(recentred(audited.searched, all_rows))
-    return nulls
+        baselines.append(recentred(audited.searched, all_rows))
+    return baselines
 
 
 @dataclass(frozen=True)
 class _Step:
-    """One step of the search. `remaining` is the first null, with earlier findings repaired."""
+    """One step of the search. `remaining` is the first baseline, with earlier findings repaired."""
 
     audited: AuditedRows
     search: BoxSearch
-    nulls: list[Evidence]
+    baselines: list[Evidence]
     remaining: Evidence
 
     def best_significant(self, level: float) -> tuple[Box, Finding] | None:
@@ -137,7 +141,7 @@ class _Step:
         """An intersection-union test: the largest of three kinds of p-value, then corrected.
 
         1. The box differs from the other rows in the remaining residuals.
-        2. It does so in the nulls, or it might only reflect the repair of an earlier box.
+        2. It does so in the baselines, or it might only reflect the repair of an earlier box.
         3. It is miscalibrated originally, or calibrated rows among faulty ones would be found.
 
         The correction is Bonferroni's, over all boxes and aspects.
@@ -145,7 +149,7 @@ class _Step:
         original = self.audited.searched
         inside, j = follows(box.rule, self.search.features.values), original.checks.index(aspect)
         pvalues = [pvalue_against_rest(self.remaining, inside, j)]
-        pvalues += [pvalue_against_rest(null, inside, j) for null in self.nulls]
+        pvalues += [pvalue_against_rest(baseline, inside, j) for baseline in self.baselines]
         pvalues.append(effects_in(original, inside).pvalue[j])
         pvalue = bonferroni(max(pvalues), box.penalty + np.log(original.n_aspects))
         plain = BoundedEffect.of(self.audited.measured, inside, j, alpha)
@@ -186,7 +190,7 @@ def _unbiased_log_ratio(box: Box) -> float:
 
 
 def _shrunk_effect(plain: BoundedEffect, box: Box, no_effect: float, alpha: float) -> BoundedEffect:
-    """Shrink an effect for the winner's curse. The bounds hold with and without the shrinkage.
+    """Shrink an effect for the winner's curse. The bounds span the plain and shifted intervals.
 
     A log likelihood ratio L is a z score of √(2 L). The effect moves towards none by as many
     standard errors as that score loses when `_unbiased_log_ratio` takes the place of L.

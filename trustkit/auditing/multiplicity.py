@@ -6,7 +6,7 @@ the shares sum to at most 1. A rule's *penalty* is minus the logarithm of its sh
 
 import numpy as np
 
-MIN_ROWS = 10  # in any set of rows that a search may return; fewer describe no place
+MIN_ROWS = 10  # the least size of a set that a search returns; for a box, its sum of weights
 PENALTY_PER_PARAMETER = np.log(100)  # of a fitted shape: as for a choice among 100 percentiles
 # Picking the best of many rules raises its log likelihood ratio by about this share of its penalty.
 # docs/audit.md measures how well the effects that are corrected by it hold on new rows.

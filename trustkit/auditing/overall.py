@@ -35,7 +35,8 @@ class OverallTest(NamedTuple):
 def overall_test(audited: AuditedRows, n_resamples: int) -> OverallTest:
     """Test that the prediction is calibrated given x and itself: that E[residual | both] = 0.
 
-    The null is exact calibration, not an error within the tolerance. Five tests are joined by
+    The null is exact calibration, not an error within the tolerance. The p-values also assume the
+    predicted distribution, so heavy tails alone can reject it. Five tests are joined by
     Bonferroni's weighted rule, p = min(1, min_k p_k / share_k), which holds however they depend on
     each other. Each is for faults that the others would miss:
 
@@ -75,7 +76,8 @@ def _scan_of(audited: AuditedRows) -> Scan:
 def boxes_pvalue(search: BoxSearch, evidence: Evidence, boxes: list[tuple[int, Box]]) -> float:
     """The least p-value of a zero mean residual in a box, corrected for all boxes and aspects.
 
-    `boxes` are those that the search found, each with its aspect's position. With none, it is 1.
+    `boxes` are those that the search found, each with its aspect's position. The search returns
+    only boxes whose estimated effect is outside the tolerance. With none, the p-value is 1.
     """
     pvalues = [1.0]
     for j, box in boxes:
@@ -92,9 +94,10 @@ def learned_error_pvalue(evidence: Evidence, errors: np.ndarray, n_folds: int) -
     The statistic is the weighted mean over rows of Σ d r, summed over the aspects. Only a positive
     mean counts, and its p-value is twice the upper tail of Student's t.
 
-    Within one fold, d was learned from other rows, so that fold alone gives a valid test. But the
-    folds' statistics depend on each other. The standard error is therefore multiplied by
-    √`n_folds`, which is right even if they are perfectly correlated.
+    Within one fold, d was fitted to other rows, so that fold alone gives a test. It is approximate,
+    since `learn_error` selects its terms and tunes them on all rows. The folds' statistics depend
+    on each other, so the standard error is multiplied by √`n_folds`, which suffices even if they
+    are perfectly correlated.
     """
     design = evidence.design
     is_spread = [aspect.family is Family.SPREAD for aspect in evidence.checks]
