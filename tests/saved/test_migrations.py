@@ -9,6 +9,7 @@ import pytest
 import trustkit as tk
 from tests.saved.frozen import SAVED, load
 from tests.saved.recipe import rows_of
+from trustkit.plots.plane import Plane
 from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import is_searched_partition
@@ -56,7 +57,7 @@ def test_a_first_audit_needs_the_prediction_that_its_rules_read(first_audit):
     x, _, _ = rows_of("audit-normal")
     with pytest.raises(ValueError, match="defined by the prediction"):
         tk.locate(first_audit, x)
-    assert "predicted mean" in tk.explore(first_audit, finding=0)._listed[1][1]["columns"]
+    assert "predicted mean" in Plane(open_result(first_audit)).default_columns(region=0)
 
 
 def test_the_findings_of_a_first_audit_are_measured_on_new_rows(first_audit):
