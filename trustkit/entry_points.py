@@ -69,8 +69,9 @@ def audit(
         The most findings to list. It does not change any verdict.
     n_resamples : int
         How often outcomes are simulated for the overall test.
-    clusters : array-like, optional
-        Labels of rows that depend on each other, which make the tests approximate.
+    clusters : array-like, table or False, optional
+        Labels of rows that depend on each other, which make the tests approximate. By default they
+        are looked for in the errors, and False takes the rows as independent; see docs/clusters.md.
     weights : array-like, optional
         Survey or sampling weights.
     nan_policy : {"raise", "keep", "omit"}
@@ -188,7 +189,7 @@ def compare(
     max_findings : int
         The most places to list.
     clusters, weights, nan_policy
-        As in `audit`.
+        As in `audit`. Dependence that any model's errors show is allowed for in all of them.
     rng : int or numpy.random.Generator
         The seed of the audits. Nothing else is random.
 

@@ -20,6 +20,7 @@ from trustkit.measures.inference import require_enough_clusters
 from trustkit.measures.verdicts import Settings
 from trustkit.recalibration.learning.learner import learn_error, repair_variables
 from trustkit.regions.familiarity import landmark_variables
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.checked import check_rows
 from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
@@ -48,6 +49,7 @@ def run_audit(rows: Rows, settings: Settings, max_findings: int, n_resamples: in
 
     variables = {
         **rows.to_variables(),
+        **Assumed.of(rows).to_variables(),
         **finding_variables(diagnosis.findings, rows),
         **after_global_variables(diagnosis.findings),
         **gain_variables(learned, settings.alpha),

@@ -1,5 +1,6 @@
 """Which of two models is closer to locally calibrated, and how sure that is."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from trustkit.kernels.low_rank import LowRankKernel, describe_approximation, pla
 from trustkit.kernels.space import KernelSpace, require_bandwidth
 from trustkit.measures.inference import mean_over_pairs, require_enough_clusters
 from trustkit.predictions import Prediction
+from trustkit.rows.assumed import Assumed, common_design
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import check_rows
 from trustkit.rows.chunked import PIECE_ROWS, ChunkedRows
@@ -54,9 +56,10 @@ def compare_elce(
         The kernel's width, in standard deviations of the features.
     alpha : float
         The chance that the interval misses.
-    clusters : array-like or table, optional
+    clusters : array-like, table or False, optional
         Labels of rows that depend on each other. Only pairs from different clusters count then, and
-        the jackknife leaves out whole clusters.
+        the jackknife leaves out whole clusters. By default they are looked for in the errors, and
+        False takes the rows as independent; see docs/clusters.md.
     weights : array-like, optional
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit", "keep"}
@@ -80,13 +83,16 @@ def compare_elce(
     """
     require_bandwidth(bandwidth)
     require_fraction(alpha, "alpha")
+    given = False if clusters is None else clusters
     rows = check_rows(
-        x, y, prediction, reference, clusters=clusters, weights=weights, nan_policy=nan_policy
+        x, y, prediction, reference, clusters=given, weights=weights, nan_policy=nan_policy
     )
     seed = draw_seed(rng)
     if len(rows) < 4:
         raise ValueError(f"An interval needs at least 4 rows, but got {len(rows)}.")
     _require_comparable(rows)
+    if clusters is None:
+        rows = replace(rows, design=common_design([rows, rows.swapped()]))
     require_enough_clusters(rows.design)
     space = KernelSpace.fit(ChunkedRows.in_memory(rows), with_prediction=False)
     both_models = [space.residuals(rows, seed), space.residuals(rows.swapped(), seed)]
@@ -102,6 +108,7 @@ def compare_elce(
         "lower": difference.value - margin,
         "upper": difference.value + margin,
         "approximation": approximation,
+        **Assumed.of(rows, rows.swapped()).to_variables(),
     }
     settings = {"bandwidth": float(bandwidth), "alpha": alpha, "seed": seed}
     coords = {"model": ["prediction", "reference"], "n_omitted": rows.n_omitted, **settings}

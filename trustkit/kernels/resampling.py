@@ -94,6 +94,12 @@ class Resampler:
         return summand.finish(self.data.sum(summand, "Resampling", order=order))
 
 
+def usable_null(null: str, data: ChunkedRows) -> str:
+    """The user's choice, or the default if clusters were found, since only that allows for them."""
+    require_choice(null, "null", _NULLS)
+    return "simulate" if data.overview.design.dependence.is_found else null
+
+
 def _require_fitting_null(null: str, data: ChunkedRows) -> None:
     """Refuse a null whose assumptions the rows do not meet."""
     require_choice(null, "null", _NULLS)

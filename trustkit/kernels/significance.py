@@ -9,7 +9,7 @@ import xarray as xr
 from trustkit.kernels.low_rank import LowRankKernel, describe_approximation
 from trustkit.kernels.multiscale import MULTISCALE, multiscale_kernels, standardise
 from trustkit.kernels.pairs import PairSums
-from trustkit.kernels.resampling import Resampler
+from trustkit.kernels.resampling import Resampler, usable_null
 from trustkit.kernels.space import Kernel, Scope, require_bandwidths
 from trustkit.measures.inference import require_resamples
 from trustkit.predictions import Prediction
@@ -46,6 +46,9 @@ def elce_test(
     - "permutation": shuffled residuals. It assumes that they share one variance.
     - "bound": no resampling, but P(ELCE² > t) < exp(-t² n / 8K²). Far too cautious.
 
+    All three assume independent rows. If dependence is found, the signs of whole clusters are
+    flipped instead, and the result's `null` is "clusters".
+
     The arguments may be on Dask.
 
     Parameters
@@ -66,9 +69,10 @@ def elce_test(
         Where they come from.
     alpha : float
         The level at which `describe` and the explorer call the p-value significant.
-    clusters : array-like or table, optional
+    clusters : array-like, table or False, optional
         Labels of rows that depend on each other. Only pairs from different clusters count then, and
-        the null, which flips the signs of whole clusters, is approximate.
+        the null, which flips the signs of whole clusters, is approximate. By default they are
+        looked for in the errors, and False takes the rows as independent; see docs/clusters.md.
     weights : array-like, optional
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit", "keep"}
@@ -93,6 +97,7 @@ def elce_test(
     require_resamples(n_resamples)
     require_fraction(alpha, "alpha")
     data = chunked_rows(x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy)
+    null = usable_null(null, data)
     resampler = Resampler(
         data, null, n_resamples, draw_seed(rng), prediction_bandwidth, is_multiscale=not bandwidth
     )
@@ -114,6 +119,7 @@ def elce_test(
         "score": ("rung", scores[:, 0]),
         "n_impossible": resampler.n_impossible,
     }
+    variables |= data.assumed().to_variables()
     coords |= {
         "method": "one bandwidth" if bandwidth else MULTISCALE,
         "null": "clusters" if data.is_clustered else null,

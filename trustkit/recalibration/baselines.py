@@ -70,6 +70,7 @@ class GlobalRecalibrator(Recalibrator):
         prediction: Prediction,
         *,
         weights: Any = None,
+        clusters: Any = None,
         nan_policy: str = "raise",
     ) -> Self:
         """Learn from calibration rows, which the model was not trained on.
@@ -84,6 +85,9 @@ class GlobalRecalibrator(Recalibrator):
             What the model said of them.
         weights : array-like, optional
             Sampling weights.
+        clusters : array-like or False, optional
+            Labels of rows that depend on each other, which widen the bands. By default they are
+            looked for along the rows' order and dated index. False takes the rows as independent.
         nan_policy : {"raise", "omit"}
             "omit" leaves out incomplete rows.
 
@@ -98,7 +102,9 @@ class GlobalRecalibrator(Recalibrator):
         >>> GlobalRecalibrator(method="platt").fit(None, [0, 1], Probabilities([0.2, 0.6]))
         GlobalRecalibrator(method='platt')
         """
-        rows = check_rows(None, y, prediction, weights=weights, nan_policy=nan_policy)
+        rows = check_rows(
+            None, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
+        )
         data = ChunkedRows.in_memory(rows)
         self._fit = Fit.learn(self.method, data, Settings(n_bins=self.n_bins), keeps_missing=False)
         return self

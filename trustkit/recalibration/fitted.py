@@ -19,6 +19,7 @@ from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.corrections.base import Correction, Settings
 from trustkit.recalibration.corrections.methods import CORRECTIONS, read_correction
 from trustkit.recalibration.new_rows import Groups, NewRows, check_new_rows
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.table import Rows
 
@@ -47,6 +48,7 @@ class Fit:
     n_samples: int
     n_omitted: int
     keeps_missing: bool  # whether a missing feature is a value of its own, in new rows too
+    assumed: Assumed
 
     @classmethod
     def learn(
@@ -77,7 +79,8 @@ class Fit:
         """For a correction that was fitted to `data` already."""
         band = LazyBand(partial(fit_band, correction, band_rows(data), seed))
         conformal = None if correction.learned is None else correction.learned.conformal
-        return cls(correction, band, conformal, data.n_rows, n_omitted, keeps_missing)
+        assumed = data.assumed()
+        return cls(correction, band, conformal, data.n_rows, n_omitted, keeps_missing, assumed)
 
     def check(
         self, x: Any, prediction: Prediction, nan_policy: str, groups: Groups | None = None
@@ -94,6 +97,7 @@ class Fit:
 
     def to_dataset(self) -> xr.Dataset:
         variables = self.correction.to_variables() | self.band.get().to_variables()
+        variables |= self.assumed.to_variables()
         variables["has_conformal"] = int(self.conformal is not None)
         if self.conformal is not None:  # after `conformalize`, they replace the learner's own
             variables |= self.conformal.to_variables()
@@ -115,6 +119,7 @@ class Fit:
             n_samples=int(dataset["n_samples"]),
             n_omitted=int(dataset["n_omitted"]),
             keeps_missing=bool(dataset["keeps_missing"]),
+            assumed=Assumed.from_dataset(dataset),
         )
 
 

@@ -63,6 +63,10 @@ class LocalRecalibrator(Recalibrator):
         Each column's share of the local gain.
     n_samples_, n_omitted_ : int
         The rows that were used, and left out.
+    dependence_ : str
+        "none", "given", or the kind of dependence that was found between the rows.
+    n_independent_ : float
+        How many independent rows they are worth.
 
     Examples
     --------
@@ -160,8 +164,10 @@ class LocalRecalibrator(Recalibrator):
             What the model said of them.
         weights : array-like, optional
             Sampling weights. Their scale does not matter.
-        clusters : array-like, optional
-            A label for each row, such as its day. What a cluster's rows share is not learned.
+        clusters : array-like or False, optional
+            Labels of rows that depend on each other. What a cluster's rows share is not learned;
+            for "ridge" it only widens the bands. By default they are looked for in the errors,
+            and False takes the rows as independent; see docs/clusters.md.
         nan_policy : {"raise", "omit", "keep"}
             "keep" takes a missing feature as a value of its own, in new rows too.
         rng : int or numpy.random.Generator

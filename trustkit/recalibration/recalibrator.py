@@ -41,6 +41,14 @@ class Recalibrator(ABC):
     def n_omitted_(self) -> int:
         return self._require_fitted().n_omitted
 
+    @property
+    def dependence_(self) -> str:
+        return self._require_fitted().assumed.dependence.value
+
+    @property
+    def n_independent_(self) -> float:
+        return self._require_fitted().assumed.n_independent
+
     def recalibrate(self, x: Any, prediction: Any, *, nan_policy: str = "raise") -> Any:
         """Take the bias out of a prediction.
 

@@ -45,6 +45,7 @@ def score_on_dask(
     verdicts = Verdicts(example.checks, example.n_aspects, settings, totals, effects)
     verdicts = verdicts.with_unevenness(pair_sums[verdicts.is_trusted])
     variables = describe_totals(totals, data.overview.prediction.aspects) | verdicts.to_variables()
+    variables |= data.assumed().to_variables()
     variables["n_samples"] = ("region", sizes)
     coords = settings.to_coords() | {"n_omitted": regions.sizes["sample"] - sizes.sum()}
     return with_scores(regions, variables, coords)

@@ -14,6 +14,7 @@ from trustkit.measures.unevenness import Neighbours, together_and_alone
 from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.regions.merging import THRESHOLD_STOPS
 from trustkit.regions.trees import multiscale_measures
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.table import Rows
 from trustkit.saved.packing import extended
 from trustkit.saved.stamps import stamp
@@ -27,6 +28,7 @@ class Scorer:
         self.rows = rows
         self.settings = settings
         self.evidence = evidence_for(regions, rows, settings)
+        self._assumed = Assumed.of(rows)
         self._method = regions.attrs["trustkit_partition"]
         self._neighbours = self._find_neighbours(regions["x"].values)
 
@@ -34,6 +36,7 @@ class Scorer:
         """The partition with its rows, measures and verdicts."""
         verdicts = self._verdicts(regions["sample_region"].values, regions.sizes["region"])
         variables = self.rows.to_variables() | self._measures(regions, verdicts)
+        variables |= self._assumed.to_variables()
         if self._method in ("kdtree", "balltree"):
             verdicts, coarse_variables = self._with_coarse_regions(regions, verdicts)
             variables |= coarse_variables

@@ -56,8 +56,9 @@ def score_regions(
         "odds": (0.5, 2), "skewness": 0.5, "kurtosis": 1}.
     n_bins : int, optional
         Bins for UCE, ENCE, QCE and ECE within each region.
-    clusters : array-like or table, optional
-        Labels of rows that depend on each other, which make the tests approximate.
+    clusters : array-like, table or False, optional
+        Labels of rows that depend on each other, which make the tests approximate. By default they
+        are looked for in the errors, and False takes the rows as independent; see docs/clusters.md.
     weights : array-like, optional
         Survey or sampling weights. Only their ratios matter.
     nan_policy : {"raise", "omit"}

@@ -11,6 +11,7 @@ import pandas as pd
 from trustkit.inputs.arrays import as_table, gather
 from trustkit.predictions.base import Prediction, is_on_dask
 from trustkit.predictions.chunked import ChunkedArguments
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.basis import MAX_CANDIDATES
 from trustkit.rows.checked import check_rows, read_rows
 from trustkit.rows.columns import Columns
@@ -22,7 +23,7 @@ from trustkit.rows.dask_collections import (
     results_of,
     start_tasks,
 )
-from trustkit.rows.design import SamplingDesign
+from trustkit.rows.design import Dependence, SamplingDesign
 from trustkit.rows.features import Features, as_features
 from trustkit.rows.suspect_columns import warn_of_odd_columns
 from trustkit.rows.table import Labels, Rows
@@ -44,6 +45,7 @@ class ChunkedRows:
     n_omitted: int
     rows: Rows | None = None  # if they are in memory, as one chunk
     chunks: Sequence[Any] = ()  # if not, delayed `Rows`
+    is_unchecked: bool = False  # whether dependence is still to be looked for, as on Dask
 
     @classmethod
     def in_memory(cls, rows: Rows) -> "ChunkedRows":
@@ -57,6 +59,12 @@ class ChunkedRows:
     def is_clustered(self) -> bool:
         """Only rows in memory can be."""
         return self.rows is not None and self.rows.design.is_clustered
+
+    def assumed(self) -> Assumed:
+        """Rows on Dask count as independent, and their worth is not computed."""
+        if self.rows is not None:
+            return Assumed.of(self.rows)
+        return Assumed(Dependence.NONE, (), 0, np.nan, self.is_unchecked)
 
     def sum(
         self,
@@ -169,7 +177,8 @@ def chunked_rows(
     mean_weight = sum(survey.weight for survey in kept) / n_kept
     read = delay(partial(reader.read, columns=columns, mean_weight=mean_weight))
     chunks = [read(part) for part, survey in zip(parts, surveys, strict=True) if survey.n_kept]
-    data = ChunkedRows(columns, [survey.n_kept for survey in kept], n_omitted, chunks=chunks)
+    sizes = [survey.n_kept for survey in kept]
+    data = ChunkedRows(columns, sizes, n_omitted, chunks=chunks, is_unchecked=clusters is None)
     # The warnings of `check_rows`, from a sample: a worker's own would reach nobody.
     warn_of_odd_columns(data.overview.x, data.overview.y)
     data.overview.prediction.warn_of_mistakes(data.overview.y)

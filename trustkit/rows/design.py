@@ -1,5 +1,6 @@
 """How the rows were sampled: what each one weighs, and which ones depend on each other."""
 
+import json
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -24,6 +25,11 @@ class Dependence(StrEnum):
     TIME = "time"  # blocks of consecutive dates
     ATTRIBUTES = "attributes"  # rows that agree in an identifier, or in a few columns
     COPIES = "copies"  # rows that are nearly the same in all columns
+
+    @property
+    def is_found(self) -> bool:
+        """Whether the errors showed it, so that the user has named no clusters."""
+        return self not in (Dependence.NONE, Dependence.GIVEN)
 
 
 @dataclass(frozen=True)
@@ -138,7 +144,11 @@ class SamplingDesign:
         """The design of a result's rows."""
         weights = dataset["sample_weight"].values if has_weights(dataset) else None
         clusters = dataset["sample_cluster"].values if has_clusters(dataset) else None
-        return cls(dataset.sizes["sample"], weights, clusters)
+        if clusters is None:
+            return cls(dataset.sizes["sample"], weights)
+        dependence = Dependence(dataset["dependence"].item())
+        columns = tuple(json.loads(dataset["dependence_columns"].item()))
+        return cls(dataset.sizes["sample"], weights, clusters, dependence, columns)
 
 
 def effective_size(weights: np.ndarray) -> float:

@@ -20,13 +20,15 @@ class Layout(NamedTuple):
     optional: tuple[Part, ...] = ()
 
 
-# The rows. A result from Dask holds none of them but `n_omitted`, and groups keep their `COLUMNS`.
+# The rows. A result from Dask holds none of them but `n_omitted` and `DEPENDENCE`, and groups keep
+# their `COLUMNS`.
 
 N_OMITTED = Part("n_omitted")
 ROW_LABELS = Part("sample position")
 OUTCOMES = Part("y prediction", "prediction_*")
 REFERENCE = Part("reference", "reference_*")
 DESIGN = Part("", "sample_weight sample_cluster")
+DEPENDENCE = Part("dependence dependence_columns dependence_unchecked n_clusters n_independent")
 FEATURES = Part("x")
 COLUMNS = Part("feature feature_kind features_named", "feature_notation embedding*")
 CATEGORIES = Part("category_name category_feature")
@@ -157,7 +159,7 @@ KERNEL_TERMS = Part("correction_coefficients", "correction_*")
 
 _OF_COLUMNS = (FEATURES, COLUMNS, CATEGORIES, BOX, LANDMARKS)
 _OF_PARTITIONS = (ROW_LABELS, *_OF_COLUMNS, CELLS, DISTANCES, MERGED_CELLS, INTERVALS, GROUPS, TREE)
-_SCORED = (N_OMITTED, REGIONS, SETTINGS, CHECKS, VERDICTS, MEASURES)
+_SCORED = (N_OMITTED, DEPENDENCE, REGIONS, SETTINGS, CHECKS, VERDICTS, MEASURES)
 
 LAYOUTS = {
     "tessellation": Layout(always=(N_OMITTED, ROW_LABELS, FEATURES, COLUMNS, BOX, CELLS)),
@@ -209,6 +211,7 @@ LAYOUTS = {
     "comparison": Layout(
         always=(
             N_OMITTED,
+            DEPENDENCE,
             ROW_LABELS,
             OUTCOMES,
             REFERENCE,
@@ -222,12 +225,12 @@ LAYOUTS = {
         optional=(*_OF_COLUMNS, DESIGN, PROFILES, COMPARISON_NUMBERS),
     ),
     "elce_test": Layout(
-        always=(N_OMITTED, ELCE_TEST),
+        always=(N_OMITTED, DEPENDENCE, ELCE_TEST),
         optional=(ROW_LABELS, OUTCOMES, DESIGN, FEATURES, COLUMNS, CATEGORIES),
     ),
-    "elce_comparison": Layout(always=(N_OMITTED, ELCE_COMPARISON)),
+    "elce_comparison": Layout(always=(N_OMITTED, DEPENDENCE, ELCE_COMPARISON)),
     "recalibrator": Layout(
-        always=(N_OMITTED, RECALIBRATOR, BAND),
+        always=(N_OMITTED, DEPENDENCE, RECALIBRATOR, BAND),
         optional=(
             COLUMNS,
             CATEGORIES,

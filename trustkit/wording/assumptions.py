@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import xarray as xr
 
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import (
     has_clusters,
@@ -61,6 +62,11 @@ def method_assumptions(result: xr.Dataset) -> list[Passage]:
 
 
 def _independence(result: xr.Dataset) -> str:
+    if Assumed.from_dataset(result).dependence.is_found:
+        return (
+            "The blocks or groups of rows that were found in the errors are independent of each "
+            "other. The p-values allow for them, and are approximate."
+        )
     if has_clusters(result):
         return (
             "Rows in different clusters are independent. The p-values allow for the clusters, and "

@@ -13,8 +13,10 @@ from trustkit.auditing.levels import Fault, Level
 from trustkit.auditing.measurements import Measurement, as_reported, saved_measurements
 from trustkit.predictions.aspects import Aspect, Role, columns_with, saved_checks
 from trustkit.regions.stored_rules import saved_rules
+from trustkit.rows.assumed import Assumed
 from trustkit.saved.contents import has_features, has_findings, has_rules
 from trustkit.wording import checks, faults, subsets
+from trustkit.wording.dependence import promised_rows
 from trustkit.wording.places import describe_rule, finding_places
 
 
@@ -85,7 +87,8 @@ def _outlook(result: xr.Dataset, finding: int, measurement: Measurement) -> str:
     upper = result["finding_upper"].values[finding]
     if lower <= measurement.check.family.no_effect <= upper:
         return "These rows are too few, or too scattered, to bound its size on others."
-    return faults.expectation(measurement, effect, lower, upper)
+    where = promised_rows(Assumed.from_dataset(result)).capitalize()
+    return f"{where}, expect {faults.expectation(measurement, effect, lower, upper)}."
 
 
 def _descriptions(result: xr.Dataset, places: list[str]) -> list[str]:

@@ -11,10 +11,12 @@ from trustkit.auditing.audited_rows import LEAST_IMPORTANCE
 from trustkit.auditing.levels import Level
 from trustkit.measures.verdicts import Reason
 from trustkit.predictions.aspects import Role, saved_checks
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.columns import Columns
 from trustkit.saved.contents import has_features, has_findings
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed, number
+from trustkit.wording.dependence import promised_rows
 from trustkit.wording.faults import head
 from trustkit.wording.figures import describe_pvalue, roughly, with_bounds
 
@@ -133,7 +135,9 @@ def gain_sentence(result: xr.Dataset) -> str:
 
     after_global = after("global", "gain")
     after_local = after("local", "further gain" if gain["global"] else "gain")
-    return f"The {name} is {shown['model']} now, {after_global}, and {after_local}.{in_full}"
+    where = promised_rows(Assumed.from_dataset(result))
+    losses = f"The {name} is {shown['model']} now, {after_global}, and {after_local}."
+    return f"{losses} That holds {where}.{in_full}"
 
 
 def _by_stage(result: xr.Dataset, name: str) -> dict[str, float]:

@@ -89,7 +89,7 @@ def _describe_frequencies(measurement: Measurement) -> str:
 
 
 def expectation(measurement: Measurement, effect: float, lower: float, upper: float) -> str:
-    """What to expect on new rows, in the `measurement`'s units.
+    """The effect to expect, as a phrase in the `measurement`'s units.
 
     `effect` and its bounds are on the tolerance's scale, and corrected for selection bias.
     """
@@ -107,11 +107,11 @@ def expectation(measurement: Measurement, effect: float, lower: float, upper: fl
     low, high = sorted([lower * unit, upper * unit])
     step = min(abs(gap), 10 * np.ptp([gap, low, high]))
     bounds = f"{roughly(low, step)} to {roughly(high, step)}"
-    return f"On new rows, expect a gap of {roughly(gap, step)}{unit_name} ({bounds})."
+    return f"a gap of {roughly(gap, step)}{unit_name} ({bounds})"
 
 
 def _expected_spread(measurement: Measurement, effect: float, lower: float, upper: float) -> str:
     ratio, low, high = (measurement.as_error_ratio(max(each, 0)) for each in (effect, lower, upper))
     step = 3 * min(high - low, ratio)
     bounds = f"{roughly(low, step)} to {roughly(high, step)}"
-    return f"On new rows, expect {roughly(ratio, step)} times the spread ({bounds})."
+    return f"{roughly(ratio, step)} times the spread ({bounds})"

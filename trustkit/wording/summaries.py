@@ -7,11 +7,13 @@ import xarray as xr
 
 from trustkit.auditing.levels import Level
 from trustkit.measures.verdicts import VERDICTS
-from trustkit.saved.contents import has_clusters, has_verdicts, has_weights, is_searched_partition
+from trustkit.rows.assumed import Assumed
+from trustkit.saved.contents import has_verdicts, has_weights, is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted
 from trustkit.wording import audits, comparisons, kernel_tests
+from trustkit.wording.dependence import dependence_hint, dependence_sentence
 from trustkit.wording.figures import describe_pvalue, percent
 from trustkit.wording.regions import HIDDEN_REASONS, ranked_regions, region_sentence
 from trustkit.wording.repairs import describe_repair, is_repair
@@ -142,8 +144,8 @@ def notes(result: xr.Dataset) -> list[str]:
     if n_omitted := int(result["n_omitted"]):
         cause = "missing values or a weight of zero" if has_weights(result) else "missing values"
         lines.append(f"Left out for {cause}: {counted(n_omitted, 'row')}.")
-    if has_clusters(result):
-        lines.append("The p-values allow for clusters, and are approximate.")
+    if sentence := dependence_sentence(Assumed.from_dataset(result)):
+        lines.append(sentence)
     return lines
 
 
@@ -171,6 +173,11 @@ def _search_notes(result: xr.Dataset) -> list[str]:
 
 def python_hints(result: xr.Dataset) -> list[str]:
     """The calls that a reader would make next."""
+    hints = [dependence_hint(Assumed.from_dataset(result)), *_hints_of_its_kind(result)]
+    return [hint for hint in hints if hint]
+
+
+def _hints_of_its_kind(result: xr.Dataset) -> list[str]:
     if audits.is_audit(result):
         return audits.python_hints(result)
     if is_searched_partition(result) and result.sizes["finding"]:

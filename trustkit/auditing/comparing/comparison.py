@@ -17,6 +17,7 @@ from trustkit.auditing.comparing.variables import (
 )
 from trustkit.measures.verdicts import Settings
 from trustkit.regions.familiarity import landmark_variables
+from trustkit.rows.assumed import Assumed
 from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
 from trustkit.support.checks import InputError
@@ -41,6 +42,7 @@ def run_comparison(
     rows = replace(by_model[closest.model], reference=by_model[closest.rival].prediction)
     variables = {
         **rows.to_variables(),
+        **Assumed.of(*by_model).to_variables(),
         **model_variables(models, places),
         **plain_figures(by_model, settings.seed),
         **finding_variables(models, places),

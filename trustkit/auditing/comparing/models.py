@@ -10,6 +10,7 @@ from trustkit.auditing.auditor import check_rows_to_search
 from trustkit.inputs.arrays import row_labels
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction, require_same_rows
+from trustkit.rows.assumed import common_design
 from trustkit.rows.checked import complete_rows
 from trustkit.rows.table import Rows
 from trustkit.support.checks import require_within
@@ -17,8 +18,11 @@ from trustkit.support.checks import require_within
 MAX_MODELS = 20  # each is searched against the leader, and audited
 
 
-def check_models(x: Any, y: Any, models: Any, **options: Any) -> dict[str, Rows]:
-    """Each model with the rows that all of them have. `options` are those of `check_rows`."""
+def check_models(x: Any, y: Any, models: Any, *, clusters: Any, **options: Any) -> dict[str, Rows]:
+    """Each model with the rows that all of them have, and one design for all.
+
+    `clusters` and `options` are those of `check_rows`.
+    """
     _require_named(models)
     arguments = {f"models[{name!r}]": prediction for name, prediction in models.items()}
     for argument, prediction in arguments.items():
@@ -30,7 +34,8 @@ def check_models(x: Any, y: Any, models: Any, **options: Any) -> dict[str, Rows]
     row_labels({"y": y} | arguments | {"x": x})  # refuses labels that disagree
 
     predicted_by_all = complete_rows(arguments, arguments, options["nan_policy"]).position
-    rows = check_rows_to_search(x, y, models[first], **options)
+    given = False if clusters is None else clusters
+    rows = check_rows_to_search(x, y, models[first], clusters=given, **options)
     rows = rows[np.isin(rows.labels.position, predicted_by_all)]
     if len(rows) < 2:
         raise ValueError(f"A comparison needs at least 2 complete rows, but has {len(rows)}.")
@@ -39,6 +44,9 @@ def check_models(x: Any, y: Any, models: Any, **options: Any) -> dict[str, Rows]
     for name in others:
         checked[name] = replace(rows, y=outcomes[name][kept], prediction=models[name][kept])
         checked[name].prediction.warn_of_mistakes(checked[name].y)
+    if clusters is None:
+        design = common_design(list(checked.values()))
+        checked = {name: replace(each, design=design) for name, each in checked.items()}
     return checked
 
 

@@ -2,7 +2,7 @@
 
 For the errors e, their kernel matrix K and a new row's kernel values κ(x), the estimated bias is
 b(x) = eᵀ(K + λI)⁻¹κ(x) (Farahi, "Toward Trustworthy Probabilistic Machine Learning"). It is added
-to the probability or to the mean.
+to the probability or to the mean. Clusters do not change that estimate, but they widen its band.
 """
 
 from dataclasses import dataclass
@@ -45,8 +45,6 @@ class Ridge(Correction):
     def fit(cls, data: ChunkedRows, settings: Settings) -> Self:
         if not data.columns.names:
             raise ValueError("x=None needs the default method, \"stack\", not 'ridge'.")
-        if data.is_clustered:
-            raise ValueError("clusters needs the default method, \"stack\", not 'ridge'.")
         space = simple_space(data)
         _require_additive(space.link)
         bandwidth = settings.bandwidth or DEFAULT_BANDWIDTH

@@ -11,7 +11,7 @@ from trustkit.recalibration.corrections.base import LinkCorrection, Settings
 from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.rows.chunked import ChunkedRows
-from trustkit.rows.duplicates import warn_of_duplicates
+from trustkit.rows.dependence.search import with_found_clusters
 
 DASK_ROWS = 1_000_000  # trees need their rows in memory, so more rows on Dask are sampled
 
@@ -30,7 +30,8 @@ class Stack(LinkCorrection):
         if data.rows is not None:
             return data
         rows = data.sample(DASK_ROWS)
-        warn_of_duplicates(rows.x, rows.y, rows.prediction)  # chunks were checked one at a time
+        if data.is_unchecked:
+            rows = with_found_clusters(rows)
         return ChunkedRows.in_memory(rows)
 
     @classmethod

@@ -3,7 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from trustkit.saved.contents import has_features, has_verdicts
+from trustkit.saved.contents import has_clusters, has_features, has_verdicts
+from trustkit.saved.layouts import DEPENDENCE
 from trustkit.saved.migrations.checks import with_check_roles
 from trustkit.saved.migrations.columns import with_features_named, with_notations
 from trustkit.saved.migrations.links import with_link_settings
@@ -77,9 +78,14 @@ def _to_format_3(result: xr.Dataset) -> xr.Dataset:
 
 
 def _to_format_4(result: xr.Dataset) -> xr.Dataset:
-    """Checks got roles, a user's classes a prefix, and a repair states all its settings."""
+    """Checks got roles, a user's classes a prefix, and a repair states all its settings.
+
+    Every result that tests or repairs also says what it assumed of dependence.
+    """
     result = result.drop_vars(["feature_zoned", f"{_REPAIR}feature_zoned"], errors="ignore")
     result = with_own_classes_marked(result)
+    if kind_of(result) not in ("tessellation", "regions"):
+        result = _with_dependence(result)
     if has_verdicts(result):
         result = with_check_roles(result)
     if kind_of(result) == "recalibrator":
@@ -88,6 +94,18 @@ def _to_format_4(result: xr.Dataset) -> xr.Dataset:
         repair = with_link_settings(embedded(result, _REPAIR))
         result = _with_repair(result, with_correction_settings(repair))
     return result
+
+
+def _with_dependence(result: xr.Dataset) -> xr.Dataset:
+    """No dependence was looked for. A result without rows does not tell if clusters were given."""
+    is_given = has_clusters(result)
+    return result.assign(
+        dependence="given" if is_given else "none",
+        dependence_columns="[]",
+        dependence_unchecked=0,
+        n_clusters=len(np.unique(result["sample_cluster"])) if is_given else 0,
+        n_independent=np.nan,
+    )
 
 
 def _with_repair(audit: xr.Dataset, repair: xr.Dataset) -> xr.Dataset:
@@ -103,5 +121,5 @@ def _with_scores_listed(scored: xr.Dataset, saved: xr.Dataset) -> xr.Dataset:
         for name, variable in scored.data_vars.items()
         if name not in saved and variable.dims in (("region",), ("check",))
     ]
-    listed = " ".join([*scored.attrs["trustkit_scores"].split(), *added])
+    listed = " ".join([*scored.attrs["trustkit_scores"].split(), *added, DEPENDENCE.names])
     return scored.assign_attrs(trustkit_scores=listed)
