@@ -8,11 +8,16 @@ from trustkit.rows.dependence.relatives import Groups, nugget, share_noise
 from trustkit.rows.design import effective_size
 
 _LEAST_SHARE = 0.05  # of the variance; a smaller one is as likely a slight fault of single values
-_MOST_DISTINCT = 0.9  # of the rows; a column with more values names few groups
+_MOST_DISTINCT = 0.98  # of the rows; a sample of a large panel holds few repeats
 _MOST_COLUMNS = 4  # that together name a group
 _LEAST_EXCESS = 0.2  # of the matching pairs; fewer relatives would hardly raise a variance
 _MOST_ROWS_OF_A_CATEGORY = 20  # on average; with more, its own fault can be found and repaired
 _FEWEST_GROUPS = 30  # effective ones; fewer are categories, which an audit is meant to compare
+
+
+def has_repeats(column: np.ndarray) -> bool:
+    """Whether the column varies, and repeats enough of its values to name groups."""
+    return 1 < len(pd.unique(column)) < _MOST_DISTINCT * len(column)
 
 
 def identifying_columns(
@@ -24,7 +29,7 @@ def identifying_columns(
     the selections whose nugget is significant, the one with the highest bound is taken.
     """
     ranks = {j: _ranks(errors.features[:, j]) for j in candidates}
-    left = [j for j in candidates if 0 < ranks[j].max() < _MOST_DISTINCT * len(errors)]
+    left = list(candidates)
     selections: list[tuple[float, list[int]]] = []
     chosen: list[int] = []
     while left and len(chosen) < _MOST_COLUMNS:

@@ -6,12 +6,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from trustkit.rows.dependence.errors import Errors
-from trustkit.rows.dependence.relatives import Groups, share_noise
+from trustkit.rows.dependence.relatives import Groups, nugget, share_noise
 from trustkit.rows.design import effective_size
 from trustkit.support.computing import sum_by
 
 PIECE_ROWS = 2048  # among which all distances are computed
 _N_NEIGHBOURS = 6  # links from a row; longer chains join the larger sets of copies
+_BEYOND = 11  # the rank of a group twice as far as the nearest in squared distance, in 7 columns
+_MOST_TREE_COLUMNS = 8  # in more, a matrix product is quicker than a k-d tree
 _FEWEST_GROUPS = 30  # effective ones; with fewer, the links have joined most rows
 _LEAST_SHARE = 0.3  # of the variance; neighbours share a smaller part through a local fault
 # The radii that are tried, as quantiles of the links' lengths.
@@ -19,16 +21,25 @@ _LINKED_SHARES = (1.0, 0.9, 0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01, 0.003)
 
 
 def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
-    """The largest distance within which rows share their noise, or None if there is none.
+    """The distance within which rows share the most noise, or None if they share none.
 
     Groups are formed by single linkage. `points` are the rows' standardised features.
     """
     neighbour, distance = _nearest(points)
-    for radius in np.unique(np.quantile(distance, _LINKED_SHARES, method="lower"))[::-1]:
-        of_row = _linked(neighbour, distance <= radius)
+    semivariances = (errors.values[:, None] - errors.values[neighbour]) ** 2 / 2
+    trials = []
+    for radius in np.unique(np.quantile(distance, _LINKED_SHARES, method="lower")):
+        is_link = distance <= radius
+        # The errors have variance 1. If linked rows are not alike, there is no need to group them.
+        if not (semivariances[is_link].mean(axis=0) < 1 - _LEAST_SHARE).any():
+            continue
+        of_row = _linked(neighbour, is_link)
         if effective_size(np.bincount(of_row)) < _FEWEST_GROUPS:
             continue
-        if share_noise(errors, _with_neighbours(of_row, points), _LEAST_SHARE):
+        groups = _with_neighbours(of_row, points)
+        trials.append((nugget(errors.values, groups).total.max(), radius, groups))
+    for _, radius, groups in sorted(trials, key=lambda trial: -trial[0]):
+        if share_noise(errors, groups, _LEAST_SHARE):
             return float(radius)
     return None
 
@@ -39,7 +50,8 @@ def _with_neighbours(of_row: np.ndarray, points: np.ndarray) -> Groups:
     centres = sum_by(of_row, points, len(sizes)) / sizes[:, None]
     # Only groups of several rows enter the nugget, so the others need no neighbours.
     nearest = np.zeros((len(sizes), 4), dtype=np.intp)
-    _, nearest[sizes > 1] = KDTree(centres).query(centres[sizes > 1], k=[2, 3, 12, 13])
+    ranked = _ranked_neighbours(centres, centres[sizes > 1], _BEYOND + 2)
+    nearest[sizes > 1] = ranked[:, [1, 2, _BEYOND, _BEYOND + 1]]  # the first is the group itself
     return Groups(of_row, adjacent=nearest[:, :2], beyond=nearest[:, 2:])
 
 
@@ -84,8 +96,18 @@ def _halves(points: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> l
 
 def _nearest(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's nearest other rows and their distances, both of shape (row, neighbour)."""
-    distance, neighbour = KDTree(points).query(points, k=_N_NEIGHBOURS + 1)
-    return neighbour[:, 1:], distance[:, 1:]
+    neighbour = _ranked_neighbours(points, points, _N_NEIGHBOURS + 1)[:, 1:]
+    return neighbour, np.linalg.norm(points[neighbour] - points[:, None], axis=2)
+
+
+def _ranked_neighbours(sites: np.ndarray, points: np.ndarray, n_nearest: int) -> np.ndarray:
+    """The sites that are nearest to each point, the nearest first."""
+    if sites.shape[1] <= _MOST_TREE_COLUMNS:
+        return KDTree(sites).query(points, k=n_nearest)[1]
+    distances = (sites**2).sum(axis=1) - 2 * points @ sites.T  # squared, less a row's constant
+    nearest = np.argpartition(distances, n_nearest, axis=1)[:, :n_nearest]
+    order = np.argsort(np.take_along_axis(distances, nearest, axis=1), axis=1)
+    return np.take_along_axis(nearest, order, axis=1)
 
 
 def _linked(neighbour: np.ndarray, is_link: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ as the visits of one person. So a fault can be predicted from other groups, and 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from trustkit.rows.table import Rows
 from trustkit.support.computing import stream
@@ -18,6 +17,7 @@ from trustkit.support.openmp import import_lightgbm
 SIGNIFICANT = 4.0
 CONFIRMED = 3.0  # the z score of a further test, once errors are known to be alike
 _MOST_CHANNELS = 3  # many classes or quantiles are reduced to so many principal components
+_N_RANKS = 64  # as good as exact ranks for a correlation, and several times quicker
 _N_FOLDS = 3
 _TREE_COUNTS = (10, 20, 40, 80)  # the one that predicts best is taken
 _TREE_SETTINGS = {
@@ -48,7 +48,7 @@ class Errors:
         prediction = rows.prediction.held_out()
         residuals = prediction.residuals(rows.y, stream(0, len(rows)))
         if not all(aspect.family.is_bernoulli for aspect in prediction.aspects):
-            residuals = stats.rankdata(residuals.round(9), axis=0)
+            residuals = np.column_stack([_coarse_ranks(column) for column in residuals.T])
         residuals = residuals - residuals.mean(axis=0)
         if residuals.shape[1] > _MOST_CHANNELS:
             _, directions = np.linalg.eigh(residuals.T @ residuals)
@@ -86,6 +86,14 @@ class Errors:
         slopes = (by_count @ errors).clip(min=0) / (by_count**2).sum(axis=1).clip(min=1e-12)
         remainders = errors - slopes[:, None] * by_count
         return remainders[(remainders**2).sum(axis=1).argmin()]
+
+
+def _coarse_ranks(column: np.ndarray) -> np.ndarray:
+    """Each value's rank as a share, interpolated between quantiles. Ties get their mean rank."""
+    values = column.round(9)  # so that rounding error breaks no ties
+    quantiles = np.sort(values)[np.linspace(0, len(values) - 1, _N_RANKS).astype(int)]
+    distinct, counts = np.unique(quantiles, return_counts=True)
+    return np.interp(values, distinct, (counts.cumsum() - counts / 2) / _N_RANKS)
 
 
 def standard_error(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:

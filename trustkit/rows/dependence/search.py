@@ -149,12 +149,14 @@ def _is_sorted_in_parts(column: np.ndarray) -> bool:
 def _by_attributes(rows: Rows) -> Iterator[Found]:
     """Among rows that agree in an identifier, or in a few columns."""
     columns = rows.x.columns
+    sample = spread_rows(len(rows), _MOST_ROWS)
     plain = np.flatnonzero(~columns.is_embedded).tolist()
-    if not plain:
+    repeating = [j for j in plain if attributes.has_repeats(rows.x.values[sample, j])]
+    if not repeating:
         return
-    errors = Errors.of(rows[spread_rows(len(rows), _MOST_ROWS)])
-    identifiers = [j for j in plain if is_named_as_identifier(columns.names[j])]
-    if chosen := attributes.identifying_columns(errors, plain, identifiers):
+    errors = Errors.of(rows[sample])
+    identifiers = [j for j in repeating if is_named_as_identifier(columns.names[j])]
+    if chosen := attributes.identifying_columns(errors, repeating, identifiers):
         names = tuple(columns.names[j] for j in chosen)
         yield Found(Dependence.ATTRIBUTES, attributes.groups_by(rows.x.values[:, chosen]), names)
 
