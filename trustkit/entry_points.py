@@ -18,6 +18,7 @@ from trustkit.auditing.held_out import check_held_out_rows, measure_again
 from trustkit.measures.inference import require_resamples
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
+from trustkit.rows.identifiers import without_identifiers
 from trustkit.saved.contents import is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.searched_partitions import with_regions_as_findings
@@ -101,7 +102,7 @@ def audit(
     rows = check_rows_to_search(
         x, y, prediction, reference, clusters=clusters, weights=weights, nan_policy=nan_policy
     )
-    numbers = run_audit(rows, settings, max_findings, n_resamples)
+    numbers = run_audit(without_identifiers(rows), settings, max_findings, n_resamples)
     return stamp(with_audit_texts(_with_outcome_name(numbers, y)), "audit")
 
 

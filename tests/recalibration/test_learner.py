@@ -42,16 +42,15 @@ def test_what_a_cluster_shares_is_not_learned():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("n_columns", [1, 4])
-def test_near_copies_get_a_warning_unless_their_errors_are_their_own(n_columns):
+def test_near_copies_are_clusters_unless_their_errors_are_their_own(n_columns):
     rng, house = np.random.default_rng(0), np.repeat(np.arange(100), 4)
     x = rng.normal(size=(100, n_columns))[house] + rng.normal(0, 1e-5, (400, n_columns))
     y, fix = rng.normal(rng.normal(size=100)[house], 0.05), tk.LocalRecalibrator()
-    with pytest.warns(UserWarning, match="About 100% of the rows have a near copy"):
-        fix.fit(x, y, standard(400))
-    fix.fit(x, y, standard(400), clusters=house)
-    fix.fit(x, rng.normal(size=400), standard(400))
-    apart = rng.normal(size=(400, n_columns))
-    fix.fit(apart, np.sin(apart[:, 0]), standard(400))  # like errors, but no copies
+    assert fix.fit(x, y, standard(400)).n_independent_ == pytest.approx(100, rel=0.25)
+    assert fix.gain_.lower <= 0
+    assert fix.fit(x, rng.normal(size=400), standard(400)).dependence_ == "none"
+    apart = rng.normal(size=(400, n_columns))  # with like errors, but no copies
+    assert fix.fit(apart, np.sin(apart[:, 0]), standard(400)).dependence_ == "none"
 
 
 @pytest.mark.parametrize("is_uneven", [False, True])

@@ -188,9 +188,12 @@ def test_the_band_of_platt_scaling_holds_a_curve_that_its_line_cannot_follow():
     assert np.mean(widths) < 0.25
 
 
-def test_copies_in_different_chunks_get_a_warning():
+def test_copies_in_different_chunks_count_once():
     rng = np.random.default_rng(0)
     once = pd.DataFrame({"a": rng.normal(size=200), "y": rng.normal(size=200), "m": 0.0})
     rows = dd.from_pandas(pd.concat([once, once], ignore_index=True), npartitions=2)
-    with pytest.warns(UserWarning, match="200 of 400 rows are copies"):
-        tk.LocalRecalibrator().fit(rows[["a"]], rows.y, tk.Normal(rows.m, std=1))
+    arguments = rows[["a"]], rows.y, tk.Normal(rows.m, std=1)
+    fix = tk.LocalRecalibrator().fit(*arguments)
+    assert fix.n_independent_ == pytest.approx(200, rel=0.2)
+    assert fix.gain_.lower <= 0
+    assert tk.LocalRecalibrator().fit(*arguments, clusters=False).dependence_ == "none"

@@ -124,16 +124,16 @@ def test_wide_tables_and_long_settings_are_refused_before_any_copy(call):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("is_binary", [False, True])
-def test_copied_rows_warn_but_sites_that_were_visited_again_do_not(is_binary):
+def test_copied_rows_are_clusters_but_sites_that_were_visited_again_are_not(is_binary):
     rng = np.random.default_rng(0)
     site = np.arange(300) % 100
     x, z = rng.random((100, 2))[site], rng.normal(size=300)
     stated = tk.Probabilities(np.full(300, 0.5)) if is_binary else tk.Normal(0 * z, std=1)
     y = z > 0 if is_binary else z
-    with pytest.warns(UserWarning, match="200 of 300 rows are copies of another"):
-        check_rows(x, y[site], stated)
-    check_rows(x, y[site], stated, clusters=site)
-    check_rows(x, y, stated)
+    found = check_rows(x, y[site], stated, clusters=None).design
+    assert found.is_clustered
+    assert (found.clusters == found.clusters[site]).all()
+    assert not check_rows(x, y, stated, clusters=None).design.is_clustered
 
 
 @pytest.mark.parametrize(

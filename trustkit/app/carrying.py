@@ -16,6 +16,7 @@ _SETTINGS = {
     "unknown": "the outcome that means unknown",
     "weights": "the weights",
     "clusters": "the rows that belong together",
+    "independent": "that the rows are independent",
     **dict.fromkeys([*READING_OPTIONS, "text_columns"], "the options for reading the file"),
 }
 

@@ -51,8 +51,14 @@ class Form:
             design["weights"] = reading.read_numbers(self._upload, name)
         if name := self._choices.one("clusters"):
             design["clusters"] = reading.read_clusters(self._upload, name)
+        is_independent = bool(self._choices.one("independent"))
+        if is_independent and "clusters" in design:
+            raise ValueError(
+                f"Rows that belong together by {name!r} are not independent. Untick that they "
+                "are, or choose no column."
+            )
         rows = self._complete_rows(self._gaps(y, models, design))
-        return Job(self._upload, x, y, models, design, rows, self._remarks)
+        return Job(self._upload, x, y, models, design, rows, self._remarks, is_independent)
 
     def suggested_event(self) -> str:
         """The outcome that the probability rises with; failing that, whose share it is nearer."""

@@ -16,6 +16,7 @@ from trustkit.app.messages import Remarks
 from trustkit.app.upload import Upload
 from trustkit.predictions.base import Prediction
 from trustkit.rows.checked import check_rows
+from trustkit.rows.design import SamplingDesign
 from trustkit.wording import row_labels
 
 N_FOLDS = 5  # so each fit has four fifths of the rows, at five times the cost of one
@@ -45,6 +46,7 @@ class Job:
     design: dict[str, pd.Series]  # "weights" and "clusters", if they were chosen
     rows: np.ndarray
     remarks: Remarks  # what a reader should know of the table; each step adds to them
+    is_independent: bool = False  # whether the user says so; then no dependence is looked for
 
     @property
     def is_comparison(self) -> bool:
@@ -58,6 +60,8 @@ class Job:
             parts.append(f"weighted by {self.design['weights'].name}")
         if "clusters" in self.design:
             parts.append(f"rows grouped by {self.design['clusters'].name}")
+        if self.is_independent:
+            parts.append("rows taken as independent")
         return "; ".join(parts)
 
     def doubts(self) -> list[str]:
@@ -107,16 +111,20 @@ class Job:
         (model,) = self.models
         names = [*model.columns, *model.kind.further_columns]
         table = np.full((len(self.x), len(names)), np.nan)
-        groups = audited
-        if "clusters" in self.design:
-            groups, _ = pd.factorize(self.design["clusters"][audited])
-        folds = GroupKFold(N_FOLDS, shuffle=True, random_state=SEED)
+        design = SamplingDesign.from_dataset(result)
+        groups = design.clusters if design.is_clustered else audited
+        # What the audit did not find in all rows need not be looked for in each fold.
+        independent = {} if design.is_clustered else {"clusters": False}
+        n_folds = min(N_FOLDS, design.n_units) if design.dependence.is_found else N_FOLDS
+        folds = GroupKFold(n_folds, shuffle=True, random_state=SEED)
 
         with self._in_users_words(model):
             for fitted_part, held_out_part in folds.split(audited, groups=groups):
                 fitted, held_out = audited[fitted_part], audited[held_out_part]
                 fix = tk.LocalRecalibrator()
-                fix.fit(prediction=model.prediction[fitted], **self._arguments(fitted))
+                fix.fit(
+                    prediction=model.prediction[fitted], **self._arguments(fitted) | independent
+                )
                 table[held_out] = self._repaired(fix, model, held_out)
             others = np.setdiff1d(np.flatnonzero(~model.prediction.missing()), audited)
             if len(others):
@@ -136,6 +144,8 @@ class Job:
         lines = self.upload.line_numbers[rows]
         given = {"x": self.x, "y": self.y, **self.design}
         columns = {key: values.iloc[rows].set_axis(lines) for key, values in given.items()}
+        if self.is_independent:
+            columns["clusters"] = False
         return columns | {"nan_policy": "keep"}
 
     def _in_users_words(self, model: Model) -> AbstractContextManager[None]:

@@ -114,6 +114,8 @@ def mean_over_pairs(terms: np.ndarray, design: SamplingDesign) -> Estimate:
     weights = design.unit_weights
     pairs = weights * (weights.sum() - weights)
     mean = terms.sum() / pairs.sum()
+    if len(weights) < 3:  # leaving one out leaves no pair
+        return Estimate(mean, np.inf, np.zeros(()))
     without_each = (terms.sum() - 2 * terms) / (pairs.sum() - 2 * pairs)
     concentration = np.asarray(1 / effective_size(weights))
     return _Jackknife.from_shifts(mean, mean - without_each, concentration).estimate()

@@ -65,7 +65,14 @@ def check_rows(
     if columns is None:
         warn_of_odd_columns(rows.x, rows.y)
     rows.prediction.warn_of_mistakes(rows.y)
-    return with_found_clusters(rows) if clusters is None else rows
+    if clusters is not None:
+        return rows
+    if columns is None or not columns.identifiers:
+        return with_found_clusters(rows)
+    values = rows.x.values.copy()
+    values[:, columns.is_identifier] = columns.identifier_codes(x)[rows.labels.position]
+    identified = replace(rows, x=Features(values, columns))
+    return replace(rows, design=with_found_clusters(identified).design)
 
 
 def read_rows(

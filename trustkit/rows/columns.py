@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
+from itertools import compress, count, takewhile
 from typing import Any
 
 import numpy as np
@@ -46,10 +46,15 @@ class Columns:
     embeddings: tuple[Embedding, ...] = field(default=(), compare=False)
     is_named: bool | None = True  # False if x1, x2, ... are our own names; None if a file is silent
     notations: dict[str, Notation] = field(default_factory=dict, compare=False)  # by name
+    identifiers: tuple[str, ...] = ()  # names of the columns that are read as 0
 
     @property
     def is_category(self) -> np.ndarray:
         return np.array([kind == "category" for kind in self.kinds], dtype=bool)
+
+    @property
+    def is_identifier(self) -> np.ndarray:
+        return np.array([name in self.identifiers for name in self.names], dtype=bool)
 
     @property
     def is_embedded(self) -> np.ndarray:
@@ -83,6 +88,13 @@ class Columns:
         values = np.hstack([self.encode_plain(self._select(table, name), name), *reduced])
         self.require_complete(values, name, nan_policy, can_keep=True)
         return values
+
+    def identifier_codes(self, x: Any) -> np.ndarray:
+        """The identifiers of new rows, which `encode` leaves out, as ranks: (row, identifier)."""
+        table = split_vectors(x, "x")[0] if self.embeddings else as_table(x, "x")
+        table = self._select(table, "x")
+        columns = [table.iloc[:, j] for j in np.flatnonzero(self.is_identifier)]
+        return np.column_stack([pd.factorize(column, sort=True)[0] for column in columns])
 
     def require_complete(
         self, values: np.ndarray, name: str, nan_policy: str, *, can_keep: bool
@@ -150,7 +162,9 @@ class Columns:
         for j in range(table.shape[1]):
             kind, categories = self.kinds[j], self.categories[j]
             column, label = table.iloc[:, j], f"Column {self.names[j]!r} of {name}"
-            if kind == "category":
+            if self.names[j] in self.identifiers:
+                values[:, j] = 0
+            elif kind == "category":
                 values[:, j] = category_codes(column, categories)
                 if len(column) >= _FEWEST_ALL_UNSEEN and (values[:, j] == UNSEEN).all():
                     warn(
@@ -171,6 +185,8 @@ class Columns:
         if self.notations:
             texts = {name: notation.to_json() for name, notation in self.notations.items()}
             variables["feature_notation"] = ("feature", [texts.get(k, "") for k in self.names])
+        if self.identifiers:
+            variables["feature_is_identifier"] = ("feature", self.is_identifier)
         for number, embedding in enumerate(self.embeddings):
             variables |= embedding.to_variables(f"embedding{number}")
         if owners:
@@ -197,7 +213,10 @@ class Columns:
         if "feature_notation" in dataset:  # only with dates, durations or huge integers
             texts = zip(names, dataset["feature_notation"].values, strict=True)
             notations = {name: Notation.from_json(text) for name, text in texts if text}
-        return cls(names, kinds, tuple(categories), embeddings, is_named, notations)
+        identifiers: tuple[str, ...] = ()
+        if "feature_is_identifier" in dataset:  # only if there are any
+            identifiers = tuple(compress(names, dataset["feature_is_identifier"].values))
+        return cls(names, kinds, tuple(categories), embeddings, is_named, notations, identifiers)
 
 
 def has_names(table: pd.DataFrame) -> bool:

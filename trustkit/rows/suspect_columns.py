@@ -12,8 +12,8 @@ from trustkit.support.checks import Mistake, warn
 
 _FEWEST_ROWS = 50  # with fewer, a column may look like anything by chance
 _MOST_DATES_AS_CATEGORIES = 30  # a month of days may well be meant as categories
-_DISTINCT_SHARE = 0.95  # of an identifier's values; a few rows may be repeated
-_SPARSEST_SERIAL = 10  # a sample of a numbered table holds at least one number in so many
+DISTINCT_SHARE = 0.95  # of an identifier's values; a few rows may be repeated
+SPARSEST_SERIAL = 10  # a sample of a numbered table holds at least one number in so many
 
 
 def warn_of_odd_columns(features: Features, y: np.ndarray) -> None:
@@ -81,14 +81,14 @@ def _are_dates(categories: tuple[str, ...]) -> bool:
 
 
 def is_named_as_identifier(name: str) -> bool:
-    """Whether the name ends in the word "id", as in "id", "patient_id" and "PatientID"."""
-    return bool(re.search(r"(?i:(\b|_)id)$|I[Dd]$", name))
+    """Whether the last word is "id", as in "patient_id" and "PatientID", but not in "COVID"."""
+    return bool(re.search(r"(?i:(\b|_)id)$|[a-z0-9]I[Dd]$", name))
 
 
 def _is_identifier(column: np.ndarray, name: str) -> bool:
     """Whether nearly all values are distinct whole numbers, and dense or named like an ID."""
-    is_dense = np.ptp(column) < _SPARSEST_SERIAL * len(column)
+    is_dense = np.ptp(column) < SPARSEST_SERIAL * len(column)
     is_serial = is_dense or is_named_as_identifier(name)
     if not is_serial or (column[:_FEWEST_ROWS] % 1).any():  # most columns are cleared quickly
         return False
-    return len(pd.unique(column)) >= _DISTINCT_SHARE * len(column) and not (column % 1).any()
+    return len(pd.unique(column)) >= DISTINCT_SHARE * len(column) and not (column % 1).any()

@@ -30,7 +30,9 @@ REFERENCE = Part("reference", "reference_*")
 DESIGN = Part("", "sample_weight sample_cluster")
 DEPENDENCE = Part("dependence dependence_columns dependence_unchecked n_clusters n_independent")
 FEATURES = Part("x")
-COLUMNS = Part("feature feature_kind features_named", "feature_notation embedding*")
+COLUMNS = Part(
+    "feature feature_kind features_named", "feature_notation feature_is_identifier embedding*"
+)
 CATEGORIES = Part("category_name category_feature")
 # What `locate` needs to tell whether a new row is like the audited ones.
 BOX = Part("bounds", "scale")

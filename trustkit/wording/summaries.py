@@ -8,10 +8,11 @@ import xarray as xr
 from trustkit.auditing.levels import Level
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.rows.assumed import Assumed
+from trustkit.rows.columns import Columns
 from trustkit.saved.contents import has_verdicts, has_weights, is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
-from trustkit.support.text import counted
+from trustkit.support.text import counted, listed
 from trustkit.wording import audits, comparisons, kernel_tests
 from trustkit.wording.dependence import dependence_hint, dependence_sentence
 from trustkit.wording.figures import describe_pvalue, percent
@@ -144,6 +145,8 @@ def notes(result: xr.Dataset) -> list[str]:
     if n_omitted := int(result["n_omitted"]):
         cause = "missing values or a weight of zero" if has_weights(result) else "missing values"
         lines.append(f"Left out for {cause}: {counted(n_omitted, 'row')}.")
+    if identifiers := list(Columns.from_dataset(result).identifiers):
+        lines.append(f"Not searched, since it only names rows or groups: {listed(identifiers)}.")
     if sentence := dependence_sentence(Assumed.from_dataset(result)):
         lines.append(sentence)
     return lines

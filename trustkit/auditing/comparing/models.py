@@ -12,6 +12,7 @@ from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction, require_same_rows
 from trustkit.rows.assumed import common_design
 from trustkit.rows.checked import complete_rows
+from trustkit.rows.identifiers import without_identifiers
 from trustkit.rows.table import Rows
 from trustkit.support.checks import require_within
 
@@ -47,7 +48,8 @@ def check_models(x: Any, y: Any, models: Any, *, clusters: Any, **options: Any) 
     if clusters is None:
         design = common_design(list(checked.values()))
         checked = {name: replace(each, design=design) for name, each in checked.items()}
-    return checked
+    features = without_identifiers(checked[first]).x
+    return {name: replace(each, x=features) for name, each in checked.items()}
 
 
 def _require_named(models: Any) -> None:

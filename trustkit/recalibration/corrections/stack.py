@@ -12,6 +12,7 @@ from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.dependence.search import with_found_clusters
+from trustkit.rows.identifiers import without_identifiers
 
 DASK_ROWS = 1_000_000  # trees need their rows in memory, so more rows on Dask are sampled
 
@@ -27,12 +28,10 @@ class Stack(LinkCorrection):
 
     @classmethod
     def training_rows(cls, data: ChunkedRows) -> ChunkedRows:
-        if data.rows is not None:
-            return data
-        rows = data.sample(DASK_ROWS)
+        rows = data.sample(DASK_ROWS) if data.rows is None else data.rows
         if data.is_unchecked:
             rows = with_found_clusters(rows)
-        return ChunkedRows.in_memory(rows)
+        return ChunkedRows.in_memory(without_identifiers(rows))
 
     @classmethod
     def fit(cls, data: ChunkedRows, settings: Settings) -> Self:

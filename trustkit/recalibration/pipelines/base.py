@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,9 +16,17 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import WRAP_BY_HAND, is_estimator
 from trustkit.recalibration.local import LocalRecalibrator
-from trustkit.recalibration.pipelines.cross_fitting import folds_of, predict_out_of_fold
+from trustkit.recalibration.pipelines.cross_fitting import (
+    DEFAULT_FOLDS,
+    folds_of,
+    predict_out_of_fold,
+)
 from trustkit.recalibration.pipelines.fit_params import params_for_model
 from trustkit.recalibration.pipelines.model_inputs import InputReader
+from trustkit.rows.checked import read_rows
+from trustkit.rows.dependence.search import with_found_clusters
+from trustkit.rows.design import Dependence
+from trustkit.rows.features import with_embeddings
 
 
 class RecalibratedEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
@@ -63,6 +72,8 @@ class RecalibratedEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
             The outcomes.
         groups : array-like, optional
             Each row's cluster. Folds keep it whole, unless `cv` is a splitter that does not.
+            By default clusters are looked for in the model's errors, and False takes the rows as
+            independent. `clusters` is another name for it.
         **fit_params
             For the model's `fit`. `sample_weight` goes to a `Pipeline`'s last step, or under
             metadata routing to the steps that ask for it. The repair takes it too, as sampling
@@ -82,6 +93,12 @@ class RecalibratedEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         draft = copy.copy(self)
         draft.__dict__ = {name: kept for name, kept in vars(self).items() if not name.endswith("_")}
         weights = fit_params.pop("sample_weight", None)
+        if "clusters" in fit_params:
+            if groups is not None:
+                raise ValueError(
+                    "groups and clusters mean the same, but both were given. Drop one."
+                )
+            groups = fit_params.pop("clusters")
         draft._fit(X, y, weights, groups, fit_params)
         self.__dict__ = draft.__dict__
         return self
@@ -96,7 +113,8 @@ class RecalibratedEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
         y = self._check_outcomes(column_or_1d(y, warn=True))
-        X, y, groups, weights = indexable(X, y, groups, weights)
+        is_independent = groups is False
+        X, y, groups, weights = indexable(X, y, None if is_independent else groups, weights)
         params = params_for_model(self, self._model(), weights, groups, fit_params)
 
         self.estimator_ = clone(self._model()).fit(X, y, **params)
@@ -105,16 +123,40 @@ class RecalibratedEstimator(MetaEstimatorMixin, BaseEstimator, ABC):
 
         self._reader = InputReader(X)
         features = self._features(X, reset=True)
+        options = {"weights": weights, "clusters": False if is_independent else groups}
+        self._fit_repair(features, y, output, options)
+
+        # If relatives lay in different folds, the model's errors were too small: start again.
+        relatives = self._scattered_relatives(features, y, output)
+        if relatives is not None:
+            output = self._output_for_unseen_rows(X, y, relatives, params)
+            self._fit_repair(features, y, output, options)
+
+    def _fit_repair(
+        self, features: Any, y: np.ndarray, output: np.ndarray, options: dict[str, Any]
+    ) -> None:
         self._inspect_output(output, y)
+        prediction = self._as_prediction(output)
         self.recalibrator_ = LocalRecalibrator().fit(
-            features,
-            y,
-            self._as_prediction(output),
-            weights=weights,
-            clusters=groups,
-            nan_policy="keep",
-            rng=self.random_state,
+            features, y, prediction, **options, nan_policy="keep", rng=self.random_state
         )
+
+    def _scattered_relatives(
+        self, features: Any, y: np.ndarray, output: np.ndarray
+    ) -> np.ndarray | None:
+        """The clusters that the repair has found, if new folds of the model should keep them whole.
+
+        Default folds are runs of consecutive rows, so they suit a dependence along the order.
+        """
+        dependence = Dependence(self.recalibrator_.dependence_)
+        if not dependence.is_found or dependence is Dependence.ORDER:
+            return None
+        if isinstance(self.estimator, FrozenEstimator) or not isinstance(self.cv, Integral | None):
+            return None
+        coded = None if features is None else with_embeddings(features, nan_policy="keep")
+        rows, _ = read_rows(coded, {"y": y, "prediction": self._as_prediction(output)}, "keep")
+        design = with_found_clusters(rows).design
+        return design.clusters if design.n_units >= (self.cv or DEFAULT_FOLDS) else None
 
     def _output_for_unseen_rows(
         self, X: Any, y: np.ndarray, groups: Any, params: dict[str, Any]
