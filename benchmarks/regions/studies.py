@@ -60,7 +60,7 @@ def clusters(n_runs=100):
 def _clustered_pvalues(design, rng):
     case, labels = cases.clustered(rng=rng, **design)
     quadrants = tk.group_regions(case.x > 0)
-    ignoring = tk.score_regions(quadrants, case.y, case.prediction)
+    ignoring = tk.score_regions(quadrants, case.y, case.prediction, clusters=False)
     scored = tk.score_regions(quadrants, case.y, case.prediction, clusters=labels, rng=rng)
     audited = tk.audit(
         case.x, case.y, case.prediction, clusters=labels, n_resamples=99, max_findings=1, rng=rng

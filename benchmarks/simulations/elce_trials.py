@@ -49,13 +49,13 @@ def covers_clustered(rng: np.random.Generator, *, weighted: bool, heeded: bool =
     x, y, _, clusters = problems.clustered(rng, "regression")
     models = (tk.Normal(x[:, 0] + shift, std=1) for shift in (0.4, -0.4))
     weights = rng.lognormal(size=len(y)) if weighted else None
-    result = tk.compare_elce(x, y, *models, weights=weights, clusters=clusters if heeded else None)
+    result = tk.compare_elce(x, y, *models, weights=weights, clusters=clusters if heeded else False)
     return bool(result.lower <= 0 <= result.upper)
 
 
 def rejects_ignoring_clusters(rng: np.random.Generator, kind: str) -> bool:
     *arguments, _ = problems.clustered(rng, kind)
-    return bool(tk.elce_test(*arguments, n_resamples=199, rng=rng).pvalue <= ALPHA)
+    return bool(tk.elce_test(*arguments, clusters=False, n_resamples=199, rng=rng).pvalue <= ALPHA)
 
 
 def covers(rng: np.random.Generator, n: int, second: Callable, truth: float) -> bool:

@@ -247,6 +247,7 @@ def test_reading_options_belong_to_one_file_and_columns_to_any():
         ({"unknown": "stayed"}, "the outcome that means unknown"),
         ({"weights": "age"}, "the weights"),
         ({"clusters": "age"}, "the rows that belong together"),
+        ({"independent": "yes"}, "that the rows are independent"),
         ({"decimal": ","}, "the options for reading the file"),
     ],
 )
