@@ -223,8 +223,12 @@ def best_boxes(
     def is_wanted(sums: np.ndarray) -> np.ndarray:
         is_above = Sums(*sums[:n_remaining]).total > 0
         *original_sums, chance_sum = sums[n_remaining:]
-        weight = Sums(*original_sums).weight
-        effect = Sums(*original_sums).total / weight
+        own = Sums(*original_sums)
+        weight = own.weight
+        # The best of many boxes overstates its effect. Without this margin of one standard error,
+        # boxes that fail once that bias is corrected can crowd out a smaller one that would pass.
+        margin = np.sqrt(own.variance.clip(min=0))
+        effect = (own.total - np.where(is_above, margin, -margin)) / weight
         if family is Family.SPREAD:  # from the mean of (z² - 1) / √2 to the root mean square of z
             effect = np.sqrt((1 + np.sqrt(2) * effect).clip(0))
         low, high = tolerance.limits(family, chance_sum / weight)
