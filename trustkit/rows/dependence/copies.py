@@ -12,16 +12,19 @@ from trustkit.support.computing import sum_by
 
 PIECE_ROWS = 2048  # among which all distances are computed
 _N_NEIGHBOURS = 6  # links from a row; longer chains join the larger sets of copies
-_BEYOND = 11  # the rank of a group twice as far as the nearest in squared distance, in 7 columns
+# Other groups, ranked by distance. Those beyond lie well over twice as far in squared distance.
+_ADJACENT = slice(1, 5)
+_BEYOND = slice(11, 19)
 _MOST_TREE_COLUMNS = 8  # in more, a matrix product is quicker than a k-d tree
-_FEWEST_GROUPS = 30  # effective ones; with fewer, the links have joined most rows
+_NEARLY_MOST = 0.7  # of the largest total nugget
+_FEWEST_GROUPS = 20  # effective ones; with fewer, the links have joined most rows
 _LEAST_SHARE = 0.3  # of the variance; neighbours share a smaller part through a local fault
 # The radii that are tried, as quantiles of the links' lengths.
 _LINKED_SHARES = (1.0, 0.9, 0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01, 0.003)
 
 
 def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
-    """The distance within which rows share the most noise, or None if they share none.
+    """The largest distance within which rows share nearly the most noise, or None.
 
     Groups are formed by single linkage. `points` are the rows' standardised features.
     """
@@ -38,21 +41,22 @@ def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
             continue
         groups = _with_neighbours(of_row, points)
         trials.append((nugget(errors.values, groups).total.max(), radius, groups))
-    for _, radius, groups in sorted(trials, key=lambda trial: -trial[0]):
-        if share_noise(errors, groups, _LEAST_SHARE):
+    # A radius that is too small parts some copies, which is worse than joining a few strangers.
+    most = max((total for total, _, _ in trials), default=0)
+    for total, radius, groups in reversed(trials):
+        if total >= _NEARLY_MOST * most and share_noise(errors, groups, _LEAST_SHARE):
             return float(radius)
     return None
 
 
 def _with_neighbours(of_row: np.ndarray, points: np.ndarray) -> Groups:
-    """The groups, each with the two whose centres are nearest and two that lie farther out."""
+    """The groups, each with those whose centres are nearest and some that lie farther out."""
     sizes = np.bincount(of_row)
     centres = sum_by(of_row, points, len(sizes)) / sizes[:, None]
     # Only groups of several rows enter the nugget, so the others need no neighbours.
-    nearest = np.zeros((len(sizes), 4), dtype=np.intp)
-    ranked = _ranked_neighbours(centres, centres[sizes > 1], _BEYOND + 2)
-    nearest[sizes > 1] = ranked[:, [1, 2, _BEYOND, _BEYOND + 1]]  # the first is the group itself
-    return Groups(of_row, adjacent=nearest[:, :2], beyond=nearest[:, 2:])
+    ranked = np.zeros((len(sizes), _BEYOND.stop), dtype=np.intp)
+    ranked[sizes > 1] = _ranked_neighbours(centres, centres[sizes > 1], _BEYOND.stop)
+    return Groups(of_row, adjacent=ranked[:, _ADJACENT], beyond=ranked[:, _BEYOND])
 
 
 def groups_within(points: np.ndarray, radius: float) -> np.ndarray:

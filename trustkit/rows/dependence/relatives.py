@@ -72,7 +72,7 @@ def nugget(values: np.ndarray, groups: Groups) -> Nugget:
 def share_noise(errors: Errors, groups: Groups, least_share: float) -> bool:
     """Whether there is a nugget, both in the errors and in what other groups cannot explain."""
     found = nugget(errors.values, groups)
-    for channel in np.flatnonzero(found.is_at_least(least_share)):
+    for channel in np.flatnonzero(found.is_at_least(least_share)).tolist():
         remainder = errors.unexplained(groups.of_row, channel)
         least_left = max(least_share, _LEAST_UNEXPLAINED * found.share[channel])
         if nugget(remainder[:, None], groups).is_at_least(least_left).item():

@@ -131,7 +131,7 @@ def _is_sorted(column: np.ndarray) -> bool:
     """Whether the values vary, and only rise, only fall, or never come back."""
     known = column[~np.isnan(column)]
     steps = np.diff(known)
-    n_changes = np.count_nonzero(steps)
+    n_changes = int(np.count_nonzero(steps))
     if n_changes == 0:
         return False
     if (steps >= 0).all() or (steps <= 0).all():
@@ -142,8 +142,8 @@ def _is_sorted(column: np.ndarray) -> bool:
 def _is_sorted_in_parts(column: np.ndarray) -> bool:
     """Whether nearly all changes go one way, as when a table is sorted by a group and then this."""
     steps = np.diff(column)
-    n_changes = np.count_nonzero(steps)
-    return n_changes > 0 and max(np.sum(steps > 0), np.sum(steps < 0)) >= _SORTED_SHARE * n_changes
+    n_rises, n_falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+    return max(n_rises, n_falls) > _SORTED_SHARE * (n_rises + n_falls)
 
 
 def _by_attributes(rows: Rows) -> Iterator[Found]:

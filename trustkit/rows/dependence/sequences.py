@@ -25,7 +25,7 @@ def has_lasting_errors(errors: Errors, steps: np.ndarray, *, is_sorted: bool) ->
     values = errors.values
     windows = [window for window in _WINDOWS if window * _N_BATCHES <= 4 * len(values)]
     scores = np.array([_batch_score(values * _mean_ahead(values, w)) for w in windows])
-    for channel in np.flatnonzero(scores.max(axis=0, initial=0) >= SIGNIFICANT):
+    for channel in np.flatnonzero(scores.max(axis=0, initial=0) >= SIGNIFICANT).tolist():
         own = values[:, channel]
         if is_sorted and not _falls_off_steeply(own):
             continue
