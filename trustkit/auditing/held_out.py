@@ -69,7 +69,8 @@ def measure_again(audit: xr.Dataset, rows: Rows, settings: Settings) -> xr.Datas
 
 def _regions_of_new_rows(audit: xr.Dataset, rows: Rows) -> xr.Dataset:
     """The audit's partition of `rows`, with one more region if any are unlike those audited."""
-    region = locate_features(audit, rows.x, rows.prediction).region
+    # The prediction may be that of a repaired or a new model.
+    region = locate_features(audit, rows.x, rows.prediction, is_audited_model=False).region
     n_regions = audit.sizes["region"]
     names = [name for name in _CARRIED_OVER if name in audit]  # without x, no feature is used
     carried = audit[names].reset_coords(drop=True)

@@ -12,7 +12,7 @@ from trustkit.inputs.arrays import row_labels
 from trustkit.measures.tolerance import saved_tolerance
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import require_prediction
-from trustkit.recalibration.learning.correction import audited_eta
+from trustkit.recalibration.learning.correction import audited_eta, audited_link
 from trustkit.regions.familiarity import is_familiar
 from trustkit.regions.like_rows import same_rows, similar_rows
 from trustkit.regions.locating import NEEDS_PREDICTION, apply_rules, find_regions
@@ -44,8 +44,9 @@ def locate(
 ) -> xr.DataArray:
     """Give the region of each new row, or -1 for a row unlike any that were audited.
 
-    That is a row outside the box, of an unseen category or, for trees and audits, far from all
-    audited rows.
+    That is a row of an unseen category, or outside the box of cells or intervals. For trees, audits
+    and comparisons it is also one with a value beyond or between the audited ones, or with a
+    combination that never came. For an audit, the prediction counts among those values.
 
     Parameters
     ----------
@@ -129,14 +130,26 @@ def _labels(new_x: Any, prediction: Prediction | None) -> pd.Index | None:
 
 
 def locate_features(
-    result: xr.Dataset, features: Features, prediction: Prediction | None
+    result: xr.Dataset,
+    features: Features,
+    prediction: Prediction | None,
+    *,
+    is_audited_model: bool = True,
 ) -> Located:
-    """`locate` for rows that are checked and complete."""
+    """`locate` for rows that are checked and complete.
+
+    Unless it `is_audited_model`, the prediction may be unlike the audited ones in any row.
+    """
     if kind_of(result) == "audit":
         found = _locate_in_audit(result, features, prediction)
     else:
         found = Located(find_regions(result, features.values, prediction), {})
-    return found._replace(region=np.where(is_familiar(result, features), found.region, OUTSIDE))
+    scores = None
+    if kind_of(result) == "audit" and prediction is not None and is_audited_model:
+        link = audited_link(result)
+        scores = link.scores(Rows.from_dataset(result).prediction), link.scores(prediction)
+    familiar = is_familiar(result, features, scores)
+    return found._replace(region=np.where(familiar, found.region, OUTSIDE))
 
 
 def _locate_in_audit(
@@ -149,8 +162,8 @@ def _locate_in_audit(
             raise ValueError(NEEDS_PREDICTION)
         prediction = audited.prediction[similar_rows(audited.x, features.values)]
     prediction = prediction.ordered_as(audited.prediction)  # regions name a class by position
-    link, eta = audited_eta(result, features.values, prediction)
-    estimates = Estimates.of(link, prediction, eta, saved_tolerance(result))
+    eta = audited_eta(result, features.values, prediction)
+    estimates = Estimates.of(audited_link(result), prediction, eta, saved_tolerance(result))
     region = _regions_of(result, features, prediction, estimates)
 
     components = audited.x.values[:, audited.x.columns.is_embedded]

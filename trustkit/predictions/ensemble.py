@@ -93,6 +93,9 @@ class EnsembleLink(Link, saved_as="Ensemble"):
         sum_of_squares = freedom * part.std**2 + _PRIOR_MEMBERS * self.typical_std**2
         return np.sqrt(sum_of_squares / (freedom + _PRIOR_MEMBERS))
 
+    def _shift_in_spreads(self, prediction: Ensemble) -> np.ndarray:
+        return self.unit / self._shrunk_std(prediction)[:, None]
+
     def scores(self, prediction: Ensemble) -> np.ndarray:
         selection = prediction.selection()
         return np.column_stack([selection.mean, np.log(self._shrunk_std(selection))])

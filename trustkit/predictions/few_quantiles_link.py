@@ -61,6 +61,10 @@ class FewQuantilesLink(Link):
         return [list(range(self.n_outputs))]
 
     @property
+    def stretch_outputs(self) -> list[int]:
+        return [_STRETCH] if self.n_outputs > _STRETCH else []
+
+    @property
     def _range(self) -> OutcomeRange:
         return OutcomeRange(*self.outcome_range)
 
@@ -86,6 +90,9 @@ class FewQuantilesLink(Link):
         """Each row's spread, (row, 1). A row that has none gets the typical one."""
         std = prediction.knots().std()
         return np.where(std > 0, std, self.typical_std)[:, None]
+
+    def _shift_in_spreads(self, prediction: FewQuantiles) -> np.ndarray:
+        return self.unit / self._std(prediction)
 
     def _stretch(self, eta: np.ndarray) -> np.ndarray:
         """The factor on each row's spread, (row, 1)."""

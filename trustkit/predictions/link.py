@@ -14,6 +14,7 @@ from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.computing import spread_rows
 
 MAX_LOG_STRETCH = 20.0  # no spread is wrong by a factor of 500 million
+_FARTHEST = np.exp(MAX_LOG_STRETCH)  # standard deviations between two means
 _STRETCH_BRACKETS = (1, 2, 4, MAX_LOG_STRETCH)  # log stretches, tried in turn to enclose a root
 _ROWS_FOR_SHIFT = 300  # holding a skewed mean takes quadrature, and few rows give the usual shift
 
@@ -77,6 +78,11 @@ class Link(ABC):
         return []
 
     @property
+    def stretch_outputs(self) -> list[int]:
+        """The log spreads, one for each of `names` or none, whenever they are learned."""
+        return self.spread_outputs
+
+    @property
     def scoring_rule(self) -> ScoringRule:
         """The rule that `loss` follows."""
         return self.kind.scoring_rule
@@ -138,6 +144,41 @@ class Link(ABC):
     def add_to_mean(self, prediction: Any, bias: np.ndarray) -> Any:
         """The prediction with `bias`, (row, name), added to its mean, if `can_add_to_mean`."""
         raise TypeError(f"Nothing can be added to the mean of a {type(prediction).__name__}.")
+
+    # Pooling two corrections.
+
+    def pooled(
+        self, prediction: Any, eta: np.ndarray, other: np.ndarray, share: np.ndarray
+    ) -> np.ndarray:
+        """The η nearest to a mixture of two corrections, in which `other` has a `share`, (row,).
+
+        This is the linear opinion pool (Stone, 1961). A row whose share is 0 keeps its η exactly.
+        """
+        pooled = eta.copy()
+        rows = np.flatnonzero((share > 0) & (eta != other).any(axis=1))
+        if len(rows):
+            pooled[rows] = self._mixture(
+                prediction[rows], eta[rows], other[rows], share[rows, None]
+            )
+        return pooled
+
+    def _mixture(
+        self, prediction: Any, eta: np.ndarray, other: np.ndarray, share: np.ndarray
+    ) -> np.ndarray:
+        """Match its mean and variance: the mean variance, plus the variance of the two means."""
+        mixture = (1 - share) * eta + share * other
+        if spreads := self.stretch_outputs:
+            disagreement = (eta - other)[:, : len(spreads)] * self._shift_in_spreads(prediction)
+            log_stretches = np.stack([eta[:, spreads], other[:, spreads]])
+            own, others = np.exp(2 * log_stretches.clip(-MAX_LOG_STRETCH, MAX_LOG_STRETCH))
+            within = (1 - share) * own + share * others
+            between = share * (1 - share) * disagreement.clip(-_FARTHEST, _FARTHEST) ** 2
+            mixture[:, spreads] = np.log(within + between) / 2
+        return mixture
+
+    def _shift_in_spreads(self, prediction: Any) -> Any:
+        """How many predicted standard deviations a shift of η = 1 is, (row, name) or a number."""
+        return 1.0
 
     # One factor on every spread.
 

@@ -268,6 +268,9 @@ class NormalLink(Link, saved_as="Normal"):
         least = LEAST_STRETCH * np.minimum(self.unit / prediction.residual_unit(), 1)
         return shift * self.unit, np.maximum(log_stretch, np.log(least))
 
+    def _shift_in_spreads(self, prediction: Normal) -> np.ndarray:
+        return self.unit / prediction.residual_unit()
+
     def likelihood(self, prediction: Normal, y: np.ndarray) -> Likelihood:
         """That of independent normal outputs.
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 
 from trustkit.inputs.arrays import as_floats, column_names, drop_single_column, row_labels, shape_of
 from trustkit.inputs.classes import class_codes
@@ -353,6 +353,19 @@ class ClassLink(Link, saved_as="Probabilities"):
 
     def apply(self, prediction: Probabilities, eta: np.ndarray) -> Probabilities:
         return self.with_chances(prediction, self._corrected(self.scores(prediction) + eta))
+
+    def _mixture(
+        self, prediction: Probabilities, eta: np.ndarray, other: np.ndarray, share: np.ndarray
+    ) -> np.ndarray:
+        """The mean of the probabilities, which is exact. Logarithms keep the smallest ones."""
+        scores = self.scores(prediction)
+        both = scores + np.stack([eta, other])
+        shares = np.stack([1 - share, share])
+        if self._is_binary:
+            log_chance = logsumexp(log_expit(both), axis=0, b=shares)
+            log_against = logsumexp(log_expit(-both), axis=0, b=shares)
+            return log_chance - log_against - scores
+        return logsumexp(log_softmax(both, axis=2), axis=0, b=shares) - scores
 
     def offset(self, prediction: Probabilities, bias: np.ndarray) -> Probabilities:
         least = self.zero_chance if self.moves_zeros else 0

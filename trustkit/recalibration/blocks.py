@@ -117,7 +117,10 @@ class Block:
 
     @cached_property
     def nearness(self) -> np.ndarray:
-        """1 within the range of the fitted x, and exp(-d² / 2) at d standard deviations beyond."""
+        """1 within the range of the fitted x, and exp(-d² / 2) at d standard deviations beyond.
+
+        It damps the features of a band, and repairs that were saved before format 4.
+        """
         numeric = np.flatnonzero(~self.space.columns.is_category)
         values = self.table[:, numeric]
         quantiles = self.space.quantiles[numeric]

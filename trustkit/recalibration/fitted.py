@@ -15,6 +15,7 @@ import xarray as xr
 from trustkit.predictions import Prediction
 from trustkit.recalibration.bands.band import BiasBand
 from trustkit.recalibration.bands.fitting import fit_band
+from trustkit.recalibration.blocks import Block
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.corrections.base import Correction, Settings
 from trustkit.recalibration.corrections.methods import CORRECTIONS, read_correction
@@ -94,6 +95,14 @@ class Fit:
         """The repaired prediction of all rows, with NaN in those that are incomplete."""
         parts = [self.correction.apply(piece.x, piece.prediction) for piece in rows.pieces()]
         return rows.assemble(parts)
+
+    def novelty(self, rows: NewRows) -> np.ndarray:
+        """For each complete row, the share of its repair that falls back."""
+        learned = self.correction.learned
+        if learned is None:
+            return np.zeros(len(rows.labels.position))
+        blocks = (Block(learned.space, piece.x, piece.prediction) for piece in rows.pieces())
+        return np.concatenate([learned.novelty(block) for block in blocks])
 
     def to_dataset(self) -> xr.Dataset:
         variables = self.correction.to_variables() | self.band.get().to_variables()

@@ -33,8 +33,9 @@ class LocalRecalibrator(Recalibrator):
     """Learn a prediction's error as a function of the features `x`, and take it out.
 
     The correction acts on the logit, or on the mean and the log spread, so the result is always
-    valid. Its local part fades out beyond the fitted range of `x`. A category that was not seen in
-    fitting gets what the known ones have in common, and a wide band.
+    valid. On a row that is unlike the fitted ones in the columns that it uses, the default method
+    falls back to its global correction, and narrows no spread. If the fitted rows depend on each
+    other, it also keeps a share of the original prediction in all rows.
 
     Parameters
     ----------
@@ -269,7 +270,7 @@ class LocalRecalibrator(Recalibrator):
         fit = self._require_fitted()
         rows = fit.check(x, prediction, nan_policy)
         repaired = fit.repair(rows)[rows.labels.position]
-        lower, upper = self._conformal_scores().interval(repaired, level)
+        lower, upper = self._conformal_scores().interval(repaired, level, fit.novelty(rows))
         return cast(Interval, rows.assemble([Interval(lower, upper, level=level)]))
 
     def sets(
@@ -278,7 +279,8 @@ class LocalRecalibrator(Recalibrator):
         """Conformal sets of classes, with the guarantee of `interval`.
 
         A set holds the classes whose repaired probability passes one threshold. That makes sets as
-        small as can be on average, and one may be empty.
+        small as can be on average, and one may be empty. A row that is unlike the fitted ones also
+        gets its likeliest classes, so its set is never empty.
 
         Parameters
         ----------
@@ -307,7 +309,7 @@ class LocalRecalibrator(Recalibrator):
         fit = self._require_fitted()
         rows = fit.check(x, prediction, nan_policy)
         repaired: Any = fit.repair(rows)[rows.labels.position]
-        in_set = self._conformal_scores().sets(repaired, level)
+        in_set = self._conformal_scores().sets(repaired, level, fit.novelty(rows))
         coords = rows.labels.to_coords() | {"class": class_labels(repaired.classes), "level": level}
         return xr.DataArray(in_set, coords, ("sample", "class"), "in_set")
 

@@ -1,60 +1,49 @@
 """Whether a new row lies among the audited ones, so that a region's verdict applies to it."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
-from scipy.spatial.distance import cdist
 
+from trustkit.regions.like_rows import same_rows
 from trustkit.regions.nearness import nearest_site
-from trustkit.regions.partitions import padded_bounds
-from trustkit.rows.coding import column_scales
+from trustkit.rows.coding import Coding
+from trustkit.rows.design import SamplingDesign
+from trustkit.rows.familiarity.novelty import Familiarity
 from trustkit.rows.features import Features
 from trustkit.rows.series import UNSEEN
-
-_N_LANDMARKS = 1000  # enough to cover a cloud of rows, and small in a saved file
-_NEIGHBOUR = 3  # a ball reaches at least to this neighbour of its landmark, which closes the gaps
-_SLACK = 1.25  # new rows from the same source fall a little beyond the audited ones
+from trustkit.saved.contents import has_features, has_own_extent
 
 
-def landmark_variables(features: Features) -> dict[str, Any]:
-    """The rows' box, and balls around a sample of them that cover all rows and the gaps between.
+def is_familiar(
+    result: xr.Dataset, features: Features, scores: tuple[np.ndarray, np.ndarray] | None = None
+) -> np.ndarray:
+    """For each row, whether it is like the rows that `result` holds. Those themselves always are.
 
-    Distances are in the standardised numeric columns. Without such columns there are no balls.
+    `scores`, each (row, score), describe the audited rows' prediction and that of the new rows.
     """
-    if not features.columns.names:
-        return {}
-    values = _filled(features.values, features.values)
-    scale = column_scales(values)
-    box = {"bounds": (("feature", "end"), padded_bounds(values)), "scale": ("feature", scale)}
-    is_number = ~features.columns.is_category
-    if not is_number.any():
-        return box
+    if has_own_extent(result):
+        return _is_within_extent(result, features)
+    audited = result["x"].values if has_features(result) else np.empty((result.sizes["sample"], 0))
+    table = features.values
+    if scores is not None:
+        audited_scores, new_scores = scores
+        audited = np.hstack([audited, audited_scores])
+        table = np.hstack([table, new_scores])
+    if not table.size:
+        return np.ones(len(table), dtype=bool)
 
-    n_landmarks = min(len(values), _N_LANDMARKS)
-    chosen = np.random.default_rng(0).choice(len(values), n_landmarks, replace=False)
-    landmarks = np.unique(values[chosen] * is_number, axis=0)  # categories are set to 0
-    reach = _reach(landmarks[:, is_number], values[:, is_number], scale[is_number])
-    return box | {
-        "landmark_site": (("landmark", "feature"), landmarks),
-        "landmark_reach": ("landmark", reach),
-    }
-
-
-def _reach(sites: np.ndarray, points: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """Each ball's radius, which takes in the points that are nearest to its site."""
-    between_sites = np.sort(cdist(sites / scale, sites / scale))
-    to_neighbour = between_sites[:, min(_NEIGHBOUR, len(sites) - 1)]
-    reach = np.maximum(to_neighbour, np.median(to_neighbour))
-    owner, distance = nearest_site(sites, points, scale)
-    np.maximum.at(reach, owner, distance)
-    return _SLACK * reach
+    coding = Coding.learn(features.columns, audited)
+    familiar = Familiarity.learn(coding, audited, SamplingDesign.from_dataset(result)).is_known(
+        table
+    )
+    if not familiar.all():
+        familiar[~familiar] = same_rows(audited, table[~familiar]) >= 0
+    return familiar
 
 
-def is_familiar(result: xr.Dataset, features: Features) -> np.ndarray:
-    """For each row: whether it has known categories and gaps, and lies in the box and a ball.
+def _is_within_extent(result: xr.Dataset, features: Features) -> np.ndarray:
+    """For each row: whether it has known categories and gaps, and lies in any box and balls.
 
-    A partition need not have a box or balls. Groups have neither, and Voronoi cells only a box.
+    Groups have no box. Only results from before format 4 have balls, about `landmark_site`.
     """
     values = features.values
     is_number = ~features.columns.is_category

@@ -54,6 +54,14 @@ def has_cells(result: xr.Dataset) -> bool:
     return "site" in result
 
 
+def has_own_extent(result: xr.Dataset) -> bool:
+    """Whether it states where its regions apply, so that `locate` need not ask its rows.
+
+    Groups list their categories. Cells, intervals and all results before format 4 have a box.
+    """
+    return "bounds" in result or result.attrs.get("trustkit_partition") == "groups"
+
+
 def is_searched_partition(result: xr.Dataset) -> bool:
     """Whether these are scored regions that a search chose on the same outcomes.
 

@@ -34,7 +34,7 @@ COLUMNS = Part(
     "feature feature_kind features_named", "feature_notation feature_is_identifier embedding*"
 )
 CATEGORIES = Part("category_name category_feature")
-# What `locate` needs to tell whether a new row is like the audited ones.
+# Where the regions apply. Trees and searches have these only if they were saved before format 4.
 BOX = Part("bounds", "scale")
 LANDMARKS = Part("landmark_site landmark_reach")
 

@@ -16,7 +16,6 @@ from trustkit.auditing.comparing.variables import (
     region_variables,
 )
 from trustkit.measures.verdicts import Settings
-from trustkit.regions.familiarity import landmark_variables
 from trustkit.rows.assumed import Assumed
 from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
@@ -48,7 +47,6 @@ def run_comparison(
         **finding_variables(models, places),
         **region_variables(models, places),
         **column_variables(models, places),
-        **landmark_variables(rows.x),
         "is_complete": len(found) == len(places),
     }
     if audit:

@@ -9,6 +9,7 @@
 | `terms`, `bases`, `proposals`, `patches` | what a smooth term is, and which ones to try |
 | `trees`, `stacking` | gradient boosting, and the weights of smooth terms and trees |
 | `narrowing`, `importance` | a limit on shrinking a spread; each column's share of the gain |
+| `caution` | the fallback on unfamiliar rows, and the hedge for clusters |
 | `correction` | the result, which is applied to new rows and saved |
 
 An *output* is one of the numbers that are learned for each row, such as a shift of the mean, a log

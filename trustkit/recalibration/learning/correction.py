@@ -12,6 +12,7 @@ from trustkit.predictions.link import Link
 from trustkit.predictions.stored import load_link
 from trustkit.recalibration.blocks import Block, TermSpace
 from trustkit.recalibration.conformal import ConformalScores
+from trustkit.recalibration.learning.caution import Caution
 from trustkit.recalibration.learning.trees import Trees
 from trustkit.saved.packing import embedded, joined, parted
 
@@ -149,18 +150,36 @@ class LearnedCorrection:
     global_gain: Gain
     importance: np.ndarray  # each column's share of the local gain
     conformal: ConformalScores
+    caution: Caution | None  # None in a repair that was saved before format 4
     widening: Widening | None = None
 
     def __call__(self, block: Block) -> np.ndarray:
-        """η, (row, output of the link). The local parts fade beyond the range of the fitted x."""
+        """η as it is applied, (row, output of the link)."""
         global_fit = self.global_map(block)
+        eta = self._estimate(block, global_fit)
+        if self.caution is None:
+            return eta
+        return self.caution.applied(block, eta, block.eta(global_fit), self.novelty(block))
+
+    def estimate(self, block: Block) -> np.ndarray:
+        """η as an estimate of the error, which is neither hedged nor falls back."""
+        return self._estimate(block, self.global_map(block))
+
+    def novelty(self, block: Block) -> np.ndarray:
+        """The share of each row's correction that falls back."""
+        if self.caution is None:
+            return np.zeros(len(block))
+        return self.caution.familiarity.novelty(block.table)
+
+    def _estimate(self, block: Block, global_fit: np.ndarray) -> np.ndarray:
         fit = global_fit.copy()
         for part in self.parts:
             fit[:, part.outputs] += part(block, global_fit)
         if self.widening is not None:
             fit = self.widening(fit, global_fit)
-        faded = global_fit + block.nearness[:, None] * (fit - global_fit)
-        return block.eta(with_margins(faded, self.space.link, self.narrowing_margins))
+        if self.caution is None:  # such a repair fades beyond the range of every column
+            fit = global_fit + block.nearness[:, None] * (fit - global_fit)
+        return block.eta(with_margins(fit, self.space.link, self.narrowing_margins))
 
     @property
     def is_identity(self) -> bool:
@@ -172,6 +191,8 @@ class LearnedCorrection:
         for number, part in enumerate(self.parts):
             if part.smooth is not None:
                 variables |= part.smooth.to_variables(f"smooth{number}")
+        if self.caution is not None:
+            variables |= self.caution.to_variables()
         fields = {
             "parts": [part.to_fields() for part in self.parts],
             "widening": None if self.widening is None else asdict(self.widening),
@@ -179,6 +200,7 @@ class LearnedCorrection:
         }
         return variables | {
             "local_parts": ((), np.array(json.dumps(fields), dtype=object)),
+            "has_caution": int(self.caution is not None),
             "has_shape": int(self.has_shape),
             "gains": (("repair", "estimate"), [self.gain, self.global_gain]),
             "importance": ("feature", self.importance),
@@ -193,8 +215,9 @@ class LearnedCorrection:
             for number, part in enumerate(fields["parts"])
         ]
         gain, global_gain = dataset["gains"].values.tolist()
+        space = TermSpace.from_dataset(dataset)
         return cls(
-            space=TermSpace.from_dataset(dataset),
+            space=space,
             global_map=Tables.from_dataset(dataset, "global"),
             parts=parts,
             narrowing_margins=fields["narrowing_margins"],
@@ -203,16 +226,18 @@ class LearnedCorrection:
             global_gain=Gain(*global_gain),
             importance=dataset["importance"].values,
             conformal=ConformalScores.from_dataset(dataset),
+            caution=Caution.from_dataset(dataset, space) if dataset["has_caution"] else None,
             widening=Widening(**fields["widening"]) if fields["widening"] else None,
         )
 
 
-def audited_eta(
-    result: xr.Dataset, values: np.ndarray, prediction: Prediction
-) -> tuple[Link, np.ndarray]:
-    """An audit's link without a shape, and η for new rows, whose features are encoded already."""
-    dataset = embedded(result, PREFIX)
-    correction = LearnedCorrection.from_dataset(dataset)
+def audited_link(result: xr.Dataset) -> Link:
+    """An audit's link, without a shape."""
+    return load_link(result[f"{PREFIX}plain_link"].item())
+
+
+def audited_eta(result: xr.Dataset, values: np.ndarray, prediction: Prediction) -> np.ndarray:
+    """An audit's estimate of η for new rows, whose features are encoded already."""
+    correction = LearnedCorrection.from_dataset(embedded(result, PREFIX))
     correction.space.link.check(prediction)
-    eta = correction(Block(correction.space, values, prediction))
-    return load_link(dataset["plain_link"].item()), eta
+    return correction.estimate(Block(correction.space, values, prediction))

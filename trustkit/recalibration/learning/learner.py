@@ -10,6 +10,7 @@ from trustkit.predictions import Prediction
 from trustkit.predictions.link import Link
 from trustkit.recalibration.blocks import TermSpace
 from trustkit.recalibration.conformal import ConformalScores
+from trustkit.recalibration.learning.caution import Caution, choose_hedge, hedged
 from trustkit.recalibration.learning.correction import (
     PREFIX,
     Gain,
@@ -19,12 +20,13 @@ from trustkit.recalibration.learning.correction import (
     with_margins,
 )
 from trustkit.recalibration.learning.global_map import common_classes, learn_global_map
-from trustkit.recalibration.learning.importance import column_importance
+from trustkit.recalibration.learning.importance import column_shares
 from trustkit.recalibration.learning.local_part import learn_local_part
 from trustkit.recalibration.learning.narrowing import narrowing_margins
 from trustkit.recalibration.learning.objective import Objective, estimated_mean
 from trustkit.recalibration.learning.smooth import SmoothSearch
 from trustkit.rows.design import SamplingDesign
+from trustkit.rows.familiarity.novelty import Familiarity
 from trustkit.rows.table import Rows
 from trustkit.saved.packing import prefixed
 
@@ -35,7 +37,8 @@ class LearnedError:
 
     `eta`, (row, output), and `loss`, (row,), have one entry for each stage: "model" is no
     correction, "global" reads the prediction alone, and "local" reads x too. A stage that was not
-    kept repeats the one before it.
+    kept repeats the one before it. `eta` estimates the error, while `loss` is that of the repair as
+    it is applied, with its `Caution`.
     """
 
     rows: Rows
@@ -55,7 +58,7 @@ class LearnedError:
 
 
 class _Stage(NamedTuple):
-    """A correction as it would be applied, and its loss. All arrays are out of fold."""
+    """A correction and its loss. All arrays are out of fold."""
 
     eta: np.ndarray
     narrowing_margins: list[float]
@@ -79,6 +82,8 @@ def learn_error(
        a spread (`_finish_stage`).
     4. The global stage is dropped if its out-of-fold loss is above the model's. The local stage,
        which includes the global map, is kept only if its loss is below that of the better one.
+    5. The repair learns which rows it knows, and for clusters a hedge (`Caution`). The gains are
+       computed with both.
 
     A fitted row's η comes from coefficients and trees that were fitted without its fold, and a new
     row gets the mean of the folds' fits. The candidate terms, the number of trees, the stacking
@@ -118,6 +123,22 @@ def learn_error(
     if not parts and not global_stage.eta.any():
         global_map = Tables(np.zeros_like(global_map.lines), {})
 
+    shares = column_shares(objective, global_map, parts, local_fit, seed)
+    familiarity = Familiarity.learn(space, objective.table, rows.design, shares.used())
+    caution = Caution(
+        familiarity, choose_hedge(link, rows.prediction, local_stage.eta, rows.design)
+    )
+    novelty = familiarity.held_out_novelty(objective.table, rows.design)
+    global_eta = objective.eta(global_fit)
+    applied_eta = caution.applied(objective, local_stage.eta, global_eta, novelty)
+    applied_local = applied_global = _as_applied(objective, local_stage, applied_eta)
+    if parts:
+        hedged_eta = hedged(link, rows.prediction, global_stage.eta, caution.hedge)
+        applied_global = _as_applied(objective, global_stage, hedged_eta)
+    # Errors are scored before the hedge, or the cut would take back the width that it adds. A set
+    # is cut at a probability, which must be one that is applied.
+    scored = applied_local if rows.prediction.has_classes else local_stage
+
     model_loss = objective.loss(no_correction)
     correction = LearnedCorrection(
         space=replace(space, link=local_stage.link),
@@ -125,14 +146,15 @@ def learn_error(
         parts=parts,
         narrowing_margins=local_stage.narrowing_margins,
         has_shape=local_stage.link is not link,
-        gain=_gain(model_loss - local_stage.loss, rows.design),
-        global_gain=_gain(model_loss - global_stage.loss, rows.design),
-        importance=column_importance(objective, parts, local_fit, seed),
-        conformal=ConformalScores.of(local_stage.repaired, rows.y, rows.design, seed),
+        gain=_gain(model_loss - applied_local.loss, rows.design),
+        global_gain=_gain(model_loss - applied_global.loss, rows.design),
+        importance=shares.features,
+        conformal=ConformalScores.of(scored.repaired, rows.y, rows.design, seed),
+        caution=caution,
     )
     model_eta = np.zeros_like(local_stage.eta)
     eta = {"model": model_eta, "global": global_stage.eta, "local": local_stage.eta}
-    loss = {"model": model_loss, "global": global_stage.loss, "local": local_stage.loss}
+    loss = {"model": model_loss, "global": applied_global.loss, "local": applied_local.loss}
     return LearnedError(rows, space, correction, objective.fold, eta, loss)
 
 
@@ -210,9 +232,27 @@ def _shaped_stage(
     if shaped_link is link:
         return None
     repaired = shaped_link.apply(rows.prediction, eta)
-    exact_loss = repaired.loss(rows.y)
-    loss = np.where(np.isfinite(exact_loss), exact_loss, fallback_loss)
+    loss = _exact_loss(repaired, rows.y, fallback_loss)
     return _Stage(eta, [], shaped_link, repaired, loss, float(rows.design.mean(loss)))
+
+
+def _as_applied(objective: Objective, stage: _Stage, eta: np.ndarray) -> _Stage:
+    """The stage with another out-of-fold η, and the same shape."""
+    if np.array_equal(eta, stage.eta):
+        return stage
+    rows = objective.rows
+    repaired = stage.link.apply(rows.prediction, eta)
+    loss = objective.loss_at(eta)
+    if stage.link is not objective.space.link:
+        loss = _exact_loss(repaired, rows.y, loss)
+    mean_loss = float(rows.design.mean(loss))
+    return stage._replace(eta=eta, repaired=repaired, loss=loss, mean_loss=mean_loss)
+
+
+def _exact_loss(repaired: Prediction, y: np.ndarray, fallback_loss: np.ndarray) -> np.ndarray:
+    """The prediction's own loss, wherever that is finite."""
+    loss = repaired.loss(y)
+    return np.where(np.isfinite(loss), loss, fallback_loss)
 
 
 def _gain(saved_loss: np.ndarray, design: SamplingDesign, level: float = 0.95) -> Gain:

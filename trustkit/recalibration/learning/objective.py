@@ -43,12 +43,12 @@ class Objective(ObservedBlock):
         super().__init__(space, rows)
         self.fold = rows.design.folds(N_FOLDS, stream(seed, 12))
         self.n_folds = max(2, int(self.fold.max()) + 1)
-        self._loss = space.link.loss(rows.prediction, rows.y)
+        self.loss_at = space.link.loss(rows.prediction, rows.y)  # each row's, given η
         self._latest: tuple[np.ndarray, Slopes] | None = None
 
     def loss(self, fit: np.ndarray) -> np.ndarray:
         """Each row's loss, without its weight."""
-        return self._loss(self.eta(fit))
+        return self.loss_at(self.eta(fit))
 
     def mean_loss(self, fit: np.ndarray) -> float:
         return float(self.rows.design.mean(self.loss(fit)))

@@ -53,8 +53,11 @@ def with_recalibrator_settings(recalibrator: xr.Dataset) -> xr.Dataset:
 def with_correction_settings(repair: xr.Dataset) -> xr.Dataset:
     """The correction of a recalibrator, or the one that an audit holds."""
     repair = _with_defaults(repair, {"has_temperature": 0})
+    if "conformal_scores" in repair:  # their bounds made no allowance for clusters
+        repair = _with_defaults(repair, {"conformal_design_effect": 1.0})
     if "local_parts" not in repair:
         return repair
+    repair = _with_defaults(repair, {"has_caution": 0})
     parts = json.loads(repair["local_parts"].item())
     parts.setdefault("narrowing_margins", [])  # format 2 narrowed a spread without a margin
     return repair.assign(local_parts=((), np.array(json.dumps(parts), dtype=object)))
