@@ -274,7 +274,10 @@ def test_the_stated_gain_is_that_on_new_rows_and_is_told():
     assert fix.gain_.lower < gain(fix, *fresh[:3]) < fix.gain_.upper < 1.4 * fix.gain_.estimate
     assert fix.importance_["x2"] > 0.9
     text = tk.describe(fix)
-    assert f"worth using: on new rows it should lower the log loss by {fix.gain_[0]:.3f}" in text
+    assert (
+        f"on rows like these it should lower the log loss by {fix.gain_[0]:.3f}" in text
+        and "is worth using" in text
+    )
     assert "It uses x2 (" in text
     assert tk.describe(fix.to_dataset()) == text
 

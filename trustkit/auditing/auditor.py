@@ -19,6 +19,7 @@ from trustkit.auditing.variables import (
 from trustkit.measures.inference import require_enough_clusters
 from trustkit.measures.verdicts import Settings
 from trustkit.recalibration.learning.learner import learn_error, repair_variables
+from trustkit.regions.familiarity import extent_variables
 from trustkit.rows.assumed import Assumed
 from trustkit.rows.checked import check_rows
 from trustkit.rows.table import Rows
@@ -53,6 +54,7 @@ def run_audit(rows: Rows, settings: Settings, max_findings: int, n_resamples: in
         **after_global_variables(diagnosis.findings),
         **gain_variables(learned, settings.alpha),
         **error_variables(audited),
+        **extent_variables(rows.x),
         **repair_variables(learned),
         **diagnosis.to_variables(),
         "overall_pvalue": test.pvalue,

@@ -320,6 +320,7 @@ class LocalRecalibrator(Recalibrator):
         prediction: Prediction,
         *,
         weights: Any = None,
+        clusters: Any = None,
         nan_policy: str = "raise",
         rng: Any = 0,
     ) -> Self:
@@ -327,8 +328,9 @@ class LocalRecalibrator(Recalibrator):
 
         Parameters
         ----------
-        x, y, prediction, weights, nan_policy
-            As in `fit`, for rows that neither the model nor the repair has seen.
+        x, y, prediction, weights, clusters, nan_policy
+            As in `fit`, for rows that neither the model nor the repair has seen. If they depend
+            on each other, the guarantee is approximate.
         rng : int or numpy.random.Generator
             Breaks the ties of discrete outcomes.
 
@@ -346,7 +348,9 @@ class LocalRecalibrator(Recalibrator):
         array([18.])
         """
         repaired = self.recalibrate(x, prediction, nan_policy=nan_policy)
-        rows = check_rows(None, y, repaired, weights=weights, nan_policy=nan_policy)
+        rows = check_rows(
+            None, y, repaired, weights=weights, clusters=clusters, nan_policy=nan_policy
+        )
         scores = ConformalScores.of(rows.prediction, rows.y, rows.design, draw_seed(rng))
         self._fit = replace(self._require_fitted(), conformal=scores)
         return self

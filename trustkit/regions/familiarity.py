@@ -1,16 +1,29 @@
 """Whether a new row lies among the audited ones, so that a region's verdict applies to it."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from trustkit.regions.like_rows import same_rows
 from trustkit.regions.nearness import nearest_site
-from trustkit.rows.coding import Coding
+from trustkit.regions.partitions import padded_bounds
+from trustkit.rows.coding import Coding, column_scales
 from trustkit.rows.design import SamplingDesign
 from trustkit.rows.familiarity.novelty import Familiarity
 from trustkit.rows.features import Features
 from trustkit.rows.series import UNSEEN
-from trustkit.saved.contents import has_features, has_own_extent
+from trustkit.saved.contents import checks_familiarity, has_features
+
+
+def extent_variables(features: Features) -> dict[str, Any]:
+    """The rows' box and scales, and the mark by which `locate` compares new rows with them."""
+    variables: dict[str, Any] = {"checks_familiarity": 1}
+    if features.columns.names:
+        values = _filled(features.values, features.values)
+        variables["bounds"] = (("feature", "end"), padded_bounds(values))
+        variables["scale"] = ("feature", column_scales(values))
+    return variables
 
 
 def is_familiar(
@@ -20,7 +33,7 @@ def is_familiar(
 
     `scores`, each (row, score), describe the audited rows' prediction and that of the new rows.
     """
-    if has_own_extent(result):
+    if not checks_familiarity(result):
         return _is_within_extent(result, features)
     audited = result["x"].values if has_features(result) else np.empty((result.sizes["sample"], 0))
     table = features.values

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from trustkit.measures.evidence import Totals
 from trustkit.measures.group_measures import measures_of
+from trustkit.regions.familiarity import extent_variables
 from trustkit.regions.partitions import partition, read_features, region_variables, require_numbers
 from trustkit.rows.coding import column_scales
 from trustkit.support.checks import require_count
@@ -160,6 +161,7 @@ def _tree_regions(
     coarse_region = np.unique([leaf.coarse_root for leaf in leaves], return_inverse=True)[1]
     variables = {
         **region_variables(sample_region, [f"leaf {k}" for k in range(len(leaves))]),
+        **extent_variables(features),
         "node": ("node", np.arange(len(nodes))),
         "node_parent": ("node", [node.parent for node in nodes]),
         "node_direction": (("node", "feature"), [node.direction for node in nodes]),

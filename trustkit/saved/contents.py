@@ -54,12 +54,12 @@ def has_cells(result: xr.Dataset) -> bool:
     return "site" in result
 
 
-def has_own_extent(result: xr.Dataset) -> bool:
-    """Whether it states where its regions apply, so that `locate` need not ask its rows.
+def checks_familiarity(result: xr.Dataset) -> bool:
+    """Whether `locate` compares new rows with those that it holds, and not with a box.
 
-    Groups list their categories. Cells, intervals and all results before format 4 have a box.
+    True of trees, audits and comparisons from format 4 on.
     """
-    return "bounds" in result or result.attrs.get("trustkit_partition") == "groups"
+    return "checks_familiarity" in result
 
 
 def is_searched_partition(result: xr.Dataset) -> bool:

@@ -34,9 +34,10 @@ COLUMNS = Part(
     "feature feature_kind features_named", "feature_notation feature_is_identifier embedding*"
 )
 CATEGORIES = Part("category_name category_feature")
-# Where the regions apply. Trees and searches have these only if they were saved before format 4.
+# What `locate` needs to tell whether a new row is like the audited ones.
 BOX = Part("bounds", "scale")
-LANDMARKS = Part("landmark_site landmark_reach")
+LANDMARKS = Part("landmark_site landmark_reach")  # only from before format 4
+FAMILIARITY = Part("checks_familiarity")
 
 # Partitions. Each has `REGIONS`, and the part that belongs to the method that made it.
 
@@ -152,14 +153,14 @@ LOCAL_SETTINGS = Part("bandwidth strength learns_shape")
 BAND = Part(
     "band_margin band_group_variance band_fine_variance band_has_own_centre", "band_* centre_*"
 )
-CONFORMAL = Part("conformal_scores conformal_weights")
+CONFORMAL = Part("conformal_scores conformal_weights conformal_design_effect")
 # The correction is one of these four, by its `method`. Only earlier formats hold `KERNEL_TERMS`.
-STACK = Part("local_parts has_shape gains importance", "global_* smooth*")
+STACK = Part("local_parts has_shape has_caution gains importance", "global_* smooth* known_* hedge")
 RIDGE = Part("ridge_centres ridge_weights ridge_bandwidth ridge_kernel_error")
 GLOBAL_MAP = Part("map_length map_parameters n_bins", "keeps_mean")
 KERNEL_TERMS = Part("correction_coefficients", "correction_*")
 
-_OF_COLUMNS = (FEATURES, COLUMNS, CATEGORIES, BOX, LANDMARKS)
+_OF_COLUMNS = (FEATURES, COLUMNS, CATEGORIES, BOX, LANDMARKS, FAMILIARITY)
 _OF_PARTITIONS = (ROW_LABELS, *_OF_COLUMNS, CELLS, DISTANCES, MERGED_CELLS, INTERVALS, GROUPS, TREE)
 _SCORED = (N_OMITTED, DEPENDENCE, REGIONS, SETTINGS, CHECKS, VERDICTS, MEASURES)
 

@@ -5,7 +5,9 @@ import xarray as xr
 
 from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.rows.assumed import Assumed
 from trustkit.support.text import counted, listed
+from trustkit.wording.dependence import dependence_hint, dependence_sentence, promised_rows
 from trustkit.wording.figures import percent, with_bounds
 
 _LEAST_NAMED_SHARE = 0.03  # less is within the noise of the shares
@@ -22,14 +24,19 @@ def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
     """For a recalibrator, or the Dataset that it was saved as."""
     if isinstance(fix, xr.Dataset):
         fix = _loaded(fix)
-    fix._require_fitted()
+    assumed = fix._require_fitted().assumed
     if isinstance(fix, LocalRecalibrator) and fix.method == "stack":
-        lines = [_gain_sentence(fix), _global_sentence(fix), _column_sentence(fix.importance_)]
+        lines = [
+            _gain_sentence(fix, assumed),
+            _global_sentence(fix),
+            _column_sentence(fix.importance_),
+        ]
     else:
         lines = [
             f"{fix!r} was fitted on {counted(fix.n_samples_, 'row')}.",
             "This method does not estimate its gain: compare before and after on other rows.",
         ]
+    lines += [dependence_sentence(assumed), dependence_hint(assumed)]
     if fix.n_omitted_:
         lines.append(f"Left out of the fit: {counted(fix.n_omitted_, 'row')}.")
     return "\n".join(line for line in lines if line)
@@ -43,7 +50,7 @@ def _loaded(saved: xr.Dataset) -> Recalibrator:
     return GlobalRecalibrator.from_dataset(saved)
 
 
-def _gain_sentence(fix: LocalRecalibrator) -> str:
+def _gain_sentence(fix: LocalRecalibrator, assumed: Assumed) -> str:
     """Whether the repair is worth using, by its out-of-fold gain."""
     rows, gain = counted(fix.n_samples_, "row"), fix.gain_
     if not any(gain):
@@ -51,7 +58,7 @@ def _gain_sentence(fix: LocalRecalibrator) -> str:
     size, low, high = with_bounds(*gain)
     verdict = "The repair is worth using" if gain.lower > 0 else "The repair is not shown to help"
     return (
-        f"{verdict}: on new rows it should lower the {fix.loss_name_} by {size} "
+        f"{verdict}: {promised_rows(assumed)} it should lower the {fix.loss_name_} by {size} "
         f"(95% interval {low} to {high}, from {rows})."
     )
 

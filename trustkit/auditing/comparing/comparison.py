@@ -16,6 +16,7 @@ from trustkit.auditing.comparing.variables import (
     region_variables,
 )
 from trustkit.measures.verdicts import Settings
+from trustkit.regions.familiarity import extent_variables
 from trustkit.rows.assumed import Assumed
 from trustkit.rows.table import Rows
 from trustkit.saved.stamps import stamp
@@ -40,6 +41,7 @@ def run_comparison(
     closest = models.leader_pairs[0]
     rows = replace(by_model[closest.model], reference=by_model[closest.rival].prediction)
     variables = {
+        **extent_variables(rows.x),
         **rows.to_variables(),
         **Assumed.of(*by_model).to_variables(),
         **model_variables(models, places),

@@ -58,7 +58,7 @@ class LearnedError:
 
 
 class _Stage(NamedTuple):
-    """A correction and its loss. All arrays are out of fold."""
+    """A correction and its loss. η is out of fold, but the shape and margins are from all rows."""
 
     eta: np.ndarray
     narrowing_margins: list[float]
