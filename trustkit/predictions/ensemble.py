@@ -9,7 +9,7 @@ from scipy import special, stats
 from trustkit.inputs.arrays import as_floats, row_labels
 from trustkit.predictions.chunked import accepts_dask
 from trustkit.predictions.gaussian import OUTLIER_SCORE, truncated_moments
-from trustkit.predictions.link import Likelihood, Link, Loss, Slopes
+from trustkit.predictions.link import MAX_LOG_STRETCH, Likelihood, Link, Loss, Slopes
 from trustkit.predictions.location_scale import eta_for, log_stretch_of, stretch_of, typical
 from trustkit.predictions.members import Members, SpreadShrinkage
 from trustkit.predictions.outcome_range import OutcomeRange, RowEnds
@@ -18,6 +18,7 @@ from trustkit.support.checks import InputError, require_numbers
 from trustkit.support.computing import stream
 
 _ENOUGH_MEMBERS = 32  # to fit a correction by; more would only make each step slow
+_KNOWN_STRETCHES = 0.99  # the share of the fitted rows; the others are too few to fit a slope
 _UNIFORM_PVALUE = 1e-3  # of the ranks; above it an ensemble with no other fault comes back as it is
 _PRIOR_MEMBERS = 2  # of typical spread, added to a row's own, whose spread is noisy and can be zero
 
@@ -167,6 +168,7 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     reliability: float  # as in `SpreadShrinkage`
     outcome_range: list[Any]  # the fields of an `OutcomeRange`
     regression: list[Any] | None = None  # those of a `QuantileRegression`
+    widest: float = MAX_LOG_STRETCH  # the largest log stretch that the regression is known for
 
     @property
     def _range(self) -> OutcomeRange:
@@ -238,7 +240,12 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
         if self.regression is None:
             return super().apply(prediction, eta)
-        quantiles = QuantileRegression(*self.regression).predict(self._predictors(prediction, eta))
+        # The regression may have learned the spread as a constant. So a wider one than it knows, as
+        # for an unfamiliar row, is applied to its quantiles.
+        excess = (log_stretch_of(eta[:, [1]]) - self.widest).clip(0)
+        predictors = self._predictors(prediction, eta - excess * [0, 1])
+        quantiles = QuantileRegression(*self.regression).predict(predictors)
+        quantiles += np.expm1(excess) * (quantiles - quantiles.mean(axis=1, keepdims=True))
         # Each member keeps its rank, and so its dependence on the same member in other rows.
         ranks = prediction.samples.argsort(kind="stable").argsort()
         members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
@@ -262,4 +269,5 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
             RowEnds(low / self.unit, high / self.unit),
             self._range.contains(y) * weights,
         )
-        return replace(self, regression=list(regression))
+        widest = float(np.quantile(log_stretch_of(eta[:, 1]), _KNOWN_STRETCHES))
+        return replace(self, regression=list(regression), widest=widest)
