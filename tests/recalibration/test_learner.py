@@ -29,7 +29,7 @@ def test_what_a_cluster_shares_is_not_learned():
 
     (x, y, cluster), (new_x, *_) = clustered(30), clustered(100)
     coverages = []
-    for clusters in (None, cluster):
+    for clusters in (False, cluster):
         fix = tk.LocalRecalibrator().fit(x, y, standard(6000), clusters=clusters)
         repaired = fix.recalibrate(new_x[::200], standard(100))
         lower, upper = special.ndtr(repaired.quantiles(np.array([0.025, 0.975]))).T

@@ -44,10 +44,11 @@ def missing_input():
     return fit(problems.classification("missing input", 3000, np.random.default_rng(0)))
 
 
-def test_the_correction_fades_far_from_the_data_and_the_band_widens(missing_input):
+def test_the_correction_falls_back_along_a_column_that_it_uses_and_the_band_widens(missing_input):
     bias = missing_input.bias([[0, 2], [0, 9], [9, 2], [0, -1e12]], tk.Probabilities([0.5] * 4))
     assert bias.bias[0] > 0.3
-    np.testing.assert_allclose(bias.bias[1:], 0, atol=1e-3)
+    np.testing.assert_allclose(bias.bias[[1, 3]], 0, atol=1e-3)
+    assert bias.bias[2] == pytest.approx(bias.bias[0].item(), abs=0.01)  # x1 is not used
     assert (bias.upper - bias.lower)[1:].min() > 4 * (bias.upper - bias.lower)[0]
 
 

@@ -57,3 +57,11 @@ def test_fresh_rows_are_known_and_so_are_all_audited_ones(draw, n_rows, n_column
     is_known = tk.locate(tk.kdtree_regions(x[:n_rows]), x).values >= 0
     assert is_known[:n_rows].all()
     assert is_known[n_rows:].mean() >= (0.97 if n_rows >= 1000 else 0.9)
+
+
+def test_a_repaired_model_is_measured_again_in_the_audited_regions():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=1000)
+    result = tk.audit(x, rng.normal(0, 2, 1000), standard(1000), n_resamples=99)
+    again = tk.remeasure(result, x, rng.normal(0, 2, 1000), tk.Normal(np.zeros(1000), std=2))
+    assert again.sizes["region"] == result.sizes["region"]

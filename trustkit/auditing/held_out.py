@@ -70,7 +70,7 @@ def measure_again(audit: xr.Dataset, rows: Rows, settings: Settings) -> xr.Datas
 def _regions_of_new_rows(audit: xr.Dataset, rows: Rows) -> xr.Dataset:
     """The audit's partition of `rows`, with one more region if any are unlike those audited."""
     # The prediction may be that of a repaired or a new model.
-    region = locate_features(audit, rows.x, rows.prediction, is_audited_model=False).region
+    region = locate_features(audit, rows.x, rows.prediction, may_be_other_model=True).region
     n_regions = audit.sizes["region"]
     names = [name for name in _CARRIED_OVER if name in audit]  # without x, no feature is used
     carried = audit[names].reset_coords(drop=True)

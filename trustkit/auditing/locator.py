@@ -26,6 +26,7 @@ from trustkit.saved.stamps import kind_of
 from trustkit.support.computing import clock
 
 OUTSIDE = -1  # the region of a row unlike any that was audited
+_USUALLY_KNOWN = 0.97  # the least share of fresh rows that are known, with the audited model
 _EMBEDDING_STEP = 1e-7  # of the largest component: far above the rounding of a matrix product
 
 
@@ -134,21 +135,25 @@ def locate_features(
     features: Features,
     prediction: Prediction | None,
     *,
-    is_audited_model: bool = True,
+    may_be_other_model: bool = False,
 ) -> Located:
     """`locate` for rows that are checked and complete.
 
-    Unless it `is_audited_model`, the prediction may be unlike the audited ones in any row.
+    With `may_be_other_model`, the features alone decide if many rows would be unknown otherwise.
     """
     if kind_of(result) == "audit":
         found = _locate_in_audit(result, features, prediction)
     else:
         found = Located(find_regions(result, features.values, prediction), {})
-    scores = None
-    if kind_of(result) == "audit" and prediction is not None and is_audited_model:
+    if kind_of(result) != "audit" or prediction is None:
+        familiar = is_familiar(result, features)
+    else:
         link = audited_link(result)
-        scores = link.scores(Rows.from_dataset(result).prediction), link.scores(prediction)
-    familiar = is_familiar(result, features, scores)
+        audited = Rows.from_dataset(result).prediction
+        scores = link.scores(audited), link.scores(prediction.ordered_as(audited))
+        familiar = is_familiar(result, features, scores)
+        if may_be_other_model and familiar.mean() < _USUALLY_KNOWN:
+            familiar = is_familiar(result, features)
     return found._replace(region=np.where(familiar, found.region, OUTSIDE))
 
 

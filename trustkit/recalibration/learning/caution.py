@@ -34,14 +34,14 @@ class Caution:
     hedge: float
 
     def applied(
-        self, block: Block, eta: np.ndarray, global_eta: np.ndarray, novelty: np.ndarray
+        self, block: Block, eta: np.ndarray, fallback: np.ndarray, novelty: np.ndarray
     ) -> np.ndarray:
-        """`eta` pooled with the fallback by each row's `novelty`, and then with the original.
+        """`eta` pooled with `fallback` by each row's `novelty`, and then with the original.
 
-        The fallback is the global map, except that it narrows no spread.
+        The fallback narrows no spread: its negative log spreads count as 0.
         """
         link = block.space.link
-        fallback = global_eta.copy()
+        fallback = fallback.copy()
         fallback[:, link.stretch_outputs] = fallback[:, link.stretch_outputs].clip(0)
         pooled = link.pooled(block.prediction, eta, fallback, novelty)
         return hedged(link, block.prediction, pooled, self.hedge)

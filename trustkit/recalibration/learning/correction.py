@@ -1,7 +1,7 @@
 """What was learned: a global map, and weighted sums of smooth terms and trees on top of it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from trustkit.recalibration.blocks import Block, TermSpace
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.learning.caution import Caution
 from trustkit.recalibration.learning.trees import Trees
+from trustkit.rows.familiarity.novelty import Familiarity
 from trustkit.saved.packing import embedded, joined, parted
 
 PREFIX = "repair_"  # of the variables in which an audit holds its repair
@@ -159,7 +160,8 @@ class LearnedCorrection:
         eta = self._estimate(block, global_fit)
         if self.caution is None:
             return eta
-        return self.caution.applied(block, eta, block.eta(global_fit), self.novelty(block))
+        fallback = block.eta(self._fallback(block, global_fit, self.caution.familiarity))
+        return self.caution.applied(block, eta, fallback, self.novelty(block))
 
     def estimate(self, block: Block) -> np.ndarray:
         """η as an estimate of the error, which is neither hedged nor falls back."""
@@ -170,6 +172,24 @@ class LearnedCorrection:
         if self.caution is None:
             return np.zeros(len(block))
         return self.caution.familiarity.novelty(block.table)
+
+    def _fallback(
+        self, block: Block, global_fit: np.ndarray, familiarity: Familiarity
+    ) -> np.ndarray:
+        """The global map's fit. An unseen category also keeps the smooth terms of its mean.
+
+        Those give it what the known categories share, whereas a tree takes it for one of them.
+        """
+        is_unseen = familiarity.has_unseen_category(block.table)
+        if not is_unseen.any():
+            return global_fit
+        smooth_change = np.zeros_like(global_fit)
+        for part in self.parts:
+            smooth_change[:, part.outputs] += replace(part, trees=None)(block, global_fit)
+        smooth_change[:, self.space.link.stretch_outputs] = 0
+        kept_share = np.zeros(len(block))
+        kept_share[is_unseen] = 1 - familiarity.numeric_novelty(block.table[is_unseen])
+        return global_fit + kept_share[:, None] * smooth_change
 
     def _estimate(self, block: Block, global_fit: np.ndarray) -> np.ndarray:
         fit = global_fit.copy()

@@ -12,6 +12,7 @@ from trustkit.rows.design import SamplingDesign
 from trustkit.rows.familiarity.neighbours import Neighbours
 from trustkit.rows.familiarity.pairs import EmptyCells
 from trustkit.rows.familiarity.values import KnownValues, is_in_one_unit, known_values
+from trustkit.rows.series import UNSEEN
 from trustkit.saved.packing import joined, parted
 from trustkit.support.computing import spread_rows
 
@@ -66,6 +67,16 @@ class Familiarity:
     def novelty(self, table: np.ndarray) -> np.ndarray:
         """Each row's novelty, in which a check counts by the weight of the columns that it read."""
         return self._weighted(self._by_column(table), table, units=None)
+
+    def has_unseen_category(self, table: np.ndarray) -> np.ndarray:
+        """For each row, whether a column that counts holds a category that was never named."""
+        categories = [j for j in self.weights if self.coding.is_category[j]]
+        return (table[:, categories] == UNSEEN).any(axis=1)
+
+    def numeric_novelty(self, table: np.ndarray) -> np.ndarray:
+        """The `novelty` that is not due to categories."""
+        is_number = ~self.coding.is_category[list(self.weights)]
+        return self._weighted(self._by_column(table) * is_number, table, units=None)
 
     def held_out_novelty(self, table: np.ndarray, design: SamplingDesign) -> np.ndarray:
         """The `novelty` of the known rows themselves, each as if its unit had not been seen.
