@@ -119,7 +119,7 @@ def test_error_levels_by_hand():
     frame = stated.aspects, stated.chances(), Tolerance()
     sizes = in_tolerances(np.array([[0.02], [-0.05], [-0.1], [0.2], [0.02]]), *frame)
     np.testing.assert_allclose(sizes[:, 0], [0.4, -1, -2, 4, 0.02 / (2 / 101 - 0.01)])
-    levels = error_levels(sizes, margin=0.3)
+    levels = error_levels(sizes, margin=0.3, trust_margin=0.3)
     assert levels[:2].tolist() == [Level.WITHIN, Level.NEAR_EDGE]
     assert list(map(Fault.of, levels[2:])) == [
         (0, False, False),

@@ -65,8 +65,24 @@ class RangeColumn:
         sums: np.ndarray = np.subtract(running.take(stops, axis=1), running.take(starts, axis=1))
         return Options(sums, self._penalties, self._condition)
 
+    @property
+    def category_bins(self) -> np.ndarray:
+        """The bins that are categories in effect: missing values, and an indicator's two values."""
+        is_indicator = self.n_bins == 3
+        return np.arange(self.n_bins) if is_indicator else np.array([self.n_bins - 1])
+
+    def conditions_for(self, is_chosen: np.ndarray) -> list[Condition]:
+        """Conditions of which a row meets one if its bin is chosen. The mask has shape (bin,)."""
+        changes = np.flatnonzero(np.diff(is_chosen[:-1], prepend=False, append=False))
+        conditions = [self._in_run(start, stop) for start, stop in changes.reshape(-1, 2)]
+        if is_chosen[-1]:
+            conditions.append(Missing((self.number,)))
+        return conditions
+
     def _condition(self, option: int) -> Condition:
-        start, stop = self._runs[option]
+        return self._in_run(*self._runs[option])
+
+    def _in_run(self, start: int, stop: int) -> Condition:
         if stop == self.n_bins:
             return Missing((self.number,))
         return Between((self.number,), float(self._edges[start]), float(self._edges[stop]))
@@ -108,6 +124,19 @@ class CategoryColumn:
             parts.append(self._leading_sets(histogram, ascending))
             parts.append(self._leading_sets(histogram, ascending[::-1]))
         return joined_options(parts)
+
+    @property
+    def category_bins(self) -> np.ndarray:
+        return np.arange(self.n_bins)
+
+    def conditions_for(self, is_chosen: np.ndarray) -> list[Condition]:
+        """Conditions of which a row meets one if its bin is chosen. The mask has shape (bin,)."""
+        conditions: list[Condition] = []
+        if codes := np.flatnonzero(is_chosen[:-1]).tolist():
+            conditions.append(OneOf((self.number,), tuple(codes)))
+        if is_chosen[-1]:
+            conditions.append(Missing((self.number,)))
+        return conditions
 
     def _leading_sets(self, histogram: np.ndarray, order: np.ndarray) -> Options:
         """The first two categories of `order`, the first three, and so on."""

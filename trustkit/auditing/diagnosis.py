@@ -31,6 +31,7 @@ class Diagnosis:
     are_classes_global: bool  # whether the worst classes count as a global fault
     categories: CategoryFaults
     advice: str
+    is_flagged_globally: bool  # whether a global fault explains most of the flagged rows
 
     def to_variables(self) -> dict[str, Any]:
         """All but the findings."""
@@ -48,6 +49,7 @@ class Diagnosis:
             "n_worse_classes": self.classes.n_worse,
             "are_classes_global": self.are_classes_global,
             "advice": self.advice,
+            "is_flagged_globally": self.is_flagged_globally,
         }
         if len(self.categories.n_faulty):
             variables["n_faulty_categories"] = ("feature", self.categories.n_faulty)
@@ -79,10 +81,10 @@ def diagnose(
         elif Role.CONFIDENCE not in overall_roles:  # both ends would only repeat that fault
             ranges = range_faults(audited, is_trusted)
 
-    has_global_fault = overall or ranges or are_classes_global or shape.any
-    has_flagged_rows = np.any(
-        (verdicts.verdict == "miscalibrated") & (division.levels != Level.EXTREME)
-    )
+    has_global_error = bool(overall or ranges or are_classes_global)
+    has_global_fault = has_global_error or shape.any
+    is_flagged = (verdicts.verdict == "miscalibrated") & (division.levels != Level.EXTREME)
+    has_flagged_rows = is_flagged.any()
     # However wide a 95% interval is, its coverage stays within the tolerance. Only its loss shows.
     is_costly = is_significant and not verdicts.is_trusted.all() and gains_much(audited.learned)
     advice = "nothing"
@@ -107,4 +109,17 @@ def diagnose(
         are_classes_global=are_classes_global,
         categories=category_faults(audited),
         advice=advice,
+        is_flagged_globally=has_global_error and _is_global(audited, is_flagged[division.region]),
     )
+
+
+def _is_global(audited: AuditedRows, rows: np.ndarray) -> bool:
+    """Whether in most of the `rows`, the global repair makes half of the estimated error or more.
+
+    Each row is judged in the aspect where its error is largest.
+    """
+    whole = audited.estimates.sizes[rows]
+    shared = audited.pooled_estimates("global").sizes[rows]
+    worst = np.arange(len(whole)), abs(whole).argmax(axis=1)
+    is_explained = shared[worst] * np.sign(whole[worst]) >= abs(whole[worst]) / 2
+    return bool(is_explained.sum() > len(whole) / 2)

@@ -11,12 +11,17 @@ from trustkit.auditing.findings import Finding, find_places
 from trustkit.auditing.levels import SEVERE, Fault, Level, boundary_levels, error_levels, is_fault
 from trustkit.auditing.multiplicity import MIN_ROWS, bonferroni
 from trustkit.auditing.residuals import effects_in
+from trustkit.auditing.subgroups import Candidates, unproven_subgroups
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.measures.verdicts import Reason, Verdicts, group_verdicts
 from trustkit.predictions.aspects import Family, score_column
+from trustkit.regions.rules import Rule, follows
 
 DEFAULT_FINDINGS = 8  # only the first so many can withhold trust, whatever `max_findings` is
 _WIDEST_MARGIN = 1 / 3  # in tolerances; set on the semi-synthetic cases of docs/audit.md
+# Inside the edge it is a little narrower, since `unproven_subgroups` guards that side too. This
+# gives back as much trust as that step takes on those cases.
+_WIDEST_TRUST_MARGIN = 0.31
 _TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # exp E[log |z|], for a standard normal z
 
 
@@ -27,8 +32,10 @@ class Division(NamedTuple):
     levels: np.ndarray  # of each region, ascending; see `levels.py`
     boundaries: list[Boundary]  # of the first regions
     pattern: ErrorPattern
-    margin: float  # about the tolerance's edge, in tolerances
+    margin: float  # outside the tolerance's edge, in tolerances
+    trust_margin: float  # inside it
     findings: list[Finding]  # in the order in which they were found
+    unproven: list[Rule]  # the subgroups whose `WITHIN` rows form the last region, if there are any
 
     @property
     def faults(self) -> dict[int, Fault]:
@@ -50,6 +57,7 @@ def divide(
     3. The rows inside each of the fitted `boundaries` get a level of their own.
     4. So do the `WITHIN` rows of a finding that the estimated error missed (`_reconcile`).
     5. Impossible outcomes become `EXTREME` if their fault's region fails no test of its means.
+    6. The `WITHIN` rows of a subgroup that has not earned trust become `UNPROVEN` (`_unproven`).
 
     `max_findings` changes how many findings are returned, but no region.
     """
@@ -57,7 +65,8 @@ def divide(
     # If the boundaries hold all the error, estimates outside them are only its blur. A margin
     # would then withhold trust from calibrated rows.
     margin = 0.0 if pattern is ErrorPattern.SHARP else _margin(audited)
-    levels = error_levels(audited.estimates.sizes, margin)
+    trust_margin = min(margin, _WIDEST_TRUST_MARGIN)
+    levels = error_levels(audited.estimates.sizes, margin, trust_margin)
     levels[audited.is_outlier | (audited.is_extreme & ~is_fault(levels))] = Level.EXTREME
 
     found = find_places(audited, pattern)
@@ -67,8 +76,14 @@ def divide(
         levels[boundary.inside] = level
     levels[_unexplained_impossible(audited, levels)] = Level.EXTREME
 
+    unproven = _unproven(audited, levels, findings[:DEFAULT_FINDINGS])
+    for rule in unproven:
+        levels[follows(rule, audited.rows.x.values) & (levels == Level.WITHIN)] = Level.UNPROVEN
+
     region_levels, region = np.unique(levels, return_inverse=True)
-    return Division(region, region_levels, boundaries, pattern, margin, findings)
+    return Division(
+        region, region_levels, boundaries, pattern, margin, trust_margin, findings, unproven
+    )
 
 
 def confirm(audited: AuditedRows, division: Division, overall_pvalue: float) -> Verdicts:
@@ -94,6 +109,8 @@ def confirm(audited: AuditedRows, division: Division, overall_pvalue: float) -> 
     # These regions are never flagged, since half or more of their rows are within the tolerance.
     pvalues[division.levels == Level.NEAR_EDGE] = 1
     pvalues[_contaminated_regions(audited, division)] = 1
+    # Nor is this one, whose rows were picked by their outcomes with less than a finding's evidence.
+    pvalues[division.levels == Level.UNPROVEN] = 1
     return verdicts.with_pvalues(np.maximum(pvalues, overall_pvalue))
 
 
@@ -150,6 +167,21 @@ def _reconcile(
         if len(kept) > max(max_findings, DEFAULT_FINDINGS):
             break
     return kept, set_apart
+
+
+def _unproven(audited: AuditedRows, levels: np.ndarray, findings: list[Finding]) -> list[Rule]:
+    """The `unproven_subgroups`; but none if the `WITHIN` rows fail their test as they are.
+
+    Taking out their worst subgroups could otherwise make the others pass it.
+    """
+    distinct, region = np.unique(levels, return_inverse=True)
+    verdicts = group_verdicts(audited.evidence, region, len(distinct), audited.settings)
+    if not verdicts.is_trusted[distinct == Level.WITHIN].any():
+        return []
+    has_fault = is_fault(distinct) & verdicts.doubts[Reason.OUTSIDE]
+    is_explained = has_fault | (distinct <= Level.EXTREME)
+    candidates = Candidates(levels == Level.WITHIN, unexplained=~is_explained[region])
+    return unproven_subgroups(audited, candidates, [finding.rule for finding in findings])
 
 
 def _owes_fault_to(audited: AuditedRows, finding: Finding, rows: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """Error levels: the classes into which rows are sorted by their estimated error.
 
 A level is an integer, which results save as `region_grade`. In ascending order come one level for
-each fitted boundary, the three of `Level`, and then those of the `Fault`s.
+each fitted boundary, the first three of `Level`, those of the `Fault`s, and `Level.UNPROVEN`.
 """
 
 from enum import IntEnum
@@ -12,13 +12,14 @@ import numpy as np
 # In tolerances. A learner blurs a large fault into its surroundings. Those rows get a level apart
 # from its centre, so that only their own outcomes can have them flagged.
 SEVERE = 2.5
-_FIRST_FAULT = 2  # the level after those of `Level`
+_FIRST_FAULT = 2  # the level after `Level.NEAR_EDGE`
 
 
 class Level(IntEnum):
     EXTREME = -1  # an outcome that the prediction all but rules out
     WITHIN = 0  # the estimated error is clearly within the tolerance
     NEAR_EDGE = 1  # it is within the margin of the tolerance's edge, on either side
+    UNPROVEN = 1_000_000  # it is within, but the row's subgroup is in doubt; see `subgroups.py`
 
 
 class Fault(NamedTuple):
@@ -36,11 +37,11 @@ class Fault(NamedTuple):
         return cls(int(aspect), bool(is_above), bool(is_severe))
 
 
-def error_levels(sizes: np.ndarray, margin: float) -> np.ndarray:
+def error_levels(sizes: np.ndarray, margin: float, trust_margin: float) -> np.ndarray:
     """Each row's level, from its signed errors in tolerances, (row, aspect).
 
-    With s the largest of a row's errors in size, it is `WITHIN` up to 1 - margin, `NEAR_EDGE` up to
-    1 + margin, and beyond that a `Fault`: one for each aspect, sign and severity.
+    With s the largest of a row's errors in size, it is `WITHIN` up to 1 - trust_margin, `NEAR_EDGE`
+    up to 1 + margin, and beyond that a `Fault`: one for each aspect, sign and severity.
     """
     aspect = abs(sizes).argmax(axis=1)
     worst = sizes[np.arange(len(sizes)), aspect]
@@ -50,12 +51,12 @@ def error_levels(sizes: np.ndarray, margin: float) -> np.ndarray:
 
     levels = _FIRST_FAULT + fault
     levels[abs(worst) <= 1 + margin] = Level.NEAR_EDGE
-    levels[abs(worst) <= 1 - margin] = Level.WITHIN
+    levels[abs(worst) <= 1 - trust_margin] = Level.WITHIN
     return levels
 
 
 def is_fault(levels: np.ndarray) -> np.ndarray:
-    return levels >= _FIRST_FAULT
+    return (levels >= _FIRST_FAULT) & (levels != Level.UNPROVEN)
 
 
 def boundary_levels(n_boundaries: int) -> range:

@@ -187,7 +187,8 @@ def _regions_of(
     result: xr.Dataset, features: Features, prediction: Prediction, estimates: Estimates
 ) -> np.ndarray:
     """The region of the first rule that a row follows, or else that of its estimated error."""
-    levels = error_levels(estimates.sizes, float(result["error_margin"]))
+    margins = float(result["error_margin"]), float(result["trust_margin"])
+    levels = error_levels(estimates.sizes, *margins)
     by_error = pd.Index(result["region_grade"].values).get_indexer(levels)
     if not has_rules(result):
         return by_error

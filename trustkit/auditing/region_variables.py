@@ -19,8 +19,12 @@ from trustkit.predictions.aspects import Aspect, Family
 from trustkit.regions.like_rows import has_stand_ins
 from trustkit.regions.rules import Rule, columns_used
 from trustkit.regions.stored_rules import as_texts, rule_variables
+from trustkit.rows.columns import Columns
 
-_MOST_SUMMARISED = 3  # regions that get a box for where they mostly lie; each takes a search
+# A flagged region gets a box for where it mostly lies, which takes a search, if it is among so many
+# of the worst, or holds this share of the flagged rows.
+_N_WORST = 3
+LEAST_FLAGGED_SHARE = 0.1
 _LARGEST_SIZE = 20  # tolerances; beyond it a few outliers would outrank any region
 
 
@@ -43,17 +47,29 @@ def region_table(audited: AuditedRows, division: Division, verdicts: Verdicts) -
         "region_aspect": ("region", np.array(labels, dtype=str)),
         "region_summary_rule": ("region", as_texts(summaries, rows.x.columns)),
         "error_margin": division.margin,
+        "trust_margin": division.trust_margin,
     }
 
     new_number = np.argsort(order)
     regions = xr.Dataset(variables).isel(region=order).assign_coords(region=np.arange(n_regions))
     regions["sample_region"] = ("sample", new_number[division.region])
-    if boundaries := division.boundaries:
-        rules = [boundary.rule for boundary in boundaries]
-        regions = regions.assign(rule_variables(rules, new_number[: len(rules)], rows.x.columns))
-        regions["rule_is_sound_only"] = ("step", [each.is_within_only for each in boundaries])
-        regions["rule_is_cut"] = ("step", [each.is_cut for each in boundaries])
+    regions = regions.assign(_rule_variables(division, new_number, rows.x.columns))
     return regions.assign(quoted_variables(regions, audited.evidence))
+
+
+def _rule_variables(division: Division, new_number: np.ndarray, columns: Columns) -> dict[str, Any]:
+    """A step for each boundary, and then one for each unproven subgroup. Those share a region."""
+    boundaries, n_unproven = division.boundaries, len(division.unproven)
+    rules = [each.rule for each in boundaries] + division.unproven
+    if not rules:
+        return {}
+    regions = np.r_[new_number[: len(boundaries)], np.full(n_unproven, new_number[-1])]
+    is_within_only = [each.is_within_only for each in boundaries] + [True] * n_unproven
+    is_cut = [each.is_cut for each in boundaries] + [False] * n_unproven
+    return rule_variables(rules, regions, columns) | {
+        "rule_is_sound_only": ("step", is_within_only),
+        "rule_is_cut": ("step", is_cut),
+    }
 
 
 def quoted_variables(regions: xr.Dataset, evidence: Evidence) -> dict[str, Any]:
@@ -102,12 +118,15 @@ def _usage_variables(audited: AuditedRows, division: Division) -> dict[str, Any]
     if not rows.x.columns.names:
         return {"uses_prediction": ("region", uses_estimate)}
 
-    follows_prediction = division.pattern is ErrorPattern.GLOBAL and uses_estimate.sum() > 1
+    n_levels = (uses_estimate & (division.levels != Level.UNPROVEN)).sum()
+    follows_prediction = division.pattern is ErrorPattern.GLOBAL and n_levels > 1
     needs_prediction = follows_prediction and not has_stand_ins(rows)
     uses_feature = np.tile(importance >= LEAST_IMPORTANCE, (len(division.levels), 1))
     uses_feature[: len(boundaries)] = columns_used(
         [each.rule for each in boundaries], len(importance)
     )
+    if division.unproven:
+        uses_feature[-1] |= columns_used(division.unproven, len(importance)).any(axis=0)
     return {
         "uses_prediction": ("region", needs_prediction & uses_estimate),
         "uses_feature": (("region", "feature"), uses_feature),
@@ -115,12 +134,15 @@ def _usage_variables(audited: AuditedRows, division: Division) -> dict[str, Any]
 
 
 def _summary_rules(audited: AuditedRows, division: Division, flagged: np.ndarray) -> list[Rule]:
-    """For the worst `flagged` regions that have no rule, a box that holds most of their rows."""
+    """For the worst and the largest `flagged` regions without a rule, a box with most of each."""
     rules: list[Rule] = [()] * len(division.levels)
     if len(rules) > 1:
         without_rule = [k for k in flagged if k in division.faults]
-        for k in without_rule[:_MOST_SUMMARISED]:
-            rules[k] = _best_matching_box(audited, division.region == k)
+        sizes = np.bincount(division.region)
+        n_flagged = sizes[flagged[division.levels[flagged] != Level.EXTREME]].sum()
+        for rank, k in enumerate(without_rule):
+            if rank < _N_WORST or sizes[k] >= LEAST_FLAGGED_SHARE * n_flagged:
+                rules[k] = _best_matching_box(audited, division.region == k)
     return rules
 
 

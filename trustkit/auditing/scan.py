@@ -38,7 +38,7 @@ class Scan:
         self._rows = rows[kept]
         self._partitions = [np.zeros(len(kept), int)]
         for column in columns:
-            self._partitions += [cell[kept] for cell in _partitions_of(column)]
+            self._partitions += [cell[column.bins[kept]] for cell in cells_of_bins(column)]
         sizes = [cell.max() + 1 for cell in self._partitions]
         self._penalties = np.log(len(sizes) * np.array(sizes)).repeat(sizes)
         self._membership = one_hot(self._partitions, sizes, len(kept)).astype(np.float32)
@@ -103,15 +103,15 @@ class Scan:
         return float(corrected.min()) * evidence.n_aspects
 
 
-def _partitions_of(column: Column) -> list[np.ndarray]:
-    """Each row's cell, in each partition of the column. Missing values have a cell of their own."""
+def cells_of_bins(column: Column) -> list[np.ndarray]:
+    """Each bin's cell, in each partition of the column. Missing values have a cell of their own."""
     if isinstance(column, CategoryColumn):
-        return [column.bins]
+        return [np.arange(column.n_bins)]
     counts = np.bincount(column.bins, minlength=column.n_bins)[:-1]  # the last bin is for missing
     middle_rank = (counts.cumsum() - counts / 2) / counts.sum()
     by_size = {}  # a column of few values gives the same partition more than once
     for n_cells in _N_CELLS:
         cell_of_bin = np.append(np.floor(middle_rank * n_cells), n_cells)
         distinct, cell_of_bin = np.unique(cell_of_bin, return_inverse=True)
-        by_size[len(distinct)] = cell_of_bin[column.bins]
+        by_size[len(distinct)] = cell_of_bin
     return list(by_size.values())

@@ -99,7 +99,7 @@ ADVICE = Part("advice global_fault global_fault_subject class_summary")
 GAINS = Part("stage loss full_loss gain gain_lower gain_upper total_gain_lower total_gain_upper")
 LEARNED_ERROR = Part(
     "sample_bias sample_spread sample_error is_wild sample_residual_before sample_residual_after "
-    "region_grade error_margin"
+    "region_grade error_margin trust_margin is_flagged_globally"
 )
 REPAIR = Part("repair_method repair_link", "repair_*")
 AUDIT_RULES = Part(f"{RULES.names} rule_is_sound_only")

@@ -131,6 +131,8 @@ def _ruled_places(result: xr.Dataset) -> dict[int, str]:
     places = {}
     for step, rule in enumerate(saved_rules(result, "rule")):
         region = int(result["rule_region"].values[step])
+        if result["region_grade"].values[region] == Level.UNPROVEN:
+            continue
         place = describe_rule(rule, result, result["sample_region"].values == region)
         if result["rule_is_cut"].values[step]:
             place += " outside the earlier regions"
@@ -146,6 +148,8 @@ def _place_by_error(result: xr.Dataset, region: int) -> str:
         return "extreme outcomes"
     if level == Level.WITHIN:
         return "rows with little or no estimated error"
+    if level == Level.UNPROVEN:
+        return "rows of subgroups that have not earned trust"
     if level == Level.NEAR_EDGE:
         return "rows whose estimated error is near the edge of the tolerance"
     fault = Fault.of(level)

@@ -17,6 +17,7 @@ from trustkit.saved.contents import has_findings, has_rows
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed, number
 from trustkit.wording import audits, comparisons, summaries
+from trustkit.wording.explanations import explanations, names_a_place
 from trustkit.wording.figures import percent, pvalue_in_table
 from trustkit.wording.regions import ranked_regions, region_head, region_sentence
 from trustkit.wording.selections import numbered_finding, region_names
@@ -208,7 +209,10 @@ def finding_list(result: xr.Dataset) -> FindingList:
         sizes = result["in_finding"].sum("sample").values
         heads, sentences = audits.finding_heads(result), audits.finding_sentences(result)
         items = [Item.of(heads[k], sentences[k]) for k in _reported(sizes)]
-        remarks = _left_out(sizes, "finding", "No group of rows is shown to differ from the rest.")
+        remarks = explanations(result, MIN_REPORTED_ROWS)
+        if len(sizes) or not names_a_place(result):
+            none = "No group of rows is shown to differ from the rest."
+            remarks = _left_out(sizes, "finding", none) + remarks
     else:
         ranking = ranked_regions(result)
         faulty = ranking[result["verdict"].values[ranking] == "miscalibrated"]

@@ -15,6 +15,7 @@ from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed
 from trustkit.wording import audits, comparisons, kernel_tests
 from trustkit.wording.dependence import dependence_hint, dependence_sentence
+from trustkit.wording.explanations import explanations
 from trustkit.wording.figures import describe_pvalue, percent
 from trustkit.wording.regions import HIDDEN_REASONS, ranked_regions, region_sentence
 from trustkit.wording.repairs import describe_repair, is_repair
@@ -46,7 +47,7 @@ def describe(result: Any) -> str:
     if is_repair(result):
         return describe_repair(result)
     result = open_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
-    bullets = [f"- {line}" for line in _listed(result)]
+    bullets = [f"- {line}" for line in [*_listed(result), *explanations(result)]]
     lines = [*opening(result), *bullets, *notes(result), *python_hints(result)]
     if kind_of(result) == "comparison":
         lines += ["", *comparisons.table_lines(result)]
@@ -119,12 +120,10 @@ def _listed(result: xr.Dataset) -> list[str]:
 
 
 def _has_untold_fault(result: xr.Dataset) -> np.ndarray:
-    """Shape (region,): miscalibrated, and explained by no finding, global fault or note."""
+    """Shape (region,): miscalibrated, and no finding. An audit has its `explanations` instead."""
     is_faulty = result["verdict"].values == "miscalibrated"
-    if audits.finding_sentences(result) or audits.global_faults(result):
+    if audits.finding_sentences(result) or audits.is_audit(result):
         return is_faulty & ~result["is_finding"].values
-    if audits.is_audit(result):
-        return is_faulty & ~audits.is_extreme_region(result)
     return is_faulty
 
 

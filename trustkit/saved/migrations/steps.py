@@ -93,6 +93,9 @@ def _to_format_4(result: xr.Dataset) -> xr.Dataset:
     if kind_of(result) == "audit":
         repair = with_link_settings(embedded(result, _REPAIR))
         result = _with_repair(result, with_correction_settings(repair))
+        result["trust_margin"] = result["error_margin"]
+        is_global = result["advice"].item() == "global" and bool(result["global_fault"].item())
+        result["is_flagged_globally"] = is_global and bool(result["is_finding"].any())
     return result
 
 

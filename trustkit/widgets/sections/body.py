@@ -16,6 +16,7 @@ from trustkit.widgets.sections.base import (
     without_small_points,
 )
 from trustkit.wording import audits, captions, comparisons, reports, selections, summaries
+from trustkit.wording.explanations import explanations, names_a_place
 
 
 def gains(result: xr.Dataset, medium: Medium) -> Section:
@@ -61,9 +62,10 @@ def findings(result: xr.Dataset, medium: Medium) -> Section:
     if medium.report:
         return _reported_findings(result, medium, medium.report)
     blocks: list[Block] = []
-    if not result.sizes["finding"]:
+    if not result.sizes["finding"] and not names_a_place(result):
         blocks.append(Paragraph(selections.NO_FINDING))
     blocks += medium.live_view()
+    blocks += paragraphs(explanations(result))
     if kind_of(result) == "comparison":
         blocks += paragraphs(reports.outside_findings(result))
     blocks += paragraphs(summaries.notes(result))
