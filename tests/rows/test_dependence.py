@@ -54,6 +54,18 @@ def test_dates_give_blocks_of_consecutive_times(as_index):
     assert (np.diff(design.clusters[np.argsort(x["when"])]) >= 0).all()
 
 
+def test_a_sorted_panel_keeps_its_own_groups():
+    for rng in generators(3):
+        assert design_of(*tables.visits(rng, has_id=True)).dependence_columns == ("id",)
+
+
+def test_a_difference_between_two_days_is_a_fault_and_not_dependence():
+    rng = np.random.default_rng(0)
+    is_second = rng.random(2000) < 0.5
+    x = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(is_second * 1, unit="D")})
+    assert not design_of(x, rng.normal(is_second), tables.standard_normal(2000)).is_clustered
+
+
 def test_large_categories_stay_features():
     rng = np.random.default_rng(0)
     shop = rng.integers(40, size=3000)

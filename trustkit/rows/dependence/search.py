@@ -19,6 +19,10 @@ _FEWEST_ROWS = 100  # with fewer, the tests' standard errors cannot be trusted
 _MOST_ROWS = 20_000  # that a test looks at; they show a correlation of 0.03
 _N_STRETCHES = 10  # in which those rows are taken from a longer sequence
 _FEWEST_VALUES = 30  # of some number; in coarser columns, unrelated rows are equal by chance
+_FEWEST_DATES = 10  # fewer are occasions that an audit is meant to compare
+# In a panel that is sorted by its groups, blocks of rows have about the groups' design effect. The
+# groups say more, so blocks are taken only if their design effect is larger by this factor.
+_BLOCKS_LEAD = 1.5
 _SORTED_SHARE = 0.95  # of the steps between consecutive rows, which go the same way
 
 
@@ -44,7 +48,12 @@ def with_found_clusters(rows: Rows) -> Rows:
     if not designs:
         return rows
     errors = Errors.of(rows)
-    return replace(rows, design=max(designs, key=lambda design: _design_effect(errors, design)))
+
+    def importance(design: SamplingDesign) -> float:
+        are_blocks = design.dependence in (Dependence.ORDER, Dependence.TIME)
+        return _design_effect(errors, design) / (_BLOCKS_LEAD if are_blocks else 1)
+
+    return replace(rows, design=max(designs, key=importance))
 
 
 def candidates(rows: Rows) -> Iterator[Found]:
@@ -76,6 +85,8 @@ def _in_sequences(rows: Rows) -> Iterator[Found]:
         shuffled = stream(0, len(rows)).permutation(len(rows))
         order = shuffled[np.argsort(dates[shuffled], kind="stable")]
         steps = pd.factorize(dates[order], use_na_sentinel=False)[0]
+        if steps[-1] + 1 < _FEWEST_DATES:
+            continue
         errors = Errors.of(rows[order[_stretches(len(rows))]])
         blocks = _blocks(errors, steps, is_sorted=False)
         if blocks is not None:
