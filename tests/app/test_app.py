@@ -104,6 +104,17 @@ def test_the_page_audits_as_the_library_does_with_weights_clusters_and_percentag
     assert tk.describe(result) == tk.describe(direct)
 
 
+def test_the_page_allows_for_copies_unless_it_is_told_that_rows_are_independent():
+    table = pd.concat([customers(300)] * 3, ignore_index=True)
+    visit, reply = visited(table, CHURN)
+    assert "the table is worth about" in prose(reply.report)
+    after = from_file(visit.answer("table", Choices()).content, ".csv")
+    assert after["p (recalibrated)"].notna().all()
+    assert job_of(table, CHURN | {"independent": "yes"}).run().dependence.item() == "none"
+    with pytest.raises(ValueError, match="together by 'age' are not independent"):
+        job_of(table, CHURN | {"independent": "yes", "clusters": "age"})
+
+
 def test_a_second_model_is_compared():
     visit, reply = visited(customers(), CHURN | {"second.event.p": "better"}, action="compare")
     assert "income is missing" in prose(reply.report)
