@@ -28,14 +28,18 @@ def test_what_a_cluster_shares_is_not_learned():
         return rng.normal(size=(n_clusters, 2))[cluster], y, cluster
 
     (x, y, cluster), (new_x, *_) = clustered(30), clustered(100)
-    coverages = []
-    for clusters in (False, cluster):
-        fix = tk.LocalRecalibrator().fit(x, y, standard(6000), clusters=clusters)
-        repaired = fix.recalibrate(new_x[::200], standard(100))
+
+    def coverage(fix, rows):
+        """Of the outcomes of new clusters at these rows."""
+        repaired = fix.recalibrate(rows[::200], standard(len(rows) // 200))
         lower, upper = special.ndtr(repaired.quantiles(np.array([0.025, 0.975]))).T
-        coverages.append(np.mean(upper - lower))
-    assert coverages[0] < 0.9  # the trap is there
-    assert coverages[1] == pytest.approx(0.95, abs=0.02)
+        return np.mean(upper - lower)
+
+    trapped = tk.LocalRecalibrator().fit(x, y, standard(6000), clusters=False)
+    assert coverage(trapped, x) < 0.9 < coverage(trapped, new_x)  # unfamiliar rows escape in part
+    fix = tk.LocalRecalibrator().fit(x, y, standard(6000), clusters=cluster)
+    assert coverage(fix, x) == pytest.approx(0.95, abs=0.02)
+    assert coverage(fix, new_x) == pytest.approx(0.95, abs=0.02)
     band = fix.group_bias(x, standard(6000), ["all"] * 6000)
     assert (band.upper - band.lower).item() == pytest.approx(2 * 1.96 * 0.7 / 30**0.5, rel=0.35)
 
@@ -139,7 +143,8 @@ def test_a_thousand_levels_get_shrunken_effects():
     rng = np.random.default_rng(0)
     effect, level = rng.normal(0, 0.5, 1000), np.tile(np.arange(1000), 5)
     x, y = pd.DataFrame({"shop": pd.Categorical(level)}), rng.normal(effect[level])
-    found = tk.LocalRecalibrator().fit(x, y, standard(5000)).recalibrate(x[:1000], standard(1000))
+    fix = tk.LocalRecalibrator().fit(x, y, standard(5000), clusters=False)  # for the same shops
+    found = fix.recalibrate(x[:1000], standard(1000))
     best = y.reshape(5, -1).mean(axis=0) * 0.25 / (0.25 + 1 / 5)  # knows the effects' variance
     assert np.mean((found.mean - effect) ** 2) < 1.1 * np.mean((best - effect) ** 2)
 

@@ -49,7 +49,8 @@ def _permutation_importance(
     """For each column, Σ h d² / 2φ, where d is what permuting that column changes in a term."""
     space = objective.space
     importance = np.zeros(space.n_columns)
-    for output in np.flatnonzero(smooth.lines[:, 1:].any(axis=1)):  # the lines with a slope
+    has_slope = smooth.lines[:, 1:].any(axis=1)
+    for output in np.flatnonzero(has_slope).tolist():
         derivatives = objective.derivatives(fit, output)
         line = objective.line(output) @ smooth.lines[output]
         squares = (line[permutation] - line) ** 2 @ derivatives.information

@@ -59,7 +59,7 @@ class Familiarity:
 
     def is_known(self, table: np.ndarray) -> np.ndarray:
         """Whether each row has a novelty below 1 in every check."""
-        is_known = (self._by_column(table) < 1).all(axis=1)
+        is_known = self._by_column(table).max(axis=1, initial=0) < 1
         if self.neighbours is not None:
             is_known &= self.neighbours.novelty(self.coding, table) < 1
         return is_known
