@@ -114,7 +114,7 @@ class Job:
         design = SamplingDesign.from_dataset(result)
         groups = design.clusters if design.is_clustered else audited
         # What the audit did not find in all rows need not be looked for in each fold.
-        independent = {} if design.is_clustered else {"clusters": False}
+        independent: dict[str, Any] = {} if design.is_clustered else {"clusters": False}
         n_folds = min(N_FOLDS, design.n_units) if design.dependence.is_found else N_FOLDS
         folds = GroupKFold(n_folds, shuffle=True, random_state=SEED)
 

@@ -153,6 +153,8 @@ class _Step:
         pvalues.append(effects_in(original, inside).pvalue[j])
         pvalue = bonferroni(max(pvalues), box.penalty + np.log(original.n_aspects))
         plain = BoundedEffect.of(self.audited.measured, inside, j, alpha)
+        if original.design.is_clustered:
+            box = _with_robust_log_ratio(box, plain, aspect.family.no_effect, alpha)
         effect = _shrunk_effect(plain, box, aspect.family.no_effect, alpha)
         return Finding(box.rule, inside, aspect, pvalue, effect, box.penalty)
 
@@ -187,6 +189,20 @@ def repeats(inside: np.ndarray, earlier: list[np.ndarray]) -> bool:
 def _unbiased_log_ratio(box: Box) -> float:
     """The log likelihood ratio, less what the search is expected to have added to it."""
     return without_selection_bias(box.log_ratio, box.penalty)
+
+
+def _with_robust_log_ratio(box: Box, plain: BoundedEffect, no_effect: float, alpha: float) -> Box:
+    """Cap the log likelihood ratio at z² / 2, for the z score that the effect's bounds imply.
+
+    The ratio takes rows as independent. With clusters it overstates the evidence, and so would
+    understate the selection bias.
+    """
+    nearer_bound = plain.lower if plain.estimate > no_effect else plain.upper
+    margin = abs(nearer_bound - plain.estimate)
+    if not margin > 0:
+        return box
+    score = -special.ndtri(alpha / 2) * (plain.estimate - no_effect) / margin
+    return box._replace(log_ratio=min(box.log_ratio, score**2 / 2))
 
 
 def _shrunk_effect(plain: BoundedEffect, box: Box, no_effect: float, alpha: float) -> BoundedEffect:

@@ -26,7 +26,7 @@ _TIME_WORDS = re.compile(
 def without_identifiers(rows: Rows) -> Rows:
     """The rows with each identifier made a number that is always 0. The columns note which."""
     columns = rows.x.columns
-    chosen = [j for j in np.flatnonzero(~columns.is_embedded) if _is_identifier(rows, j)]
+    chosen = [j for j in np.flatnonzero(~columns.is_embedded).tolist() if _is_identifier(rows, j)]
     if not chosen:
         return rows
     values, kinds, categories = rows.x.values.copy(), list(columns.kinds), list(columns.categories)
