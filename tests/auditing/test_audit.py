@@ -296,7 +296,7 @@ def test_clusters_remove_false_alarms_and_keep_a_real_fault():
 
     def raises_alarm(shift=0, use_clusters=True):
         case, labels = cases.clustered("normal", rng, shift=shift)
-        clusters = labels if use_clusters else None
+        clusters = labels if use_clusters else False
         return has_alarm(run(*case[:3], clusters=clusters, max_findings=1, n_resamples=19))
 
     assert sum(raises_alarm(use_clusters=False) for _ in range(6)) >= 5

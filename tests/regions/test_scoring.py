@@ -137,7 +137,7 @@ def test_clusters_remove_false_alarms_and_keep_a_real_fault():
     def raises_alarm(shift=0, use_clusters=True):
         case, labels = clustered("normal", rng, shift=shift)
         regions = tk.group_regions(case.x.x1 > 0)
-        clusters = labels if use_clusters else None
+        clusters = labels if use_clusters else False
         scored = tk.score_regions(regions, case.y, case.prediction, clusters=clusters, rng=rng)
         return scored.pvalue.min().item() <= 0.05
 
