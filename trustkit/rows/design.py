@@ -106,8 +106,9 @@ class SamplingDesign:
     def mean(self, values: np.ndarray, inside: np.ndarray | None = None) -> Any:
         """The weighted mean of `values` along their first axis, over all rows or those `inside`."""
         rows = slice(None) if inside is None else inside
-        weights = self.weights[rows] if self.is_weighted else None
-        return np.average(values[rows], axis=0, weights=weights)
+        if not self.is_weighted:
+            return np.mean(values[rows], axis=0)
+        return np.average(values[rows], axis=0, weights=self.weights[rows])
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
         """Each row's fold for cross-validation. A cluster's rows stay in one fold.
