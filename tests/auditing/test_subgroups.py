@@ -23,7 +23,7 @@ def constant(p, n):
 def test_a_group_with_twice_its_events_is_not_trusted(n_events):
     rng = np.random.default_rng(n_events)
     is_b, y = np.arange(4000) < 800, np.zeros(4000, dtype=bool)
-    y[:n_events] = y[-32:] = True
+    y[:n_events] = y[-38:] = True
     x = {"group": np.where(is_b, "B", "A"), "age": rng.normal(size=4000)}
     result = run(x, y, constant(0.01, 4000), clusters=False)
     assert not (verdicts(result)[is_b] == "trusted").any()

@@ -2,7 +2,8 @@
 
 The rows with little estimated error are tested together, so a small subgroup that the learner
 missed can hide among them. Withholding trust flags nothing, and so needs less evidence than a
-finding does. The levels below limit the share of a calibrated model's rows that lose it.
+finding does. The tests' levels add up to `SUSPICION_LEVEL` over the partitions, and again over the
+boxes. A partition's cells do not share its level, since each can cost only its own rows.
 """
 
 from collections.abc import Iterator
@@ -14,13 +15,11 @@ from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.conditions import Column, searchable_columns
 from trustkit.auditing.multiplicity import MIN_ROWS
 from trustkit.auditing.scan import cells_of_bins
+from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
-from trustkit.measures.verdicts import Verdicts, group_verdicts
+from trustkit.measures.verdicts import SUSPICION_LEVEL, Verdicts, group_verdicts
 from trustkit.regions.rules import Rule, follows
 
-# The tests' levels add up to this over the partitions, and again over the boxes. A cell that fails
-# costs only its own rows, so the expected share of rows lost is far smaller.
-_TOTAL_LEVEL = 0.1
 _MOST_RARE = 0.25  # of the rows; where more lie in rare categories, such rows are the usual kind
 
 
@@ -49,16 +48,17 @@ def unproven_subgroups(
 
     columns = searchable_columns(audited.rows.x)
     for column in columns:
-        unproven += _unproven_cells(audited, column, candidates, _TOTAL_LEVEL / len(columns))
+        unproven += _unproven_cells(audited, column, candidates, SUSPICION_LEVEL / len(columns))
     return list(dict.fromkeys(unproven))
 
 
 def _contradicted_boxes(audited: AuditedRows, candidates: Candidates) -> Iterator[Rule]:
-    """Of the search's best boxes. Unlike a finding, one need not differ from the other rows."""
+    """Of the search's best boxes. One needs less evidence than a finding does."""
     for _, box in audited.boxes:
         cell = np.where(follows(box.rule, audited.rows.x.values), 0, 1)
         verdicts = _cell_verdicts(audited, audited.searched, cell, 2, candidates.unexplained)
-        if _is_contradicted(verdicts, _TOTAL_LEVEL * np.exp(-box.penalty))[0]:
+        level = SUSPICION_LEVEL * np.exp(-box.penalty)
+        if _is_contradicted(audited, verdicts, cell, candidates.unexplained, level)[0]:
             yield box.rule
 
 
@@ -70,7 +70,9 @@ def _unproven_cells(
     for cell_of_bin in partitions:
         cell, n_cells = cell_of_bin[column.bins], cell_of_bin.max() + 1
         verdicts = _cell_verdicts(audited, audited.searched, cell, n_cells, candidates.unexplained)
-        is_doubted = _is_contradicted(verdicts, level / len(partitions))
+        is_doubted = _is_contradicted(
+            audited, verdicts, cell, candidates.unexplained, level / len(partitions)
+        )
         is_doubted |= _is_rare(verdicts, cell_of_bin[column.category_bins])
         if is_doubted.any():
             is_doubted[:n_cells] &= _is_unproven(audited, cell, n_cells, candidates.trustable)
@@ -93,10 +95,34 @@ def _is_unproven(
     return ((verdicts.totals["count"] > 0) & ~verdicts.is_trusted)[:n_cells]
 
 
-def _is_contradicted(verdicts: Verdicts, level: float) -> np.ndarray:
-    """Shape (group,): an effect is outside the tolerance, and significant at `level`."""
-    is_significant = verdicts.effects.pvalue * verdicts.n_aspects <= level
-    return (is_significant & (verdicts.size > 1)).any(axis=1)
+def _is_contradicted(
+    audited: AuditedRows, verdicts: Verdicts, cell: np.ndarray, rows: np.ndarray, level: float
+) -> np.ndarray:
+    """Shape (group,): an effect is outside the tolerance, and significant at `level`.
+
+    `verdicts` are those on each cell's part of the `rows`. A tolerable fault that all rows share
+    makes every cell significant. So where the other cells show one, the bounds must exclude it too.
+    """
+    level /= verdicts.n_aspects
+    is_off = (verdicts.effects.pvalue <= level) & (verdicts.size > 1)
+    is_off[-1] = False  # the last group is no cell
+    if not is_off.any():
+        return is_off.any(axis=1)
+
+    is_other = rows & ~is_off.any(axis=1)[cell]
+    others = _cell_verdicts(audited, audited.searched, np.zeros_like(cell), 1, is_other)
+    shared = _signed_sizes(others, others.effects.effect)[0].clip(-1, 1)
+    is_shared = others.effects.pvalue[0] <= SUSPICION_LEVEL
+    effects = estimate_effects(verdicts.totals, verdicts.checks, level / 2)
+    is_above = _signed_sizes(verdicts, effects.lower) > shared
+    is_below = _signed_sizes(verdicts, effects.upper) < shared
+    return (is_off & (is_above | is_below | ~is_shared)).any(axis=1)
+
+
+def _signed_sizes(verdicts: Verdicts, effects: np.ndarray) -> np.ndarray:
+    """`effects`, (group, check), in tolerances and negative below no effect."""
+    no_effect = np.array([check.family.no_effect for check in verdicts.checks])
+    return np.sign(effects - no_effect) * verdicts.in_tolerances(effects)
 
 
 def _is_rare(verdicts: Verdicts, categories: np.ndarray) -> np.ndarray:
