@@ -21,7 +21,7 @@ DEFAULT_FINDINGS = 8  # only the first so many can withhold trust, whatever `max
 _WIDEST_MARGIN = 1 / 3  # in tolerances; set on the semi-synthetic cases of docs/audit.md
 # Inside the edge it is a little narrower, since `unproven_subgroups` guards that side too. This
 # gives back as much trust as that step takes on those cases.
-_WIDEST_TRUST_MARGIN = 0.31
+_WIDEST_TRUST_MARGIN = 0.29
 _TYPICAL_SCORE = np.exp(-np.euler_gamma / 2) / np.sqrt(2)  # exp E[log |z|], for a standard normal z
 
 

@@ -107,9 +107,9 @@ def _is_contradicted(
     is_off = (verdicts.effects.pvalue <= level) & (verdicts.size > 1)
     is_off[-1] = False  # the last group is no cell
     if not is_off.any():
-        return is_off.any(axis=1)
+        return np.zeros(len(is_off), dtype=bool)
 
-    is_other = rows & ~is_off.any(axis=1)[cell]
+    is_other = rows & ~is_off[cell].any(axis=1)
     others = _cell_verdicts(audited, audited.searched, np.zeros_like(cell), 1, is_other)
     shared = _signed_sizes(others, others.effects.effect)[0].clip(-1, 1)
     is_shared = others.effects.pvalue[0] <= SUSPICION_LEVEL
