@@ -43,7 +43,10 @@ def test_a_right_correlation_that_varies_is_trusted():
     correlation = 0.9 * np.tanh(X)
     cov = np.eye(2) + correlation[:, None, None] * (1 - np.eye(2))
     result = run(X, outcomes(correlation), tk.Normal(np.zeros((N_ROWS, 2)), cov=cov))
-    assert flagged(result, "trusted").all()
+    assert not flagged(result).any()
+    # Chance may cost a sixteenth of a column its trust, but the correlation must not be the cause.
+    assert flagged(result, "trusted").mean() > 0.9
+    assert (result.raw_pvalue.sel(check="correlation of y1 and y2") > 0.05).all()
 
 
 def test_a_correlation_that_is_wrong_in_one_place_is_found_there():
