@@ -61,7 +61,7 @@ def sorted_cases():
     for name in real_cases.names():
         calibration = real_cases.load(name, "calibrate")
         x, y, original = test = real_cases.load(name, "test")[:3]
-        independent = tk.audit(*calibration[:3], clusters=False, n_resamples=19)
+        independent = tk.audit(*calibration[:3], clusters=False, nan_policy="keep", n_resamples=19)
         repaired = tk.LocalRecalibrator.from_audit(independent).recalibrate(x, original)
         column = independent["importance"].to_series().idxmax()
         order = calibration.x[column].sort_values(kind="stable").index.to_numpy()

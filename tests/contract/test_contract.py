@@ -43,7 +43,7 @@ HAS_UNIT = r"Recalibrator\.(group_)?bias|: auto$"
 COUNTS_AND_DOTS = r"histogram / n_samples|(explore: groups|one column) / .*y of painting"
 BORDERS = r"one column / y[01] of"  # as high as the axis, which holds all dots
 STORED_CLASSES = r"/ (y|(prediction|reference)(_p)?)$"
-CLASS_POSITIONS = r"/ (deciding|finding)_check"
+CLASS_POSITIONS = r"/ ((deciding|finding)_check|check_output)"
 FIRST_CLASS = r"(explore: groups|one column) /"  # which a map over one column draws, and names
 SIMULATED = (
     r"/ (null_distribution|score)$|elce_test / (statistic|rung_missed)"

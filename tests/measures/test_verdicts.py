@@ -185,5 +185,5 @@ def test_calibrated_rows_are_not_called_uneven_for_their_order_clusters_or_membe
     assert as_one_region(draws[:, 0], tk.Ensemble(draws[:, 1:]), rng=0).verdict == "trusted"
     z, options = study.scores(rng, 1, 6000, n_clusters=300)
     place = tk.Normal(options["clusters"] / 100, std=1)
-    assert as_one_region(place.mean + z, place).reason == "uneven"
+    assert as_one_region(place.mean + z, place, clusters=False).reason == "uneven"
     assert as_one_region(place.mean + z, place, **options).verdict == "trusted"

@@ -66,11 +66,14 @@ def test_a_difference_between_two_days_is_a_fault_and_not_dependence():
     assert not design_of(x, rng.normal(is_second), tables.standard_normal(2000)).is_clustered
 
 
-def test_large_categories_stay_features():
+@pytest.mark.parametrize("with_number", [False, True])
+def test_large_categories_stay_features(with_number):
     rng = np.random.default_rng(0)
     shop = rng.integers(40, size=3000)
     y = rng.normal(rng.normal(size=40)[shop], 0.3)
     x = pd.DataFrame({"shop": shop.astype(str)})
+    if with_number:
+        x["hour"] = rng.random(3000)
     assert not design_of(x, y, tables.standard_normal(3000)).is_clustered
 
 

@@ -11,11 +11,14 @@ from tests.repository import ROOT
 from tests.saved.recipe import SAVED
 from trustkit.saved.migrations.sentences import with_ascii_signs
 
-# These draw or write HTML, or read the signs that other people's files hold.
+# These draw, or write or word HTML, or read the signs that other people's files hold.
 TYPOGRAPHIC = (
     "plots/",
     "widgets/",
     "reporting/",
+    "wording/captions",
+    "wording/reports",
+    "wording/selections",
     "inputs/columns",
     "inputs/numbers",
     "inputs/splitting",

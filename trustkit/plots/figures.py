@@ -36,6 +36,7 @@ def blank(
 
     Examples
     --------
+    >>> from trustkit.plots import COLORS
     >>> plot = blank("age", "risk", title="Risk by age")
     >>> _ = plot.line([20, 60], [0.6, 0.2], color=COLORS[0])
     >>> plot.xaxis.axis_label

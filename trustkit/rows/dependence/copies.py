@@ -16,6 +16,7 @@ _N_NEIGHBOURS = 6  # links from a row; longer chains join the larger sets of cop
 _ADJACENT = slice(1, 5)
 _BEYOND = slice(11, 19)
 _MOST_TREE_COLUMNS = 8  # in more, a matrix product is quicker than a k-d tree
+_MOST_VARIANCE = 0.15  # of a standardised number among copies; a whole category has far more
 _NEARLY_MOST = 0.7  # of the largest total nugget
 _FEWEST_GROUPS = 20  # effective ones; with fewer, the links have joined most rows
 _LEAST_SHARE = 0.3  # of the variance; neighbours share a smaller part through a local fault
@@ -30,6 +31,7 @@ def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
     """
     neighbour, distance = _nearest(points)
     semivariances = (errors.values[:, None] - errors.values[neighbour]) ** 2 / 2
+    numbers = points[:, ~errors.is_category[: points.shape[1]]]
     trials = []
     for radius in np.unique(np.quantile(distance, _LINKED_SHARES, method="lower")):
         is_link = distance <= radius
@@ -39,6 +41,8 @@ def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
         of_row = _linked(neighbour, is_link)
         if effective_size(np.bincount(of_row)) < _FEWEST_GROUPS:
             continue
+        if _variance_within(numbers, of_row) > _MOST_VARIANCE:
+            continue
         groups = _with_neighbours(of_row, points)
         trials.append((nugget(errors.values, groups).total.max(), radius, groups))
     # A radius that is too small parts some copies, which is worse than joining a few strangers.
@@ -47,6 +51,14 @@ def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
         if total >= _NEARLY_MOST * most and share_noise(errors, groups, _LEAST_SHARE):
             return float(radius)
     return None
+
+
+def _variance_within(numbers: np.ndarray, of_row: np.ndarray) -> float:
+    """The pooled variance within the groups, averaged over the columns."""
+    sizes = np.bincount(of_row)
+    centres = sum_by(of_row, numbers, len(sizes)) / sizes[:, None]
+    squares = ((numbers - centres[of_row]) ** 2).sum(axis=0)
+    return float(squares.mean() / max(len(numbers) - len(sizes), 1))
 
 
 def _with_neighbours(of_row: np.ndarray, points: np.ndarray) -> Groups:

@@ -45,7 +45,7 @@ class Errors:
 
         Residuals of numbers are replaced by their ranks, so that no outlier decides a test.
         """
-        prediction = rows.prediction.held_out()
+        prediction = rows.prediction
         residuals = prediction.residuals(rows.y, stream(0, len(rows)))
         if not all(aspect.family.is_bernoulli for aspect in prediction.aspects):
             residuals = np.column_stack([_coarse_ranks(column) for column in residuals.T])
@@ -55,7 +55,7 @@ class Errors:
             residuals = residuals @ directions[:, -_MOST_CHANNELS:]
         spread = residuals.std(axis=0)
         varies = spread > 1e-9
-        features = rows.with_coordinates()
+        features = rows.x.beside(prediction.coordinates())
         values = residuals[:, varies] / spread[varies]
         return cls(values, features.values, features.columns.is_category)
 
