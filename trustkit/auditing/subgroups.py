@@ -104,7 +104,7 @@ def _is_contradicted(
     makes every cell significant. So where the other cells show one, the bounds must exclude it too.
     """
     level /= verdicts.n_aspects
-    is_off = (verdicts.effects.pvalue <= level) & (verdicts.size > 1)
+    is_off: np.ndarray = (verdicts.effects.pvalue <= level) & (verdicts.size > 1)
     is_off[-1] = False  # the last group is no cell
     if not is_off.any():
         return np.zeros(len(is_off), dtype=bool)

@@ -78,6 +78,11 @@ class Proposer:
         curves = [self._best_curve(derivatives, column) for column in columns]
         return _passing(curves, self._penalty(CURVE_PENALTY, len(columns)))
 
+    def curves_evidence(self, derivatives: Derivatives, columns: list[int]) -> float:
+        """The sum of the positive log Bayes factors of each column's best curve."""
+        curves = [self._best_curve(derivatives, column) for column in columns]
+        return sum(max(curve.log_bayes_factor, 0) for curve in curves)
+
     def trend(self, derivatives: Derivatives, columns: list[int]) -> list[Term]:
         """One term that holds a gentle curve in every column, if there are three or more.
 

@@ -61,6 +61,10 @@ class SmoothSearch:
         """
         space = self.objective.space
         posteriors = self._posteriors_of(outputs)
+        if len(posteriors) > 1:
+            # One class's terms can stand in for another's. The clearest fault goes first, so that
+            # the fit does not depend on the order in which the user lists the classes.
+            posteriors.sort(key=lambda posterior: -self._evidence(posterior, columns))
         for posterior in posteriors:
             self._add_curves_and_trend(posterior, columns)
         for posterior in posteriors:
@@ -124,6 +128,9 @@ class SmoothSearch:
 
     def _posteriors_of(self, outputs: list[int]) -> list[Posterior]:
         return [self._posteriors[output] for output in outputs]
+
+    def _evidence(self, posterior: Posterior, columns: list[int]) -> float:
+        return self._proposer.curves_evidence(posterior.renewed_derivatives(self.fit), columns)
 
     def _add_curves_and_trend(self, posterior: Posterior, columns: list[int]) -> None:
         derivatives = posterior.renewed_derivatives(self.fit)
