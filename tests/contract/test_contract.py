@@ -33,11 +33,12 @@ NOT_CALLED = {
 HAS_TREES = (
     r"but for its regions|: (default|repair)$|^Recalibrated|bias_map|group_bias"
     r"|\.(from_audit|conformalize|interval|sets)$"
+    r"|Recalibrator\.bias"  # every method's band is drawn about the learner's fit
 )
 HAS_REGIONS = r"^tk\.audit$"
 READS_AUDIT = r": audit$|^tk\.(locate|remeasure)"
 # These work in a unit that all outcomes set alike, whatever their weights.
-HAS_UNIT = r"Recalibrator\.(group_)?bias|: auto$"
+HAS_UNIT = r"Recalibrator\.(group_)?bias"
 
 # Patterns of "call / part".
 COUNTS_AND_DOTS = r"histogram / n_samples|(explore: groups|one column) / .*y of painting"
