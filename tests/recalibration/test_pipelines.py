@@ -320,3 +320,13 @@ def test_a_refit_forgets_the_old_columns():
     x, y = saddle(100)
     model = tk.RecalibratedClassifier(cv=2).fit(pd.DataFrame(x, columns=["a", "b"]), y)
     assert not hasattr(model.fit(x[:, :1], y), "feature_names_in_")
+
+
+@pytest.mark.filterwarnings("ignore:mean looks reversed")  # as a cross-validated constant is
+def test_a_refitted_model_keeps_its_repair_though_no_fold_predicted_its_value():
+    rng = np.random.default_rng(0)
+    x = rng.random((2000, 2))
+    truth = 4 * x[:, 0]
+    y = rng.normal(truth + 0.6 * (np.arange(2000) < 1000), 0.5)  # so that the folds' means differ
+    model = tk.RecalibratedRegressor(DummyRegressor(), cv=2).fit(x, y, groups=False)
+    assert np.polyfit(truth, model.predict(x), 1)[0] == pytest.approx(1, abs=0.15)

@@ -22,7 +22,7 @@ _FEWEST_VALUES = 30  # of some number; in coarser columns, unrelated rows are eq
 _FEWEST_DATES = 10  # fewer are occasions that an audit is meant to compare
 # In a panel that is sorted by its groups, blocks of rows have about the groups' design effect. The
 # groups say more, so blocks are taken only if their design effect is larger by this factor.
-_BLOCKS_LEAD = 1.5
+_ATTRIBUTES_LEAD = 1.5
 _SORTED_SHARE = 0.95  # of the steps between consecutive rows, which go the same way
 
 
@@ -50,8 +50,8 @@ def with_found_clusters(rows: Rows) -> Rows:
     errors = Errors.of(rows)
 
     def importance(design: SamplingDesign) -> float:
-        are_blocks = design.dependence in (Dependence.ORDER, Dependence.TIME)
-        return _design_effect(errors, design) / (_BLOCKS_LEAD if are_blocks else 1)
+        lead = _ATTRIBUTES_LEAD if design.dependence is Dependence.ATTRIBUTES else 1
+        return lead * _design_effect(errors, design)
 
     return replace(rows, design=max(designs, key=importance))
 

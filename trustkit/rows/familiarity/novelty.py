@@ -65,7 +65,12 @@ class Familiarity:
         return is_known
 
     def novelty(self, table: np.ndarray) -> np.ndarray:
-        """Each row's novelty, in which a check counts by the weight of the columns that it read."""
+        """Each row's novelty, in which a check counts by the weight of the columns that it read.
+
+        A prediction between the known ones is not novel: a correction is smooth in it, and a model
+        that was fitted again seldom gives the very values that it gave in cross-validation.
+        """
+        table = self._outside_gaps(table, first_column=self.coding.n_features)
         return self._weighted(self._by_column(table), table, units=None)
 
     def has_unseen_category(self, table: np.ndarray) -> np.ndarray:
@@ -76,6 +81,7 @@ class Familiarity:
     def numeric_novelty(self, table: np.ndarray) -> np.ndarray:
         """The `novelty` that is not due to categories."""
         is_number = ~self.coding.is_category[list(self.weights)]
+        table = self._outside_gaps(table, first_column=self.coding.n_features)
         return self._weighted(self._by_column(table) * is_number, table, units=None)
 
     def held_out_novelty(self, table: np.ndarray, design: SamplingDesign) -> np.ndarray:
@@ -107,10 +113,19 @@ class Familiarity:
         novelty = _HARM_PER_SHARE * (by_column * list(self.weights.values())).sum(axis=1)
         if self.neighbours is not None:
             share = sum(self.weights[j] for j in self.neighbours.columns)
-            novelty = np.maximum(
-                novelty, share * self.neighbours.novelty(self.coding, table, units)
-            )
+            # A gap counts by its column's weight alone. Otherwise one in a column that hardly
+            # matters would put a row far from all its neighbours.
+            combinations = self.neighbours.novelty(self.coding, self._outside_gaps(table), units)
+            novelty = np.maximum(novelty, share * combinations)
         return novelty.clip(max=1)
+
+    def _outside_gaps(self, table: np.ndarray, first_column: int = 0) -> np.ndarray:
+        """The table, with values in the gaps of the chosen columns moved to a gap's edge."""
+        table = table.copy()
+        for j, known in zip(self.weights, self.values, strict=True):
+            if j >= first_column and not self.coding.is_category[j]:
+                table[:, j] = known.outside_gaps(table[:, j])
+        return table
 
     def to_variables(self) -> dict[str, Any]:
         """All but the coding."""

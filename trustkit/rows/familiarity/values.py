@@ -42,6 +42,15 @@ class KnownValues:
         novelty = (2 * distance / self.reach - 1).clip(0)
         return np.where(np.isnan(column), float(not self.has_missing), novelty)
 
+    def outside_gaps(self, column: np.ndarray) -> np.ndarray:
+        """The column, with each value that lies between two stretches moved to the nearer one."""
+        n_started = np.searchsorted(self.starts, column, side="right")
+        before = np.append(-np.inf, self.ends)[n_started]
+        after = np.append(self.starts, np.inf)[n_started]
+        is_in_gap = (column > before) & np.isfinite(before) & np.isfinite(after)
+        nearer = np.where(column - before < after - column, before, after)
+        return np.where(is_in_gap, nearer, column)
+
 
 class _Spacing(NamedTuple):
     """Of one numeric column."""
