@@ -54,6 +54,12 @@ def test_dates_give_blocks_of_consecutive_times(as_index):
     assert (np.diff(design.clusters[np.argsort(x["when"])]) >= 0).all()
 
 
+def test_two_attributes_are_found_though_neither_shows_anything_alone():
+    for rng in generators(8):
+        design = design_of(*tables.visits(rng, is_shuffled=True))
+        assert design.dependence_columns == ("height", "school")
+
+
 def test_a_sorted_panel_keeps_its_own_groups():
     for rng in generators(3):
         assert design_of(*tables.visits(rng, has_id=True)).dependence_columns == ("id",)

@@ -1,5 +1,7 @@
 """Groups of rows that agree in an identifier, or in a few attributes that never change."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from trustkit.rows.design import effective_size
 
 _LEAST_SHARE = 0.05  # of the variance; a smaller one is as likely a slight fault of single values
 _MOST_DISTINCT = 0.98  # of the rows; a sample of a large panel holds few repeats
+_MOST_PAIRED = 8  # columns, those with the most values; their pairs take as long as the other steps
 _MOST_COLUMNS = 4  # that together name a group
 _LEAST_EXCESS = 0.2  # of the matching pairs; fewer relatives would hardly raise a variance
 _MOST_ROWS_OF_A_CATEGORY = 20  # on average; with more, its own fault can be found and repaired
@@ -25,16 +28,20 @@ def identifying_columns(
 ) -> list[int]:
     """The columns whose shared values mark rows with shared noise. Empty if there are none.
 
-    Forward selection adds the candidate that most raises a lower bound on the total nugget. Of
-    the selections whose nugget is significant, the one with the highest bound is taken.
+    Forward selection adds the candidate that most raises a lower bound on the total nugget. Two
+    attributes may name groups though neither shows anything alone, so its second step also tries
+    pairs. Of the selections whose nugget is significant, the one with the highest bound is taken.
     """
     ranks = {j: _ranks(errors.features[:, j]) for j in candidates}
-    left = list(candidates)
+    finest = sorted(candidates, key=lambda j: -ranks[j].max())[:_MOST_PAIRED]
     selections: list[tuple[float, list[int]]] = []
     chosen: list[int] = []
-    while left and len(chosen) < _MOST_COLUMNS:
-        bounds = [_nugget_bound(errors, [ranks[k] for k in [*chosen, j]]) for j in left]
-        chosen = [*chosen, left.pop(int(np.argmax(bounds)))]
+    for size in range(1, min(_MOST_COLUMNS, len(candidates)) + 1):
+        trials = [[*chosen, j] for j in candidates if j not in chosen]
+        if size == 2:
+            trials += [list(pair) for pair in combinations(finest, 2) if chosen[0] not in pair]
+        bounds = [_nugget_bound(errors, [ranks[j] for j in trial]) for trial in trials]
+        chosen = trials[int(np.argmax(bounds))]
         selections.append((max(bounds), chosen))
     for _, selection in sorted(selections, key=lambda each: -each[0]):
         columns = _without_redundant(selection, ranks)
