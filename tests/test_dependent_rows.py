@@ -10,7 +10,8 @@ from sklearn.neighbors import KNeighborsRegressor
 import trustkit as tk
 from benchmarks.simulations import dependence as tables
 from benchmarks.simulations.dependence import standard_normal
-from trustkit.rows.design import SamplingDesign
+from trustkit.rows.dependence import search
+from trustkit.rows.design import Dependence, SamplingDesign
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -67,7 +68,10 @@ def test_every_entry_point_looks_unless_it_is_told_not_to(name):
     assert (told.dependence.item(), told.n_independent.item()) == ("none", 600)
 
 
-def test_two_blocks_leave_a_comparison_of_elce_unbounded():
+def test_two_blocks_leave_a_comparison_of_elce_unbounded(monkeypatch):
+    # The search gives so few only when one date holds nearly all rows.
+    halves = search.Found(Dependence.TIME, np.repeat([0, 1], 300), ("day",))
+    monkeypatch.setattr(search, "candidates", lambda rows: [halves])
     dates = pd.to_datetime(["2020-01-01", "2020-01-02"]).repeat(300)
     y = rng().normal(np.repeat([-1, 1], 300))
     result = tk.compare_elce({"day": dates}, y, standard_normal(600), rival(y))

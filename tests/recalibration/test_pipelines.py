@@ -170,6 +170,7 @@ def test_every_model_of_scikit_learn_is_wrapped_with_its_own_predictions(role, m
         y = x.prod(axis=1)
     # A repair that changes nothing keeps the test quick, and shows what the wrapper hands it.
     monkeypatch.setattr(tk.LocalRecalibrator, "fit", lambda self, *_, **__: self)
+    monkeypatch.setattr(tk.LocalRecalibrator, "dependence_", "none")
     monkeypatch.setattr(tk.LocalRecalibrator, "recalibrate", lambda _, x, original: original)
     n_wrapped = 0
     for name, kind in all_estimators(role):

@@ -36,6 +36,7 @@ def test_one_cluster_has_no_folds():
 
 
 def test_a_design_is_saved_whole():
-    loaded = SamplingDesign.from_dataset(xr.Dataset(DESIGN.to_variables()))
+    given = {"dependence": "given", "dependence_columns": "[]"}
+    loaded = SamplingDesign.from_dataset(xr.Dataset(DESIGN.to_variables() | given))
     np.testing.assert_array_equal(loaded.weights, DESIGN.weights)
     np.testing.assert_array_equal(loaded.clusters, DESIGN.clusters)

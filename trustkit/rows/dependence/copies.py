@@ -17,6 +17,7 @@ _ADJACENT = slice(1, 5)
 _BEYOND = slice(11, 19)
 _MOST_TREE_COLUMNS = 8  # in more, a matrix product is quicker than a k-d tree
 _MOST_VARIANCE = 0.15  # of a standardised number among copies; a whole category has far more
+_LEAST_CLUMPING = 1.5  # times the links that chance gives; a third of them are then copies
 _NEARLY_MOST = 0.7  # of the largest total nugget
 _FEWEST_GROUPS = 20  # effective ones; with fewer, the links have joined most rows
 _LEAST_SHARE = 0.3  # of the variance; neighbours share a smaller part through a local fault
@@ -48,9 +49,22 @@ def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
     # A radius that is too small parts some copies, which is worse than joining a few strangers.
     most = max((total for total, _, _ in trials), default=0)
     for total, radius, groups in reversed(trials):
-        if total >= _NEARLY_MOST * most and share_noise(errors, groups, _LEAST_SHARE):
+        if total < _NEARLY_MOST * most or not _is_clumped(points, distance, radius):
+            continue
+        if share_noise(errors, groups, _LEAST_SHARE):
             return float(radius)
     return None
+
+
+def _is_clumped(points: np.ndarray, distance: np.ndarray, radius: float) -> bool:
+    """Whether more rows lie within `radius` of each other than if the columns were shuffled.
+
+    Rows that are close by chance are no copies. A single column cannot be tested in this way.
+    """
+    if points.shape[1] == 1:
+        return True
+    _, by_chance = _nearest(np.random.default_rng(0).permuted(points, axis=0))
+    return bool(np.sum(distance <= radius) >= _LEAST_CLUMPING * np.sum(by_chance <= radius))
 
 
 def _variance_within(numbers: np.ndarray, of_row: np.ndarray) -> float:
