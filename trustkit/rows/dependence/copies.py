@@ -26,9 +26,11 @@ _LINKED_SHARES = (1.0, 0.9, 0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01, 0.003)
 
 
 def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
-    """The largest distance within which rows share nearly the most noise, or None.
+    """The distance within which rows are copies of each other, or None if there are no copies.
 
-    Groups are formed by single linkage. `points` are the rows' standardised features.
+    Several radii are tried, and single linkage forms the groups of each. Of the radii whose groups
+    share about as much noise as the best one's, the largest is taken.
+    `points` are the rows' standardised features.
     """
     neighbour, distance = _nearest(points)
     semivariances = (errors.values[:, None] - errors.values[neighbour]) ** 2 / 2
@@ -46,25 +48,23 @@ def copy_radius(errors: Errors, points: np.ndarray) -> float | None:
             continue
         groups = _with_neighbours(of_row, points)
         trials.append((nugget(errors.values, groups).total.max(), radius, groups))
+    if not trials:
+        return None
+
+    # Rows that are close by chance are no copies. Shuffling the columns shows how close that is.
+    _, by_chance = _nearest(np.random.default_rng(0).permuted(points, axis=0))
+    can_shuffle = points.shape[1] > 1
     # A radius that is too small parts some copies, which is worse than joining a few strangers.
-    most = max((total for total, _, _ in trials), default=0)
+    most = max(total for total, _, _ in trials)
     for total, radius, groups in reversed(trials):
-        if total < _NEARLY_MOST * most or not _is_clumped(points, distance, radius):
+        if total < _NEARLY_MOST * most:
+            continue
+        n_links = np.sum(distance <= radius)
+        if can_shuffle and n_links < _LEAST_CLUMPING * np.sum(by_chance <= radius):
             continue
         if share_noise(errors, groups, _LEAST_SHARE):
             return float(radius)
     return None
-
-
-def _is_clumped(points: np.ndarray, distance: np.ndarray, radius: float) -> bool:
-    """Whether more rows lie within `radius` of each other than if the columns were shuffled.
-
-    Rows that are close by chance are no copies. A single column cannot be tested in this way.
-    """
-    if points.shape[1] == 1:
-        return True
-    _, by_chance = _nearest(np.random.default_rng(0).permuted(points, axis=0))
-    return bool(np.sum(distance <= radius) >= _LEAST_CLUMPING * np.sum(by_chance <= radius))
 
 
 def _variance_within(numbers: np.ndarray, of_row: np.ndarray) -> float:
@@ -89,7 +89,7 @@ def groups_within(points: np.ndarray, radius: float) -> np.ndarray:
     """Single linkage at this radius, in linear time.
 
     Neighbours are sought within pieces of nearby rows. A piece's edge may cut a group, so that is
-    done twice, with the points turned in between.
+    done twice, with different random pieces.
     """
     rng = np.random.default_rng(0)
     neighbour = np.tile(np.arange(len(points))[:, None], 2 * _N_NEIGHBOURS)
@@ -101,7 +101,7 @@ def groups_within(points: np.ndarray, radius: float) -> np.ndarray:
     return _linked(neighbour, distance <= radius)
 
 
-def central_piece(points: np.ndarray) -> np.ndarray:
+def one_piece(points: np.ndarray) -> np.ndarray:
     """The numbers of at most `PIECE_ROWS` nearby rows. A random sample would part the copies."""
     rng = np.random.default_rng(0)
     rows = np.arange(len(points))

@@ -47,6 +47,8 @@ def with_found_clusters(rows: Rows) -> Rows:
     ]
     if not designs:
         return rows
+    if len(designs) == 1:
+        return replace(rows, design=designs[0])
     errors = Errors.of(rows)
 
     def importance(design: SamplingDesign) -> float:
@@ -180,7 +182,7 @@ def _among_copies(rows: Rows) -> Iterator[Found]:
         return
     coding = Coding.learn(rows.x.columns, sample)
     points = coding.standardised(coding.filled(rows.x.values))
-    piece = copies.central_piece(points)
+    piece = copies.one_piece(points)
     radius = copies.copy_radius(Errors.of(rows[piece]), points[piece])
     if radius is not None:
         yield Found(Dependence.COPIES, copies.groups_within(points, radius))
