@@ -150,6 +150,7 @@ class LocalRecalibrator(Recalibrator):
         *,
         weights: Any = None,
         clusters: Any = None,
+        time: Any = None,
         nan_policy: str = "raise",
         rng: Any = 0,
     ) -> Self:
@@ -169,6 +170,9 @@ class LocalRecalibrator(Recalibrator):
             Labels of rows that depend on each other. What a cluster's rows share is not learned;
             for "ridge" it only widens the bands. By default they are looked for in the errors,
             and False takes the rows as independent; see docs/clusters.md.
+        time : array-like, optional
+            A date or a number for each row. Rows that are close in time form the clusters, and
+            the repair is backtested; see docs/time.md.
         nan_policy : {"raise", "omit", "keep"}
             "keep" takes a missing feature as a value of its own, in new rows too.
         rng : int or numpy.random.Generator
@@ -187,7 +191,7 @@ class LocalRecalibrator(Recalibrator):
         3
         """
         data = chunked_rows(
-            x, y, prediction, weights=weights, clusters=clusters, nan_policy=nan_policy
+            x, y, prediction, weights=weights, clusters=clusters, time=time, nan_policy=nan_policy
         )
         settings = Settings(
             seed=draw_seed(rng), shape=self.shape, bandwidth=self.bandwidth, strength=self.strength

@@ -14,6 +14,7 @@ from trustkit.rows.design import Dependence, SamplingDesign
 from trustkit.rows.features import Features, as_features, with_embeddings
 from trustkit.rows.suspect_columns import warn_of_odd_columns
 from trustkit.rows.table import Labels, Rows, no_features
+from trustkit.rows.times import Times
 from trustkit.support.checks import (
     MAX_COLUMNS,
     InputError,
@@ -34,6 +35,7 @@ def check_rows(
     *,
     clusters: Any = False,
     weights: Any = None,
+    time: Any = None,
     nan_policy: str = "raise",
     can_keep: bool = True,
     most_columns: int = MAX_COLUMNS,
@@ -46,6 +48,7 @@ def check_rows(
     does, and `nan_policy="keep"`, which leaves missing features as NaN.
 
     `clusters` are labels, or None to look for dependence, or False to take the rows as independent.
+    With None, `time` gives blocks of consecutive rows.
     """
     require_prediction(prediction, "prediction")
     features = None
@@ -56,7 +59,7 @@ def check_rows(
     elif x is not None:
         features = as_features(x, nan_policy=nan_policy, can_keep=False)
     given = {"x": x, "y": y, "prediction": prediction, "reference": reference}
-    given |= {"clusters": None if clusters is False else clusters, "weights": weights}
+    given |= {"clusters": None if clusters is False else clusters, "weights": weights, "time": time}
     rows, is_missing = read_rows(features, given, nan_policy)
     if is_missing.any():
         _warn_of_missing(is_missing)
@@ -91,12 +94,16 @@ def read_rows(
         if given.get(name) is not None:
             parts[name] = read(given[name])
             require_finite(parts[name], name, nan_policy)
+    time = None if given.get("time") is None else Times.read(given["time"])
+    if time is not None:
+        parts["time"] = time.values
+        require_finite(time.values, "time", nan_policy)
     is_missing = _missing_rows(parts, nan_policy)
     labels = Labels(np.arange(len(y)), row_labels(given))
     clusters = pd.factorize(parts["clusters"])[0] if "clusters" in parts else None
     dependence = Dependence.NONE if clusters is None else Dependence.GIVEN
     design = SamplingDesign(len(y), parts.get("weights"), clusters, dependence)
-    return Rows(features, y, prediction, reference, labels, design), is_missing
+    return Rows(features, y, prediction, reference, labels, design, time), is_missing
 
 
 def complete_rows(parts: dict[str, Any], given: dict[str, Any], nan_policy: str) -> Labels:

@@ -146,17 +146,20 @@ def chunked_rows(
     *,
     clusters: Any = False,
     weights: Any = None,
+    time: Any = None,
     nan_policy: str = "raise",
 ) -> ChunkedRows:
     """`check_rows` for methods that only sum. The rows stay on Dask if the prediction is there."""
     if not is_on_dask(prediction):
         x, y, clusters, weights = map(gather, (x, y, clusters, weights))
         rows = check_rows(
-            x, y, prediction, clusters=clusters, weights=weights, nan_policy=nan_policy
+            x, y, prediction, clusters=clusters, weights=weights, time=time, nan_policy=nan_policy
         )
         return ChunkedRows.in_memory(rows)
     if clusters is not None and clusters is not False:
         raise ValueError("clusters needs the rows in memory. Call .compute() on the prediction.")
+    if time is not None:
+        raise ValueError("time needs the rows in memory. Call .compute() on the prediction.")
     require_choice(nan_policy, "nan_policy", NAN_POLICIES)
     arguments = {"x": x, "y": y, **prediction.chunked.on_dask}
     parts = aligned_chunks(arguments if weights is None else arguments | {"weights": weights})

@@ -58,7 +58,7 @@ class Notation:
         elif kind == "integer" and largest < 10**DIGITS:
             return None
         n_digits = len(str(max(abs(low - origin), abs(high - origin))))
-        zone = _zone(known) if kind == "date" else ""
+        zone = zone_of(known) if kind == "date" else ""
         return cls(kind, zone, origin, 10 ** max(n_digits - DIGITS, 0), span)
 
     def to_json(self) -> str:
@@ -217,7 +217,7 @@ def _counts(known: pd.Series, kind: Counted) -> tuple[np.ndarray, int]:
     return times.asi8, _TIME_UNITS[times.unit][1]
 
 
-def _zone(dates: pd.Series) -> str:
+def zone_of(dates: pd.Series) -> str:
     """The name of the column's time zone; "UTC" if it has several, or one without a name."""
     zone = getattr(dates.iloc[0], "tzinfo", None) if len(dates) else None
     if zone is None:

@@ -13,7 +13,8 @@ from trustkit.predictions.stored import load_prediction
 from trustkit.rows.columns import Columns
 from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Features
-from trustkit.saved.contents import has_features, has_reference, has_rows
+from trustkit.rows.times import Times
+from trustkit.saved.contents import has_features, has_reference, has_rows, has_times
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Rows:
     reference: Prediction | None
     labels: Labels
     design: SamplingDesign
+    time: Times | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -79,6 +81,7 @@ class Rows:
             None if self.reference is None else self.reference[rows],
             self.labels[rows],
             self.design[rows],
+            None if self.time is None else self.time[rows],
         )
 
     def __sizeof__(self) -> int:
@@ -110,6 +113,8 @@ class Rows:
             variables |= self.x.to_variables()
         if self.reference is not None:
             variables |= self.reference.to_variables("reference")
+        if self.time is not None:
+            variables |= {"sample_time": ("sample", self.time.values), **self.time.to_labels()}
         return variables | self.design.to_variables()
 
     @classmethod
@@ -127,6 +132,7 @@ class Rows:
             load_prediction(dataset, "reference") if has_reference(dataset) else None,
             Labels.from_dataset(dataset),
             SamplingDesign.from_dataset(dataset),
+            Times.from_dataset(dataset) if has_times(dataset) else None,
         )
 
 

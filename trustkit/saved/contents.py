@@ -27,6 +27,11 @@ def has_clusters(result: xr.Dataset) -> bool:
     return "sample_cluster" in result
 
 
+def has_times(result: xr.Dataset) -> bool:
+    """Whether it holds the `time` of each row."""
+    return "sample_time" in result
+
+
 def has_reference(result: xr.Dataset) -> bool:
     return "reference" in result
 

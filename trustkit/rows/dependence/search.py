@@ -13,6 +13,7 @@ from trustkit.rows.dependence.errors import Errors
 from trustkit.rows.design import Dependence, SamplingDesign
 from trustkit.rows.suspect_columns import is_named_as_identifier
 from trustkit.rows.table import Rows
+from trustkit.rows.times import Times
 from trustkit.support.computing import spread_rows, stream
 
 _FEWEST_ROWS = 100  # with fewer, the tests' standard errors cannot be trusted
@@ -81,12 +82,13 @@ def _design_effect(errors: Errors, design: SamplingDesign) -> float:
 
 
 def _in_sequences(rows: Rows) -> Iterator[Found]:
-    """Along the table's own order, and along each column or index of dates."""
+    """Along the `time` that was given; or else along the table's order, and along its dates."""
+    if rows.time is not None and rows.time.steps.max() + 1 >= _FEWEST_DATES:
+        yield _in_given_time(rows, rows.time)
+        return
+
     for name, dates in _dates(rows).items():
-        # Rows of one date are shuffled, since the table may be sorted by something else.
-        shuffled = stream(0, len(rows)).permutation(len(rows))
-        order = shuffled[np.argsort(dates[shuffled], kind="stable")]
-        steps = pd.factorize(dates[order], use_na_sentinel=False)[0]
+        order, steps = _in_order_of(dates)
         if steps[-1] + 1 < _FEWEST_DATES:
             continue
         errors = Errors.of(rows[order[_stretches(len(rows))]])
@@ -103,6 +105,22 @@ def _in_sequences(rows: Rows) -> Iterator[Found]:
         blocks = _blocks(errors, np.arange(len(rows)), is_sorted=is_sorted)
         if blocks is not None:
             yield Found(Dependence.ORDER, blocks)
+
+
+def _in_given_time(rows: Rows, time: Times) -> Found:
+    """Blocks of consecutive times. They need no test, since the user has named the sequence."""
+    order, steps = _in_order_of(time.steps)
+    errors = Errors.of(rows[order[_stretches(len(rows))]])
+    blocks = sequences.runs_of(steps, sequences.block_length(errors, len(rows)))
+    return Found(Dependence.TIME, blocks[np.argsort(order)], (time.name,))
+
+
+def _in_order_of(dates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row numbers from the earliest date on, and each one's place among the distinct dates."""
+    # Rows of one date are shuffled, since the table may be sorted by something else.
+    shuffled = stream(0, len(dates)).permutation(len(dates))
+    order = shuffled[np.argsort(dates[shuffled], kind="stable")]
+    return order, pd.factorize(dates[order], use_na_sentinel=False)[0]
 
 
 def _dates(rows: Rows) -> dict[str, np.ndarray]:
