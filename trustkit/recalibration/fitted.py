@@ -5,7 +5,7 @@ the old one whole.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.predictions import Prediction
+from trustkit.recalibration.backtest import backtest_with_drift
 from trustkit.recalibration.bands.band import BiasBand
 from trustkit.recalibration.bands.fitting import fit_band
 from trustkit.recalibration.blocks import Block
@@ -23,8 +24,11 @@ from trustkit.recalibration.new_rows import Groups, NewRows, check_new_rows
 from trustkit.rows.assumed import Assumed
 from trustkit.rows.chunked import ChunkedRows
 from trustkit.rows.table import Rows
+from trustkit.saved.contents import has_backtest
+from trustkit.saved.packing import embedded, prefixed
 
 BAND_ROWS = 200_000  # with so many, the band is already narrower than the error of the fit's form
+_BACKTEST = "backtest_"  # the prefix of its saved variables
 
 
 class LazyBand:
@@ -50,6 +54,7 @@ class Fit:
     n_omitted: int
     keeps_missing: bool  # whether a missing feature is a value of its own, in new rows too
     assumed: Assumed
+    backtest: xr.Dataset | None = None  # if the fitted rows had times
 
     @classmethod
     def learn(
@@ -59,13 +64,16 @@ class Fit:
         correction_class = CORRECTIONS[method]
         training = correction_class.training_rows(data)
         correction = correction_class.fit(training, settings)
-        return cls.about(
+        fit = cls.about(
             correction,
             training,
             settings.seed,
             n_omitted=data.n_omitted,
             keeps_missing=keeps_missing,
         )
+        if training.rows is None:
+            return fit
+        return replace(fit, backtest=backtest_with_drift(training.rows, correction, settings))
 
     @classmethod
     def about(
@@ -110,6 +118,8 @@ class Fit:
         variables["has_conformal"] = int(self.conformal is not None)
         if self.conformal is not None:  # after `conformalize`, they replace the learner's own
             variables |= self.conformal.to_variables()
+        if self.backtest is not None:
+            variables |= prefixed(self.backtest, _BACKTEST)
         coords = {
             "method": self.correction.method,
             "n_samples": self.n_samples,
@@ -129,6 +139,7 @@ class Fit:
             n_omitted=int(dataset["n_omitted"]),
             keeps_missing=bool(dataset["keeps_missing"]),
             assumed=Assumed.from_dataset(dataset),
+            backtest=embedded(dataset, _BACKTEST) if has_backtest(dataset) else None,
         )
 
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from trustkit.inputs.levels import as_level
 from trustkit.predictions import Interval, Prediction
+from trustkit.recalibration.backtest import audited_backtest
 from trustkit.recalibration.bands.tables import class_labels
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.corrections.base import Settings
@@ -22,7 +23,7 @@ from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.rows.checked import check_rows
 from trustkit.rows.chunked import ChunkedRows, chunked_rows
 from trustkit.rows.table import Rows
-from trustkit.saved.contents import is_searched_partition
+from trustkit.saved.contents import has_periods, is_searched_partition
 from trustkit.saved.opening import open_result
 from trustkit.saved.packing import embedded
 from trustkit.support.checks import require_choice
@@ -68,6 +69,9 @@ class LocalRecalibrator(Recalibrator):
         "none", "given", or the kind of dependence that was found between the rows.
     n_independent_ : float
         How many independent rows they are worth.
+    backtest_ : xarray.Dataset or None
+        After a fit with `time`: the gain and coverage in each `period` of a repair that was
+        fitted to the earlier ones alone, and whether the model's error `is_drifting`.
 
     Examples
     --------
@@ -141,6 +145,11 @@ class LocalRecalibrator(Recalibrator):
     @property
     def loss_name_(self) -> str:
         return self._require_fitted().correction.space.link.loss_name
+
+    @property
+    def backtest_(self) -> xr.Dataset | None:
+        backtest = self._require_fitted().backtest
+        return None if backtest is None else backtest.copy(deep=True)
 
     def fit(
         self,
@@ -235,6 +244,8 @@ class LocalRecalibrator(Recalibrator):
             n_omitted=rows.n_omitted,
             keeps_missing=bool(np.isnan(rows.x.values).any()),
         )
+        if has_periods(result):
+            fix._fit = replace(fix._fit, backtest=audited_backtest(result))
         return fix
 
     def interval(

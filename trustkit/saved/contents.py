@@ -32,6 +32,16 @@ def has_times(result: xr.Dataset) -> bool:
     return "sample_time" in result
 
 
+def has_periods(result: xr.Dataset) -> bool:
+    """Whether it has figures by `period`, as an audit or a comparison that was given `time` has."""
+    return "period" in result.dims
+
+
+def has_backtest(result: xr.Dataset) -> bool:
+    """Whether a saved recalibrator was fitted with `time`."""
+    return "backtest_period" in result
+
+
 def has_reference(result: xr.Dataset) -> bool:
     return "reference" in result
 

@@ -148,6 +148,7 @@ RECALIBRATOR = Part(
     "recalibrator method n_samples keeps_missing link has_temperature has_conformal "
     "column_centre column_scale column_quantiles"
 )
+BACKTEST = Part("backtest_period", "backtest_*")
 LOCAL_SETTINGS = Part("bandwidth strength learns_shape")
 # It has `centre_*`, a second correction, if `band_has_own_centre`.
 BAND = Part(
@@ -238,6 +239,7 @@ LAYOUTS = {
             COLUMNS,
             CATEGORIES,
             LOCAL_SETTINGS,
+            BACKTEST,
             CONFORMAL,
             STACK,
             RIDGE,

@@ -13,14 +13,12 @@ from trustkit.rows.dependence.errors import Errors
 from trustkit.rows.design import Dependence, SamplingDesign
 from trustkit.rows.suspect_columns import is_named_as_identifier
 from trustkit.rows.table import Rows
-from trustkit.rows.times import Times
 from trustkit.support.computing import spread_rows, stream
 
 _FEWEST_ROWS = 100  # with fewer, the tests' standard errors cannot be trusted
 _MOST_ROWS = 20_000  # that a test looks at; they show a correlation of 0.03
 _N_STRETCHES = 10  # in which those rows are taken from a longer sequence
 _FEWEST_VALUES = 30  # of some number; in coarser columns, unrelated rows are equal by chance
-_FEWEST_DATES = 10  # fewer are occasions that an audit is meant to compare
 # In a panel that is sorted by its groups, blocks of rows have about the groups' design effect. The
 # groups say more, so blocks are taken only if their design effect is larger by this factor.
 _ATTRIBUTES_LEAD = 1.5
@@ -34,6 +32,15 @@ class Found(NamedTuple):
     clusters: np.ndarray
     columns: tuple[str, ...] = ()
 
+    def within(self, design: SamplingDesign) -> SamplingDesign:
+        """The design, with these clusters."""
+        return replace(
+            design,
+            clusters=self.clusters,
+            dependence=self.dependence,
+            dependence_columns=self.columns,
+        )
+
 
 def with_found_clusters(rows: Rows) -> Rows:
     """The rows, with any dependence that their errors show as the clusters of their design.
@@ -41,11 +48,8 @@ def with_found_clusters(rows: Rows) -> Rows:
     If there are several kinds, the one that most raises the variance of a mean error is taken.
     """
     if len(rows) < _FEWEST_ROWS:
-        return rows
-    designs = [
-        replace(rows.design, clusters=clusters, dependence=dependence, dependence_columns=columns)
-        for dependence, clusters, columns in candidates(rows)
-    ]
+        return with_time_blocks(rows)
+    designs = [found.within(rows.design) for found in candidates(rows)]
     if not designs:
         return rows
     if len(designs) == 1:
@@ -57,6 +61,12 @@ def with_found_clusters(rows: Rows) -> Rows:
         return lead * _design_effect(errors, design)
 
     return replace(rows, design=max(designs, key=importance))
+
+
+def with_time_blocks(rows: Rows) -> Rows:
+    """The rows, with blocks of their given `time` as clusters, if it has values enough."""
+    found = _in_given_time(rows)
+    return rows if found is None else replace(rows, design=found.within(rows.design))
 
 
 def candidates(rows: Rows) -> Iterator[Found]:
@@ -83,13 +93,13 @@ def _design_effect(errors: Errors, design: SamplingDesign) -> float:
 
 def _in_sequences(rows: Rows) -> Iterator[Found]:
     """Along the `time` that was given; or else along the table's order, and along its dates."""
-    if rows.time is not None and rows.time.steps.max() + 1 >= _FEWEST_DATES:
-        yield _in_given_time(rows, rows.time)
+    if found := _in_given_time(rows):
+        yield found
         return
 
     for name, dates in _dates(rows).items():
         order, steps = _in_order_of(dates)
-        if steps[-1] + 1 < _FEWEST_DATES:
+        if steps[-1] + 1 < sequences.FEWEST_TIMES:
             continue
         errors = Errors.of(rows[order[_stretches(len(rows))]])
         blocks = _blocks(errors, steps, is_sorted=False)
@@ -107,8 +117,11 @@ def _in_sequences(rows: Rows) -> Iterator[Found]:
             yield Found(Dependence.ORDER, blocks)
 
 
-def _in_given_time(rows: Rows, time: Times) -> Found:
+def _in_given_time(rows: Rows) -> Found | None:
     """Blocks of consecutive times. They need no test, since the user has named the sequence."""
+    time = rows.time
+    if time is None or time.steps.max() + 1 < sequences.FEWEST_TIMES:
+        return None
     order, steps = _in_order_of(time.steps)
     errors = Errors.of(rows[order[_stretches(len(rows))]])
     blocks = sequences.runs_of(steps, sequences.block_length(errors, len(rows)))

@@ -5,6 +5,7 @@ import numpy as np
 from trustkit.rows.dependence.errors import CONFIRMED, SIGNIFICANT, Errors, standard_error
 from trustkit.support.computing import sum_by
 
+FEWEST_TIMES = 10  # in a sequence; fewer are occasions that an audit is meant to compare
 _WINDOWS = (1, 8, 64)  # rows; a long window shows a faint correlation that lasts
 _LAGS = (4, 32)  # at which a sorted table's autocorrelation is tested for its bend
 _N_BATCHES = 100  # runs of rows that count as independent in a standard error
