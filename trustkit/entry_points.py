@@ -41,6 +41,7 @@ def audit(
     max_findings: int = DEFAULT_FINDINGS,
     n_resamples: int = 999,
     clusters: Any = None,
+    time: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = 0,
@@ -73,6 +74,10 @@ def audit(
     clusters : array-like, table or False, optional
         Labels of rows that depend on each other, which make the tests approximate. By default they
         are looked for in the errors, and False takes the rows as independent; see docs/clusters.md.
+    time : array-like, optional
+        A date or a number for each row. Rows that are close in time form the clusters. The repair
+        is backtested, the error is tested for drift, and each finding says when it holds; see
+        docs/time.md.
     weights : array-like, optional
         Survey or sampling weights.
     nan_policy : {"raise", "keep", "omit"}
@@ -99,9 +104,8 @@ def audit(
     settings = Settings.checked(alpha, tolerance, None, rng)
     require_count(max_findings, "max_findings")
     require_resamples(n_resamples)
-    rows = check_rows_to_search(
-        x, y, prediction, reference, clusters=clusters, weights=weights, nan_policy=nan_policy
-    )
+    options = {"clusters": clusters, "time": time, "weights": weights, "nan_policy": nan_policy}
+    rows = check_rows_to_search(x, y, prediction, reference, **options)
     numbers = run_audit(without_identifiers(rows), settings, max_findings, n_resamples)
     return stamp(with_audit_texts(_with_outcome_name(numbers, y)), "audit")
 
@@ -164,6 +168,7 @@ def compare(
     alpha: float = 0.05,
     max_findings: int = DEFAULT_FINDINGS,
     clusters: Any = None,
+    time: Any = None,
     weights: Any = None,
     nan_policy: str = "raise",
     rng: Any = 0,
@@ -191,6 +196,8 @@ def compare(
         The most places to list.
     clusters, weights, nan_policy
         As in `audit`. Dependence that any model's errors show is allowed for in all of them.
+    time : array-like, optional
+        As in `audit`. The losses are also given by period, and the gap is tested for drift.
     rng : int or numpy.random.Generator
         The seed of the audits. Nothing else is random.
 
@@ -214,7 +221,8 @@ def compare(
     """
     settings = Settings.checked(alpha, None, None, rng)
     require_count(max_findings, "max_findings")
-    checked = check_models(x, y, models, clusters=clusters, weights=weights, nan_policy=nan_policy)
+    options = {"time": time, "weights": weights, "nan_policy": nan_policy}
+    checked = check_models(x, y, models, clusters=clusters, **options)
     numbers = run_comparison(checked, settings, loss, max_findings, audit=audit)
     return stamp(with_comparison_texts(_with_outcome_name(numbers, y)), "comparison")
 

@@ -9,6 +9,7 @@ from scipy import special
 
 from trustkit.auditing.boxes import Box, BoxSearch, boxes_outside_tolerance
 from trustkit.auditing.estimates import Estimates
+from trustkit.auditing.likelihood_ratios import learned_log_ratios
 from trustkit.auditing.residuals import (
     capped_about,
     searched_residuals,
@@ -20,7 +21,7 @@ from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
 from trustkit.predictions import Prediction
-from trustkit.predictions.aspects import score_columns
+from trustkit.predictions.aspects import Aspect, score_columns
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.regions.like_rows import fingerprints
 from trustkit.rows.table import Rows
@@ -109,6 +110,12 @@ class AuditedRows:
     def errors(self) -> np.ndarray:
         """(row, aspect), strictly out of fold. Those in `estimates` are not, for duplicates."""
         return self.estimates_of(self.learned.eta["local"]).errors
+
+    @cached_property
+    def main_aspect(self) -> Aspect:
+        """The one in which the learned error explains most."""
+        log_ratios = learned_log_ratios(self.original, self.errors).sum(axis=0)
+        return self.original.checks[int(log_ratios.argmax())]
 
     @cached_property
     def estimates(self) -> Estimates:

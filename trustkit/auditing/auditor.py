@@ -8,6 +8,7 @@ from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.boundaries import sharp_boundaries
 from trustkit.auditing.diagnosis import diagnose
 from trustkit.auditing.division import confirm, divide
+from trustkit.auditing.over_time import period_variables
 from trustkit.auditing.overall import overall_test
 from trustkit.auditing.region_variables import region_table
 from trustkit.auditing.variables import (
@@ -57,6 +58,7 @@ def run_audit(rows: Rows, settings: Settings, max_findings: int, n_resamples: in
         **extent_variables(rows.x),
         **repair_variables(learned),
         **diagnosis.to_variables(),
+        **period_variables(audited, diagnosis.findings),
         "overall_pvalue": test.pvalue,
         "null_distribution": ("resample", test.null_distribution),
     }

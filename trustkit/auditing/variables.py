@@ -7,7 +7,6 @@ import numpy as np
 
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.findings import BoundedEffect, Finding
-from trustkit.auditing.likelihood_ratios import learned_log_ratios
 from trustkit.auditing.measurements import measurement_variables
 from trustkit.auditing.residuals import searched_residuals
 from trustkit.measures.evidence import Evidence
@@ -99,7 +98,7 @@ def error_variables(audited: AuditedRows) -> dict[str, Any]:
     """Each row's estimates; and in the aspect that errs most, its residuals and the profiles."""
     rows, before = audited.rows, audited.original
     after = searched_residuals(rows, audited.draws(), audited.repaired("local"))
-    j = int(learned_log_ratios(before, audited.errors).sum(axis=0).argmax())
+    j = before.checks.index(audited.main_aspect)
     variables = {
         **{key: ("sample", values) for key, values in audited.estimates.to_columns().items()},
         "is_wild": ("sample", audited.is_extreme),

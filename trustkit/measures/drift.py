@@ -18,6 +18,7 @@ from trustkit.measures.tolerance import Tolerance
 from trustkit.rows.periods import Periods
 
 _FEWEST_BATCHES = 2  # on either side of a change; one alone may hold a single outlier
+_FADED = 0.25  # of a large fault; what is left before or after it then counts as none
 _ROUNDING = 1e-12  # of the means' sum of squares; smaller differences between them are none
 
 
@@ -108,17 +109,17 @@ def timing_of(series: BatchMeans, sign: float, alpha: float) -> Timing:
     Half of alpha goes to a test of one step, and half to a test of any difference between periods.
     """
     is_later, step_pvalue = _best_step(series)
-    has_step = step_pvalue <= alpha / 2
-    if not has_step and series.pvalue(series.period) > alpha / 2:
+    levels = sign * series.fitted(is_later)
+    has_step = step_pvalue <= alpha / 2 and np.ptp(levels) > series.tolerance
+    if not has_step and series.drift_pvalue() > alpha / 2:
         is_shown = _holds_in_both_halves(series, sign, alpha)
         return Timing(Course.THROUGHOUT if is_shown else Course.UNCLEAR)
 
     in_faulty_period = sign * series.fitted(series.period) > series.tolerance
     if in_faulty_period.all():
         return Timing(Course.THROUGHOUT)
-    levels = sign * series.fitted(is_later)
     on_faulty_side = levels > levels.min()
-    if has_step and levels.min() <= max(series.tolerance, levels.max() / 4):
+    if has_step and levels.min() <= max(series.tolerance, _FADED * levels.max()):
         change = int(is_later.argmax())
         is_elsewhere = series.period != series.period[change]
         agrees_with_periods = (in_faulty_period == on_faulty_side)[is_elsewhere].all()

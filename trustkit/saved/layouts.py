@@ -117,6 +117,21 @@ BETTER_MODELS = Part(
     "finding_best finding_rival finding_loss is_complete"
 )
 
+# Audits and comparisons that were given `time`.
+
+_PERIODS = (
+    "sample_time sample_period time_name time_zone period period_end period_n_samples "
+    "period_model_coverage period_effect period_effect_lower period_effect_upper "
+    "drift_pvalue is_drifting finding_course finding_change "
+    "finding_period_effect finding_period_lower finding_period_upper"
+)
+AUDITED_PERIODS = Part(
+    f"{_PERIODS} period_gain period_gain_lower period_gain_upper period_coverage drift_aspect "
+    "drift_finding period_plain_effect period_predicted period_observed period_is_capped",
+    "while_faulty_*",
+)
+COMPARED_PERIODS = Part(f"{_PERIODS} period_loss")
+
 # The numbers from which a search's sentences were written. Only the writing of those sentences may
 # read them, since a result that was migrated has the sentences alone.
 
@@ -210,6 +225,7 @@ LAYOUTS = {
             AUDIT_PROFILES,
             FINDING_NUMBERS,
             AUDIT_NUMBERS,
+            AUDITED_PERIODS,
         ),
     ),
     "comparison": Layout(
@@ -226,7 +242,7 @@ LAYOUTS = {
             FINDINGS,
             FINDING_RULES,
         ),
-        optional=(*_OF_COLUMNS, DESIGN, PROFILES, COMPARISON_NUMBERS),
+        optional=(*_OF_COLUMNS, DESIGN, PROFILES, COMPARISON_NUMBERS, COMPARED_PERIODS),
     ),
     "elce_test": Layout(
         always=(N_OMITTED, DEPENDENCE, ELCE_TEST),

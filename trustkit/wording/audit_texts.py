@@ -15,7 +15,7 @@ from trustkit.predictions.aspects import Aspect, Role, columns_with, saved_check
 from trustkit.regions.stored_rules import saved_rules
 from trustkit.rows.assumed import Assumed
 from trustkit.saved.contents import has_features, has_findings, has_rules
-from trustkit.wording import checks, faults, subsets
+from trustkit.wording import checks, drift, faults, subsets
 from trustkit.wording.dependence import promised_rows
 from trustkit.wording.places import describe_rule, finding_places
 
@@ -62,7 +62,7 @@ def _audit_findings(result: xr.Dataset, places: list[str]) -> list[str]:
     for k, remainder in enumerate(remainders):
         if remainder is not None:
             sentences[k] += f" After a global repair: {faults.describe_measurement(remainder)}."
-    return sentences
+    return drift.with_courses(result, sentences)
 
 
 def _finding_sentences(result: xr.Dataset, places: list[str], alpha: float) -> list[str]:

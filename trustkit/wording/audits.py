@@ -13,10 +13,11 @@ from trustkit.measures.verdicts import Reason
 from trustkit.predictions.aspects import Role, saved_checks
 from trustkit.rows.assumed import Assumed
 from trustkit.rows.columns import Columns
-from trustkit.saved.contents import has_features, has_findings
+from trustkit.saved.contents import has_features, has_findings, has_periods
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed, number
 from trustkit.wording.dependence import promised_rows
+from trustkit.wording.drift import DRIFT_HINT
 from trustkit.wording.faults import head
 from trustkit.wording.figures import describe_pvalue, roughly, with_bounds
 
@@ -97,6 +98,8 @@ def python_hints(result: xr.Dataset) -> list[str]:
     if _has_wrong_shape(result):
         too = " too" if has_repair else ""
         hints.append(f"tk.LocalRecalibrator(shape=True) repairs the errors' shape{too}.")
+    if has_periods(result) and result["is_drifting"]:
+        hints.append(DRIFT_HINT)
     return hints
 
 

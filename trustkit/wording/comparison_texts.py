@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from trustkit.saved.contents import has_features
+from trustkit.saved.contents import has_features, has_periods
+from trustkit.wording.drift import course_sentence
 from trustkit.wording.faults import head
 from trustkit.wording.figures import describe_pvalue, losses_apart, percent
 from trustkit.wording.places import finding_places
@@ -39,7 +40,8 @@ def _finding_sentence(result: xr.Dataset, finding: int, place: str) -> str:
     figures = _two_losses(result, losses, ahead, behind, has_winner=bool(winner))
     pvalue = describe_pvalue(result["finding_pvalue"].values[finding])
     start = head(place, result["finding_n_samples"].values[finding])
-    return f"{start}: {verdict}, with {figures} (unlike the other rows, {pvalue})."
+    sentence = f"{start}: {verdict}, with {figures} (unlike the other rows, {pvalue})."
+    return f"{sentence} {course_sentence(result, finding)}" if has_periods(result) else sentence
 
 
 def _region_place(result: xr.Dataset, region: int, found_at: list[str]) -> str:

@@ -51,7 +51,8 @@ def _cause(assumed: Assumed) -> str:
         case Dependence.ORDER:
             return "Consecutive rows err alike"
         case Dependence.TIME:
-            return f"Rows that are close in {assumed.columns[0] or 'time'} err alike"
+            name = assumed.columns[0] if assumed.columns else "time"
+            return f"Rows that are close in {name} may err alike"
         case Dependence.ATTRIBUTES:
             return f"Rows with the same {listed(list(assumed.columns))} err alike"
         case Dependence.COPIES:

@@ -13,7 +13,7 @@ from trustkit.saved.contents import has_verdicts, has_weights, is_searched_parti
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed
-from trustkit.wording import audits, comparisons, kernel_tests
+from trustkit.wording import audits, comparisons, drift, kernel_tests
 from trustkit.wording.dependence import dependence_hint, dependence_sentence
 from trustkit.wording.explanations import explanations
 from trustkit.wording.figures import describe_pvalue, percent
@@ -76,13 +76,18 @@ def opening(result: xr.Dataset) -> list[str]:
         case "elce_test" | "elce_comparison":
             return [headline(result)]
         case "comparison":
-            return [headline(result), *comparisons.gap_sentences(result)]
+            return [
+                headline(result),
+                *comparisons.gap_sentences(result),
+                *drift.comparison_sentences(result),
+            ]
         case "scored":
             return [verdict_shares(result)]
     lines = [
         *audits.class_sentences(result),
         audits.advice(result),
         audits.gain_sentence(result),
+        *drift.audit_sentences(result),
         *audits.global_faults(result),
         verdict_shares(result),
         audits.column_sentence(result),

@@ -6,6 +6,7 @@ import xarray as xr
 
 from trustkit.auditing.auditor import trusted_share
 from trustkit.auditing.comparing.losses import score_models
+from trustkit.auditing.comparing.over_time import period_variables
 from trustkit.auditing.comparing.places import find_places
 from trustkit.auditing.comparing.plain_figures import plain_figures
 from trustkit.auditing.comparing.ranking import ScoredModels
@@ -49,6 +50,7 @@ def run_comparison(
         **finding_variables(models, places),
         **region_variables(models, places),
         **column_variables(models, places),
+        **period_variables(models, by_model, places, settings.seed),
         "is_complete": len(found) == len(places),
     }
     if audit:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from trustkit.predictions.common import common_interval
+from trustkit.rows.periods import Periods
 from trustkit.rows.table import Rows
 from trustkit.support.computing import stream
 
@@ -22,6 +23,16 @@ def plain_figures(models: list[Rows], seed: int) -> dict[str, Any]:
     }
     variables["level"] = np.nan if ends is None else np.ptp(ends).round(9)
     return variables
+
+
+def coverage_by_period(models: list[Rows], periods: Periods, seed: int) -> np.ndarray:
+    """Shape (period, model): that of the same interval, or NaN if there is none."""
+    ends = common_interval([rows.prediction for rows in models], _LEVEL)
+    if ends is None:
+        return np.full((len(periods), len(models)), np.nan)
+    is_covered = np.column_stack([_row_figures(rows, ends, seed)["coverage"] for rows in models])
+    mean = periods.design.mean
+    return np.array([mean(is_covered, periods.period == k) for k in range(len(periods))])
 
 
 def _row_figures(rows: Rows, ends: np.ndarray | None, seed: int) -> dict[str, np.ndarray]:
