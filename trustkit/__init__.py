@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from trustkit.auditing.locator import locate
-from trustkit.entry_points import audit, compare, remeasure
+from trustkit.entry_points import audit, compare, monitor, remeasure
 from trustkit.inputs.files import read_table
 from trustkit.kernels.comparison import compare_elce
 from trustkit.kernels.estimate import elce
@@ -80,6 +80,7 @@ __all__ = [
     "locate",
     "log_loss",
     "merge_regions",
+    "monitor",
     "mse",
     "nll",
     "pinball_loss",

@@ -1,4 +1,4 @@
-"""`audit`, `remeasure` and `compare`: check the arguments, run the search, and add the sentences.
+"""`audit`, `remeasure`, `compare` and `monitor`: check the arguments, search, add the sentences.
 
 The searches in `auditing` give numbers and rules only, and `wording` writes all text from those.
 This module lies above both, and joins them. It stamps a result again once the text is added.
@@ -15,6 +15,8 @@ from trustkit.auditing.comparing.comparison import run_comparison
 from trustkit.auditing.comparing.models import check_models
 from trustkit.auditing.division import DEFAULT_FINDINGS
 from trustkit.auditing.held_out import check_held_out_rows, measure_again
+from trustkit.auditing.monitoring.history import History
+from trustkit.auditing.monitoring.variables import run_monitor
 from trustkit.measures.inference import require_resamples
 from trustkit.measures.verdicts import Settings
 from trustkit.predictions import Prediction
@@ -27,6 +29,7 @@ from trustkit.support.checks import require_count
 from trustkit.support.computing import clock, draw_seed
 from trustkit.wording.audit_texts import with_audit_texts, with_remeasured_texts
 from trustkit.wording.comparison_texts import with_comparison_texts
+from trustkit.wording.monitors import with_monitor_texts
 
 
 @clock("Auditing")
@@ -225,6 +228,75 @@ def compare(
     checked = check_models(x, y, models, clusters=clusters, **options)
     numbers = run_comparison(checked, settings, loss, max_findings, audit=audit)
     return stamp(with_comparison_texts(_with_outcome_name(numbers, y)), "comparison")
+
+
+@clock("Monitoring")
+def monitor(
+    x: Any,
+    y: Any,
+    prediction: Prediction,
+    *,
+    time: Any,
+    period: str | float | None = None,
+    alpha: float = 0.05,
+    tolerance: Mapping[str, Any] | None = None,
+    weights: Any = None,
+    nan_policy: str = "raise",
+    rng: Any = 0,
+) -> xr.Dataset:
+    """Watch a model period by period, and tell when it went wrong, how, and where.
+
+    Run it on all rows so far, after every period. Later periods never change what it said of
+    earlier ones, and for a calibrated model the chance that it ever raises an alarm is at most
+    `alpha`. Rows of a period may share noise; docs/monitoring.md states what is assumed of it.
+
+    Parameters
+    ----------
+    x : table or None
+        The columns along which to look, and any embedding. None watches all rows as one.
+    y : array-like
+        The outcomes of rows that the model was not trained on.
+    prediction : Prediction
+        The model's prediction of each row.
+    time : array-like
+        A date or a number for each row, in any order. Rows with one value form a period. The last
+        period is taken as whole, so what is said of it may change if it gets more rows.
+    period : {"minute", "hour", "day", "week", "month", "quarter", "year"} or float, optional
+        Longer periods: a unit of the calendar for dates, or a length for numbers.
+    alpha : float
+        The chance of ever raising a false alarm.
+    tolerance : dict, optional
+        How wrong the prediction may be without an alarm, as in `score_regions`.
+    weights, nan_policy
+        As in `audit`.
+    rng : int or numpy.random.Generator
+        The seed of the draws that break ties. Give the same number in every run.
+
+    Returns
+    -------
+    xarray.Dataset
+        `is_alarm`, `evidence` and `period_unfamiliar` by `period`, `alarm_time`, `change_time`, and
+        a finding for each alarm. `describe`, `explore` and `report` show it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trustkit import Normal
+    >>> week, depot = np.arange(4000) // 100, np.tile(["North", "South", "East", "West"], 1000)
+    >>> y = np.random.default_rng(0).normal(size=4000) + 2 * ((week >= 30) & (depot == "North"))
+    >>> result = monitor({"depot": depot}, y, Normal(np.zeros(4000), std=1), time=week)
+    >>> result.change_time.item(), result.finding_place.item()
+    (30, 'depot is North')
+    """
+    settings = Settings.checked(alpha, tolerance, None, rng)
+    if time is None:
+        raise TypeError(
+            "time must hold a date or a number for each row, but is None. For rows that are in "
+            "order of time, pass np.arange(len(y))."
+        )
+    rows = check_rows_to_search(x, y, prediction, time=time, weights=weights, nan_policy=nan_policy)
+    numbers = run_monitor(rows, History.of(rows, x, weights, period), settings)
+    return stamp(with_monitor_texts(_with_outcome_name(numbers, y)), "monitor")
 
 
 def _with_outcome_name(result: xr.Dataset, y: Any) -> xr.Dataset:

@@ -217,6 +217,9 @@ CALLS = MEASURES | {
     "tk.locate: audited rows": Call(lambda s: tk.locate(s["tk.audit"], s.x, s.later)),
     "tk.locate: new rows": Call(lambda s: tk.locate(s["tk.audit"], s.nudged, s.later)),
     "tk.compare": Call(lambda s: tk.compare(s.x, s.y, s.models, weights=s.weights, audit=False)),
+    "tk.monitor": Call(
+        lambda s: tk.monitor(*s.rows, time=np.arange(len(s.y)) // 20, weights=s.weights)
+    ),
     # Repairs.
     **_local(None),
     **_local("ridge"),
@@ -255,6 +258,7 @@ CALLS |= {f"tk.describe: {kind}": _of(name, tk.describe) for kind, name in RESUL
 CALLS |= {f"tk.explore: {kind}": _of(name, tk.explore) for kind, name in RESULTS.items()}
 CALLS |= {f"tk.report: {kind}": _of(RESULTS[kind], _report) for kind in ("audit", "comparison")}
 CALLS |= {
+    "tk.describe: monitor": _of("tk.monitor", tk.describe),
     "tk.describe: repair": _of(LOCAL, tk.describe),
     "tk.plots.bias_map": Call(
         lambda s: tk.plots.bias_map(s.x, s["LocalRecalibrator.bias: default"], aspect=s.aspect)

@@ -132,6 +132,20 @@ AUDITED_PERIODS = Part(
 )
 COMPARED_PERIODS = Part(f"{_PERIODS} period_loss")
 
+# Monitors.
+
+ALARMS = Part(
+    "is_alarm evidence alarm_threshold alarm_time change_time n_first_samples n_batches "
+    "sample_time sample_period time_name time_zone period period_end period_n_samples "
+    "drift_aspect period_effect period_effect_lower period_effect_upper period_unfamiliar"
+)
+ALARM_FINDINGS = Part(
+    "finding in_finding finding_text finding_place finding_aspect finding_pvalue "
+    "finding_effect finding_lower finding_upper finding_change finding_alarm "
+    "finding_period_effect finding_period_lower finding_period_upper",
+    "finding_uses",  # if there are features
+)
+
 # The numbers from which a search's sentences were written. Only the writing of those sentences may
 # read them, since a result that was migrated has the sentences alone.
 
@@ -243,6 +257,21 @@ LAYOUTS = {
             FINDING_RULES,
         ),
         optional=(*_OF_COLUMNS, DESIGN, PROFILES, COMPARISON_NUMBERS, COMPARED_PERIODS),
+    ),
+    "monitor": Layout(
+        always=(
+            N_OMITTED,
+            DEPENDENCE,
+            ROW_LABELS,
+            OUTCOMES,
+            SETTINGS,
+            CHECKS,
+            ALARMS,
+            ALARM_FINDINGS,
+            FINDING_RULES,
+            FINDING_NUMBERS,
+        ),
+        optional=(FEATURES, COLUMNS, CATEGORIES, DESIGN),
     ),
     "elce_test": Layout(
         always=(N_OMITTED, DEPENDENCE, ELCE_TEST),

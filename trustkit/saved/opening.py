@@ -14,6 +14,7 @@ _MAKERS = {
     "scored": "score_regions or trust_regions",
     "audit": "audit",
     "comparison": "compare",
+    "monitor": "monitor",
     "elce_test": "elce_test",
     "elce_comparison": "compare_elce",
     "recalibrator": "to_dataset",

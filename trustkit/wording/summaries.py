@@ -13,7 +13,7 @@ from trustkit.saved.contents import has_verdicts, has_weights, is_searched_parti
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed
-from trustkit.wording import audits, comparisons, drift, kernel_tests
+from trustkit.wording import audits, comparisons, drift, kernel_tests, monitors
 from trustkit.wording.dependence import dependence_hint, dependence_sentence
 from trustkit.wording.explanations import explanations
 from trustkit.wording.figures import describe_pvalue, percent
@@ -21,6 +21,7 @@ from trustkit.wording.regions import HIDDEN_REASONS, ranked_regions, region_sent
 from trustkit.wording.repairs import describe_repair, is_repair
 
 _MOST_LISTED = 10  # regions, which is about one screen
+_DESCRIBED = ("scored", "audit", "comparison", "monitor", "elce_test", "elce_comparison")
 
 
 def describe(result: Any) -> str:
@@ -29,7 +30,8 @@ def describe(result: Any) -> str:
     Parameters
     ----------
     result : xarray.Dataset or recalibrator
-        An audit, a scored partition, a comparison, an ELCE test, or a fitted recalibrator.
+        An audit, a scored partition, a comparison, a monitor, an ELCE test, or a fitted
+        recalibrator.
 
     Returns
     -------
@@ -46,7 +48,7 @@ def describe(result: Any) -> str:
     """
     if is_repair(result):
         return describe_repair(result)
-    result = open_result(result, "scored", "audit", "comparison", "elce_test", "elce_comparison")
+    result = open_result(result, *_DESCRIBED)
     bullets = [f"- {line}" for line in [*_listed(result), *explanations(result)]]
     lines = [*opening(result), *bullets, *notes(result), *python_hints(result)]
     if kind_of(result) == "comparison":
@@ -63,6 +65,8 @@ def headline(result: xr.Dataset) -> str:
             return kernel_tests.comparison(result)
         case "comparison":
             return comparisons.conclusion(result)
+        case "monitor":
+            return monitors.headline(result)
         case "audit":
             return f"{audits.headline(result)} {verdict_shares(result)}"
     n_faulty = int((result["verdict"] == "miscalibrated").sum())
@@ -81,6 +85,8 @@ def opening(result: xr.Dataset) -> list[str]:
                 *comparisons.gap_sentences(result),
                 *drift.comparison_sentences(result),
             ]
+        case "monitor":
+            return monitors.opening(result)
         case "scored":
             return [verdict_shares(result)]
     lines = [
@@ -115,7 +121,7 @@ def _listed(result: xr.Dataset) -> list[str]:
     if kind_of(result) == "comparison":
         return findings + comparisons.rest_sentences(result)
     if not has_verdicts(result):
-        return []
+        return findings
     is_listed = _has_untold_fault(result) | _has_untold_reason(result)
     regions = [region for region in ranked_regions(result) if is_listed[region]]
     lines = findings + [region_sentence(result, region) for region in regions[:_MOST_LISTED]]
@@ -164,6 +170,8 @@ def _notes_of_its_kind(result: xr.Dataset) -> list[str]:
             return comparisons.notes(result)
         case "audit":
             return audits.notes(result)
+        case "monitor":
+            return monitors.notes(result)
     return _search_notes(result) if is_searched_partition(result) else []
 
 
@@ -187,6 +195,8 @@ def python_hints(result: xr.Dataset) -> list[str]:
 def _hints_of_its_kind(result: xr.Dataset) -> list[str]:
     if audits.is_audit(result):
         return audits.python_hints(result)
+    if kind_of(result) == "monitor":
+        return monitors.python_hints(result)
     if is_searched_partition(result) and result.sizes["finding"]:
         return ["tk.remeasure checks the findings on other rows."]
     return []
