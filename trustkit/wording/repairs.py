@@ -22,8 +22,12 @@ def is_repair(result: object) -> bool:
 
 def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
     """For a recalibrator, or the Dataset that it was saved as."""
-    if isinstance(fix, xr.Dataset):
-        fix = _loaded(fix)
+    fix = loaded_repair(fix)
+    return "\n".join([*repair_sentences(fix), *repair_hints(fix)])
+
+
+def repair_sentences(fix: Recalibrator) -> list[str]:
+    """The conclusion first. None of it speaks of Python."""
     assumed = fix._require_fitted().assumed
     if isinstance(fix, LocalRecalibrator) and fix.method == "stack":
         lines = [
@@ -36,13 +40,22 @@ def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
             f"{fix!r} was fitted on {counted(fix.n_samples_, 'row')}.",
             "This method does not estimate its gain: compare before and after on other rows.",
         ]
-    lines += [dependence_sentence(assumed), dependence_hint(assumed)]
+    lines.append(dependence_sentence(assumed))
     if fix.n_omitted_:
         lines.append(f"Left out of the fit: {counted(fix.n_omitted_, 'row')}.")
-    return "\n".join(line for line in lines if line)
+    return [line for line in lines if line]
 
 
-def _loaded(saved: xr.Dataset) -> Recalibrator:
+def repair_hints(fix: Recalibrator) -> list[str]:
+    """The calls that a reader would make next."""
+    hints = [dependence_hint(fix._require_fitted().assumed)]
+    return [hint for hint in hints if hint]
+
+
+def loaded_repair(saved: Recalibrator | xr.Dataset) -> Recalibrator:
+    """The recalibrator that a Dataset holds, or the one that is given."""
+    if isinstance(saved, Recalibrator):
+        return saved
     if saved["recalibrator"].item() == LocalRecalibrator.stored_name:
         return LocalRecalibrator.from_dataset(saved)
     from trustkit.recalibration.baselines import GlobalRecalibrator  # imports scikit-learn
