@@ -14,7 +14,7 @@ from trustkit.rows.columns import Columns
 from trustkit.rows.times import Times
 from trustkit.support.text import counted, number
 from trustkit.wording import checks
-from trustkit.wording.faults import describe_fault
+from trustkit.wording.faults import describe_measurement
 from trustkit.wording.figures import percent
 from trustkit.wording.places import describe_rule, preposition
 from trustkit.wording.times import written_time, written_times
@@ -32,10 +32,16 @@ def with_monitor_texts(result: xr.Dataset) -> xr.Dataset:
         is_past = result["sample_period"].values <= alarm_period
         place = describe_rule(rule, result.isel(sample=is_past)) if rule else _ALL_ROWS
         since, rang = _when(result, k)
-        fault = describe_fault(_measurement(result, k), result["finding_pvalue"].values[k])
+        measurement = _measurement(result, k)
+        figures = describe_measurement(measurement)
+        if measurement.is_capped:
+            figures += " with far outcomes capped"
         n_rows = counted(result["finding_n_samples"].values[k], "row")
         places.append(place)
-        sentences.append(f"{place}, {since}: {fault}, in the {n_rows} up to the alarm {rang}.")
+        sentences.append(
+            f"{place}, {since}: {figures} ({_fault(measurement)}), in the {n_rows} up to the "
+            f"alarm {rang}."
+        )
     return result.assign(
         finding_place=("finding", np.array(places, dtype=str)),
         finding_text=("finding", np.array(sentences, dtype=str)),
@@ -46,6 +52,12 @@ def _measurement(result: xr.Dataset, finding: int) -> Measurement:
     measurement = saved_measurements(result, "finding", "finding_aspect")[finding]
     assert measurement is not None
     return measurement
+
+
+def _fault(measurement: Measurement) -> str:
+    """Such as "the model is too low"."""
+    check = measurement.check
+    return f"{checks.subject_of(check)} is {checks.direction(check, measurement.is_above)}"
 
 
 def _when(result: xr.Dataset, finding: int) -> tuple[str, str]:
@@ -70,8 +82,7 @@ def headline(result: xr.Dataset) -> str:
         )
     since, rang = _when(result, 0)
     measurement = _measurement(result, 0)
-    check = measurement.check
-    fault = f"{checks.subject_of(check)} is {checks.direction(check, measurement.is_above)}"
+    check, fault = measurement.check, _fault(measurement)
     if check.role is not Role.CLASS or len(columns_with(saved_checks(result), Role.CLASS)) > 1:
         fault += checks.part_of(check)
     if rule := saved_rules(result, "finding_rule")[0]:

@@ -6,6 +6,7 @@ Begin at `run_monitor` in `variables.py`. docs/monitoring.md states the guarante
 |---|---|
 | `periods` | times into periods, and periods into batches, on each of which one bet is made |
 | `history` | the rows in order of time, coded so that later rows change nothing of earlier ones |
+| `residuals` | each row's residuals, with ties settled by that row alone |
 | `faults` | the ways of being wrong, each with its likelihood ratio |
 | `places` | the sets of rows that are watched, each with its share of alpha |
 | `noise` | how many independent rows a batch is worth |

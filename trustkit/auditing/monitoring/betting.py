@@ -20,6 +20,8 @@ from trustkit.auditing.monitoring.places import Place, membership
 # How far beyond the tolerance each bet puts the fault's parameter. A fault between two of them
 # gives the better one at least 64% of the best growth.
 _EXCESSES = np.array([1 / 32, 1 / 8, 1 / 2, 2])
+# Their prior chances. A slight fault takes long in any case, and a gross one rings soon in any.
+_EXCESS_CHANCES = np.array([1, 2, 11, 2]) / 16
 _MOST_LOG_GAIN = 4.0  # of one bet, so that no single batch raises an alarm, whatever it holds
 FEWEST_BATCHES = 3  # that an alarm then takes
 _HALF_LIFE = 100  # the first so many batches are the start of a fault with prior chance one half
@@ -50,9 +52,10 @@ class Leaders:
 class Bets:
     """The evidence from all bets that begin at the batch `start` or later.
 
-    Each fault and place adds the lesser of two e-values: that against calibration, of which all
-    faults share one alpha, and that against the edge of the tolerance. The sum is therefore an
-    e-value for calibration, and a tolerable fault adds no more than its own e-value to it.
+    Each fault and place adds the lesser of two e-values. The first is against calibration, and all
+    faults and places share one alpha in it, so the sum is an e-value for calibration. The second
+    is against the edge of the tolerance. In it each fault has a whole alpha for all rows together,
+    and its places have their shares besides.
     """
 
     def __init__(self, history: History, faults: list[Fault], start: int) -> None:
@@ -93,30 +96,31 @@ class Bets:
         beyond = fault.log_ratio(means, edge + fault.sign * _EXCESSES[:, None, None])
         priors = _log_priors(places, batches)
 
+        shares = np.array([[place.share] for place in places])
+        edge_shares = np.array([[place.share if place.rule else 1.0] for place in places])
+        against_none = shares / len(self.faults) * _mixture(sizes * beyond, priors)
+        against_edge = edge_shares * _mixture(sizes * (beyond - at_edge), priors)
         from_start = [(0, 0), (self.start, 0)]
-        against_none = np.pad(_mixture(sizes * beyond, priors), from_start) / len(self.faults)
-        against_edge = np.pad(_mixture(sizes * (beyond - at_edge), priors), from_start)
-        evidence = np.minimum(against_none, against_edge)
-        self.beyond_none.challenge(number, against_none, len(self.places))
+        evidence = np.pad(np.minimum(against_none, against_edge), from_start)
+        self.beyond_none.challenge(number, np.pad(against_none, from_start), len(self.places))
         self.beyond_tolerance.challenge(number, evidence, len(self.places))
         for of_place in evidence:  # one by one, so that a later place changes no rounding
             self._by_fault[number] += of_place
 
 
 def _log_priors(places: Sequence[Place], batches: range) -> np.ndarray:
-    """Shape (place, batch): a place's share, times the chance that its fault starts then."""
+    """Shape (place, batch): of the chance that a place's fault starts then."""
     batch = np.array(batches)
-    share = np.array([[place.share] for place in places])
     opens = np.array([[place.opens] for place in places])
     stake = np.array([[place.stake] for place in places])
     usual = chance_of_later_start(batch) - chance_of_later_start(batch + 1)
     chances = (1 - stake) * usual * (batch >= opens) + stake * (batch == opens)
     with np.errstate(divide="ignore"):
-        return np.log(share * chances)
+        return np.log(chances)
 
 
 def _mixture(log_bets: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
-    """Σ_s π_s Π_{b=s..t} e_b over the starts s up to each batch t, averaged over the excesses.
+    """Σ_s π_s Π_{b=s..t} e_b over the starts s up to each batch t, mixed over the excesses.
 
     `log_bets` holds log e_b, (excess, place, batch), and `log_priors` log π_s, (place, batch).
     """
@@ -124,4 +128,5 @@ def _mixture(log_bets: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
     through = log_bets.cumsum(axis=-1)
     before = through - log_bets
     log_sums = through + np.logaddexp.accumulate(log_priors - before, axis=-1)
-    return sum(np.exp(log_sums.clip(max=_MOST_LOG_EVIDENCE)), start=np.zeros(1)) / len(log_bets)
+    sums = np.exp(log_sums.clip(max=_MOST_LOG_EVIDENCE))
+    return sum(_EXCESS_CHANCES[:, None, None] * sums, start=np.zeros(1))

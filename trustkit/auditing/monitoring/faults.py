@@ -1,64 +1,19 @@
 """The ways of being wrong that are watched: each check, too high and too low."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 from scipy.sparse import csr_array
 
-from trustkit.auditing.residuals import TINY, searched_residuals
+from trustkit.auditing.residuals import TINY
 from trustkit.measures.evidence import Evidence
 from trustkit.measures.tolerance import Tolerance
-from trustkit.predictions.aspects import Aspect, Family, Role
-from trustkit.rows.table import Rows
-from trustkit.support.computing import stream
+from trustkit.predictions.aspects import Aspect, Family
 
-# The side checks that no aspect would show, and that each row has without a look at the others.
-_WATCHED_SIDE_CHECKS = (Role.CONFIDENCE, Role.CORRELATION)
 _FARTHEST_EDGE = 30.0  # of a tolerance that is infinite, or that reaches a probability of 0 or 1
-
-
-class _SeparateDraws(np.random.Generator):
-    """Each call draws from a stream of its own, so a row's draws do not depend on later rows."""
-
-    def __init__(self, seed: int) -> None:
-        super().__init__(stream(seed).bit_generator)
-        self._streams = (stream(seed, call) for call in count())
-
-    def random(self, *args: Any, **options: Any) -> Any:
-        return next(self._streams).random(*args, **options)
-
-
-def watched_residuals(rows: Rows, seed: int) -> tuple[Evidence, Evidence]:
-    """The residuals of the watched checks: capped for the tests, and as they are for the sizes."""
-    prediction, y = rows.prediction, rows.y
-    # Places are defined by x alone, so an ensemble need hold no members back.
-    capped = searched_residuals(rows, _SeparateDraws(seed), repaired=prediction)
-    plain = capped.residuals
-    sides = []
-    if capped.checks == prediction.aspects:  # else confidence stands in for many classes
-        plain = prediction.residuals(y, _SeparateDraws(seed))
-        if prediction.has_classes or prediction.outputs:
-            sides = prediction.side_checks(y, plain)
-            sides = [side for side in sides if side.aspect.role in _WATCHED_SIDE_CHECKS]
-
-    checks = (*capped.checks, *(side.aspect for side in sides))
-    capped = replace(
-        capped,
-        checks=checks,
-        n_aspects=len(checks),
-        residuals=np.column_stack([capped.residuals, *(side.residual for side in sides)]),
-        chances=np.column_stack([capped.chances, *(side.chance for side in sides)]),
-    )
-    terms = {"predicted": prediction.expected(), "observed": prediction.observed(y)}
-    if (expected := prediction.expected_squared_error()) is not None:
-        squared_error = ((terms["observed"] - terms["predicted"]) ** 2)[:, 0]
-        terms |= {"expected_squared_error": expected, "squared_error": squared_error}
-    plain = np.column_stack([plain, *(side.residual for side in sides)])
-    return capped, replace(capped, residuals=plain, terms=terms)
 
 
 class Means(NamedTuple):

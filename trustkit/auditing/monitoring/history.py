@@ -41,17 +41,18 @@ class History:
         period = period_numbers(rows.time, period_length)
         last_first = np.sort(period)[:FEWEST_FIRST_ROWS][-1]
         is_first = period <= last_first
-        if rows.design.is_weighted:
+        relative = np.ones(len(rows))
+        if weights is not None:  # those of `rows` are relative to the mean of all, which changes
             given = as_column(weights, "weights")[rows.labels.position]
             relative = given / given[period == 0].max()
-            rows = replace(rows, design=SamplingDesign(len(rows), relative))
+        rows = replace(rows, design=SamplingDesign(len(rows), relative))
         if x is not None:
             rows = replace(rows, x=_lasting_features(x, rows, period, is_first))
 
-        values = rows.x.values.astype(np.float32, copy=True)  # an embedding's last digits may vary
-        numbers = [values, rows.y, rows.design.weights, *rows.prediction.arrays]
-        order = np.lexsort([_row_hashes(numbers), rows.time.steps])
-        return cls(rows[order], period[order], int(is_first.sum()))
+        order = _lasting_order(rows)
+        rows = rows[order]
+        by_column = Features(np.asfortranarray(rows.x.values), rows.x.columns)  # as rules read it
+        return cls(replace(rows, x=by_column), period[order], int(is_first.sum()))
 
     @cached_property
     def period_edges(self) -> np.ndarray:
@@ -83,6 +84,21 @@ class History:
             last_code = np.nanmax(self.rows.x.values[:n_rows, j], initial=-1)
             categories[j] = categories[j][: int(last_code) + 1]
         return replace(columns, categories=tuple(categories))
+
+
+def _lasting_order(rows: Rows) -> np.ndarray:
+    """By time, and then by a hash of the values.
+
+    `x` only breaks the last ties, since its coding is open until the first rows are complete.
+    """
+    assert rows.time is not None
+    values, is_embedded = rows.x.values, rows.x.columns.is_embedded
+    rounded = values[:, is_embedded].astype(
+        np.float32
+    )  # a product's last digits vary with its size
+    of_features = _row_hashes([values[:, ~is_embedded], rounded])
+    of_outcomes = _row_hashes([rows.y, rows.design.weights, *rows.prediction.arrays])
+    return np.lexsort([of_features, of_outcomes, rows.time.steps])
 
 
 def _row_hashes(arrays: list[np.ndarray]) -> np.ndarray:

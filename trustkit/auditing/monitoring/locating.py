@@ -6,12 +6,12 @@ import numpy as np
 
 from trustkit.auditing.boxes import Box, BoxSearch, best_boxes
 from trustkit.auditing.monitoring.faults import Fault, Means
-from trustkit.auditing.monitoring.history import History
+from trustkit.auditing.monitoring.history import FEWEST_FIRST_ROWS, History
 from trustkit.auditing.monitoring.noise import MEMORY, Series, shared_variance, worth
 from trustkit.auditing.monitoring.places import Place, membership
 from trustkit.auditing.residuals import TINY, recentred
 from trustkit.measures.evidence import Evidence
-from trustkit.regions.rules import Rule
+from trustkit.regions.rules import Rule, follows
 from trustkit.rows.features import Features
 from trustkit.support.computing import spread_rows
 
@@ -62,22 +62,17 @@ def searched_boxes(history: History, fault: Fault, batches: range) -> list[Box]:
     """The boxes beyond the tolerance that differ most from the other rows of their batches."""
     rows = history.rows_of(batches)
     rows = rows[fault.is_watched[rows]]
-    if not history.rows.x.columns.names or batches.stop <= _first_batches(history) or not len(rows):
+    n_seen = history.batch_rows[batches.stop]
+    if n_seen < FEWEST_FIRST_ROWS or not len(rows):  # until then, the coding of x may change
         return []
     rows = rows[spread_rows(len(rows), _SEARCHED_ROWS)]
-    columns = history.columns_after(history.batch_rows[batches.stop])
-    search = BoxSearch(Features(history.rows.x.values[rows], columns))
+    search = BoxSearch(Features(history.rows.x.values[rows], history.columns_after(n_seen)))
     if not search.columns:
         return []
     original = _evidence_at(fault.evidence, rows)
     remaining = _within_batches(history, fault.evidence, rows)
     boxes = best_boxes(search, original, remaining, fault.j, fault.tolerance)  # of either sign
     return [box for box in boxes if is_beyond(history, fault, box.rule, batches, tolerances=1)]
-
-
-def _first_batches(history: History) -> int:
-    """How many batches end before the first rows do. Until then the columns' coding may change."""
-    return int(np.searchsorted(history.batch_rows[1:], history.n_first))
 
 
 def faulty_place(history: History, fault: Fault, rung: Place, batch: int, alpha: float) -> Rule:
@@ -95,9 +90,14 @@ def faulty_place(history: History, fault: Fault, rung: Place, batch: int, alpha:
     ratios = _contrasts(history, fault, list(penalties), batches)
     scores = dict(zip(penalties, ratios - list(penalties.values()), strict=True))
     best = max(scores, key=scores.__getitem__)
-    if scores[best] >= -np.log(alpha):
-        return best
-    return () if is_beyond(history, fault, (), batches, tolerances=1) else rung.rule
+    if scores[best] < -np.log(alpha):
+        best = () if is_beyond(history, fault, (), batches, tolerances=1) else rung.rule
+    return _without_needless(best, history.rows.x.values[history.rows_of(batches)])
+
+
+def _without_needless(rule: Rule, table: np.ndarray) -> Rule:
+    """Without the conditions that all rows meet, such as "year >= 2020" in a later year."""
+    return tuple(condition for condition in rule if not follows((condition,), table).all())
 
 
 def _contrasts(history: History, fault: Fault, rules: list[Rule], batches: range) -> np.ndarray:
@@ -138,7 +138,7 @@ def _evidence_at(evidence: Evidence, rows: np.ndarray) -> Evidence:
 
 
 def _within_batches(history: History, evidence: Evidence, rows: np.ndarray) -> Evidence:
-    """The residuals of some rows, `recentred` in each batch, which takes out what a batch shares."""
+    """The residuals of some rows, `recentred` in each batch to take out what it shares."""
     starts = np.unique(np.searchsorted(rows, history.batch_rows))
     parts = [
         recentred(_evidence_at(evidence, own), np.ones(len(own), dtype=bool))

@@ -18,9 +18,8 @@ _RECENT = 8  # batches in which a sudden rise of ρ is looked for
 _REFRESH = 0.1  # ρ is estimated again once the record has grown by this share
 _N_FITTED = 3  # the numbers in a step: when it comes, and the level before and after
 _TAIL = 0.001  # the one in which a normal law with the enlarged variance matches Student's t
-# From k batches, less a fitted step, a correlation comes out about 4 / k too low. Twice that is
-# added, since a short calm stretch of a slow wave looks like a steady fault.
-_CORRELATION_MARGIN = 8
+_UNDERESTIMATE = 5  # the a of `_cautious_correlation`
+_TRUSTED_AFTER = 18  # its b: of fewer batches, the worst is assumed
 _FEWEST_FOR_LIMIT = 5  # k batches cannot show a correlation above 1 - 1 / k; fewer count as these
 
 
@@ -79,8 +78,7 @@ def shared_variance(series: Series) -> np.ndarray:
     row_variance = np.maximum(mean(series.predicted_variance), mean(series.observed_variance))
     row_variance = row_variance.clip(min=TINY)
     deviations = np.sqrt(weights) * _about_best_step(series.level, weights)
-    squares = (deviations**2).sum(axis=1)
-    seen = squares / total / row_variance
+    seen = (deviations**2).sum(axis=1) / total / row_variance
 
     freedom = (n_batches - _N_FITTED).clip(min=1)
     t_over_z = special.stdtrit(freedom, _TAIL) / special.ndtri(_TAIL)
@@ -92,11 +90,24 @@ def shared_variance(series: Series) -> np.ndarray:
     all_shared = np.maximum(seen, 1)
     variance = np.where(n_batches > _N_FITTED, np.minimum(variance, all_shared), all_shared)
 
-    products = (deviations[:, 1:] * deviations[:, :-1]).sum(axis=1)
-    correlation = products / squares.clip(min=TINY) + _CORRELATION_MARGIN / n_batches.clip(min=1)
-    correlation = correlation.clip(0, 1 - 1 / n_batches.clip(min=_FEWEST_FOR_LIMIT))
+    correlation = _cautious_correlation(deviations, n_batches.clip(min=1))
     long_run = variance * (1 + correlation) / (1 - correlation)
     return (long_run - mean(1 / size.clip(min=1))).clip(min=0)
+
+
+def _cautious_correlation(deviations: np.ndarray, n_batches: np.ndarray) -> np.ndarray:
+    """Of successive batches. For k of them whose sample has the correlation r, it is
+
+        1 - (1 - r) ** (1 + a / √k) + (b / k)².
+
+    A short stretch of a slow wave looks like a steady fault with little noise, and a fitted step
+    takes up much of the wave. Hence a and b, which `benchmarks/monitoring` has set.
+    """
+    products = (deviations[:, 1:] * deviations[:, :-1]).sum(axis=1)
+    sample = products / (deviations**2).sum(axis=1).clip(min=TINY)
+    raised = 1 - (1 - sample) * (1 - sample.clip(min=0)) ** (_UNDERESTIMATE / np.sqrt(n_batches))
+    raised += (_TRUSTED_AFTER / n_batches) ** 2
+    return raised.clip(0, 1 - 1 / n_batches.clip(min=_FEWEST_FOR_LIMIT))
 
 
 def _about_best_step(level: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,10 +10,11 @@ from scipy import special
 from trustkit.auditing.findings import BoundedEffect, Finding, measure_finding
 from trustkit.auditing.measurements import Measurement
 from trustkit.auditing.monitoring.alarms import Alarm, watch
-from trustkit.auditing.monitoring.faults import Fault, Means, watched_residuals, weighted_terms
+from trustkit.auditing.monitoring.faults import Fault, Means, weighted_terms
 from trustkit.auditing.monitoring.history import History
 from trustkit.auditing.monitoring.locating import batch_means, sizes_in_hindsight
 from trustkit.auditing.monitoring.places import membership
+from trustkit.auditing.monitoring.residuals import capped, watched_residuals
 from trustkit.auditing.residuals import TINY
 from trustkit.auditing.variables import finding_variables
 from trustkit.measures.evidence import Evidence, nearest_zero
@@ -32,8 +33,8 @@ from trustkit.rows.table import Rows
 def run_monitor(rows: Rows, history: History, settings: Settings) -> xr.Dataset:
     """All that `tk.monitor` returns, but for the sentences. `history` holds the `rows`, sorted."""
     alpha = settings.alpha
-    capped, plain = watched_residuals(history.rows, settings.seed)
-    by_batch, alarms = watch(history, Fault.all_of(capped, settings.tolerance), alpha)
+    plain = watched_residuals(history.rows, settings.seed)
+    by_batch, alarms = watch(history, Fault.all_of(capped(plain), settings.tolerance), alpha)
     periods = np.arange(len(history.period_edges) - 1)
     n_settled = np.searchsorted(history.batch_periods[1:], periods + 1, side="right")
     evidence = np.r_[1.0, by_batch][n_settled]
@@ -53,7 +54,7 @@ def run_monitor(rows: Rows, history: History, settings: Settings) -> xr.Dataset:
     variables = {
         **rows.to_variables(),
         **Assumed.of(rows).to_variables(),
-        **check_variables(capped.checks),
+        **check_variables(plain.checks),
         **finding_variables(findings, rows),
         **_finding_periods(history, alarms, plain, alpha),
         "finding_change": ("finding", changes),
@@ -70,7 +71,7 @@ def run_monitor(rows: Rows, history: History, settings: Settings) -> xr.Dataset:
         "period_effect_lower": ("period", lower),
         "period_effect_upper": ("period", upper),
         "period_unfamiliar": ("period", _unfamiliar_shares(history)),
-        "drift_aspect": capped.checks[0].label,
+        "drift_aspect": plain.checks[0].label,
         "n_first_samples": history.n_first,
         "n_batches": history.n_batches,
     }
@@ -86,9 +87,7 @@ def _finding(history: History, alarm: Alarm, plain: Evidence, alpha: float) -> F
     measured[history.rows_of(alarm.batches)] = True
     measured &= inside
     fault = replace(alarm.fault, is_watched=np.ones(len(inside), dtype=bool))
-    tested = Measurement.of(
-        replace(fault.evidence, terms=plain.terms), measured, fault.check
-    ).effect
+    tested = Measurement.of(fault.evidence, measured, fault.check).effect
     effect = BoundedEffect(tested, tested, tested)
     finding = Finding(alarm.rule, measured, fault.check, 1 / alarm.evidence, effect)
     measurement = measure_finding(finding, plain)
