@@ -96,9 +96,7 @@ def shared_variance(series: Series) -> np.ndarray:
 
 
 def _cautious_correlation(deviations: np.ndarray, n_batches: np.ndarray) -> np.ndarray:
-    """Of successive batches. For k of them whose sample has the correlation r, it is
-
-        1 - (1 - r) ** (1 + a / √k) + (b / k)².
+    """1 - (1 - r)^(1 + a / √k) + (b / k)², where k successive batches have the correlation r.
 
     A short stretch of a slow wave looks like a steady fault with little noise, and a fitted step
     takes up much of the wave. Hence a and b, which `benchmarks/monitoring` has set.
