@@ -36,6 +36,7 @@ class Prediction(RowArrays, ABC):
     metrics: ClassVar[dict[str, Metric]] = {}  # the first is the default
     scoring_rule: ClassVar[ScoringRule] = ScoringRule.OWN  # the one that `loss` computes
     has_normal_scores: ClassVar[bool] = False
+    farthest_score: ClassVar[float] = np.inf  # up to which `outcomes_at` is finite
 
     # What every kind must say.
 

@@ -48,6 +48,8 @@ class Distribution(Distributional):
     array([1., 2.])
     """
 
+    farthest_score = 7.0  # beyond it, many of SciPy's quantiles fail
+
     def __init__(self, frozen: Any, *, nan_policy: str = "raise") -> None:
         frozen = as_frozen(frozen)
         family = frozen.dist
@@ -301,6 +303,14 @@ class DistributionLink(Link, saved_as="Distribution"):
         low, high = prediction.score_range(y)
         fit = fit_shape((low - shift) / stretch, (high - shift) / stretch, weights)
         return replace(self, bend=fit.parameters) if fit.is_needed else self
+
+    def without_shape(self) -> Self:
+        return replace(self, bend=None)
+
+    def composed(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The second shift is in scores that the first stretch has scaled."""
+        shift = first[:, 0] + stretch_of(first[:, 1]) * second[:, 0]
+        return np.column_stack([shift, first[:, 1] + second[:, 1]])
 
     def stretching(self, prediction: Distribution, log_stretch: float) -> np.ndarray:
         """Stretching skewed scores moves the mean, so a shift, by the secant method, undoes it."""

@@ -174,6 +174,12 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     def _range(self) -> OutcomeRange:
         return OutcomeRange(*self.outcome_range)
 
+    def admitting(self, y: np.ndarray) -> Self:
+        return replace(self, outcome_range=list(self._range.admitting(y)))
+
+    def possible_outcomes(self, prediction: Ensemble) -> RowEnds:
+        return self._range.ends(prediction.samples)
+
     def _shrunk_std(self, part: Ensemble) -> np.ndarray:
         return SpreadShrinkage(self.typical_std, self.reliability).shrink(part.std)
 
@@ -251,6 +257,15 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
         members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
         members = self._range.clip(members, self._range.ends(prediction.samples))
         return prediction.with_arrays({"samples": members}, are_quantiles=True)
+
+    def apply_beyond(self, prediction: Ensemble, fitted: np.ndarray, eta: np.ndarray) -> Ensemble:
+        """The regression may all but ignore an η that hardly varied, so the rest comes after it."""
+        if self.regression is None:
+            return self.apply(prediction, eta)
+        return super().apply(self.apply(prediction, fitted), eta - fitted)
+
+    def without_shape(self) -> Self:
+        return replace(self, regression=None, widest=MAX_LOG_STRETCH)
 
     def with_shape(
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: np.ndarray, any_kind: bool

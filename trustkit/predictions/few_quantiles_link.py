@@ -68,6 +68,12 @@ class FewQuantilesLink(Link):
     def _range(self) -> OutcomeRange:
         return OutcomeRange(*self.outcome_range)
 
+    def admitting(self, y: np.ndarray) -> Self:
+        return replace(self, outcome_range=list(self._range.admitting(y)))
+
+    def possible_outcomes(self, prediction: FewQuantiles) -> RowEnds:
+        return self._range.ends(prediction.finite_values())
+
     @cached_property
     def _level_scores(self) -> np.ndarray:
         return special.ndtri(self.levels)
@@ -196,6 +202,9 @@ class FewQuantilesLink(Link):
             offset = np.quantile(error, level, weights=weights, method="inverted_cdf")
             offsets.append(float(offset) if is_needed and np.isfinite(offset) else 0.0)
         return replace(self, offsets=offsets) if any(offsets) else self
+
+    def without_shape(self) -> Self:
+        return replace(self, offsets=None)
 
     def fit_stretch(self, prediction: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if not np.ptp(prediction.finite_values(), axis=1).any():

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from trustkit.predictions.naming import stored_name
+from trustkit.predictions.outcome_range import RowEnds
 from trustkit.predictions.scoring import ScoringRule
 from trustkit.support.computing import spread_rows
 
@@ -119,6 +120,14 @@ class Link(ABC):
         """
         return self
 
+    def without_shape(self) -> Self:
+        """The link from which `with_shape` made this one."""
+        return self
+
+    def admitting(self, y: np.ndarray) -> Self:
+        """With any range of outcomes that it has learned opened for these later ones."""
+        return self
+
     # Applying it.
 
     def check(self, prediction: Any) -> None:
@@ -129,9 +138,25 @@ class Link(ABC):
                 f"but is {type(prediction).__name__}."
             )
 
+    def standard_form(self, prediction: Any) -> Any:
+        """The same prediction, held alike however it was given, so that rows can be joined."""
+        return prediction.with_arrays(prediction._arrays)
+
     @abstractmethod
     def apply(self, prediction: Any, eta: np.ndarray) -> Any:
         """The corrected prediction."""
+
+    def apply_beyond(self, prediction: Any, fitted: np.ndarray, eta: np.ndarray) -> Any:
+        """`apply`, for an `eta` that has moved on from the η that the shape was `fitted` with."""
+        return self.apply(prediction, eta)
+
+    def composed(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The η that does what `second` does to a prediction that `first` has corrected."""
+        return first + second
+
+    def possible_outcomes(self, prediction: Any) -> RowEnds:
+        """The ends that the fitted outcomes have shown, such as zero for amounts of rain."""
+        return RowEnds(np.full((1, 1), -np.inf), np.full((1, 1), np.inf))
 
     def uncorrected(self, prediction: Any) -> Any:
         """What a repair gives when it has found no fault: `apply` at η = 0, without rounding."""

@@ -332,6 +332,9 @@ class NormalLink(Link, saved_as="Normal"):
         z = (y - prediction.mean - shift[:, 0]) / (prediction.std * np.exp(log_stretch[:, 0]))
         return replace(self, bend=fit_shape(z, z, weights).parameters)
 
+    def without_shape(self) -> Self:
+        return replace(self, bend=None)
+
     def offset(self, prediction: Normal, bias: np.ndarray) -> Prediction:
         return self.apply(prediction, eta_for(bias, prediction.std / self.unit))
 

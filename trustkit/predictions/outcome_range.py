@@ -47,6 +47,17 @@ class OutcomeRange(NamedTuple):
         is_whole = not (y % 1).any() and not (predicted % 1).any()
         return cls(low, high, is_whole)
 
+    def admitting(self, y: np.ndarray) -> Self:
+        """Without an end that more than a few of these later outcomes have passed."""
+        most = _most_exceptions(len(y))
+        low, high = self.low, self.high
+        if np.count_nonzero(y < low) > most:
+            low = 0.0 if low > 0 and np.count_nonzero(y < 0) <= most else -np.inf
+        if np.count_nonzero(y > high) > most:
+            high = np.inf
+        is_whole = self.is_whole and np.count_nonzero(y % 1) <= most
+        return self._replace(low=low, high=high, is_whole=bool(is_whole))
+
     def contains(self, y: np.ndarray) -> np.ndarray:
         """False for the exceptions. No repair can reach them, so none should learn from them."""
         return (self.low <= y) & (y <= self.high)

@@ -289,6 +289,10 @@ class ClassLink(Link, saved_as="Probabilities"):
         super().check(prediction)
         self.table(prediction[:1])  # which refuses other classes
 
+    def standard_form(self, prediction: Probabilities) -> Probabilities:
+        settings = {"classes": self.classes, "positive": 0, "against_rest": False}
+        return prediction.with_arrays({"p": self.table(prediction)}, **settings)
+
     def table(self, prediction: Probabilities) -> np.ndarray:
         """The probabilities of all `classes`, in that order."""
         return prediction.table_for(self.classes)

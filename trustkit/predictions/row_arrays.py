@@ -97,6 +97,14 @@ class RowArrays:
         """The same kind and labels, with new numbers that are known to be valid."""
         return self._assemble(arrays, self.row_index, self._settings | settings)
 
+    def can_join(self, other: "RowArrays") -> bool:
+        """Whether the two have the same settings and the same numbers in a row."""
+        own, others = (
+            {name: array.shape[1:] for name, array in each._arrays.items()}
+            for each in (self, other)
+        )
+        return type(self) is type(other) and own == others and self._settings == other._settings
+
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The rows of all `parts`, which share one kind and its settings, without row labels."""

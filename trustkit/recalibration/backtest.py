@@ -12,7 +12,7 @@ from trustkit.measures.drift import BatchMeans, drift_test
 from trustkit.measures.evidence import evidence_of
 from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions import Prediction
-from trustkit.recalibration.blocks import Block, row_slices
+from trustkit.recalibration.blocks import row_slices
 from trustkit.recalibration.corrections.base import Correction, Settings
 from trustkit.recalibration.track_record import (
     RECORDED_LEVEL,
@@ -87,9 +87,7 @@ def audited_backtest(result: xr.Dataset) -> xr.Dataset:
 
 def _as_a_table_of_its_own(rows: Rows) -> Rows:
     """With weights of mean 1, and with blocks that only these rows' errors have shaped."""
-    design = rows.design
-    if design.is_weighted:
-        design = replace(design, unequal_weights=design.weights / design.weights.mean())
+    design = rows.design.with_mean_weight_one()
     if design.dependence is Dependence.TIME or design.n_units < 2:
         return with_time_blocks(replace(rows, design=design.without_clusters()))
     return replace(rows, design=design)
@@ -107,12 +105,7 @@ def _is_covered(correction: Correction, rows: Rows, repaired: Prediction) -> Any
     learned = correction.learned
     if learned is None or not len(learned.conformal.scores):
         return None
-    slices = row_slices(len(rows))
-    blocks = (Block(learned.space, rows.x.values[at], rows.prediction[at]) for at in slices)
-    novelty = np.concatenate([learned.novelty(block) for block in blocks])
+    novelty = correction.novelty(rows.x.values, rows.prediction)
+    link = correction.space.link
     with warnings.catch_warnings(action="ignore"):  # that few rows give an unbounded interval
-        if repaired.has_classes:
-            in_set = learned.conformal.sets(repaired, RECORDED_LEVEL, novelty)
-            return in_set[np.arange(len(rows)), rows.y.astype(int)]
-        lower, upper = learned.conformal.interval(repaired, RECORDED_LEVEL, novelty)
-    return (lower <= rows.y) & (rows.y <= upper)
+        return learned.conformal.covers(repaired, rows.y, RECORDED_LEVEL, novelty, link)

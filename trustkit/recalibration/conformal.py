@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from trustkit.predictions import Prediction
+from trustkit.predictions.link import Link
 from trustkit.rows.design import SamplingDesign
 from trustkit.support.checks import warn
 from trustkit.support.computing import spread_rows, stream
@@ -55,9 +56,7 @@ class ConformalScores:
         if not len(self.scores):
             raise TypeError("An interval needs a prediction of one number, but this has several.")
         share = (1 + level) / 2
-        lowest = -_bound(-self.scores[::-1], self.weights[::-1], share, self.design_effect)
-        highest = _bound(self.scores, self.weights, share, self.design_effect)
-        bounds = np.array([lowest, highest])
+        bounds = self._ends(share, repaired)
         self._warn_if_open(bounds, level)
         is_open = np.isinf(bounds)
         outcomes = repaired.outcomes_at(np.where(is_open, 0, bounds))
@@ -76,10 +75,34 @@ class ConformalScores:
         """
         if not repaired.has_classes:
             raise TypeError("Only classes have sets. Use .interval(x, prediction).")
-        bound = _bound(self.scores, self.weights, level, self.design_effect)
+        bound = self._highest(level)
         self._warn_if_open(bound, level)
         table = repaired.table
         return (-table <= bound) | (_chance_of_likelier(table) < level * novelty[:, None])
+
+    def interval_within_range(
+        self, repaired: Prediction, level: float, novelty: np.ndarray, link: Link
+    ) -> np.ndarray:
+        """The ends of `interval`, (2, row), where the `link` knows that outcomes can lie."""
+        ends = np.column_stack(self.interval(repaired, level, novelty))
+        return ends.clip(*link.possible_outcomes(repaired)).T
+
+    def covers(
+        self, repaired: Prediction, y: np.ndarray, level: float, novelty: np.ndarray, link: Link
+    ) -> np.ndarray:
+        """Whether each outcome is in its interval or set."""
+        if repaired.has_classes:
+            return self.sets(repaired, level, novelty)[np.arange(len(y)), y.astype(int)]
+        lower, upper = self.interval_within_range(repaired, level, novelty, link)
+        return (lower <= y) & (y <= upper)
+
+    def _ends(self, share: float, repaired: Prediction) -> np.ndarray:
+        """The score that `share` of new scores lie above, and the one that as many lie below."""
+        lowest = -_bound(-self.scores[::-1], self.weights[::-1], share, self.design_effect)
+        return np.array([lowest, self._highest(share)])
+
+    def _highest(self, share: float) -> float:
+        return _bound(self.scores, self.weights, share, self.design_effect)
 
     def _warn_if_open(self, bounds: Any, level: float) -> None:
         if np.isinf(bounds).any():

@@ -72,6 +72,10 @@ class LocalRecalibrator(Recalibrator):
     backtest_ : xarray.Dataset or None
         After a fit with `time`: the gain and coverage in each `period` of a repair that was
         fitted to the earlier ones alone, and whether the model's error `is_drifting`.
+    history_ : xarray.Dataset or None
+        After `update`: the gain and coverage of each update's rows before they were learned from,
+        and the shares of model, global and local repair. The gains above are then measured in the
+        same way, on the latest updated rows.
 
     Examples
     --------
@@ -130,17 +134,20 @@ class LocalRecalibrator(Recalibrator):
 
     @property
     def gain_(self) -> Gain:
-        return self._learned().gain
+        updates = self._require_fitted().updates
+        return self._learned().gain if updates is None else updates.history.gain
 
     @property
     def global_gain_(self) -> Gain:
-        return self._learned().global_gain
+        updates = self._require_fitted().updates
+        return self._learned().global_gain if updates is None else updates.history.global_gain
 
     @property
     def importance_(self) -> pd.Series:
         """An embedding counts as one column."""
-        learned = self._learned()
-        return learned.space.columns.totals_by_source(learned.importance)
+        fit = self._require_fitted()
+        shares = self._learned() if fit.updates is None else fit.updates.experts
+        return fit.correction.space.columns.totals_by_source(shares.importance)
 
     @property
     def loss_name_(self) -> str:
@@ -150,6 +157,11 @@ class LocalRecalibrator(Recalibrator):
     def backtest_(self) -> xr.Dataset | None:
         backtest = self._require_fitted().backtest
         return None if backtest is None else backtest.copy(deep=True)
+
+    @property
+    def history_(self) -> xr.Dataset | None:
+        updates = self._require_fitted().updates
+        return None if updates is None else updates.history.table()
 
     def fit(
         self,
@@ -208,6 +220,52 @@ class LocalRecalibrator(Recalibrator):
         self._fit = Fit.learn(self.method, data, settings, keeps_missing=nan_policy == "keep")
         return self
 
+    def update(
+        self,
+        x: Any,
+        y: Any,
+        prediction: Prediction,
+        *,
+        time: Any = None,
+        weights: Any = None,
+        nan_policy: str = "raise",
+    ) -> Self:
+        """Learn from further rows, whose outcomes have arrived; see docs/updating.md.
+
+        The repair follows the recent bias and spread, refits its local part when that should pay,
+        and leans on whichever of model, global and local repair has lately done best. Intervals
+        and sets adapt their level. Rows that were given before are left out, with a warning.
+
+        Parameters
+        ----------
+        x, y, nan_policy
+            As in `fit`, for one new row or many.
+        prediction : Prediction
+            What the model itself said of them, and not the repaired prediction.
+        time : array-like, optional
+            A date or a number for each row. Without it, the rows are taken to be in order, and
+            later than all before them.
+        weights : array-like, optional
+            Sampling weights, on the same scale in all updates.
+
+        Returns
+        -------
+        LocalRecalibrator
+            Itself. If an error is raised, it is as it was.
+
+        Examples
+        --------
+        >>> from trustkit import Normal
+        >>> noise, given = np.random.default_rng(0).normal(size=(2, 500)), Normal([0] * 500, std=1)
+        >>> fix = LocalRecalibrator().fit(None, noise[0], given).update(None, 3 + noise[1], given)
+        >>> fix.recalibrate(None, given[:1]).mean.round()
+        array([3.])
+        """
+        self._fit = self._require_fitted().updated(
+            x, y, prediction, time=time, weights=weights, nan_policy=nan_policy, shape=self.shape
+        )
+        return self
+
     @classmethod
     def from_audit(cls, result: xr.Dataset) -> Self:
         """The repair that an audit has learned already.
@@ -256,7 +314,8 @@ class LocalRecalibrator(Recalibrator):
         Each tail is cut where the errors of rows that the repair had not seen say so. After
         `conformalize`, a new row that is exchangeable with those rows is covered with probability
         at least `level`: on average over rows, not in every place. Without it the fit's
-        out-of-fold errors serve, which is close in practice but is not proved.
+        out-of-fold errors serve, which is close in practice but is not proved. After `update`,
+        the cuts follow the misses, so coverage holds in the long run; see docs/updating.md.
 
         Parameters
         ----------
@@ -285,7 +344,9 @@ class LocalRecalibrator(Recalibrator):
         fit = self._require_fitted()
         rows = fit.check(x, prediction, nan_policy)
         repaired = fit.repair(rows)[rows.labels.position]
-        lower, upper = self._conformal_scores().interval(repaired, level, fit.novelty(rows))
+        lower, upper = self._conformal_scores().interval_within_range(
+            repaired, level, fit.novelty(rows), fit.correction.space.link
+        )
         return cast(Interval, rows.assemble([Interval(lower, upper, level=level)]))
 
     def sets(

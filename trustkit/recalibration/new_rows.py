@@ -1,18 +1,19 @@
 """The rows that a fitted recalibrator is applied to: checked, cut into pieces, and put together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from trustkit.inputs.arrays import as_column
 from trustkit.predictions import Prediction
 from trustkit.predictions.base import is_on_dask, require_prediction
 from trustkit.predictions.link import require_repair
 from trustkit.recalibration.blocks import TermSpace, row_slices
-from trustkit.rows.checked import complete_rows
+from trustkit.rows.checked import check_rows, complete_rows
 from trustkit.rows.features import Features
-from trustkit.rows.table import Labels
+from trustkit.rows.table import Labels, Rows
 from trustkit.support.computing import progress
 
 
@@ -58,15 +59,7 @@ def check_new_rows(
     space: TermSpace, x: Any, prediction: Prediction, nan_policy: str, groups: Groups | None = None
 ) -> NewRows:
     """Check that the arguments describe the same rows, and that those are like the fitted ones."""
-    if is_on_dask(prediction):
-        raise TypeError(
-            "prediction is backed by Dask, which only fit takes. Apply the fitted recalibrator "
-            "to each chunk, as with map_partitions, or call .compute() on the prediction."
-        )
-    require_prediction(prediction, "prediction")
-    space.link.check(prediction)
-    require_repair(space.link, prediction)
-
+    _require_like_fitted(space, prediction)
     values = np.empty((len(prediction), 0))
     if space.n_features:
         values = space.columns.encode(x, nan_policy=nan_policy)
@@ -76,3 +69,41 @@ def check_new_rows(
         given["groups"] = groups.given
         encoded["groups"] = groups.members.values
     return NewRows(values, prediction, complete_rows(encoded, given, nan_policy))
+
+
+def check_observed_rows(
+    space: TermSpace,
+    x: Any,
+    y: Any,
+    prediction: Prediction,
+    *,
+    time: Any,
+    weights: Any,
+    nan_policy: str,
+) -> Rows:
+    """The same for rows with outcomes. New categories get codes, and weights keep their scale."""
+    _require_like_fitted(space, prediction)
+    rows = check_rows(
+        x if space.n_features else None,
+        y,
+        prediction,
+        weights=weights,
+        time=time,
+        nan_policy=nan_policy,
+        columns=space.columns.with_categories_of(x) if space.n_features else None,
+    )
+    if weights is None:
+        return rows
+    as_given = as_column(weights, "weights")[rows.labels.position]
+    return replace(rows, design=replace(rows.design, unequal_weights=as_given))
+
+
+def _require_like_fitted(space: TermSpace, prediction: Prediction) -> None:
+    if is_on_dask(prediction):
+        raise TypeError(
+            "prediction is backed by Dask, which only fit takes. Apply the fitted recalibrator "
+            "to each chunk, as with map_partitions, or call .compute() on the prediction."
+        )
+    require_prediction(prediction, "prediction")
+    space.link.check(prediction)
+    require_repair(space.link, prediction)

@@ -14,9 +14,10 @@ from trustkit.inputs.arrays import as_table
 from trustkit.inputs.vectors import split_vectors, vectors_in
 from trustkit.rows.embeddings import Embedding
 from trustkit.rows.notation import Notation
-from trustkit.rows.series import UNSEEN, Kind, as_numbers, category_codes
+from trustkit.rows.series import UNSEEN, Kind, as_numbers, categories_of, category_codes
 from trustkit.saved.contents import NAMES_UNKNOWN
 from trustkit.support.checks import (
+    MAX_CATEGORIES,
     MAX_COLUMNS,
     NAN_POLICIES,
     plain,
@@ -80,14 +81,39 @@ class Columns:
 
     def encode(self, x: Any, *, name: str = "x", nan_policy: str = "raise") -> np.ndarray:
         """New rows as floats. Named columns are matched by name; an unseen category is -1."""
-        table, vectors = split_vectors(x, name) if self.embeddings else (as_table(x, name), {})
-        reduced = []
-        for embedding in self.embeddings:
-            table, found = self._take_vectors(embedding, table, vectors, name)
-            reduced.append(embedding.reduce(found))
-        values = np.hstack([self.encode_plain(self._select(table, name), name), *reduced])
+        table, vectors = self._plain_table(x, name)
+        reduced = [each.reduce(found) for each, found in zip(self.embeddings, vectors, strict=True)]
+        values = np.hstack([self.encode_plain(table, name), *reduced])
         self.require_complete(values, name, nan_policy, can_keep=True)
         return values
+
+    def _plain_table(self, x: Any, name: str) -> tuple[pd.DataFrame, list[np.ndarray]]:
+        """The plain columns in their order, and the vectors of each embedding."""
+        table, vectors = split_vectors(x, name) if self.embeddings else (as_table(x, name), {})
+        taken = []
+        for embedding in self.embeddings:
+            table, found = self._take_vectors(embedding, table, vectors, name)
+            taken.append(found)
+        return self._select(table, name), taken
+
+    def with_categories_of(self, x: Any) -> "Columns":
+        """With the unseen categories of new rows after the known ones, which keep their codes."""
+        if not self.is_category.any():
+            return self
+        table = self._plain_table(x, "x")[0]
+        categories = list(self.categories)
+        for j in np.flatnonzero(self.is_category[: table.shape[1]]):
+            column = table.iloc[:, j]
+            unseen = column[category_codes(column, categories[j]) == UNSEEN]
+            if len(unseen):
+                named = categories_of(unseen, self.names[j])
+                categories[j] = (*categories[j], *named)[:MAX_CATEGORIES]
+        return replace(self, categories=tuple(categories))
+
+    def as_known(self, values: np.ndarray) -> np.ndarray:
+        """Rows that were encoded `with_categories_of` later ones, as these columns encode them."""
+        n_known = np.where(self.is_category, [len(each) for each in self.categories], np.nan)
+        return np.where(values >= n_known, UNSEEN, values)
 
     def identifier_codes(self, x: Any) -> np.ndarray:
         """The identifiers of new rows, which `encode` leaves out, as ranks: (row, identifier)."""

@@ -128,6 +128,12 @@ class SamplingDesign:
         unit_fold[largest_first] = np.arange(len(sizes)) % n_folds
         return unit_fold[self.units]
 
+    def with_mean_weight_one(self) -> "SamplingDesign":
+        """As a fit needs it, after some rows were taken from a larger table."""
+        if not self.is_weighted:
+            return self
+        return replace(self, unequal_weights=self.weights / self.weights.mean())
+
     def without_clusters(self) -> "SamplingDesign":
         """The same weights, with the rows taken as independent."""
         return SamplingDesign(self.n_rows, self.unequal_weights)

@@ -42,6 +42,11 @@ def has_backtest(result: xr.Dataset) -> bool:
     return "backtest_period" in result
 
 
+def has_updates(result: xr.Dataset) -> bool:
+    """Whether a saved recalibrator was updated."""
+    return "updates_period" in result
+
+
 def has_reference(result: xr.Dataset) -> bool:
     return "reference" in result
 

@@ -178,6 +178,8 @@ RECALIBRATOR = Part(
     "column_centre column_scale column_quantiles"
 )
 BACKTEST = Part("backtest_period", "backtest_*")
+MEMORY = Part("memory_y", "memory_*")  # the latest rows, for updates
+UPDATES = Part("updates_period experts_shares", "updates_* experts_* conformal_offsets")
 LOCAL_SETTINGS = Part("bandwidth strength learns_shape")
 # It has `centre_*`, a second correction, if `band_has_own_centre`.
 BAND = Part(
@@ -279,8 +281,11 @@ LAYOUTS = {
     ),
     "elce_comparison": Layout(always=(N_OMITTED, DEPENDENCE, ELCE_COMPARISON)),
     "recalibrator": Layout(
-        always=(N_OMITTED, DEPENDENCE, RECALIBRATOR, BAND),
+        always=(N_OMITTED, DEPENDENCE, RECALIBRATOR),
         optional=(
+            BAND,  # unless it has `UPDATES`
+            MEMORY,
+            UPDATES,
             COLUMNS,
             CATEGORIES,
             LOCAL_SETTINGS,

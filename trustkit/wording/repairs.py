@@ -8,7 +8,9 @@ from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.rows.assumed import Assumed
 from trustkit.support.text import counted, listed
 from trustkit.wording.dependence import dependence_hint, dependence_sentence, promised_rows
+from trustkit.wording.drift import DRIFT_HINT, backtest_sentences
 from trustkit.wording.figures import percent, with_bounds
+from trustkit.wording.updates import gain_sentence, state_sentences
 
 _LEAST_NAMED_SHARE = 0.03  # less is within the noise of the shares
 
@@ -28,19 +30,18 @@ def describe_repair(fix: Recalibrator | xr.Dataset) -> str:
 
 def repair_sentences(fix: Recalibrator) -> list[str]:
     """The conclusion first. None of it speaks of Python."""
-    assumed = fix._require_fitted().assumed
-    if isinstance(fix, LocalRecalibrator) and fix.method == "stack":
+    fit = fix._require_fitted()
+    if isinstance(fix, LocalRecalibrator) and fit.updates is not None:
         lines = [
-            _gain_sentence(fix, assumed),
+            gain_sentence(fit.updates.history, fix.loss_name_),
             _global_sentence(fix),
+            *state_sentences(fit.updates, fit.memory.latest.prediction.has_classes),
             _column_sentence(fix.importance_),
         ]
     else:
-        lines = [
-            f"{fix!r} was fitted on {counted(fix.n_samples_, 'row')}.",
-            "This method does not estimate its gain: compare before and after on other rows.",
-        ]
-    lines.append(dependence_sentence(assumed))
+        lines = [*_fixed_sentences(fix, fit.assumed), dependence_sentence(fit.assumed)]
+        if fit.backtest is not None:
+            lines += backtest_sentences(fit.backtest, fit.correction.space.link.loss_name)
     if fix.n_omitted_:
         lines.append(f"Left out of the fit: {counted(fix.n_omitted_, 'row')}.")
     return [line for line in lines if line]
@@ -48,7 +49,12 @@ def repair_sentences(fix: Recalibrator) -> list[str]:
 
 def repair_hints(fix: Recalibrator) -> list[str]:
     """The calls that a reader would make next."""
-    hints = [dependence_hint(fix._require_fitted().assumed)]
+    fit = fix._require_fitted()
+    if fit.updates is not None:
+        return []
+    hints = [dependence_hint(fit.assumed)]
+    if fit.backtest is not None and fit.backtest["is_drifting"] and fit.memory.rows is not None:
+        hints.append(DRIFT_HINT)
     return [hint for hint in hints if hint]
 
 
@@ -61,6 +67,17 @@ def loaded_repair(saved: Recalibrator | xr.Dataset) -> Recalibrator:
     from trustkit.recalibration.baselines import GlobalRecalibrator  # imports scikit-learn
 
     return GlobalRecalibrator.from_dataset(saved)
+
+
+def _fixed_sentences(fix: Recalibrator, assumed: Assumed) -> list[str]:
+    """Of a repair that was never updated."""
+    if isinstance(fix, LocalRecalibrator) and fix.method == "stack":
+        columns = _column_sentence(fix.importance_)
+        return [_gain_sentence(fix, assumed), _global_sentence(fix), columns]
+    return [
+        f"{fix!r} was fitted on {counted(fix.n_samples_, 'row')}.",
+        "This method does not estimate its gain: compare before and after on other rows.",
+    ]
 
 
 def _gain_sentence(fix: LocalRecalibrator, assumed: Assumed) -> str:
@@ -80,7 +97,7 @@ def _global_sentence(fix: LocalRecalibrator) -> str:
     """How much of a significant gain a global repair would give."""
     if fix.gain_.lower <= 0:
         return ""
-    if fix.gain_ == fix.global_gain_:
+    if fix.gain_ == fix.global_gain_ or not fix.importance_.any():
         return "It is one correction for all rows, and uses no column."
     share = fix.global_gain_.estimate / fix.gain_.estimate
     part = percent(min(share, 1)) if share > 0 else "none"

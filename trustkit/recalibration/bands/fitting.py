@@ -15,8 +15,9 @@ from trustkit.recalibration.blocks import (
     row_slices,
 )
 from trustkit.recalibration.conformal import ConformalScores
-from trustkit.recalibration.corrections.base import Correction
+from trustkit.recalibration.corrections.base import Correction, LinkCorrection
 from trustkit.recalibration.corrections.stack import Stack
+from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.recalibration.learning.learner import learn_error
 from trustkit.recalibration.ridge_solver import RidgeSolver
 from trustkit.recalibration.terms import Term, TermSum
@@ -53,13 +54,17 @@ def fit_band(correction: Correction, rows: Rows, seed: int) -> BiasBand:
         learned = learn_error(rows, seed, link=correction.space.link).correction
         no_scores = ConformalScores(np.empty(0), np.empty(0))  # they would only enlarge the file
         centre = Stack(replace(learned, conformal=no_scores))
+    return band_about(correction, centre, rows)
 
+
+def band_about(correction: Correction, centre: LinkCorrection, rows: Rows) -> BiasBand:
+    """`fit_band`, for a given centre."""
     blocks = [ObservedBlock(centre.space, rows[part]) for part in row_slices(len(rows))]
     few_rows = rows[spread_rows(len(rows), MAX_CANDIDATES)]
     sample = Block(centre.space, few_rows.x.values, few_rows.prediction)
 
     hidden = _hidden_terms(suspect_columns(centre, blocks, sample), sample)
-    found = _found_terms(centre, sample)
+    found = [] if centre.learned is None else _found_terms(centre.learned, few_rows)
     outputs = range(centre.space.link.n_outputs)
     models = [_wider_model(output, hidden, found, sample) for output in outputs]
     return BiasBand(
@@ -73,7 +78,7 @@ def fit_band(correction: Correction, rows: Rows, seed: int) -> BiasBand:
 
 
 def _posteriors(
-    models: list[TermSum], centre: Stack, blocks: list[ObservedBlock]
+    models: list[TermSum], centre: LinkCorrection, blocks: list[ObservedBlock]
 ) -> list[Posterior]:
     """Laplace's approximation for each output's model, about the centre's η.
 
@@ -139,10 +144,11 @@ def _hidden_terms(suspects: list[int], sample: Block) -> list[Term]:
     return [*terms, joint]
 
 
-def _found_terms(centre: Stack, sample: Block) -> list[Term]:
+def _found_terms(learned: LearnedCorrection, rows: Rows) -> list[Term]:
     """For each of the learner's largest smooth tables, a term with a narrower kernel."""
+    sample = Block(learned.space, learned.space.columns.as_known(rows.x.values), rows.prediction)
     tables: list[tuple[tuple[int, ...], np.ndarray]] = []
-    for part in centre.learned.parts:
+    for part in learned.parts:
         if part.smooth is not None:
             tables.extend(part.smooth.tables.items())
     ranges = np.array([np.ptp(table) for _, table in tables])

@@ -24,7 +24,6 @@ def suspect_columns(
     columns = sample.distinct_columns
     if len(columns) <= MAX_SUSPECTS:
         return columns
-    space = centre.space
     slopes = [block.slopes(centre.eta(block)) for block in blocks]
     gradient = np.vstack([each.gradient for each in slopes])
     information = np.vstack([each.information for each in slopes])
@@ -32,15 +31,24 @@ def suspect_columns(
     statistics = []
     for column in columns:
         values = np.concatenate([block.filled[:, column] for block in blocks])
-        bins, n_bins = _bins(space, column, values)
-        statistic = _smooth_test(
-            gradient=sum_by(bins, gradient, n_bins).T,
-            information=sum_by(bins, information, n_bins).T,
-            is_ordered=not space.is_category[column],
-        )
-        statistics.append(statistic)
+        statistics.append(fault_along(centre.space, column, values, gradient, information))
     worst = np.argsort(-np.array(statistics), kind="stable")[:MAX_SUSPECTS]
     return sorted(columns[i] for i in worst)
+
+
+def fault_along(
+    space: TermSpace, column: int, values: np.ndarray, gradient: np.ndarray, information: np.ndarray
+) -> float:
+    """The log likelihood ratio of the smooth test, for a column's filled `values`, (row,).
+
+    `gradient` and `information` have shape (row, output).
+    """
+    bins, n_bins = _bins(space, column, values)
+    return _smooth_test(
+        gradient=sum_by(bins, gradient, n_bins).T,
+        information=sum_by(bins, information, n_bins).T,
+        is_ordered=not space.is_category[column],
+    )
 
 
 def _bins(space: TermSpace, column: int, values: np.ndarray) -> tuple[np.ndarray, int]:

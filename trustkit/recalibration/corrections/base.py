@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from trustkit.predictions import Prediction
-from trustkit.recalibration.blocks import Block, TermSpace
+from trustkit.recalibration.blocks import Block, TermSpace, row_slices
 from trustkit.recalibration.learning.correction import LearnedCorrection
 from trustkit.rows.chunked import ChunkedRows
 
@@ -58,6 +58,13 @@ class Correction(ABC):
     def learned(self) -> LearnedCorrection | None:
         """The learner's result, with its out-of-fold gain and scores, if the method has one."""
         return None
+
+    def novelty(self, x: np.ndarray, prediction: Prediction) -> np.ndarray:
+        """For each row, the share of its repair that falls back."""
+        if self.learned is None:
+            return np.zeros(len(x))
+        blocks = (Block(self.space, x[at], prediction[at]) for at in row_slices(len(x)))
+        return np.concatenate([self.learned.novelty(block) for block in blocks])
 
     @abstractmethod
     def to_variables(self) -> dict[str, Any]:

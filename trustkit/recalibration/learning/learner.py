@@ -54,7 +54,7 @@ class LearnedError:
 
     def gain(self, before: str = "model", after: str = "local", level: float = 0.95) -> Gain:
         """How far the mean out-of-fold loss falls from one stage to another."""
-        return _gain(self.loss[before] - self.loss[after], self.rows.design, level)
+        return estimated_gain(self.loss[before] - self.loss[after], self.rows.design, level)
 
 
 class _Stage(NamedTuple):
@@ -146,8 +146,8 @@ def learn_error(
         parts=parts,
         narrowing_margins=local_stage.narrowing_margins,
         has_shape=local_stage.link is not link,
-        gain=_gain(model_loss - applied_local.loss, rows.design),
-        global_gain=_gain(model_loss - applied_global.loss, rows.design),
+        gain=estimated_gain(model_loss - applied_local.loss, rows.design),
+        global_gain=estimated_gain(model_loss - applied_global.loss, rows.design),
         importance=shares.features,
         conformal=ConformalScores.of(scored.repaired, rows.y, rows.design, seed),
         caution=caution,
@@ -255,7 +255,7 @@ def _exact_loss(repaired: Prediction, y: np.ndarray, fallback_loss: np.ndarray) 
     return np.where(np.isfinite(loss), loss, fallback_loss)
 
 
-def _gain(saved_loss: np.ndarray, design: SamplingDesign, level: float = 0.95) -> Gain:
+def estimated_gain(saved_loss: np.ndarray, design: SamplingDesign, level: float = 0.95) -> Gain:
     """The mean of the loss that each row saves, with a two-sided Student's t interval."""
     if not saved_loss.any():
         return Gain(0.0, 0.0, 0.0)

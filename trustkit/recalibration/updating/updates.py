@@ -1,0 +1,168 @@
+"""One update: score the new rows as they would have been predicted, and then learn from them."""
+
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from trustkit.predictions import Prediction
+from trustkit.predictions.scoring import ScoringRule
+from trustkit.recalibration.conformal import TIE_STREAM, ConformalScores
+from trustkit.recalibration.corrections.base import LinkCorrection
+from trustkit.recalibration.track_record import RECORDED_LEVEL, saved_loss, score_period
+from trustkit.recalibration.updating.coverage import AdaptiveScores
+from trustkit.recalibration.updating.experts import Experts, stage_etas
+from trustkit.recalibration.updating.history import History, Period, ScoredRows, in_blocks
+from trustkit.recalibration.updating.memory import Memory, in_order_of_time, latest_tracked
+from trustkit.recalibration.updating.refitting import Schedule, refit_if_due
+from trustkit.recalibration.updating.shares import PRIOR, shares_after
+from trustkit.recalibration.updating.tracking import SPANS, Trackers, decay_at
+from trustkit.rows.table import Rows
+from trustkit.rows.times import Times
+from trustkit.saved.packing import embedded, prefixed
+from trustkit.support.computing import stream
+
+_PREFIX = "updates_"
+_LATENESS_SPAN = 1024  # later rows, by which a late row's say in the shares falls by the factor e
+_NOVELTY_SPAN = 256  # the latest rows, roughly, whose novelty is the usual one
+_RANGE_ROWS = 500  # the latest, whose outcomes may widen the range of possible ones
+_FEWEST_BAND_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Updates:
+    """What a repair holds from its first update on, besides its memory and its conformal scores."""
+
+    experts: Experts
+    schedule: Schedule
+    history: History = field(default_factory=History)
+    total_weight: float = 0.0  # of the updated rows, as the user gave it
+
+    @classmethod
+    def start(
+        cls, base: LinkCorrection, n_fitted: int, fitted: Rows | None, new: Rows
+    ) -> "Updates":
+        """The trackers begin with the latest `fitted` rows. Without any, `new` sets their scale."""
+        rows = new if fitted is None else fitted
+        rows = rows[latest_tracked(rows)]
+        etas = stage_etas(base, None, rows.x.values, rows.prediction)
+        start = Trackers.at_rest if fitted is None else Trackers.of
+        experts = Experts(base.space, base, None, start(base.space.link, rows, etas), PRIOR)
+        return cls(experts, Schedule(n_fitted, n_fitted, 0 if fitted is None else len(fitted)))
+
+    def after(
+        self,
+        rows: Rows,
+        memory: Memory,
+        conformal: ConformalScores | None,
+        shape: bool,
+    ) -> tuple["Updates", Memory, ConformalScores | None]:
+        """Learn from new rows, which are `in_standard_form`. Nothing that is passed is changed."""
+        given_weights = rows.design.weights
+        total_weight = self.total_weight + float(given_weights.sum())
+        mean_weight = total_weight / (self.history.n_samples + len(rows))
+        rows = replace(
+            rows, design=replace(rows.design, unequal_weights=given_weights / mean_weight)
+        )
+        n_later = memory.fingerprints.n_later_than(rows)
+        memory = memory.with_rows(rows)
+        order = in_order_of_time(rows)
+        rows, n_later = rows[order], n_later[order]
+
+        # Predict, as the repair would have done just before these outcomes came.
+        experts, link = self.experts, self.experts.space.link
+        etas = experts.stage_etas(rows.x.values, rows.prediction)
+        base_novelty = experts.base_novelty(rows.x.values, rows.prediction)
+        novelty = experts.beyond_usual(base_novelty)
+        repaired = experts.repaired(rows.prediction, etas, novelty)
+        repaired_globally = experts.without_x().repaired(rows.prediction, etas, novelty)
+
+        # Score those predictions, and move the cuts by their misses.
+        with np.errstate(over="ignore"):
+            loss = repaired.loss(rows.y)
+        savings = (saved_loss(link, rows, each) for each in (repaired, repaired_globally))
+        scored = ScoredRows(rows.design.weights, loss, *savings)
+        is_covered = None
+        ties = stream(self.history.n_updates, TIE_STREAM)
+        if (scores := repaired.conformal_scores(rows.y, ties)) is not None:
+            adaptive = AdaptiveScores.start(conformal, repaired)
+            is_covered = adaptive.covers(repaired, rows.y, RECORDED_LEVEL, novelty, link)
+            conformal = adaptive.after(scores, rows.design.weights, repaired.has_classes)
+
+        # Learn.
+        typical_loss = self.history.rows.followed_by(scored).typical_loss
+        experts = _reweighted(experts, rows, etas, n_later, typical_loss)
+        experts = _widened(experts, memory.latest, base_novelty)
+        experts = _tracking(experts, rows, etas, n_later)
+        schedule = self.schedule.after(len(rows))
+        refitted, schedule = refit_if_due(experts, schedule, memory.latest, shape)
+
+        period = self._period(rows, repaired, is_covered, is_refit=refitted is not None)
+        history = self.history.with_period(period, scored, rows.time)
+        return Updates(refitted or experts, schedule, history, total_weight), memory, conformal
+
+    def _period(
+        self, rows: Rows, repaired: Prediction, is_covered: np.ndarray | None, *, is_refit: bool
+    ) -> Period:
+        times = Times(np.zeros(1)) if rows.time is None else rows.time  # `History` numbers the rest
+        blocked = replace(rows, design=in_blocks(rows.design.weights))
+        score = score_period(blocked, times, self.experts.space.link, repaired, is_covered)
+        if not np.isfinite(score.gain_lower):  # as for a single row
+            score = score._replace(gain_lower=np.nan, gain_upper=np.nan)
+        return Period(score, self.experts.reported_shares, is_refit)
+
+    def current_rows(self, remembered: Rows) -> Rows:
+        """The latest rows, which the present bias rests on: as many as the median tracker spans."""
+        shares = self.experts.shares.sum(axis=0)
+        shortest_first = np.r_[shares[1:], shares[0]].cumsum()
+        span = np.r_[SPANS, len(remembered)][np.searchsorted(shortest_first, shares.sum() / 2)]
+        return remembered[-max(min(span, self.schedule.n_since_change), _FEWEST_BAND_ROWS) :]
+
+    def to_variables(self) -> dict[str, Any]:
+        """All but the experts, which are saved as the correction."""
+        own = self.history.to_dataset().assign(
+            asdict(self.schedule), total_weight=self.total_weight
+        )
+        return prefixed(own, _PREFIX)
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> "Updates":
+        own = embedded(dataset, _PREFIX)
+        schedule = Schedule(*(own[each.name].item() for each in fields(Schedule)))
+        history = History.from_dataset(own)
+        return cls(Experts.from_dataset(dataset), schedule, history, float(own["total_weight"]))
+
+
+def _reweighted(
+    experts: Experts, rows: Rows, etas: np.ndarray, n_later: np.ndarray, typical_loss: float
+) -> Experts:
+    """With the shares that the experts' losses on the new rows give them."""
+    latest = latest_tracked(rows)
+    losses = experts.mean_losses(rows[latest], etas[:, latest])
+    # Over its own mean, a CRPS or pinball loss grows with a small shift as the log loss does.
+    if experts.space.link.scoring_rule is not ScoringRule.LOG_LOSS:
+        losses /= typical_loss
+    n_rows = (rows.design.weights * np.exp(-n_later / _LATENESS_SPAN))[latest].sum()
+    return replace(experts, shares=shares_after(experts.shares, losses, n_rows))
+
+
+def _widened(experts: Experts, remembered: Rows, base_novelty: np.ndarray) -> Experts:
+    """With the categories, the range of outcomes and the novelty that the new rows have shown."""
+    link = experts.space.link.admitting(remembered.y[-max(_RANGE_ROWS, len(base_novelty)) :])
+    kept = np.exp(-len(base_novelty) / _NOVELTY_SPAN)
+    return replace(
+        experts,
+        space=replace(experts.space, columns=remembered.x.columns, link=link),
+        usual_novelty=float(kept * experts.usual_novelty + (1 - kept) * base_novelty.mean()),
+    )
+
+
+def _tracking(experts: Experts, rows: Rows, etas: np.ndarray, n_later: np.ndarray) -> Experts:
+    """With trackers that have followed the new rows."""
+    latest = latest_tracked(rows)
+    rows = rows[latest]
+    ages = n_later[latest] + np.arange(len(rows))[::-1]
+    decay = decay_at(ages, None if rows.time is None else rows.time.steps)
+    trackers = experts.trackers.after(experts.space.link, rows, etas[:, latest], decay)
+    return replace(experts, trackers=trackers)
