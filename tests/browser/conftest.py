@@ -14,6 +14,7 @@ from tools.live_jupyter import (
     serve,
     write_notebook,
 )
+from trustkit.app.serving import PATIENT_START
 
 
 @pytest.fixture(scope="session")
@@ -25,8 +26,11 @@ def browser():
 
 
 @contextmanager
-def watched_page(browser) -> Iterator:
+def watched_page(browser, *, is_patient=True) -> Iterator:
+    """A page that `is_patient` lets widgets start late, so that a busy machine fails no test."""
     page, complaints = new_page(browser), []
+    if is_patient:
+        page.add_init_script(PATIENT_START)
 
     def check_request(request):
         address = urlsplit(request.url)

@@ -26,6 +26,12 @@ from tools.live_jupyter import serve
 from trustkit.app.upload import MAX_BYTES
 
 MARKUP = "<img src=x onerror=window.hit=1>"
+# Makes the widget's script take three seconds to load.
+SLOW_START = """{
+  const createObjectURL = URL.createObjectURL;
+  const pause = "await new Promise((resolve) => setTimeout(resolve, 3000));";
+  URL.createObjectURL = (blob) => createObjectURL(new Blob([pause, blob], { type: blob.type }));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +50,8 @@ def app(browser, serving, tmp_path_factory):
     with watched_page(browser) as page:
         page.on("request", lambda request: page.asked.append(request.url))
         page.asked = []
-        page.goto(server.url())
+        page.address = server.url()
+        page.goto(page.address)
         yield page
 
 
@@ -212,6 +219,14 @@ def test_the_keyboard_is_enough(app):
     expect(report(app)).to_contain_text("coast")
     expect(report(app)).not_to_contain_text("temperature")
     expect(app.locator(":focus")).to_have_text("3. Read the result")
+
+
+def test_the_app_answers_in_a_browser_that_is_slow_to_start(app, browser):
+    with watched_page(browser, is_patient=False) as page:
+        page.add_init_script(SLOW_START)
+        page.goto(app.address)
+        page.get_by_role("button", name="Rain forecasts").click()
+        expect(page.get_by_label("What happened")).to_have_value("weather")
 
 
 def test_a_reload_ends_the_old_kernel_and_a_lost_server_is_told(app, serving):
