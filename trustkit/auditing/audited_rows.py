@@ -17,6 +17,7 @@ from trustkit.auditing.residuals import (
     without_rows,
 )
 from trustkit.auditing.unlikely import isolated_outcomes
+from trustkit.measures.drift import BatchMeans
 from trustkit.measures.evidence import Evidence, evidence_of, gather_evidence
 from trustkit.measures.inference import GUARD_LEVEL
 from trustkit.measures.verdicts import Settings, Verdicts, group_verdicts
@@ -24,6 +25,7 @@ from trustkit.predictions import Prediction
 from trustkit.predictions.aspects import Aspect, score_columns
 from trustkit.recalibration.learning.learner import LearnedError
 from trustkit.regions.like_rows import fingerprints
+from trustkit.rows.periods import Periods
 from trustkit.rows.table import Rows
 from trustkit.support.computing import stream, sum_by
 
@@ -172,6 +174,17 @@ class AuditedRows:
             recurs = pd.Series(y[is_apart]).duplicated(keep=False).to_numpy()
             is_apart[is_apart] = recurs | self.repaired("local").outliers(y)[is_apart]
         return is_apart
+
+    # Time.
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        time = self.rows.time
+        return None if time is None else Periods.of(time, self.rows.design)
+
+    def batch_means(self, aspect: Aspect, inside: np.ndarray, periods: Periods) -> BatchMeans:
+        j = self.measured.checks.index(aspect)
+        return BatchMeans.of_check(self.measured, j, inside, periods, self.settings.tolerance)
 
     # The box search.
 

@@ -12,8 +12,9 @@ from trustkit.auditing.levels import SEVERE, Fault, Level, boundary_levels, erro
 from trustkit.auditing.multiplicity import MIN_ROWS, bonferroni
 from trustkit.auditing.residuals import effects_in
 from trustkit.auditing.subgroups import Candidates, unproven_subgroups
+from trustkit.measures.drift import leaves_tolerance
 from trustkit.measures.unevenness import Neighbours, together_and_alone
-from trustkit.measures.verdicts import Reason, Verdicts, group_verdicts
+from trustkit.measures.verdicts import SUSPICION_LEVEL, Reason, Verdicts, group_verdicts
 from trustkit.predictions.aspects import Family, score_column
 from trustkit.regions.rules import Rule, follows
 
@@ -102,6 +103,7 @@ def confirm(audited: AuditedRows, division: Division, overall_pvalue: float) -> 
         neighbours=Neighbours(evidence, tables),
         withheld=division.levels != Level.WITHIN,
     )
+    verdicts = verdicts.with_drift(_drifting_regions(audited, division))
     pvalues = verdicts.check_pvalue.copy()
     for k, boundary in enumerate(division.boundaries):
         pvalues[k] = [bonferroni(pvalue, boundary.penalty) for pvalue in pvalues[k]]
@@ -112,6 +114,19 @@ def confirm(audited: AuditedRows, division: Division, overall_pvalue: float) -> 
     # Nor is this one, whose rows were picked by their outcomes with less than a finding's evidence.
     pvalues[division.levels == Level.UNPROVEN] = 1
     return verdicts.with_pvalues(np.maximum(pvalues, overall_pvalue))
+
+
+def _drifting_regions(audited: AuditedRows, division: Division) -> np.ndarray:
+    """Shape (region,): those that could be trusted, but are outside the tolerance for a time."""
+    is_drifting = np.zeros(len(division.levels), dtype=bool)
+    if audited.periods is None:
+        return is_drifting
+    for region in np.flatnonzero(division.levels == Level.WITHIN):
+        inside = division.region == region
+        checks = audited.searched.checks
+        series = [audited.batch_means(check, inside, audited.periods) for check in checks]
+        is_drifting[region] = leaves_tolerance(series, SUSPICION_LEVEL)
+    return is_drifting
 
 
 def _margin(audited: AuditedRows) -> float:

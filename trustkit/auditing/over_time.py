@@ -9,7 +9,7 @@ import numpy as np
 from trustkit.auditing.audited_rows import AuditedRows
 from trustkit.auditing.findings import Finding
 from trustkit.auditing.measurements import Measurement, measurement_variables
-from trustkit.measures.drift import BatchMeans, Course, Timing, drift_test, timing_of
+from trustkit.measures.drift import Course, Timing, drift_test, timing_of
 from trustkit.measures.effects import estimate_effects
 from trustkit.measures.evidence import Evidence
 from trustkit.predictions.aspects import Aspect
@@ -21,12 +21,11 @@ from trustkit.rows.periods import Periods
 
 def period_variables(audited: AuditedRows, findings: list[Finding]) -> dict[str, Any]:
     """All that `time` adds to an audit; see docs/time.md."""
-    rows = audited.rows
-    if rows.time is None:
+    periods = audited.periods
+    if periods is None:
         return {}
-    periods = Periods.of(rows.time, rows.design)
     fit = Stack.fit if audited.learned.space.link.can_repair else None
-    record = backtest(rows, periods, fit, Settings(seed=audited.settings.seed))
+    record = backtest(audited.rows, periods, fit, Settings(seed=audited.settings.seed))
     return {
         **record.variables,
         **periods.to_variables(),
@@ -49,7 +48,7 @@ def _drift_variables(
     tested = [(finding.aspect, finding.inside) for finding in findings]
     if is_elsewhere.any():
         tested += [(aspect, is_elsewhere) for aspect in audited.searched.checks]
-    pvalue, clearest = drift_test([_series(audited, *each, periods) for each in tested])
+    pvalue, clearest = drift_test([audited.batch_means(*each, periods) for each in tested])
     is_drifting = pvalue <= audited.settings.alpha
 
     aspect = tested[clearest][0] if is_drifting else audited.main_aspect
@@ -77,7 +76,7 @@ def _finding_variables(
     timings, effects = [], []
     while_faulty: list[Measurement | None] = []
     for finding in findings:
-        series = _series(audited, finding.aspect, finding.inside, periods)
+        series = audited.batch_means(finding.aspect, finding.inside, periods)
         timing = timing_of(series, 1 if finding.is_above else -1, audited.settings.alpha)
         timings.append(timing)
         effects.append(_effects_by_period(audited, finding.aspect, finding.inside, periods))
@@ -110,13 +109,6 @@ def _while_faulty(
     is_later = periods.batch >= timing.change
     is_faulty = is_later if timing.course is Course.SINCE else ~is_later
     return Measurement.of(evidence, finding.inside & is_faulty, finding.aspect)
-
-
-def _series(
-    audited: AuditedRows, aspect: Aspect, inside: np.ndarray, periods: Periods
-) -> BatchMeans:
-    j = audited.measured.checks.index(aspect)
-    return BatchMeans.of_check(audited.measured, j, inside, periods, audited.settings.tolerance)
 
 
 def _effects_by_period(

@@ -7,6 +7,7 @@ batch, which is about a thirtieth of the rows, cannot be told from drift and is 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,11 @@ class Course(StrEnum):
 class Timing(NamedTuple):
     course: Course
     change: int = 0  # for `SINCE` and `UNTIL`, the first batch after the change
+
+
+class Change(NamedTuple):
+    levels: np.ndarray  # (batch,): the fitted means
+    pvalue: float  # against one level for all; 1 if the levels lie within a tolerance
 
 
 @dataclass(frozen=True)
@@ -90,53 +96,68 @@ class BatchMeans:
         ratio = (explained / n_added) / (max(unexplained, rounding) / n_free)
         return float(special.fdtrc(n_added, n_free, ratio))
 
-    def drift_pvalue(self) -> float:
-        """Whether the periods differ. It is 1 if they all lie within a tolerance of each other."""
-        if np.ptp(self.fitted(self.period)) <= self.tolerance:
-            return 1.0
-        return self.pvalue(self.period)
+    @cached_property
+    def by_period(self) -> Change:
+        """A level for each period."""
+        return self._change(self.period, n_tried=1)
+
+    @cached_property
+    def step(self) -> Change:
+        """Two levels, before and after the least-squares change point."""
+        places = np.arange(len(self.means))
+        cuts = places[_FEWEST_BATCHES : len(places) - _FEWEST_BATCHES + 1]
+        if not len(cuts):
+            return self._change(np.zeros_like(places), n_tried=1)
+        best = min(cuts, key=lambda cut: self.pvalue((places >= cut).astype(int)))
+        return self._change((places >= best).astype(int), n_tried=len(cuts))
+
+    @property
+    def clearest_change(self) -> Change:
+        """The more significant of the two, with its p-value doubled for that choice."""
+        change = min(self.step, self.by_period, key=lambda each: each.pvalue)
+        return change._replace(pvalue=min(2 * change.pvalue, 1.0))
+
+    def _change(self, groups: np.ndarray, n_tried: int) -> Change:
+        levels = self.fitted(groups)
+        matters = np.ptp(levels) > self.tolerance
+        return Change(levels, min(n_tried * self.pvalue(groups), 1.0) if matters else 1.0)
 
 
 def drift_test(series: Sequence[BatchMeans]) -> tuple[float, int]:
     """The p-value that any series drifts, by Bonferroni's correction, and the clearest series."""
-    pvalues = np.array([each.drift_pvalue() for each in series])
+    pvalues = np.array([each.clearest_change.pvalue for each in series])
     return min(len(series) * float(pvalues.min()), 1.0), int(pvalues.argmin())
 
 
-def timing_of(series: BatchMeans, sign: float, alpha: float) -> Timing:
-    """When a fault holds, whose `sign` is that of its mean.
+def leaves_tolerance(series: Sequence[BatchMeans], alpha: float) -> bool:
+    """Whether any series drifts, and lies outside its tolerance for some of the time."""
+    return any(
+        each.clearest_change.pvalue <= alpha / len(series)
+        and abs(each.clearest_change.levels).max() > each.tolerance
+        for each in series
+    )
 
-    Half of alpha goes to a test of one step, and half to a test of any difference between periods.
-    """
-    is_later, step_pvalue = _best_step(series)
-    levels = sign * series.fitted(is_later)
-    has_step = step_pvalue <= alpha / 2 and np.ptp(levels) > series.tolerance
-    if not has_step and series.drift_pvalue() > alpha / 2:
+
+def timing_of(series: BatchMeans, sign: float, alpha: float) -> Timing:
+    """When a fault holds, whose `sign` is that of its mean."""
+    if series.clearest_change.pvalue > alpha:
         is_shown = _holds_in_both_halves(series, sign, alpha)
         return Timing(Course.THROUGHOUT if is_shown else Course.UNCLEAR)
 
-    in_faulty_period = sign * series.fitted(series.period) > series.tolerance
-    if in_faulty_period.all():
-        return Timing(Course.THROUGHOUT)
+    in_faulty_period = sign * series.by_period.levels > series.tolerance
+    levels = sign * series.step.levels
+    has_calm_side = levels.min() <= max(series.tolerance, _FADED * levels.max())
+    if not (series.step.pvalue <= alpha and has_calm_side):
+        return Timing(Course.THROUGHOUT if in_faulty_period.all() else Course.VARIES)
+
+    # One step must tell the whole story. A fault that came and went again has a step too.
     on_faulty_side = levels > levels.min()
-    if has_step and levels.min() <= max(series.tolerance, _FADED * levels.max()):
-        change = int(is_later.argmax())
-        is_elsewhere = series.period != series.period[change]
-        agrees_with_periods = (in_faulty_period == on_faulty_side)[is_elsewhere].all()
-        if agrees_with_periods or series.pvalue(series.period, within=is_later) > alpha:
-            course = Course.SINCE if on_faulty_side[-1] else Course.UNTIL
-            return Timing(course, int(series.batch[change]))
-    return Timing(Course.VARIES)
-
-
-def _best_step(series: BatchMeans) -> tuple[np.ndarray, float]:
-    """The least-squares change point, as a mask of the later batches, and its corrected p-value."""
-    places = np.arange(len(series.means))
-    cuts = places[_FEWEST_BATCHES : len(places) - _FEWEST_BATCHES + 1]
-    if not len(cuts):
-        return places >= 0, 1.0
-    pvalues = np.array([series.pvalue((places >= cut).astype(int)) for cut in cuts])
-    return places >= cuts[pvalues.argmin()], min(len(cuts) * float(pvalues.min()), 1.0)
+    change = int(np.argmax(levels != levels[0]))
+    is_elsewhere = series.period != series.period[change]
+    agrees_with_periods = (in_faulty_period == on_faulty_side)[is_elsewhere].all()
+    if not agrees_with_periods and series.pvalue(series.period, within=on_faulty_side) <= alpha:
+        return Timing(Course.VARIES)
+    return Timing(Course.SINCE if on_faulty_side[-1] else Course.UNTIL, int(series.batch[change]))
 
 
 def _holds_in_both_halves(series: BatchMeans, sign: float, alpha: float) -> bool:

@@ -36,6 +36,7 @@ class Reason(StrEnum):
     IMPOSSIBLE = "impossible outcome"
     OUTSIDE = "outside tolerance"
     UNEVEN = "uneven"
+    DRIFT = "drift"
     SKEW = "skew"
     HEAVY_TAILS = "heavy tails"
     WIDE_BOUNDS = "wide bounds"
@@ -100,6 +101,7 @@ class Verdicts:
     totals: Totals
     effects: Effects
     withheld: np.ndarray | bool = False
+    is_drifting: np.ndarray | bool = False  # whether it is outside the tolerance for a time
     given_pvalue: np.ndarray | None = None  # adjusted by the caller, in place of Holm's
     unevenness: np.ndarray | None = None  # the root mean square local effect, in tolerances
 
@@ -110,6 +112,7 @@ class Verdicts:
             Reason.IMPOSSIBLE: self.is_impossible,
             Reason.OUTSIDE: self._is_suspect.any(axis=1),
             Reason.UNEVEN: self.unevenness is not None and (self.unevenness > 1).any(axis=1),
+            Reason.DRIFT: self.is_drifting,
             Reason.SKEW: self.shape is not None and self.shape.is_skewed,
             Reason.HEAVY_TAILS: self.shape is not None and self.shape.has_heavy_tails,
             Reason.WIDE_BOUNDS: ~(self.farthest_bound <= 1).all(axis=1),
@@ -229,8 +232,12 @@ class Verdicts:
             unevenness[trusted, j] = local_effect / np.maximum(unit, 1e-12)
         return self._revised(unevenness=unevenness)
 
+    def with_drift(self, is_drifting: np.ndarray) -> "Verdicts":
+        """Withhold trust from the groups that are right only on average over time."""
+        return self._revised(is_drifting=is_drifting)
+
     def _revised(self, **changes: Any) -> "Verdicts":
-        """A copy with other p-values or unevenness, which keeps what is known of the effects."""
+        """A copy with other p-values or doubts, which keeps what is known of the effects."""
         revised = replace(self, **changes)
         for name in ("limits", "size", "farthest_bound", "shape", "_holm_pvalue"):
             vars(revised)[name] = getattr(self, name)  # where `cached_property` looks

@@ -99,13 +99,14 @@ class GridRidge:
 
         rng = stream(seed)
         residuals = rows.prediction.held_out().residuals(rows.y, rng)
-        fitted, held_out = np.array_split(rng.permutation(len(rows)), 2)
+        fitted, held_out = _halves(rows.design, rng)
 
         design = rows.design[fitted]
         self._fitted = _CellSums.of(cells[fitted], residuals[fitted], design, n_cells)
         # A row's noise enters a weighted sum with the square of its weight.
         noise_variance = np.average(residuals[fitted] ** 2, axis=0, weights=design.weights**2)
-        self._noise_std = np.sqrt(noise_variance)
+        # No part of the map is worth fewer rows, for its size, than the whole table is.
+        self._noise_std = np.sqrt(noise_variance * design.design_effect(residuals[fitted]))
 
         design = rows.design[held_out]
         self._held_out = _CellSums.of(cells[held_out], residuals[held_out], design, n_cells)
@@ -141,8 +142,17 @@ class GridRidge:
             before=self._shown.prediction,
             after=self._link.offset(self._shown.prediction, bias[:, self._shown_cells].T),
             y=self._shown.y,
-            design=self._shown.design.without_clusters(),
+            design=self._shown.design,
         )
+
+
+def _halves(design: SamplingDesign, rng: np.random.Generator) -> list[np.ndarray]:
+    """Two sets of row numbers, each in random order. A cluster's rows stay together."""
+    shuffled = rng.permutation(len(design))
+    if not design.is_clustered:
+        return np.array_split(shuffled, 2)
+    half = design.folds(2, rng)[shuffled]
+    return [shuffled[half == 0], shuffled[half == 1]]
 
 
 class _Regression:

@@ -31,6 +31,10 @@ class Dependence(StrEnum):
         """Whether the errors showed it, so that the user has named no clusters."""
         return self not in (Dependence.NONE, Dependence.GIVEN)
 
+    @property
+    def is_sequence(self) -> bool:
+        return self in (Dependence.ORDER, Dependence.TIME)
+
 
 @dataclass(frozen=True)
 class SamplingDesign:
@@ -109,6 +113,13 @@ class SamplingDesign:
         if not self.is_weighted:
             return np.mean(values[rows], axis=0)
         return np.average(values[rows], axis=0, weights=self.weights[rows])
+
+    def design_effect(self, values: np.ndarray) -> np.ndarray:
+        """The factor by which clusters raise the variance of each column's mean; at least 1."""
+        deviations = self.weights[:, None] * (values - self.mean(values))
+        by_rows = (deviations**2).sum(axis=0)
+        by_units = (self.unit_sums(deviations) ** 2).sum(axis=0)
+        return np.divide(by_units, by_rows, out=np.ones(len(by_rows)), where=by_units > by_rows)
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> np.ndarray:
         """Each row's fold for cross-validation. A cluster's rows stay in one fold.

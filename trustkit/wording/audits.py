@@ -45,6 +45,8 @@ def advice(result: xr.Dataset) -> str:
     """Whether to do nothing, to repair globally or to repair locally, and why."""
     if not is_audit(result):
         return ""
+    if has_periods(result) and result["is_drifting"]:
+        return "Keep a repair up to date: the model's error drifts, so a fixed one would go stale."
     if result["advice"] == "local":
         return "Repair the model locally: its error differs between kinds of rows."
     if result["advice"] == "global":
@@ -100,6 +102,8 @@ def python_hints(result: xr.Dataset) -> list[str]:
         hints.append(f"tk.LocalRecalibrator(shape=True) repairs the errors' shape{too}.")
     if has_periods(result) and result["is_drifting"]:
         hints.append(DRIFT_HINT)
+    if not has_periods(result) and Assumed.from_dataset(result).dependence.is_sequence:
+        hints.append("Pass time= to backtest the repair, and to learn whether the error drifts.")
     return hints
 
 

@@ -6,15 +6,13 @@ from trustkit.rows.assumed import Assumed
 from trustkit.rows.design import Dependence
 from trustkit.support.text import counted, listed
 
-_SEQUENCES = (Dependence.ORDER, Dependence.TIME)
-
 
 def promised_rows(assumed: Assumed) -> str:
     """The rows on which a gain or an effect can be expected, as a phrase in lower case.
 
     A sequence may change, so nothing is promised of its later rows.
     """
-    if assumed.dependence in _SEQUENCES:
+    if assumed.dependence.is_sequence:
         return "within this sequence"
     if assumed.dependence in (Dependence.GIVEN, Dependence.ATTRIBUTES):
         return "on other groups"
@@ -34,7 +32,7 @@ def dependence_sentence(assumed: Assumed) -> str:
         f"{_cause(assumed)}, so the table is worth about {counted(two_digits, 'independent row')}. "
         f"Tests and bounds allow for {_clusters(assumed)}, and are approximate."
     )
-    if assumed.dependence in _SEQUENCES:
+    if assumed.dependence.is_sequence:
         sentence += " They make no claim about later rows."
     return sentence
 
@@ -61,7 +59,7 @@ def _cause(assumed: Assumed) -> str:
 
 
 def _clusters(assumed: Assumed) -> str:
-    if assumed.dependence in _SEQUENCES:
+    if assumed.dependence.is_sequence:
         return counted(assumed.n_clusters, "block")
     noun = "cluster" if assumed.dependence is Dependence.GIVEN else "group"
     return counted(assumed.n_clusters, noun)

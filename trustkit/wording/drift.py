@@ -26,7 +26,7 @@ def audit_sentences(result: xr.Dataset) -> list[str]:
     if not result["is_drifting"]:
         drift = _no_drift(result, "The model's error")
     else:
-        drift = f"The model's error drifts ({_pvalue(result)}){_where_it_drifts(result)}."
+        drift = f"The error changes with time ({_pvalue(result)}){_where_it_drifts(result)}."
     return [drift, *_backtest_sentences(result, result["loss"].attrs["long_name"])]
 
 
@@ -130,9 +130,9 @@ def _backtest_sentences(record: xr.Dataset, loss_name: str) -> list[str]:
     sentence = f"{opening} {change}."
     if len(gains) > 1:
         sentence = (
-            f"{opening} {change} on average. It gained in {(gains > 0).sum()} of {len(gains)} "
-            f"periods; the worst gain was {roughly(gains.min(), step)}, and the latest "
-            f"{roughly(gains[-1], step)}."
+            f"{opening} {change} on average. It gained in {(gains > 0).sum() or 'none'} of "
+            f"{len(gains)} periods and lost in {(gains < 0).sum() or 'none'}; its gain in the "
+            f"latest was {roughly(gains[-1], step)}."
         )
     coverage = _coverage_sentence(tested)
     return [f"{sentence} {coverage}" if coverage else sentence]

@@ -19,6 +19,7 @@ from trustkit.wording.places import describe_span
 # The values of `reason` that a reader would not guess from a region's numbers.
 HIDDEN_REASONS = {
     Reason.UNEVEN: "it is uneven inside, with opposite errors that cancel in its mean",
+    Reason.DRIFT: "its error drifts, and is outside the tolerance for some of the time",
     Reason.SKEW: "its errors are skewed",
     Reason.HEAVY_TAILS: "its errors have heavy tails",
 }

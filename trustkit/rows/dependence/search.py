@@ -86,9 +86,7 @@ def independent_size(rows: Rows) -> float:
 
 def _design_effect(errors: Errors, design: SamplingDesign) -> float:
     """The factor by which the clusters raise the variance of a mean error, in the worst channel."""
-    weighted = design.weights[:, None] * (errors.values - design.mean(errors.values))
-    ratios = (design.unit_sums(weighted) ** 2).sum(axis=0) / (weighted**2).sum(axis=0)
-    return float(ratios.max(initial=1))
+    return float(design.design_effect(errors.values).max(initial=1))
 
 
 def _in_sequences(rows: Rows) -> Iterator[Found]:
