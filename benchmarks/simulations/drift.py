@@ -7,16 +7,20 @@ import pandas as pd
 from scipy import signal, special
 
 import trustkit as tk
+from trustkit.measures.drift import drift_test
+from trustkit.recalibration.backtest import error_series
+from trustkit.rows.checked import check_rows
+from trustkit.rows.periods import Periods
 
+CHANGE = {"since": 0.6, "until": 0.4, "lately": 0.94}  # as a share of the time
 # For each share of the time that has passed, how much of the fault there is.
 COURSES = {
     "none": np.zeros_like,
     "throughout": np.ones_like,
-    "since": lambda passed: passed >= 0.6,
-    "until": lambda passed: passed < 0.4,
+    "since": lambda passed: passed >= CHANGE["since"],
+    "until": lambda passed: passed < CHANGE["until"],
     "varies": lambda passed: abs(passed - 0.5) < 0.2,
-    "lately": lambda passed: passed >= 0.94,
-    "growing": lambda passed: passed,
+    "lately": lambda passed: passed >= CHANGE["lately"],
 }
 
 
@@ -49,3 +53,9 @@ def sequence(seed, course="none", *, n_rows=4000, size=1.0, is_local=True, lasti
     logit = special.logit(rate) + load / 2
     y = special.ndtr(noise) < special.expit(logit + shift)
     return Sequence(x, y, tk.Probabilities(special.expit(logit)), time)
+
+
+def drift_pvalue(table):
+    """The test for drift over all rows, without the fits that `audit` and `fit` make around it."""
+    rows = check_rows(None, table.y, table.prediction, time=table.time)
+    return drift_test(error_series(rows, Periods.of(rows.time, rows.design), seed=0))[0]

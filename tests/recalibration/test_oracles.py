@@ -123,6 +123,21 @@ def test_the_weighted_grid_ridge_has_the_band_of_repeated_samples(heavy):
     assert np.mean([fit.error_before for fit in fits]) == pytest.approx(0.1 * 0.9, abs=0.002)
 
 
+def test_the_grid_ridge_of_clusters_has_the_band_that_is_worked_by_hand():
+    """Each of 100 people lies on one side, and shares half of the variance of their errors."""
+    rng, person = np.random.default_rng(0), np.arange(2000) // 20
+    given = tk.Normal(np.zeros(2000), std=1)
+    fits = []
+    for seed in range(50):
+        y = (rng.normal(size=100)[person] + rng.normal(size=2000)) / np.sqrt(2)
+        rows = check_rows({"side": person % 2 == 0}, y, given, clusters=person)
+        fits.append(GridRidge(rows, ["side"], seed).at(bandwidth=0.1, penalty=0.1))
+    error = np.sqrt(0.5 / 25 + 0.5 / 500)  # a side of the fitted half has 25 people and 500 rows
+    margin = np.mean([fit.margin[0] for fit in fits], axis=0)
+    np.testing.assert_allclose(margin, 1.96 * error, rtol=0.1)
+    assert fits[0].design.n_units == 50
+
+
 def test_a_warped_normal_is_a_normal():
     warped, oracle = family_named("warped_norm")(0.5, 2, loc=1, scale=3), stats.norm(2.5, 6)
     y = np.array([-20, 0, 3, 30])

@@ -63,19 +63,25 @@ def backtest_with_drift(
     if rows.time is None:
         return None
     periods = Periods.of(rows.time, rows.design)
-    evidence = evidence_of(rows, stream(settings.seed))
-    all_rows = np.ones(len(rows), dtype=bool)
-    series = [
-        BatchMeans.of_check(evidence, j, all_rows, periods, Tolerance())
-        for j in range(evidence.n_aspects)
-    ]
+    series = error_series(rows, periods, settings.seed)
     # A local fault may come or go and hardly move a mean error, but it moves the repair's gain.
     if correction.learned is not None and correction.learned.gain.lower > 0:
         saved = saved_loss(correction.space.link, rows, _repaired(correction, rows))
+        all_rows = np.ones(len(rows), dtype=bool)
         series.append(BatchMeans.of(saved, all_rows, periods, abs(rows.design.mean(saved))))
     pvalue, _ = drift_test(series)
     record = backtest(rows, periods, type(correction).fit, settings)
     return record.assign(drift_pvalue=pvalue, is_drifting=pvalue <= _ALPHA)
+
+
+def error_series(rows: Rows, periods: Periods, seed: int) -> list[BatchMeans]:
+    """The mean residuals of each aspect, with the default tolerance."""
+    evidence = evidence_of(rows, stream(seed))
+    all_rows = np.ones(len(rows), dtype=bool)
+    return [
+        BatchMeans.of_check(evidence, j, all_rows, periods, Tolerance())
+        for j in range(evidence.n_aspects)
+    ]
 
 
 def audited_backtest(result: xr.Dataset) -> xr.Dataset:

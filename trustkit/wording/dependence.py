@@ -49,8 +49,8 @@ def _cause(assumed: Assumed) -> str:
         case Dependence.ORDER:
             return "Consecutive rows err alike"
         case Dependence.TIME:
-            name = assumed.columns[0] if assumed.columns else "time"
-            return f"Rows that are close in {name} may err alike"
+            named = "".join(f" ({name})" for name in assumed.columns if name != "time")
+            return f"Rows that are close in time{named} may err alike"
         case Dependence.ATTRIBUTES:
             return f"Rows with the same {listed(list(assumed.columns))} err alike"
         case Dependence.COPIES:

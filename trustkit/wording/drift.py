@@ -10,7 +10,6 @@ from trustkit.measures.drift import Course
 from trustkit.predictions.aspects import saved_checks
 from trustkit.recalibration.track_record import RECORDED_LEVEL
 from trustkit.saved.contents import has_periods
-from trustkit.support.text import counted
 from trustkit.wording.faults import describe_measurement
 from trustkit.wording.figures import describe_pvalue, percent, roughly
 from trustkit.wording.times import written_period, written_time
@@ -42,10 +41,13 @@ def comparison_sentences(result: xr.Dataset) -> list[str]:
     """Whether the gap between the two best models drifts."""
     if not has_periods(result):
         return []
-    if not result["is_drifting"]:
-        return [_no_drift(result, "The gap")]
     leads = result["period_effect"].values
+    if len(leads) == 1 or not leads.any():
+        return [_no_drift(result, "The gap")]
     leader, runner_up = result["leader"].item(), result["runner_up"].item()
+    count = f"{leader} has the lower loss in {(leads > 0).sum()} of {len(leads)} periods."
+    if not result["is_drifting"]:
+        return [f"{_no_drift(result, 'The gap')} {count}"]
 
     def lead_in(period: int) -> str:
         name = leader if leads[period] >= 0 else runner_up
@@ -53,7 +55,7 @@ def comparison_sentences(result: xr.Dataset) -> list[str]:
         return f"{name} leads by {size} {written_period(result, period)}"
 
     first, second = map(lead_in, _extreme_periods(leads))
-    return [f"The gap drifts ({_pvalue(result)}): {first}, and {second}."]
+    return [f"The gap drifts ({_pvalue(result)}): {first}, and {second}. {count}"]
 
 
 def course_sentence(result: xr.Dataset, finding: int, figures: Measurement | None = None) -> str:
@@ -88,8 +90,7 @@ def with_courses(result: xr.Dataset, sentences: list[str]) -> list[str]:
 def _no_drift(result: xr.Dataset, subject: str) -> str:
     if result.sizes["period"] == 1:
         return _ONE_PERIOD
-    periods = counted(result.sizes["period"], "period")
-    return f"{subject} looks steady: no change that matters is shown between {periods}."
+    return f"{subject} looks steady: no change over time is shown that would matter."
 
 
 def _where_it_drifts(result: xr.Dataset) -> str:
