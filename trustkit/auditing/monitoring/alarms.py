@@ -18,8 +18,12 @@ from trustkit.auditing.monitoring.places import Place, fixed_places
 from trustkit.regions.rules import Rule, follows
 
 MOST_ALARMS = 5  # each takes another pass over the rows, and a model with so many needs an audit
-_HINT = 1.0  # the evidence against calibration, in any one place, at which boxes are searched for
+# Boxes are searched for once a place has this much evidence against calibration, and bet on from
+# this `Box.score`. Neither need be significant, since only later rows test a box.
+_HINT = 0.05
+_LEAST_BOX_SCORE = -5
 _SHORTEST_PAUSE = 2  # batches between two searches
+_PAUSE_SHARE = 0.25  # of the batches that were searched, so that a lasting hint takes few searches
 _NEAR_TIE = 10  # faults whose evidence differs by less than this factor are told in their order
 
 
@@ -80,9 +84,9 @@ def _suspect_boxes(bets: Bets, alpha: float) -> Iterator[tuple[Rule, float, int]
         fault, place = _leading(bets, bets.beyond_none, batch)
         batches = faulty_batches(history, fault, place.rule, batch, tolerances=0)
         for box in searched_boxes(history, fault, batches)[:1]:
-            if box.score() > 0 and all(box.rule != known.rule for known in bets.places):
+            if box.score() > _LEAST_BOX_SCORE and all(box.rule != known.rule for known in bets.places):
                 yield box.rule, box.penalty, batch
-        earliest = batch + max(_SHORTEST_PAUSE, len(batches) // 2)
+        earliest = batch + max(_SHORTEST_PAUSE, int(_PAUSE_SHARE * len(batches)))
 
 
 def _leading(bets: Bets, leaders: Leaders, batch: int) -> tuple[Fault, Place]:
