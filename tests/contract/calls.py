@@ -259,6 +259,8 @@ CALLS |= {f"tk.explore: {kind}": _of(name, tk.explore) for kind, name in RESULTS
 CALLS |= {f"tk.report: {kind}": _of(RESULTS[kind], _report) for kind in ("audit", "comparison")}
 CALLS |= {
     "tk.describe: monitor": _of("tk.monitor", tk.describe),
+    "tk.explore: monitor": _of("tk.monitor", tk.explore),
+    "tk.plots.period_plots": _of("tk.monitor", tk.plots.period_plots),
     "tk.describe: repair": _of(LOCAL, tk.describe),
     "tk.plots.bias_map": Call(
         lambda s: tk.plots.bias_map(s.x, s["LocalRecalibrator.bias: default"], aspect=s.aspect)

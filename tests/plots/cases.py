@@ -70,6 +70,51 @@ def embedded():
     return tk.audit(x, y, tk.Probabilities([0.7] * 2400), n_resamples=199, rng=0)
 
 
+ZONE = "Pacific/Auckland"
+
+
+def changing(n_days=60, n_per_day=40):
+    """From the middle day on, one site's outcomes are 1.5 too high. The rows are shuffled."""
+    rng = np.random.default_rng(0)
+    day = rng.permutation(n_days * n_per_day) % n_days
+    x = pd.DataFrame({"site": rng.choice([MARKUP, TEX, "plain"], len(day))})
+    x["load"] = rng.uniform(size=len(day))
+    y = rng.normal(1.5 * ((day >= n_days // 2) & (x.site == MARKUP)))
+    time = pd.Series(pd.date_range("2024-01-01", periods=n_days, tz=ZONE)[day], name=TEX)
+    return x, y, tk.Normal(np.zeros(len(day)), std=1), time
+
+
+@cache
+def monitored():
+    *rows, time = changing()
+    return tk.monitor(*rows, time=time)
+
+
+@cache
+def audited_over_time():
+    *rows, time = changing()
+    return tk.audit(*rows, time=time, n_resamples=199)
+
+
+@cache
+def compared_over_time():
+    x, y, plain, time = changing()
+    models = {MARKUP: plain, TEX: tk.Normal(1.2 * (x.site == MARKUP), std=1)}
+    return tk.compare(x, y, models, time=time, audit=False)
+
+
+@cache
+def updated():
+    """A repair that was fitted to the first 20 days, and then learned from each next 5."""
+    x, y, prediction, time = changing()
+    step = ((time - time.min()).dt.days // 5).to_numpy()
+    first = step < 4
+    fix = tk.LocalRecalibrator().fit(x[first], y[first], prediction[first], time=time[first])
+    for new in (step == k for k in range(4, 12)):
+        fix.update(x[new], y[new], prediction[new], time=time[new])
+    return fix
+
+
 @cache
 def elce_tested():
     return tk.elce_test(*disc(600)[:3], n_resamples=199, rng=1)

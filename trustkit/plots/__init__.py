@@ -7,6 +7,7 @@ from trustkit.plots.error_maps import repair_maps
 from trustkit.plots.figures import blank
 from trustkit.plots.gains import stake_plot
 from trustkit.plots.maps import cell_map, region_map
+from trustkit.plots.over_time.overview import period_plots
 from trustkit.plots.profiles import profile_plots
 from trustkit.plots.style import COLORS
 
@@ -20,6 +21,7 @@ __all__ = [
     "group_bias_plot",
     "histogram_plot",
     "null_histogram",
+    "period_plots",
     "profile_plots",
     "region_map",
     "repair_maps",

@@ -236,7 +236,8 @@ function paintDots(view, painting, pixels) {
     if (isOnTop) {
       onTop.push(point);
     } else {
-      const color = highlighted ? mix(colors[point], WHITE, 0.75) : colors[point];
+      const isFaded = highlighted && painting.others_fade;
+      const color = isFaded ? mix(colors[point], WHITE, 0.75) : colors[point];
       dot(xs[point], ys[point], color, point);
     }
   }
@@ -262,8 +263,10 @@ function viewOf(plot, painting) {
 
   const xs = new Float64Array(painting.x);
   const ys = new Float64Array(painting.y);
+  const { period, shown_period } = painting;
   const inView = [];
   for (let point = 0; point < xs.length; point++) {
+    if (shown_period >= 0 && period[point] !== shown_period) continue;
     const x = (xs[point] = (xs[point] - left) / dx);
     const y = (ys[point] = (ys[point] - bottom) / dy);
     if (x >= 0 && x <= width && y >= 0 && y <= height) inView.push(point);
@@ -273,10 +276,10 @@ function viewOf(plot, painting) {
 }
 
 // All that `viewOf` depends on. An array that has not changed is the very same object.
-function inputsOfView(plot, { x, y, is_cells, box, scales, reach }) {
+function inputsOfView(plot, { x, y, is_cells, box, scales, reach, shown_period }) {
   const { inner_width, inner_height, x_range, y_range } = plot;
   const frame = [inner_width, inner_height, x_range.start, x_range.end, y_range.start, y_range.end];
-  return [...frame, x, y, is_cells, box, scales, reach];
+  return [...frame, x, y, is_cells, box, scales, reach, shown_period];
 }
 
 // The point that a tap refers to, or -1. A tap beside a dot counts too.
@@ -312,6 +315,7 @@ function reportTap(source, tap) {
 function repaint(plot, source, image) {
   const columns = Object.entries(source.data);
   const painting = Object.fromEntries(columns.map(([name, column]) => [name, column[0]]));
+  if (painting.shown_period >= 0) painting.group = painting.period_group;
   const inputs = inputsOfView(plot, painting);
   const hasMoved = inputs.some((value, k) => value !== last.inputs[k]);
   if (!hasMoved && source.data === last.data) return;

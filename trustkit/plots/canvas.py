@@ -29,7 +29,8 @@ _PAINTER = Path(__file__).with_name("canvas.js").read_text(encoding="utf-8")
 # Bokeh gives `value`, the point under the mouse, and `format`, the column of the tooltips' table.
 # What this returns is inserted as a text node, so no user's text enters a template.
 _LOOK_UP = """
-const row = painting.data.group[0][value] ?? value
+const { group, period_group, shown_period } = painting.data
+const row = (shown_period[0] < 0 ? group : period_group)[0][value] ?? value
 const entry = table.data[format][row]
 if (typeof entry === "string") return entry
 if (format in words) return words[format][entry]
@@ -141,6 +142,13 @@ class Canvas(Frame):
 
     def groups(self, group: np.ndarray, hatched: np.ndarray = NOTHING) -> Changes:
         return self._paint(group=_compact(group), hatched=_compact(hatched))
+
+    def periods(self, period: np.ndarray, group: np.ndarray) -> Changes:
+        """Each point's period, and its group while only that period is shown."""
+        return self._paint(period=_compact(period), period_group=_compact(group))
+
+    def show_period(self, period: int | None) -> Changes:
+        return self._paint(shown_period=-1 if period is None else period)
 
     def colors(
         self,

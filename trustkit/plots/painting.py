@@ -27,11 +27,17 @@ class Painting(NamedTuple):
     group: np.ndarray = NOTHING  # Empty if there are no groups.
     chosen: np.ndarray = NOTHING  # A mask of the points to highlight, or empty.
 
+    # If the points can be shown period by period:
+    period: np.ndarray = NOTHING  # for each point
+    period_group: np.ndarray = NOTHING  # Each point's group while only its period is shown.
+    shown_period: int = -1  # or all
+
     # The colours:
     shade: np.ndarray = NOTHING  # for each point or, with `is_by_group`, each group
     is_by_group: bool = False
     palette: np.ndarray = NOTHING
     on_top: int = -1  # the shade that is painted last, if any
+    others_fade: bool = True  # while some dots are highlighted
 
     # The groups that stand out:
     hatched: np.ndarray = NOTHING  # a mask
@@ -54,7 +60,16 @@ class Painting(NamedTuple):
     def of(cls, plot: Plot) -> "Painting":
         """What a canvas shows now."""
         source = plot.select_one({"name": SOURCE_NAME})
-        return cls(**{name: column[0] for name, column in source.data.items()})
+        painting = cls(**{name: column[0] for name, column in source.data.items()})
+        if painting.shown_period < 0:
+            return painting
+        is_shown = painting.period == painting.shown_period
+        return painting._replace(
+            x=painting.x[is_shown],
+            y=painting.y[is_shown],
+            group=painting.period_group[is_shown],
+            chosen=painting.chosen[is_shown] if len(painting.chosen) else NOTHING,
+        )
 
     @property
     def point_shades(self) -> np.ndarray:

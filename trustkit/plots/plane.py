@@ -116,6 +116,8 @@ class Plane:
         if self.features and kind_of(self._result) in ("audit", "comparison"):
             order = np.argsort(-self._result["importance"].values, kind="stable")
             leading = [names[j] for j in order]
+        elif kind_of(self._result) == "monitor":
+            leading = [name for k in self._findings for name in self._used_by_finding(k)]
         else:
             leading = [
                 name for region in self._found_regions for name in self._used_by_region(region)
@@ -133,6 +135,10 @@ class Plane:
     def embeddings_of(self, finding: int) -> set[Embedding]:
         used = self._used_by_finding(finding)
         return {self._embedding_of[name] for name in used if name in self._embedding_of}
+
+    def findings_within(self, columns: Names) -> list[int]:
+        """The findings that use no other columns than these."""
+        return [k for k in self._findings if set(self._used_by_finding(k)) <= set(columns)]
 
     def _priority(self, name: str) -> int:
         """Lower comes first: the components of an embedding, and then the columns as `ranked`."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
 from bokeh import models
 
 from trustkit.plots.text import NUMBER_IN_JS
@@ -76,8 +77,23 @@ const asText = (time) => new Date(time).toJSON()
 const dates = [tick, ...ticks.filter((other) => !places.includes(other))].map(asText)
 const isEnough = (n) => dates.every((date) => "-01-01T00:00:00.000Z".endsWith(date.slice(n)))
 const length = ["2000", "2000-01", "2000-01-01"].map((form) => form.length).find(isEnough)
-return length ? asText(tick).slice(0, length) : asText(tick).slice(5, 19).replace("T", " ")
+if (length) return asText(tick).slice(0, length)
+return asText(tick).slice(5, isEnough(16) ? 16 : 19).replace("T", " ")
 """
+
+
+def date_labels(milliseconds: np.ndarray) -> list[str]:
+    """Regular ticks as `_LABEL_IN_JS` writes them.
+
+    >>> date_labels(np.array([0, 31 * 86_400_000]))
+    ['1970-01', '1970-02']
+    """
+    times = milliseconds.astype(np.int64).astype("datetime64[ms]")
+    for unit in "YMD":
+        if (times.astype(f"datetime64[{unit}]") == times).all():
+            return times.astype(f"datetime64[{unit}]").astype(str).tolist()
+    end = 16 if (times.astype("datetime64[m]") == times).all() else 19
+    return [str(time)[5:end].replace("T", " ") for time in times]
 
 
 def follow_tags(axis: models.Axis, n_letters: float = 0) -> None:

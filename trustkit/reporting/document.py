@@ -1,7 +1,9 @@
 """From a result to an HTML page, and from the page to a file."""
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
+from typing import Any
 
 import jinja2
 import xarray as xr
@@ -10,20 +12,20 @@ from bokeh.models import LayoutDOM
 from trustkit.plots import repair_maps
 from trustkit.plots.style import VERDICT_COLORS
 from trustkit.saved.contents import has_features, has_rows
-from trustkit.saved.opening import open_result
 from trustkit.support.computing import clock
 from trustkit.support.writing import html_target, write_whole
 from trustkit.widgets.blocks import Block, EmbeddedExplorer, figures_in
-from trustkit.widgets.explorer import MAX_SAVED_ROWS
-from trustkit.widgets.layouts import LAYOUTS, layout_of, made
+from trustkit.widgets.explorer import MAX_SAVED_ROWS, Explorer
+from trustkit.widgets.layouts import layout_of, made, opened
 from trustkit.widgets.page import document_of, inline_bokeh
+from trustkit.widgets.period_explorer import PeriodExplorer
 from trustkit.widgets.sections.base import Medium, ReportOptions
 
 ColumnNames = str | Sequence[str] | None
 
 
 def report(
-    result: xr.Dataset,
+    result: Any,
     path: str | PathLike[str],
     *,
     title: str | None = None,
@@ -36,8 +38,8 @@ def report(
 
     Parameters
     ----------
-    result : xarray.Dataset
-        An audit, a comparison, scored regions or an ELCE test.
+    result : xarray.Dataset or recalibrator
+        An audit, a comparison, a monitor, scored regions, an ELCE test, or a fitted recalibrator.
     path : str or path
         It must end in .html. If writing fails, a file that was already there stays as it was.
     title, outcome, prediction : str, optional
@@ -73,7 +75,7 @@ def report(
 
 @clock("Drawing the report")
 def report_html(
-    result: xr.Dataset,
+    result: Any,
     *,
     title: str | None = None,
     outcome: str | None = None,
@@ -83,7 +85,7 @@ def report_html(
     notes: Sequence[str] = (),
 ) -> str:
     """The page that `report` writes. `notes` stand beside the verdict."""
-    result = open_result(result, *LAYOUTS)
+    result = opened(result)
     layout = layout_of(result)
     outcome = outcome or result.attrs.get("outcome")
     if not title:
@@ -107,18 +109,19 @@ def _medium(result: xr.Dataset, columns: ColumnNames, options: ReportOptions) ->
     """A report holds its explorer as HTML, and its other maps as fixed figures."""
     can_map = options.has_maps and has_rows(result) and has_features(result)
 
-    def live_view() -> list[Block]:
+    def embedded(explorer: type[Explorer]) -> list[Block]:
         if not can_map:
             return []
         state = {} if columns is None else {"columns": columns}
-        return [EmbeddedExplorer(layout_of(result).explorer._html_for_report(result, state))]
+        return [EmbeddedExplorer(explorer._html_for_report(result, state))]
 
     def error_maps() -> list[LayoutDOM]:
         if not can_map:
             return []
         return repair_maps(result, columns=columns, max_rows=MAX_SAVED_ROWS)
 
-    return Medium(live_view, error_maps, options)
+    live_view = partial(embedded, layout_of(result).explorer)
+    return Medium(live_view, error_maps, partial(embedded, PeriodExplorer), options)
 
 
 def _template() -> jinja2.Template:

@@ -2,26 +2,26 @@
 
 from typing import Any
 
-import xarray as xr
-
 from trustkit.saved.contents import has_rows
-from trustkit.saved.opening import open_result
 from trustkit.widgets.blocks import Heading
 from trustkit.widgets.explorer import Explorer
-from trustkit.widgets.layouts import LAYOUTS, layout_of, made
+from trustkit.widgets.layouts import layout_of, made, opened
 from trustkit.widgets.sections.base import Medium
+from trustkit.wording.repairs import is_repair
 
 
-def explore(result: xr.Dataset, **state: Any) -> Explorer:
-    """A live view of an audit, a comparison, scored regions or an ELCE test. End a cell with it.
+def explore(result: Any, **state: Any) -> Explorer:
+    """A live view of a result. End a cell with it.
 
     Parameters
     ----------
-    result : xarray.Dataset
+    result : xarray.Dataset or recalibrator
+        An audit, a comparison, a monitor, scored regions, an ELCE test, or a fitted recalibrator.
     **state
         First values of the explorer's traits, which can also be read, set and observed later:
 
         - with a map of regions: `columns`, `color`, `region`, and for an audit `finding`;
+        - a result over time: `period`; and for a monitor `columns` and `finding`;
         - Voronoi regions besides: `quantile`, `min_cells`, `swapped`, `reach`;
         - an ELCE test: `bandwidth`, `strength`, `columns`, `aspect`.
 
@@ -40,15 +40,15 @@ def explore(result: xr.Dataset, **state: Any) -> Explorer:
     >>> explorer.selection
     array([1, 2])
     """
-    result = open_result(result, *LAYOUTS)
-    if not has_rows(result):
+    result = opened(result)
+    if not has_rows(result) and not is_repair(result):
         raise ValueError(
             "This result was computed on Dask, so it holds no rows to explore. "
             "Use tk.report, or take a sample that fits in memory."
         )
     layout = layout_of(result)
     explorer = layout.explorer(result, state)
-    medium = Medium(explorer._live_view, explorer._error_maps)
+    medium = Medium(explorer._live_view, explorer._error_maps, explorer._period_view)
     for section in made(layout.sections, result, medium):
         if section.explorer_heading:
             explorer._blocks.append(Heading(section.explorer_heading))

@@ -39,7 +39,7 @@ function statusOf(store, sliders) {
   if (store.isSlow) reason = SILENT;
   else if (store.awaited) reason = "Computing…";
   const stops = sliders.map(
-    ({ setting, label }) => `${label.toLowerCase()} ${stopLabel(store.shown[setting])}`,
+    ({ setting, label, nameOf }) => `${label.toLowerCase()} ${nameOf(store.shown[setting])}`,
   );
   return `${reason} The picture still shows ${stops.join(", ") || "the earlier choice"}.`;
 }
@@ -137,7 +137,9 @@ async function openView(el, Bokeh, store) {
     for (const refresher of page.refreshers) refresher(store.wanted);
     updater.update();
     const status = statusOf(store, page.sliders);
-    if (status !== page.status.textContent) page.status.textContent = status;
+    for (const line of page.statuses) {
+      if (line.textContent !== status) line.textContent = status;
+    }
     el.classList.toggle("trustkit-stale", store.isRetired || !store.isUpToDate);
     for (const fieldset of el.querySelectorAll("fieldset")) {
       fieldset.toggleAttribute("disabled", store.isRetired);

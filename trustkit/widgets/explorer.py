@@ -113,7 +113,7 @@ class Explorer(ipywidgets.VBox):
         Parameters
         ----------
         max_bytes : int
-            The first slider, the colours and the findings are always there. Further stops and
+            The first slider, colours, findings and periods are always there. Further stops and
             columns are added while they fit into this size, and the controls offer only those.
 
         Returns
@@ -166,6 +166,10 @@ class Explorer(ipywidgets.VBox):
 
     def _error_maps(self) -> list[LayoutDOM]:
         """Add maps of the error, which follow the columns, and return them."""
+        return []
+
+    def _period_view(self) -> list[Block]:
+        """Add the slider over periods and the figures that follow it, and return them."""
         return []
 
     def _update(self, changed: str) -> None:

@@ -19,6 +19,9 @@ function stopLabel(stop) {
 // The slider counts stops. A value that Python sets between them becomes a stop too.
 function slider(page, { setting, label, options }) {
   const stops = options.map(({ value }) => value);
+  const named = options.filter((option) => typeof option.label === "string");
+  const names = new Map(named.map((option) => [option.value, option.label]));
+  const nameOf = (stop) => names.get(stop) ?? stopLabel(stop);
   const input = make("input", { type: "range", name: setting, ariaLabel: label });
   const output = make("output", { role: "presentation" });
   input.oninput = () => page.store.change({ [setting]: stops[input.valueAsNumber] });
@@ -28,15 +31,15 @@ function slider(page, { setting, label, options }) {
       stops.push(value);
       stops.sort((a, b) => (a ?? -1) - (b ?? -1));
     }
-    if (output.value === stopLabel(value) && stops[input.valueAsNumber] === value) return;
+    if (output.value === nameOf(value) && stops[input.valueAsNumber] === value) return;
     input.max = stops.length - 1;
     input.value = stops.indexOf(value);
     input.hidden = stops.length < 2;
-    input.ariaValueText = stopLabel(value);
-    output.value = stopLabel(value);
+    input.ariaValueText = nameOf(value);
+    output.value = nameOf(value);
   });
-  page.sliders.push({ setting, label });
-  return make("label", {}, label, input, output);
+  page.sliders.push({ setting, label, nameOf });
+  return make("label", { className: names.size ? "trustkit-named" : "" }, label, input, output);
 }
 
 function select(page, label, options, valueIn, choose) {
@@ -110,7 +113,10 @@ function slotBlock(page, { name }) {
 
 function controlsBlock(page, { controls }) {
   const elements = controls.flatMap((control) => CONTROLS[control.widget](page, control));
-  return [make("fieldset", { className: "trustkit-controls" }, ...elements), page.status];
+  const status = make("div", { className: "trustkit-status" });
+  if (page.statuses.length === 0) status.role = "status"; // A screen reader is to say it once.
+  page.statuses.push(status);
+  return [make("fieldset", { className: "trustkit-controls" }, ...elements), status];
 }
 
 // A line stays chosen when only the columns are changed.
@@ -162,7 +168,7 @@ const BLOCKS = {
 function buildPage(el, store) {
   const page = {
     store,
-    status: make("div", { className: "trustkit-status", role: "status" }),
+    statuses: [], // The line under each row of controls.
     refreshers: [],
     sliders: [],
     choices: [], // The settings that each line of a list makes.

@@ -6,14 +6,18 @@ A new kind of result gets an entry of its own.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import xarray as xr
 
+from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
 from trustkit.widgets.elce_explorer import ElceExplorer
 from trustkit.widgets.explorer import Explorer
+from trustkit.widgets.period_explorer import PeriodExplorer
 from trustkit.widgets.region_explorers import AuditExplorer, ComparisonExplorer, RegionExplorer
-from trustkit.widgets.sections import appendix, body, opening
+from trustkit.widgets.sections import appendix, body, opening, over_time
 from trustkit.widgets.sections.base import Medium, Section, SectionMaker, report_only
 from trustkit.widgets.voronoi_explorer import VoronoiExplorer
 
@@ -26,13 +30,26 @@ class Layout:
     appendix: Sequence[SectionMaker]  # of the report
 
 
+class RepairExplorer(Explorer):
+    """A repair holds no rows to map, so there is nothing to set."""
+
+    _name = "recalibrator"
+
+
 _METHOD = (appendix.assumptions, appendix.privacy, appendix.settings)
 
 LAYOUTS = {
     "audit": Layout(
         "Calibration audit",
         AuditExplorer,
-        sections=(opening.advice, body.gains, body.columns, body.findings, body.repair),
+        sections=(
+            opening.advice,
+            body.gains,
+            body.columns,
+            body.findings,
+            over_time.by_period,
+            body.repair,
+        ),
         appendix=(appendix.calibration_unless_mapped, appendix.measures, *_METHOD),
     ),
     "scored": Layout(
@@ -44,8 +61,27 @@ LAYOUTS = {
     "comparison": Layout(
         "Comparison of models",
         ComparisonExplorer,
-        sections=(opening.better_model, body.losses, body.columns, body.findings, body.loss_gap),
+        sections=(
+            opening.better_model,
+            body.losses,
+            body.columns,
+            body.findings,
+            over_time.by_period,
+            body.loss_gap,
+        ),
         appendix=_METHOD,
+    ),
+    "monitor": Layout(
+        "Calibration monitor",
+        PeriodExplorer,
+        sections=(opening.alarm, over_time.evidence, over_time.monitored_errors),
+        appendix=_METHOD,
+    ),
+    "recalibrator": Layout(
+        "Recalibration",
+        RepairExplorer,
+        sections=(opening.worth_of_repair, over_time.backtest, over_time.updates),
+        appendix=(appendix.repair_settings,),
     ),
     "elce_test": Layout(
         "Test of local calibration",
@@ -64,6 +100,13 @@ _SCORED_VORONOI = replace(
     explorer=VoronoiExplorer,
     sections=(report_only(opening.verdict), body.regions),
 )
+
+
+def opened(result: Any) -> xr.Dataset:
+    """What a user passes as a result of one of the `LAYOUTS`. A recalibrator gives its Dataset."""
+    if isinstance(result, Recalibrator):
+        result = result.to_dataset()
+    return open_result(result, *LAYOUTS)
 
 
 def layout_of(result: xr.Dataset) -> Layout:

@@ -15,12 +15,14 @@ from trustkit.plots.changes import PAGE, ByRegion, Changes, change
 from trustkit.plots.colorings import coloring, colorings, verdict_under
 from trustkit.plots.columns import Names, checked_columns
 from trustkit.plots.maps import require_index, selected_rows
+from trustkit.plots.plane import Plane
 from trustkit.plots.regions import Points, RegionMap, require_reach
 from trustkit.support.checks import require_choice
-from trustkit.widgets.controls import Control, Widget
+from trustkit.widgets.controls import Choice, Control, Widget
 from trustkit.widgets.explorer import Explorer, ReadOnlyData
 from trustkit.widgets.parcel import Part, State, varied
 from trustkit.wording import selections
+from trustkit.wording.audits import finding_sentences
 from trustkit.wording.regions import region_sentence
 
 MAX_PREPARED_ROWS = 200_000  # Beyond this a notebook computes nothing ahead, as a stop is slow.
@@ -206,14 +208,34 @@ class MapExplorer(Explorer):
         return varied(state | {"region": None}, **options, color=colors)
 
     def _over_other_columns(self, state: State) -> Iterator[list[State]]:
-        """For one more column at a time, its curve and its maps against all before it."""
-        unselected = state | {"region": None, "finding": None}
-        names = list(dict.fromkeys([*state["columns"], *self._map.plane.ranked]))
-        for count in range(1, min(len(names), MAX_PREPARED_COLUMNS) + 1):
-            maps = list(combinations(names[:count], 2))
-            turned = [(up, across) for across, up in maps]
-            curves = [(name,) for name in names[:count]]
-            yield varied(unselected, columns=[*maps, *turned, *curves])
+        return over_other_columns(state | {"region": None, "finding": None}, self._map.plane)
+
+
+def over_other_columns(state: State, plane: Plane) -> Iterator[list[State]]:
+    """For one more column at a time, its curve and its maps against all before it."""
+    names = list(dict.fromkeys([*state["columns"], *plane.ranked]))
+    for count in range(1, min(len(names), MAX_PREPARED_COLUMNS) + 1):
+        maps = list(combinations(names[:count], 2))
+        turned = [(up, across) for across, up in maps]
+        curves = [(name,) for name in names[:count]]
+        yield varied(state, columns=[*maps, *turned, *curves])
+
+
+def finding_choices(
+    result: xr.Dataset, plane: Plane | None, *, in_short: bool, **others: Any
+) -> list[Choice]:
+    """All rows, and each finding. With a `plane`, choosing one brings its columns into view.
+
+    A report has the whole sentences above, and lists them `in_short`. Each sets `others` too.
+    """
+    choices = [Choice("All rows", {"finding": None, **others})]
+    labels = result["finding_place"].values if in_short else finding_sentences(result)
+    for finding, label in enumerate(labels):
+        settings: State = {"finding": finding, **others}
+        if plane is not None:
+            settings["columns"] = plane.default_columns(finding=finding)
+        choices.append(Choice(selections.numbered_finding(finding, label), settings))
+    return choices
 
 
 def words_by_region(sentences: list[str], ranking: np.ndarray) -> Changes:

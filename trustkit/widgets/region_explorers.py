@@ -19,7 +19,7 @@ from trustkit.plots.maps import selected_rows
 from trustkit.plots.regions import Points
 from trustkit.predictions import Prediction, Probabilities
 from trustkit.regions.scorer import evidence_for
-from trustkit.saved.contents import has_findings
+from trustkit.saved.contents import has_findings, has_periods
 from trustkit.support.computing import stream
 from trustkit.widgets.blocks import Block, Figures
 from trustkit.widgets.controls import Choice, Choices, Control, Controls, Slot, Widget
@@ -28,9 +28,11 @@ from trustkit.widgets.map_explorer import (
     NEXT_REGION,
     CurveMaker,
     MapExplorer,
+    finding_choices,
     words_by_region,
 )
 from trustkit.widgets.parcel import Part, State
+from trustkit.widgets.period_view import PeriodView, checked_period
 from trustkit.wording import selections
 from trustkit.wording.audits import finding_sentences
 from trustkit.wording.regions import ranked_regions, region_sentence
@@ -96,9 +98,13 @@ class RegionExplorer(MapExplorer):
 class AuditExplorer(RegionExplorer):
     """A list of findings in place of regions, and maps of the error that follow the columns."""
 
+    period = traitlets.CInt(None, allow_none=True, help="The period on the map, or None for all.")
     _name = "audit"
+    _periods: PeriodView | None = None
 
     def _set_up(self, state: State) -> None:
+        if has_periods(self.result):
+            self._settings = (*self._settings, "period")
         self._sentences = finding_sentences(self.result)
         super()._set_up(state)
         self._parts.append(Part(self._draw_finding, ("finding", "points")))
@@ -107,16 +113,12 @@ class AuditExplorer(RegionExplorer):
         return [_NEXT_FINDING if self._sentences else NEXT_REGION]
 
     def _list(self) -> list[Choice]:
-        """The findings. Choosing one brings its columns into view."""
-        choices = [Choice("All rows", {"finding": None, "region": None})]
-        # A report has the whole sentences just above.
-        labels = self.result["finding_place"].values if self._for_report else self._sentences
-        for finding, label in enumerate(labels):
-            settings: State = {"finding": finding, "region": None}
-            if self._may_change_columns:
-                settings["columns"] = self._map.plane.default_columns(finding=finding)
-            choices.append(Choice(selections.numbered_finding(finding, label), settings))
-        return choices
+        plane = self._map.plane if self._may_change_columns else None
+        return finding_choices(self.result, plane, in_short=self._for_report, region=None)
+
+    @traitlets.validate("period")
+    def _check_period(self, proposal: Any) -> int | None:
+        return checked_period(proposal["value"], self.result)
 
     def _draw_finding(self, finding: int | None, points: Points) -> Changes:
         inside = selected_rows(self.result, finding=finding)
@@ -133,6 +135,19 @@ class AuditExplorer(RegionExplorer):
 
         self._parts.append(Part(draw, ("columns", "points")))
         return maps.figures
+
+    def _period_view(self) -> list[Block]:
+        self._periods = PeriodView(self.result, self._map.plane, self._min_rows)
+        self._parts += self._periods.parts
+        # The list of findings is out of sight by then.
+        buttons = [_NEXT_FINDING] if len(self._sentences) else []
+        return self._periods.blocks([self._axes_control(), *buttons])
+
+    def _ahead(self, state: State) -> Iterator[list[State]]:
+        batches = super()._ahead(state)
+        periods = self._periods.in_every_period(state) if self._periods else []
+        yield [*next(batches), *periods]
+        yield from batches
 
 
 class ComparisonExplorer(AuditExplorer):

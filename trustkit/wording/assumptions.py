@@ -10,6 +10,7 @@ from trustkit.saved.contents import (
     has_clusters,
     has_features,
     has_findings,
+    has_periods,
     has_verdicts,
     is_searched_partition,
 )
@@ -45,10 +46,21 @@ _HELD_OUT = (
     "The model was neither fitted nor tuned on these rows, and the rows that it will meet are like "
     "them."
 )
+_MONITORED = (
+    "The model was neither fitted nor tuned on these rows, and each prediction was made before its "
+    "outcome was known.",
+    "Rows of one period may share noise. Errors that last from one period to the next make a false "
+    "alarm likelier; longer periods are the remedy.",
+    "The threshold allows for all the periods and places that are watched. The bars of single "
+    "periods do not, and take a period's rows as independent.",
+)
 
 
 def method_assumptions(result: xr.Dataset) -> list[Passage]:
-    sentences = [_HELD_OUT, _independence(result), _multiple_testing(result)]
+    if kind_of(result) == "monitor":
+        sentences = list(_MONITORED)
+    else:
+        sentences = [_HELD_OUT, _independence(result), _multiple_testing(result)]
     if kind_of(result) == "elce_test" and result["null"].item() == "permutation":
         sentences.append(
             "Permuting assumes that all residuals share one variance, and else raises false alarms."
@@ -120,4 +132,6 @@ def disclosure(result: xr.Dataset, *, has_maps: bool) -> str:
             "A map shows where rows lie in the columns on its axes; over a single column, it shows "
             "their outcomes too."
         )
+        if has_periods(result):
+            sentences.append("The map over time shows each row's period.")
     return " ".join(sentences)

@@ -93,10 +93,10 @@ def error_map_caption(result: xr.Dataset) -> str:
     )
 
 
-def loss_gap_label(result: xr.Dataset) -> str:
-    """What the gap between a comparison's two best models is, for an axis."""
+def loss_gap_label(result: xr.Dataset, rival: str | None = None) -> str:
+    """What the gap between a comparison's leader and a `rival` or the runner-up is, for an axis."""
     leader, runner_up = _best_two(result)
-    return f"{result['loss'].attrs['long_name']}: {leader} − {runner_up}"
+    return f"{result['loss'].attrs['long_name']}: {leader} − {rival or runner_up}"
 
 
 def _best_two(result: xr.Dataset) -> tuple[str, str]:

@@ -13,14 +13,16 @@ from trustkit.measures.tolerance import saved_tolerance
 from trustkit.measures.verdicts import VERDICTS
 from trustkit.predictions.aspects import Family
 from trustkit.predictions.stored import load_prediction
-from trustkit.saved.contents import has_findings, has_rows
+from trustkit.recalibration.recalibrator import Recalibrator
+from trustkit.saved.contents import has_findings, has_periods, has_rows
 from trustkit.saved.stamps import kind_of
 from trustkit.support.text import counted, listed, number
-from trustkit.wording import audits, comparisons, summaries
+from trustkit.wording import audits, comparisons, drift, summaries
 from trustkit.wording.explanations import explanations, names_a_place
 from trustkit.wording.figures import percent, pvalue_in_table
 from trustkit.wording.regions import ranked_regions, region_head, region_sentence
 from trustkit.wording.selections import numbered_finding, region_names
+from trustkit.wording.times import written_time
 
 MIN_REPORTED_ROWS = 10  # The averages of fewer rows would all but give away single outcomes.
 MAX_FINDINGS = 20  # About a page.
@@ -47,6 +49,7 @@ _STEP_AFTER_ADVICE = {
     "or train the model again, with more attention to the columns below. Until then, do not rely "
     "on it for miscalibrated rows.",
 }
+_UPKEEP = "The error changes with time, so keep the correction up to date as new outcomes arrive."
 
 
 @dataclass(frozen=True)
@@ -85,14 +88,27 @@ class FindingList:
 def facts(result: xr.Dataset, outcome: str | None, prediction: str | None) -> dict[str, str]:
     """What was audited, by label. `outcome` and `prediction` are the user's words, if any."""
     kind = kind_of(result)
-    n_rows = result["n_rows" if kind == "elce_test" else "n_samples"].sum().item()
+    count = {"elce_test": "n_rows", "monitor": "period_n_samples"}.get(kind, "n_samples")
+    n_rows = result[count].sum().item()
     found = {"Outcome": outcome}
     if kind == "comparison":
         found["Models"] = prediction or listed(result["model"].values.tolist())
         found["Compared on"] = f"{n_rows:,} rows"
     else:
         found["Prediction"] = prediction or _prediction_in_words(result, outcome)
-        found["Audited"] = f"{n_rows:,} rows"
+        found["Monitored" if kind == "monitor" else "Audited"] = f"{n_rows:,} rows"
+    if has_periods(result):
+        first, last = result["period"].values[0], result["period_end"].values[-1]
+        found["Covers"] = f"{written_time(result, first)} to {written_time(result, last)}"
+    return {label: fact for label, fact in found.items() if fact}
+
+
+def repair_facts(fix: Recalibrator, outcome: str | None, prediction: str | None) -> dict[str, str]:
+    found = {
+        "Outcome": outcome,
+        "Prediction": prediction,
+        "Fitted on": counted(fix.n_samples_, "row"),
+    }
     return {label: fact for label, fact in found.items() if fact}
 
 
@@ -115,10 +131,19 @@ def next_step(audit: xr.Dataset) -> str:
     """How to act on an audit's advice, for a reader who does not use Python."""
     advice = audit["advice"].item()
     if advice != "nothing":
-        return _STEP_AFTER_ADVICE[advice]
+        upkeep = _UPKEEP if drift_warning(audit) else ""
+        return f"{_STEP_AFTER_ADVICE[advice]} {upkeep}".strip()
     if _share_of_rows(audit, "inconclusive") > 0.5:
         return "Most rows are inconclusive, so audit more of them before you trust the model."
     return ""
+
+
+def drift_warning(result: xr.Dataset) -> list[str]:
+    """The sentence on the drift of an audit's error or a comparison's gap, if it has one."""
+    if not (has_periods(result) and result["is_drifting"]):
+        return []
+    is_audit = kind_of(result) == "audit"
+    return (drift.audit_sentences if is_audit else drift.comparison_sentences)(result)[:1]
 
 
 def choice_of_model(comparison: xr.Dataset) -> str:
@@ -133,6 +158,7 @@ def choice_of_model(comparison: xr.Dataset) -> str:
 def main_faults(audit: xr.Dataset) -> list[str]:
     """Those that are the same everywhere, and the first finding, unless one repair will do."""
     faults = list(dict.fromkeys([*audits.class_sentences(audit), *audits.global_faults(audit)]))
+    faults += drift_warning(audit)
     if audit["advice"].item() == "global":
         return faults
     return faults + first_finding(audit)
@@ -225,6 +251,10 @@ def finding_list(result: xr.Dataset) -> FindingList:
     if kind_of(result) == "comparison" and result["n_samples"].values[-1] >= MIN_REPORTED_ROWS:
         remarks += outside_findings(result)
     return FindingList(items, remarks)
+
+
+def reported_findings(result: xr.Dataset) -> list[int]:
+    return _reported(result["in_finding"].sum("sample").values).tolist()
 
 
 def _reported(sizes: np.ndarray) -> np.ndarray:

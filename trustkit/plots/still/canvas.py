@@ -40,7 +40,7 @@ def _draw_dots(
     stride = ceil(len(x) / MAX_DOTS)
     under = np.flatnonzero(~is_on_top)[::stride]
     over = np.flatnonzero(is_on_top)[::stride]
-    if has_highlight:
+    if has_highlight and painting.others_fade:
         rgba[under, :3] = _FADING + (1 - _FADING) * rgba[under, :3]
 
     spacing = np.sqrt(plot.width * plot.height / len(x))

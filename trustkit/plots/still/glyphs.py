@@ -72,6 +72,9 @@ class Glyphs:
             case models.VSpan():
                 for x in self._at("x"):
                     axes.axvline(x, **pen)
+            case models.VStrip():
+                for left, right in zip(self._at("x0"), self._at("x1"), strict=True):
+                    axes.axvspan(left, right, fc=self._color("fill")[0], ec=pen["color"])
             case models.Text():
                 self._draw_text(axes)
             case _:

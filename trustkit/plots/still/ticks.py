@@ -6,7 +6,7 @@ from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 
 from trustkit.plots.text import as_typed, tick_label
-from trustkit.plots.ticks import Spacing, Ticks
+from trustkit.plots.ticks import Spacing, Ticks, date_labels
 
 _MILLISECONDS_PER_DAY = 86_400_000  # Matplotlib's dates count days, and Bokeh's milliseconds.
 _MAX_MILLISECONDS = 6e13  # From 1970. Python's dates begin with the year 1.
@@ -59,8 +59,8 @@ def _regular_ticks(drawn: Axis, axis: models.Axis, spacing: Spacing) -> dict[flo
 
 
 def _date_ticks(start: float, end: float) -> dict[float, str]:
-    locator = dates.AutoDateLocator(minticks=3, maxticks=6)
+    locator = dates.AutoDateLocator(minticks=2, maxticks=5)
     first, last = (np.datetime64(int(time), "ms").item() for time in (start, end))
-    days = locator.tick_values(first, last)
-    labels = dates.ConciseDateFormatter(locator).format_ticks(days)
-    return dict(zip(np.multiply(days, _MILLISECONDS_PER_DAY), labels, strict=True))
+    days = np.asarray(locator.tick_values(first, last))
+    places = (days * _MILLISECONDS_PER_DAY).round()
+    return dict(zip(places, date_labels(places), strict=True))

@@ -19,7 +19,7 @@ from trustkit.widgets.sections.base import (
     table_blocks,
     without_small_points,
 )
-from trustkit.wording import captions, reports, summaries
+from trustkit.wording import captions, repairs, reports, summaries
 from trustkit.wording.assumptions import disclosure, method_assumptions
 
 MAX_PLOTTED_ROWS = 200_000  # More would not move a curve visibly, and would cost memory.
@@ -70,8 +70,16 @@ def privacy(result: xr.Dataset, medium: Medium) -> Section:
 
 def settings(result: xr.Dataset, medium: Medium) -> Section:
     """The calls that would carry out the advice, the result's settings, and all versions."""
+    return _settings(result, summaries.python_hints(result))
+
+
+def repair_settings(saved: xr.Dataset, medium: Medium) -> Section:
+    return _settings(saved, repairs.repair_hints(repairs.loaded_repair(saved)))
+
+
+def _settings(result: xr.Dataset, hints: list[str]) -> Section:
     blocks: list[Block] = []
-    if hints := summaries.python_hints(result):
+    if hints:
         blocks.append(Paragraph(f"In Python: {' '.join(hints)}"))
 
     values = {

@@ -27,6 +27,7 @@ class Medium:
 
     live_view: Callable[[], list[Block]]  # the controls, and the figures that follow them
     error_maps: Callable[[], list[LayoutDOM]]
+    period_view: Callable[[], list[Block]]  # the same for the slider over periods
     report: ReportOptions | None = None  # None in an explorer
 
 

@@ -16,7 +16,7 @@ from trustkit.widgets.blocks import (
     paragraphs,
 )
 from trustkit.widgets.sections.base import Medium, ReportOptions, Section
-from trustkit.wording import audits, comparisons, reports, summaries
+from trustkit.wording import audits, comparisons, drift, repairs, reports, summaries
 
 
 def advice(result: xr.Dataset, medium: Medium) -> Section:
@@ -34,9 +34,35 @@ def better_model(result: xr.Dataset, medium: Medium) -> Section:
     """Which model of a comparison is better, and by how much."""
     conclusion, gaps = comparisons.conclusion(result), comparisons.gap_sentences(result)
     if medium.report:
-        box = Advice("What to do", conclusion, reports.choice_of_model(result), gaps)
+        box = Advice(
+            "What to do",
+            conclusion,
+            reports.choice_of_model(result),
+            [*gaps, *reports.drift_warning(result)],
+        )
         return _first_screen(result, medium.report, box)
-    return Section([Lead(conclusion), *paragraphs(gaps)])
+    return Section([Lead(conclusion), *paragraphs([*gaps, *drift.comparison_sentences(result)])])
+
+
+def alarm(result: xr.Dataset, medium: Medium) -> Section:
+    """Whether a monitor has rung, and when."""
+    headline, *others = summaries.opening(result)
+    if medium.report:
+        box = Advice("Verdict", headline, reasons=[*others, *reports.first_finding(result)])
+        return _first_screen(result, medium.report, box)
+    return Section([Lead(headline), *paragraphs(others)])
+
+
+def worth_of_repair(saved: xr.Dataset, medium: Medium) -> Section:
+    """A recalibrator's description."""
+    if not medium.report:
+        headline, *others = repairs.describe_repair(saved).splitlines()
+        return Section([Lead(headline), *paragraphs(others)])
+    fix = repairs.loaded_repair(saved)
+    headline, *others = repairs.repair_sentences(fix)
+    facts = reports.repair_facts(fix, medium.report.outcome, medium.report.prediction)
+    box = Advice("Verdict", headline, reasons=others)
+    return Section([_header(medium.report, facts), box, *map(Note, medium.report.notes)])
 
 
 def verdict(result: xr.Dataset, medium: Medium) -> Section:
@@ -48,10 +74,13 @@ def verdict(result: xr.Dataset, medium: Medium) -> Section:
     return Section([Lead(headline)])
 
 
+def _header(options: ReportOptions, facts: dict[str, str]) -> Header:
+    return Header(options.title, facts | {"Date": datetime.date.today().isoformat()})
+
+
 def _first_screen(result: xr.Dataset, options: ReportOptions, box: Advice) -> Section:
     facts = reports.facts(result, options.outcome, options.prediction)
-    facts["Date"] = datetime.date.today().isoformat()
-    blocks: list[Block] = [Header(options.title, facts), box]
+    blocks: list[Block] = [_header(options, facts), box]
     if has_verdicts(result):
         blocks += [VerdictBar(reports.verdict_key(result)), SmallPrint(reports.small_error(result))]
     blocks += map(Note, [*options.notes, *reports.anonymous_notes(result)])

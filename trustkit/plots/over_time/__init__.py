@@ -1,0 +1,1 @@
+"""Figures with time on the axis, and the map that steps through periods."""
