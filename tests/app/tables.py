@@ -32,6 +32,15 @@ def customers(n_rows=600):
 CHURN = {"outcome": "status", "kind": "event", "first.event.p": "p", "features": ["age", "income"]}
 
 
+def dated(n_rows=600):
+    """As `shifted`, over 60 days and shuffled. The model is right until 31 January 2024."""
+    rng = np.random.default_rng(0)
+    days = rng.permutation(n_rows) % 60
+    table = pd.DataFrame({"x": rng.normal(size=n_rows), "y": rng.normal(1.5 * (days >= 30))})
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    return table.assign(m=0.0, s=1.0, higher=1.0, day=day)
+
+
 def shifted(n_rows=300):
     """A model that says N(0, 1) of outcomes that are N(1, 1), in each way that the app takes."""
     rng = np.random.default_rng(0)
@@ -64,6 +73,9 @@ KIND_CASES = {
     "ensemble": (_choices("ensemble", "y", samples=MEMBERS), dict.fromkeys(MEMBERS, 1)),
     "counts": (_choices("counts", "visits", rate="rate"), {"rate": 4}),
 }
+
+
+DATED = KIND_CASES["normal"][0] | {"time": "day"}
 
 
 def as_file(table, suffix):

@@ -256,6 +256,7 @@ def test_reading_options_belong_to_one_file_and_columns_to_any():
         ({"levels": "5%, 95%"}, "the quantiles' levels"),
         ({"event": "stayed"}, "the outcome that is predicted"),
         ({"unknown": "stayed"}, "the outcome that means unknown"),
+        ({"time": "age"}, "the date of each row"),
         ({"weights": "age"}, "the weights"),
         ({"clusters": "age"}, "the rows that belong together"),
         ({"independent": "yes"}, "that the rows are independent"),

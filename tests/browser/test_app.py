@@ -11,11 +11,13 @@ from playwright.sync_api import expect
 
 from tests.app.tables import (
     CHURN,
+    DATED,
     KIND_CASES,
     QUANTILES,
     SUFFIXES,
     as_file,
     customers,
+    dated,
     from_file,
     shifted,
 )
@@ -176,6 +178,19 @@ def test_a_reading_option_settles_a_column_and_a_doubt_can_be_overruled(app):
     expect(report(app)).to_contain_text("Do nothing")
     expect(report(app)).to_contain_text("weighted by age")
     expect(report(app)).not_to_contain_text("look swapped")
+
+
+def test_a_date_is_not_searched_and_its_periods_can_be_stepped_through(app):
+    upload(app, "days.csv", dated())
+    choose(app, DATED | {"features": ["x", "day"], "time": ""})
+    choose(app, {"time": "day"})
+    day = app.get_by_role("group", name="Columns to search").get_by_label("day")
+    expect(day).not_to_be_checked()
+    app.get_by_role("button", name="Tick all").click()
+    expect(day).not_to_be_checked()
+    audit(app)
+    report(app).get_by_role("slider", name="Period").press("End")
+    expect(report(app).locator("output")).to_contain_text("to 29 February 2024")
 
 
 # For each kind but "event", whose slips are above: a wrong choice, and what the page says of it.

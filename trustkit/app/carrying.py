@@ -14,6 +14,7 @@ _SETTINGS = {
     "levels": "the quantiles' levels",
     "event": "the outcome that is predicted",
     "unknown": "the outcome that means unknown",
+    "time": "the date of each row",
     "weights": "the weights",
     "clusters": "the rows that belong together",
     "independent": "that the rows are independent",

@@ -51,6 +51,9 @@ class Form:
             design["weights"] = reading.read_numbers(self._upload, name)
         if name := self._choices.one("clusters"):
             design["clusters"] = reading.read_clusters(self._upload, name)
+        if name := self._choices.one("time"):
+            _require_other_column(name, self._outcome, columns_by_model)
+            design["time"] = reading.read_times(self._upload, name)
         is_independent = bool(self._choices.one("independent"))
         if is_independent and "clusters" in design:
             raise ValueError(
@@ -168,6 +171,8 @@ class Form:
             gaps[f"{column.name!r} is infinite"] = np.isinf(column) & is_refused
         if "weights" in design:
             gaps[f"{design['weights'].name!r} is zero"] = design["weights"] == 0
+        if "time" in design and design["time"].dtype.kind == "f":
+            gaps[f"{design['time'].name!r} is infinite"] = np.isinf(design["time"])
         return gaps
 
     def _complete_rows(self, gaps: dict[str, pd.Series]) -> np.ndarray:
@@ -191,6 +196,12 @@ class Form:
 
 def _classes_of(y: pd.Series) -> list[str]:
     return sorted(y.dropna().unique())
+
+
+def _require_other_column(time: str, outcome: str, columns_by_model: list[list[str]]) -> None:
+    """Rows in the order of their outcomes would show a drift that is not there."""
+    if time == outcome or any(time in columns for columns in columns_by_model):
+        raise ValueError(f"{time!r} is chosen twice. Choose another column as the date, or none.")
 
 
 def _require_distinct(outcome: str, columns_by_model: list[list[str]]) -> None:

@@ -17,6 +17,7 @@ from trustkit.app.upload import Upload
 from trustkit.predictions.base import Prediction
 from trustkit.rows.checked import check_rows
 from trustkit.rows.design import SamplingDesign
+from trustkit.saved.contents import has_times
 from trustkit.wording import row_labels
 
 N_FOLDS = 5  # so each fit has four fifths of the rows, at five times the cost of one
@@ -43,7 +44,7 @@ class Job:
     x: pd.DataFrame
     y: pd.Series
     models: list[Model]  # one to audit, or two to compare
-    design: dict[str, pd.Series]  # "weights" and "clusters", if they were chosen
+    design: dict[str, pd.Series]  # "weights", "clusters" and "time", if they were chosen
     rows: np.ndarray
     remarks: Remarks  # what a reader should know of the table; each step adds to them
     is_independent: bool = False  # whether the user says so; then no dependence is looked for
@@ -60,6 +61,8 @@ class Job:
             parts.append(f"weighted by {self.design['weights'].name}")
         if "clusters" in self.design:
             parts.append(f"rows grouped by {self.design['clusters'].name}")
+        if "time" in self.design:
+            parts.append(f"periods by {self.design['time'].name}")
         if self.is_independent:
             parts.append("rows taken as independent")
         return "; ".join(parts)
@@ -121,10 +124,14 @@ class Job:
         with self._in_users_words(model):
             for fitted_part, held_out_part in folds.split(audited, groups=groups):
                 fitted, held_out = audited[fitted_part], audited[held_out_part]
-                fix = tk.LocalRecalibrator()
-                fix.fit(
-                    prediction=model.prediction[fitted], **self._arguments(fitted) | independent
-                )
+                # With times each fit would run a backtest. Their order shows the dependence too.
+                if has_times(result):
+                    fitted = fitted[
+                        result["sample_time"].values[fitted_part].argsort(kind="stable")
+                    ]
+                arguments = self._arguments(fitted) | independent
+                arguments.pop("time", None)
+                fix = tk.LocalRecalibrator().fit(prediction=model.prediction[fitted], **arguments)
                 table[held_out] = self._repaired(fix, model, held_out)
             others = np.setdiff1d(np.flatnonzero(~model.prediction.missing()), audited)
             if len(others):

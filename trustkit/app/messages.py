@@ -66,6 +66,7 @@ _REMEDY_BY_PARAMETER = {
     "text_columns": f"Do without the column, mend or empty those cells, {_AS_TEXT}.",
     "p": "Choose the column of probabilities. If it holds percentages, tick 'in percent'.",
     "clusters": "Choose another column for rows that belong together, or none.",
+    "time": "Mend or empty those cells, or choose another column as the date, or none.",
     "x": "Untick it among the columns to search.",
 }
 _REMEDY_FOR_ANY_COLUMN = "Choose another column, or mend or empty those cells."

@@ -72,6 +72,13 @@ function tickOthers(form) {
   boxes[0].dispatchEvent(new Event("change", { bubbles: true }));
 }
 
+// The date already has its own figures, so it is searched only if the user ticks it again.
+function untick(form, column) {
+  for (const box of form.querySelectorAll("[name=features]")) {
+    if (box.value === column) box.checked = false;
+  }
+}
+
 // Gives the focus to the field that has taken the place of one that had it.
 function refocus(form, old) {
   const namesakes = [...form.elements].filter((field) => field.name && field.name === old.name);
@@ -167,6 +174,7 @@ class Page {
     } else if (field.closest("#reading")) {
       this.ask("read");
     } else {
+      if (field.name === "time") untick(this.form, field.value);
       this.noteChoices();
       if (field.name === "outcome" || field.name === "kind") arrange(this.form, this.choices);
       this.find("#insist").hidden = true;

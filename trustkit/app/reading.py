@@ -5,6 +5,7 @@ import pandas as pd
 
 from trustkit.app.messages import Remarks, quoted
 from trustkit.app.upload import MAX_OUTCOMES, Upload
+from trustkit.rows.series import kind_of
 
 _MOST_QUOTED = 60  # letters of a cell, in a message
 
@@ -67,6 +68,30 @@ def read_counts(upload: Upload, name: str) -> pd.Series:
 def read_clusters(upload: Upload, name: str) -> pd.Series:
     """Only which rows share a value matters, so an unclear column will do as text."""
     return upload.column(name).astype(object).map(str, na_action="ignore")
+
+
+def read_times(upload: Upload, name: str) -> pd.Series:
+    """Dates, or numbers such as a year. Parquet may hold its dates as text."""
+    column = upload.typed(name)
+    if kind_of(column) == "category":
+        text = column.astype("string").str.strip()
+        is_word = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).isna()
+        is_word &= column.notna()
+        is_no_number = is_word & pd.to_numeric(text, errors="coerce").isna()
+        if is_word.any():
+            is_wrong = is_no_number if is_no_number.any() else is_word
+            word = text[is_wrong].iloc[0][:_MOST_QUOTED]
+            raise ValueError(
+                f"{name!r} should hold dates, such as 2024-03-28, or numbers, but "
+                f"{upload.first_place(is_wrong)} holds {word!r}. Choose another column, mend the "
+                "cell, or give a pattern for dates under 'Options for reading the file'."
+            )
+    if column.nunique() < 2:
+        raise ValueError(
+            f"{name!r} holds fewer than two dates, so it can show no change. Choose another "
+            "column as the date, or none."
+        )
+    return column
 
 
 def read_features(upload: Upload, names: list[str], outcome: str, remarks: Remarks) -> pd.DataFrame:
