@@ -27,7 +27,7 @@ def period_variables(audited: AuditedRows, findings: list[Finding]) -> dict[str,
     fit = Stack.fit if audited.learned.space.link.can_repair else None
     record = backtest(audited.rows, periods, fit, Settings(seed=audited.settings.seed))
     return {
-        **record.variables,
+        **{str(name): variable for name, variable in record.variables.items()},
         **periods.to_variables(),
         **_drift_variables(audited, findings, periods),
         **_finding_variables(audited, findings, periods),
