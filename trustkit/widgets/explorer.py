@@ -72,7 +72,8 @@ class Explorer(ipywidgets.VBox):
         self.set_trait("result", result)
         self._set_up(state)
         self._update("")
-        self.observe(self._setting_changed, list(self._settings))
+        for name in self._settings:  # An empty list of names would stand for all traits.
+            self.observe(self._setting_changed, name)
 
     def __repr__(self) -> str:
         return f"<Explorer: {self._name}>"

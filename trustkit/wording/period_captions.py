@@ -23,6 +23,10 @@ UPDATES = (
     "lies above the dashed line. It mixes the model, a global and a local repair by how well each "
     "has lately done, and a refit learns the local one anew."
 )
+NO_RECORD = (
+    "This recalibrator has no record over time. A LocalRecalibrator gets one if it is fitted with "
+    "time=, or given later outcomes with update."
+)
 _EVIDENCE = (
     "The evidence grows while the errors are more than small. When it reaches the threshold the "
     "first alarm rings, and the line ends. Rows unlike the first ones are no fault, but may "

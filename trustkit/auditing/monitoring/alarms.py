@@ -84,7 +84,9 @@ def _suspect_boxes(bets: Bets, alpha: float) -> Iterator[tuple[Rule, float, int]
         fault, place = _leading(bets, bets.beyond_none, batch)
         batches = faulty_batches(history, fault, place.rule, batch, tolerances=0)
         for box in searched_boxes(history, fault, batches)[:1]:
-            if box.score() > _LEAST_BOX_SCORE and all(box.rule != known.rule for known in bets.places):
+            if box.score() > _LEAST_BOX_SCORE and all(
+                box.rule != known.rule for known in bets.places
+            ):
                 yield box.rule, box.penalty, batch
         earliest = batch + max(_SHORTEST_PAUSE, int(_PAUSE_SHARE * len(batches)))
 

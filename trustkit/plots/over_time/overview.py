@@ -15,6 +15,7 @@ from trustkit.recalibration.recalibrator import Recalibrator
 from trustkit.saved.contents import has_periods
 from trustkit.saved.opening import open_result
 from trustkit.saved.stamps import kind_of
+from trustkit.wording.period_captions import NO_RECORD
 from trustkit.wording.repairs import is_repair, loaded_repair
 
 WIDTH, HEIGHT = 490, 290  # Two fit side by side in a notebook and in a report.
@@ -60,10 +61,7 @@ def period_plots(
         fix = loaded_repair(result)
         plots = backtest_plots(fix, **size) + update_plots(fix, **size)
         if not plots:
-            raise ValueError(
-                "This recalibrator has no record over time. Fit a LocalRecalibrator with time=, "
-                "or give it later outcomes with its update method."
-            )
+            raise ValueError(NO_RECORD)
         return plots
 
     result = open_result(result, "audit", "comparison", "monitor")

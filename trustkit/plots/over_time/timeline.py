@@ -33,7 +33,7 @@ class Moment(StrEnum):
 MOMENT_LOOKS: dict[Moment, dict[str, Any]] = {
     Moment.CHANGE: {"color": GREEN, "line_width": 2, "line_dash": "dashed"},
     Moment.ALARM: {"color": RED, "line_width": 2},
-    Moment.REFIT: {"color": BLACK, "line_width": 1, "alpha": 0.5},
+    Moment.REFIT: {"color": BLACK, "line_width": 1},
 }
 #: The places of each kind of moment on a `TimeAxis`.
 Moments = Mapping[Moment, np.ndarray]

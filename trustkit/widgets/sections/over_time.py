@@ -8,7 +8,7 @@ from trustkit.plots.over_time.time_axis import TimeAxis
 from trustkit.recalibration.local import LocalRecalibrator
 from trustkit.saved.contents import has_periods
 from trustkit.saved.stamps import kind_of
-from trustkit.widgets.blocks import Block, NumberedList, Paragraph, paragraphs
+from trustkit.widgets.blocks import Block, Caption, NumberedList, Paragraph, paragraphs
 from trustkit.widgets.sections.base import Medium, Section, explained, explained_figures
 from trustkit.wording import drift, period_captions, reports, summaries
 from trustkit.wording.repairs import loaded_repair
@@ -57,8 +57,11 @@ def backtest(saved: xr.Dataset, medium: Medium) -> Section:
 
 def updates(saved: xr.Dataset, medium: Medium) -> Section:
     fix = loaded_repair(saved)
-    if not isinstance(fix, LocalRecalibrator) or fix.history_ is None:
+    if not isinstance(fix, LocalRecalibrator):
         return Section()
+    if fix.history_ is None:
+        is_hint_due = fix.backtest_ is None and not medium.report
+        return Section([Caption(period_captions.NO_RECORD)] if is_hint_due else [])
     plots = overview.update_plots(fix, **_SIZE)
     caption = f"{period_captions.UPDATES} {period_captions.joining_remark(fix.history_)}"
     return Section(explained_figures(plots, caption.strip(), medium), "Updates", "Updates")
