@@ -154,14 +154,15 @@ class LearnedCorrection:
     caution: Caution | None  # None in a repair that was saved before format 4
     widening: Widening | None = None
 
-    def __call__(self, block: Block) -> np.ndarray:
-        """η as it is applied, (row, output of the link)."""
+    def __call__(self, block: Block, novelty: np.ndarray | None = None) -> np.ndarray:
+        """η as it is applied, (row, output of the link). `novelty` overrides the rows' own."""
         global_fit = self.global_map(block)
         eta = self._estimate(block, global_fit)
         if self.caution is None:
             return eta
         fallback = block.eta(self._fallback(block, global_fit, self.caution.familiarity))
-        return self.caution.applied(block, eta, fallback, self.novelty(block))
+        novelty = self.novelty(block) if novelty is None else novelty
+        return self.caution.applied(block, eta, fallback, novelty)
 
     def estimate(self, block: Block) -> np.ndarray:
         """η as an estimate of the error, which is neither hedged nor falls back."""

@@ -4,6 +4,7 @@
 |---|---|
 | `updates` | the steps of one update, in order |
 | `experts` | the candidate corrections, and the pool of them that is applied |
+| `stages` | the fitted corrections, on which the experts build |
 | `tracking` | the recent shift and spread |
 | `shares` | the experts' weights, from their recent loss |
 | `refitting` | when the learner runs again, and on which rows |

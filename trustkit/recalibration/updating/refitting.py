@@ -10,8 +10,9 @@ from trustkit.recalibration.corrections.stack import Stack
 from trustkit.recalibration.learning.learner import LearnedError, learn_error
 from trustkit.recalibration.updating.experts import Experts
 from trustkit.recalibration.updating.memory import as_a_table_of_its_own, capacity, latest_tracked
-from trustkit.recalibration.updating.shares import Stage, with_even_local_stages
-from trustkit.recalibration.updating.tracking import Trackers
+from trustkit.recalibration.updating.shares import with_even_local_stages
+from trustkit.recalibration.updating.stages import Stage, Stages
+from trustkit.recalibration.updating.tracking import Trackers, wandering
 from trustkit.rows.table import Rows
 
 _FEWEST_ROWS = 200  # of a refit; in fewer the learner finds little
@@ -62,7 +63,7 @@ def refit_if_due(
     """
     if not schedule.may_look(len(remembered)):
         return None, schedule
-    etas = experts.stage_etas(remembered.x.values, remembered.prediction)
+    etas = experts.stages(remembered.x.values, remembered.prediction).etas
     is_since_change = np.arange(len(remembered))[::-1] < schedule.n_since_change
     eta = np.where(is_since_change[:, None], etas[Stage.RECENT], etas[Stage.LOCAL])
     n_changed = rows_since_change(experts.space, remembered, eta)
@@ -75,9 +76,11 @@ def refit_if_due(
         return None, schedule
     rows = remembered[-n_rows:]
     schedule = schedule.after_refit(n_rows)
+    link = experts.space.link.without_shape()
+    level = wandering(link, rows, eta[-n_rows:])
     if n_rows >= min(schedule.n_base, capacity(remembered)):
-        return _with_new_base(experts, rows, shape), replace(schedule, n_base=n_rows)
-    refitted = _with_new_recent(experts, rows, etas[Stage.LOCAL, -n_rows:])
+        return _with_new_base(experts, rows, level, shape), replace(schedule, n_base=n_rows)
+    refitted = _with_new_recent(experts, rows, etas[Stage.LOCAL, -n_rows:], level)
     if n_changed:
         refitted = replace(refitted, shares=with_even_local_stages(refitted.shares))
     return refitted, schedule
@@ -110,22 +113,23 @@ def rows_since_change(space: TermSpace, rows: Rows, eta: np.ndarray) -> int:
     return int(sizes[np.argmax(evidence)]) if is_changed else 0
 
 
-def _with_new_base(experts: Experts, rows: Rows, shape: bool) -> Experts:
+def _with_new_base(experts: Experts, rows: Rows, level: np.ndarray, shape: bool) -> Experts:
     """The new link has other units, so the trackers start again too."""
-    learned = learn_error(as_a_table_of_its_own(rows), seed=0, shape=shape)
+    steady = replace(rows, prediction=experts.space.link.without_shape().apply(rows.prediction, level))
+    learned = learn_error(as_a_table_of_its_own(steady), seed=0, shape=shape)
     etas = np.stack([learned.eta[stage] for stage in ("model", "global", "local", "local")])
     base = Stack(learned.correction)
     shares = with_even_local_stages(experts.shares)
-    return Experts(base.space, base, None, _trackers(learned, rows, etas), shares)
+    return Experts(base.space, Stages(base), _trackers(learned, rows, etas), shares)
 
 
-def _with_new_recent(experts: Experts, rows: Rows, base_eta: np.ndarray) -> Experts:
+def _with_new_recent(experts: Experts, rows: Rows, base_eta: np.ndarray, level: np.ndarray) -> Experts:
     link = experts.space.link.without_shape()
-    repaired = replace(rows, prediction=link.apply(rows.prediction, base_eta))
+    repaired = replace(rows, prediction=link.apply(rows.prediction, base_eta + level))
     learned = learn_error(as_a_table_of_its_own(repaired), seed=0, link=link)
     eta = link.composed(base_eta, learned.eta["local"])
     trackers = experts.trackers.with_stage(Stage.RECENT, _trackers(learned, rows, eta[None]))
-    return replace(experts, recent=learned.correction, trackers=trackers)
+    return replace(experts, stages=experts.stages.with_recent(learned.correction), trackers=trackers)
 
 
 def _trackers(learned: LearnedError, rows: Rows, etas: np.ndarray) -> Trackers:

@@ -4,24 +4,14 @@ This is the fixed-share algorithm of Herbster and Warmuth, "Tracking the Best Ex
 shape (stage, tracker), where tracker 0 adds nothing to its stage, and they sum to 1.
 """
 
-from enum import IntEnum
-
 import numpy as np
 from scipy.special import softmax
 
+from trustkit.recalibration.updating.stages import Stage
 from trustkit.recalibration.updating.tracking import SPANS
 
 
-class Stage(IntEnum):
-    """Each adds to the one before."""
-
-    MODEL = 0
-    GLOBAL = 1
-    LOCAL = 2
-    RECENT = 3  # what the rows since the last change add; nothing if none was found
-
-
-_UNTRACKED = 0.3  # the prior share of following nothing, which is best if nothing drifts
+_UNTRACKED = 0.2  # the prior share of following nothing, which is best if nothing drifts
 # The fit has chosen among its stages already, so the last two start far ahead.
 PRIOR = np.outer(
     [0.05, 0.05, 0.45, 0.45], [_UNTRACKED, *[(1 - _UNTRACKED) / len(SPANS)] * len(SPANS)]
@@ -33,12 +23,12 @@ _LEAST_SHARE = 1e-12  # so that no loss rules an expert out for good
 
 
 def learning_rate(n_rows: float) -> float:
-    """The factor on an update's mean loss, √n.
+    """The factor on an update's mean loss, √n / 2.
 
     Bayes' rule has n for independent rows, and 1 for rows that share all their noise. Rows that
     arrive together lie between, and with n the shares chase each update's luckiest expert.
     """
-    return float(np.sqrt(n_rows))
+    return float(np.sqrt(n_rows) / 2)
 
 
 def switch_rate(n_rows: float) -> float:

@@ -12,11 +12,12 @@ from trustkit.recalibration.conformal import TIE_STREAM, ConformalScores
 from trustkit.recalibration.corrections.base import LinkCorrection
 from trustkit.recalibration.track_record import RECORDED_LEVEL, saved_loss, score_period
 from trustkit.recalibration.updating.coverage import AdaptiveScores
-from trustkit.recalibration.updating.experts import Experts, stage_etas
+from trustkit.recalibration.updating.experts import Experts
 from trustkit.recalibration.updating.history import History, Period, ScoredRows, in_blocks
 from trustkit.recalibration.updating.memory import Memory, in_order_of_time, latest_tracked
 from trustkit.recalibration.updating.refitting import Schedule, refit_if_due
 from trustkit.recalibration.updating.shares import PRIOR, shares_after
+from trustkit.recalibration.updating.stages import Staged, Stages
 from trustkit.recalibration.updating.tracking import SPANS, Trackers, decay_at
 from trustkit.rows.table import Rows
 from trustkit.rows.times import Times
@@ -25,7 +26,6 @@ from trustkit.support.computing import stream
 
 _PREFIX = "updates_"
 _LATENESS_SPAN = 1024  # later rows, by which a late row's say in the shares falls by the factor e
-_NOVELTY_SPAN = 256  # the latest rows, roughly, whose novelty is the usual one
 _RANGE_ROWS = 500  # the latest, whose outcomes may widen the range of possible ones
 _FEWEST_BAND_ROWS = 100
 
@@ -46,9 +46,10 @@ class Updates:
         """The trackers begin with the latest `fitted` rows. Without any, `new` sets their scale."""
         rows = new if fitted is None else fitted
         rows = rows[latest_tracked(rows)]
-        etas = stage_etas(base, None, rows.x.values, rows.prediction)
+        stages = Stages(base)
+        etas = stages(rows.x.values, rows.prediction).etas
         start = Trackers.at_rest if fitted is None else Trackers.of
-        experts = Experts(base.space, base, None, start(base.space.link, rows, etas), PRIOR)
+        experts = Experts(base.space, stages, start(base.space.link, rows, etas), PRIOR)
         return cls(experts, Schedule(n_fitted, n_fitted, 0 if fitted is None else len(fitted)))
 
     def after(
@@ -72,11 +73,9 @@ class Updates:
 
         # Predict, as the repair would have done just before these outcomes came.
         experts, link = self.experts, self.experts.space.link
-        etas = experts.stage_etas(rows.x.values, rows.prediction)
-        base_novelty = experts.base_novelty(rows.x.values, rows.prediction)
-        novelty = experts.beyond_usual(base_novelty)
-        repaired = experts.repaired(rows.prediction, etas, novelty)
-        repaired_globally = experts.without_x().repaired(rows.prediction, etas, novelty)
+        staged = experts.stages(rows.x.values, rows.prediction)
+        repaired = experts.repaired(rows.prediction, staged)
+        repaired_globally = experts.without_x().repaired(rows.prediction, staged)
 
         # Score those predictions, and move the cuts by their misses.
         with np.errstate(over="ignore"):
@@ -87,14 +86,15 @@ class Updates:
         ties = stream(self.history.n_updates, TIE_STREAM)
         if (scores := repaired.conformal_scores(rows.y, ties)) is not None:
             adaptive = AdaptiveScores.start(conformal, repaired)
+            novelty = experts.novelty_of(staged)
             is_covered = adaptive.covers(repaired, rows.y, RECORDED_LEVEL, novelty, link)
             conformal = adaptive.after(scores, rows.design.weights, repaired.has_classes)
 
         # Learn.
         typical_loss = self.history.rows.followed_by(scored).typical_loss
-        experts = _reweighted(experts, rows, etas, n_later, typical_loss)
-        experts = _widened(experts, memory.latest, base_novelty)
-        experts = _tracking(experts, rows, etas, n_later)
+        experts = _reweighted(experts, rows, staged.etas, n_later, typical_loss)
+        experts = _widened(experts, memory.latest, staged)
+        experts = _tracking(experts, rows, staged.etas, n_later)
         schedule = self.schedule.after(len(rows))
         refitted, schedule = refit_if_due(experts, schedule, memory.latest, shape)
 
@@ -147,15 +147,12 @@ def _reweighted(
     return replace(experts, shares=shares_after(experts.shares, losses, n_rows))
 
 
-def _widened(experts: Experts, remembered: Rows, base_novelty: np.ndarray) -> Experts:
+def _widened(experts: Experts, remembered: Rows, staged: Staged) -> Experts:
     """With the categories, the range of outcomes and the novelty that the new rows have shown."""
-    link = experts.space.link.admitting(remembered.y[-max(_RANGE_ROWS, len(base_novelty)) :])
-    kept = np.exp(-len(base_novelty) / _NOVELTY_SPAN)
-    return replace(
-        experts,
-        space=replace(experts.space, columns=remembered.x.columns, link=link),
-        usual_novelty=float(kept * experts.usual_novelty + (1 - kept) * base_novelty.mean()),
-    )
+    n_new = staged.etas.shape[1]
+    link = experts.space.link.admitting(remembered.y[-max(_RANGE_ROWS, n_new) :])
+    space = replace(experts.space, columns=remembered.x.columns, link=link)
+    return replace(experts, space=space, stages=experts.stages.after(staged.novelties))
 
 
 def _tracking(experts: Experts, rows: Rows, etas: np.ndarray, n_later: np.ndarray) -> Experts:
