@@ -121,6 +121,7 @@ class Fit:
             correction.space, x, y, prediction, time=time, weights=weights, nan_policy=nan_policy
         )
         rows = in_standard_form(rows, correction.space.link)
+        n_omitted = self.n_omitted + rows.n_omitted
         rows = rows[self.memory.fingerprints.is_new(rows)]
         if not len(rows):
             return self
@@ -132,7 +133,7 @@ class Fit:
             band=LazyBand(partial(_updated_band, updates, memory)),
             conformal=conformal,
             n_samples=self.n_samples + len(rows),
-            n_omitted=self.n_omitted + rows.n_omitted,
+            n_omitted=n_omitted,
             keeps_missing=self.keeps_missing or nan_policy == "keep",
             memory=memory,
             updates=updates,

@@ -34,7 +34,7 @@ def repair_sentences(fix: Recalibrator) -> list[str]:
     if isinstance(fix, LocalRecalibrator) and fit.updates is not None:
         lines = [
             gain_sentence(fit.updates.history, fix.loss_name_),
-            _global_sentence(fix),
+            _global_sentence(fix) if fix.importance_.any() else "",
             *state_sentences(fit.updates, fit.memory.latest.prediction.has_classes),
             _column_sentence(fix.importance_),
         ]
@@ -97,7 +97,7 @@ def _global_sentence(fix: LocalRecalibrator) -> str:
     """How much of a significant gain a global repair would give."""
     if fix.gain_.lower <= 0:
         return ""
-    if fix.gain_ == fix.global_gain_ or not fix.importance_.any():
+    if fix.gain_ == fix.global_gain_:
         return "It is one correction for all rows, and uses no column."
     share = fix.global_gain_.estimate / fix.gain_.estimate
     part = percent(min(share, 1)) if share > 0 else "none"

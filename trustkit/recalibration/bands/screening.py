@@ -24,6 +24,7 @@ def suspect_columns(
     columns = sample.distinct_columns
     if len(columns) <= MAX_SUSPECTS:
         return columns
+    space = centre.space
     slopes = [block.slopes(centre.eta(block)) for block in blocks]
     gradient = np.vstack([each.gradient for each in slopes])
     information = np.vstack([each.information for each in slopes])
@@ -31,27 +32,18 @@ def suspect_columns(
     statistics = []
     for column in columns:
         values = np.concatenate([block.filled[:, column] for block in blocks])
-        statistics.append(fault_along(centre.space, column, values, gradient, information))
+        bins, n_bins = column_bins(space, column, values)
+        statistic = smooth_test(
+            gradient=sum_by(bins, gradient, n_bins).T,
+            information=sum_by(bins, information, n_bins).T,
+            is_ordered=not space.is_category[column],
+        )
+        statistics.append(statistic)
     worst = np.argsort(-np.array(statistics), kind="stable")[:MAX_SUSPECTS]
     return sorted(columns[i] for i in worst)
 
 
-def fault_along(
-    space: TermSpace, column: int, values: np.ndarray, gradient: np.ndarray, information: np.ndarray
-) -> float:
-    """The log likelihood ratio of the smooth test, for a column's filled `values`, (row,).
-
-    `gradient` and `information` have shape (row, output).
-    """
-    bins, n_bins = _bins(space, column, values)
-    return _smooth_test(
-        gradient=sum_by(bins, gradient, n_bins).T,
-        information=sum_by(bins, information, n_bins).T,
-        is_ordered=not space.is_category[column],
-    )
-
-
-def _bins(space: TermSpace, column: int, values: np.ndarray) -> tuple[np.ndarray, int]:
+def column_bins(space: TermSpace, column: int, values: np.ndarray) -> tuple[np.ndarray, int]:
     """Each value's category or quantile bin, and the number of bins."""
     if space.is_category[column]:
         n_categories = len(space.columns.categories[column])
@@ -64,7 +56,7 @@ def _bins(space: TermSpace, column: int, values: np.ndarray) -> tuple[np.ndarray
     return np.searchsorted(edges, values), len(edges) + 1
 
 
-def _smooth_test(gradient: np.ndarray, information: np.ndarray, is_ordered: bool) -> float:
+def smooth_test(gradient: np.ndarray, information: np.ndarray, is_ordered: bool) -> float:
     """The largest log likelihood ratio for a fault, over outputs and numbers of frequencies.
 
     Both arrays have shape (output, bin). If k standard normals have a mean square r > 1, the log

@@ -15,6 +15,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from trustkit.predictions import Prediction
+from trustkit.predictions.location_scale import robust_std
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.support.computing import stream
 
@@ -36,6 +37,7 @@ class AdaptiveScores(ConformalScores):
     """
 
     offsets: np.ndarray
+    slope: float  # of a cut in its level's normal score, beyond the last of the `scores`
 
     @classmethod
     def start(cls, fixed: ConformalScores | None, prediction: Prediction) -> "AdaptiveScores":
@@ -48,8 +50,13 @@ class AdaptiveScores(ConformalScores):
         order = np.arange(len(fixed.scores))
         if prediction.has_classes:
             order = stream(0).permutation(order)[:_CLASS_SCORES]
-        offsets = np.zeros((2, len(LEVELS)))
-        return cls(fixed.scores[order], fixed.weights[order], fixed.design_effect, offsets=offsets)
+        return cls(
+            fixed.scores[order],
+            fixed.weights[order],
+            fixed.design_effect,
+            offsets=np.zeros((2, len(LEVELS))),
+            slope=1.0 if prediction.has_classes else robust_std(_finite(fixed.scores)),
+        )
 
     def after(self, scores: np.ndarray, weights: np.ndarray, has_classes: bool) -> "AdaptiveScores":
         """Each offset grows by a step times the share of new `scores` that it missed too many.
@@ -91,27 +98,17 @@ class AdaptiveScores(ConformalScores):
         ranks = weights.cumsum() / (weights.sum() + self.design_effect * typical_weight)
         places = ndtri(ranks).clip(-_FARTHEST_PLACE, _FARTHEST_PLACE)
         beyond = wanted - np.clip(wanted, places[0], places[-1])
-        return np.interp(wanted, places, scores) + self._unit * beyond
+        return np.interp(wanted, places, scores) + self.slope * beyond
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        """The scores and their weights. An infinite score counts as the farthest finite one."""
+        """The scores and their weights."""
         order = np.argsort(self.scores, kind="stable")
-        finite = self.scores[np.isfinite(self.scores)]
-        ends = (finite.min(), finite.max()) if len(finite) else (0, 0)
-        return self.scores[order].clip(*ends), self.weights[order]
-
-    @cached_property
-    def _unit(self) -> float:
-        """The slope beyond the last score: 1 for probabilities, or else the scores' spread."""
-        scores, _ = self._sorted
-        if scores[0] >= -1 and scores[-1] <= 0:
-            return 1.0
-        return float(np.ptp(np.quantile(scores, [0.025, 0.975])) / 3.92) or 1.0
+        return _finite(self.scores)[order], self.weights[order]
 
     def to_variables(self) -> dict[str, Any]:
         offsets = (("conformal_side", "conformal_level"), self.offsets)
-        return super().to_variables() | {"conformal_offsets": offsets}
+        return super().to_variables() | {"conformal_offsets": offsets, "conformal_slope": self.slope}
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> ConformalScores:
@@ -119,7 +116,14 @@ class AdaptiveScores(ConformalScores):
         fixed = ConformalScores.from_dataset(dataset)
         if "conformal_offsets" not in dataset:
             return fixed
-        return cls(**vars(fixed), offsets=dataset["conformal_offsets"].values)
+        offsets, slope = dataset["conformal_offsets"].values, float(dataset["conformal_slope"])
+        return cls(**vars(fixed), offsets=offsets, slope=slope)
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    """An infinite score, of an outcome that was ruled out, counts as the farthest finite one."""
+    finite = scores[np.isfinite(scores)]
+    return scores.clip(finite.min(), finite.max()) if len(finite) else np.zeros_like(scores)
 
 
 def _share_above(scores: np.ndarray, weights: np.ndarray, cuts: np.ndarray) -> np.ndarray:

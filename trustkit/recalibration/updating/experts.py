@@ -112,9 +112,21 @@ class Experts(LinkCorrection):
 
     @property
     def reported_shares(self) -> np.ndarray:
-        """The shares of the model, the global repair, and the two local stages together."""
-        model, global_, local, recent = self.shares.sum(axis=1) / self.shares.sum()
-        return np.array([model, global_, local + recent])
+        """The shares of the experts that change nothing, that read no feature, and that do."""
+        base, recent = self.stages.base, self.stages.recent
+        changes = np.ones(self.shares.shape, dtype=bool)
+        changes[Stage.MODEL, 0] = False
+        if base.is_identity:
+            changes[:, 0] = False
+            changes[Stage.RECENT, 0] = recent is not None and not recent.is_identity
+        reads_x = np.zeros(self.shares.shape, dtype=bool)
+        if base.learned is None:
+            reads_x[Stage.LOCAL :] = not base.is_identity
+        else:
+            reads_x[Stage.LOCAL :] = bool(base.learned.parts)
+        reads_x[Stage.RECENT] |= recent is not None and bool(recent.parts)
+        groups = (~changes, changes & ~reads_x, reads_x)
+        return np.array([self.shares[group].sum() for group in groups]) / self.shares.sum()
 
     @property
     def importance(self) -> np.ndarray:

@@ -67,19 +67,18 @@ class Fingerprints:
         new = new.at(np.argsort(new.times, kind="stable"))
         prints = Prints(*map(np.concatenate, zip(self.prints, new, strict=True)))
         time_kind = self.time_kind if rows.time is None else _kind_of(rows.time)
-        n_forgotten = len(prints.times) - MOST_FINGERPRINTS
-        if n_forgotten <= 0:
+        if len(prints.times) <= MOST_FINGERPRINTS + _MOST_SAMPLED:
             return replace(self, prints=prints, time_kind=time_kind)
-        forgotten = prints.at(slice(n_forgotten))
+
+        n_old = len(prints.times) - MOST_FINGERPRINTS
+        old_times, latest_times = np.split(prints.times, [n_old])
+        horizon = np.nanmax(old_times, initial=self.horizon)
+        if not np.isnan(latest_times).all():  # one date far in the future must not bar all others
+            horizon = min(horizon, np.nanmedian(latest_times))
         # The smallest hashes are a uniform sample, however many rows there have been.
-        sampled = np.sort(np.argsort(forgotten.keys, kind="stable")[:_MOST_SAMPLED])
-        kept = prints.at(np.r_[sampled, n_forgotten : len(prints.times)])
-        horizon = self.horizon
-        if n_forgotten > _MOST_SAMPLED:
-            horizon = float(np.nanmax(forgotten.times, initial=horizon))
-        return Fingerprints(
-            kept, len(sampled) if n_forgotten > _MOST_SAMPLED else 0, horizon, time_kind
-        )
+        sampled = np.sort(np.argsort(prints.keys[:n_old], kind="stable")[:_MOST_SAMPLED])
+        kept = prints.at(np.r_[sampled, n_old : len(prints.times)])
+        return Fingerprints(kept, _MOST_SAMPLED, float(horizon), time_kind)
 
     def n_later_than(self, rows: Rows) -> np.ndarray:
         """For each new row, how many known ones have a later time. It is 0 unless a row is late."""
