@@ -260,9 +260,14 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
 
     def apply_beyond(self, prediction: Ensemble, fitted: np.ndarray, eta: np.ndarray) -> Ensemble:
         """The regression may all but ignore an η that hardly varied, so the rest comes after it."""
+        before = self.apply(prediction, fitted)
         if self.regression is None:
-            return self.apply(prediction, eta)
-        return super().apply(self.apply(prediction, fitted), eta - fitted)
+            after = self.apply(prediction, eta)
+        else:
+            after = super().apply(before, eta - fitted)
+        ends = self.possible_outcomes(prediction)
+        spread = self._shrunk_std(prediction)[:, None]
+        return after.with_arrays({"samples": ends.holding(before.samples, after.samples, spread)})
 
     def without_shape(self) -> Self:
         return replace(self, regression=None, widest=MAX_LOG_STRETCH)

@@ -180,6 +180,15 @@ class FewQuantilesLink(Link):
             values += self._stretch(eta) * self._scale(prediction) * self.offsets
         return self._builder(prediction)(values)
 
+    def apply_beyond(
+        self, prediction: FewQuantiles, fitted: np.ndarray, eta: np.ndarray
+    ) -> FewQuantiles:
+        before, after = (self.apply(prediction, each) for each in (fitted, eta))
+        ends = self.possible_outcomes(prediction)
+        with np.errstate(invalid="ignore"):  # an infinite end has not moved
+            held = ends.holding(before.values, after.values, self._scale(prediction))
+        return after.with_values(np.sort(held))
+
     def with_shape(
         self, prediction: Any, y: np.ndarray, eta: np.ndarray, weights: np.ndarray, any_kind: bool
     ) -> Self:

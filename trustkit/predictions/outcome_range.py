@@ -1,9 +1,10 @@
 """Where outcomes can lie, as learned from a sample. A repair of rain must not go below zero."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+_HOLD = 0.5  # spreads; a drift that is followed over a short span is noisy by about half of that
 _FEWEST_ON_AN_END = 5  # fewer equal extremes may be an accident of rounding
 _MOST_EXCEPTIONS = 10  # outcomes beyond an end; more could be a local fault, for a repair to learn
 _ROWS_PER_EXCEPTION = 100  # commoner ones would decide the 1% quantile
@@ -14,6 +15,14 @@ class RowEnds(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
+
+    def holding(self, before: np.ndarray, after: np.ndarray, spread: Any) -> np.ndarray:
+        """`after`, in which values that were on an end stay there unless they have moved far.
+
+        They stand for values beyond the end. The least move would put every dry day outside them.
+        """
+        was_on_end = (before == self.low) | (before == self.high)
+        return np.where(was_on_end & (abs(after - before) < _HOLD * spread), before, after)
 
 
 class OutcomeRange(NamedTuple):

@@ -210,10 +210,13 @@ class Block:
 
 
 class ObservedBlock(Block):
-    """Rows with their outcomes, so that a correction can be fitted to them."""
+    """Rows with their outcomes, so that a correction can be fitted to them.
 
-    def __init__(self, space: TermSpace, rows: Rows) -> None:
-        super().__init__(space, rows.x.values, rows.prediction)
+    The table holds the scores of `read`, if that differs from the prediction that is corrected.
+    """
+
+    def __init__(self, space: TermSpace, rows: Rows, read: Prediction | None = None) -> None:
+        super().__init__(space, rows.x.values, rows.prediction if read is None else read)
         self.rows = rows
         self._likelihood = space.link.likelihood(rows.prediction, rows.y)
 

@@ -179,7 +179,9 @@ RECALIBRATOR = Part(
 )
 BACKTEST = Part("backtest_period", "backtest_*")
 MEMORY = Part("memory_y", "memory_*")  # the latest rows, for updates
-UPDATES = Part("updates_period experts_shares", "updates_* experts_* conformal_offsets conformal_slope")
+UPDATES = Part(
+    "updates_period experts_shares", "updates_* experts_* conformal_offsets conformal_slope"
+)
 LOCAL_SETTINGS = Part("bandwidth strength learns_shape")
 # It has `centre_*`, a second correction, if `band_has_own_centre`.
 BAND = Part(

@@ -69,7 +69,12 @@ class _Stage(NamedTuple):
 
 
 def learn_error(
-    rows: Rows, seed: int, *, shape: bool = False, link: Link | None = None
+    rows: Rows,
+    seed: int,
+    *,
+    shape: bool = False,
+    link: Link | None = None,
+    read: Prediction | None = None,
 ) -> LearnedError:
     """Learn the correction η(x, prediction) that lowers the prediction's loss, in five folds.
 
@@ -99,12 +104,15 @@ def learn_error(
         Whether a learned shape may turn the prediction into another kind.
     link : Link, optional
         By default, the prediction's own.
+    read : Prediction, optional
+        The prediction of which η is a function, if that of `rows` has an offset taken out already.
     """
+    as_read = rows if read is None else replace(rows, prediction=read)
     if link is None:
-        link = rows.prediction.link(rows.y)
+        link = as_read.prediction.link(rows.y)
     has_temperature = rows.prediction.has_classes and link.n_outputs > 1
-    space = TermSpace.of(rows, link, has_temperature)
-    objective = Objective(space, rows, seed)
+    space = TermSpace.of(as_read, link, has_temperature)
+    objective = Objective(space, rows, seed, read)
     rounds = _rounds(space, rows)
     search = SmoothSearch(objective, [output for outputs in rounds for output in outputs])
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trustkit.measures.inference import Estimate, mean_in_sets
+from trustkit.predictions import Prediction
 from trustkit.predictions.link import Slopes
 from trustkit.recalibration.blocks import ObservedBlock, TermSpace, overdispersion
 from trustkit.rows.design import SamplingDesign
@@ -39,8 +40,10 @@ class Derivatives(NamedTuple):
 class Objective(ObservedBlock):
     """The rows' loss as a function of a `fit`, (row, output). `fold` holds each row's fold."""
 
-    def __init__(self, space: TermSpace, rows: Rows, seed: int) -> None:
-        super().__init__(space, rows)
+    def __init__(
+        self, space: TermSpace, rows: Rows, seed: int, read: Prediction | None = None
+    ) -> None:
+        super().__init__(space, rows, read)
         self.fold = rows.design.folds(N_FOLDS, stream(seed, 12))
         self.n_folds = max(2, int(self.fold.max()) + 1)
         self.loss_at = space.link.loss(rows.prediction, rows.y)  # each row's, given η

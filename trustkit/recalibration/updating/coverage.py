@@ -19,21 +19,19 @@ from trustkit.predictions.location_scale import robust_std
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.support.computing import stream
 
-# The one-sided levels that are followed. They hold those of all intervals in whole percent.
-LEVELS = np.r_[np.arange(1, 200) / 200, 0.999, 0.9995]
-STEP_PER_ROW = 0.01  # without drift, the cut of a 5% tail then wanders by 0.05 standard deviations
-LONGEST_STEP = 2.0  # for one update; a longer one would overshoot at the median
+LEVELS = np.union1d(np.arange(1, 100) / 100, [0.975, 0.995, 0.999])  # those that are followed
+STEP_PER_ROW = 0.01  # without drift, the ends at 90% then wander by 0.05 standard deviations
+LONGEST_STEP = 1.5  # for one update; a longer one would overshoot at low levels
 _CLASS_SCORES = 2000  # the latest; they fix a coverage of 90% to within 0.7 points
 _FARTHEST_PLACE = 4.0  # the normal score of a rank, however unequal the weights are
-_LEVEL_SCORES = ndtri(LEVELS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AdaptiveScores(ConformalScores):
-    """`offsets`, (side, level), is added to each level's normal score.
+    """`offsets` holds what is added to the normal score of each of `LEVELS`.
 
-    Side 0 cuts the scores from above, and side 1 from below. The scores of classes are not sorted,
-    but in order of arrival.
+    It moves both ends of an interval, so after a jump both tails make up for its misses. The scores
+    of classes are not sorted, but in order of arrival.
     """
 
     offsets: np.ndarray
@@ -45,7 +43,7 @@ class AdaptiveScores(ConformalScores):
         if isinstance(fixed, cls):
             return fixed
         if fixed is None:
-            scores = np.zeros(1) if prediction.has_classes else _LEVEL_SCORES[LEVELS < 0.999]
+            scores = np.zeros(1) if prediction.has_classes else ndtri(np.arange(1, 1000) / 1000)
             fixed = ConformalScores(scores, np.ones(len(scores)))
         order = np.arange(len(fixed.scores))
         if prediction.has_classes:
@@ -54,7 +52,7 @@ class AdaptiveScores(ConformalScores):
             fixed.scores[order],
             fixed.weights[order],
             fixed.design_effect,
-            offsets=np.zeros((2, len(LEVELS))),
+            offsets=np.zeros(len(LEVELS)),
             slope=1.0 if prediction.has_classes else robust_std(_finite(fixed.scores)),
         )
 
@@ -64,12 +62,15 @@ class AdaptiveScores(ConformalScores):
         A number's score is standardised by the repair, so the fit's scores stay a good scale. A
         class's is a probability, which drifts with the rows, so there the latest scores are taken.
         """
-        missed = [
-            _share_above(sign * scores, weights, self._cuts(side, LEVELS))
-            for side, sign in enumerate((1, -1))
-        ]
+        if has_classes:
+            missed = _share_above(scores, weights, self._highest(LEVELS))
+        else:
+            lowest, highest = self._unclipped_ends((1 + LEVELS) / 2)
+            missed = _share_above(scores, weights, highest) + _share_above(
+                -scores, weights, -lowest
+            )
         step = min(STEP_PER_ROW * weights.sum(), LONGEST_STEP)
-        moved = replace(self, offsets=self.offsets + step * (np.array(missed) - (1 - LEVELS)))
+        moved = replace(self, offsets=self.offsets + step * (missed - (1 - LEVELS)))
         if not has_classes:
             return moved
         latest = slice(-_CLASS_SCORES, None)
@@ -80,20 +81,27 @@ class AdaptiveScores(ConformalScores):
         )
 
     def _ends(self, share: float, repaired: Prediction) -> np.ndarray:
-        ends = np.sort([-self._cuts(1, share), self._cuts(0, share)])
-        return ends.clip(-repaired.farthest_score, repaired.farthest_score)
+        return self._unclipped_ends(share).clip(-repaired.farthest_score, repaired.farthest_score)
 
-    def _highest(self, share: float) -> float:
-        return float(self._cuts(0, share))
-
-    def _cuts(self, side: int, levels: Any) -> np.ndarray:
-        """The scores, times -1 on side 1, above which outcomes are missed at these levels."""
-        # No level's cut lies inside that of a lower one, so intervals and sets are nested.
-        offsets = np.maximum.accumulate(_LEVEL_SCORES + self.offsets[side]) - _LEVEL_SCORES
-        wanted = ndtri(levels) + np.interp(levels, LEVELS, offsets)
+    def _unclipped_ends(self, share: Any) -> np.ndarray:
         scores, weights = self._sorted
-        if side == 1:
-            scores, weights = -scores[::-1], weights[::-1]
+        wanted = self._adapted(share, (1 + LEVELS) / 2)
+        lowest = -self._cut(-scores[::-1], weights[::-1], wanted)
+        highest = self._cut(scores, weights, wanted)
+        return np.array([np.minimum(lowest, highest), highest])
+
+    def _highest(self, share: Any) -> Any:
+        return self._cut(*self._sorted, self._adapted(share, LEVELS))
+
+    def _adapted(self, share: Any, followed: np.ndarray) -> np.ndarray:
+        """The normal score of a one-sided `share`, with the offsets of the `followed` ones."""
+        # No level's cut lies inside that of a lower one, so intervals and sets are nested.
+        plain = ndtri(followed)
+        offsets = np.maximum.accumulate(plain + self.offsets) - plain
+        return ndtri(share) + np.interp(ndtri(share), plain, offsets)
+
+    def _cut(self, scores: np.ndarray, weights: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The sorted `scores` as a function of the normal score of their rank."""
         typical_weight = weights @ weights / weights.sum()
         ranks = weights.cumsum() / (weights.sum() + self.design_effect * typical_weight)
         places = ndtri(ranks).clip(-_FARTHEST_PLACE, _FARTHEST_PLACE)
@@ -107,8 +115,11 @@ class AdaptiveScores(ConformalScores):
         return _finite(self.scores)[order], self.weights[order]
 
     def to_variables(self) -> dict[str, Any]:
-        offsets = (("conformal_side", "conformal_level"), self.offsets)
-        return super().to_variables() | {"conformal_offsets": offsets, "conformal_slope": self.slope}
+        offsets = ("conformal_level", self.offsets)
+        return super().to_variables() | {
+            "conformal_offsets": offsets,
+            "conformal_slope": self.slope,
+        }
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> ConformalScores:

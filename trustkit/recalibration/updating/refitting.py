@@ -12,7 +12,8 @@ from trustkit.recalibration.updating.experts import Experts
 from trustkit.recalibration.updating.memory import as_a_table_of_its_own, capacity, latest_tracked
 from trustkit.recalibration.updating.shares import with_even_local_stages
 from trustkit.recalibration.updating.stages import Stage, Stages
-from trustkit.recalibration.updating.tracking import Trackers, wandering
+from trustkit.recalibration.updating.tracking import Trackers
+from trustkit.recalibration.updating.wandering import Wandering
 from trustkit.rows.table import Rows
 
 _GROWTH = 1.5  # without a change, a refit needs so many times the rows of the last one
@@ -72,17 +73,18 @@ def refit_if_due(
     etas = experts.stages(remembered.x.values, remembered.prediction).etas
     is_since_change = np.arange(len(remembered))[::-1] < schedule.n_since_change
     eta = np.where(is_since_change[:, None], etas[Stage.RECENT], etas[Stage.LOCAL])
-    n_changed = rows_since_change(link, remembered, eta)
+    wandering = Wandering.fit(link, remembered, eta)
+    n_usable = wandering.n_since_jump()
+    n_changed = rows_since_change(link, remembered[-n_usable:], eta[-n_usable:]) if n_usable else 0
     n_since_change = n_changed or schedule.n_since_change
     schedule = replace(schedule, n_since_look=0, n_since_change=n_since_change)
 
-    n_rows = min(n_since_change, len(remembered))
+    n_rows = min(n_since_change, n_usable)
     if not (n_changed or schedule.may_grow_to(n_rows)):
         return None, schedule
     schedule = schedule.after_refit(n_rows)
     rows = remembered[-n_rows:]
-    # The trackers follow what all rows share. To the learner it would be noise that lasts.
-    shared = wandering(link, rows, eta[-n_rows:])
+    shared = wandering.shifts(n_rows, len(link.names))
     if n_rows >= min(schedule.n_base, capacity(remembered)):
         return _with_new_base(experts, rows, shared, shape), replace(schedule, n_base=n_rows)
     refitted = _with_new_recent(experts, rows, shared, etas[Stage.LOCAL, -n_rows:])
@@ -94,7 +96,7 @@ def refit_if_due(
 def _with_new_base(experts: Experts, rows: Rows, shared: np.ndarray, shape: bool) -> Experts:
     """The new link has other units, so all trackers start again."""
     steady = _corrected(rows, experts.space.link.without_shape(), shared)
-    learned = learn_error(steady, seed=0, shape=shape, link=rows.prediction.link(rows.y))
+    learned = learn_error(steady, seed=0, shape=shape, read=rows.prediction)
     etas = np.stack([learned.eta[stage] for stage in ("model", "global", "local", "local")])
     base = Stack(learned.correction)
     trackers = _trackers(base.space.link, rows, etas)
@@ -106,7 +108,8 @@ def _with_new_recent(
 ) -> Experts:
     """The learner takes the prediction that the base has repaired for a model's."""
     link = experts.space.link.without_shape()
-    learned = learn_error(_corrected(rows, link, base_eta + shared), seed=0, link=link)
+    steady = _corrected(rows, link, base_eta + shared)
+    learned = learn_error(steady, seed=0, link=link, read=link.apply(rows.prediction, base_eta))
     eta = link.composed(base_eta, learned.eta["local"])
     return replace(
         experts,

@@ -5,7 +5,7 @@ shape (stage, tracker), where tracker 0 adds nothing to its stage, and they sum 
 """
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, logit, logsumexp, softmax
 
 from trustkit.recalibration.updating.stages import Stage
 from trustkit.recalibration.updating.tracking import SPANS
@@ -18,8 +18,8 @@ PRIOR = np.outer(
 )
 _SWITCH_PER_ROW = 0.001  # the chance that another expert has become the best
 _MOST_SWITCH = 0.25  # in one update, however many rows it has
-_SWITCH_ROWS = 2  # as whose mean loss counts in the shares that are dealt anew
-_LEAST_SHARE = 1e-12  # so that no loss rules an expert out for good
+_HINDSIGHT_ROWS = 2  # what a loss with hindsight counts as: little, since it favours short spans
+LEAST_SHARE = 1e-12  # so that no loss rules an expert out for good
 
 
 def learning_rate(n_rows: float) -> float:
@@ -31,22 +31,32 @@ def learning_rate(n_rows: float) -> float:
     return float(np.sqrt(n_rows) / 2)
 
 
-def switch_rate(n_rows: float) -> float:
-    """The part of the shares that is dealt anew after an update."""
-    return min(_SWITCH_PER_ROW * n_rows, _MOST_SWITCH)
+def shares_after(
+    shares: np.ndarray, losses: np.ndarray, hindsight_losses: np.ndarray, n_rows: float
+) -> np.ndarray:
+    """After `n_rows` new rows. Losses are each expert's mean, on the scale of a log likelihood.
 
-
-def shares_after(shares: np.ndarray, losses: np.ndarray, n_rows: float) -> np.ndarray:
-    """Given each expert's mean loss on `n_rows` new rows, on the scale of a log likelihood.
-
-    The part that is dealt anew follows the prior, but passes over experts that were far off.
-    Otherwise a model that has failed would keep a fixed part in every prediction.
+    `losses` are those of its predictions. A part of the shares is then dealt anew, by the prior and
+    by `hindsight_losses`: those on the latest rows, once the trackers have followed them. So an
+    expert that is still far off gets none, and after a jump most of the shares move at once.
     """
-    excess = losses - losses.min()
-    learned = softmax(np.log(shares) - learning_rate(n_rows) * excess)
-    dealt = softmax(np.log(PRIOR) - _SWITCH_ROWS * excess)
-    switch = switch_rate(n_rows)
-    return ((1 - switch) * learned + switch * dealt).clip(_LEAST_SHARE)
+    learned = softmax(np.log(shares) - learning_rate(n_rows) * losses)
+    dealt = softmax(np.log(PRIOR) - _HINDSIGHT_ROWS * hindsight_losses)
+    switch = switch_rate(learned, dealt, hindsight_losses, n_rows)
+    return ((1 - switch) * learned + switch * dealt).clip(LEAST_SHARE)
+
+
+def switch_rate(
+    learned: np.ndarray, dealt: np.ndarray, hindsight_losses: np.ndarray, n_rows: float
+) -> float:
+    """The part that is dealt anew: its prior chance, raised by Bayes' rule if it fits better.
+
+    Few rows count for less, or one outlier would pass for a jump.
+    """
+    prior_chance = min(_SWITCH_PER_ROW * n_rows, _MOST_SWITCH)
+    log_likelihood = -min(n_rows / SPANS[0], _HINDSIGHT_ROWS) * hindsight_losses
+    log_ratio = logsumexp(log_likelihood, b=dealt) - logsumexp(log_likelihood, b=learned)
+    return float(expit(logit(prior_chance) + log_ratio))
 
 
 def with_even_local_stages(shares: np.ndarray) -> np.ndarray:

@@ -7,16 +7,14 @@ import numpy as np
 
 from trustkit.predictions.link import MAX_LOG_STRETCH, Link
 from trustkit.rows.table import Rows
-from trustkit.support.computing import sum_by
 
 # A row's weight falls by the factor e with every so many later rows. No one span suits all tables.
 SPANS = np.array([16, 64, 256, 1024, 4096])
-_BLOCK_ROWS = 256  # they give a shift to within 0.06 standard deviations
 _MOST_STEPS = 40  # of Fisher scoring; a jump by a thousand standard deviations takes about 30
 _TOLERANCE = 0.05  # standard errors; the search ends once every step is smaller
-_LEAST_CLASS_PRECISION = 1.0  # or the logit of a class that stays away would fall without end
+LEAST_CLASS_PRECISION = 1.0  # or the logit of a class that stays away would fall without end
 
-# From a change of η to the gradient and the information there. All are (stage, span, output).
+# From a change of η to the gradient and the information there. All end in the axis `output`.
 Totals = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
@@ -53,7 +51,7 @@ class Trackers:
         """
         # The decays of all rows, old and new, always add up to 1 / (1 - exp(-1 / span)).
         kept = 1 + decay.sum(axis=1) * np.expm1(-1 / SPANS)
-        least = _LEAST_CLASS_PRECISION if rows.prediction.has_classes else 0
+        least = LEAST_CLASS_PRECISION if rows.prediction.has_classes else 0
         kept_precision = (self.precision * kept[:, None]).clip(least)
         new_totals = _totals(link, rows, etas, decay)
         stretches = link.stretch_outputs
@@ -66,7 +64,7 @@ class Trackers:
             earlier[..., : len(stretches)] *= np.exp(-2 * moved[..., stretches])
             return gradient - earlier * moved, information + earlier
 
-        return Trackers(*_fisher_scoring(totals, self.change, link, rows))
+        return Trackers(*fisher_scoring(totals, self.change, link, rows))
 
     def with_stage(self, stage: int, other: "Trackers") -> "Trackers":
         """With the only stage of `other` in place of one of these."""
@@ -90,31 +88,6 @@ def decay_at(ages: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
     return np.array(means)[:, moments]
 
 
-def wandering(link: Link, rows: Rows, eta: np.ndarray) -> np.ndarray:
-    """How the change of `eta` that all rows share has moved about its mean: (row, output).
-
-    It is fitted in each block of consecutive rows, and interpolated between their middles.
-    """
-    n_blocks = max(len(rows) // _BLOCK_ROWS, 1)
-    block = np.arange(len(rows)) * n_blocks // len(rows)
-    likelihood = link.likelihood(rows.prediction, rows.y)
-    weights = rows.design.weights[:, None]
-    prior = _LEAST_CLASS_PRECISION if rows.prediction.has_classes else 0
-
-    def totals(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slopes = likelihood(eta + change[block])
-        gradient = sum_by(block, weights * slopes.gradient, n_blocks)
-        information = sum_by(block, weights * slopes.information, n_blocks)
-        return gradient - prior * change, information + prior
-
-    change, _ = _fisher_scoring(totals, np.zeros((n_blocks, link.n_outputs)), link, rows)
-    places = (np.arange(len(rows)) + 0.5) * n_blocks / len(rows) - 0.5
-    moved = np.column_stack([np.interp(places, np.arange(n_blocks), each) for each in change.T])
-    moved[:, len(link.names) :] = 0
-    return moved - moved.mean(axis=0)
-
-
-
 def _totals(link: Link, rows: Rows, etas: np.ndarray, decay: np.ndarray) -> Totals:
     """The rows' decayed sums. All trackers share one call of the likelihood, on copied rows."""
     n_stages, n_rows, n_outputs = etas.shape
@@ -132,7 +105,7 @@ def _totals(link: Link, rows: Rows, etas: np.ndarray, decay: np.ndarray) -> Tota
     return totals
 
 
-def _fisher_scoring(
+def fisher_scoring(
     totals: Totals, change: np.ndarray, link: Link, rows: Rows
 ) -> tuple[np.ndarray, np.ndarray]:
     """The root of the gradient, sought from `change`, and the information there."""

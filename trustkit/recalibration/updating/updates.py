@@ -26,6 +26,7 @@ from trustkit.support.computing import stream
 
 _PREFIX = "updates_"
 _LATENESS_SPAN = 1024  # later rows, by which a late row's say in the shares falls by the factor e
+_HINDSIGHT_SPAN = 64  # the latest rows of an update, on which the followed experts are tried
 _RANGE_ROWS = 500  # the latest, whose outcomes may widen the range of possible ones
 _FEWEST_BAND_ROWS = 100
 
@@ -92,9 +93,8 @@ class Updates:
 
         # Learn.
         typical_loss = self.history.rows.followed_by(scored).typical_loss
-        experts = _reweighted(experts, rows, staged.etas, n_later, typical_loss)
         experts = _widened(experts, memory.latest, staged)
-        experts = _tracking(experts, rows, staged.etas, n_later)
+        experts = _learned_from(experts, rows, staged.etas, n_later, typical_loss)
         schedule = self.schedule.after(len(rows))
         refitted, schedule = refit_if_due(experts, schedule, memory.latest, shape)
 
@@ -121,9 +121,8 @@ class Updates:
 
     def to_variables(self) -> dict[str, Any]:
         """All but the experts, which are saved as the correction."""
-        own = self.history.to_dataset().assign(
-            asdict(self.schedule), total_weight=self.total_weight
-        )
+        counts = asdict(self.schedule) | {"total_weight": self.total_weight}
+        own = self.history.to_dataset().assign(counts)
         return prefixed(own, _PREFIX)
 
     @classmethod
@@ -134,17 +133,27 @@ class Updates:
         return cls(Experts.from_dataset(dataset), schedule, history, float(own["total_weight"]))
 
 
-def _reweighted(
+def _learned_from(
     experts: Experts, rows: Rows, etas: np.ndarray, n_later: np.ndarray, typical_loss: float
 ) -> Experts:
-    """With the shares that the experts' losses on the new rows give them."""
+    """With trackers that have followed the new rows, and the shares that their losses give.
+
+    `n_later` counts, for each row, those of earlier updates whose time is later.
+    """
     latest = latest_tracked(rows)
-    losses = experts.mean_losses(rows[latest], etas[:, latest])
+    rows, etas, n_later = rows[latest], etas[:, latest], n_later[latest]
+    ages = n_later + np.arange(len(rows))[::-1]
+    decay = decay_at(ages, None if rows.time is None else rows.time.steps)
+    trackers = experts.trackers.after(experts.space.link, rows, etas, decay)
+    followed = replace(experts, trackers=trackers)
+
     # Over its own mean, a CRPS or pinball loss grows with a small shift as the log loss does.
-    if experts.space.link.scoring_rule is not ScoringRule.LOG_LOSS:
-        losses /= typical_loss
-    n_rows = (rows.design.weights * np.exp(-n_later / _LATENESS_SPAN))[latest].sum()
-    return replace(experts, shares=shares_after(experts.shares, losses, n_rows))
+    scale = 1 if experts.space.link.scoring_rule is ScoringRule.LOG_LOSS else typical_loss
+    losses = experts.mean_losses(rows, etas) / scale
+    last = slice(-_HINDSIGHT_SPAN, None)
+    hindsight_losses = followed.mean_losses(rows[last], etas[:, last]) / scale
+    n_rows = rows.design.weights @ np.exp(-n_later / _LATENESS_SPAN)
+    return replace(followed, shares=shares_after(experts.shares, losses, hindsight_losses, n_rows))
 
 
 def _widened(experts: Experts, remembered: Rows, staged: Staged) -> Experts:
@@ -153,13 +162,3 @@ def _widened(experts: Experts, remembered: Rows, staged: Staged) -> Experts:
     link = experts.space.link.admitting(remembered.y[-max(_RANGE_ROWS, n_new) :])
     space = replace(experts.space, columns=remembered.x.columns, link=link)
     return replace(experts, space=space, stages=experts.stages.after(staged.novelties))
-
-
-def _tracking(experts: Experts, rows: Rows, etas: np.ndarray, n_later: np.ndarray) -> Experts:
-    """With trackers that have followed the new rows."""
-    latest = latest_tracked(rows)
-    rows = rows[latest]
-    ages = n_later[latest] + np.arange(len(rows))[::-1]
-    decay = decay_at(ages, None if rows.time is None else rows.time.steps)
-    trackers = experts.trackers.after(experts.space.link, rows, etas[:, latest], decay)
-    return replace(experts, trackers=trackers)
