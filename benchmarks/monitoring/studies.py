@@ -35,7 +35,7 @@ def _alarm_rate(n_runs, **options):
     return 100 * np.mean([result["is_alarm"][-1] for _, result in _runs(n_runs, **options)])
 
 
-def kinds(n_runs=40):
+def kinds(n_runs=20):
     """The percentage of calibrated runs with an alarm, by the variance that a period shares."""
     noises = {
         "30%": {"shared": 0.3},

@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from trustkit.auditing.measurements import Measurement, saved_measurements
-from trustkit.auditing.monitoring.alarms import MOST_ALARMS
 from trustkit.auditing.monitoring.betting import FEWEST_BATCHES
 from trustkit.predictions.aspects import Role, columns_with, saved_checks
 from trustkit.regions.stored_rules import saved_rules
@@ -63,9 +62,9 @@ def _fault(measurement: Measurement) -> str:
 def _when(result: xr.Dataset, finding: int) -> tuple[str, str]:
     """Such as "since about 3 March 2024", and "on 9 March 2024" for its alarm."""
     periods = Times.from_dataset(result, "period")
-    moments = np.array(
-        [result[name].values[finding] for name in ("finding_change", "finding_alarm")]
-    )
+    moments = np.stack([result["finding_change"].values, result["finding_alarm"].values])[
+        :, finding
+    ]
     change, alarm = written_times(replace(periods, values=moments))
     since = "from the start" if moments[0] == periods.values[0] else f"since about {change}"
     return since, f"on {alarm}" if periods.is_date else f"at {alarm}"
@@ -77,9 +76,8 @@ def headline(result: xr.Dataset) -> str:
         first = written_time(result, result["period"].values[0])
         last = written_time(result, result["period_end"].values[-1])
         periods = counted(result.sizes["period"], "period")
-        return (
-            f"No alarm in {periods} ({counted(result.sizes['sample'], 'row')}), {first} to {last}."
-        )
+        rows = counted(result.sizes["sample"], "row")
+        return f"No alarm in {periods} ({rows}), from {first} to {last}."
     since, rang = _when(result, 0)
     measurement = _measurement(result, 0)
     check, fault = measurement.check, _fault(measurement)
@@ -93,11 +91,11 @@ def headline(result: xr.Dataset) -> str:
 
 def opening(result: xr.Dataset) -> list[str]:
     """The conclusion, and what it does and does not show."""
-    if n_alarms := result.sizes["finding"]:
-        more = (
-            [f"Other faults raised {counted(n_alarms - 1, 'more alarm')}."] if n_alarms > 1 else []
-        )
-        return [headline(result), *more]
+    n_alarms = result.sizes["finding"]
+    if n_alarms == 1:
+        return [headline(result)]
+    if n_alarms > 1:
+        return [headline(result), f"Other faults raised {counted(n_alarms - 1, 'more alarm')}."]
     if result["n_batches"] < FEWEST_BATCHES:
         return [headline(result), "These periods are too few, or too small, to raise one."]
     evidence = number(float(result["evidence"][-1]), gap=10 * float(result["evidence"][-1]))
@@ -106,8 +104,8 @@ def opening(result: xr.Dataset) -> list[str]:
         headline(result),
         f"The evidence of a fault beyond the tolerance stands at {evidence}, and an alarm takes "
         f"{threshold}.",
-        "That is no proof of calibration: a fault that is recent, slight or in few rows may not "
-        "have shown yet.",
+        "That is no proof of calibration: a fault that is recent, slight, in few rows or passing "
+        "may not have shown.",
     ]
 
 
@@ -120,8 +118,8 @@ def notes(result: xr.Dataset) -> list[str]:
             f"A calibrated model raises an alarm with a chance of at most {alpha}, however long it "
             "is watched. An alarm stays on, even if its fault has passed."
         )
-    if result.sizes["finding"] == MOST_ALARMS:
-        lines.append(f"No fault is looked for after {MOST_ALARMS} alarms.")
+    if not result["is_complete"]:
+        lines.append("After so many faults, no further ones were looked for.")
     return lines + _unfamiliar_sentences(result)
 
 

@@ -76,7 +76,7 @@ def test_no_alarm_is_no_proof():
     result = simulated()()
     assert np.isnan(result["alarm_time"])
     assert result["period_unfamiliar"].mean() < 0.03
-    assert tk.describe(result).startswith("No alarm in 80 periods (4,000 rows), time 0 to time 79.")
+    assert tk.describe(result).startswith("No alarm in 80 periods (4,000 rows), from time 0 to ")
     assert "no proof of calibration" in tk.describe(result)
 
 
@@ -86,19 +86,20 @@ def test_too_few_periods_are_told(sizes):
 
 
 @pytest.mark.parametrize(
-    ("kind", "fault", "words"),
+    ("kind", "fault", "since", "words"),
     [
-        ("normal", shift(3, 50), "the model is too low."),
-        ("normal", stretch(2.5, 50), "the model is overconfident."),
-        ("normal", stretch(0.3, 50), "the model is underconfident."),
-        ("binary", shift(-1.5, 50), "the model is too high."),
-        ("interval", stretch(2.5, 50), "the interval is too narrow."),
+        ("normal", shift(3, 50), 50, "the model is too low."),
+        ("normal", stretch(2.5, 50), 50, "the model is overconfident."),
+        ("normal", stretch(0.3, 50), 50, "the model is underconfident."),
+        ("binary", shift(-1.5, 50), 50, "the model is too high."),
+        ("binary", shift(1.5, 20), 20, "the model is too low."),
+        ("interval", stretch(2.5, 50), 50, "the interval is too narrow."),
     ],
 )
-def test_a_global_fault_rings_once_and_names_no_place(kind, fault, words):
+def test_a_global_fault_rings_once_and_names_no_place(kind, fault, since, words):
     result = simulated(kind, fault=fault, shared=0.05)()
     assert result["finding_place"].values.tolist() == ["all rows"]
-    assert abs(result["change_time"] - 50) <= 1
+    assert abs(result["change_time"] - since) <= 1
     assert tk.describe(result).splitlines()[0].endswith(words)
 
 
@@ -107,6 +108,14 @@ def test_a_box_that_no_cell_shows_is_found():
     rows = simulated(sizes=[400] * 80, fault=shift(1, 40, where))
     found, planted = rows()["in_finding"].values[:, 0], rows.x.eval(where)
     assert (found & planted).sum() / (found | planted).sum() > 0.7
+
+
+def test_a_place_that_fills_whole_periods_is_named():
+    time = np.arange(7000) // 20
+    x = pd.DataFrame({"weekday": pd.to_datetime(time, unit="D").day_name()})
+    y = np.random.default_rng(0).normal(size=7000) + 3 * (time >= 280) * (x["weekday"] == "Sunday")
+    result = tk.monitor(x, y, tk.Normal(np.zeros(7000), std=1), time=time)
+    assert result["finding_place"].values.tolist() == ["weekday is Sunday"]
 
 
 def test_a_later_fault_gets_an_alarm_of_its_own():

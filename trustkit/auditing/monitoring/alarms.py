@@ -65,6 +65,25 @@ def watch(history: History, faults: list[Fault], alpha: float) -> tuple[np.ndarr
     return evidence, alarms
 
 
+def distinct_alarms(history: History, alarms: list[Alarm]) -> list[Alarm]:
+    """Without those whose fault began before an earlier alarm, mostly in that alarm's place.
+
+    Such a fault is the same change in another check: a risk that is too low in all rows makes the
+    model underconfident in some of them.
+    """
+
+    def repeats(alarm: Alarm, earlier: Alarm) -> bool:
+        table = history.rows.x.values[history.rows_of(alarm.batches)]
+        in_earlier = follows(earlier.rule, table[follows(alarm.rule, table)])
+        return alarm.batches.start < earlier.batches.stop and in_earlier.mean() > 0.5
+
+    return [
+        alarm
+        for k, alarm in enumerate(alarms)
+        if not any(repeats(alarm, earlier) for earlier in alarms[:k])
+    ]
+
+
 def _first(holds: np.ndarray, start: int) -> int:
     """The first batch from `start` on for which something holds, or else the number of batches."""
     return start + int(np.append(holds[start:], True).argmax())

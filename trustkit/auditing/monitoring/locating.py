@@ -11,7 +11,7 @@ from trustkit.auditing.monitoring.noise import MEMORY, Series, shared_variance, 
 from trustkit.auditing.monitoring.places import Place, membership
 from trustkit.auditing.residuals import TINY, recentred
 from trustkit.measures.evidence import Evidence
-from trustkit.regions.rules import Rule, follows
+from trustkit.regions.rules import Rule, Without, columns_of, follows
 from trustkit.rows.features import Features
 from trustkit.support.computing import spread_rows
 
@@ -79,7 +79,8 @@ def faulty_place(history: History, fault: Fault, rung: Place, batch: int, alpha:
     """Where the fault lies that rang in the place `rung`; () for all rows.
 
     A place is named if it differs significantly from the other rows of the same batches, after
-    Bonferroni's correction for its choice; or if the mean of all rows is tolerable.
+    Bonferroni's correction for its choice. Else `rung` is, if the rows outside it are well within
+    the tolerance: a place such as a weekday fills whole batches, and leaves no rows to compare.
     """
     batches = faulty_batches(history, fault, rung.rule, batch)
     penalties = {box.rule: box.penalty for box in searched_boxes(history, fault, batches)}
@@ -91,7 +92,8 @@ def faulty_place(history: History, fault: Fault, rung: Place, batch: int, alpha:
     scores = dict(zip(penalties, ratios - list(penalties.values()), strict=True))
     best = max(scores, key=scores.__getitem__)
     if scores[best] < -np.log(alpha):
-        best = () if is_beyond(history, fault, (), batches, tolerances=1) else rung.rule
+        outside = (Without(tuple(columns_of(rung.rule)), rung.rule),)
+        best = () if is_beyond(history, fault, outside, batches, tolerances=0.5) else rung.rule
     return _without_needless(best, history.rows.x.values[history.rows_of(batches)])
 
 

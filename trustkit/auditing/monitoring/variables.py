@@ -9,7 +9,7 @@ from scipy import special
 
 from trustkit.auditing.findings import BoundedEffect, Finding, measure_finding
 from trustkit.auditing.measurements import Measurement
-from trustkit.auditing.monitoring.alarms import Alarm, watch
+from trustkit.auditing.monitoring.alarms import MOST_ALARMS, Alarm, distinct_alarms, watch
 from trustkit.auditing.monitoring.faults import Fault, Means, weighted_terms
 from trustkit.auditing.monitoring.history import History
 from trustkit.auditing.monitoring.locating import batch_means, sizes_in_hindsight
@@ -34,7 +34,8 @@ def run_monitor(rows: Rows, history: History, settings: Settings) -> xr.Dataset:
     """All that `tk.monitor` returns, but for the sentences. `history` holds the `rows`, sorted."""
     alpha = settings.alpha
     plain = watched_residuals(history.rows, settings.seed)
-    by_batch, alarms = watch(history, Fault.all_of(capped(plain), settings.tolerance), alpha)
+    by_batch, rung = watch(history, Fault.all_of(capped(plain), settings.tolerance), alpha)
+    alarms = distinct_alarms(history, rung)
     periods = np.arange(len(history.period_edges) - 1)
     n_settled = np.searchsorted(history.batch_periods[1:], periods + 1, side="right")
     evidence = np.r_[1.0, by_batch][n_settled]
@@ -73,11 +74,11 @@ def run_monitor(rows: Rows, history: History, settings: Settings) -> xr.Dataset:
         "period_unfamiliar": ("period", _unfamiliar_shares(history)),
         "drift_aspect": plain.checks[0].label,
         "n_first_samples": history.n_first,
+        "is_complete": len(rung) < MOST_ALARMS,
         "n_batches": history.n_batches,
     }
-    return xr.Dataset(
-        variables, {"period": starts, **rows.labels.to_coords(), **settings.to_coords()}
-    )
+    coords = {"period": starts, **rows.labels.to_coords(), **settings.to_coords()}
+    return xr.Dataset(variables, coords)
 
 
 def _finding(history: History, alarm: Alarm, plain: Evidence, alpha: float) -> Finding:
@@ -151,9 +152,8 @@ def _bounds(family: Family, effect: Any, chance: Any, size: Any, alpha: float) -
     frequency = np.clip(chance + effect, 0, 1)
     centre = (size * frequency + z**2 / 2) / (size + z**2)
     margin = z * np.sqrt(size * frequency * (1 - frequency) + z**2 / 4) / (size + z**2)
-    return np.minimum(centre - margin - chance, effect), np.maximum(
-        centre + margin - chance, effect
-    )
+    lower, upper = centre - margin - chance, centre + margin - chance
+    return np.minimum(lower, effect), np.maximum(upper, effect)  # against rounding at 0 and 1
 
 
 def _unfamiliar_shares(history: History) -> np.ndarray:
@@ -175,7 +175,5 @@ def _unfamiliar_shares(history: History) -> np.ndarray:
         coding = Coding.learn(compared.columns, first)
         familiarity = Familiarity.learn(coding, first, SamplingDesign(n_first))
         is_unfamiliar[n_first:] |= ~familiarity.is_known(later)
-    weights = history.rows.design.weights
-    return np.bincount(history.period, weights * is_unfamiliar) / np.bincount(
-        history.period, weights
-    )
+    period, weights = history.period, history.rows.design.weights
+    return np.bincount(period, weights * is_unfamiliar) / np.bincount(period, weights)
