@@ -64,7 +64,7 @@ def _depot_and_period(x, time):
     return time * len(DEPOTS) + pd.factorize(x["depot"])[0]
 
 
-def noises(n_runs=100):
+def noises(n_runs=40):
     """The percentage of runs of a Normal with an alarm that is false, by what else holds."""
     hourly = {"sizes": [1] * 10_000, "shared": 1}
     long = {"sizes": [50] * 2000, "has_x": False}
@@ -79,12 +79,10 @@ def noises(n_runs=100):
         "30% shared from period 100": {"fault": _shared_by(lambda x, time: time, 0.3, 100)},
         "30% shared, unequal periods": {"shared": 0.3, "sizes": UNEQUAL},
         "30% shared, 12 months, no x": {"shared": 0.3, "sizes": MONTHS, "has_x": False},
-        "single rows, lasting at 0.95": {**hourly, "correlation": 0.95},
         "single rows, lasting at 0.99": {**hourly, "correlation": 0.99},
         "bias 0.2, 2,000 periods, no x": {**long, "shared": 0.3, "fault": shift(0.2)},
         "bias 0.25, 2,000 periods, no x": {**long, "shared": 0.3, "fault": shift(0.25)},
         "spread 1.25, 2,000 periods, no x": {**long, "shared": 0.3, "fault": stretch(1.25)},
-        "bias 0.25, 30% shared": {"shared": 0.3, "fault": shift(0.25)},
     }
     return pd.Series({name: _alarm_rate(n_runs, **options) for name, options in cases.items()})
 
@@ -110,7 +108,7 @@ def _detection(n_runs, since, where="load >= 0", **options):
     }
 
 
-def delays(n_runs=60):
+def delays(n_runs=40):
     """Periods from a change to its alarm. A right place overlaps the planted one by 70%."""
 
     def shifted(size, since=100, where="load >= 0", **options):
@@ -146,7 +144,7 @@ def _calibrated(rows, rng, correlation):
     return rows._replace(y=rows.prediction.mean + rows.prediction.std * z)
 
 
-def field(n_runs=5):
+def field(n_runs=3):
     """The field's tables: alarms as they are and with shuffled times; runs that ring falsely."""
     table = {}
     for name in TIME_CASES:

@@ -78,9 +78,9 @@ def test_shared_noise_is_estimated_cautiously_and_a_step_is_not_taken_for_it(sha
 
 def test_a_batch_is_valued_by_earlier_batches_alone_and_at_first_as_under_one_row():
     levels = np.random.default_rng(0).normal(size=(1, 60)) / np.sqrt(50)
-    calm = effective_sizes(series(levels, 50))[0]
+    calm = effective_sizes(series(levels, 50), 0, 0)[0]
     levels[0, 50:] *= 10
-    stormy = effective_sizes(series(levels, 50))[0]
+    stormy = effective_sizes(series(levels, 50), 0, 0)[0]
     np.testing.assert_array_equal(stormy[:51], calm[:51])
     assert calm[:4].max() < 1 < 20 < calm[-1] <= 50
     assert stormy[-1] < 3
@@ -112,3 +112,8 @@ def test_false_alarms_are_rare(kind, options):
         return bool(stream(rng, kind, **options)._replace(x=None)()["is_alarm"][-1])
 
     assert_level_holds(raises_alarm)
+
+
+def test_a_place_of_few_rows_is_given_the_noise_of_all():
+    levels = np.random.default_rng(0).normal(size=(1, 100))
+    assert effective_sizes(series(levels, 1), 0, of_all_rows=9.0).max() <= 0.1

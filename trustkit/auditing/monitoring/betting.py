@@ -14,7 +14,7 @@ import numpy as np
 
 from trustkit.auditing.monitoring.faults import Fault, Means
 from trustkit.auditing.monitoring.history import History
-from trustkit.auditing.monitoring.noise import Series, effective_sizes
+from trustkit.auditing.monitoring.noise import Series, effective_sizes, shared_so_far
 from trustkit.auditing.monitoring.places import Place, membership
 
 # How far beyond the tolerance each bet puts the fault's parameter. A fault between two of them
@@ -64,6 +64,11 @@ class Bets:
         self.beyond_tolerance = Leaders(len(faults), history.n_batches)
         self.beyond_none = Leaders(len(faults), history.n_batches)
         self._by_fault = np.zeros((len(faults), history.n_batches))
+        all_rows = membership([()], history.rows.x.values, history.batch_rows)
+        self._shared_by_all = [
+            shared_so_far(Series.of(fault, Means.of(all_rows, fault.terms, (1, -1))), start)
+            for fault in faults
+        ]
 
     @property
     def evidence(self) -> np.ndarray:
@@ -89,7 +94,7 @@ class Bets:
         """Add the evidence of one fault in some places."""
         fault = self.faults[number]
         batches = range(self.start, self.history.n_batches)
-        sizes = effective_sizes(Series.of(fault, means), self.start)
+        sizes = effective_sizes(Series.of(fault, means), self.start, self._shared_by_all[number])
         means = means.during(batches)
         edge = fault.edge(means)
         at_edge = fault.log_ratio(means, edge)

@@ -104,10 +104,18 @@ class Fault:
         return parameter * frequency - np.log1p(chance * np.expm1(parameter))
 
     def level(self, means: Means) -> np.ndarray:
-        """The mean residual. For a spread it is log(s) / √2, whose noise does not grow with s."""
+        """The mean residual, or for a spread the same to first order; see `_spread_level`."""
         if self.check.family is Family.SPREAD:
-            return np.log(_mean_square(means)) / np.sqrt(2)
+            return self._spread_level(np.log(_mean_square(means)) / 2)
         return means.residual
+
+    def _spread_level(self, parameter: np.ndarray) -> np.ndarray:
+        """√2 (r - 1) for too large a spread r, and √2 log r for too small a one.
+
+        The noise of the mean square itself grows so fast with r that it would hide a gross fault.
+        The logarithm's does not change with r, but it understates the long upper tail.
+        """
+        return np.sqrt(2) * (np.expm1(parameter) if self.sign > 0 else parameter)
 
     def tolerated_level(self, means: Means) -> np.ndarray:
         """The `level` at which the tolerance ends."""
@@ -115,7 +123,7 @@ class Fault:
         if self.check.family.is_bernoulli:
             chance = _inside_unit_interval(means.chance)
             return special.expit(special.logit(chance) + edge) - chance
-        return np.sqrt(2) * edge if self.check.family is Family.SPREAD else edge
+        return self._spread_level(edge) if self.check.family is Family.SPREAD else edge
 
     def row_variances(self, means: Means) -> tuple[np.ndarray, np.ndarray]:
         """Of one row's `level`: as predicted, and as an event's frequency implies."""

@@ -40,17 +40,24 @@ class Series(NamedTuple):
         return Series(*(values[:, max(batch - MEMORY, 0) : batch] for values in self))
 
 
-def effective_sizes(series: Series, start: int = 0) -> np.ndarray:
-    """The m of each batch from `start` on, estimated from the batches before it alone."""
-    n_batches = series.size.shape[1]
+def shared_so_far(series: Series, start: int) -> np.ndarray:
+    """The ρ of each batch from `start` on, estimated from the batches before it alone."""
     shared = np.empty(series.size.shape)
     batch = start
-    while batch < n_batches:
+    while batch < shared.shape[1]:
         next_refresh = batch + 1 + int(_REFRESH * min(batch, MEMORY))
         shared[:, batch:next_refresh] = shared_variance(series.before(batch))[:, None]
         batch = next_refresh
-    shared = np.maximum(shared[:, start:], _recent_shared_variance(series)[:, start:])
-    return worth(series.size[:, start:], shared)
+    return shared[:, start:]
+
+
+def effective_sizes(series: Series, start: int, of_all_rows: np.ndarray | float) -> np.ndarray:
+    """The m of each batch from `start` on.
+
+    A place shares at least the ρ `of_all_rows`, which its own few rows may not show.
+    """
+    own = np.maximum(shared_so_far(series, start), _recent_shared_variance(series)[:, start:])
+    return worth(series.size[:, start:], np.maximum(own, of_all_rows))
 
 
 def worth(size: np.ndarray, shared: np.ndarray) -> np.ndarray:
