@@ -37,7 +37,7 @@ def variants():
         "audit of gaps": tk.audit(*with_gaps(200), nan_policy="keep", **few),
         "audit of classes": tk.audit(*of_kind("classes", 200), **few),
         "comparison without x": tk.compare(None, y, {"a": normal, "b": other}),
-        "monitor": tk.monitor(x, y + 9, normal, time=days["day"], weights=design["weights"]),
+        "monitor": tk.monitor(x, y + 9, normal, time=days["day"].array, weights=design["weights"]),
         "monitor without x": tk.monitor(None, y, normal, time=np.arange(80) // 10),
         "test of a design": tk.elce_test(x, y, normal, **design, **few),
         "test on Dask": tk.elce_test(on_dask(cube), lazy_y, lazy_normal, bandwidth=1, **few),
