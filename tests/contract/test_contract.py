@@ -45,7 +45,9 @@ COUNTS_AND_DOTS = r"histogram / n_samples|(explore: groups|one column) / .*y of 
 BORDERS = r"one column / y[01] of"  # as high as the axis, which holds all dots
 STORED_CLASSES = r"/ (y|(prediction|reference)(_p)?)$"
 CLASS_POSITIONS = r"/ ((deciding|finding)_check|check_output)"
-FIRST_CLASS = r"(explore: groups|one column) /"  # which a map over one column draws, and names
+FIRST_CLASS = (  # which a map over one column draws and names, and a monitor follows by period
+    r"(explore: (groups|monitor)|one column|period_plots) /|monitor / (period_effect|drift_aspect)"
+)
 SIMULATED = (
     r"/ (null_distribution|score)$|elce_test / (statistic|rung_missed)"
     r"|null_histogram|ELCE test / 1:"

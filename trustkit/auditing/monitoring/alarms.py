@@ -24,7 +24,7 @@ _HINT = 0.05
 _LEAST_BOX_SCORE = -5
 _SHORTEST_PAUSE = 2  # batches between two searches
 _PAUSE_SHARE = 0.25  # of the batches that were searched, so that a lasting hint takes few searches
-_NEAR_TIE = 10  # faults whose evidence differs by less than this factor are told in their order
+_NEAR_TIE = 10  # a factor between two faults' evidence
 
 
 @dataclass(frozen=True)
@@ -113,10 +113,12 @@ def _suspect_boxes(bets: Bets, alpha: float) -> Iterator[tuple[Rule, float, int]
 def _leading(bets: Bets, leaders: Leaders, batch: int) -> tuple[Fault, Place]:
     """The fault with most evidence, and its place.
 
-    A large bias raises the squared errors as well, and of two such checks the first is the cause.
+    A large bias raises the squared errors as well. So in a near tie the first role wins.
     """
     values = leaders.value[:, batch]
-    number = int((values >= values.max() / _NEAR_TIE).argmax())
+    role = bets.faults[(values >= values.max() / _NEAR_TIE).argmax()].check.role
+    has_role = np.array([fault.check.role is role for fault in bets.faults])
+    number = int((values * has_role).argmax())
     return bets.faults[number], bets.places[leaders.place[number, batch]]
 
 

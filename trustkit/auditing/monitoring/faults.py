@@ -13,6 +13,8 @@ from trustkit.measures.evidence import Evidence
 from trustkit.measures.tolerance import Tolerance
 from trustkit.predictions.aspects import Aspect, Family
 
+# Of the first period's largest weight. A lighter row counts as part of a row, even if it is alone.
+_LEAST_WHOLE_WEIGHT = 1e-4
 _FARTHEST_EDGE = 30.0  # of a tolerance that is infinite, or that reaches a probability of 0 or 1
 
 
@@ -29,6 +31,7 @@ class Means(NamedTuple):
         weight, squared_weight, residual, chance = (membership @ terms).T.reshape(4, *shape)
         divisor = np.where(weight > 0, weight, 1)
         size = weight**2 / np.where(squared_weight > 0, squared_weight, 1)
+        size = np.minimum(size, weight / _LEAST_WHOLE_WEIGHT)
         return cls(size, residual / divisor, chance / divisor)
 
     def during(self, batches: range) -> "Means":
