@@ -19,7 +19,7 @@ def test_a_dated_table_is_audited_over_time_and_repaired():
     written.loc[7, "day"] = ""
     visit, reply = visited(written, DATED)
     text = prose(reply.report)
-    assert "The model's error drifts" in text and "Over time" in text
+    assert "Keep the correction up to date" in text and "Over time" in text
     assert "periods by day" in text and "1 January 2024 to 29 February 2024" in text
     assert "Left out: 1 row in which 'day' is blank or unknown (first in line 9)" in text
     assert not PYTHON.search(text.partition("Appendix")[0].replace("p = ", ""))

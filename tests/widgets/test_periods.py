@@ -88,7 +88,8 @@ def test_a_report_without_maps_still_shows_time(kind):
     assert "by period, in all rows" in page and "openOffline" not in page
     assert "1 January 2024 to 29 February 2024" in prose(page) and MARKUP not in page
     first_screen = prose(page.partition('class="advice"')[2].partition("</section>")[0])
-    assert ("Alarm on" if kind == "monitor" else "drifts") in first_screen
+    words = {"monitor": "Alarm on", "audit": "changes with time", "comparison": "gap drifts"}
+    assert words[kind] in first_screen
 
 
 def test_a_repair_is_shown_with_its_record_or_else_described(tmp_path):

@@ -126,9 +126,8 @@ class Job:
                 fitted, held_out = audited[fitted_part], audited[held_out_part]
                 # With times each fit would run a backtest. Their order shows the dependence too.
                 if has_times(result):
-                    fitted = fitted[
-                        result["sample_time"].values[fitted_part].argsort(kind="stable")
-                    ]
+                    times = result["sample_time"].values[fitted_part]
+                    fitted = fitted[times.argsort(kind="stable")]
                 arguments = self._arguments(fitted) | independent
                 arguments.pop("time", None)
                 fix = tk.LocalRecalibrator().fit(prediction=model.prediction[fitted], **arguments)

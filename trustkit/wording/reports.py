@@ -49,7 +49,8 @@ _STEP_AFTER_ADVICE = {
     "or train the model again, with more attention to the columns below. Until then, do not rely "
     "on it for miscalibrated rows.",
 }
-_UPKEEP = "The error changes with time, so keep the correction up to date as new outcomes arrive."
+_UPKEEP = "Keep the correction up to date as new outcomes arrive."
+_STEP_AFTER_DRIFT = "Recalibrate the predictions by their most recent errors."
 
 
 @dataclass(frozen=True)
@@ -130,9 +131,10 @@ def _in_quotes(outcome: str | None) -> str:
 def next_step(audit: xr.Dataset) -> str:
     """How to act on an audit's advice, for a reader who does not use Python."""
     advice = audit["advice"].item()
+    if drift_warning(audit):
+        return f"{_STEP_AFTER_ADVICE.get(advice, _STEP_AFTER_DRIFT)} {_UPKEEP}"
     if advice != "nothing":
-        upkeep = _UPKEEP if drift_warning(audit) else ""
-        return f"{_STEP_AFTER_ADVICE[advice]} {upkeep}".strip()
+        return _STEP_AFTER_ADVICE[advice]
     if _share_of_rows(audit, "inconclusive") > 0.5:
         return "Most rows are inconclusive, so audit more of them before you trust the model."
     return ""

@@ -15,7 +15,8 @@ from trustkit.plots.over_time.timeline import LEFT_PIXELS, MOMENT_LOOKS
 from trustkit.plots.style import BLUE
 from trustkit.plots.text import tick_label
 
-_DECADES = 3  # above the threshold and below 1 at most, so that the crossing stays easy to see
+# The axis ends at these factors of 1 and of the threshold, so that the crossing stays easy to see.
+_LEAST, _MOST = 1e-3, 1e2
 _PADDING = 1.5  # a factor at both ends of the axis
 _FEW_POINTS = 60  # More would merge into the line.
 
@@ -28,8 +29,8 @@ def evidence_plot(result: xr.Dataset, time: TimeAxis, *, width: int, height: int
         ringing = is_alarm.argmax()
         periods = np.append(periods[: time.runs.run[ringing]], ringing)
     evidence = result["evidence"].values[periods]
-    lowest = floor(log10(np.clip(evidence.min(), 10.0**-_DECADES, 1)))
-    highest = ceil(log10(np.clip(evidence.max(), threshold, threshold * 10 ** (_DECADES - 1))))
+    lowest = floor(log10(np.clip(evidence.min(), _LEAST, 1)))
+    highest = ceil(log10(np.clip(evidence.max(), threshold, _MOST * threshold)))
     low, high = 10.0**lowest, 10.0**highest
 
     up = Axis("evidence (log scale)", (low / _PADDING, high * _PADDING))

@@ -88,15 +88,13 @@ def summary_plots(result: xr.Dataset, min_rows: int, **size: int) -> list[figure
 def backtest_plots(fix: Recalibrator, **size: int) -> list[figure]:
     if not isinstance(fix, LocalRecalibrator) or fix.backtest_ is None:
         return []
-    return _backtest_plots(
-        RecordPlots(fix.backtest_, TimeAxis(fix.backtest_), **size), fix.loss_name_
-    )
+    plots = RecordPlots(fix.backtest_, TimeAxis(fix.backtest_), **size)
+    return _backtest_plots(plots, fix.loss_name_)
 
 
 def _backtest_plots(plots: RecordPlots, loss_name: str) -> list[figure]:
-    return plots.gain("Backtest: what a repair gains", loss_name) + plots.coverage(
-        "Backtest: coverage"
-    )
+    gain = plots.gain("Backtest: what a repair gains", loss_name)
+    return gain + plots.coverage("Backtest: coverage")
 
 
 def update_plots(fix: Recalibrator, **size: int) -> list[figure]:
