@@ -77,6 +77,19 @@ def sorted_cases():
     return pd.DataFrame.from_dict(table, orient="index").round(4)
 
 
+def known_rows():
+    """The percentage of each shuffled case's test rows that `locate` does not call unknown."""
+    table = {}
+    for name in real_cases.names():
+        result = tk.audit(
+            *real_cases.load(name, "calibrate")[:3], nan_policy="keep", n_resamples=19
+        )
+        x, _, prediction = real_cases.load(name, "test")[:3]
+        located = tk.locate(result, x, prediction=prediction, nan_policy="keep")
+        table[name] = 100 * float((located["verdict"] != "unknown").mean())
+    return pd.Series(table).round(1)
+
+
 def detection(n_runs=50):
     """The percentage of runs in which dependence is assumed."""
     table = {}
@@ -97,4 +110,4 @@ def false_alarms(n_runs=20):
     return pd.Series(table)
 
 
-STUDIES = [repairs, sorted_cases, detection, false_alarms]
+STUDIES = [repairs, sorted_cases, known_rows, detection, false_alarms]
