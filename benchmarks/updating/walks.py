@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-import trustkit as tk
 from benchmarks.recalibration.studies import clipped_losses
-from trustkit.rows.checked import check_rows
 
 LEVEL = 0.9
 
@@ -49,40 +47,3 @@ def _covered_and_width(fix, x, y, given):
         return in_set[np.arange(len(y)), given.encode(y).astype(int)], in_set.sum(axis=1)
     found = fix.interval(x, given, LEVEL)
     return (found.lower <= y) & (y <= found.upper), found.upper - found.lower
-
-
-class RollingGlobal:
-    """One shift and spread, or one shift of the logit, from the last `n_rows` errors."""
-
-    def __init__(self, y, prediction, n_rows):
-        self.n_rows = n_rows
-        self.y, self.prediction = y[-n_rows:], prediction[-n_rows:]
-
-    def update(self, x, y, prediction, time=None):
-        self.y = np.r_[self.y, y][-self.n_rows :]
-        self.prediction = prediction.concatenate([self.prediction, prediction])[-self.n_rows :]
-
-    def recalibrate(self, x, prediction):
-        if prediction.has_classes:
-            return self._with_shifted_logit(prediction)
-        z = (self.y - self.prediction.mean) / self.prediction.std
-        return tk.Normal(prediction.mean + z.mean() * prediction.std, std=z.std() * prediction.std)
-
-    def _with_shifted_logit(self, prediction):
-        rows = check_rows(None, self.y, self.prediction)
-        link = rows.prediction.link(rows.y)
-        slopes = link.likelihood(rows.prediction, rows.y)
-        shift = np.zeros(1)
-        for _ in range(20):  # Newton's method
-            gradient, information, _ = slopes(shift)
-            shift += np.clip(gradient.sum() / information.sum(), -1, 1)
-        return link.apply(prediction, shift)
-
-    def interval(self, x, prediction, level):
-        ends = np.array([1 - level, 1 + level]) / 2
-        return tk.Interval(*self.recalibrate(x, prediction).quantiles(ends).T, level=level)
-
-    def sets(self, x, prediction, level):
-        past = self.recalibrate(x, self.prediction)
-        chances = past.table[np.arange(len(self.y)), past.encode(self.y).astype(int)]
-        return self.recalibrate(x, prediction).table >= np.quantile(chances, 1 - level)

@@ -154,6 +154,14 @@ def _conformalized(s):
     return fit.conformalize(s.x, s.y, s.later, weights=s.weights)
 
 
+def _updated(s):
+    """A copy of the fit, after rows that differ a little from the fitted ones."""
+    fit = tk.LocalRecalibrator.from_dataset(s[LOCAL].to_dataset())
+    x = s.x.copy()
+    x.iloc[:, 0] += 0.01
+    return fit.update(x, s.y, s.later, weights=s.weights)
+
+
 def _wrapped(wrapper, model, *kinds):
     def fit(s):
         return wrapper(model, cv=KFold(2)).fit(s.plane, s.y, sample_weight=s.weights)
@@ -232,6 +240,7 @@ CALLS = MEASURES | {
     "LocalRecalibrator.from_audit": Call(
         lambda s: tk.LocalRecalibrator.from_audit(s["tk.audit"]).recalibrate(s.x, s.later)
     ),
+    "LocalRecalibrator.update": Call(lambda s: _updated(s).recalibrate(s.x, s.later)),
     "LocalRecalibrator.conformalize": Call(_conformalized),
     "LocalRecalibrator.interval": Call(
         lambda s: s["LocalRecalibrator.conformalize"].interval(s.x, s.later), (NUMBERS,)

@@ -246,28 +246,35 @@ class MemberLink(EnsembleLink, saved_as="Ensemble members"):
     def apply(self, prediction: Ensemble, eta: np.ndarray) -> Ensemble:
         if self.regression is None:
             return super().apply(prediction, eta)
+        return self._with_quantiles(prediction, self._quantiles(prediction, eta))
+
+    def apply_beyond(self, prediction: Ensemble, fitted: np.ndarray, eta: np.ndarray) -> Ensemble:
+        """The regression may all but ignore an η that hardly varied, so the rest comes after it."""
+        if self.regression is None:
+            before, after = (self.apply(prediction, each).samples for each in (fitted, eta))
+            spread = self._shrunk_std(prediction)[:, None]
+            held = self.possible_outcomes(prediction).holding(before, after, spread)
+            return prediction.with_arrays({"samples": held})
+        quantiles = self._quantiles(prediction, fitted)
+        moved = super()._moved(quantiles, quantiles.mean(axis=1), eta - fitted)
+        return self._with_quantiles(prediction, moved)
+
+    def _quantiles(self, prediction: Ensemble, eta: np.ndarray) -> np.ndarray:
+        """Those of the regression, (row, member), not yet sorted or censored."""
         # The regression may have learned the spread as a constant. So a wider one than it knows, as
         # for an unfamiliar row, is applied to its quantiles.
         excess = (log_stretch_of(eta[:, [1]]) - self.widest).clip(0)
         predictors = self._predictors(prediction, eta - excess * [0, 1])
-        quantiles = QuantileRegression(*self.regression).predict(predictors)
+        quantiles = QuantileRegression(*self.regression or ()).predict(predictors)
         quantiles += np.expm1(excess) * (quantiles - quantiles.mean(axis=1, keepdims=True))
+        return quantiles * self.unit
+
+    def _with_quantiles(self, prediction: Ensemble, quantiles: np.ndarray) -> Ensemble:
         # Each member keeps its rank, and so its dependence on the same member in other rows.
         ranks = prediction.samples.argsort(kind="stable").argsort()
-        members = np.take_along_axis(np.sort(quantiles * self.unit), ranks, axis=1)
+        members = np.take_along_axis(np.sort(quantiles), ranks, axis=1)
         members = self._range.clip(members, self._range.ends(prediction.samples))
         return prediction.with_arrays({"samples": members}, are_quantiles=True)
-
-    def apply_beyond(self, prediction: Ensemble, fitted: np.ndarray, eta: np.ndarray) -> Ensemble:
-        """The regression may all but ignore an η that hardly varied, so the rest comes after it."""
-        before = self.apply(prediction, fitted)
-        if self.regression is None:
-            after = self.apply(prediction, eta)
-        else:
-            after = super().apply(before, eta - fitted)
-        ends = self.possible_outcomes(prediction)
-        spread = self._shrunk_std(prediction)[:, None]
-        return after.with_arrays({"samples": ends.holding(before.samples, after.samples, spread)})
 
     def without_shape(self) -> Self:
         return replace(self, regression=None, widest=MAX_LOG_STRETCH)

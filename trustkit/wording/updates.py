@@ -42,11 +42,11 @@ def state_sentences(updates: Updates, has_classes: bool) -> list[str]:
 
 
 def _coverage_sentence(history: History, noun: str) -> str:
-    scores = [period.score for period in history.periods]
+    scores = [period.score for period in history.periods if not np.isnan(period.score.coverage)]
+    if not scores:
+        return ""
     sizes = [score.n_samples for score in scores]
     coverage = np.average([score.coverage for score in scores], weights=sizes)
-    if np.isnan(coverage):
-        return ""
     latest = "" if sum(sizes) == history.n_samples else "the latest "
     return (
         f"Its {RECORDED_LEVEL:.0%} {noun} covered {percent(coverage)} of "

@@ -104,6 +104,12 @@ class Experts(LinkCorrection):
             means.append(rows.design.mean(loss.reshape(n_trackers, -1).T))
         return np.array(means)
 
+    def only(self, stage: Stage) -> "Experts":
+        """One stage as it was fitted, without a tracker."""
+        shares = np.zeros_like(self.shares)
+        shares[stage, 0] = 1
+        return replace(self, shares=shares)
+
     def without_x(self) -> "Experts":
         """The pool of those experts that read no feature."""
         shares = self.shares.copy()

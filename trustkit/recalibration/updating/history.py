@@ -44,7 +44,7 @@ _NO_ROWS = ScoredRows(*np.empty((len(ScoredRows._fields), 0)))
 class Period(NamedTuple):
     score: PeriodScore
     shares: np.ndarray  # of `STAGES`, in the prediction of its rows
-    is_refit: bool  # whether the learner ran again after it
+    is_refit: bool = False  # whether the learner ran again after it
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Schedule:
 
     n_base: int  # that the base correction was fitted to
     n_last_fit: int  # that the latest fit, base or recent, had
+    n_since_base: int  # from the base's first row on; it is not meant to suit any earlier one
     n_since_change: int
     n_since_look: int = 0
     credit: float = 0.0
@@ -38,6 +39,7 @@ class Schedule:
     def after(self, n_rows: int) -> "Schedule":
         return replace(
             self,
+            n_since_base=self.n_since_base + n_rows,
             n_since_change=self.n_since_change + n_rows,
             n_since_look=self.n_since_look + n_rows,
             credit=min(self.credit + _CREDIT_PER_UPDATE, _MOST_COST),
@@ -67,6 +69,7 @@ def refit_if_due(
     grown by half. If those are as many as the base had, it is replaced. Fewer would lose what it
     knows, so they only give a recent part on top of it.
     """
+    remembered = remembered[-schedule.n_since_base :]
     if not schedule.may_look(len(remembered)):
         return None, schedule
     link = experts.space.link.without_shape()
@@ -86,7 +89,8 @@ def refit_if_due(
     rows = remembered[-n_rows:]
     shared = wandering.shifts(n_rows, len(link.names))
     if n_rows >= min(schedule.n_base, capacity(remembered)):
-        return _with_new_base(experts, rows, shared, shape), replace(schedule, n_base=n_rows)
+        schedule = replace(schedule, n_base=n_rows, n_since_base=n_rows, n_since_change=n_rows)
+        return _with_new_base(experts, rows, shared, shape), schedule
     refitted = _with_new_recent(experts, rows, shared, etas[Stage.LOCAL, -n_rows:])
     if n_changed:
         refitted = replace(refitted, shares=with_even_local_stages(refitted.shares))

@@ -11,11 +11,11 @@ from trustkit.recalibration.updating.stages import Stage
 from trustkit.recalibration.updating.tracking import SPANS
 
 
-_UNTRACKED = 0.2  # the prior share of following nothing, which is best if nothing drifts
-# The fit has chosen among its stages already, so the last two start far ahead.
-PRIOR = np.outer(
-    [0.05, 0.05, 0.45, 0.45], [_UNTRACKED, *[(1 - _UNTRACKED) / len(SPANS)] * len(SPANS)]
-)
+# The fit has chosen among its stages already, so the last two start ahead.
+_STAGE_PRIOR = [0.1, 0.1, 0.4, 0.4]
+# To follow nothing is best if nothing drifts. The outermost spans are seldom best.
+_TRACKER_PRIOR = [0.2, 0.1, 0.2, 0.2, 0.2, 0.1]
+PRIOR = np.outer(_STAGE_PRIOR, _TRACKER_PRIOR)
 _SWITCH_PER_ROW = 0.001  # the chance that another expert has become the best
 _MOST_SWITCH = 0.25  # in one update, however many rows it has
 _HINDSIGHT_ROWS = 2  # what a loss with hindsight counts as: little, since it favours short spans

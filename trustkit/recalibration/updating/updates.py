@@ -1,5 +1,6 @@
 """One update: score the new rows as they would have been predicted, and then learn from them."""
 
+import warnings
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from trustkit.recalibration.updating.history import History, Period, ScoredRows,
 from trustkit.recalibration.updating.memory import Memory, in_order_of_time, latest_tracked
 from trustkit.recalibration.updating.refitting import Schedule, refit_if_due
 from trustkit.recalibration.updating.shares import PRIOR, shares_after
-from trustkit.recalibration.updating.stages import Staged, Stages
+from trustkit.recalibration.updating.stages import Stage, Staged, Stages
 from trustkit.recalibration.updating.tracking import SPANS, Trackers, decay_at
 from trustkit.rows.table import Rows
 from trustkit.rows.times import Times
@@ -51,66 +52,70 @@ class Updates:
         etas = stages(rows.x.values, rows.prediction).etas
         start = Trackers.at_rest if fitted is None else Trackers.of
         experts = Experts(base.space, stages, start(base.space.link, rows, etas), PRIOR)
-        return cls(experts, Schedule(n_fitted, n_fitted, 0 if fitted is None else len(fitted)))
+        n_remembered = 0 if fitted is None else len(fitted)
+        return cls(experts, Schedule(n_fitted, n_fitted, n_remembered, n_remembered))
 
     def after(
-        self,
-        rows: Rows,
-        memory: Memory,
-        conformal: ConformalScores | None,
-        shape: bool,
+        self, rows: Rows, memory: Memory, conformal: ConformalScores | None, shape: bool
     ) -> tuple["Updates", Memory, ConformalScores | None]:
         """Learn from new rows, which are `in_standard_form`. Nothing that is passed is changed."""
-        given_weights = rows.design.weights
-        total_weight = self.total_weight + float(given_weights.sum())
+        total_weight = self.total_weight + float(rows.design.weights.sum())
         mean_weight = total_weight / (self.history.n_samples + len(rows))
-        rows = replace(
-            rows, design=replace(rows.design, unequal_weights=given_weights / mean_weight)
-        )
+        weights = rows.design.weights / mean_weight
+        rows = replace(rows, design=replace(rows.design, unequal_weights=weights))
         n_later = memory.fingerprints.n_later_than(rows)
         memory = memory.with_rows(rows)
         order = in_order_of_time(rows)
         rows, n_later = rows[order], n_later[order]
 
-        # Predict, as the repair would have done just before these outcomes came.
-        experts, link = self.experts, self.experts.space.link
-        staged = experts.stages(rows.x.values, rows.prediction)
-        repaired = experts.repaired(rows.prediction, staged)
-        repaired_globally = experts.without_x().repaired(rows.prediction, staged)
+        staged = self.experts.stages(rows.x.values, rows.prediction)
+        repaired, period, scored = self._scored(rows, staged, conformal)
 
-        # Score those predictions, and move the cuts by their misses.
-        with np.errstate(over="ignore"):
-            loss = repaired.loss(rows.y)
-        savings = (saved_loss(link, rows, each) for each in (repaired, repaired_globally))
-        scored = ScoredRows(rows.design.weights, loss, *savings)
-        is_covered = None
-        ties = stream(self.history.n_updates, TIE_STREAM)
-        if (scores := repaired.conformal_scores(rows.y, ties)) is not None:
+        scores = repaired.conformal_scores(rows.y, stream(self.history.n_updates, TIE_STREAM))
+        if scores is not None:
             adaptive = AdaptiveScores.start(conformal, repaired)
-            novelty = experts.novelty_of(staged)
-            is_covered = adaptive.covers(repaired, rows.y, RECORDED_LEVEL, novelty, link)
             conformal = adaptive.after(scores, rows.design.weights, repaired.has_classes)
 
-        # Learn.
         typical_loss = self.history.rows.followed_by(scored).typical_loss
-        experts = _widened(experts, memory.latest, staged)
+        experts = _widened(self.experts, memory.latest, staged)
         experts = _learned_from(experts, rows, staged.etas, n_later, typical_loss)
         schedule = self.schedule.after(len(rows))
         refitted, schedule = refit_if_due(experts, schedule, memory.latest, shape)
 
-        period = self._period(rows, repaired, is_covered, is_refit=refitted is not None)
+        period = period._replace(is_refit=refitted is not None)
         history = self.history.with_period(period, scored, rows.time)
         return Updates(refitted or experts, schedule, history, total_weight), memory, conformal
 
-    def _period(
-        self, rows: Rows, repaired: Prediction, is_covered: np.ndarray | None, *, is_refit: bool
-    ) -> Period:
+    def _scored(
+        self, rows: Rows, staged: Staged, conformal: ConformalScores | None
+    ) -> tuple[Prediction, Period, ScoredRows]:
+        """What the repair gave just before these outcomes came, and how that did."""
+        experts, link = self.experts, self.experts.space.link
+        if self.history.n_updates:
+            global_experts = experts.without_x()
+            repaired = experts.repaired(rows.prediction, staged)
+        else:  # until now it was the fit as it stood
+            experts, global_experts = experts.only(Stage.LOCAL), experts.only(Stage.GLOBAL)
+            base = experts.stages.base
+            repaired = base.apply(base.space.columns.as_known(rows.x.values), rows.prediction)
+        repaired_globally = global_experts.repaired(rows.prediction, staged)
+
+        is_covered = None
+        if conformal is not None and len(conformal.scores):
+            novelty = experts.novelty_of(staged)
+            with warnings.catch_warnings(action="ignore"):  # that a small fit's are unbounded
+                is_covered = conformal.covers(repaired, rows.y, RECORDED_LEVEL, novelty, link)
         times = Times(np.zeros(1)) if rows.time is None else rows.time  # `History` numbers the rest
         blocked = replace(rows, design=in_blocks(rows.design.weights))
-        score = score_period(blocked, times, self.experts.space.link, repaired, is_covered)
+        score = score_period(blocked, times, link, repaired, is_covered)
         if not np.isfinite(score.gain_lower):  # as for a single row
             score = score._replace(gain_lower=np.nan, gain_upper=np.nan)
-        return Period(score, self.experts.reported_shares, is_refit)
+
+        with np.errstate(over="ignore"):
+            loss = repaired.loss(rows.y)
+        savings = (saved_loss(link, rows, each) for each in (repaired, repaired_globally))
+        scored = ScoredRows(rows.design.weights, loss, *savings)
+        return repaired, Period(score, experts.reported_shares), scored
 
     def current_rows(self, remembered: Rows) -> Rows:
         """The latest rows, which the present bias rests on: as many as the median tracker spans."""
