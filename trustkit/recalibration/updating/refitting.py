@@ -20,7 +20,7 @@ _GROWTH = 1.5  # without a change, a refit needs so many times the rows of the l
 _LOOKS_PER_MEMORY = 25  # a look for a change reads all remembered rows, so it waits for 4% more
 # Credit is counted in fits of the size of the base. At this rate, refits and the other work of an
 # update together take under a third of a fresh fit.
-_CREDIT_PER_UPDATE = 1 / 8
+_CREDIT_PER_UPDATE = 1 / 10
 _LEAST_COST = 0.5  # of a refit, since much of the learner's time does not depend on the rows
 _MOST_COST = 1.5  # since the base is replaced by a larger one
 
@@ -110,10 +110,10 @@ def _with_new_base(experts: Experts, rows: Rows, shared: np.ndarray, shape: bool
 def _with_new_recent(
     experts: Experts, rows: Rows, shared: np.ndarray, base_eta: np.ndarray
 ) -> Experts:
-    """The learner takes the prediction that the base has repaired for a model's."""
+    """The learner corrects the prediction that the base has repaired."""
     link = experts.space.link.without_shape()
     steady = _corrected(rows, link, base_eta + shared)
-    learned = learn_error(steady, seed=0, link=link, read=link.apply(rows.prediction, base_eta))
+    learned = learn_error(steady, seed=0, link=link, read=rows.prediction)
     eta = link.composed(base_eta, learned.eta["local"])
     return replace(
         experts,

@@ -5,10 +5,9 @@ shape (stage, tracker), where tracker 0 adds nothing to its stage, and they sum 
 """
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp, softmax
+from scipy.special import softmax
 
 from trustkit.recalibration.updating.stages import Stage
-from trustkit.recalibration.updating.tracking import SPANS
 
 
 # The fit has chosen among its stages already, so the last two start ahead.
@@ -18,7 +17,10 @@ _TRACKER_PRIOR = [0.2, 0.1, 0.2, 0.2, 0.2, 0.1]
 PRIOR = np.outer(_STAGE_PRIOR, _TRACKER_PRIOR)
 _SWITCH_PER_ROW = 0.001  # the chance that another expert has become the best
 _MOST_SWITCH = 0.25  # in one update, however many rows it has
-_HINDSIGHT_ROWS = 2  # what a loss with hindsight counts as: little, since it favours short spans
+_HINDSIGHT_ROWS = 2  # what a mean loss with hindsight counts as: little, as it favours short spans
+_LUCK = 1.0  # the loss per row of a shift by 1.4 standard deviations
+_LARGEST_JUMP = 5.0  # it already deals all shares anew
+_JUMP_ROWS = 32
 LEAST_SHARE = 1e-12  # so that no loss rules an expert out for good
 
 
@@ -38,25 +40,27 @@ def shares_after(
 
     `losses` are those of its predictions. A part of the shares is then dealt anew, by the prior and
     by `hindsight_losses`: those on the latest rows, once the trackers have followed them. So an
-    expert that is still far off gets none, and after a jump most of the shares move at once.
+    expert that is still far off gets none of it.
     """
     learned = softmax(np.log(shares) - learning_rate(n_rows) * losses)
-    dealt = softmax(np.log(PRIOR) - _HINDSIGHT_ROWS * hindsight_losses)
-    switch = switch_rate(learned, dealt, hindsight_losses, n_rows)
-    return ((1 - switch) * learned + switch * dealt).clip(LEAST_SHARE)
+    jump = jump_size(losses, hindsight_losses)
+    dealt = softmax(np.log(PRIOR) - _HINDSIGHT_ROWS * (1 + jump) * hindsight_losses)
+    kept = np.exp(-switch_cost(jump, n_rows))
+    return (kept * learned + (1 - kept) * dealt).clip(LEAST_SHARE)
 
 
-def switch_rate(
-    learned: np.ndarray, dealt: np.ndarray, hindsight_losses: np.ndarray, n_rows: float
-) -> float:
-    """The part that is dealt anew: its prior chance, raised by Bayes' rule if it fits better.
+def jump_size(losses: np.ndarray, hindsight_losses: np.ndarray) -> float:
+    """How far the best loss with hindsight lies below the best without, beyond what luck gives."""
+    return float(np.clip(losses.min() - hindsight_losses.min() - _LUCK, 0, _LARGEST_JUMP))
 
-    Few rows count for less, or one outlier would pass for a jump.
+
+def switch_cost(jump: float, n_rows: float) -> float:
+    """Minus the logarithm of the part of the shares that is kept.
+
+    After a jump, past losses say nothing. Few rows do not show one, as an outlier looks the same.
     """
-    prior_chance = min(_SWITCH_PER_ROW * n_rows, _MOST_SWITCH)
-    log_likelihood = -min(n_rows / SPANS[0], _HINDSIGHT_ROWS) * hindsight_losses
-    log_ratio = logsumexp(log_likelihood, b=dealt) - logsumexp(log_likelihood, b=learned)
-    return float(expit(logit(prior_chance) + log_ratio))
+    chance = min(_SWITCH_PER_ROW * n_rows, _MOST_SWITCH)
+    return float(-np.log1p(-chance) + _HINDSIGHT_ROWS * jump * min(n_rows / _JUMP_ROWS, 1) ** 2)
 
 
 def with_even_local_stages(shares: np.ndarray) -> np.ndarray:

@@ -63,12 +63,10 @@ class Stages:
             etas[Stage.LOCAL :] = learned(block, self.beyond_usual(novelties)[0])
         if self.recent is not None:
             space = self.recent.space
-            link = space.link.without_shape()
-            repaired = link.apply(prediction, etas[Stage.LOCAL])
-            block = Block(space, space.columns.as_known(x), repaired)
+            block = Block(space, space.columns.as_known(x), prediction)
             novelties[1] = self.recent.novelty(block)
             further = self.recent(block, self.beyond_usual(novelties)[1])
-            etas[Stage.RECENT] = link.composed(etas[Stage.LOCAL], further)
+            etas[Stage.RECENT] = space.link.composed(etas[Stage.LOCAL], further)
         return Staged(etas, novelties)
 
     def beyond_usual(self, novelties: np.ndarray) -> np.ndarray:

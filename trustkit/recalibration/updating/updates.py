@@ -26,7 +26,6 @@ from trustkit.saved.packing import embedded, prefixed
 from trustkit.support.computing import stream
 
 _PREFIX = "updates_"
-_LATENESS_SPAN = 1024  # later rows, by which a late row's say in the shares falls by the factor e
 _HINDSIGHT_SPAN = 64  # the latest rows of an update, on which the followed experts are tried
 _RANGE_ROWS = 500  # the latest, whose outcomes may widen the range of possible ones
 _FEWEST_BAND_ROWS = 100
@@ -152,12 +151,17 @@ def _learned_from(
     trackers = experts.trackers.after(experts.space.link, rows, etas, decay)
     followed = replace(experts, trackers=trackers)
 
+    # A late row says nothing of the experts, whose trackers have rightly moved on since its time.
+    is_fresh = n_later < SPANS[0]
+    if not is_fresh.any():
+        return followed
+    rows, etas = rows[is_fresh], etas[:, is_fresh]
     # Over its own mean, a CRPS or pinball loss grows with a small shift as the log loss does.
     scale = 1 if experts.space.link.scoring_rule is ScoringRule.LOG_LOSS else typical_loss
     losses = experts.mean_losses(rows, etas) / scale
     last = slice(-_HINDSIGHT_SPAN, None)
     hindsight_losses = followed.mean_losses(rows[last], etas[:, last]) / scale
-    n_rows = rows.design.weights @ np.exp(-n_later / _LATENESS_SPAN)
+    n_rows = rows.design.weights.sum()
     return replace(followed, shares=shares_after(experts.shares, losses, hindsight_losses, n_rows))
 
 
