@@ -74,7 +74,7 @@ def test_a_report_gives_no_mean_of_under_ten_rows():
 
 def test_a_period_or_finding_is_checked_and_a_finding_selects_its_rows():
     explorer = tk.explore(monitored(), finding=0)
-    assert explorer.selection.tolist() == np.flatnonzero(changing()[0].site == MARKUP).tolist()
+    assert explorer.selection.tolist() == np.flatnonzero(monitored().in_finding[:, 0]).tolist()
     with pytest.raises(ValueError, match="period must be None or from 0 to 59, but is 60"):
         explorer.period = 60
     with pytest.raises(ValueError, match="period must be None, since this result has none"):

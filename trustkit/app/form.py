@@ -47,18 +47,18 @@ class Form:
         models = [self._model(columns, y) for columns in columns_by_model]
 
         design = {}
+        if name := self._choices.one("time"):
+            _require_other_column(name, self._outcome, columns_by_model)
+            design["time"] = reading.read_times(self._upload, name)
         if name := self._choices.one("weights"):
             design["weights"] = reading.read_numbers(self._upload, name)
         if name := self._choices.one("clusters"):
             design["clusters"] = reading.read_clusters(self._upload, name)
-        if name := self._choices.one("time"):
-            _require_other_column(name, self._outcome, columns_by_model)
-            design["time"] = reading.read_times(self._upload, name)
         is_independent = bool(self._choices.one("independent"))
         if is_independent and "clusters" in design:
             raise ValueError(
-                f"Rows that belong together by {name!r} are not independent. Untick that they "
-                "are, or choose no column."
+                f"Rows that belong together by {design['clusters'].name!r} are not independent. "
+                "Untick that they are, or choose no column."
             )
         rows = self._complete_rows(self._gaps(y, models, design))
         return Job(self._upload, x, y, models, design, rows, self._remarks, is_independent)
