@@ -147,7 +147,7 @@ class Recalibrator(ABC):
         Returns
         -------
         xarray.Dataset
-            For `from_dataset`. It holds some rows of the fitted `x`.
+            For `from_dataset`. It holds some of the fitted rows.
         """
         dataset = self._require_fitted().to_dataset()
         dataset = dataset.assign(self._saved_settings())

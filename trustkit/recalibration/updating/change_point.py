@@ -9,7 +9,7 @@ from trustkit.rows.table import Rows
 from trustkit.support.computing import sum_by
 
 FEWEST_ROWS = 200  # since a change; in fewer the learner finds little
-# The log likelihood ratio that is needed, beyond the logarithm of the number of columns and outputs.
+# The log likelihood ratio that is needed, beyond the log of the number of columns and outputs.
 # Steady errors reach about 3, and a false alarm costs only the time of a refit.
 _EVIDENCE = 8.0
 

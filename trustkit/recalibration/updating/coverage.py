@@ -66,9 +66,8 @@ class AdaptiveScores(ConformalScores):
             missed = _share_above(scores, weights, self._highest(LEVELS))
         else:
             lowest, highest = self._unclipped_ends((1 + LEVELS) / 2)
-            missed = _share_above(scores, weights, highest) + _share_above(
-                -scores, weights, -lowest
-            )
+            missed = _share_above(scores, weights, highest)
+            missed += _share_above(-scores, weights, -lowest)
         step = min(STEP_PER_ROW * weights.sum(), LONGEST_STEP)
         moved = replace(self, offsets=self.offsets + step * (missed - (1 - LEVELS)))
         if not has_classes:

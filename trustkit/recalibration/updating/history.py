@@ -35,7 +35,7 @@ class ScoredRows(NamedTuple):
     def typical_loss(self) -> float:
         latest = self.loss[-_TYPICAL_ROWS:]
         finite = latest[np.isfinite(latest)]
-        return float(finite.mean()) if finite.any() else 1.0
+        return float(abs(finite).mean()) if finite.any() else 1.0
 
 
 _NO_ROWS = ScoredRows(*np.empty((len(ScoredRows._fields), 0)))

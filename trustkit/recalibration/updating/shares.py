@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 from trustkit.recalibration.updating.stages import Stage
 
-
 # The fit has chosen among its stages already, so the last two start ahead.
 _STAGE_PRIOR = [0.1, 0.1, 0.4, 0.4]
 # To follow nothing is best if nothing drifts. The outermost spans are seldom best.

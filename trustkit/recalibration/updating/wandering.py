@@ -43,7 +43,7 @@ class Wandering:
         return cls(block, change, information / sum_by(block, weights, n_blocks))
 
     def n_since_jump(self) -> int:
-        """The rows after the last jump, if they fill two blocks, or else 0. All, if there is none."""
+        """The rows after the last jump, or 0 if they fill under two blocks. Without one, all."""
         information = np.maximum(self.information[:-1], self.information[1:])
         is_jump = (information * np.diff(self.change, axis=0) ** 2 > _JUMP**2).any(axis=1)
         if not is_jump.any():
