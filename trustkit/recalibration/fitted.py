@@ -20,7 +20,7 @@ from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.corrections.base import Correction, LinkCorrection, Settings
 from trustkit.recalibration.corrections.methods import CORRECTIONS, read_correction
 from trustkit.recalibration.new_rows import Groups, NewRows, check_new_rows, check_observed_rows
-from trustkit.recalibration.updating.coverage import AdaptiveScores
+from trustkit.recalibration.updating.cuts import AdaptiveScores
 from trustkit.recalibration.updating.memory import Memory, as_a_table_of_its_own, in_standard_form
 from trustkit.recalibration.updating.updates import Updates
 from trustkit.rows.assumed import Assumed

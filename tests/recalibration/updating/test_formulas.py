@@ -7,7 +7,7 @@ import trustkit as tk
 from trustkit.recalibration.conformal import ConformalScores
 from trustkit.recalibration.updating import shares
 from trustkit.recalibration.updating.change_point import rows_since_change
-from trustkit.recalibration.updating.coverage import LONGEST_STEP, STEP_PER_ROW, AdaptiveScores
+from trustkit.recalibration.updating.cuts import LONGEST_STEP, STEP_PER_ROW, AdaptiveScores
 from trustkit.recalibration.updating.tracking import SPANS, Trackers, decay_at
 from trustkit.recalibration.updating.wandering import Wandering
 from trustkit.rows.checked import check_rows

@@ -8,7 +8,7 @@
 | `tracking` | the recent shift and spread |
 | `shares` | the experts' weights, from their recent loss |
 | `refitting`, `change_point`, `wandering` | when the learner runs again, and on which rows |
-| `coverage` | the cuts of intervals and sets, which follow their misses |
+| `cuts` | the cuts of intervals and sets, which follow their misses |
 | `memory`, `repeats` | the latest rows; the fingerprints by which a row is known again |
 | `history` | how each update's rows were predicted |
 """

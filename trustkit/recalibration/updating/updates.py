@@ -12,7 +12,7 @@ from trustkit.predictions.scoring import ScoringRule
 from trustkit.recalibration.conformal import TIE_STREAM, ConformalScores
 from trustkit.recalibration.corrections.base import LinkCorrection
 from trustkit.recalibration.track_record import RECORDED_LEVEL, saved_loss, score_period
-from trustkit.recalibration.updating.coverage import AdaptiveScores
+from trustkit.recalibration.updating.cuts import AdaptiveScores
 from trustkit.recalibration.updating.experts import Experts
 from trustkit.recalibration.updating.history import History, Period, ScoredRows, in_blocks
 from trustkit.recalibration.updating.memory import Memory, in_order_of_time, latest_tracked
