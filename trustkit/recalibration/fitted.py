@@ -57,7 +57,7 @@ class Fit:
     keeps_missing: bool  # whether a missing feature is a value of its own, in new rows too
     assumed: Assumed
     backtest: xr.Dataset | None = None  # if the fitted rows had times
-    memory: Memory = field(default_factory=Memory)  # the latest rows, for updates
+    memory: Memory = field(default_factory=Memory)  # of the rows that were given, for updates
     updates: Updates | None = None
 
     @classmethod
@@ -125,7 +125,7 @@ class Fit:
         rows = rows[self.memory.fingerprints.is_new(rows)]
         if not len(rows):
             return self
-        updates = self.updates or Updates.start(correction, self.n_samples, self.memory.rows, rows)
+        updates = self.updates or Updates.start(correction, self.n_samples, rows)
         updates, memory, conformal = updates.after(rows, self.memory, self.conformal, shape)
         return replace(
             self,

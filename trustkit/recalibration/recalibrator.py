@@ -147,7 +147,8 @@ class Recalibrator(ABC):
         Returns
         -------
         xarray.Dataset
-            For `from_dataset`. It holds some of the fitted rows.
+            For `from_dataset`. It holds some rows of the fitted `x`, and after `update` the
+            latest updated rows with their outcomes.
         """
         dataset = self._require_fitted().to_dataset()
         dataset = dataset.assign(self._saved_settings())

@@ -178,7 +178,7 @@ RECALIBRATOR = Part(
     "column_centre column_scale column_quantiles"
 )
 BACKTEST = Part("backtest_period", "backtest_*")
-MEMORY = Part("memory_y", "memory_*")  # the latest rows, for updates
+MEMORY = Part("memory_print_inputs", "memory_*")  # fingerprints, and any updated rows
 UPDATES = Part(
     "updates_period experts_shares", "updates_* experts_* conformal_offsets conformal_slope"
 )

@@ -53,7 +53,7 @@ def repair_hints(fix: Recalibrator) -> list[str]:
     if fit.updates is not None:
         return []
     hints = [dependence_hint(fit.assumed)]
-    if fit.backtest is not None and fit.backtest["is_drifting"] and fit.memory.rows is not None:
+    if fit.backtest is not None and fit.backtest["is_drifting"] and fit.correction.learned:
         hints.append(DRIFT_HINT)
     return [hint for hint in hints if hint]
 

@@ -62,6 +62,14 @@ def test_saving_between_updates_changes_nothing(tmp_path):
     assert tk.describe(kept) == tk.describe(saved)
 
 
+def test_only_updated_rows_are_kept(tmp_path):
+    fix = reloaded(fitted(), tmp_path / "fitted.nc")
+    assert "memory_y" not in fix.to_dataset()
+    with pytest.warns(UserWarning, match="Left out 50 of 100"):
+        given(fix, slice(250, 350))
+    np.testing.assert_array_equal(fix.to_dataset()["memory_y"], Y[300:350])
+
+
 def test_the_history_holds_what_the_user_was_given():
     fix, gains, coverages = fitted(), [], []
     assert fix.history_ is None

@@ -1,4 +1,4 @@
-"""The latest rows, which a repair keeps so that it can be fitted again."""
+"""The latest updated rows, which a repair keeps so that it can be fitted again."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -26,14 +26,15 @@ _PREFIX = "memory_"
 
 @dataclass(frozen=True)
 class Memory:
-    """`rows` run from the earliest to the latest. They are None in a file that held none."""
+    """`rows` run from the earliest to the latest. They are None until the first update."""
 
     rows: Rows | None = None
     fingerprints: Fingerprints = field(default_factory=Fingerprints.of_nothing)
 
     @classmethod
     def of(cls, fitted: Rows, link: Link) -> "Memory":
-        return cls().with_rows(in_standard_form(fitted, link))
+        """Only fingerprints, since the file of a repair that is never updated needs no rows."""
+        return cls(None, Fingerprints.of_nothing().with_rows(in_standard_form(fitted, link)))
 
     @property
     def latest(self) -> Rows:
@@ -58,16 +59,20 @@ class Memory:
         )
 
     def to_variables(self) -> dict[str, Any]:
-        if self.rows is None:
+        if not len(self.fingerprints.prints.times):
             return {}
-        variables = self.rows.to_variables() | self.fingerprints.to_variables()
+        variables = self.fingerprints.to_variables()
+        if self.rows is not None:
+            variables |= self.rows.to_variables()
         return prefixed(xr.Dataset(variables), _PREFIX)
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> "Memory":
         own = embedded(dataset, _PREFIX)
-        if not has_rows(own):
+        if not own.variables:
             return cls()
+        if not has_rows(own):
+            return cls(None, Fingerprints.from_dataset(own))
         numbered = own.assign_coords(Labels(np.arange(own.sizes["sample"])).to_coords())
         return cls(Rows.from_dataset(numbered), Fingerprints.from_dataset(own))
 

@@ -31,8 +31,8 @@ class Schedule:
 
     n_base: int  # that the base correction was fitted to
     n_last_fit: int  # that the latest fit, base or recent, had
-    n_since_base: int  # from the base's first row on; it is not meant to suit any earlier one
-    n_since_change: int
+    n_since_base: int = 0  # from the base's first row on; it need not suit any earlier one
+    n_since_change: int = 0
     n_since_look: int = 0
     credit: float = 0.0
 

@@ -41,18 +41,13 @@ class Updates:
     total_weight: float = 0.0  # of the updated rows, as the user gave it
 
     @classmethod
-    def start(
-        cls, base: LinkCorrection, n_fitted: int, fitted: Rows | None, new: Rows
-    ) -> "Updates":
-        """The trackers begin with the latest `fitted` rows. Without any, `new` sets their scale."""
-        rows = new if fitted is None else fitted
-        rows = rows[latest_tracked(rows)]
+    def start(cls, base: LinkCorrection, n_fitted: int, first: Rows) -> "Updates":
+        """Before the `first` update's rows, which only set the scale of the trackers."""
+        rows = first[latest_tracked(first)]
         stages = Stages(base)
         etas = stages(rows.x.values, rows.prediction).etas
-        start = Trackers.at_rest if fitted is None else Trackers.of
-        experts = Experts(base.space, stages, start(base.space.link, rows, etas), PRIOR)
-        n_remembered = 0 if fitted is None else len(fitted)
-        return cls(experts, Schedule(n_fitted, n_fitted, n_remembered, n_remembered))
+        trackers = Trackers.at_rest(base.space.link, rows, etas)
+        return cls(Experts(base.space, stages, trackers, PRIOR), Schedule(n_fitted, n_fitted))
 
     def after(
         self, rows: Rows, memory: Memory, conformal: ConformalScores | None, shape: bool
