@@ -44,7 +44,7 @@ def shared_so_far(series: Series, start: int) -> np.ndarray:
     """The ρ of each batch from `start` on, estimated from the batches before it alone."""
     shared = np.empty(series.size.shape)
     batch = start
-    while batch < shared.shape[1]:
+    while batch < series.size.shape[1]:
         next_refresh = batch + 1 + int(_REFRESH * min(batch, MEMORY))
         shared[:, batch:next_refresh] = shared_variance(series.before(batch))[:, None]
         batch = next_refresh
