@@ -110,10 +110,17 @@ def _with_new_base(experts: Experts, rows: Rows, shared: np.ndarray, shape: bool
 def _with_new_recent(
     experts: Experts, rows: Rows, shared: np.ndarray, base_eta: np.ndarray
 ) -> Experts:
-    """The learner corrects the prediction that the base has repaired."""
+    """The learner corrects the prediction that the base has repaired.
+
+    The rows were chosen for looking wrong, and may be few. So the new part is kept only if its gain
+    is significant. Otherwise the base stands alone again.
+    """
     link = experts.space.link.without_shape()
     steady = _corrected(rows, link, base_eta + shared)
     learned = learn_error(steady, seed=0, link=link, read=rows.prediction)
+    if learned.correction.gain.lower <= 0:
+        trackers = experts.trackers.with_stage(Stage.RECENT, experts.trackers.of_stage(Stage.LOCAL))
+        return replace(experts, stages=experts.stages.with_recent(None), trackers=trackers)
     eta = link.composed(base_eta, learned.eta["local"])
     return replace(
         experts,

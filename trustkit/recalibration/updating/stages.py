@@ -78,7 +78,7 @@ class Stages:
         usual = kept * np.array(self.usual_novelties) + (1 - kept) * novelties.mean(axis=1)
         return replace(self, usual_novelties=tuple(usual.tolist()))
 
-    def with_recent(self, recent: LearnedCorrection) -> "Stages":
+    def with_recent(self, recent: LearnedCorrection | None) -> "Stages":
         return Stages(self.base, recent, (self.usual_novelties[0], 0.0))
 
     def to_variables(self) -> dict[str, Any]:

@@ -66,6 +66,9 @@ class Trackers:
 
         return Trackers(*fisher_scoring(totals, self.change, link, rows))
 
+    def of_stage(self, stage: int) -> "Trackers":
+        return Trackers(self.change[[stage]], self.precision[[stage]])
+
     def with_stage(self, stage: int, other: "Trackers") -> "Trackers":
         """With the only stage of `other` in place of one of these."""
         change, precision = self.change.copy(), self.precision.copy()
