@@ -37,14 +37,22 @@ def _alarm_rate(n_runs, **options):
 
 def kinds(n_runs=20):
     """The percentage of calibrated runs with an alarm, by the variance that a period shares."""
-    noises = {
-        "30%": {"shared": 0.3},
-        "all": {"shared": 1},
-        "all, lasting at 0.5": {"shared": 1, "correlation": 0.5},
-    }
+    return _rates_by_kind(KINDS, n_runs)
+
+
+def lasting_events(n_runs=100):
+    """The same for the kinds whose checks are events, with noise that lasts at 0.5."""
+    return _rates_by_kind(["binary", "rare events", "quantiles"], n_runs, correlation=0.5)
+
+
+def _rates_by_kind(names, n_runs, **noise):
+    shares = {"30%": 0.3, "all": 1}
     rates = {
-        kind: {name: _alarm_rate(n_runs, kind=kind, **noise) for name, noise in noises.items()}
-        for kind in KINDS
+        kind: {
+            name: _alarm_rate(n_runs, kind=kind, shared=share, **noise)
+            for name, share in shares.items()
+        }
+        for kind in names
     }
     return pd.DataFrame.from_dict(rates, orient="index")
 
@@ -180,4 +188,4 @@ def speed(n_rows=10**6):
     return pd.Series(ratios).round(2)
 
 
-STUDIES = [kinds, noises, delays, field, speed]
+STUDIES = [kinds, lasting_events, noises, delays, field, speed]

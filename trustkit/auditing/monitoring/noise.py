@@ -90,10 +90,11 @@ def shared_variance(series: Series) -> np.ndarray:
     freedom = (n_batches - _N_FITTED).clip(min=1)
     t_over_z = special.stdtrit(freedom, _TAIL) / special.ndtri(_TAIL)
     variance = seen * n_batches / freedom * t_over_z**2
-    # A rare event may come to all rows of a batch at once, and not have come yet. This term, as in
-    # `measures.effects`, fades once some batches have held both outcomes.
+    # An event may come to all rows of a batch at once, and not have come lately. This term, as in
+    # `measures.effects`, fades only once some batches have held both outcomes.
     n_mixed = (size * series.observed_variance).sum(axis=1)
-    variance = np.maximum(variance, 1 / (n_batches.clip(min=1) * row_variance * (1 + n_mixed)))
+    n_expected = n_batches.clip(min=1) * row_variance
+    variance = np.maximum(variance, 1 / (n_expected.clip(max=1) * (1 + n_mixed)))
     all_shared = np.maximum(seen, 1)
     variance = np.where(n_batches > _N_FITTED, np.minimum(variance, all_shared), all_shared)
 
@@ -106,7 +107,7 @@ def _cautious_correlation(deviations: np.ndarray, n_batches: np.ndarray) -> np.n
     """1 - (1 - r)^(1 + a / √k) + (b / k)², where k successive batches have the correlation r.
 
     A short stretch of a slow wave looks like a steady fault with little noise, and a fitted step
-    takes up much of the wave. Hence a and b, which `benchmarks/monitoring` has set.
+    takes up much of the wave. Hence a and b, whose level `benchmarks/monitoring` measures.
     """
     products = (deviations[:, 1:] * deviations[:, :-1]).sum(axis=1)
     sample = products / (deviations**2).sum(axis=1).clip(min=TINY)
