@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 import trustkit as tk
@@ -58,7 +59,7 @@ def more_results():
     """Every rule, link and method. A name ends in the example that the result was made from."""
     sources = ("Oval", "Ribbon", "Near_any_row", *KINDS, "unlinked", *TABLES)
     audits = {f"audit-{source}": audit_of(source) for source in sources}
-    return audits | recalibrators() | comparisons() | elce_tests()
+    return audits | recalibrators() | comparisons() | elce_tests() | over_time()
 
 
 def audit_of(source):
@@ -99,6 +100,25 @@ def comparisons():
     x, y, old = of_kind("binary")
     models = {str(k): tk.Probabilities(old.p ** (1 / k), classes=old.classes) for k in (1, 2, 4)}
     return results | {"comparison-binary": tk.compare(x, y, models, rng=0)}
+
+
+def over_time():
+    """The model's fault lies elsewhere in the updates, so that the repair gets a recent part."""
+    x, y, old = of_kind("normal")
+    day = pd.Series(pd.date_range("2024-03-01", periods=40, tz="Europe/Zurich").repeat(10))
+    new = tk.Normal(old.mean + 1, std=1.5)
+    results = {
+        "timed_audit-normal": tk.audit(x, y, old, time=day.rename("día"), n_resamples=99),
+        "timed_comparison-normal": tk.compare(x, y, {"old": old, "new": new}, time=day),
+        "monitor-normal": tk.monitor(x, y + 3, old, time=day),
+    }
+    for kind in ("normal", "classes"):
+        fix = tk.LocalRecalibrator().fit(*of_kind(kind, 400), time=np.arange(400))
+        later_x, later_y, later = of_kind(kind, 300, start=1000)
+        later_x["a"] = 1 - later_x["a"]
+        fix.update(later_x, later_y, later, time=400 + np.arange(300))
+        results[f"updated-{kind}"] = fix.to_dataset()
+    return results
 
 
 def elce_tests():

@@ -28,6 +28,8 @@ def test_a_saved_result_still_works(path, tmp_path):
     n_rows = f"{len(y):,} rows"
     if kind == "recalibrator":
         assert " rows" in tk.describe(saved)
+    if kind == "monitor":
+        assert saved.finding_text.values[0] in tk.describe(saved)
     if kind == "tessellation":
         assert tk.merge_regions(saved, np.ones(len(x))).n_samples.values.tolist() == [len(x)]
     if kind == "elce_comparison":
@@ -42,7 +44,7 @@ def test_a_saved_result_still_works(path, tmp_path):
         again = tk.remeasure(saved, x, y, prediction, rng=0, **options)
         np.testing.assert_array_equal(again.sample_region, saved.sample_region)
         np.testing.assert_allclose(again.observed, saved.observed)
-    if kind in ("scored", "audit", "comparison", "elce_test"):
+    if kind in ("scored", "audit", "comparison", "elce_test", "monitor"):
         tk.report(saved, tmp_path / "report.html")
         page = prose((tmp_path / "report.html").read_text("utf-8"))
         assert n_rows in page

@@ -6,6 +6,7 @@ import pytest
 
 import trustkit as tk
 from benchmarks.simulations.later_rows import fitted_and_later
+from trustkit.recalibration.updating import refitting
 
 
 def normal(n):
@@ -96,6 +97,14 @@ def test_a_fault_that_reverses_is_refitted_and_all_methods_say_so(reversed_fault
     assert fix.history_.period_is_refit.any()
     assert fix.gain_.estimate == pytest.approx(fix.history_.period_gain.mean())
     assert "12 updates with 2,400 rows" in tk.describe(fix)
+
+
+def test_a_refit_that_is_not_shown_to_gain_is_not_applied(monkeypatch):
+    monkeypatch.setattr(refitting, "rows_since_change", lambda *_: 300)  # a false alarm
+    fitted, later = simulated("normal", "steady", 300, n_fitted=1200)
+    fix = tk.LocalRecalibrator().fit(*fitted[:3]).update(*later[:3])
+    assert fix.history_.period_is_refit.item()
+    assert fix._fit.updates.experts.stages.recent is None
 
 
 def test_an_unfamiliar_row_is_not_narrowed_by_updates():
