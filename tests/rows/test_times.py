@@ -46,6 +46,15 @@ def test_the_hour_that_the_clocks_repeat_keeps_its_order():
     assert (times.steps.tolist(), times.zone, times.name) == ([0, 1, 2, 3], "Europe/Paris", "read")
 
 
+@pytest.mark.parametrize("day", ["2024-03-31", pd.Timestamp("2024-03-31"), FORMS["dates"][0]])
+def test_a_single_time_stands_for_all_rows(day):
+    given = tk.Normal([0, 0], std=1)
+    rows = check_rows(None, [1, 2], given, time=day)
+    np.testing.assert_array_equal(rows.time.values, np.array([DAYS[0]] * 2, "datetime64[ns]"))
+    with pytest.raises(ValueError, match=r"Pass a column, as in table\['day'\]"):
+        check_rows(None, [1, 2], given, time="day")
+
+
 def test_huge_integers_stay_distinct():
     assert Times.read(1_700_000_000_000_000_000 + np.array([2, 0, 1])).steps.tolist() == [2, 0, 1]
 

@@ -243,8 +243,8 @@ class LocalRecalibrator(Recalibrator):
         prediction : Prediction
             What the model itself said of them, and not the repaired prediction.
         time : array-like, optional
-            A date or a number for each row. Without it, the rows are taken to be in order, and
-            later than all before them.
+            A date or a number for each row, or one for all. Without it, the rows are taken to be in
+            order, and later than all before them.
         weights : array-like, optional
             Sampling weights, on the same scale in all updates.
 

@@ -94,7 +94,7 @@ def read_rows(
         if given.get(name) is not None:
             parts[name] = read(given[name])
             require_finite(parts[name], name, nan_policy)
-    time = None if given.get("time") is None else Times.read(given["time"])
+    time = None if given.get("time") is None else Times.read(given["time"], len(y))
     if time is not None:
         parts["time"] = time.values
         require_finite(time.values, "time", nan_policy)

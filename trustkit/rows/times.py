@@ -33,8 +33,13 @@ class Times:
     name: str = "time"  # of the user's column, for sentences and axes
 
     @classmethod
-    def read(cls, time: Any) -> "Times":
-        """From numbers, dates, ISO 8601 text, or durations, which count in days."""
+    def read(cls, time: Any, n_rows: int = 1) -> "Times":
+        """From numbers, dates, ISO 8601 text, or durations, which count in days.
+
+        A single time stands for all `n_rows`.
+        """
+        if _is_one_time(time):
+            return cls.read([time])[np.zeros(n_rows, dtype=int)]
         table = as_table(time, "time")
         if table.shape[1] != 1:
             raise ValueError(
@@ -80,6 +85,13 @@ class Times:
         if values.dtype.kind == "M":
             values = values.astype("datetime64[ns]")
         return cls(values, dataset["time_zone"].item(), dataset["time_name"].item())
+
+
+def _is_one_time(time: Any) -> bool:
+    """Text that is no date is more likely a column's name, for which `as_table` has an error."""
+    if isinstance(time, str):
+        return bool(pd.notna(pd.to_datetime(time, format="ISO8601", errors="coerce")))
+    return pd.api.types.is_scalar(time)
 
 
 def _dates_from_text(column: pd.Series) -> pd.Series:

@@ -15,6 +15,7 @@ from trustkit.wording.figures import describe_pvalue, percent, roughly
 from trustkit.wording.times import written_period, written_time
 
 DRIFT_HINT = "fix.update keeps a repair current, and tk.monitor watches for the next change."
+_FEWEST_FOR_STEADY = 200  # rows; with fewer, a step of half a standard deviation is often missed
 _ONE_PERIOD = "All rows have the same time, so nothing can be said of a change."
 
 
@@ -90,6 +91,8 @@ def with_courses(result: xr.Dataset, sentences: list[str]) -> list[str]:
 def _no_drift(result: xr.Dataset, subject: str) -> str:
     if result.sizes["period"] == 1:
         return _ONE_PERIOD
+    if result["period_n_samples"].sum() < _FEWEST_FOR_STEADY:
+        return f"{subject} is not shown to drift, but so few rows could hide a large change."
     return f"{subject} looks steady: no change over time is shown that would matter."
 
 

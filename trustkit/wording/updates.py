@@ -33,7 +33,7 @@ def state_sentences(updates: Updates, has_classes: bool) -> list[str]:
     """How often it has covered, and what it is made of now."""
     model, global_, local = map(percent, updates.experts.reported_shares)
     n_refits = updates.history.n_refits
-    refits = f"was fitted again {counted(n_refits, 'time')}" if n_refits else "has needed no refit"
+    refits = f"has had {counted(n_refits, 'refit')}" if n_refits else "has needed no refit"
     return [
         _coverage_sentence(updates.history, "sets" if has_classes else "intervals"),
         f"It follows the recent errors, and {refits}. The local repair now has {local} of the "
