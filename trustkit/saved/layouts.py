@@ -142,7 +142,7 @@ ALARMS = Part(
 ALARM_FINDINGS = Part(
     "finding in_finding finding_text finding_place finding_aspect finding_pvalue "
     "finding_effect finding_lower finding_upper finding_change finding_alarm is_complete "
-    "finding_period_effect finding_period_lower finding_period_upper",
+    "finding_period_effect finding_period_lower finding_period_upper finding_holds_elsewhere",
     "finding_uses",  # if there are features
 )
 

@@ -41,6 +41,8 @@ def with_monitor_texts(result: xr.Dataset) -> xr.Dataset:
             f"{place}, {since}: {figures} ({_fault(measurement)}), in the {n_rows} up to the "
             f"alarm {rang}."
         )
+        if result["finding_holds_elsewhere"].values[k]:
+            sentences[-1] += " The other rows err the same way."
     return result.assign(
         finding_place=("finding", np.array(places, dtype=str)),
         finding_text=("finding", np.array(sentences, dtype=str)),
@@ -85,6 +87,8 @@ def headline(result: xr.Dataset) -> str:
         fault += checks.part_of(check)
     if rule := saved_rules(result, "finding_rule")[0]:
         place = result["finding_place"].values[0]
+        if result["finding_holds_elsewhere"].values[0]:
+            fault += ", above all"
         fault += f" {preposition(rule, Columns.from_dataset(result))}{place}"
     return f"Alarm {rang}: {since}, {fault}."
 

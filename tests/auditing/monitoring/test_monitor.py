@@ -118,6 +118,14 @@ def test_a_place_that_fills_whole_periods_is_named():
     assert result["finding_place"].values.tolist() == ["weekday is Sunday"]
 
 
+@pytest.mark.parametrize("elsewhere", [0, 0.5])
+def test_a_place_is_not_named_alone_if_the_other_rows_err_too(elsewhere):
+    local, everywhere = shift(3, 40, NORTH), shift(elsewhere, 40)
+    result = simulated(fault=lambda z, *rest: everywhere(local(z, *rest), *rest))()
+    assert result["finding_place"].values[0] == "depot is North"
+    assert ("too low, above all where depot is North" in tk.describe(result)) == bool(elsewhere)
+
+
 def test_a_later_fault_gets_an_alarm_of_its_own():
     first, second = shift(2, 30, NORTH), shift(-2, 55, 'depot == "West"')
     result = simulated(fault=lambda z, *rest: second(first(z, *rest), *rest))()

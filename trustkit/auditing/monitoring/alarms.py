@@ -12,6 +12,7 @@ from trustkit.auditing.monitoring.locating import (
     faulty_batches,
     faulty_place,
     is_beyond,
+    is_beyond_elsewhere,
     searched_boxes,
 )
 from trustkit.auditing.monitoring.places import Place, fixed_places
@@ -35,6 +36,7 @@ class Alarm:
     rule: Rule
     batches: range
     evidence: float
+    holds_elsewhere: bool  # whether the other rows are beyond the tolerance too
 
 
 def watch(history: History, faults: list[Fault], alpha: float) -> tuple[np.ndarray, list[Alarm]]:
@@ -127,7 +129,8 @@ def _alarm(bets: Bets, batch: int, alpha: float) -> Alarm:
     fault, place = _leading(bets, bets.beyond_tolerance, batch)
     rule = faulty_place(history, fault, place, batch, alpha)
     batches = faulty_batches(history, fault, rule, batch)
-    return Alarm(fault, rule, batches, float(bets.evidence[batch]))
+    holds_elsewhere = is_beyond_elsewhere(history, fault, rule, batches, tolerances=1)
+    return Alarm(fault, rule, batches, float(bets.evidence[batch]), holds_elsewhere)
 
 
 def _without(history: History, fault: Fault, alarm: Alarm) -> Fault:

@@ -58,6 +58,14 @@ def is_beyond(
     return bool(means.size[0] > 0 and fault.sign * excess[0] > 0)
 
 
+def is_beyond_elsewhere(
+    history: History, fault: Fault, rule: Rule, batches: range, tolerances: float
+) -> bool:
+    """The same, for the rows outside the place."""
+    outside = (Without(tuple(columns_of(rule)), rule),)
+    return bool(rule) and is_beyond(history, fault, outside, batches, tolerances)
+
+
 def searched_boxes(history: History, fault: Fault, batches: range) -> list[Box]:
     """The boxes beyond the tolerance that differ most from the other rows of their batches."""
     rows = history.rows_of(batches)
@@ -92,8 +100,8 @@ def faulty_place(history: History, fault: Fault, rung: Place, batch: int, alpha:
     scores = dict(zip(penalties, ratios - list(penalties.values()), strict=True))
     best = max(scores, key=scores.__getitem__)
     if scores[best] < -np.log(alpha):
-        outside = (Without(tuple(columns_of(rung.rule)), rung.rule),)
-        best = () if is_beyond(history, fault, outside, batches, tolerances=0.5) else rung.rule
+        is_global = is_beyond_elsewhere(history, fault, rung.rule, batches, tolerances=0.5)
+        best = () if is_global else rung.rule
     return _without_needless(best, history.rows.x.values[history.rows_of(batches)])
 
 

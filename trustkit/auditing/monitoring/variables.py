@@ -60,6 +60,7 @@ def run_monitor(rows: Rows, history: History, settings: Settings) -> xr.Dataset:
         **_finding_periods(history, alarms, plain, alpha),
         "finding_change": ("finding", changes),
         "finding_alarm": ("finding", rings),
+        "finding_holds_elsewhere": ("finding", np.array([a.holds_elsewhere for a in alarms], bool)),
         "alarm_time": rings[0] if alarms else never,
         "change_time": changes[0] if alarms else never,
         "alarm_threshold": 1 / alpha,
