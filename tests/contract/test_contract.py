@@ -32,7 +32,7 @@ NOT_CALLED = {
 # compared on average, and an audit's regions are compared only where the trees are the same.
 HAS_TREES = (
     r"but for its regions|: (default|repair)$|^Recalibrated|bias_map|group_bias"
-    r"|\.(from_audit|conformalize|interval|sets)$"
+    r"|\.(from_audit|update|conformalize|interval|sets)$"
     r"|Recalibrator\.bias"  # every method's band is drawn about the learner's fit
 )
 HAS_REGIONS = r"^tk\.audit$"

@@ -73,7 +73,7 @@ def effect_label(result: xr.Dataset, finding: int | None = None) -> str:
         return loss_gap_label(result, rival)
     check = drawn_check(result, finding)
     if check.family is Family.SPREAD:
-        return f"errors ÷ predicted spread{checks.part_of(check)}"
+        return f"errors over predicted spread{checks.part_of(check)}"
     return checks.residual_name(check)
 
 
