@@ -29,7 +29,7 @@ from trustkit.rows.periods import Periods
 from trustkit.rows.table import Rows
 from trustkit.support.computing import progress, spread_rows, stream
 
-MOST_FITTED_ROWS = 50_000  # for each period, so that a large table's backtest costs under one fit
+MOST_FITTED_ROWS = 50_000  # for each period, which bounds the time of a large table's backtest
 _ALPHA = 0.05  # of a recalibrator's test for drift, as for its bands
 _DRIFT_VARIABLES = ("drift_pvalue", "is_drifting")
 
