@@ -12,6 +12,7 @@ from trustkit.inputs.arrays import as_floats, as_table
 from trustkit.rows.notation import zone_of
 from trustkit.rows.series import kind_of
 from trustkit.support.checks import require
+from trustkit.support.computing import stream
 
 _DAY = pd.Timedelta(days=1)
 _DATES_REMEDY = "Convert the column with pd.to_datetime, and give its format."
@@ -85,6 +86,12 @@ class Times:
         if values.dtype.kind == "M":
             values = values.astype("datetime64[ns]")
         return cls(values, dataset["time_zone"].item(), dataset["time_name"].item())
+
+
+def earliest_first(times: np.ndarray) -> np.ndarray:
+    """Row numbers in order of time. Ties are shuffled, as a table may be sorted by anything."""
+    shuffled = stream(0, len(times)).permutation(len(times))
+    return shuffled[np.argsort(times[shuffled], kind="stable")]
 
 
 def _is_one_time(time: Any) -> bool:

@@ -13,9 +13,9 @@ from trustkit.rows.dependence.search import with_found_clusters
 from trustkit.rows.design import SamplingDesign
 from trustkit.rows.features import Features
 from trustkit.rows.table import Labels, Rows
+from trustkit.rows.times import earliest_first
 from trustkit.saved.contents import has_rows
 from trustkit.saved.packing import embedded, prefixed
-from trustkit.support.computing import stream
 
 MOST_ROWS = 10_000  # a refit on so many takes a second or two
 _MOST_NUMBERS = 1_000_000  # 8 MB, which leaves fewer rows of a wide table or a large ensemble
@@ -84,11 +84,8 @@ def in_standard_form(rows: Rows, link: Link) -> Rows:
 
 
 def in_order_of_time(rows: Rows) -> np.ndarray:
-    """Row numbers from the earliest on. Ties are shuffled, as they may be sorted by anything."""
-    if rows.time is None:
-        return np.arange(len(rows))
-    shuffled = stream(0, len(rows)).permutation(len(rows))
-    return shuffled[np.argsort(rows.time.values[shuffled], kind="stable")]
+    """Row numbers from the earliest on. Rows without times are in order already."""
+    return np.arange(len(rows)) if rows.time is None else earliest_first(rows.time.values)
 
 
 def capacity(rows: Rows) -> int:

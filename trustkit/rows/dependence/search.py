@@ -13,7 +13,8 @@ from trustkit.rows.dependence.errors import Errors
 from trustkit.rows.design import Dependence, SamplingDesign
 from trustkit.rows.suspect_columns import is_named_as_identifier
 from trustkit.rows.table import Rows
-from trustkit.support.computing import spread_rows, stream
+from trustkit.rows.times import earliest_first
+from trustkit.support.computing import spread_rows
 
 _FEWEST_ROWS = 100  # with fewer, the tests' standard errors cannot be trusted
 _MOST_ROWS = 20_000  # that a test looks at; they show a correlation of 0.03
@@ -128,9 +129,7 @@ def _in_given_time(rows: Rows) -> Found | None:
 
 def _in_order_of(dates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The row numbers from the earliest date on, and each one's place among the distinct dates."""
-    # Rows of one date are shuffled, since the table may be sorted by something else.
-    shuffled = stream(0, len(dates)).permutation(len(dates))
-    order = shuffled[np.argsort(dates[shuffled], kind="stable")]
+    order = earliest_first(dates)
     return order, pd.factorize(dates[order], use_na_sentinel=False)[0]
 
 
